@@ -1,0 +1,1 @@
+"""Benchmarks. Run one from the root of the repository: `python -m benchmarks.NAME`."""

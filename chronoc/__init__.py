@@ -1,0 +1,6 @@
+"""Mine, tighten, check and recognise chronicles: timed patterns in event logs."""
+
+import lazy_loader
+
+# The public names are in `__init__.pyi`. Each is imported on first use, which keeps start-up quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

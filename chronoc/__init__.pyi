@@ -1,0 +1,10 @@
+from .errors import ChronocError as ChronocError
+from .errors import LimitError as LimitError
+from .errors import LogError as LogError
+from .errors import OptionError as OptionError
+from .errors import SpecError as SpecError
+from .logs.eventlog import EventLog as EventLog
+from .logs.reading import read_log as read_log
+from .model import Chronicle as Chronicle
+from .model import Interval as Interval
+from .model import Spec as Spec

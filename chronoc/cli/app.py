@@ -1,0 +1,60 @@
+"""The list of commands. Each is the function of its name in the module of its name."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+COMMANDS = [
+    "inspect",
+    "mine",
+    "tighten",
+    "check",
+    "recognize",
+    "explain",
+    "diagnose",
+    "watch",
+    "episodes",
+    "rules",
+    "common",
+    "show",
+    "report",
+    "convert",
+    "example",
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"chronoc {version('chronoc')}")
+        raise typer.Exit
+
+
+def _chronoc(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Mine, tighten, check and recognise chronicles: timed patterns in event logs."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_chronoc,
+        epilog="\b\nExample:\n  chronoc mine alarms.csv -o mined.yaml",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        if find_spec(f"chronoc.cli.{name}") is None:
+            continue
+        module = import_module(f"chronoc.cli.{name}")
+        example = module.EXAMPLE.replace("\n", "\n  ")
+        app.command(name, epilog=f"\b\nExample:\n  {example}")(getattr(module, name))
+    return app

@@ -1,0 +1,99 @@
+"""`--format` and `-o`: where a result goes, and in which form."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from chronoc.errors import OptionError
+from chronoc.files import replacing
+from chronoc.progress import notes
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from chronoc.api.result import Result
+
+FormatName = Literal["table", "json", "jsonl", "csv", "parquet", "yaml"]
+Format = Annotated[
+    FormatName | None,
+    Option("--format", "-f", help="The form of the output. Default: by the ending of -o, or a table."),
+]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")]
+
+_BY_ENDING = {
+    ".txt": "table",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+}
+
+
+def format_of(format: str | None, output: Path | None) -> str:
+    """The form in which `output`, or stdout, is to be written."""
+    named = _BY_ENDING.get(output.suffix.lower()) if output else "table"
+    chosen = "yaml" if named == "yaml" else format or named
+    if chosen is None:
+        raise OptionError(f"cannot tell the format of {output}. End it in {', '.join(_BY_ENDING)}.")
+    if chosen == "parquet" and output is None and sys.stdout.isatty():
+        raise OptionError("Parquet is not text. Add -o FILE.parquet.")
+    return chosen
+
+
+@contextmanager
+def sink(output: Path | None) -> Iterator[IO[bytes]]:
+    if output is None:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with replacing(output) as draft, draft.open("wb") as file:
+        yield file
+    notes.info(f"wrote {output}")
+
+
+def display(renderable: "RenderableType", output: Path | None = None) -> None:
+    from rich.console import Console
+
+    from chronoc.views.terminal import as_text
+
+    if output is None and sys.stdout.isatty():
+        Console().print(renderable)
+    else:
+        _write_text(as_text(renderable) + "\n", output)
+
+
+def emit(result: "Result", format: str | None, output: Path | None) -> None:
+    """Write a result. With `-o FILE.yaml` its spec goes to the file, and stdout still gets the rest."""
+    chosen = format_of(format, output)
+    if chosen == "yaml":
+        from chronoc.specs.writing import dump
+
+        spec = getattr(result, "spec", None)
+        if spec is None:
+            raise OptionError("this result holds no chronicles to write as YAML. Use json, csv or parquet.")
+        _write_text(dump(spec), output)
+        if output is not None and format != "yaml":
+            emit(result, format, None)
+    elif chosen == "table":
+        display(result.__rich__(), output)
+    elif chosen == "json":
+        _write_text(json.dumps(result.to_dict()) + "\n", output)
+    else:
+        from chronoc.views.export import write_frames
+
+        with sink(output) as file:
+            write_frames([result.to_frame()], chosen, file)
+
+
+def _write_text(text: str, output: Path | None) -> None:
+    with sink(output) as file:
+        file.write(text.encode())

@@ -1,0 +1,1 @@
+"""Logs larger than memory, on one machine or on Dask."""

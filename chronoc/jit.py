@@ -1,0 +1,90 @@
+"""Compiling kernels with Numba, and running them on threads."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import current_thread
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+
+from chronoc.progress import notes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+Int64s = NDArray[np.int64]
+Int32s = NDArray[np.int32]
+Flags = NDArray[np.bool_]
+
+THREADS = int(os.environ.get("CHRONOC_THREADS") or numba.config.NUMBA_DEFAULT_NUM_THREADS)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    try:
+        return cast(Function, numba.njit(nogil=True, cache=True, **options)(function))
+    except RuntimeError:  # no folder can hold the cache
+        return cast(Function, numba.njit(nogil=True, **options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial function that releases the GIL.
+
+    Numba's cache misses edits to callees in other files, so a kernel's helpers share its file.
+    """
+    return _compiled(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so pays nothing for the arrays that it passes on."""
+    return _compiled(function, _nrt=False)
+
+
+def stop_flag() -> Flags:
+    """A flag for a long kernel to poll, which `on_threads` raises at Ctrl-C."""
+    return np.zeros(1, np.bool_)
+
+
+@cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(THREADS, thread_name_prefix="chronoc")
+
+
+def on_threads(
+    work: Callable[[Item], Answer], items: Iterable[Item], stop: Flags | None = None
+) -> list[Answer]:
+    """Map `work` over `items` on the shared threads, leaving this one free to hear Ctrl-C.
+
+    Called from one of those threads, it does the work in place, so that calls can nest.
+    """
+    if current_thread().name.startswith("chronoc"):
+        return [work(item) for item in items]
+    try:
+        return list(_pool(os.getpid()).map(work, items))
+    except BaseException:
+        if stop is not None:
+            stop[0] = True
+        raise
+
+
+@cache
+def _announce_compilation() -> None:
+    notes.info("compiling kernels for this machine; later runs reuse them")
+
+
+class _CompilationListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"].py_func.__module__.startswith("chronoc."):
+            _announce_compilation()
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationListener())

@@ -1,0 +1,116 @@
+"""The one columnar log that every command works on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from chronoc.jit import Int32s, Int64s
+from chronoc.logs.clock import Clock
+from chronoc.logs.labels import Labels
+from chronoc.model import Interval, LogOptions
+
+
+class Timeline(NamedTuple):
+    """A log's events ordered by sequence, date and position. Sequence s is `starts[s]:starts[s + 1]`."""
+
+    dates: Int64s
+    types: Int32s
+    positions: Int32s
+    starts: Int64s
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventLog:
+    """Events in the order in which they were read. An event's *position* is its index in these columns.
+
+    `dates` are ticks of `clock`. `observed` is the period that the log covers, in ticks, with both ends set.
+    `rows` are the numbers that results show, where they are not the positions (rows were dropped or split).
+    `options` are those that read the same kind of log again. `given_period` tells whether each end of
+    `observed` came from `since` and `until`.
+    """
+
+    dates: Int64s
+    types: Labels
+    sequences: Labels
+    clock: Clock
+    observed: Interval
+    attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
+    rows: Int64s | None = None
+    options: LogOptions = field(default_factory=LogOptions)
+    given_period: tuple[bool, bool] = (False, False)
+    files: Labels | None = None
+
+    @classmethod
+    def of(
+        cls,
+        dates: Int64s,
+        types: Labels,
+        sequences: Labels | None = None,
+        clock: Clock | None = None,
+        attributes: Mapping[str, pl.Series] | None = None,
+    ) -> "EventLog":
+        """A log straight from columns, observed from its first date to its last."""
+        first, last = (int(dates.min()), int(dates.max())) if len(dates) else (0, 0)
+        return cls(
+            dates,
+            types,
+            Labels.constant("log", len(dates)) if sequences is None else sequences,
+            clock or Clock(),
+            Interval(Fraction(first), Fraction(last)),
+            pl.DataFrame(attributes),
+        )
+
+    def __len__(self) -> int:
+        return len(self.dates)
+
+    def __repr__(self) -> str:
+        return (
+            f"<EventLog: {len(self):,} events, {len(self.types):,} types, {len(self.sequences):,} sequences>"
+        )
+
+    @property
+    def attribute_names(self) -> list[str]:
+        return [*self.attributes.columns, *(["file"] if self.files is not None else [])]
+
+    def attribute(self, name: str, positions: Int32s | None = None) -> pl.Series:
+        """The cells of an attribute at `positions`, or all of them. They are null if the log lacks it."""
+        if name in self.attributes.columns:
+            column = self.attributes[name]
+            return column if positions is None else column.gather(positions)
+        if name == "file" and self.files is not None:
+            return self.files.text(positions).alias(name)
+        size = len(self) if positions is None else len(positions)
+        return pl.repeat(None, size, dtype=pl.String, eager=True).alias(name)
+
+    def row_numbers(self, positions: Int32s) -> Int64s:
+        return positions.astype(np.int64) if self.rows is None else self.rows[positions]
+
+    def take(self, positions: Int32s) -> "EventLog":
+        """The events at ascending `positions`, with the same codes, row numbers and observed period."""
+        return replace(
+            self,
+            dates=self.dates[positions],
+            types=self.types.take(positions),
+            sequences=self.sequences.take(positions),
+            attributes=self.attributes[positions] if self.attributes.width else self.attributes,
+            rows=self.row_numbers(positions),
+            files=None if self.files is None else self.files.take(positions),
+        )
+
+    def timeline(self) -> Timeline:
+        order = np.lexsort((self.dates, self.sequences.codes)).astype(np.int32)
+        sizes = np.bincount(self.sequences.codes, minlength=len(self.sequences))
+        return Timeline(self.dates[order], self.types.codes[order], order, np.append(0, np.cumsum(sizes)))
+
+    def to_frame(self) -> pl.DataFrame:
+        """The events as a Polars frame: `sequence`, `time`, `event`, then the attributes."""
+        core = {
+            "sequence": self.sequences.text(),
+            "time": self.clock.dates(self.dates),
+            "event": self.types.text(),
+        }
+        return pl.DataFrame(core | {n: self.attribute(n) for n in self.attribute_names if n not in core})

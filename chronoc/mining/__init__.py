@@ -1,0 +1,1 @@
+"""Finding chronicles, episodes, rules and common windows in logs."""

@@ -1,0 +1,37 @@
+"""What a chronicle is: immutable and exact, with no I/O."""
+
+from chronoc.model.chronicle import (
+    Anchor,
+    Chronicle,
+    Comparison,
+    Condition,
+    Constraint,
+    Count,
+    Event,
+    Selector,
+    Source,
+)
+from chronoc.model.delays import Delay, format_delay, parse_delay
+from chronoc.model.interval import Interval
+from chronoc.model.network import Network
+from chronoc.model.spec import Expectation, LogOptions, Spec
+
+__all__ = [
+    "Anchor",
+    "Chronicle",
+    "Comparison",
+    "Condition",
+    "Constraint",
+    "Count",
+    "Delay",
+    "Event",
+    "Expectation",
+    "Interval",
+    "LogOptions",
+    "Network",
+    "Selector",
+    "Source",
+    "Spec",
+    "format_delay",
+    "parse_delay",
+]

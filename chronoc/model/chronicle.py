@@ -1,0 +1,175 @@
+"""A chronicle: events, bounds on the delays between them, and what else may or must happen."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
+
+from chronoc.model.interval import LATER, Interval
+from chronoc.model.network import Network
+
+Operator = Literal["==", "!=", "<", "<=", ">", ">="]
+
+COUNTED = "it"
+"""What a count's comparisons call the counted row."""
+
+
+class Source(NamedTuple):
+    """Where a part of a spec was written."""
+
+    file: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What one attribute of a row must be. An empty cell fails every condition.
+
+    Values are compared as text, apart from a zero fraction (`3.0` is `3`). A cell that is
+    not a number fails `range`. `matches` may match anywhere in the cell.
+    """
+
+    attribute: str
+    values: tuple[str, ...] | None = None
+    excluded: tuple[str, ...] = ()
+    range: Interval | None = None
+    matches: str | None = None
+
+
+@dataclass(frozen=True)
+class Selector:
+    """The rows that have one of `types` and meet every condition."""
+
+    types: tuple[str, ...]
+    where: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    selector: Selector
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, name: str, *types: str) -> "Event":
+        return cls(name, Selector(types))
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """date(end) - date(start) lies in `interval`."""
+
+    start: str
+    end: str
+    interval: Interval = LATER
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+    def text(self, timed: bool) -> str:
+        bounds = "" if self.interval == LATER else f" in {self.interval.text(timed)}"
+        return f"{self.start} -> {self.end}{bounds}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An attribute of one event against an attribute of another.
+
+    `==` and `!=` compare text, as a `Condition` does; the others hold only between numbers.
+    """
+
+    left: str
+    left_attribute: str
+    operator: Operator
+    right: str
+    right_attribute: str
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+    def text(self) -> str:
+        return f"{self.left}.{self.left_attribute} {self.operator} {self.right}.{self.right_attribute}"
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """One end of a count's period: the date of `event` plus `offset`, which is left out if `open`."""
+
+    event: str
+    offset: Fraction = Fraction(0)
+    open: bool = False
+
+
+@dataclass(frozen=True)
+class Count:
+    """Bounds on the number of other rows in a period. An absence has `max == 0`.
+
+    A missing `start` or `end` leaves the period unbounded on that side. A counted row agrees with every
+    event of the occurrence on `same`, which is the chronicle's own if it is `None`. With `distinct`,
+    the non-empty values of that attribute are counted in place of rows.
+    """
+
+    selector: Selector
+    start: Anchor | None
+    end: Anchor | None
+    min: int = 0
+    max: int | None = None
+    same: tuple[str, ...] | None = None
+    compare: tuple[Comparison, ...] = ()
+    distinct: str | None = None
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Chronicle:
+    """A timed pattern. Its delays are seconds if `timed`, and else numbers in the log's own unit.
+
+    `within` bounds last date - first date; only its upper end is set.
+    """
+
+    name: str
+    events: tuple[Event, ...]
+    constraints: tuple[Constraint, ...] = ()
+    timed: bool = False
+    within: Interval | None = None
+    same: tuple[str, ...] = ()
+    compare: tuple[Comparison, ...] = ()
+    counts: tuple[Count, ...] = ()
+    cooldown: Fraction | None = None
+    signals: tuple[str, ...] = ()
+    description: str = ""
+    source: Source | None = field(default=None, compare=False, repr=False)
+    within_source: Source | None = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def positions(self) -> Mapping[str, int]:
+        """The place of each event in the spec's order."""
+        return {event.name: position for position, event in enumerate(self.events)}
+
+    @cached_property
+    def network(self) -> Network:
+        """The constraints and `within`, over the events' positions."""
+        edges = [(self.positions[c.start], self.positions[c.end], c.interval) for c in self.constraints]
+        if self.within is not None:
+            pairs = list(combinations(range(len(self.events)), 2)) or [(0, 0)]
+            edges += [(i, j, self.within & -self.within) for i, j in pairs]
+        return Network(len(self.events), edges)
+
+    def bounds(self, timed: bool | None = None) -> list[dict[str, Any]]:
+        """The tight bounds on each pair of events, as results list them."""
+        timed = self.timed if timed is None else timed
+        return [
+            {"from": first.name, "to": second.name, **self.network.bound(i, j).to_dict(timed)}
+            for (i, first), (j, second) in combinations(enumerate(self.events), 2)
+        ]
+
+    def delays(self) -> Iterator[Fraction]:
+        """Every amount of time that the chronicle states."""
+        intervals = [c.interval for c in self.constraints] + ([self.within] if self.within else [])
+        yield from (end for interval in intervals for end in (interval.min, interval.max) if end is not None)
+        yield from (anchor.offset for c in self.counts for anchor in (c.start, c.end) if anchor)
+        if self.cooldown is not None:
+            yield self.cooldown
+
+    def key_of(self, count: Count) -> tuple[str, ...]:
+        """The attributes on which the rows of `count` agree with the events."""
+        return self.same if count.same is None else count.same

@@ -1,0 +1,116 @@
+"""Delays as people write them: `2.5`, `300ms`, `1h 32min`."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from chronoc.errors import OptionError
+
+SECONDS_IN = {
+    "w": Fraction(604_800),
+    "d": Fraction(86_400),
+    "h": Fraction(3_600),
+    "min": Fraction(60),
+    "s": Fraction(1),
+    "ms": Fraction(1, 10**3),
+    "us": Fraction(1, 10**6),
+    "ns": Fraction(1, 10**9),
+}
+
+# The digits are bounded so that `1e999999999` is refused, not computed.
+NUMBER = r"(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,2})?"
+_PART = re.compile(rf"({NUMBER})\s*(min|ms|us|ns|[wdhs])\s*")
+_DELAY = re.compile(rf"([+-]?)\s*(?:({NUMBER})|((?:{_PART.pattern}){{1,8}}))")
+
+DelayLike = str | int | float | Decimal | Fraction | timedelta
+
+
+class Delay(NamedTuple):
+    """An exact amount of time: seconds if `timed`, else a bare number in the log's own unit."""
+
+    value: Fraction
+    timed: bool
+
+    def __str__(self) -> str:
+        return format_delay(self.value, self.timed)
+
+
+def parse_delay(delay: DelayLike) -> Delay:
+    """Read a number or a duration exactly.
+
+    >>> parse_delay("-1h 30min")
+    Delay(value=Fraction(-5400, 1), timed=True)
+    >>> parse_delay(0.1)
+    Delay(value=Fraction(1, 10), timed=False)
+    """
+    if isinstance(delay, timedelta):
+        return Delay(Fraction(delay // timedelta(microseconds=1), 10**6), timed=True)
+    if isinstance(delay, Fraction):
+        return Delay(delay, timed=False)
+    found = _DELAY.fullmatch(str(delay).strip().replace("µ", "u"))
+    if not found:
+        raise OptionError(
+            f'"{delay}" is not a delay. Write a number, or a duration such as 90s or 1.5h'
+            f" (the units are {', '.join(reversed(SECONDS_IN))})."
+        )
+    sign = -1 if found[1] == "-" else 1
+    if found[2]:
+        return Delay(sign * Fraction(found[2]), timed=False)
+    parts = (Fraction(amount) * SECONDS_IN[unit] for amount, unit in _PART.findall(found[3]))
+    return Delay(sign * sum(parts, Fraction()), timed=True)
+
+
+def decimal_places(value: Fraction) -> int:
+    """How many digits `value` needs after the point."""
+    for places in range(value.denominator.bit_length()):
+        if 10**places % value.denominator == 0:
+            return places
+    raise OptionError(f"{value} has no exact decimal form. Write a decimal number.")
+
+
+def format_number(value: Fraction) -> str:
+    """The exact decimal spelling of `value`."""
+    places = decimal_places(value)
+    return format(Decimal(f"{int(value * 10**places)}e-{places}"), "f")
+
+
+def format_delay(value: Fraction, timed: bool) -> str:
+    """A delay as a spec has it: one number, in the largest unit that keeps it short and exact.
+
+    >>> [format_delay(Fraction(s), timed=True) for s in ("0", "90", "5520", "-7200", "0.25", "1.5")]
+    ['0s', '90s', '92min', '-2h', '250ms', '1.5s']
+    """
+    if not timed:
+        return format_number(value)
+    for unit in ("d", "h", "min"):
+        if value and value % SECONDS_IN[unit] == 0:
+            return f"{value // SECONDS_IN[unit]}{unit}"
+    unit = next((unit for unit in ("s", "ms", "us") if not value or abs(value) >= SECONDS_IN[unit]), "ns")
+    return format_number(value / SECONDS_IN[unit]) + unit
+
+
+def spell_delay(value: Fraction, timed: bool) -> str:
+    """A delay as a sentence has it. A spec accepts this form too.
+
+    >>> spell_delay(Fraction(5520), timed=True)
+    '1h 32min'
+    """
+    if not timed:
+        return format_number(value)
+    parts, rest = [], abs(value)
+    for unit in ("d", "h", "min"):
+        whole, rest = divmod(rest, SECONDS_IN[unit])
+        if whole:
+            parts.append(f"{whole}{unit}")
+    if rest or not parts:
+        parts.append(format_delay(rest, timed=True))
+    return "-" * (value < 0) + " ".join(parts)
+
+
+def plain_delay(value: Fraction, timed: bool) -> int | float | str:
+    """A delay as results have it: a duration as text, a bare number as a number."""
+    if timed:
+        return format_delay(value, timed=True)
+    return int(value) if value.denominator == 1 else float(value)

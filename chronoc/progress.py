@@ -1,0 +1,22 @@
+"""Notes and progress. The library only reports them; the command line shows them on stderr."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+notes = logging.getLogger("chronoc")
+"""`info` for what chronoc chose, `warning` for what may make a result mislead."""
+
+Advance = Callable[[int], None]
+Display = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def stage(title: str, total: int | None = None) -> Iterator[Advance]:
+    """Mark work that may be long. Call the yielded function with each number of steps done."""
+    show = display.get()
+    with show(title, total) if show else nullcontext(lambda _steps: None) as advance:
+        yield advance

@@ -1,0 +1,1 @@
+"""Finding the matches of chronicles in a log."""

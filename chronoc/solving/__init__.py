@@ -1,0 +1,1 @@
+"""Everything that CP-SAT does: checking, tightening and explaining."""

@@ -1,0 +1,1 @@
+"""YAML and CRS, to and from the model."""

@@ -1,0 +1,58 @@
+"""Text for a terminal, in which nothing from a user's file acts as markup or as a control code."""
+
+import re
+from collections.abc import Iterable, Sequence
+from io import StringIO
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+UNWRAPPED = 10_000
+"""The width of output that is not a terminal, so that files and pipes get whole lines."""
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters, line breaks aside, spelled as escapes."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def line(text: str = "", style: str = "") -> Text:
+    return Text(printable(text), style=style)
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """
+    >>> counted(1, "match", "matches"), counted(1200, "sequence")
+    ('1 match', '1,200 sequences')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """A plain table. Columns of numbers are set to the right, and whole numbers get separators."""
+    body = list(rows)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, header in enumerate(headers):
+        numeric = all(isinstance(row[column], int | float | None) for row in body)
+        grid.add_column(line(header), justify="right" if numeric else "left", overflow="fold")
+    for row in body:
+        grid.add_row(*map(_cell, row))
+    return grid
+
+
+def _cell(value: object) -> Text:
+    if isinstance(value, Text):
+        return value
+    if isinstance(value, int) and not isinstance(value, bool):
+        return line(f"{value:,}")
+    return line("" if value is None else str(value))
+
+
+def as_text(renderable: RenderableType) -> str:
+    """What a pipe or a file gets."""
+    buffer = StringIO()
+    Console(file=buffer, width=UNWRAPPED, force_terminal=False, force_jupyter=False).print(renderable)
+    return "\n".join(text.rstrip() for text in buffer.getvalue().splitlines())

@@ -1,0 +1,1 @@
+"""Slow and plain twins of the kernels and solver models."""
