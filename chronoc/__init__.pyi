@@ -8,3 +8,6 @@ from .logs.reading import read_log as read_log
 from .model import Chronicle as Chronicle
 from .model import Interval as Interval
 from .model import Spec as Spec
+from .specs.loading import load as load
+from .specs.loading import loads as loads
+from .specs.writing import dump as dump

@@ -119,6 +119,23 @@ class Count:
     source: Source | None = field(default=None, compare=False, repr=False)
 
 
+class Row(NamedTuple):
+    """One event of a history. An attribute that is not listed is empty."""
+
+    type: str
+    date: Fraction
+    attributes: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Example:
+    """A whole history that its chronicle must match, or must not. Dates are in the chronicle's unit."""
+
+    history: tuple[Row, ...]
+    matches: bool
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+
 @dataclass(frozen=True)
 class Chronicle:
     """A timed pattern. Its delays are seconds if `timed`, and else numbers in the log's own unit.
@@ -137,6 +154,7 @@ class Chronicle:
     cooldown: Fraction | None = None
     signals: tuple[str, ...] = ()
     description: str = ""
+    examples: tuple[Example, ...] = ()
     source: Source | None = field(default=None, compare=False, repr=False)
     within_source: Source | None = field(default=None, compare=False, repr=False)
 

@@ -1,0 +1,190 @@
+"""Reading one chronicle."""
+
+from collections.abc import Collection, Mapping
+from fractions import Fraction
+from functools import lru_cache, partial
+
+from chronoc.errors import LimitError, SpecError
+from chronoc.model import Anchor, Chronicle, Comparison, Constraint, Count, Event, Example, Row, parse_delay
+from chronoc.model.chronicle import COUNTED
+from chronoc.specs import phrases
+from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
+from chronoc.specs.limits import MAX_EVENTS
+from chronoc.specs.nodes import Node
+from chronoc.specs.selectors import SELECTOR_KEYS, read_selector
+
+CHRONICLE_KEYS = (
+    *("description", "signals", "events", "same", "compare", "constraints"),
+    *("within", "absent", "count", "cooldown", "examples"),
+)
+ABSENT_KEYS = (*SELECTOR_KEYS, "from", "after", "to", "before", "same", "compare", "distinct")
+COUNT_KEYS = (*ABSENT_KEYS, "min", "max")
+EXAMPLE_KEYS = ("match", "reject")
+
+_parse_delay = lru_cache(maxsize=4096)(parse_delay)
+
+
+def read_chronicle(name: str, line: int, node: Node, unit: Fraction | None, problems: Problems) -> Chronicle:
+    """`unit` is the seconds in a bare 1, where the spec says. It lets numbers and durations mix."""
+    reader = _ChronicleReader(problems)
+    chronicle = reader.read(name, line, node)
+    if reader.bare is None or reader.duration is None:
+        return chronicle
+    if unit is None:
+        raise SpecError(
+            f"the bare number {quoted(reader.bare)} cannot be set against the duration"
+            f" {quoted(reader.duration)}. Give each delay a unit, or say what 1 means: log: {{unit: s}}."
+        )
+    return _ChronicleReader(problems, unit).read(name, line, node)
+
+
+class _ChronicleReader:
+    def __init__(self, problems: Problems, unit: Fraction | None = None) -> None:
+        self._problems, self._unit = problems, unit
+        self._names: Collection[str] = ()
+        self.bare: str | None = None
+        self.duration: str | None = None
+
+    def read(self, name: str, line: int, node: Node) -> Chronicle:
+        attempt, each, source = self._problems.attempt, self._problems.each, self._problems.source
+        fields = self._problems.fields(node, CHRONICLE_KEYS, "a chronicle")
+        if "events" not in fields:
+            raise SpecError('"events" is missing. Add one such as events: {down: LINK_DOWN, up: LINK_UP}.')
+        events = self._events(fields["events"])
+        constraints = each(self._constraint, fields.get("constraints"))
+        span = fields.get("within")
+        within = attempt(lambda node: phrases.within(phrase(node), self._delay), span)
+        absences = each(self._absence, fields.get("absent"))
+        counts = each(self._count, fields.get("count"))
+        cooldown = attempt(self._cooldown, fields.get("cooldown"))
+        timed = self.duration is not None or self._unit is not None
+        return Chronicle(
+            name,
+            events,
+            constraints,
+            timed=timed,
+            within=within,
+            same=self._names_in(fields.get("same")),
+            compare=each(lambda node: self._comparison(node, self._names), fields.get("compare")),
+            counts=absences + counts,
+            cooldown=cooldown,
+            signals=self._names_in(fields.get("signals")),
+            description=attempt(text, fields.get("description")) or "",
+            examples=attempt(self._examples, fields.get("examples")) or (),
+            source=source(line, name),
+            within_source=source(span.line, f"within: {span}") if span and within else None,
+        )
+
+    def _delay(self, written: str) -> Fraction:
+        value, timed = _parse_delay(written)
+        if timed:
+            self.duration = self.duration or written.strip()
+        elif value:
+            self.bare = self.bare or written.strip()
+        return value if timed or self._unit is None else value * self._unit
+
+    def _names_in(self, node: Node | None) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._problems.each(phrase, node)))
+
+    def _events(self, node: Node) -> tuple[Event, ...]:
+        if not isinstance(node.value, dict) or not node.value:
+            raise SpecError(
+                f'"events" must give each event a name and a type, not {quoted(node)}.'
+                " Write events: {down: LINK_DOWN, up: LINK_UP}."
+            )
+        if len(node.value) > MAX_EVENTS:
+            raise LimitError(f"{len(node.value):,} events are past the limit of {MAX_EVENTS}. Use a count.")
+        self._names = node.value.keys()
+        events = (
+            self._problems.attempt(partial(self._event, name, node.key_lines.get(name, 0)), filled(body))
+            for name, body in node.value.items()
+        )
+        return tuple(filter(None, events))
+
+    def _event(self, name: str, line: int, node: Node) -> Event:
+        if phrase(Node(name)) != name.strip() or "->" in name:
+            raise SpecError(f'{quoted(name)} cannot name an event. Leave out "->" and spaces at its ends.')
+        is_long = isinstance(node.value, dict)
+        fields = self._problems.fields(node, SELECTOR_KEYS, "an event") if is_long else {"type": node}
+        return Event(
+            name, read_selector(fields, self._problems), self._problems.source(line, f"{name}: {node}")
+        )
+
+    def _constraint(self, node: Node) -> Constraint:
+        return phrases.constraint(self._problems.source(node.line, phrase(node)), self._names, self._delay)
+
+    def _comparison(self, node: Node, names: Collection[str]) -> Comparison:
+        return phrases.comparison(self._problems.source(node.line, phrase(node)), names)
+
+    def _cooldown(self, node: Node) -> Fraction:
+        cooldown = self._delay(phrase(node))
+        if cooldown < 0:
+            raise SpecError(f"the cooldown {quoted(node)} is negative. Write a delay of 0 or more.")
+        return cooldown
+
+    def _absence(self, node: Node) -> Count:
+        return self._counted(self._problems.fields(node, ABSENT_KEYS, "an absence"), "absent", node, 0, 0)
+
+    def _count(self, node: Node) -> Count:
+        fields = self._problems.fields(node, COUNT_KEYS, "a count")
+        if "min" not in fields and "max" not in fields:
+            self._problems.add(node.line, 'a count needs "min", "max" or both.')
+        least, most = (
+            self._problems.attempt(lambda node: phrases.whole_number(phrase(node)), fields.get(key))
+            for key in ("min", "max")
+        )
+        return self._counted(fields, "count", node, least or 0, most)
+
+    def _counted(
+        self, fields: Mapping[str, Node], key: str, node: Node, least: int, most: int | None
+    ) -> Count:
+        return Count(
+            start=self._anchor(fields, "from", "after"),
+            end=self._anchor(fields, "to", "before"),
+            min=least,
+            max=most,
+            same=self._names_in(fields["same"]) if "same" in fields else None,
+            compare=self._problems.each(self._counted_comparison, fields.get("compare")),
+            distinct=self._problems.attempt(phrase, fields.get("distinct")),
+            selector=read_selector(fields, self._problems),
+            source=self._problems.source(node.line, f"{key}: {node}"),
+        )
+
+    def _anchor(self, fields: Mapping[str, Node], closed: str, open: str) -> Anchor | None:
+        if closed in fields and open in fields:
+            self._problems.add(fields[open].line, f'"{closed}" and "{open}" set the same end. Keep one.')
+        return self._problems.attempt(
+            lambda node: phrases.anchor(phrase(node), open in fields, self._names, self._delay),
+            fields.get(open) or fields.get(closed),
+        )
+
+    def _counted_comparison(self, node: Node) -> Comparison:
+        if COUNTED in self._names:
+            raise SpecError(f'"{COUNTED}" is the counted row here, and also an event. Rename the event.')
+        comparison = self._comparison(node, [*self._names, COUNTED])
+        if COUNTED not in (comparison.left, comparison.right):
+            raise SpecError(
+                f'{quoted(node)} says nothing of the counted row. Call that row "{COUNTED}",'
+                " or move the comparison to the chronicle's own compare."
+            )
+        return comparison
+
+    def _examples(self, node: Node) -> tuple[Example, ...]:
+        fields = self._problems.fields(node, EXAMPLE_KEYS, '"examples"')
+        return tuple(
+            example
+            for key in EXAMPLE_KEYS
+            for example in self._problems.each(partial(self._example, key == "match"), fields.get(key))
+        )
+
+    def _example(self, matches: bool, node: Node) -> Example:
+        rows = (row for part in self._problems.each(self._rows, node) for row in part)
+        return Example(tuple(rows), matches, self._problems.source(node.line, str(node).strip()))
+
+    def _rows(self, node: Node) -> tuple[Row, ...]:
+        if isinstance(node.value, str):
+            return tuple(phrases.history(node.value, self._delay))
+        cells = {key: text(filled(cell)) for key, cell in entries(node, "a row of a history").items()}
+        if not cells.get("type") or not cells.get("time"):
+            raise SpecError(f'the row {quoted(node)} needs "type" and "time".')
+        return (Row(cells.pop("type"), self._delay(cells.pop("time")), tuple(cells.items())),)

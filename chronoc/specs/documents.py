@@ -1,0 +1,120 @@
+"""Reading one whole spec from its tree."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
+
+from chronoc.errors import SpecError
+from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec, parse_delay
+from chronoc.model.delays import SECONDS_IN
+from chronoc.specs import phrases
+from chronoc.specs.chronicles import read_chronicle
+from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
+from chronoc.specs.nodes import Node
+
+VERSION = 1
+SPEC_KEYS = ("version", "resolution", "log", "default_state", "chronicles", "expect")
+EXPECTATION_KEYS: tuple[Literal["implies", "exclusive", "compatible"], ...] = (
+    "implies",
+    "exclusive",
+    "compatible",
+)
+
+Shape = Literal["flag", "number", "texts", "text"]
+
+
+def _shape(hint: object) -> Shape:
+    kinds = {get_origin(kind) or kind for kind in get_args(hint) or [hint]}
+    if bool in kinds:
+        return "flag"
+    if Sequence in kinds:
+        return "texts"
+    return "number" if int in kinds and str not in kinds else "text"
+
+
+LOG_SHAPES = {key: _shape(hint) for key, hint in get_type_hints(LogOptions).items()}
+
+
+def read_spec(root: Node, problems: Problems) -> Spec:
+    """The spec in `root`, as far as it can be read. What is wrong with it goes to `problems`."""
+    if not isinstance(root.value, dict):
+        problems.add(root.line, 'this is not a spec. One starts with "version: 1" and has "chronicles".')
+        return Spec({})
+    fields = problems.fields(root, SPEC_KEYS, "a spec")
+    if "chronicles" not in root.value and "expect" not in root.value:
+        problems.add(root.line, '"chronicles" is missing. Put each chronicle under that key, by its name.')
+    problems.attempt(_version, fields.get("version"))
+    log = problems.attempt(partial(_log_options, problems), fields.get("log")) or LogOptions()
+    return Spec(
+        problems.attempt(partial(_chronicles, problems, unit_of(log)), fields.get("chronicles")) or {},
+        log,
+        problems.attempt(_resolution, fields.get("resolution")),
+        problems.each(partial(_expectation, problems), fields.get("expect")),
+        problems.attempt(phrase, fields.get("default_state")),
+    )
+
+
+def unit_of(log: LogOptions) -> Fraction | None:
+    """The seconds in a bare 1, if the options say."""
+    return SECONDS_IN.get(log.get("unit") or "")
+
+
+def _version(node: Node) -> None:
+    if text(node) != str(VERSION):
+        raise SpecError(f"version {quoted(node)} is not known. Write version: {VERSION}.")
+
+
+def _resolution(node: Node) -> Delay:
+    resolution = parse_delay(phrase(node))
+    if resolution.value <= 0:
+        raise SpecError(f"the resolution {quoted(node)} is not above 0. Write one such as 1 or 1ms.")
+    return resolution
+
+
+def _log_options(problems: Problems, node: Node) -> LogOptions:
+    fields = problems.fields(node, LOG_SHAPES, '"log"')
+    options = {key: problems.attempt(partial(_log_option, key), value) for key, value in fields.items()}
+    return cast(LogOptions, {key: value for key, value in options.items() if value is not None})
+
+
+def _log_option(key: str, node: Node) -> Any:
+    shape = LOG_SHAPES[key]
+    if shape == "texts" and isinstance(node.value, list):
+        return [text(filled(item)) for item in node.value]
+    written = text(node)
+    if key == "unit" and written not in SECONDS_IN:
+        raise SpecError(f"{quoted(written)} is not a unit. Choose from {', '.join(reversed(SECONDS_IN))}.")
+    if shape == "flag":
+        if written.lower() not in ("true", "false"):
+            raise SpecError(f"{key} cannot be {quoted(written)}. Write true or false.")
+        return written.lower() == "true"
+    return phrases.whole_number(written) if shape == "number" else written
+
+
+def _chronicles(problems: Problems, unit: Fraction | None, node: Node) -> dict[str, Chronicle]:
+    chronicles = {}
+    for name, body in entries(node, '"chronicles"').items():
+        line = node.key_lines.get(name, 0)
+        problems.attempt(phrase, Node(name, line))
+        problems.context = f"chronicle {quoted(name)}: "
+        read = partial(read_chronicle, name, line, unit=unit, problems=problems)
+        unread = Chronicle(name, ())  # it keeps its name, so that `expect` is not blamed for using it
+        chronicles[name] = problems.attempt(read, Node({}, line) if body.value is None else body) or unread
+        problems.context = ""
+    return chronicles
+
+
+def _expectation(problems: Problems, node: Node) -> Expectation | None:
+    problems.fields(node, EXPECTATION_KEYS, "an expectation")
+    fields = entries(node, "an expectation")
+    if len(fields) != 1:
+        raise SpecError(f"{quoted(node)} must be one expectation, such as exclusive: [congestion, outage].")
+    kind = next((kind for kind in EXPECTATION_KEYS if kind in fields), None)
+    if kind is None:
+        return None
+    names = problems.each(phrase, fields[kind])
+    if len(set(names)) != len(names) or len(names) < 2 or (kind == "implies" and len(names) > 2):
+        needed = "two" if kind == "implies" else "two or more"
+        raise SpecError(f"{kind} takes {needed} different chronicles, not {quoted(fields[kind])}.")
+    return Expectation(kind, names, problems.source(node.line, f"{kind}: {fields[kind]}"))

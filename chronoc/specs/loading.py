@@ -1,0 +1,202 @@
+"""Specs from files, folders, text and Python values."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
+
+from chronoc.errors import LimitError, SpecError, suggestion
+from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.progress import notes
+from chronoc.specs.documents import read_spec
+from chronoc.specs.fields import Problems, place, quoted
+from chronoc.specs.limits import MAX_BYTES
+from chronoc.specs.nodes import compose, from_python
+from chronoc.specs.writing import as_mapping
+
+YAML_ENDINGS = (".yaml", ".yml")
+IN_MEMORY = "<spec>"
+
+
+class HasSpec(Protocol):
+    @property
+    def spec(self) -> Spec: ...
+
+
+SpecSource: TypeAlias = (
+    "str | os.PathLike[str] | Mapping[str, Any] | Spec | Chronicle | HasSpec | Sequence[SpecSource]"
+)
+
+
+class _Part(NamedTuple):
+    spec: Spec
+    problems: Problems
+
+
+def load(source: SpecSource) -> Spec:
+    """Read a spec: a YAML or CRS file, a folder of them, a mapping, a chronicle, or a list of these.
+
+    A result that holds chronicles serves too. Several sources make one set. All the errors of a file
+    are raised together, as one `SpecError`.
+
+    >>> spec = load({"chronicles": {"flap": {"events": {"down": "DOWN", "up": "UP"}, "within": "5s"}}})
+    >>> [event.name for event in spec.chronicles["flap"].events]
+    ['down', 'up']
+    """
+    return source if isinstance(source, Spec) else _joined(list(_parts(source)))
+
+
+def load_for_checking(source: SpecSource) -> Spec:
+    """Like `load`, but the files need not agree on how logs are read, the unit aside."""
+
+    def unit_only(spec: Spec) -> Spec:
+        log = LogOptions(unit=spec.log["unit"]) if "unit" in spec.log else LogOptions()
+        return replace(spec, log=log, default_state=None)
+
+    return _joined([_Part(unit_only(spec), problems) for spec, problems in _parts(source)])
+
+
+def loads(text: str, file: str = IN_MEMORY) -> Spec:
+    """Read a spec from YAML text. `file` is what messages call it.
+
+    >>> list(loads("chronicles: {reboot: {events: {boot: BOOT}}}").chronicles)
+    ['reboot']
+    """
+    return _joined([_from_yaml(_within_limit(text.encode(errors="surrogatepass"), file), file)])
+
+
+def _parts(source: SpecSource) -> Iterator[_Part]:
+    if isinstance(source, str | os.PathLike):
+        yield from map(_from_file, _files(source))
+    elif isinstance(source, Spec):
+        yield _Part(source, Problems(IN_MEMORY))
+    elif isinstance(source, Chronicle):
+        spec = Spec({source.name: source})
+        yield _Part(spec, _from_mapping(as_mapping(spec)).problems)  # one built by hand may be malformed
+    elif isinstance(source, Mapping):
+        yield _from_mapping(source)
+    elif isinstance(spec_inside := getattr(source, "spec", None), Spec):
+        yield from _parts(spec_inside)
+    elif isinstance(source, Iterable) and not isinstance(source, bytes) and (items := list(source)):
+        yield from (part for item in _without_repeats(items) for part in _parts(item))
+    else:
+        raise SpecError(f"{source!r:.80} is not a spec. Give a path, a mapping, a Spec or a Chronicle.")
+
+
+def _without_repeats(sources: Iterable[SpecSource]) -> Iterator[SpecSource]:
+    """A file that is named twice, or also through its folder, is read once."""
+    seen = set()
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            yield source
+            continue
+        for file in _files(source):
+            if (real := os.path.realpath(file)) not in seen:
+                seen.add(real)
+                yield file
+
+
+def _files(path: str | os.PathLike[str]) -> list[Path]:
+    if "\n" in str(path) or "\0" in str(path):
+        raise SpecError(f"{quoted(path)} is not a path. To read YAML text, call chronoc.loads.")
+    folder = Path(path)
+    if not os.path.isdir(folder):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
+        return [folder]
+    files = _specs_in(folder)
+    if not files:
+        raise SpecError(f"{folder} holds no spec. Name a file, or a folder with .yaml, .yml or .crs files.")
+    if skipped := sorted({str(file.parent) for file in _specs_in(folder, "*/*")}):
+        notes.info(f"subfolders are not read unless named: {', '.join(skipped)}")
+    return files
+
+
+def _specs_in(folder: Path, pattern: str = "*") -> list[Path]:
+    return sorted(
+        file
+        for file in folder.glob(pattern)
+        if file.suffix.lower() in (*YAML_ENDINGS, ".crs")
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+
+
+def _from_file(path: Path) -> _Part:
+    try:
+        with path.open("rb") as file:
+            content = _within_limit(file.read(MAX_BYTES + 1), str(path))
+    except OSError as error:
+        remedy = suggestion(path.name, (file.name for file in _specs_in(path.parent))) or " Check the path."
+        raise SpecError(f"cannot read the spec {path}: {error.strerror}.{remedy}") from None
+    return _from_yaml(content, str(path))
+
+
+def _within_limit(content: bytes, file: str) -> bytes:
+    if len(content) > MAX_BYTES:
+        raise LimitError(
+            f"{file} is past the limit of {MAX_BYTES // 2**20} MB for a spec."
+            " If it is one, and not a log, split it into several files."
+        )
+    return content
+
+
+def _from_yaml(content: bytes, file: str) -> _Part:
+    problems = Problems(file)
+    return _Part(read_spec(compose(content, file, problems.found), problems), problems)
+
+
+def _from_mapping(mapping: Mapping[str, Any]) -> _Part:
+    problems = Problems(IN_MEMORY)
+    return _Part(read_spec(from_python(mapping, IN_MEMORY), problems), problems)
+
+
+def _joined(parts: Sequence[_Part]) -> Spec:
+    chronicles: dict[str, Chronicle] = {}
+    for spec, problems in parts:
+        for name, chronicle in spec.chronicles.items():
+            if name in chronicles:
+                message = f"chronicle {quoted(name)} is also at {place(chronicles[name].source)}. Rename one."
+                problems.add(chronicle.source.line if chronicle.source else 0, message)
+            chronicles.setdefault(name, chronicle)
+    for part in parts:
+        _find_unknown_names(part, chronicles)
+    _raise_any([part.problems for part in parts])
+    settings = _agreed(parts)
+    resolution, default_state = settings.pop("resolution", None), settings.pop("default_state", None)
+    expect = tuple(expectation for part in parts for expectation in part.spec.expect)
+    return Spec(chronicles, cast(LogOptions, settings), resolution, expect, default_state)
+
+
+def _find_unknown_names(part: _Part, chronicles: Mapping[str, Chronicle]) -> None:
+    for expectation in part.spec.expect:
+        for name in expectation.chronicles:
+            if name not in chronicles:
+                remedy = suggestion(name, chronicles) or " Name its file too, or their folder."
+                line = expectation.source.line if expectation.source else 0
+                part.problems.add(line, f"there is no chronicle {quoted(name)}.{remedy}")
+
+
+def _raise_any(files: Sequence[Problems]) -> None:
+    if reports := [problems.report() for problems in files if problems.found]:
+        raise (LimitError if any(problems.past_limit for problems in files) else SpecError)(
+            "\n".join(reports)
+        )
+
+
+def _agreed(parts: Sequence[_Part]) -> dict[str, Any]:
+    """The settings of the set. Files that give the same one must give it the same value."""
+    settings: dict[str, tuple[Any, str]] = {}
+    for spec, problems in parts:
+        for key, value in {
+            **spec.log,
+            "resolution": spec.resolution,
+            "default_state": spec.default_state,
+        }.items():
+            if value is None:
+                continue
+            first, file = settings.setdefault(key, (value, problems.file))
+            if first != value:
+                raise SpecError(
+                    f"{problems.file} has {key}: {value}, but {file} has {key}: {first}."
+                    " Make them agree, or use the files one at a time."
+                )
+    return {key: value for key, (value, _) in settings.items()}

@@ -1,0 +1,220 @@
+"""A spec as YAML that is fit to read, and that loads back to the same spec."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import takewhile
+from typing import Any
+
+import yaml
+
+from chronoc.errors import SpecError
+from chronoc.model import Anchor, Chronicle, Condition, Count, Interval, Row, Selector, Spec, format_delay
+from chronoc.model.delays import format_number
+from chronoc.specs.documents import VERSION
+from chronoc.specs.nodes import scalar_text
+
+WIDTH = 100
+"""A mapping or a list that would make a longer line gets a line for each entry."""
+
+_PLAIN_IN_BRACKETS = re.compile(r"[\w/](?:[\w/.+\-<>=!()@%]|:(?=\w)| (?=[^ ]))*")
+_PLAIN_ON_A_LINE = re.compile(r"[\w/<](?:[\w/.+\-<>=!()@%,;'\"\[\]]|:(?=\w)| (?=[^ ]))*")
+_NUMERIC = re.compile(r"[0-9][0-9_.:+\-eE]*|0[xob].*")
+_WORDS = {"yes", "no", "on", "off", "true", "false", "null", "<<"}
+_WORD = re.compile(r"[^\s=@,]+")
+
+
+class _Block(dict[str, Any]):
+    """A mapping with a line for each entry, however short."""
+
+
+class _Lines(list[Any]):
+    """A list with a line for each item, however short."""
+
+
+def dump(spec: Spec) -> str:
+    """The YAML text of a spec.
+
+    >>> from chronoc.model import Constraint, Event
+    >>> events = Event.of("down", "DOWN"), Event.of("up", "UP")
+    >>> flap = Chronicle("flap", events, (Constraint("down", "up"),))
+    >>> print(dump(Spec({"flap": flap})), end="")
+    version: 1
+    chronicles:
+      flap:
+        events: {down: DOWN, up: UP}
+        constraints:
+          - down -> up
+    """
+    return "".join(f"{line}\n" for line in _lines(as_mapping(spec), ""))
+
+
+def as_mapping(spec: Spec) -> dict[str, Any]:
+    """A spec in the shape that `load` takes."""
+    resolution = spec.resolution and _delay(*spec.resolution)
+    head = _given(
+        version=VERSION, resolution=resolution, log=_given(**spec.log), default_state=spec.default_state
+    )
+    chronicles = _Block({name: _chronicle(chronicle) for name, chronicle in spec.chronicles.items()})
+    expect = _Lines(_Block({expected.kind: list(expected.chronicles)}) for expected in spec.expect)
+    return _Block(head | {"chronicles": chronicles} | _given(expect=expect))
+
+
+def count_text(count: Count, timed: bool) -> str:
+    """A count or an absence on one line."""
+    return (
+        f"{'absent' if _is_absence(count) else 'count'}: {_inline(_count(count, timed, _is_absence(count)))}"
+    )
+
+
+def within_text(within: Interval, timed: bool) -> str:
+    return f"within: {_inline(_within(within, timed), alone=True)}"
+
+
+def history_text(history: Sequence[Row], timed: bool) -> str:
+    """A history on one line, as `examples` takes it."""
+    written = _history(history, timed)
+    return written if isinstance(written, str) else _inline(written)
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value not in (None, "", [], {}, ())}
+
+
+def _one_or_list(values: Sequence[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else list(values)
+
+
+def _delay(value: Fraction, timed: bool) -> str | Fraction:
+    return format_delay(value, timed=True) if timed else value
+
+
+def _chronicle(chronicle: Chronicle) -> _Block:
+    timed = chronicle.timed
+    if len(chronicle.positions) != len(chronicle.events):
+        raise SpecError(f'chronicle "{chronicle.name}" has two events of one name. Rename one.')
+    absences = list(takewhile(_is_absence, chronicle.counts))
+    examples = {
+        key: _Lines(
+            _history(example.history, timed) for example in chronicle.examples if example.matches == matches
+        )
+        for key, matches in (("match", True), ("reject", False))
+    }
+    fields = _given(
+        description=chronicle.description,
+        signals=_one_or_list(chronicle.signals),
+        events={event.name: _event(event.selector) for event in chronicle.events},
+        same=list(chronicle.same),
+        compare=[comparison.text() for comparison in chronicle.compare],
+        constraints=_Lines(constraint.text(timed) for constraint in chronicle.constraints),
+        within=chronicle.within and _within(chronicle.within, timed),
+        absent=_Lines(_count(count, timed, absent=True) for count in absences),
+        count=_Lines(_count(count, timed, absent=False) for count in chronicle.counts[len(absences) :]),
+        cooldown=None if chronicle.cooldown is None else _delay(chronicle.cooldown, timed),
+        examples=_Block(_given(**examples)),
+    )
+    return _Block(fields)
+
+
+def _within(within: Interval, timed: bool) -> str | Fraction | None:
+    if within.max is None:
+        return None
+    return f"<{format_delay(within.max, timed)}" if within.max_open else _delay(within.max, timed)
+
+
+def _event(selector: Selector) -> Any:
+    return _selector(selector) if selector.where else _one_or_list(selector.types)
+
+
+def _selector(selector: Selector) -> dict[str, Any]:
+    where = {condition.attribute: _condition(condition) for condition in selector.where}
+    if len(where) != len(selector.where):
+        raise SpecError(f"{selector.types[0]} has two conditions on one attribute. Join them into one.")
+    return {"type": _one_or_list(selector.types)} | _given(where=where)
+
+
+def _condition(condition: Condition) -> Any:
+    bounds = condition.range or Interval()
+    ends = {
+        "above" if bounds.min_open else "min": bounds.min,
+        "below" if bounds.max_open else "max": bounds.max,
+    }
+    tests = _given(**ends, **{"not": _one_or_list(condition.excluded)}, matches=condition.matches)
+    if condition.values is None:
+        return tests
+    return {"in": _one_or_list(condition.values)} | tests if tests else _one_or_list(condition.values)
+
+
+def _is_absence(count: Count) -> bool:
+    return count.min == 0 and count.max == 0
+
+
+def _count(count: Count, timed: bool, absent: bool) -> dict[str, Any]:
+    fields = _selector(count.selector)
+    if count.start:
+        fields["after" if count.start.open else "from"] = _anchor(count.start, timed)
+    if count.end:
+        fields["before" if count.end.open else "to"] = _anchor(count.end, timed)
+    if not absent:
+        fields |= _given(min=count.min if count.min or count.max is None else None, max=count.max)
+    if count.same is not None:
+        fields["same"] = list(count.same)
+    return fields | _given(
+        distinct=count.distinct, compare=[comparison.text() for comparison in count.compare]
+    )
+
+
+def _anchor(anchor: Anchor, timed: bool) -> str:
+    if not anchor.offset:
+        return anchor.event
+    return f"{anchor.event} {'+' if anchor.offset > 0 else '-'} {format_delay(abs(anchor.offset), timed)}"
+
+
+def _history(history: Sequence[Row], timed: bool) -> str | list[dict[str, Any]]:
+    words = [word for row in history for word in row.type.split(" ")]
+    words += [word for row in history for cell in row.attributes for word in cell]
+    if history and all(map(_WORD.fullmatch, words)):
+        return " ".join(
+            f"{row.type}@{format_delay(row.date, timed)}"
+            + "".join(f" {key}={value}" for key, value in row.attributes)
+            for row in history
+        )
+    return [{"type": row.type, "time": _delay(row.date, timed), **dict(row.attributes)} for row in history]
+
+
+def _lines(value: Mapping[str, Any] | Sequence[Any], indent: str) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        entries = [(f"{indent}{_inline(key)}:", item) for key, item in value.items()]
+    else:
+        entries = [(f"{indent}-", item) for item in value]
+    for head, item in entries:
+        nested = bool(item) and isinstance(item, dict | list | tuple)
+        line = None if nested and isinstance(item, _Block | _Lines) else f"{head} {_inline(item, alone=True)}"
+        if line and (not nested or len(line) <= WIDTH):
+            yield line
+        elif isinstance(value, Mapping):
+            yield head
+            yield from _lines(item, indent + "  ")
+        else:
+            first, *rest = _lines(item, indent + "  ")
+            yield f"{head} {first.lstrip(' ')}"
+            yield from rest
+
+
+def _inline(value: Any, alone: bool = False) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_inline(key)}: {_inline(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    if isinstance(value, Fraction):
+        return format_number(value)
+    text = scalar_text(value, "spec")
+    if isinstance(value, int | float) or _is_plain(text, alone):
+        return text
+    return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=2**31).rstrip("\n")
+
+
+def _is_plain(text: str, alone: bool) -> bool:
+    """Whether every YAML reader, an editor's too, takes `text` without quotes as that very text."""
+    shape = _PLAIN_ON_A_LINE if alone else _PLAIN_IN_BRACKETS
+    return bool(shape.fullmatch(text)) and text.lower() not in _WORDS and not _NUMERIC.fullmatch(text)
