@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.labels import Labels
+from chronoc.logs.names import find
 from chronoc.model import Interval, LogOptions
 
 
@@ -23,6 +24,16 @@ class Timeline(NamedTuple):
     starts: Int64s
 
 
+class Alias(NamedTuple):
+    """An attribute that is worked out, not stored: the column that gave the dates, sequences or types.
+
+    `by_code` is its text for each type.
+    """
+
+    of: Literal["dates", "sequences", "types"]
+    by_code: pl.Series | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class EventLog:
     """Events in the order in which they were read. An event's *position* is its index in these columns.
@@ -30,7 +41,7 @@ class EventLog:
     `dates` are ticks of `clock`. `observed` is the period that the log covers, in ticks, with both ends set.
     `rows` are the numbers that results show, where they are not the positions (rows were dropped or split).
     `options` are those that read the same kind of log again. `given_period` tells whether each end of
-    `observed` came from `since` and `until`.
+    `observed` came from `since` and `until`. `columns` names all those of the source, read or not.
     """
 
     dates: Int64s
@@ -43,6 +54,8 @@ class EventLog:
     options: LogOptions = field(default_factory=LogOptions)
     given_period: tuple[bool, bool] = (False, False)
     files: Labels | None = None
+    aliases: Mapping[str, Alias] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -74,14 +87,26 @@ class EventLog:
 
     @property
     def attribute_names(self) -> list[str]:
-        return [*self.attributes.columns, *(["file"] if self.files is not None else [])]
+        file = ["file"] if self.files is not None else []
+        return list(dict.fromkeys([*self.attributes.columns, *self.aliases, *file]))
+
+    def has_attribute(self, name: str) -> bool:
+        """Whether some attribute has this name, in any case or spacing."""
+        return find(name, self.attribute_names) is not None
 
     def attribute(self, name: str, positions: Int32s | None = None) -> pl.Series:
         """The cells of an attribute at `positions`, or all of them. They are null if the log lacks it."""
-        if name in self.attributes.columns:
-            column = self.attributes[name]
+        own = find(name, self.attribute_names)
+        if own in self.attributes.columns:
+            column = self.attributes[own].alias(name)
             return column if positions is None else column.gather(positions)
-        if name == "file" and self.files is not None:
+        if own in self.aliases:
+            of, by_code = self.aliases[own]
+            if of == "dates":
+                return self.clock.dates(self.dates if positions is None else self.dates[positions]).alias(name)
+            labels = self.sequences if by_code is None else Labels(self.types.codes, by_code)
+            return labels.text(positions).alias(name)
+        if own is not None and self.files is not None:
             return self.files.text(positions).alias(name)
         size = len(self) if positions is None else len(positions)
         return pl.repeat(None, size, dtype=pl.String, eager=True).alias(name)
@@ -113,4 +138,5 @@ class EventLog:
             "time": self.clock.dates(self.dates),
             "event": self.types.text(),
         }
-        return pl.DataFrame(core | {n: self.attribute(n) for n in self.attribute_names if n not in core})
+        others = (name for name in self.attribute_names if name not in core and name not in self.aliases)
+        return pl.DataFrame(core | {name: self.attribute(name) for name in others})

@@ -1,32 +1,81 @@
 """The one path from whatever a user has to an `EventLog`."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Unpack
 
-import polars as pl
-
+from chronoc.errors import OptionError
+from chronoc.logs.assembly import Assembler
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
+from chronoc.logs.settings import Settings, as_names, set_options
+from chronoc.logs.shaping import shaped
+from chronoc.logs.sources import tables_of
 from chronoc.model import LogOptions, Spec
+from chronoc.progress import notes, stage
 
 LogSource = Any
+"""A path, folder or glob, several of them, an open file, a data frame, a list of events, or an `EventLog`."""
+
+_AFTER_READING = ("since", "until", "debounce", "unit", "skip_bad_rows")
 
 
-def read_log(source: LogSource, **options: Unpack[LogOptions]) -> EventLog:
-    """Read a CSV file or a frame whose dates are whole numbers."""
-    frame = source if isinstance(source, pl.DataFrame) else pl.read_csv(source, infer_schema=False)
-    time, event = str(options.get("time") or "time"), str(options.get("event") or "event")
-    sequence = options.get("sequence") or "sequence"
-    return EventLog.of(
-        frame[time].cast(pl.Int64).to_numpy(),
-        Labels.encode(frame[event]),
-        Labels.encode(frame[sequence]) if sequence in frame.columns else None,
-        attributes=frame.drop(time, event, sequence, strict=False).to_dict(),
-    )
+def read_log(
+    source: LogSource, *, attributes: Collection[str] | None = None, **options: Unpack[LogOptions]
+) -> EventLog:
+    """Read files, frames or a list of events into one log, to use in any number of calls.
 
+    Columns that are not named with `time`, `event` and `sequence` are found by their usual names.
+    `attributes` are the other columns to keep; by default, all. The options are those of the command line.
 
-def as_log(source: LogSource, spec: Spec | None = None, **options: Unpack[LogOptions]) -> EventLog:
-    """`source` if it is a log already; else read it as the spec's `log` section says. Options win."""
+    >>> log = read_log([{"time": 0.1, "event": "A"}, {"time": 0.3, "event": "B"}])
+    >>> log
+    <EventLog: 2 events, 2 types, 1 sequences>
+    >>> log.dates.tolist(), log.clock.places
+    ([1, 3], 1)
+    """
     if isinstance(source, EventLog):
-        return source
-    given: Any = {key: value for key, value in options.items() if value is not None}
-    return read_log(source, **{**(spec.log if spec else {}), **given})
+        return _adjusted(source, set_options(options))
+    settings = Settings.of(options, attributes)
+    with stage("reading the log"):
+        assembler = Assembler(settings)
+        log = assembler.log(tables_of(source, settings))
+    if not assembler.rows_read:
+        notes.warning("the log has no events")
+    return log
+
+
+def as_log(
+    source: LogSource,
+    spec: Spec | None = None,
+    *,
+    attributes: Collection[str] | None = None,
+    **options: Unpack[LogOptions],
+) -> EventLog:
+    """`source` if it is a log already; else read it as the spec's `log` section says. Options win.
+
+    Only the `attributes` named are read, or all of them if None.
+    """
+    if isinstance(source, EventLog):
+        return read_log(source, **options)
+    return read_log(source, attributes=attributes, **options_with(spec, options))
+
+
+def options_with(spec: Spec | None, options: LogOptions) -> LogOptions:
+    """The spec's `log` section, overridden by the `options` that are set."""
+    return {**(spec.log if spec else {}), **set_options(options)}
+
+
+def _adjusted(log: EventLog, options: LogOptions) -> EventLog:
+    """A log that is read already, under the options that can still apply."""
+    for key, value in options.items():
+        if key not in _AFTER_READING and as_names(log.options.get(key)) != as_names(value):
+            raise OptionError(
+                f"the log is read already, so {key}={value!r} comes too late. Give it to read_log."
+            )
+    if not options:
+        return log
+    settings = Settings.of(options)
+    if settings.unit and not log.clock.timed:
+        clock = replace(log.clock, unit=settings.unit)
+        log = replace(log, clock=clock, options={**log.options, "unit": options["unit"]})
+    return shaped(log, None, settings)

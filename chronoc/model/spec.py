@@ -18,6 +18,17 @@ class LogOptions(TypedDict, total=False):
     unit: str | None
     since: DelayLike | date | None
     until: DelayLike | date | None
+    end: str | Sequence[str] | None
+    debounce: DelayLike | None
+    time_format: str | None
+    timezone: str | None
+    year: int | str | None
+    pattern: str | None
+    extract: str | Sequence[str] | None
+    input_format: str | None
+    encoding: str | None
+    sheet: str | None
+    skip_bad_rows: bool | str | None
 
 
 @dataclass(frozen=True)

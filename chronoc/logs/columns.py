@@ -1,0 +1,115 @@
+"""Which columns hold the date, the type and the sequence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chronoc.errors import LogError, suggestion
+from chronoc.logs.names import find, folded
+from chronoc.logs.settings import Settings
+from chronoc.model import LogOptions
+
+# In order of preference. Case, spaces and punctuation do not count.
+_USUAL = {
+    "time": """time timestamp time:timestamp datetime event_time event_timestamp event_date complete_timestamp
+        start_timestamp start_time start_date start time_created created_at occurred_at logged_at raised_at
+        alarm_time log_time time_utc timestamp_utc date ts epoch t""",
+    "event": """event type event_type activity concept:name event_name activity_name alarm alarm_type alarm_name
+        alarm_code alarm_id event_code action event_id""",
+    "sequence": """sequence sequence_id seq_id case case_id case:concept:name trace trace_id device_id machine_id
+        run_id session_id patient_id device machine run""",
+}
+USUAL = {role: names.split() for role, names in _USUAL.items()}
+DAY_NAMES = ("date", "day", "event_date", "start_date")
+LIKELY_SEQUENCES = ("host", "hostname", "router", "node", "server", "session", "user", "user_id", "patient")
+"""Columns that often part a log into sequences, but as often are attributes that a chronicle ranges over."""
+_HOLDS = {"time": "dates", "event": "event types"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of one table. `event` has a place for each one asked for, with None if the table lacks it.
+
+    `day` is a column that completes `time` if that turns out to hold only the time of day.
+    """
+
+    time: tuple[str, ...]
+    event: tuple[str | None, ...]
+    sequence: str | None
+    end: tuple[str, ...]
+    day: str | None
+
+    @property
+    def used(self) -> list[str]:
+        return [name for name in (*self.time, *self.event, self.sequence, *self.end) if name is not None]
+
+
+def usual(role: str, names: Sequence[str]) -> str | None:
+    present = set(map(folded, names))
+    return next((find(name, names) for name in USUAL[role] if folded(name) in present), None)
+
+
+def roles_in(names: Sequence[str], settings: Settings) -> int:
+    """How many of the roles these names could fill, which tells a header from a title."""
+    asked = (settings.time, settings.event, [settings.sequence] if settings.sequence else [])
+    return sum(
+        any(find(name, names) for name in given) or usual(role, names) is not None
+        for role, given in zip(USUAL, asked, strict=True)
+    )
+
+
+def find_columns(source: str, names: Sequence[str], settings: Settings, defaults: LogOptions) -> Columns:
+    """The columns that the options name, else those that the format implies, else those with usual names."""
+
+    def named(name: str, option: str) -> str:
+        if (column := find(name, names)) is None:
+            raise LogError(
+                f'{source} has no column "{name}".{suggestion(name, names)} {_listed(names)}'
+                f" Name one with --{option}, which wins over a spec's `log` section."
+            )
+        return column
+
+    def found(role: str) -> tuple[str, ...]:
+        if (column := usual(role, [name for name in names if name not in taken])) is None:
+            raise LogError(
+                f"{source}: which column holds the {_HOLDS[role]}? {_listed(names)} Say --{role} NAME."
+            )
+        return (column,)
+
+    time = tuple(named(name, "time") for name in settings.time)
+    end = tuple(named(name, "end") for name in settings.end)
+    event = tuple(find(name, names) for name in settings.event or defaults.get("event") or ())
+    if settings.event and not any(event):
+        named(settings.event[0], "event")
+    taken = {*time, *end, *event, find(settings.sequence or "", names)}
+    if settings.sequence is None:
+        free = [name for name in names if name not in taken]
+        sequence = find(defaults.get("sequence") or "", free) or usual("sequence", free)
+    elif is_built_in(settings.sequence, names):
+        sequence = None
+    else:
+        sequence = named(settings.sequence, "sequence")
+    time = time or found("time")
+    day = next((column for name in DAY_NAMES if (column := find(name, names))), None)
+    return Columns(time, event if any(event) else found("event"), sequence, end, None if day in time else day)
+
+
+def is_built_in(sequence: str, names: Sequence[str]) -> bool:
+    """Whether `--sequence` says none, or the file, in place of a column."""
+    return sequence.lower() == "none" or (sequence == "file" and find("file", names) is None)
+
+
+def needed(names: Sequence[str], settings: Settings) -> list[str]:
+    """The columns that a reader has to load."""
+    if settings.attributes is None or settings.extractions:
+        return list(names)
+    try:
+        columns = find_columns("", names, settings, LogOptions())
+    except LogError:  # The next stage says so, or knows better from the format.
+        return list(names)
+    wanted = {*columns.used, columns.day, *(find(name, names) for name in settings.attributes)}
+    return [name for name in names if name in wanted]
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(name[:40] for name in names[:40]) + (", ..." if len(names) > 40 else "")
+    return f"Its columns are: {shown}." if names else "It has no columns."

@@ -1,0 +1,175 @@
+"""A column of dates, however it is stored or spelled, as ticks of a clock."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import polars as pl
+
+from chronoc.errors import LimitError, LogError, OptionError
+from chronoc.jit import Int32s
+from chronoc.logs.calendars import as_instants, in_years, years_on
+from chronoc.logs.clock import Clock
+from chronoc.logs.datetimes import LEAP_YEAR, DateTimes, nanoseconds, parse_datetimes
+from chronoc.logs.numbers import NUMBER, exact_numbers
+from chronoc.logs.settings import Settings
+from chronoc.logs.spellings import format_for
+from chronoc.logs.table import quoted
+from chronoc.model.delays import decimal_places
+from chronoc.progress import notes
+
+_PLACES = {"ms": 3, "us": 6, "ns": 9}
+_MAX_MICROS_WITH_NANOS = 2**63 // 1000 - 1
+
+
+class Dates(NamedTuple):
+    """`ticks` are null where a date is missing or unreadable."""
+
+    ticks: pl.Series
+    clock: Clock
+
+
+class Origins(NamedTuple):
+    """Where each date comes from. Few logs need these, so they are computed on demand."""
+
+    files: Callable[[], Int32s]
+    runs: Callable[[], Int32s]
+    place: Callable[[int], str]
+
+
+@dataclass
+class DateReader:
+    """Reads the dates of one log, keeping what the first batch settles for those that follow."""
+
+    settings: Settings
+    order: str | None = None
+    clock: Clock | None = None
+    last_month: tuple[int, int] | None = None
+
+    def read(self, column: pl.Series, origins: Origins, decimal_comma: bool = False) -> Dates:
+        if column.null_count() == len(column) and not column.dtype.is_temporal():
+            # With no date to go by, the clock accepts bare numbers and durations alike.
+            nothing = pl.repeat(None, len(column), dtype=pl.Int64, eager=True)
+            return Dates(nothing, self.clock or Clock(unit=self.settings.unit or Fraction(1)))
+        dates = self._read(column, origins, decimal_comma)
+        if dates.ticks.null_count() < len(column):
+            self.clock = dates.clock
+        return dates
+
+    @property
+    def time_format(self) -> str | None:
+        return self.settings.given.get("time_format") or self.order
+
+    @property
+    def zone(self) -> str | None:
+        return self.settings.given.get("timezone")
+
+    def _read(self, column: pl.Series, origins: Origins, decimal_comma: bool) -> Dates:
+        if column.dtype.is_temporal():
+            return self._stored(column, origins)
+        if not column.dtype.is_numeric():
+            column = column.cast(pl.String)
+        if self.time_format in ("epoch", "%s"):
+            return self._epochs(column, decimal_comma)
+        if "%" not in (self.time_format or "") and self._is_numeric(column):
+            ticks, places = exact_numbers(column, decimal_comma)
+            return Dates(ticks, Clock(places, unit=self.settings.unit))
+        return self._spelled(column.cast(pl.String), origins)
+
+    def _is_numeric(self, column: pl.Series) -> bool:
+        if column.dtype.is_numeric():
+            return True
+        if self.clock is not None:
+            return not self.clock.timed
+        sample = column.drop_nulls().head(25).str.strip_chars()
+        numbers = sample.filter(sample.str.contains(NUMBER))
+        dotted_days = sum(text.count(".") > 1 and bool(format_for(text, "day-first")) for text in numbers)
+        return 2 * (len(numbers) - dotted_days) >= (sample != "").sum()
+
+    def _stored(self, column: pl.Series, origins: Origins) -> Dates:
+        if column.dtype == pl.Date:
+            column = column.cast(pl.Datetime("ms"))
+        elif column.dtype == pl.Time:
+            raise LogError(
+                f'{origins.place(0)}: the time "{column[0]}" has no day. Say --time DAY --time TIME.'
+            )
+        dtype = column.dtype
+        assert isinstance(dtype, pl.Datetime | pl.Duration)
+        zone = getattr(dtype, "time_zone", None)
+        if self.zone and not zone and dtype == pl.Datetime:
+            column = self._instants(column, origins)
+        return Dates(column.to_physical(), Clock(_PLACES[dtype.time_unit], True, self.zone or zone))
+
+    def _epochs(self, column: pl.Series, decimal_comma: bool) -> Dates:
+        ticks, places = exact_numbers(column, decimal_comma)
+        seconds = (self.settings.unit or 1) * Fraction(1, 10**places)
+        fine = next((fine for fine in _PLACES.values() if decimal_places(seconds) <= fine), 9)
+        factor = seconds * 10**fine
+        scaled = ticks.cast(pl.Int128) * factor.numerator // factor.denominator
+        if (scaled.abs() > 253_402_300_800 * 10**fine).any():
+            raise OptionError(
+                f"the epoch {column.max()!s} is past the year 9999. Say its unit: --unit ms, us or ns."
+            )
+        return Dates(scaled.cast(pl.Int64, strict=False), Clock(fine, True, self.zone or "UTC"))
+
+    def _spelled(self, text: pl.Series, origins: Origins) -> Dates:
+        try:
+            parsed = parse_datetimes(text, self.time_format, local_zone=self.zone is not None)
+        except LogError as error:
+            raise LogError(f"{origins.place(0)}: {error}") from None
+        self.order = self.order or parsed.order
+        micros = parsed.micros
+        if parsed.yearless is not None:
+            micros = self._with_years(micros, parsed.yearless, origins)
+        zone = self.zone or ("UTC" if parsed.instants is not None else None)
+        if zone is not None:
+            micros = self._in_zone(text, micros, parsed, origins)
+        if (nanos := nanoseconds(text)) is None:
+            return Dates(micros, Clock(6, True, zone))
+        if len(far := (micros.abs() > _MAX_MICROS_WITH_NANOS).arg_true()):
+            raise LimitError(
+                f"{origins.place(far[0])}: {quoted(text[far[0]])} is outside the years 1678 to 2261,"
+                " which a log with nanoseconds is limited to. Correct it, or drop the last digits."
+            )
+        return Dates(micros * 1000 + nanos, Clock(9, True, zone))
+
+    def _with_years(self, micros: pl.Series, yearless: pl.Series, origins: Origins) -> pl.Series:
+        rows = yearless.arg_true()
+        if rows.is_empty():
+            return micros
+        dates = micros.gather(rows).cast(pl.Datetime("us"))
+        year, month = self.last_month or (self.settings.year or _first_year(micros.filter(~yearless)), None)
+        years = years_on(dates.dt.month(), origins.files()[rows.to_numpy()], month) + year
+        self.last_month = years[-1], dates[-1].month
+        return micros.scatter(rows, in_years(dates, years).to_physical())
+
+    def _in_zone(self, text: pl.Series, micros: pl.Series, parsed: DateTimes, origins: Origins) -> pl.Series:
+        local = micros if parsed.instants is None else micros.set(parsed.instants, None)
+        if local.null_count() == len(local):
+            return micros
+        if self.zone is None:
+            row = local.is_not_null().arg_max() or 0
+            raise LogError(
+                f"{origins.place(row)}: {quoted(text[row])} has no offset from UTC, though other dates do."
+                " Say which zone it is in, with --timezone Europe/Paris for example."
+            )
+        instants = self._instants(local.cast(pl.Datetime("us")), origins).to_physical()
+        return instants if parsed.instants is None else micros.zip_with(parsed.instants, instants)
+
+    def _instants(self, local: pl.Series, origins: Origins) -> pl.Series:
+        instants, guessed = as_instants(local, self.zone or "UTC", origins.runs())
+        if len(guessed):
+            notes.warning(
+                f"{origins.place(guessed[0])}: {local[guessed[0]]} is ambiguous: it came twice in {self.zone},"
+                " and the order of the rows does not say which is meant. The first is taken"
+                f" ({len(guessed):,} in all). Dates with offsets would settle it."
+            )
+        return instants
+
+
+def _first_year(dated: pl.Series) -> int:
+    """The year for dates without one, when no option gives it: that of the log's other dates, if any."""
+    year = dated.cast(pl.Datetime("us")).dt.year().min() or LEAP_YEAR
+    notes.warning(f"dates have no year, so the first is put in {year!s}. --year sets it.")
+    return int(year)  # type: ignore[arg-type]

@@ -1,0 +1,152 @@
+"""Date-times from text, in one spelling or several."""
+
+import re
+import warnings
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from chronoc.errors import LogError, OptionError
+from chronoc.logs.spellings import ORDERS, ZONE_OFFSETS, format_for, has_open_order, has_year, has_zone
+from chronoc.logs.table import quoted
+
+LEAP_YEAR = 2000
+"""The year in which dates without one are read, before they are given theirs."""
+_YEAR_1000 = -30_610_224_000 * 10**6
+_MAX_SPELLINGS = 200
+
+
+@dataclass(frozen=True)
+class DateTimes:
+    """`micros` since 1970, null where unreadable, and which of them are `instants` or `yearless`.
+
+    A mask is None where it holds for no row. `order` is the order of day and month, if that had to be found.
+    """
+
+    micros: pl.Series
+    instants: pl.Series | None = None
+    yearless: pl.Series | None = None
+    order: str | None = None
+
+
+def parse_datetimes(text: pl.Series, time_format: str | None, local_zone: bool) -> DateTimes:
+    """Read `text` by its format codes or in an order of day and month, or else however it is spelled.
+
+    With `local_zone`, a zone's abbreviation that has several meanings is taken to be the local one.
+    """
+    if time_format and time_format not in ORDERS:
+        return _by_codes(text, time_format)
+    first = text.head(100).drop_nulls().first()
+    if isinstance(first, str) and not has_open_order(first) and (format := format_for(first, "day-first")):
+        parsed = _parse(text, format)
+        if parsed.micros.null_count() == text.null_count():
+            return parsed
+    tidy = _tidied(text, local_zone)
+    samples = _one_of_each_spelling(tidy)
+    if time_format or not any(map(has_open_order, samples)):
+        return _parse_each(tidy, samples, time_format or "day-first")
+    return _in_the_order_that_fits(tidy, samples)
+
+
+def nanoseconds(text: pl.Series) -> pl.Series | None:
+    """The digits of each date that are finer than a microsecond, if any date has some."""
+    if not _select(text, pl.first().str.contains(r"[.,][0-9]{6}0{0,2}[1-9]").any()).item():
+        return None
+    digits = pl.first().str.extract(r"[.,][0-9]{6}([0-9]{1,3})").str.pad_end(3, "0")
+    return _select(text, digits.cast(pl.Int64).fill_null(0))
+
+
+def _select(column: pl.Series, expression: pl.Expr) -> pl.Series:
+    """An expression of one column, computed on all cores."""
+    return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+
+
+def _by_codes(text: pl.Series, codes: str) -> DateTimes:
+    if "%" not in codes:
+        raise OptionError(
+            f"--time-format cannot be \"{codes}\": write codes such as '%d/%m/%Y %H:%M:%S',"
+            f" or one of {', '.join(ORDERS)}, epoch."
+        )
+    format = codes.replace(".%f", "%.f")  # Python's spelling would read `.5` as five nanoseconds.
+    text = text.str.strip_chars()
+    if ",%f" in format:
+        format, text = format.replace(",%f", "%.f"), text.str.replace(r"(:[0-9]{2}),([0-9])", "$1.$2")
+    if not re.search(r"%[-_0]?[dejuFDcxvs+]", format) and "%m" not in format:
+        format, text = f"%F {format}", "1970-01-01 " + text
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _parse(text, format)
+    except pl.exceptions.PolarsError as error:
+        raise OptionError(f'--time-format "{codes}" cannot be used: {str(error).splitlines()[0]}') from None
+
+
+def _parse(text: pl.Series, format: str) -> DateTimes:
+    cell, dated = pl.first(), has_year(format)
+    if not dated:
+        cell, format = f"{LEAP_YEAR} " + cell, f"%Y {format}"
+    micros = _select(
+        text, cell.str.to_datetime(format, time_unit="us", strict=False, cache=False).to_physical()
+    )
+    if (micros.min() or 0) < _YEAR_1000:  # type: ignore[operator]
+        micros = micros.set(micros < _YEAR_1000, None)  # `%Y` takes 24 for the year 24.
+    read = micros.is_not_null()
+    return DateTimes(micros, read if has_zone(format) else None, None if dated else read)
+
+
+def _tidied(text: pl.Series, local_zone: bool) -> pl.Series:
+    """Dates without what varies freely: spaces, commas, the day of the week, the name of the zone."""
+    cell = (
+        pl.first()
+        .str.replace(r"(:[0-9]{2}),([0-9])", "$1.$2")
+        .str.replace_all(r"[\s,]+", " ")
+        .str.strip_chars()
+        .str.replace(r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]* |\[[A-Za-z_/]+\]$", "")
+        .str.replace(r" ?(?:UTC|GMT)([+-][0-9])|([+-][0-9]{4}) [A-Z]{3,4}$", "$1$2")
+        .str.replace_many([f" {name}" for name in _LONGEST_FIRST], _OFFSETS, leftmost=True)
+    )
+    return _select(text, cell.str.replace(" [A-Z]{2,3}T$", "") if local_zone else cell)
+
+
+_LONGEST_FIRST = sorted(ZONE_OFFSETS, key=len, reverse=True)
+_OFFSETS = [f" {ZONE_OFFSETS[name]}" for name in _LONGEST_FIRST]
+
+
+def _one_of_each_spelling(text: pl.Series) -> list[str]:
+    cell = pl.first()
+    shape = (
+        cell.str.replace_all("[0-9]{3,}", "#")
+        .str.replace_all("[0-9]+", "9")
+        .str.replace_all("[a-zA-Z]{3,}", "a")
+    )
+    first = _select(text, shape).is_first_distinct() & (text.str.len_bytes() < 100)
+    return text.filter(first).head(_MAX_SPELLINGS).to_list()
+
+
+def _parse_each(text: pl.Series, samples: list[str], order: str) -> DateTimes:
+    micros = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
+    instants, yearless = (pl.repeat(False, len(text), eager=True) for _ in range(2))
+    formats = dict.fromkeys(format for sample in samples if (format := format_for(sample, order)))
+    for format in formats:
+        left = micros.is_null().arg_true()
+        parsed = _parse(text.gather(left), format)
+        micros.scatter(left, parsed.micros)
+        for whole, part in ((instants, parsed.instants), (yearless, parsed.yearless)):
+            if part is not None:
+                whole.scatter(left, part)
+    return DateTimes(micros, instants if instants.any() else None, yearless if yearless.any() else None)
+
+
+def _in_the_order_that_fits(text: pl.Series, samples: list[str]) -> DateTimes:
+    readings = {order: _parse_each(text, samples, order) for order in ORDERS}
+    fewest = min(reading.micros.null_count() for reading in readings.values())
+    best, *rivals = (order for order in ORDERS if readings[order].micros.null_count() == fewest)
+    for rival in rivals:
+        differing = text.filter(readings[best].micros.ne_missing(readings[rival].micros))
+        if len(differing):
+            choices = (
+                f"--time-format '{format_for(differing[0], order)}' (or {order})" for order in (best, rival)
+            )
+            raise LogError(
+                f"day and month cannot be told apart in {quoted(differing[0])}. Say {' or '.join(choices)}."
+            )
+    return replace(readings[best], order=None if rivals else best)

@@ -1,0 +1,125 @@
+"""Tables that are in memory already: Polars, pandas, Arrow, and plain lists of events."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+from chronoc.errors import LogError
+from chronoc.logs.columns import needed, usual
+from chronoc.logs.names import distinct
+from chronoc.logs.settings import Settings
+from chronoc.logs.table import Table, quoted
+
+
+def read(source: Any, name: str, settings: Settings) -> Table:
+    pandas = sys.modules.get("pandas")
+    try:
+        if isinstance(source, pl.DataFrame | pl.LazyFrame):
+            frame = source
+        elif pandas is not None and isinstance(source, pandas.DataFrame | pandas.Series):
+            frame = _from_pandas(source, settings)
+        elif hasattr(source, "__arrow_c_stream__"):
+            frame = pl.DataFrame(source)
+        elif isinstance(source, Mapping):
+            frame = pl.DataFrame([_column(str(key), cells) for key, cells in source.items()])
+        elif isinstance(source, Iterable):
+            frame = _from_events(list(source))
+        else:
+            raise LogError(
+                f"a {type(source).__name__} is not a log. Give a path, a data frame or a list of events."
+            )
+        return table_of(frame, name, settings)
+    except (pl.exceptions.PolarsError, TypeError, ValueError, OverflowError) as error:
+        raise LogError(f"cannot read this {type(source).__name__} as a table of events: {error}") from None
+
+
+def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings) -> Table:
+    """The needed columns of `frame`. The fields of a nested column are named with dots."""
+    schema = frame.collect_schema()
+    cells = dict(
+        leaf for at, (name, dtype) in enumerate(schema.items()) for leaf in _leaves(name, pl.nth(at), dtype)
+    )
+    names = distinct(cells)
+    by_name = dict(zip(names, cells.values(), strict=True))
+
+    def table(columns: list[str]) -> Table:
+        chosen = frame.select(by_name[name].alias(name) for name in columns)
+        return Table(
+            source, chosen.collect() if isinstance(chosen, pl.LazyFrame) else chosen, names, 0, "row"
+        )
+
+    some = table(needed(names, settings))
+    return some if some.empty_rows() is None else table(names).without_empty_rows()
+
+
+def _leaves(name: str, cells: pl.Expr, dtype: Any) -> Iterable[tuple[str, pl.Expr]]:
+    if not isinstance(dtype, pl.Struct):
+        yield name, cells
+        return
+    for place, field in enumerate(dtype.fields):
+        yield from _leaves(f"{name}.{field.name}", cells.struct[place], field.dtype)
+
+
+def _from_pandas(source: Any, settings: Settings) -> pl.DataFrame:
+    frame = source if source.ndim == 2 else source.to_frame(source.name or "event")
+    columns = [(str(name), frame.iloc[:, place]) for place, name in enumerate(frame.columns)]
+    for level, name in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        if name is None and values.dtype.kind in "Mm" and not usual("time", [name for name, _ in columns]):
+            name = settings.time[0] if settings.time else "time"
+        if name is not None and name not in frame.columns:
+            columns.append((str(name), values.to_series()))
+    names = distinct(name for name, _ in columns)
+    return pl.DataFrame(
+        [_pandas_column(name, cells) for name, (_, cells) in zip(names, columns, strict=True)]
+    )
+
+
+def _pandas_column(name: str, cells: Any) -> pl.Series:
+    try:
+        if cells.dtype != object:
+            return pl.from_pandas(cells).alias(name)  # type: ignore[return-value]
+    except ImportError:  # Polars needs PyArrow for pandas' own types, and pandas may come without it.
+        pass
+    return _column(name, cells.astype(object).where(cells.notna(), None))
+
+
+def _from_events(events: list[Any]) -> pl.DataFrame:
+    """Mappings, named tuples, or tuples of a date and a type, with a sequence before or after them."""
+    rows = [event._asdict() if hasattr(event, "_asdict") else event for event in events]
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return pl.DataFrame([_column(str(key), (row.get(key) for row in rows)) for key in keys])
+    if not rows:
+        return pl.DataFrame(schema=["time", "event"])
+    for number, row in enumerate(rows):
+        if not isinstance(row, tuple | list) or len(row) not in (2, 3) or len(row) != len(rows[0]):
+            raise LogError(
+                f"event {number} is {quoted(row)}. Write each event as (date, type) or (date, type, sequence),"
+                ' or as a mapping such as {"time": 5, "event": "A"}.'
+            )
+    columns = [_column("", cells) for cells in zip(*rows, strict=True)]
+    # Dates lead unless they plainly do not, as in ("A", 5).
+    time = next((place for place, column in enumerate(columns) if _could_be_dates(column)), 0)
+    others = ["event", "sequence"] if time == 0 or len(columns) == 2 else ["sequence", "event"]
+    names = [*others[:time], "time", *others[time:]]
+    return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=False)])
+
+
+def _could_be_dates(column: pl.Series) -> bool:
+    return column.dtype != pl.String or bool(column.head(10).str.contains(r"^\W*[0-9]|[0-9]:[0-9]").any())
+
+
+def _column(name: str, cells: Iterable[Any]) -> pl.Series:
+    """Cells of several kinds become text, each as it is written, so that none is lost or rounded."""
+    if not isinstance(cells, list) and hasattr(cells, "dtype") and cells.dtype != object:
+        return pl.Series(name, cells)
+    values = list(cells)
+    kinds = {type(value) for value in values if value is not None}
+    if len(kinds) <= 1 and kinds <= {int, float, str, bool, dict, list}:
+        return pl.Series(name, values, strict=False)
+    return pl.Series(
+        name, [None if value is None or value != value else str(value) for value in values], pl.String
+    )

@@ -1,0 +1,35 @@
+"""Column names, matched whatever their case, spacing and punctuation."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """
+    >>> folded(" Case ID"), folded("case_id")
+    ('caseid', 'caseid')
+    """
+    return re.sub(r"[\W_]+", "", name).casefold() or name
+
+
+def find(name: str, columns: Iterable[str]) -> str | None:
+    """The column that is spelled `name`, or else the first that differs from it only in form."""
+    alike = [column for column in columns if folded(column) == folded(name)]
+    return name if name in alike else next(iter(alike), None)
+
+
+def distinct(header: Iterable[str | None]) -> list[str]:
+    """A name of its own for each cell of a header.
+
+    >>> distinct(["", " time", "note", "note"])
+    ['column_1', 'time', 'note', 'note_4']
+    """
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = (cell or "").strip() or f"column_{number}"
+        while name in names:
+            name = f"{name}_{number}"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,147 @@
+"""A user's log options, checked and in one form."""
+
+import codecs
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from chronoc.errors import OptionError, suggestion
+from chronoc.model import LogOptions, parse_delay
+from chronoc.model.delays import SECONDS_IN
+
+
+class Extraction(NamedTuple):
+    """The named `groups` of `regex`, looked for in `column`."""
+
+    column: str
+    regex: str
+    groups: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`given` holds the options that were set. `attributes` are the ones to read, or None for all."""
+
+    given: LogOptions
+    attributes: Collection[str] | None
+    time: tuple[str, ...]
+    end: tuple[str, ...]
+    event: tuple[str, ...]
+    sequence: str | None
+    unit: Fraction | None
+    year: int | None
+    extractions: tuple[Extraction, ...]
+    skip_bad_rows: bool
+
+    @classmethod
+    def of(cls, options: LogOptions, attributes: Collection[str] | None = None) -> "Settings":
+        given = set_options(options)
+        _check_zone(given.get("timezone"))
+        _check_encoding(given.get("encoding"))
+        return cls(
+            given,
+            attributes,
+            time=as_names(given.get("time")),
+            end=as_names(given.get("end")),
+            event=as_names(given.get("event")),
+            sequence=_one_name(given.get("sequence")),
+            unit=_unit(given.get("unit")),
+            year=_year(given.get("year")),
+            extractions=tuple(map(_extraction, as_names(given.get("extract")))),
+            skip_bad_rows=_flag(given.get("skip_bad_rows")),
+        )
+
+
+def set_options(options: LogOptions) -> LogOptions:
+    """The options that have a value."""
+    known = LogOptions.__annotations__
+    for key in options.keys() - known:
+        raise OptionError(f'"{key}" is not an option.{suggestion(key, known)}')
+    given: Any = {key: value for key, value in options.items() if value not in (None, "", [], ())}
+    return LogOptions(**given)
+
+
+def named_groups(regex: str, option: str) -> tuple[str, ...]:
+    """The names of the groups of `regex`, which is refused if Polars cannot compile it."""
+    try:
+        found = pl.Series([""]).str.extract_groups(regex)
+    except pl.exceptions.PolarsError as error:
+        reasons = re.findall(r"error: (\w.*)", str(error)) or str(error).splitlines()[:1]
+        raise OptionError(f"{option}: '{regex}' is not a regular expression: {reasons[-1]}") from None
+    fields = found.struct.fields if found.dtype == pl.Struct else []
+    if not (names := tuple(name for name in fields if not name.isdigit())):
+        raise OptionError(f"{option}: '{regex}' names no column. Write each as a group: (?P<name>...).")
+    return names
+
+
+def as_names(value: object) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    many = isinstance(value, Sequence) and not isinstance(value, str)
+    return tuple(dict.fromkeys(map(str, value))) if many else (str(value),)  # type: ignore[call-overload]
+
+
+def _one_name(value: object) -> str | None:
+    names = as_names(value)
+    if len(names) > 1:
+        raise OptionError(f"--sequence takes one column, not {len(names)}. Put the others in `same`.")
+    return names[0] if names else None
+
+
+def _unit(value: str | None) -> Fraction | None:
+    if value is None:
+        return None
+    if value in SECONDS_IN:
+        return SECONDS_IN[value]
+    try:
+        unit = parse_delay(value)
+    except OptionError:
+        unit = None
+    if unit is None or not unit.timed or unit.value <= 0:
+        raise OptionError(
+            f'--unit cannot be "{value}": write {", ".join(SECONDS_IN)} or a duration like 10s.'
+        )
+    return unit.value
+
+
+def _year(value: int | str | None) -> int | None:
+    if value is not None and not re.fullmatch("[1-9][0-9]{3}", str(value)):
+        raise OptionError(f'--year cannot be "{value}": write four digits, such as 2024.')
+    return None if value is None else int(value)
+
+
+def _flag(value: bool | str | None) -> bool:
+    text = str(value or False).lower()
+    if text not in ("true", "yes", "false", "no"):
+        raise OptionError(f'skip_bad_rows cannot be "{value}": write true or false.')
+    return text in ("true", "yes")
+
+
+def _extraction(text: str) -> Extraction:
+    column, colon, regex = text.partition(":")
+    if not colon or "(" in column:
+        raise OptionError(f"--extract '{text}' is not COLUMN:REGEX. Write 'message:port (?P<port>\\S+)'.")
+    return Extraction(column, regex, named_groups(regex, "--extract"))
+
+
+def _check_zone(zone: str | None) -> None:
+    if zone is None:
+        return
+    from zoneinfo import available_timezones
+
+    try:
+        pl.Series([0], dtype=pl.Datetime("ms")).dt.replace_time_zone(zone)
+    except pl.exceptions.PolarsError:
+        hint = suggestion(zone, available_timezones())
+        raise OptionError(f'--timezone cannot be "{zone}": name a zone such as Europe/Paris.{hint}') from None
+
+
+def _check_encoding(encoding: str | None) -> None:
+    try:
+        "".encode(codecs.lookup(encoding or "utf-8").name)
+    except (LookupError, ValueError):
+        raise OptionError(f'--encoding cannot be "{encoding}": name one such as cp1252 or utf-16.') from None

@@ -1,0 +1,131 @@
+"""The first stage of reading: whatever a user names, to raw tables."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path, PurePath
+from typing import Any
+
+from chronoc.errors import LogError, require_choice, suggestion
+from chronoc.logs.content import Content
+from chronoc.logs.formats import frames
+from chronoc.logs.settings import Settings
+from chronoc.logs.table import Table
+from chronoc.progress import notes
+
+READERS = {
+    **dict.fromkeys(("csv", "tsv"), "delimited"),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "json_lines"),
+    **dict.fromkeys(("parquet", "arrow"), "columnar"),
+    **dict.fromkeys(("excel", "xlsx", "xlsm", "xls", "ods"), "excel"),
+    "xes": "xes",
+    "spmf": "spmf",
+}
+"""The module of `formats` for each name of a format, which is also a file's ending."""
+LINE_READERS = ("delimited", "json_lines", "spmf", "raw_text")
+_SIGNATURES = {
+    b"PAR1": "columnar",
+    b"ARROW1": "columnar",
+    b"PK\x03\x04": "excel",
+    b"\xd0\xcf\x11\xe0": "excel",
+}
+_NOT_A_LOG = re.compile(r"[._]|~\$|(licen[cs]e|readme|notice|copying)(\.|$)|.*\.(md|ya?ml)$", re.IGNORECASE)
+
+
+def tables_of(source: Any, settings: Settings) -> list[Table]:
+    """A table for each file or frame of `source`."""
+    many = isinstance(source, list | tuple) and source and all(map(_is_whole_source, source))
+    tables, seen = [], set()
+    for number, item in enumerate(source if many else [source]):
+        if isinstance(item, str | os.PathLike) and item != "-":
+            for path in paths_of(item, settings):
+                if path.resolve() not in seen:  # Two globs may overlap.
+                    seen.add(path.resolve())
+                    tables.append(read_content(Content.of_file(path), settings))
+        elif isinstance(item, str | bytes) or hasattr(type(item), "read"):
+            tables.append(read_content(_stream_content(item), settings))
+        else:
+            tables.append(frames.read(item, f"log_{number}" if many and len(source) > 1 else "log", settings))
+    return tables
+
+
+def _is_whole_source(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike) or hasattr(item, "columns") or hasattr(item, "read")
+
+
+def _stream_content(stream: Any) -> Content:
+    if stream == "-":
+        return Content("stdin", sys.stdin.buffer.read())
+    data = stream if isinstance(stream, bytes) else stream.read()
+    return Content(str(getattr(stream, "name", "log")), data.encode() if isinstance(data, str) else data)
+
+
+def paths_of(name: str | os.PathLike[str], settings: Settings) -> list[Path]:
+    """The files that a path, a folder or a glob stands for, in natural order."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if os.path.isdir(path):  # noqa: PTH112
+        return _logs_in(path, settings)
+    if os.path.exists(path):  # noqa: PTH110
+        return [path]
+    if matches := sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural):  # noqa: PTH207
+        return [match for match in matches if match.is_file()] or [
+            p for m in matches for p in _logs_in(m, settings)
+        ]
+    nearby = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH112, PTH208
+    raise LogError(f"cannot read {name}: there is no such file.{suggestion(path.name, nearby)}")
+
+
+def _logs_in(folder: Path, settings: Settings) -> list[Path]:
+    """The files that end like logs, at any depth; or all of them if none does or a pattern is given."""
+    files = [
+        path
+        for path in sorted(folder.rglob("*"), key=_natural)
+        if path.is_file() and not any(map(_NOT_A_LOG.match, path.relative_to(folder).parts))
+    ]
+    known = [path for path in files if _ending(path.name) in (*READERS, "log", "")]
+    logs = known if any(_ending(path.name) for path in known) else files
+    if not logs:
+        raise LogError(f"the folder {folder} holds no log. Name a file, or another folder.")
+    if others := sorted({path.name for path in set(files) - set(logs)}):
+        notes.warning(
+            f"left out of {folder}, by their endings: {', '.join(others[:5])}{', ...' * (len(others) > 5)}"
+        )
+    return logs
+
+
+def _natural(path: Path) -> list[str | int]:
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", str(path)))]
+
+
+def _ending(name: str) -> str:
+    """
+    >>> _ending("syslog.log.2.gz"), _ending("a.CSV"), _ending("messages")
+    ('log', 'csv', '')
+    """
+    return PurePath(re.sub(r"([.-][0-9]+)?(\.gz)?$", "", name.lower())).suffix[1:]
+
+
+def read_content(content: Content, settings: Settings) -> Table:
+    content = content.unpacked()
+    reader = reader_for(content, settings)
+    if reader in LINE_READERS:
+        content = content.as_lines(settings.given.get("encoding"))
+    table: Table = import_module(f"chronoc.logs.formats.{reader}").read(content, settings)
+    return table
+
+
+def reader_for(content: Content, settings: Settings) -> str:
+    """The module that reads `content`: the one asked for, else by its first bytes, else by its name."""
+    if name := settings.given.get("input_format"):
+        require_choice("--input-format", name, READERS)
+        return READERS[name]
+    for signature, reader in _SIGNATURES.items():
+        if content.data[: len(signature)] == signature:
+            return reader
+    by_ending = READERS.get(_ending(content.name))
+    if "pattern" in settings.given:
+        return "raw_text"
+    return by_ending or "delimited"

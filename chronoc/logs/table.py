@@ -1,0 +1,67 @@
+"""The seam between the two stages of reading: cells as a source has them, and where each row came from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+from chronoc.jit import Int64s
+from chronoc.model import LogOptions
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of one source, of whose `columns` the `frame` may hold only those that are needed.
+
+    `lines` numbers each row as its source does, or the first if the others follow on.
+    `faults` says why a row, by its index, could not be split into cells.
+    `defaults` are options that the format implies, and `decimal_comma` that it favours `1,5` for 1.5.
+    """
+
+    source: str
+    frame: pl.DataFrame
+    columns: Sequence[str]
+    lines: int | Int64s = 0
+    line_word: str = "line"
+    faults: Mapping[int, str] = field(default_factory=dict)
+    defaults: LogOptions = field(default_factory=LogOptions)
+    decimal_comma: bool = False
+
+    def place(self, row: int) -> str:
+        line = self.lines + row if isinstance(self.lines, int) else self.lines[row]
+        return (
+            f"{self.source}:{line}" if self.line_word == "line" else f"{self.source}, {self.line_word} {line}"
+        )
+
+    def empty_rows(self) -> pl.Series | None:
+        """Which rows have nothing in any cell of `frame`, if there are such rows."""
+        if not any(column.has_nulls() for column in self.frame.iter_columns()):
+            return None
+        rows = self.frame.select(pl.all_horizontal(_blank(cs.string()), (~cs.string()).is_null())).to_series()
+        if self.faults:
+            rows = rows.scatter(sorted(self.faults), False)
+        return rows if rows.any() else None
+
+    def without_empty_rows(self) -> "Table":
+        empty = self.empty_rows()
+        if empty is None:
+            return self
+        kept = np.flatnonzero(~empty.to_numpy())
+        return replace(
+            self,
+            frame=self.frame.filter(~empty),
+            lines=kept + self.lines if isinstance(self.lines, int) else self.lines[kept],
+            faults={int(np.searchsorted(kept, row)): why for row, why in self.faults.items()},
+        )
+
+
+def _blank(text: pl.Expr) -> pl.Expr:
+    return text.str.strip_chars().fill_null("") == ""
+
+
+def quoted(value: object) -> str:
+    """A cell or a line for a message, cut short if it is long."""
+    text = str(value).replace("\n", "\\n")
+    return f'"{text[:120]}..."' if len(text) > 120 else f'"{text}"'
