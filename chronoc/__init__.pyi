@@ -1,3 +1,5 @@
+from .api.conversion import convert as convert
+from .api.conversion import schema as schema
 from .errors import ChronocError as ChronocError
 from .errors import LimitError as LimitError
 from .errors import LogError as LogError
@@ -8,6 +10,7 @@ from .logs.reading import read_log as read_log
 from .model import Chronicle as Chronicle
 from .model import Interval as Interval
 from .model import Spec as Spec
+from .specs.building import chronicle as chronicle
 from .specs.loading import load as load
 from .specs.loading import loads as loads
 from .specs.writing import dump as dump

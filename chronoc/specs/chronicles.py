@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from fractions import Fraction
-from functools import lru_cache, partial
+from functools import partial
 
 from chronoc.errors import LimitError, SpecError
-from chronoc.model import Anchor, Chronicle, Comparison, Constraint, Count, Event, Example, Row, parse_delay
+from chronoc.model import Anchor, Chronicle, Comparison, Constraint, Count, Event, Example, Row
 from chronoc.model.chronicle import COUNTED
 from chronoc.specs import phrases
 from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
@@ -20,8 +20,6 @@ CHRONICLE_KEYS = (
 ABSENT_KEYS = (*SELECTOR_KEYS, "from", "after", "to", "before", "same", "compare", "distinct")
 COUNT_KEYS = (*ABSENT_KEYS, "min", "max")
 EXAMPLE_KEYS = ("match", "reject")
-
-_parse_delay = lru_cache(maxsize=4096)(parse_delay)
 
 
 def read_chronicle(name: str, line: int, node: Node, unit: Fraction | None, problems: Problems) -> Chronicle:
@@ -76,7 +74,7 @@ class _ChronicleReader:
         )
 
     def _delay(self, written: str) -> Fraction:
-        value, timed = _parse_delay(written)
+        value, timed = phrases.delay_of(written)
         if timed:
             self.duration = self.duration or written.strip()
         elif value:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
 
 from chronoc.errors import SpecError
-from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec, parse_delay
+from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec
 from chronoc.model.delays import SECONDS_IN
 from chronoc.specs import phrases
 from chronoc.specs.chronicles import read_chronicle
@@ -66,7 +66,7 @@ def _version(node: Node) -> None:
 
 
 def _resolution(node: Node) -> Delay:
-    resolution = parse_delay(phrase(node))
+    resolution = phrases.delay_of(phrase(node))
     if resolution.value <= 0:
         raise SpecError(f"the resolution {quoted(node)} is not above 0. Write one such as 1 or 1ms.")
     return resolution

@@ -10,3 +10,5 @@ MAX_EVENTS = 256
 """The events of one chronicle."""
 MAX_PHRASE = 1_000
 """The characters of a name, a constraint or a comparison."""
+MAX_DIGITS = 40
+"""The digits of a number on each side of its point, once it is written out."""

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 from chronoc.errors import LimitError, SpecError, suggestion
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.progress import notes
+from chronoc.specs.crs import parse_crs
 from chronoc.specs.documents import read_spec
 from chronoc.specs.fields import Problems, place, quoted
 from chronoc.specs.limits import MAX_BYTES
 from chronoc.specs.nodes import compose, from_python
 from chronoc.specs.writing import as_mapping
 
-YAML_ENDINGS = (".yaml", ".yml")
+FORMATS = {".yaml": "yaml", ".yml": "yaml", ".crs": "crs"}
 IN_MEMORY = "<spec>"
 
 
@@ -115,7 +116,7 @@ def _specs_in(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(
         file
         for file in folder.glob(pattern)
-        if file.suffix.lower() in (*YAML_ENDINGS, ".crs")
+        if file.suffix.lower() in FORMATS
         and not any(part.startswith(".") for part in file.relative_to(folder).parts)
     )
 
@@ -127,7 +128,7 @@ def _from_file(path: Path) -> _Part:
     except OSError as error:
         remedy = suggestion(path.name, (file.name for file in _specs_in(path.parent))) or " Check the path."
         raise SpecError(f"cannot read the spec {path}: {error.strerror}.{remedy}") from None
-    return _from_yaml(content, str(path))
+    return (_from_crs if FORMATS.get(path.suffix.lower()) == "crs" else _from_yaml)(content, str(path))
 
 
 def _within_limit(content: bytes, file: str) -> bytes:
@@ -142,6 +143,11 @@ def _within_limit(content: bytes, file: str) -> bytes:
 def _from_yaml(content: bytes, file: str) -> _Part:
     problems = Problems(file)
     return _Part(read_spec(compose(content, file, problems.found), problems), problems)
+
+
+def _from_crs(content: bytes, file: str) -> _Part:
+    problems = Problems(file)
+    return _Part(read_spec(parse_crs(content, problems), problems), problems)
 
 
 def _from_mapping(mapping: Mapping[str, Any]) -> _Part:

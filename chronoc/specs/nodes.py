@@ -46,6 +46,8 @@ def compose(content: bytes, file: str, repeated: list[tuple[int, str]]) -> Node:
             f"{file}:{line}: this is not UTF-8 text ({error.reason}). Save the spec as UTF-8."
         ) from None
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem) and error.problem_mark:  # the parser reads ahead of us
+            raise _past_limits(f"{file}:{error.problem_mark.line + 1}", MAX_DEPTH + 1) from None
         raise SpecError(_syntax_error(error, content, file)) from None
     except UnicodeError:
         raise SpecError(f"{file}: a tag or an escape is not UTF-8 text. Put it in single quotes.") from None

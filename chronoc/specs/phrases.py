@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
+from functools import lru_cache
 from typing import cast
 
-from chronoc.errors import SpecError, suggestion
-from chronoc.model import Anchor, Comparison, Constraint, Interval, Row, Source
+from chronoc.errors import LimitError, SpecError, suggestion
+from chronoc.model import Anchor, Comparison, Constraint, Delay, Interval, Row, Source, parse_delay
 from chronoc.model.chronicle import Operator
 from chronoc.model.delays import NUMBER
 from chronoc.specs.fields import quoted
+from chronoc.specs.limits import MAX_DIGITS
 
 ReadDelay = Callable[[str], Fraction]
 
@@ -23,7 +25,20 @@ _NUMBER = re.compile(rf"[+-]?{NUMBER}")
 def number(text: str) -> Fraction:
     if not _NUMBER.fullmatch(text.strip()):
         raise SpecError(f"{quoted(text)} is not a number. Write a decimal number, such as 3 or 0.25.")
-    return Fraction(text)
+    return _within_limit(Fraction(text), text)
+
+
+@lru_cache(maxsize=4096)
+def delay_of(text: str) -> Delay:
+    delay = parse_delay(text)
+    _within_limit(delay.value, text)
+    return delay
+
+
+def _within_limit(value: Fraction, text: str) -> Fraction:
+    if abs(value) >= 10**MAX_DIGITS or 10**MAX_DIGITS % value.denominator:
+        raise LimitError(f"{quoted(text)} is past the limit of {MAX_DIGITS} digits. For no bound, write inf.")
+    return value
 
 
 def whole_number(text: str) -> int:

@@ -1,0 +1,84 @@
+import copy
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from jsonschema import Draft7Validator
+
+import chronoc
+from chronoc.specs import chronicles, documents, selectors
+
+SCHEMA = chronoc.schema()
+VALIDATOR = Draft7Validator(SCHEMA)
+WHOLE = yaml.safe_load(Path(__file__).with_name("whole.yaml").read_text())
+
+
+def loader_accepts(spec):
+    try:
+        chronoc.load(spec)
+    except chronoc.SpecError:
+        return False
+    return True
+
+
+def paths(value, path=()):
+    children = (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    )
+    for key, child in children:
+        yield (*path, key)
+        yield from paths(child, (*path, key))
+
+
+def changed(path, change):
+    spec = parent = copy.deepcopy(WHOLE)
+    for key in path[:-1]:
+        parent = parent[key]
+    parent[path[-1]] = change(parent[path[-1]])
+    return spec
+
+
+def test_the_schema_has_the_loader_s_keys():
+    parts = SCHEMA["definitions"]
+    for part, keys in [
+        (SCHEMA, documents.SPEC_KEYS),
+        (SCHEMA["properties"]["log"], documents.LOG_SHAPES),
+        (parts["expectation"], documents.EXPECTATION_KEYS),
+        (parts["chronicle"], chronicles.CHRONICLE_KEYS),
+        (parts["absence"], chronicles.ABSENT_KEYS),
+        (parts["count"], chronicles.COUNT_KEYS),
+        (parts["condition"]["anyOf"][1], selectors.CONDITION_KEYS),
+    ]:
+        assert set(part["properties"]) == set(keys)
+
+
+def test_the_schema_accepts_what_is_read_and_written():
+    Draft7Validator.check_schema(SCHEMA)
+    VALIDATOR.validate(WHOLE)
+    VALIDATOR.validate(yaml.safe_load(chronoc.dump(chronoc.load(WHOLE))))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda value: {**value, "stray": {"stray": []}} if isinstance(value, dict) else {"stray": []},
+        lambda value: [[[[value]]]],
+        lambda value: value[0] if value and isinstance(value, list) else value,
+    ],
+    ids=["unknown key", "wrong shape", "one value for a list"],
+)
+def test_the_schema_and_the_loader_agree_on_shapes(change):
+    for path in paths(WHOLE):
+        spec = changed(path, change)
+        assert VALIDATOR.is_valid(spec) == loader_accepts(spec), path
+
+
+@pytest.mark.parametrize("delay", [5, 0.5, "1e3", "90s", "1h 30min", "<2min", "5m", "soon", "1,5", "s"])
+def test_the_schema_and_the_loader_agree_on_delays(delay):
+    spec = {"chronicles": {"p": {"events": {"a": "A"}, "within": delay}}}
+    assert VALIDATOR.is_valid(spec) == loader_accepts(spec)
+
+
+def test_the_command_prints_it(cli):
+    assert json.loads(cli("schema").out) == SCHEMA
