@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from chronoc.progress import notes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Array = TypeVar("Array", bound=NDArray[Any])
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -43,6 +44,17 @@ def kernel(function: Function) -> Function:
 def lean_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so pays nothing for the arrays that it passes on."""
     return _compiled(function, _nrt=False)
+
+
+def read_only(array: Array) -> Array:
+    """A contiguous view that cannot be written. Polars' arrays are such, and each kind compiles apart."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return cast(Array, view)
+
+
+def even_slices(size: int, pieces: int) -> list[slice]:
+    return [slice(size * piece // pieces, size * (piece + 1) // pieces) for piece in range(pieces)]
 
 
 def stop_flag() -> Flags:

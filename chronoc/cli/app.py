@@ -21,6 +21,7 @@ COMMANDS = [
     "show",
     "report",
     "convert",
+    "schema",
     "example",
 ]
 

@@ -6,7 +6,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Int32s
+from chronoc.jit import THREADS, Int32s, Int64s, even_slices, lean_kernel, on_threads, read_only
+
+_FEW_ROWS = 200_000
+"""Below this, Polars encodes a column in less time than a kernel takes to load."""
+_BLOCK = 1 << 18
+"""Rows hashed at a time, so that their keys stay in the cache."""
+_TRUSTED_HASHES = 10_000
+"""Up to this many texts, the chance that two share a 64-bit hash is below 1e-11. More are verified."""
 
 
 class Labels:
@@ -23,10 +30,21 @@ class Labels:
     @classmethod
     def encode(cls, column: pl.Series) -> "Labels":
         """Encode a column with no nulls. Names are in natural order: whole numbers by value, then text."""
-        text = column.cast(pl.String)
-        names = text.unique().to_frame("name")
-        ordered = names.sort(pl.col("name").cast(pl.Int64, strict=False), "name", nulls_last=True)["name"]
-        return cls(text.cast(pl.Enum(ordered)).to_physical().to_numpy().astype(np.int32), ordered)
+        if len(column) < _FEW_ROWS:
+            return cls._encode_text(column.cast(pl.String))
+        codes = np.empty(len(column), np.int32)
+        pieces = even_slices(len(column), THREADS)
+        firsts = on_threads(lambda piece: _number_cells(column[piece], codes[piece]), pieces)
+        distinct = cls._encode_text(pl.concat(firsts).cast(pl.String))
+        tables = np.split(distinct.codes, np.cumsum([len(cells) for cells in firsts])[:-1])
+        on_threads(lambda job: _translate(codes[job[0]], job[1]), zip(pieces, tables, strict=True))
+        return cls(codes, distinct.names)
+
+    @classmethod
+    def _encode_text(cls, text: pl.Series) -> "Labels":
+        distinct = text.unique().to_frame("name")
+        names = distinct.sort(pl.col("name").cast(pl.Int64, strict=False), "name", nulls_last=True)["name"]
+        return cls(text.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32), names)
 
     def __len__(self) -> int:
         """The number of names."""
@@ -42,3 +60,67 @@ class Labels:
 
     def take(self, rows: Int32s) -> "Labels":
         return Labels(self.codes[rows], self.names)
+
+
+def _number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
+    """Fill `codes` with the order in which each cell first appears, and return those first cells."""
+    physical = column.head(0).to_physical().dtype
+    hashed = not physical.is_integer() or physical in (pl.Int128, pl.UInt128)
+    slots, first_rows = np.full((1 << 12, 2), -1, np.int64), np.empty(len(column), np.int64)
+    seen = 0
+    for begin in range(0, len(column), _BLOCK):
+        block = column.slice(begin, _BLOCK)
+        keys = (block.hash() if hashed else block.to_physical()).cast(pl.Int64, wrap_numerical=True)
+        key_array, done = read_only(keys.to_numpy()), 0
+        while True:
+            done, seen = _number_keys(key_array, done, begin, slots, seen, codes, first_rows)
+            if done == len(block):
+                break
+            slots, full = np.full((4 * len(slots), 2), -1, np.int64), slots
+            _rehash(full, slots)
+    firsts = column.gather(first_rows[:seen])
+    if hashed and seen > _TRUSTED_HASHES and not firsts.gather(codes).equals(column):
+        codes[:] = np.arange(len(column))
+        return column
+    return firsts
+
+
+@lean_kernel
+def _slot_of(slots: Int64s, key: int) -> int:
+    """Where `key` is, or belongs, in an open-addressed table of (key, code) rows."""
+    mask = len(slots) - 1
+    slot = (key * -0x61C8864680B583EB >> 32) & mask
+    while slots[slot, 1] >= 0 and slots[slot, 0] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@lean_kernel
+def _number_keys(
+    keys: Int64s, done: int, begin: int, slots: Int64s, seen: int, codes: Int32s, first_rows: Int64s
+) -> tuple[int, int]:
+    """Number `keys[done:]`, which are the rows from `begin`, until the table is half full."""
+    for at in range(done, len(keys)):
+        slot = _slot_of(slots, keys[at])
+        if slots[slot, 1] < 0:
+            if 2 * seen >= len(slots):
+                return at, seen
+            slots[slot, 0], slots[slot, 1] = keys[at], seen
+            first_rows[seen] = begin + at
+            seen += 1
+        codes[begin + at] = slots[slot, 1]
+    return len(keys), seen
+
+
+@lean_kernel
+def _rehash(full: Int64s, slots: Int64s) -> None:
+    for old in range(len(full)):
+        if full[old, 1] >= 0:
+            slot = _slot_of(slots, full[old, 0])
+            slots[slot, 0], slots[slot, 1] = full[old, 0], full[old, 1]
+
+
+@lean_kernel
+def _translate(codes: Int32s, table: Int32s) -> None:
+    for row in range(len(codes)):
+        codes[row] = table[np.uint32(codes[row])]

@@ -164,6 +164,23 @@ class Chronicle:
         return {event.name: position for position, event in enumerate(self.events)}
 
     @cached_property
+    def types(self) -> tuple[str, ...]:
+        """The types of its events and of its counts, each once."""
+        parts: tuple[Event | Count, ...] = (*self.events, *self.counts)
+        return tuple(dict.fromkeys(name for part in parts for name in part.selector.types))
+
+    @cached_property
+    def attributes(self) -> tuple[str, ...]:
+        """The attributes that it looks at, each once."""
+        parts: tuple[Event | Count, ...] = (*self.events, *self.counts)
+        names = [*self.same, *(condition.attribute for part in parts for condition in part.selector.where)]
+        for comparison in (*self.compare, *(c for count in self.counts for c in count.compare)):
+            names += [comparison.left_attribute, comparison.right_attribute]
+        for count in self.counts:
+            names += [*(count.same or ()), *([count.distinct] if count.distinct else [])]
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
     def network(self) -> Network:
         """The constraints and `within`, over the events' positions."""
         edges = [(self.positions[c.start], self.positions[c.end], c.interval) for c in self.constraints]

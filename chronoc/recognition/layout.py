@@ -1,0 +1,103 @@
+"""Where a chronicle's domains, and the attribute values that it tests, lie in the kernel's arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from chronoc.jit import Int64s
+from chronoc.model import Chronicle, Comparison, Condition, Count, Selector
+from chronoc.recognition.domains import Domains, key_codes, regrouped
+from chronoc.recognition.index import Rows
+
+Key = tuple[str, ...]
+
+
+def overlap(first: Selector, second: Selector) -> bool:
+    """Whether one row might serve both."""
+    return not set(first.types).isdisjoint(second.types)
+
+
+class Layout:
+    """The domains of a chronicle's slots: its events, then its counts."""
+
+    def __init__(self, chronicle: Chronicle, domains: Domains) -> None:
+        self.chronicle, self.log = chronicle, domains.log
+        self.keys, self.comparisons = _event_keys(chronicle)
+        self.count_groups: dict[int, Int64s] = {}
+        self._values: list[Int64s] = []
+        selectors = [event.selector for event in chronicle.events] + list(map(_counted, chronicle.counts))
+        domains.index.add(name for selector in selectors for name in selector.types)
+        plain = all(len(selector.types) == 1 and not selector.where for selector in selectors)
+        if plain and not self.keys[0] and not any(map(chronicle.key_of, chronicle.counts)):
+            self.rows = domains.index.rows
+            stretches = [domains.index.stretch(selector.types[0]) for selector in selectors]
+        else:
+            self.rows, stretches = _side_by_side(self._grouped(selectors, domains))
+        self.begin = np.array([stretch.start for stretch in stretches], np.int64)
+        self.end = np.array([stretch.stop for stretch in stretches], np.int64)
+
+    def domain(self, slot: int) -> Rows:
+        return self.rows.at(slice(self.begin[slot], self.end[slot]))
+
+    def store(self, slot: int, values: Int64s) -> int:
+        """Keep a value for each row of a slot, and return their offset."""
+        offset = sum(map(len, self._values)) - int(self.begin[slot])
+        self._values.append(values)
+        return offset
+
+    def values(self) -> Int64s:
+        return np.concatenate([np.zeros(0, np.int64), *self._values])
+
+    def _grouped(self, selectors: Sequence[Selector], domains: Domains) -> list[Rows]:
+        chronicle, size = self.chronicle, len(self.chronicle.events)
+        keys = dict(enumerate(self.keys))
+        for slot, count in enumerate(chronicle.counts, size):
+            if set(chronicle.key_of(count)) == set(chronicle.same) and self.keys[0] == chronicle.same:
+                keys[slot] = chronicle.same
+        wanted = list(dict.fromkeys((selectors[slot], key) for slot, key in keys.items()))
+        grouped = [domains.rows(selector) for selector, _ in wanted]
+        if self.keys[0]:
+            codes = key_codes(self.log, [(rows, key) for rows, (_, key) in zip(grouped, wanted, strict=True)])
+            grouped = list(map(regrouped, grouped, codes))
+        by_slot = {slot: grouped[wanted.index((selectors[slot], key))] for slot, key in keys.items()}
+        for slot, count in enumerate(chronicle.counts, size):
+            if slot not in by_slot:
+                rows, key = domains.rows(selectors[slot]), chronicle.key_of(count)
+                self.count_groups[slot], own = key_codes(self.log, [(by_slot[0], key), (rows, key)])
+                by_slot[slot] = regrouped(rows, own)
+        return [by_slot[slot] for slot in range(len(selectors))]
+
+
+def _counted(count: Count) -> Selector:
+    """A row with no value adds none to a count of distinct values."""
+    filled = (Condition(count.distinct),) if count.distinct else ()
+    return Selector(count.selector.types, count.selector.where + filled)
+
+
+def _side_by_side(domains: Sequence[Rows]) -> tuple[Rows, list[slice]]:
+    distinct = {id(rows): rows for rows in domains}
+    ends = dict(zip(distinct, np.cumsum([rows.size for rows in distinct.values()]), strict=True))
+    return Rows.joined(list(distinct.values())), [slice(ends[id(r)] - r.size, ends[id(r)]) for r in domains]
+
+
+def _event_keys(chronicle: Chronicle) -> tuple[list[Key], list[Comparison]]:
+    """The attributes that group each event's rows, and the comparisons that are left to test.
+
+    Equalities that tie one attribute of every event together are as good as `same`.
+    """
+    keys, left = [chronicle.same] * len(chronicle.events), list(chronicle.compare)
+    classes: list[set[tuple[str, str]]] = []
+    for equality in (comparison for comparison in chronicle.compare if comparison.operator == "=="):
+        tied = {(equality.left, equality.left_attribute), (equality.right, equality.right_attribute)}
+        tied = tied.union(*(known for known in classes if known & tied))
+        classes = [known for known in classes if not known & tied] + [tied]
+    for tied in classes:
+        attribute = dict(tied)
+        if len(tied) == len(attribute) == len(keys) > 1 and all(
+            attribute[first.name] == attribute[second.name] or not overlap(first.selector, second.selector)
+            for first in chronicle.events  # a row that two events can take must be in one group only
+            for second in chronicle.events
+        ):
+            keys = [(*key, attribute[event.name]) for key, event in zip(keys, chronicle.events, strict=True)]
+            left = [c for c in left if c.operator != "==" or (c.left, c.left_attribute) not in tied]
+    return keys, left

@@ -1,0 +1,89 @@
+"""Matches as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.ordering import Order, followed_by, order_by, run_starts, stable_order
+from chronoc.model import Chronicle
+from chronoc.model.network import ticks_at_most
+from chronoc.recognition.domains import key_codes
+from chronoc.recognition.index import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """`positions[e, m]` is where in the log event e of match m is, and `dates[e, m]` its date in ticks.
+
+    They are ordered by sequence, by last date, then by the (date, row) of their events in the spec's order.
+    After a cooldown, `repeats` is the number folded into each, and `last` the date at which those end.
+    """
+
+    chronicle: Chronicle
+    log: EventLog
+    positions: Int32s
+    dates: Int64s
+    sequences: Int32s
+    repeats: Int64s | None = None
+    last: Int64s | None = None
+
+    def __len__(self) -> int:
+        return len(self.sequences)
+
+    @property
+    def ends(self) -> Int64s:
+        """The last date of each match."""
+        ends: Int64s = self.dates.max(axis=0)
+        return ends
+
+    def at(self, chosen: Order | Flags) -> "Matches":
+        return Matches(
+            self.chronicle,
+            self.log,
+            self.positions[:, chosen],
+            self.dates[:, chosen],
+            self.sequences[chosen],
+            None if self.repeats is None else self.repeats[chosen],
+            None if self.last is None else self.last[chosen],
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Matches"]) -> "Matches":
+        """One or more batches of one chronicle's matches, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        names = ["positions", "dates", "sequences"] + ["repeats", "last"] * (parts[0].repeats is not None)
+        columns = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in names}
+        return replace(parts[0], **columns)
+
+    def in_order(self, keyed: bool) -> "Matches":
+        """Sorted, given that those of each group with one last date are in order among themselves."""
+        order: Order = slice(None)
+        if keyed:  # the first event's row settles the group, so it settles the order between groups
+            order = stable_order(self.positions[0])
+            order = followed_by(order, stable_order(self.dates[0, order]))
+        return self.at(followed_by(order, order_by(self.sequences[order], self.ends[order])))
+
+    def first_of_each_sequence(self) -> "Matches":
+        return self.at(run_starts(self.sequences))
+
+    def folded(self) -> "Matches":
+        """The matches after the chronicle's cooldown. Folding folded batches again joins them up."""
+        chronicle = self.chronicle
+        if chronicle.cooldown is None:
+            return self
+        cooldown = ticks_at_most(chronicle.cooldown * self.log.clock.ticks_per_unit(chronicle), strict=False)
+        heads = Rows(self.sequences, self.dates[0], self.positions[0])
+        [keys] = key_codes(self.log, [(heads, chronicle.same)])
+        order = np.arange(len(self))[stable_order(keys)]
+        ends = self.ends[order]
+        last = ends if self.last is None else self.last[order]
+        weights = np.ones(len(self), np.int64) if self.repeats is None else self.repeats[order] + 1
+        leads = np.ones(len(self), np.bool_)
+        leads[1:] = (keys[order][1:] != keys[order][:-1]) | (ends[1:] - last[:-1] > cooldown)
+        starts = np.flatnonzero(leads)
+        repeats, last = np.add.reduceat(weights, starts) - 1, np.maximum.reduceat(last, starts)
+        return replace(self.at(order[starts]), repeats=repeats, last=last).at(stable_order(order[starts]))

@@ -1,0 +1,101 @@
+"""What the kernel sees of a chronicle and a log: arrays of whole numbers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chronoc.jit import Flags, Int64s
+from chronoc.recognition.index import Rows
+
+# Compiled kernels hold these two values: clear Numba's cache after changing one.
+NONE = -1
+UNBOUNDED = 2**62
+"""Further than any two dates are apart."""
+
+
+def _record(numbers: str, flags: str) -> np.dtype[np.void]:
+    fields = [(name, np.int64) for name in numbers.split()] + [(name, np.bool_) for name in flags.split()]
+    return np.dtype(fields, align=True)
+
+
+EVENT = _record("earliest latest reach follows", "closes tested")
+"""An event's date is from `earliest` to `latest`, and at most `reach` before the match's last date.
+Its row comes after that of the event that it `follows`, in the domain that they share.
+It `closes` if it can be the last one, and is `tested` if some test needs it and no later event."""
+
+COMPARISON = _record("owner left right left_at right_at", "less equal greater")
+"""The flags say for which orders of its two values it holds. `owner` is the slot that tests it."""
+
+COUNT = _record(
+    "start end start_offset end_offset least most most_rows observed_from observed_to empty_up_to"
+    " ready groups_at twins_at enough_at excess_at",
+    "own_groups propagates exact distinct lenient",
+)
+"""The period runs from date(`start`) + `start_offset` to date(`end`) + `end_offset`, both included.
+It was observed if date(`start`) >= `observed_from` and date(`end`) <= `observed_to`, and is empty
+if date(`end`) - date(`start`) <= `empty_up_to`. More than `most_rows` rows there, the occurrence's own
+included, are surely too many. It is tested once event `ready` is placed; if `exact`, propagation has
+settled its number already. A `lenient` count need only not fail.
+
+With `own_groups`, `groups_at` gives its group for each row of the first event. With `distinct`,
+`twins_at` gives each row's previous one of equal value, and `enough_at` and `excess_at` the rows
+at which the values from it become enough, and too many."""
+
+
+class Problem(NamedTuple):
+    """Events, then counts, each have a *slot*, whose domain is `rows[begin[slot]:end[slot]]`.
+
+    A field named `..._at` is an offset: row r has the value `values[offset + r]`.
+    """
+
+    rows: Rows
+    begin: Int64s
+    end: Int64s
+    distance: Int64s
+    may_collide: Flags
+    events: NDArray[Any]
+    comparisons: NDArray[Any]
+    counts: NDArray[Any]
+    values: Int64s
+
+    def with_heads(self, begin: int, end: int) -> "Problem":
+        """The part in which the first event takes one of these rows."""
+        return self._replace(begin=np.append(begin, self.begin[1:]), end=np.append(end, self.end[1:]))
+
+
+class Cursors(NamedTuple):
+    """The state of one search, which lets it stop and go on.
+
+    `at[level]` holds a row for each event, then the two ends of each count's period. `stop` is where the
+    current group ends for each slot, and `ahead` where the next is looked for. `spent` marks the positions
+    that matches have used, and `tally` counts the matches of each row of the first event; either may be empty.
+    """
+
+    at: Int64s
+    stop: Int64s
+    ahead: Int64s
+    date: Int64s
+    need: Int64s
+    depth: Int64s
+    spent: Flags
+    tally: Int64s
+    halt: Flags
+    whole_ranges: bool
+    one_for_each_head: bool
+
+    @classmethod
+    def at_start(cls, problem: Problem, halt: Flags) -> "Cursors":
+        size = len(problem.events)
+        # One block, padded so that two threads' cursors never share a cache line.
+        width = size + 2 * len(problem.counts)
+        block = np.zeros((size + 6) * width + 32, np.int64)[16:-16].reshape(size + 6, width)
+        stop, ahead, date, need, depth = block[size + 1 :]
+        ahead[: len(problem.begin)], depth[0] = problem.begin, NONE
+        spent, tally = np.zeros(0, np.bool_), np.zeros(0, np.int64)
+        return cls(block[: size + 1], stop, ahead, date, need, depth, spent, tally, halt, False, False)
+
+
+def clipped(ticks: int | None) -> int:
+    """A delay or a date for the kernel. `None` is no bound."""
+    return UNBOUNDED if ticks is None else max(-UNBOUNDED, min(ticks, UNBOUNDED))

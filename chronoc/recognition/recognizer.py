@@ -1,0 +1,194 @@
+"""The one recogniser, which batch runs, streams, mining, checking and clusters all call."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chronoc.errors import require_choice
+from chronoc.jit import THREADS, Flags, Int32s, on_threads, stop_flag
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.ordering import run_starts
+from chronoc.model import Chronicle, Interval
+from chronoc.recognition.domains import Domains
+from chronoc.recognition.listing import list_in_batches, takes_ranges
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.plan import Plan
+from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, clipped
+from chronoc.recognition.search import find_all, find_disjoint
+from chronoc.recognition.trees import count_along, running_sums, spanning_tree
+
+Selection = Literal["disjoint", "first", "all"]
+Ending = tuple[int | None, int | None]
+"""The least and the greatest last date, in ticks, of the matches to find."""
+
+_LATEST = UNBOUNDED - 1
+_THREADED_HEADS = 5_000
+
+
+class Tally(NamedTuple):
+    """The codes of the sequences that match, ascending, and how often each does."""
+
+    sequences: Int32s
+    counts: NDArray[Any]
+
+    @property
+    def total(self) -> int:
+        return int(running_sums(self.counts)[-1])
+
+    @classmethod
+    def of(cls, sequences: Int32s, counts: NDArray[Any] | None = None) -> "Tally":
+        """Add up `counts`, or ones, over ascending `sequences`."""
+        starts = run_starts(sequences)
+        edges = np.append(starts, len(sequences))
+        totals = np.diff(edges if counts is None else running_sums(counts)[edges])
+        return cls(sequences[starts][totals > 0], totals[totals > 0])
+
+
+class Recognizer:
+    """Finds chronicles in one log. With `closed`, nothing happened outside the log.
+
+    `find` and `batches` select matches and leave the cooldown to `Matches.folded`.
+    """
+
+    def __init__(self, log: EventLog, closed: bool = False) -> None:
+        self.log = log
+        self.domains = Domains(log)
+        self._observed = Interval() if closed else log.observed
+        self._latest: Plan | None = None
+
+    def prepare(self, chronicles: Iterable[Chronicle]) -> None:
+        """Index the types of many chronicles in one pass. Call it before using threads."""
+        self.domains.index.add(name for chronicle in chronicles for name in chronicle.types)
+
+    def plan(self, chronicle: Chronicle) -> Plan:
+        plan = self._latest
+        if plan is None or plan.chronicle is not chronicle:
+            plan = self._latest = Plan(chronicle, self.domains, self._observed)
+        return plan
+
+    def find(
+        self,
+        chronicle: Chronicle,
+        select: Selection = "disjoint",
+        spent: Flags | None = None,
+        ending: Ending = (None, None),
+    ) -> Matches:
+        """The selected matches that end in `ending`.
+
+        For a log that comes in pieces, `spent` marks the positions that earlier disjoint matches used.
+        """
+        require_choice("--select", select, get_args(Selection))
+        if select == "all":
+            return Matches.joined(list(self.batches(chronicle, ending)))
+        plan = self.plan(chronicle)
+        found = self._earliest(plan, plan.earliest(plan.every), select == "first", spent, ending)
+        matches = _matches(plan, found)
+        if plan.keyed:
+            matches = matches.in_order(keyed=True)
+        return matches.first_of_each_sequence() if select == "first" and plan.keyed else matches
+
+    def batches(self, chronicle: Chronicle, ending: Ending = (None, None)) -> Iterator[Matches]:
+        """Every match, in order, in one or more batches of bounded size."""
+        plan, listed = self.plan(chronicle), False
+        for found in list_in_batches(plan.every, self.log.sequences.codes, *_last_dates(plan, ending)):
+            if found.size:
+                listed = True
+                yield _matches(plan, found).in_order(plan.keyed)
+        if not listed:
+            yield _matches(plan, np.zeros((plan.size, 0), np.int32))
+
+    def count_all(self, chronicle: Chronicle) -> Tally:
+        """The number of matches in each sequence, with no selection. It may pass 2**63."""
+        plan, halt = self.plan(chronicle), stop_flag()
+        problem, tree, multiple = plan.every, None, 1
+        if plan.distances is not None and not problem.events["tested"].any():
+            tree = spanning_tree(plan.distances)
+        if tree is None:
+            problem, multiple = plan.up_to_symmetry()
+
+        def count(piece: Problem) -> Tally:
+            begin, end = int(piece.begin[0]), int(piece.end[0])
+            if tree is not None:
+                ways = count_along(piece, tree, 0, begin, end)
+            else:
+                ways = np.zeros(end - begin, np.int64)
+                cursors = Cursors.at_start(piece, halt)._replace(tally=ways, whole_ranges=takes_ranges(piece))
+                find_all(piece, cursors, 0, _LATEST, np.empty((plan.size, 1), np.int32))
+            heads = piece.rows.at(slice(begin, end))
+            return Tally.of(self.log.sequences.codes[heads.positions] if plan.keyed else heads.groups, ways)
+
+        pieces = _pieces(problem, THREADS if tree else 8 * THREADS, whole_groups=False)
+        sequences, counts = map(np.concatenate, zip(*on_threads(count, pieces, halt), strict=True))
+        return Tally.of(sequences, counts if multiple == 1 else counts.astype(object) * multiple)
+
+    def each(self, chronicle: Chronicle, event: str) -> Matches:
+        """One match for each row of `event` that has any, in no stated order within a sequence."""
+        order = sorted(range(len(chronicle.events)), key=lambda place: place != chronicle.positions[event])
+        plan = self.plan(replace(chronicle, events=tuple(chronicle.events[place] for place in order)))
+        halt = stop_flag()
+
+        def search(piece: Problem) -> Int32s:
+            found = np.empty((plan.size, piece.end[0] - piece.begin[0]), np.int32)
+            cursors = Cursors.at_start(piece, halt)._replace(one_for_each_head=True)
+            return found[:, : find_all(piece, cursors, 0, _LATEST, found)]
+
+        pieces = _pieces(plan.earliest(plan.every, first_event=1), THREADS, whole_groups=False)
+        found = np.concatenate(on_threads(search, pieces, halt), axis=1)
+        return replace(_matches(plan, found[np.argsort(order)]), chronicle=chronicle)
+
+    def undecided(self, chronicle: Chronicle) -> Int32s:
+        """The codes of the sequences that have an occurrence with an undecided count, and none that fails."""
+        plan = self.plan(chronicle)
+        heads = [self._earliest(plan, problem, only_first=True)[0] for problem in plan.undecided()]
+        positions = plan.layout.rows.positions[np.concatenate([np.zeros(0, np.int32), *heads])]
+        return np.unique(self.log.sequences.codes[positions])
+
+    def _earliest(
+        self,
+        plan: Plan,
+        problem: Problem,
+        only_first: bool,
+        spent: Flags | None = None,
+        ending: Ending = (None, None),
+    ) -> Int32s:
+        halt, (low, high) = stop_flag(), _last_dates(plan, ending)
+        # Where the cursors alone say which rows are left, no row need be marked.
+        marks = not only_first and (plan.shares_types or problem.events["tested"].any() or low > 0)
+        used = np.zeros(len(self.log) if marks else 0, np.bool_) if spent is None else spent.copy()
+
+        def search(piece: Problem) -> Int32s:
+            found = np.empty((plan.size, (piece.end - piece.begin)[: plan.size].min()), np.int32)
+            cursors = Cursors.at_start(piece, halt)._replace(spent=used)
+            return found[:, : find_disjoint(piece, cursors, low, high, only_first, found)]
+
+        return np.concatenate(on_threads(search, _pieces(problem, THREADS, whole_groups=True), halt), axis=1)
+
+
+def _last_dates(plan: Plan, ending: Ending) -> tuple[int, int]:
+    low, high = (None if date is None else date - plan.origin for date in ending)
+    return max(clipped(low or 0), 0), min(clipped(high), _LATEST)
+
+
+def _pieces(problem: Problem, number: int, whole_groups: bool) -> list[Problem]:
+    """The problem cut by the rows of its first event, for threads."""
+    begin, end = int(problem.begin[0]), int(problem.end[0])
+    if end - begin < _THREADED_HEADS:
+        return [problem]
+    cuts = np.arange(1, number) * (end - begin) // number
+    if whole_groups:
+        groups = problem.rows.groups[begin:end]
+        cuts = np.searchsorted(groups, groups[cuts])
+    return [problem.with_heads(*heads) for heads in pairwise(sorted({begin, *(begin + cuts), end}))]
+
+
+def _matches(plan: Plan, found: Int32s) -> Matches:
+    rows, log = plan.layout.rows, plan.log
+    positions = rows.positions.take(found)
+    sequences = log.sequences.codes[positions[0]] if plan.keyed else rows.groups.take(found[0])
+    dates = rows.dates.take(found)
+    dates += plan.origin
+    return Matches(plan.chronicle, log, positions, dates, sequences)
