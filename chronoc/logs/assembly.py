@@ -57,6 +57,7 @@ class Assembler:
         ticks, clock = self._dates.read(cells, origins, any(table.decimal_comma for table in rows.tables))
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
         self._note_columns(rows)
+        _note_unmatched(rows)
         bad = self._bad_rows(rows, _flaws(rows, cells, ticks, types, sequences, self._dates.time_format))
         attributes, aliases = _attributes(rows, self.settings, parts, types, ids)
         log = EventLog(
@@ -124,6 +125,8 @@ class Assembler:
             role: dict.fromkeys(names) for role, names in used.items() if role not in self.settings.given
         }
         flags = [f"--{role} {shlex.quote(name)}" for role, names in found.items() for name in names]
+        if "pattern" not in self.settings.given and (pattern := rows.tables[0].defaults.get("pattern")):
+            flags.insert(0, f"--pattern {pattern}")
         sentences = [f"using {' '.join(flags)}"] if flags else []
         if found.get("sequence") == {}:
             likely = next((c for name in LIKELY_SEQUENCES if (c := find(name, rows.column_names))), "COLUMN")
@@ -135,6 +138,19 @@ class Assembler:
             if not any(columns.event[place] for columns in rows.columns):
                 hint = suggestion(name, rows.column_names)
                 notes.warning(f'--event: there is no column "{name}", so types are made without it.{hint}')
+
+
+def _note_unmatched(rows: Gathered) -> None:
+    strays = [(table.source, table.unmatched) for table in rows.tables if table.unmatched]
+    if strays:
+        source, first = strays[0]
+        count = sum(unmatched.lines for _, unmatched in strays)
+        lines = (
+            "1 line does not match the pattern:"
+            if count == 1
+            else f"{count:,} lines do not match the pattern. The first is"
+        )
+        notes.warning(f"{lines} {source}:{first.first_line}: {quoted(first.text)}")
 
 
 def _file_names(sources: Sequence[str]) -> tuple[list[str], list[str]]:

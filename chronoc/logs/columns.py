@@ -10,7 +10,7 @@ from chronoc.model import LogOptions
 
 # In order of preference. Case, spaces and punctuation do not count.
 _USUAL = {
-    "time": """time timestamp time:timestamp datetime event_time event_timestamp event_date complete_timestamp
+    "time": """time time:timestamp timestamp datetime event_time event_timestamp event_date complete_timestamp
         start_timestamp start_time start_date start time_created created_at occurred_at logged_at raised_at
         alarm_time log_time time_utc timestamp_utc date ts epoch t""",
     "event": """event type event_type activity concept:name event_name activity_name alarm alarm_type alarm_name

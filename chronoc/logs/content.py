@@ -3,11 +3,13 @@
 import gzip
 import mmap
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from chronoc.errors import LimitError, LogError
 
@@ -50,24 +52,52 @@ class Content:
         end = self.data.find(b"\n", _HEAD, _HEAD + MAX_LINE)
         return self.data[: _HEAD + MAX_LINE if end < 0 else end].decode("utf-8-sig", "replace")
 
-    def unpacked(self) -> "Content":
-        if self.data[:2] != b"\x1f\x8b":
-            return self
-        packed, unpacked = BytesIO(self.data), BytesIO()
-        try:
-            with gzip.GzipFile(fileobj=packed) as file:
+    @property
+    def is_packed(self) -> bool:
+        return self.data[:2] == b"\x1f\x8b"
+
+    def blocks(self) -> Iterator[bytes]:
+        """The bytes, unpacked if they are gzip, without ever holding them all."""
+        with self.path.open("rb") if self.path else BytesIO(self.data) as stored:
+            file = gzip.GzipFile(fileobj=stored) if self.is_packed else stored
+            try:
                 while block := file.read(_BLOCK):
-                    unpacked.write(block)
-                    if unpacked.tell() > max(_SMALL, MAX_EXPANSION * packed.tell()):
-                        raise LimitError(
-                            f"{self.name} unpacks to over {MAX_EXPANSION} times its size, which is the limit."
-                            " If it is a log, unpack it first."
-                        )
-        except (OSError, EOFError, zlib.error) as error:
-            raise LogError(
-                f"{self.name} is a damaged gzip file: {error}. Fetch or compress it again."
-            ) from None
-        return Content(self.name, unpacked.getvalue())
+                    self.check_expansion(stored.tell(), file.tell())
+                    yield block
+            except (OSError, EOFError, zlib.error) as error:
+                raise LogError(f"{self.name} is damaged: {error}. Fetch or compress it again.") from None
+
+    def check_expansion(self, packed: int, unpacked: int) -> None:
+        if unpacked > max(_SMALL, MAX_EXPANSION * packed):
+            raise LimitError(
+                f"{self.name} unpacks to over {MAX_EXPANSION} times its size, which is the limit."
+                " If it is a log, unpack it first."
+            )
+
+    def opening(self) -> "Content":
+        """At least the first block, unpacked."""
+        return self._with(next(self.blocks(), b"")) if self.is_packed else self
+
+    def unpacked(self) -> "Content":
+        if not self.is_packed:
+            return self
+        whole = BytesIO()
+        whole.writelines(self.blocks())
+        return self._with(whole.getvalue())
+
+    def lines(self, lenient: bool = False) -> pl.DataFrame:
+        """The number (`line`) and the trimmed `text` of each line that has some.
+
+        If `lenient`, bytes that are not UTF-8 are spelled as escapes: a raw log holds whatever programs sent.
+        """
+        data = (str(self.data, "utf-8", "backslashreplace") if lenient else self.text()).encode()
+        rows = pl.scan_lines(
+            b"\n" + data, name="text", row_index_name="line"
+        )  # so that it cannot pass for gzip
+        numbered = rows.select(
+            pl.col("line").cast(pl.Int64) + (self.first_line - 1), pl.col("text").str.strip_chars()
+        )
+        return numbered.filter(pl.col("text") != "").collect()
 
     def as_lines(self, encoding: str | None) -> "Content":
         """This content in UTF-8, in lines that end with a line feed and are within the limit."""

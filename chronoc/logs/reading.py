@@ -4,12 +4,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Unpack
 
-from chronoc.errors import OptionError
+from chronoc.errors import LogError, OptionError
 from chronoc.logs.assembly import Assembler
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import Settings, as_names, set_options
 from chronoc.logs.shaping import shaped
 from chronoc.logs.sources import tables_of
+from chronoc.logs.table import Table, quoted
 from chronoc.model import LogOptions, Spec
 from chronoc.progress import notes, stage
 
@@ -37,11 +38,9 @@ def read_log(
         return _adjusted(source, set_options(options))
     settings = Settings.of(options, attributes)
     with stage("reading the log"):
-        assembler = Assembler(settings)
-        log = assembler.log(tables_of(source, settings))
-    if not assembler.rows_read:
-        notes.warning("the log has no events")
-    return log
+        tables = tables_of(source, settings)
+        _check_not_empty(tables)
+        return Assembler(settings).log(tables)
 
 
 def as_log(
@@ -63,6 +62,18 @@ def as_log(
 def options_with(spec: Spec | None, options: LogOptions) -> LogOptions:
     """The spec's `log` section, overridden by the `options` that are set."""
     return {**(spec.log if spec else {}), **set_options(options)}
+
+
+def _check_not_empty(tables: list[Table]) -> None:
+    if any(table.frame.height for table in tables):
+        return
+    for table in tables:
+        if table.unmatched:
+            raise LogError(
+                f"no line matches --pattern '{table.defaults.get('pattern')}'. The first is"
+                f" {table.source}:{table.unmatched.first_line}: {quoted(table.unmatched.text)}"
+            )
+    notes.warning("the log has no events")
 
 
 def _adjusted(log: EventLog, options: LogOptions) -> EventLog:

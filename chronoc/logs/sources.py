@@ -4,14 +4,13 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path, PurePath
 from typing import Any
 
 from chronoc.errors import LogError, require_choice, suggestion
 from chronoc.logs.content import Content
-from chronoc.logs.formats import frames
+from chronoc.logs.formats import delimited, frames, raw_text, spmf
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 from chronoc.progress import notes
@@ -25,7 +24,7 @@ READERS = {
     "spmf": "spmf",
 }
 """The module of `formats` for each name of a format, which is also a file's ending."""
-LINE_READERS = ("delimited", "json_lines", "spmf", "raw_text")
+_LINE_READERS = ("delimited", "spmf", "raw_text")
 _SIGNATURES = {
     b"PAR1": "columnar",
     b"ARROW1": "columnar",
@@ -109,23 +108,36 @@ def _ending(name: str) -> str:
 
 
 def read_content(content: Content, settings: Settings) -> Table:
-    content = content.unpacked()
-    reader = reader_for(content, settings)
-    if reader in LINE_READERS:
+    reader = reader_for(content.opening(), settings)
+    if reader != "xes":
+        content = content.unpacked()
+    if reader in _LINE_READERS:
         content = content.as_lines(settings.given.get("encoding"))
     table: Table = import_module(f"chronoc.logs.formats.{reader}").read(content, settings)
     return table
 
 
 def reader_for(content: Content, settings: Settings) -> str:
-    """The module that reads `content`: the one asked for, else by its first bytes, else by its name."""
+    """The module that reads `content`: the one asked for, else by its first bytes, its name or its first lines."""
     if name := settings.given.get("input_format"):
         require_choice("--input-format", name, READERS)
         return READERS[name]
     for signature, reader in _SIGNATURES.items():
         if content.data[: len(signature)] == signature:
             return reader
-    by_ending = READERS.get(_ending(content.name))
     if "pattern" in settings.given:
         return "raw_text"
-    return by_ending or "delimited"
+    return READERS.get(_ending(content.name)) or _by_first_lines(content, settings)
+
+
+def _by_first_lines(content: Content, settings: Settings) -> str:
+    start = content.head.lstrip()
+    if re.match(r'(\[\s*)?\{\s*"', start):
+        return "json_lines"
+    if re.match(r"<(\?xml|!|(\w+:)?log\b)", start):
+        return "xes"
+    if spmf.fits(content):
+        return "spmf"
+    if delimited.best_layout(content, settings).found.roles:
+        return "delimited"
+    return "raw_text" if raw_text.fitting_preset(content) else "delimited"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,14 @@ import polars.selectors as cs
 
 from chronoc.jit import Int64s
 from chronoc.model import LogOptions
+
+
+class Unmatched(NamedTuple):
+    """How many lines fit no pattern, and the first of them."""
+
+    lines: int
+    first_line: int
+    text: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Table:
     faults: Mapping[int, str] = field(default_factory=dict)
     defaults: LogOptions = field(default_factory=LogOptions)
     decimal_comma: bool = False
+    unmatched: Unmatched | None = None
 
     def place(self, row: int) -> str:
         line = self.lines + row if isinstance(self.lines, int) else self.lines[row]

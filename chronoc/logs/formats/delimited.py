@@ -42,6 +42,15 @@ def read(content: Content, settings: Settings) -> Table:
 
 
 def find_layout(content: Content, settings: Settings) -> Layout:
+    layout = best_layout(content, settings)
+    if not layout.found.roles:
+        content.text()  # Another encoding is the likeliest cause, and the one to name.
+        if not content.head.strip():
+            raise LogError(f"{content.name} is empty. A log needs at least its header, such as time,event.")
+    return layout
+
+
+def best_layout(content: Content, settings: Settings) -> Layout:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     lines = content.head.split("\n", TITLE_ROWS)[:TITLE_ROWS]
     layouts = []
@@ -51,14 +60,13 @@ def find_layout(content: Content, settings: Settings) -> Layout:
         layouts.append(Layout(separator, distinct(rows[found.row]), found.row + 1, found))
         if found.roles:
             break
-    best = max(layouts, key=lambda layout: layout.found)
-    if not best.found.roles:
-        content.text()  # Another encoding is the likeliest cause, and the one to name.
-    return best
+    return max(layouts, key=lambda layout: layout.found)
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.replace("\r", "")], delimiter=separator, skipinitialspace=True), [])
+    return next(
+        csv.reader([line[:MAX_LINE].replace("\r", "")], delimiter=separator, skipinitialspace=True), []
+    )
 
 
 def read_rows(content: Content, layout: Layout, settings: Settings) -> Table:
@@ -82,7 +90,7 @@ def read_rows(content: Content, layout: Layout, settings: Settings) -> Table:
         if frame is not None:
             table = replace(table, frame=frame)
             # A row is empty only if the columns that were not read are empty too.
-            if whole is None and columns == layout.names or table.empty_rows() is None:
+            if (whole is None and columns == layout.names) or table.empty_rows() is None:
                 return table.without_empty_rows()
     return _any_rows(content, layout, table).without_empty_rows()
 

@@ -37,12 +37,8 @@ def read(source: Any, name: str, settings: Settings) -> Table:
 
 def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings) -> Table:
     """The needed columns of `frame`. The fields of a nested column are named with dots."""
-    schema = frame.collect_schema()
-    cells = dict(
-        leaf for at, (name, dtype) in enumerate(schema.items()) for leaf in _leaves(name, pl.nth(at), dtype)
-    )
-    names = distinct(cells)
-    by_name = dict(zip(names, cells.values(), strict=True))
+    by_name = leaves(frame.collect_schema())
+    names = list(by_name)
 
     def table(columns: list[str]) -> Table:
         chosen = frame.select(by_name[name].alias(name) for name in columns)
@@ -52,6 +48,14 @@ def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings
 
     some = table(needed(names, settings))
     return some if some.empty_rows() is None else table(names).without_empty_rows()
+
+
+def leaves(schema: Mapping[str, Any]) -> dict[str, pl.Expr]:
+    """The name and the cells of each column, or of each field in it."""
+    found = [
+        leaf for at, (name, dtype) in enumerate(schema.items()) for leaf in _leaves(name, pl.nth(at), dtype)
+    ]
+    return dict(zip(distinct(name for name, _ in found), (cells for _, cells in found), strict=True))
 
 
 def _leaves(name: str, cells: pl.Expr, dtype: Any) -> Iterable[tuple[str, pl.Expr]]:

@@ -1,0 +1,136 @@
+"""A log that arrives bit by bit, read through the same two stages as a whole one."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from chronoc.errors import LogError
+from chronoc.logs.assembly import Assembler
+from chronoc.logs.content import MAX_LINE, Content
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.formats import delimited, frames, json_lines, raw_text
+from chronoc.logs.formats.headers import TITLE_ROWS
+from chronoc.logs.settings import Settings
+from chronoc.logs.sources import reader_for
+from chronoc.logs.table import Table
+from chronoc.model import LogOptions
+
+_CELL_LINES = 20
+_OPENING_QUOTE = re.compile(rb'(?:^|[,;\t|])"(?:[^"]|"")*$')
+
+
+class BatchReader:
+    """Turns bytes or frames into small logs, whose rows and lines are numbered on from those before.
+
+    The first events settle the format, the columns and the spelling of dates. Each log has its own codes
+    for types and sequences, and its own decimal places. With `skip_bad_rows`, a bad row is a warning.
+
+    >>> reader = BatchReader({})
+    >>> [len(reader.feed(data)) for data in (b"time,event\\n1,A\\n2,", b"B\\n3,C\\n")]
+    [1, 2]
+    """
+
+    def __init__(
+        self, options: LogOptions, name: str = "stdin", attributes: Collection[str] | None = None
+    ) -> None:
+        self._name = name
+        self._assembler = Assembler(Settings.of(options, attributes))
+        self._pending = b""
+        self._next_line = 1
+        self._reader: str | None = None
+        self._layout: delimited.Layout | None = None
+        self._last_rows: pl.DataFrame | None = None
+        self._columns: dict[str, None] = {}
+
+    def feed(self, data: bytes) -> EventLog | None:
+        """The events on the lines that `data` completes, or None if it is too soon to read any."""
+        self._pending += data
+        end = self._pending.rfind(b"\n") + 1
+        if self._reader in (None, "delimited"):
+            end = _before_open_cell(self._pending[:end])
+        return self._read(len(self._pending) if len(self._pending) - end > MAX_LINE else end, last=False)
+
+    def finish(self) -> EventLog | None:
+        """The events that are left when the stream ends."""
+        return self._read(len(self._pending), last=True)
+
+    def frame(self, source: Any) -> EventLog:
+        """The events of a data frame or a list."""
+        table = frames.read(source, self._name, self._settings)
+        return self._log(replace(table, lines=table.lines + self._assembler.rows_read))
+
+    @property
+    def _settings(self) -> Settings:
+        return self._assembler.settings
+
+    def _read(self, end: int, last: bool) -> EventLog | None:
+        data = self._pending[:end]
+        if not data.strip():
+            return None
+        content = Content(self._name, data, first_line=self._next_line).as_lines(
+            self._settings.given.get("encoding")
+        )
+        if self._reader is None and not self._settle(content, last):
+            return None
+        self._pending, self._next_line = self._pending[end:], self._next_line + data.count(b"\n")
+        return self._log(self._table(content))
+
+    def _settle(self, content: Content, last: bool) -> bool:
+        """Choose the reader, unless the lines so far may all be a title."""
+        reader = reader_for(content, self._settings)
+        if reader == "delimited":
+            layout = delimited.find_layout(content, self._settings)
+            is_plain_header = layout.found.width > 1 and content.head.count("\n") > layout.top + 1
+            if not (layout.found.roles or last or is_plain_header or content.head.count("\n") >= TITLE_ROWS):
+                return False
+            self._layout = layout
+        elif reader == "raw_text":
+            self._pin(pattern=raw_text.fitting_preset(content))
+        elif reader != "json_lines":
+            raise LogError(
+                f"{self._name} cannot be read as it arrives. A stream is CSV, JSON Lines or raw lines."
+            )
+        self._reader = reader
+        return True
+
+    def _table(self, content: Content) -> Table:
+        if self._layout is not None:
+            layout, self._layout = self._layout, replace(self._layout, top=0)
+            return delimited.read_rows(content, layout, self._settings)
+        if self._reader == "json_lines":
+            return json_lines.read_lines(content, self._settings)
+        table = raw_text.read(content, self._settings, self._last_rows)
+        rows = table.frame if self._last_rows is None else pl.concat([self._last_rows, table.frame])
+        self._last_rows = (
+            rows.unique("host", keep="last", maintain_order=True) if "host" in rows else rows.tail(1)
+        )
+        return table
+
+    def _log(self, table: Table) -> EventLog:
+        # A field that no row of this batch has is an empty column, as it would be in the whole file.
+        lacking = [pl.lit(None, pl.String).alias(name) for name in self._columns if name not in table.columns]
+        names = list(dict.fromkeys([*self._columns, *table.columns]))
+        log = self._assembler.log([replace(table, frame=table.frame.with_columns(lacking), columns=names)])
+        if len(log) and not self._columns:
+            self._columns = dict.fromkeys(table.columns)
+            found = log.options
+            self._pin(
+                time=found.get("time"), event=found.get("event"), sequence=found.get("sequence", "file")
+            )
+        return log
+
+    def _pin(self, **found: Any) -> None:
+        options: Any = {**found, **self._settings.given}
+        self._assembler.settings = Settings.of(options, self._settings.attributes)
+
+
+def _before_open_cell(data: bytes) -> int:
+    """Where the whole rows of `data` end. A quoted cell that stays open for many lines is a fault instead."""
+    lines = data.rsplit(b"\n", _CELL_LINES)[-_CELL_LINES:]
+    odd = [place for place, line in enumerate(lines) if line.count(b'"') % 2]
+    if len(odd) % 2 == 0 or not _OPENING_QUOTE.search(lines[odd[-1]]):
+        return len(data)
+    return len(data) - len(b"\n".join(lines[odd[-1] :]))

@@ -1,0 +1,126 @@
+"""XES, read as a stream so that memory follows the events and not the XML."""
+
+from array import array
+from xml.parsers import expat
+
+import numpy as np
+import polars as pl
+
+from chronoc.errors import LimitError, LogError
+from chronoc.logs.content import MAX_LINE, Content
+from chronoc.logs.formats.records import Records
+from chronoc.logs.settings import Settings
+from chronoc.logs.table import Table
+from chronoc.model import LogOptions
+
+MAX_DEPTH = 100
+CASE = "case:concept:name"
+_DEFAULTS = LogOptions(event=["concept:name"], sequence=CASE)
+
+
+def read(content: Content, settings: Settings) -> Table:
+    """A row for each event, with the attributes of its trace as `case:KEY`. Nested attributes are left out."""
+    reader = _Reader(content.name)
+    reader.parse(content)
+    events, traces = reader.events.frame(), reader.traces.frame()
+    if events.is_empty():
+        events = pl.DataFrame(schema=dict.fromkeys(["time:timestamp", "concept:name"], pl.String))
+    if reader.trace_count:
+        cases = traces.rename(lambda key: f"case:{key}")
+        numbers = pl.int_range(reader.trace_count, eager=True).cast(pl.String)
+        cases = cases.with_columns((cases[CASE].fill_null(numbers) if CASE in cases else numbers).alias(CASE))
+        owners = pl.Series(np.asarray(reader.owners)).replace(-1, None)
+        events = events.with_columns(cases.select(pl.all().gather(owners)).get_columns())
+    frame = pl.DataFrame([_with_plain_booleans(column) for column in events.iter_columns()])
+    return Table(content.name, frame, frame.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
+
+
+def _with_plain_booleans(column: pl.Series) -> pl.Series:
+    """Python tools write `True` where the standard, and a CSV export of the same log, have `true`."""
+    spelled = ("True", "False")
+    if column.name in ("concept:name", CASE) or not column.is_in(spelled).all():
+        return column
+    return column.str.to_lowercase()
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.events, self.traces = Records(source), Records(source)
+        self.trace_count = 0
+        self.owners, self.lines = array("q"), array("q")
+        self.parser = expat.ParserCreate()
+
+    def parse(self, content: Content) -> None:
+        self._listen()
+        fed = 0
+        try:
+            for block in content.blocks():
+                self.parser.Parse(block, False)
+                fed += len(block)
+                if fed - self.parser.CurrentByteIndex > 2 * MAX_LINE:
+                    raise LimitError(
+                        f"{self._place}: a tag is over {MAX_LINE // 2**20} MiB long, which is the limit."
+                    )
+            self.parser.Parse(b"", True)
+        except (expat.ExpatError, LookupError, ValueError) as error:
+            reason = expat.ErrorString(error.code) if isinstance(error, expat.ExpatError) else error
+            raise LogError(
+                f"{self._place}: this is not well-formed XML: {reason}. Export the log again."
+            ) from None
+
+    @property
+    def _place(self) -> str:
+        return f"{self.source}:{self.parser.CurrentLineNumber}"
+
+    def _listen(self) -> None:
+        # Python runs once for each element. End tags only go to a list, which tells the next start its depth.
+        ended: list[str] = []
+        depth, event_cells_depth = 0, -1
+        event: dict[str, str | None] = {}
+        trace: dict[str, str | None] | None = None
+
+        def start(tag: str, attributes: dict[str, str]) -> None:
+            nonlocal depth, event_cells_depth, event, trace
+            depth += 1 - len(ended)
+            ended.clear()
+            if depth == event_cells_depth:
+                if "key" in attributes:
+                    event[attributes["key"]] = attributes.get("value")
+                return
+            if depth > MAX_DEPTH:
+                raise LimitError(
+                    f"{self._place}: elements are nested over {MAX_DEPTH} deep, which is the limit."
+                )
+            if depth > 3:
+                return
+            name, event_cells_depth = tag.rpartition(":")[2], -1
+            if depth == 1 and name != "log":
+                raise LogError(
+                    f"{self._place}: this XML begins with <{tag}>, and XES with <log>. Export it as XES."
+                )
+            if depth == 2:
+                trace = self._add_trace() if name == "trace" else None
+            if name == "event" and (depth == 2 or trace is not None):
+                event, event_cells_depth = {}, depth + 1
+                self.events.add(event)
+                self.owners.append(-1 if trace is None else self.trace_count - 1)
+                self.lines.append(self.parser.CurrentLineNumber)
+            elif trace is not None and "key" in attributes:
+                trace[attributes["key"]] = attributes.get("value")
+
+        self.parser.StartElementHandler = start
+        self.parser.EndElementHandler = ended.append
+        self.parser.StartDoctypeDeclHandler = self._refuse_entities
+
+    def _add_trace(self) -> dict[str, str | None]:
+        trace: dict[str, str | None] = {}
+        self.traces.add(trace)
+        self.trace_count += 1
+        return trace
+
+    def _refuse_entities(self, _name: str, system: str | None, _public: str | None, has_subset: bool) -> None:
+        if system or has_subset:
+            raise LogError(
+                f"{self._place}: this DOCTYPE may declare entities, which are never resolved. Remove it."
+            )
