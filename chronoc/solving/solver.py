@@ -1,0 +1,121 @@
+"""The one door to CP-SAT: repeatable, limited, and stopped by Ctrl-C."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from enum import StrEnum
+from math import ceil, inf
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from chronoc.errors import OptionError
+
+if TYPE_CHECKING:
+    from ortools.sat.python.cp_model import CpModel, CpSolver, IntVar, LinearExprT
+
+SEED = 1
+# What setting a search up costs, which CP-SAT leaves out of its own account. It makes every loop end.
+EFFORT_OF_A_CALL = 0.001
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"
+    """A proven best solution; with no objective, any solution."""
+    FEASIBLE = "feasible"
+    INFEASIBLE = "infeasible"
+    UNKNOWN = "unknown"
+    """The budget ran out first. This proves nothing."""
+
+
+class Budget:
+    """What a series of searches may spend.
+
+    `effort` is in CP-SAT's deterministic time (a unit is a few seconds), so that results repeat.
+    The user's `seconds` on the clock, if given, replace it.
+    """
+
+    def __init__(self, effort: float, seconds: float | None = None) -> None:
+        if seconds is not None and not seconds > 0:
+            raise OptionError(f"The time limit cannot be {seconds}: give a number of seconds above 0.")
+        self.effort = effort if seconds is None else inf
+        self._deadline = inf if seconds is None else monotonic() + seconds
+
+    @property
+    def seconds(self) -> float:
+        return max(0.0, self._deadline - monotonic())
+
+    @property
+    def spent(self) -> bool:
+        return self.effort <= 0 or self.seconds == 0
+
+    def charge(self, effort: float) -> None:
+        self.effort -= effort
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Status
+    _solver: "CpSolver"
+
+    @property
+    def found(self) -> bool:
+        """Whether there are values to read."""
+        return self.status in (Status.OPTIMAL, Status.FEASIBLE)
+
+    def value(self, expression: "LinearExprT") -> int:
+        return self._solver.value(expression)
+
+    def values(self, expressions: Iterable["LinearExprT"]) -> list[int]:
+        return [self._solver.value(expression) for expression in expressions]
+
+    @property
+    def lower_bound(self) -> int:
+        """No solution has a smaller objective. It must be minimised, and have whole coefficients."""
+        bound = self._solver.best_objective_bound
+        return ceil(bound - abs(bound) * 2**-50 - 1e-6)  # a float, so step back over its rounding
+
+    def core(self, assumptions: Iterable["IntVar"]) -> list[int]:
+        """The places in `assumptions` of some that cannot hold together. They may be more than needed."""
+        blamed = set(self._solver.sufficient_assumptions_for_infeasibility())
+        return [place for place, literal in enumerate(assumptions) if literal.index in blamed]
+
+
+def new_model() -> "CpModel":
+    from ortools.sat.python.cp_model import CpModel
+
+    return CpModel()
+
+
+def solve(model: "CpModel", budget: Budget, effort: float = inf, **parameters: int | bool) -> Answer:
+    """Search, with at most `effort` out of `budget`. `parameters` are CP-SAT's own."""
+    from ortools.sat.python.cp_model import CpSolver
+
+    solver = CpSolver()
+    if budget.spent:
+        return Answer(Status.UNKNOWN, solver)
+    settings = {
+        "num_workers": 1,
+        "random_seed": SEED,
+        "catch_sigint_signal": False,
+        "max_deterministic_time": min(effort, budget.effort),
+        "max_time_in_seconds": budget.seconds,
+    }
+    for name, value in (settings | parameters).items():
+        setattr(solver.parameters, name, value)
+    status = _search(solver, model)
+    if status == "MODEL_INVALID":
+        raise RuntimeError(f"chronoc built an invalid model, which is a bug: {model.validate()}")
+    budget.charge(solver.deterministic_time + EFFORT_OF_A_CALL)
+    return Answer(Status[status], solver)
+
+
+def _search(solver: "CpSolver", model: "CpModel") -> str:
+    """Search on another thread, so that this one hears Ctrl-C."""
+    with ThreadPoolExecutor(1) as thread:
+        search = thread.submit(solver.solve, model)
+        try:
+            return str(search.result().name)
+        finally:
+            while not search.done():  # a search that has yet to start misses the first call
+                solver.stop_search()
+                wait([search], timeout=0.02)
