@@ -1,7 +1,6 @@
 """The second stage of reading: raw tables and options to an `EventLog`."""
 
-import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import PurePath
@@ -10,24 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronoc.errors import LimitError, LogError, suggestion
-from chronoc.jit import Int32s
+from chronoc.errors import LimitError
 from chronoc.logs.clock import MAX_SPAN, Clock
-from chronoc.logs.columns import LIKELY_SEQUENCES
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
+from chronoc.logs.flaws import bad_rows, find_flaws
 from chronoc.logs.gathering import Gathered
-from chronoc.logs.labelling import joined, labels_of, part_by_code, unnamed_rows
+from chronoc.logs.labelling import joined, labels_of, part_by_code
 from chronoc.logs.labels import Labels
-from chronoc.logs.names import find
+from chronoc.logs.remarks import note_columns, note_unmatched
 from chronoc.logs.settings import Settings, as_names
 from chronoc.logs.shaping import kept, shaped
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table
 from chronoc.model import Interval, LogOptions, parse_delay
-from chronoc.progress import notes
-
-Flaw = tuple[Any, Callable[[int], str]]
-"""An array of rows, and what is wrong with one of them."""
 
 
 class Assembler:
@@ -44,6 +38,10 @@ class Assembler:
 
     def log(self, tables: Iterable[Table]) -> EventLog:
         rows = Gathered.of(tables, self.settings)
+        if not self._noted:
+            note_columns(rows, self.settings)
+            self._noted = True
+        note_unmatched(rows)
         size = int(rows.starts[-1])
         files, stems = _file_names([table.source for table in rows.tables])
         events, ids = rows.event_parts(), rows.sequences(stems)
@@ -56,9 +54,8 @@ class Assembler:
         origins = _origins(rows, sequences, len(cells))
         ticks, clock = self._dates.read(cells, origins, any(table.decimal_comma for table in rows.tables))
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
-        self._note_columns(rows)
-        _note_unmatched(rows)
-        bad = self._bad_rows(rows, _flaws(rows, cells, ticks, types, sequences, self._dates.time_format))
+        flaws = find_flaws(rows, cells, ticks, types, sequences, self._dates.time_format)
+        bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)
         attributes, aliases = _attributes(rows, self.settings, parts, types, ids)
         log = EventLog(
             starts.fill_null(0).to_numpy() if len(bad) else starts.to_numpy(),
@@ -80,20 +77,6 @@ class Assembler:
             ticks = pl.Series(log.dates) if ends is None else pl.concat([pl.Series(log.dates), ends])
         return shaped(replace(log, observed=_period(ticks, clock)), ends, self.settings)
 
-    def _bad_rows(self, rows: Gathered, flaws: list[Flaw]) -> Int32s:
-        flaws = [(where, why) for where, why in flaws if len(where)]
-        if not flaws:
-            return np.empty(0, np.int32)
-        bad = np.unique(np.concatenate([where for where, _ in flaws])).astype(np.int32)
-        first = int(bad[0])
-        message = f"{rows.place(first)}: " + next(why(first) for where, why in flaws if where[0] == first)
-        if not self.settings.skip_bad_rows:
-            others = f"it and {len(bad) - 1:,} more" if len(bad) > 1 else "it"
-            raise LogError(f"{message} Correct the row, or leave {others} out with --skip-bad-rows.")
-        count = "1 bad row:" if len(bad) == 1 else f"{len(bad):,} bad rows. The first is"
-        notes.warning(f"skipped {count} {message}")
-        return bad
-
     def _options(self, rows: Gathered) -> LogOptions:
         """The options as given, with the columns that were found if all tables agree on them."""
         options: dict[str, Any] = {}
@@ -111,46 +94,6 @@ class Assembler:
                 texts = list(as_names(str(parse_delay(value)) if key == "debounce" else value))
                 options[key] = texts[0] if len(texts) == 1 else texts
         return LogOptions(**options)  # type: ignore[typeddict-item]
-
-    def _note_columns(self, rows: Gathered) -> None:
-        if self._noted:
-            return
-        self._noted = True
-        used = {
-            "time": [name for columns in rows.columns for name in columns.time],
-            "event": [name for columns in rows.columns for name in columns.event if name],
-            "sequence": [columns.sequence for columns in rows.columns if columns.sequence],
-        }
-        found = {
-            role: dict.fromkeys(names) for role, names in used.items() if role not in self.settings.given
-        }
-        flags = [f"--{role} {shlex.quote(name)}" for role, names in found.items() for name in names]
-        if "pattern" not in self.settings.given and (pattern := rows.tables[0].defaults.get("pattern")):
-            flags.insert(0, f"--pattern {pattern}")
-        sentences = [f"using {' '.join(flags)}"] if flags else []
-        if found.get("sequence") == {}:
-            likely = next((c for name in LIKELY_SEQUENCES if (c := find(name, rows.column_names))), "COLUMN")
-            whole = "each file is" if len(rows.tables) > 1 else "the log is"
-            sentences.append(f"{whole} one sequence (--sequence {shlex.quote(likely)} would part it)")
-        if sentences:
-            notes.info("; ".join(sentences))
-        for place, name in enumerate(self.settings.event):
-            if not any(columns.event[place] for columns in rows.columns):
-                hint = suggestion(name, rows.column_names)
-                notes.warning(f'--event: there is no column "{name}", so types are made without it.{hint}')
-
-
-def _note_unmatched(rows: Gathered) -> None:
-    strays = [(table.source, table.unmatched) for table in rows.tables if table.unmatched]
-    if strays:
-        source, first = strays[0]
-        count = sum(unmatched.lines for _, unmatched in strays)
-        lines = (
-            "1 line does not match the pattern:"
-            if count == 1
-            else f"{count:,} lines do not match the pattern. The first is"
-        )
-        notes.warning(f"{lines} {source}:{first.first_line}: {quoted(first.text)}")
 
 
 def _file_names(sources: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -176,44 +119,6 @@ def _origins(rows: Gathered, sequences: Labels, cells: int) -> Origins:
         runs=lambda: for_each_cell(rows.table_numbers().astype(np.int64) * len(sequences) + sequences.codes),
         place=lambda cell: rows.place(cell % size),
     )
-
-
-def _flaws(
-    rows: Gathered, cells: pl.Series, ticks: pl.Series, types: Labels, sequences: Labels, format: str | None
-) -> list[Flaw]:
-    size, faults = len(types.codes), rows.faults
-
-    def is_blank(cell: int) -> bool:
-        return cells[cell] is None or not str(cells[cell]).strip()
-
-    def unreadable(cell: int) -> str:
-        if is_blank(cell):
-            return "the date is missing."
-        how = f" with --time-format '{format}'" if format else ""
-        return (
-            f"cannot read the date {quoted(cells[cell])}{how}. It may not exist, in its year or its time zone,"
-            " or may need --time-format with codes such as '%d/%m/%Y %H:%M:%S'."
-        )
-
-    starts = ticks.head(size)
-    flaws: list[Flaw] = [
-        (np.array(sorted(faults)), faults.__getitem__),
-        (starts.is_null().arg_true().to_numpy() if starts.has_nulls() else (), unreadable),
-        (unnamed_rows(types), lambda _: "the event type is missing."),
-        (unnamed_rows(sequences), lambda _: "the sequence id is missing."),
-    ]
-    if len(ticks) > size:  # An empty end is that of an event still going on.
-        ends, written = ticks.slice(size), cells.slice(size)
-        written = written.fill_nan(None) if written.dtype.is_float() else written
-        lost = ends.is_null() & (written.cast(pl.String).str.strip_chars() != "")
-        flaws += [
-            (lost.arg_true().to_numpy(), lambda row: unreadable(size + row)),
-            (
-                (ends < starts).arg_true().to_numpy(),
-                lambda row: f"the end {quoted(cells[size + row])} is before the start {quoted(cells[row])}.",
-            ),
-        ]
-    return flaws
 
 
 def _attributes(

@@ -22,6 +22,7 @@ USUAL = {role: names.split() for role, names in _USUAL.items()}
 DAY_NAMES = ("date", "day", "event_date", "start_date")
 LIKELY_SEQUENCES = ("host", "hostname", "router", "node", "server", "session", "user", "user_id", "patient")
 """Columns that often part a log into sequences, but as often are attributes that a chronicle ranges over."""
+LIFECYCLE = "lifecycle:transition"
 _HOLDS = {"time": "dates", "event": "event types"}
 
 
@@ -106,7 +107,7 @@ def needed(names: Sequence[str], settings: Settings) -> list[str]:
         columns = find_columns("", names, settings, LogOptions())
     except LogError:  # The next stage says so, or knows better from the format.
         return list(names)
-    wanted = {*columns.used, columns.day, *(find(name, names) for name in settings.attributes)}
+    wanted = {*columns.used, columns.day, *(find(name, names) for name in (*settings.attributes, LIFECYCLE))}
     return [name for name in names if name in wanted]
 
 

@@ -139,8 +139,9 @@ class DateReader:
         if rows.is_empty():
             return micros
         dates = micros.gather(rows).cast(pl.Datetime("us"))
-        year, month = self.last_month or (self.settings.year or _first_year(micros.filter(~yearless)), None)
-        years = years_on(dates.dt.month(), origins.files()[rows.to_numpy()], month) + year
+        year, month = self.last_month or (self.settings.year, None)
+        years = years_on(dates.dt.month(), origins.files()[rows.to_numpy()], month)
+        years += year or _first_year(micros.filter(~yearless), dates, years)
         self.last_month = years[-1], dates[-1].month
         return micros.scatter(rows, in_years(dates, years).to_physical())
 
@@ -168,8 +169,10 @@ class DateReader:
         return instants
 
 
-def _first_year(dated: pl.Series) -> int:
-    """The year for dates without one, when no option gives it: that of the log's other dates, if any."""
-    year = dated.cast(pl.Datetime("us")).dt.year().min() or LEAP_YEAR
-    notes.warning(f"dates have no year, so the first is put in {year!s}. --year sets it.")
-    return int(year)  # type: ignore[arg-type]
+def _first_year(dated: pl.Series, yearless: pl.Series, years_on: pl.Series) -> int:
+    """The year of the log's other dates, or else one that has a 29 February just where the log has one."""
+    leap = years_on.filter((yearless.dt.month() == 2) & (yearless.dt.day() == 29))
+    guess = LEAP_YEAR - leap[0] if len(leap) else LEAP_YEAR + 1
+    year: int = dated.cast(pl.Datetime("us")).dt.year().min() or guess  # type: ignore[assignment]
+    notes.info(f"dates have no year, so the first is put in {year}. --year sets it.")
+    return year

@@ -16,9 +16,17 @@ ZONE_OFFSETS = {
     **dict.fromkeys(("EEST", "MSK"), "+0300"),
     **dict.fromkeys(("HKT", "SGT"), "+0800"),
     **dict.fromkeys(("JST", "KST"), "+0900"),
-    "AEST": "+1000", "AEDT": "+1100", "NZST": "+1200", "NZDT": "+1300",
-    "EDT": "-0400", "EST": "-0500", "CDT": "-0500", "MDT": "-0600", "MST": "-0700",
-    "PDT": "-0700", "PST": "-0800",
+    "AEST": "+1000",
+    "AEDT": "+1100",
+    "NZST": "+1200",
+    "NZDT": "+1300",
+    "EDT": "-0400",
+    "EST": "-0500",
+    "CDT": "-0500",
+    "MDT": "-0600",
+    "MST": "-0700",
+    "PDT": "-0700",
+    "PST": "-0800",
 }
 """Abbreviations with one usual meaning. CST, IST and BST have several."""
 

@@ -1,0 +1,139 @@
+"""Loading simulated logs: CSV and Parquet beside Polars' own read, and XES beside pm4py's.
+
+python -m benchmarks.loading [tables|xes|others] [ROWS]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import chronoc
+from benchmarks.timing import best_of, command, header, row
+
+COLUMNS = ["time", "event", "sequence"]
+_IN_A_PROCESS = """
+import json, sys, time
+{setup}
+def peak():
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line) / 1024
+before, began = peak(), time.perf_counter()
+events = len({read})
+print(json.dumps([time.perf_counter() - began, peak() - before, events]))
+"""
+_XES_READERS = {
+    "chronoc": ("from chronoc import read_log", "read_log(sys.argv[1])"),
+    "pm4py": ("import pm4py", "pm4py.read_xes(sys.argv[1])"),
+}
+
+
+def simulated(rows, seed=1):
+    """50 types on 1,000 devices, with whole-number dates and one attribute."""
+    random = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {
+            "time": 1_700_000_000_000 + np.cumsum(random.integers(0, 200, rows)),
+            "event": pl.Series([f"ALARM_{number}" for number in range(50)]).gather(
+                random.integers(0, 50, rows)
+            ),
+            "sequence": pl.Series([f"device{n}" for n in range(1000)]).gather(random.integers(0, 1000, rows)),
+            "severity": random.integers(0, 8, rows),
+        }
+    )
+
+
+def timed(events):
+    return events.with_columns(pl.col("time").cast(pl.Datetime("ms")))
+
+
+def tables(folder, rows=10_000_000):
+    events = simulated(rows)
+    kinds = {
+        "CSV, whole numbers": (events, "csv"),
+        "CSV, decimals": (events.with_columns(pl.col("time") / 1000), "csv"),
+        "CSV, ISO 8601": (timed(events), "csv"),
+        "Parquet, date-times": (timed(events), "parquet"),
+        "Parquet, whole numbers only": (
+            events.with_columns(pl.col("event", "sequence").str.extract("([0-9]+)").cast(pl.Int64)),
+            "parquet",
+        ),
+    }
+    header(f"{rows:,} rows", "Polars (s)", "chronoc (s)", "ratio")
+    for title, (frame, ending) in kinds.items():
+        path = folder / f"log.{ending}"
+        getattr(frame, f"write_{ending}")(path)
+        read, options = getattr(pl, f"read_{ending}"), {"try_parse_dates": True} if ending == "csv" else {}
+        theirs, _ = best_of(lambda: read(path, columns=COLUMNS, **options).height)  # noqa: B023
+        ours, count = best_of(lambda: len(chronoc.read_log(path, attributes=())))  # noqa: B023
+        assert count == rows
+        row(title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
+
+
+def write_xes(events, path, padding=0):
+    """`padding` is the length of a comment in each event, which makes the XML larger and not the log."""
+    element = pl.format(
+        '<event>\n <string key="concept:name" value="{}"/>\n <date key="time:timestamp" value="{}"/>\n'
+        ' <int key="severity" value="{}"/>\n <string key="lifecycle:transition" value="complete"/>\n'
+        + f" <!--{'x' * padding}-->\n" * (padding > 0)
+        + "</event>\n",
+        "event",
+        pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S%.3f+00:00"),
+        "severity",
+    )
+    traces = timed(events).group_by("sequence", maintain_order=True).agg(element.str.join())
+    with path.open("w") as file:
+        file.write('<?xml version="1.0" encoding="UTF-8"?>\n<log xmlns="http://www.xes-standard.org/">\n')
+        for case, body in traces.iter_rows():
+            file.write(f'<trace>\n<string key="concept:name" value="{case}"/>\n{body}</trace>\n')
+        file.write("</log>\n")
+
+
+def xes(folder, rows=200_000):
+    """Each reader runs in a process of its own. Neither time nor memory counts its import."""
+    path = folder / "log.xes"
+    header(f"{rows:,} events", "XML (MB)", "seconds", "added peak memory (MB)")
+    for name, padding in (("chronoc", 0), ("pm4py", 0), ("chronoc", 2000)):
+        if find_spec(name) is None:
+            row(name, "not installed", "", "")
+            continue
+        write_xes(simulated(rows), path, padding)
+        setup, read = _XES_READERS[name]
+        script = _IN_A_PROCESS.format(setup=setup, read=read)
+        ran = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True)
+        seconds, memory, count = json.loads(ran.stdout.splitlines()[-1])
+        assert count == rows
+        row(
+            name + ", padded XML" * (padding > 0),
+            path.stat().st_size // 10**6,
+            f"{seconds:.2f}",
+            f"{memory:.0f}",
+        )
+
+
+def others(folder, rows=1_000_000):
+    events = timed(simulated(rows))
+    events.write_ndjson(folder / "log.jsonl")
+    events.write_csv(folder / "day-first.csv", datetime_format="%d/%m/%Y %H:%M:%S")
+    events.write_csv(folder / "quoted.csv", quote_style="always")
+    events.with_columns(note=pl.lit("two\nlines")).write_csv(folder / "multiline.csv")
+    stamp = pl.col("time").dt.to_string("%b %e %H:%M:%S%.3f")
+    line = pl.format(
+        "{} {} : %LINK-3-{}: Interface Gi0/{}, changed state to down", stamp, *COLUMNS[:0:-1], "severity"
+    )
+    events.select(line).write_csv(folder / "cisco.log", include_header=False, quote_style="never")
+    header(f"{rows:,} rows", "read_log (s)", "chronoc inspect (s)", "its peak memory (MB)")
+    for name in ("quoted.csv", "day-first.csv", "multiline.csv", "log.jsonl", "cisco.log"):
+        seconds, _ = best_of(lambda: chronoc.read_log(folder / name), repeats=1)  # noqa: B023
+        whole, memory = command("inspect", folder / name)
+        row(name, f"{seconds:.2f}", f"{whole:.2f}", f"{memory:.0f}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:2] or ["tables", "xes", "others"]:
+        with tempfile.TemporaryDirectory() as scratch:
+            {"tables": tables, "xes": xes, "others": others}[part](Path(scratch), *map(int, sys.argv[2:]))

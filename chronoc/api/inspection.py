@@ -1,0 +1,92 @@
+"""`inspect`: what chronoc understood of a log."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
+
+from chronoc.api.result import Result
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.reading import LogSource, as_log
+from chronoc.logs.settings import as_names, set_options
+from chronoc.logs.survey import Survey, survey
+from chronoc.model import LogOptions
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SHOWN_PATHS = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection(Result):
+    """The `log` as it was read, its figures, and the command to run `next`."""
+
+    log: EventLog
+    survey: Survey
+    next: str
+
+    def to_dict(self) -> dict[str, Any]:
+        log, found, clock = self.log, self.survey, self.log.clock
+        files = found.files.with_columns(
+            first=clock.plain_dates(found.files["first"]), last=clock.plain_dates(found.files["last"])
+        ).to_dicts()
+        for file in files:
+            file["apart"] = None if file["apart"] is None else clock.plain_delay(file["apart"])
+        return {
+            "events": len(log),
+            "first": clock.plain_date(int(log.dates.min())) if len(log) else None,
+            "last": clock.plain_date(int(log.dates.max())) if len(log) else None,
+            "options": dict(log.options),
+            "attributes": [name for name in log.attribute_names if name not in log.aliases],
+            "files": files,
+            "sequences": found.sequences,
+            "sequence_sizes": dict(zip(("min", "median", "max"), found.sizes, strict=True)),
+            "types": found.types.to_dicts(),
+            "equal_dates": found.equal_dates,
+            "median_gap": None if found.median_gap is None else clock.plain_delay(found.median_gap),
+            "bursts": {
+                "gap": clock.plain_delay(found.burst_gap),
+                "count": found.types["bursts"].sum(),
+                "events": found.types["in_bursts"].sum(),
+                "largest": found.types["largest_burst"].max(),
+            },
+            "next": self.next,
+        }
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each event type."""
+        return self.survey.types
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views.inspection import render
+
+        return render(self.log, self.survey, self.next)
+
+
+def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> Inspection:
+    """Say how a log was read: its columns, each file's period, its sequences, types, equal dates and bursts.
+
+    It costs a sort of the log.
+
+    >>> found = inspect([(0, "A"), (0, "B"), (5, "A")]).to_dict()
+    >>> found["events"], found["equal_dates"], found["types"][0]["type"]
+    (3, 2, 'A')
+    """
+    read = as_log(log, **log_options)
+    return Inspection(read, survey(read), _next_command(log, set_options(log_options)))
+
+
+def _next_command(source: LogSource, options: LogOptions) -> str:
+    sources = source if isinstance(source, list | tuple) else [source]
+    are_paths = 0 < len(sources) <= _SHOWN_PATHS and all(isinstance(s, str | os.PathLike) for s in sources)
+    words = ["chronoc", "mine", *(map(str, sources) if are_paths else ["LOG..."])]
+    for key, value in options.items():
+        flag = "--" + key.replace("_", "-")
+        if isinstance(value, bool):
+            words += [flag] * value
+        else:
+            words += [word for part in as_names(value) for word in (flag, part)]
+    return shlex.join([*words, "-o", "mined.yaml"])

@@ -1,0 +1,59 @@
+"""Notes on what was chosen, or left out, in reading a log."""
+
+import shlex
+
+from chronoc.errors import suggestion
+from chronoc.logs.columns import LIFECYCLE, LIKELY_SEQUENCES
+from chronoc.logs.gathering import Gathered
+from chronoc.logs.names import find
+from chronoc.logs.settings import Settings
+from chronoc.logs.table import quoted
+from chronoc.progress import notes
+
+
+def note_columns(rows: Gathered, settings: Settings) -> None:
+    """Say which columns were found, and where another choice may be what the user means."""
+    pattern = rows.tables[0].defaults.get("pattern")
+    used = {
+        "pattern": [pattern] if pattern else [],
+        "time": [name for columns in rows.columns for name in columns.time],
+        "event": [name for columns in rows.columns for name in columns.event if name],
+        "sequence": [columns.sequence for columns in rows.columns if columns.sequence],
+    }
+    found = {role: dict.fromkeys(names) for role, names in used.items() if role not in settings.given}
+    flags = [f"--{role} {shlex.quote(name)}" for role, names in found.items() for name in names]
+    clauses = [f"using {' '.join(flags)}"] if flags else []
+    if found.get("sequence") == {}:
+        whole = "each file is" if len(rows.tables) > 1 else "the log is"
+        likely = next(filter(None, (find(name, rows.column_names) for name in LIKELY_SEQUENCES)), None)
+        hint = f" (--sequence {shlex.quote(likely)} would part it)" if likely and not pattern else ""
+        clauses.append(f"{whole} one sequence{hint}")
+    if clauses:
+        notes.info("; ".join(clauses))
+    for place, name in enumerate(settings.event):
+        if not any(columns.event[place] for columns in rows.columns):
+            hint = suggestion(name, rows.column_names)
+            notes.warning(f'--event: there is no column "{name}", so types are made without it.{hint}')
+    if not settings.event:
+        _note_lifecycle(rows, used["event"][0])
+
+
+def _note_lifecycle(rows: Gathered, event: str) -> None:
+    frame = rows.tables[0].frame
+    if (name := find(LIFECYCLE, frame.columns)) and frame[name].drop_nulls().n_unique() > 1:
+        notes.warning(
+            "an activity's start and its completion have the same type."
+            f" To tell them apart, say --event {shlex.quote(event)} --event {shlex.quote(name)}."
+        )
+
+
+def note_unmatched(rows: Gathered) -> None:
+    strays = [(table.source, table.unmatched) for table in rows.tables if table.unmatched]
+    if not strays:
+        return
+    source, first = strays[0]
+    count = sum(unmatched.lines for _, unmatched in strays)
+    lines = "1 line does" if count == 1 else f"{count:,} lines do"
+    notes.warning(
+        f"{lines} not match the pattern. The first is {source}:{first.first_line}: {quoted(first.text)}"
+    )
