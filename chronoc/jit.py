@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from threading import current_thread
+from threading import local
 from typing import Any, TypeVar, cast
 
 import numba
@@ -57,9 +57,13 @@ def even_slices(size: int, pieces: int) -> list[slice]:
     return [slice(size * piece // pieces, size * (piece + 1) // pieces) for piece in range(pieces)]
 
 
+_worker = local()
+
+
 def stop_flag() -> Flags:
-    """A flag for a long kernel to poll, which `on_threads` raises at Ctrl-C."""
-    return np.zeros(1, np.bool_)
+    """A flag for a long kernel to poll, which `on_threads` raises at Ctrl-C. Nested work shares one."""
+    inherited: Flags | None = getattr(_worker, "stop", None)
+    return np.zeros(1, np.bool_) if inherited is None else inherited
 
 
 @cache
@@ -75,13 +79,18 @@ def on_threads(
 
     Called from one of those threads, it does the work in place, so that calls can nest.
     """
-    if current_thread().name.startswith("chronoc"):
+    if hasattr(_worker, "stop"):
         return [work(item) for item in items]
+    flag = stop_flag() if stop is None else stop
+
+    def run(item: Item) -> Answer:
+        _worker.stop = flag
+        return work(item)
+
     try:
-        return list(_pool(os.getpid()).map(work, items))
+        return list(_pool(os.getpid()).map(run, items))
     except BaseException:
-        if stop is not None:
-            stop[0] = True
+        flag[0] = True
         raise
 
 

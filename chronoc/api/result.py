@@ -1,7 +1,8 @@
 """What every command's result offers."""
 
+import json
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,6 +21,15 @@ class Result(ABC):
     @abstractmethod
     def __rich__(self) -> "RenderableType":
         """What the command shows by default."""
+
+    def write(self, format: str, sink: IO[bytes]) -> None:
+        """Write the result to a binary file as `json`, `jsonl`, `csv` or `parquet`."""
+        if format == "json":
+            sink.write(json.dumps(self.to_dict()).encode() + b"\n")
+            return
+        from chronoc.views.export import write_frames
+
+        write_frames([self.to_frame()], format, sink)
 
     def __repr__(self) -> str:
         from chronoc.views.terminal import as_text

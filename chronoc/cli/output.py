@@ -1,6 +1,5 @@
 """`--format` and `-o`: where a result goes, and in which form."""
 
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -85,13 +84,9 @@ def emit(result: "Result", format: str | None, output: Path | None) -> None:
             emit(result, format, None)
     elif chosen == "table":
         display(result.__rich__(), output)
-    elif chosen == "json":
-        _write_text(json.dumps(result.to_dict()) + "\n", output)
     else:
-        from chronoc.views.export import write_frames
-
         with sink(output) as file:
-            write_frames([result.to_frame()], chosen, file)
+            result.write(chosen, file)
 
 
 def _write_text(text: str, output: Path | None) -> None:

@@ -97,6 +97,13 @@ class Clock:
             return dates.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + ("%:z" if self.zone else ""))
         return dates.cast(pl.Float64) if self.places else dates
 
+    def plain_delays(self, ticks: Int64s | pl.Series) -> pl.Series:
+        """Delays as JSON results have them: numbers, or durations in seconds."""
+        if not self.timed:
+            return self.plain_dates(ticks)
+        seconds = Clock(self.places).delays(ticks).cast(pl.String)
+        return seconds.str.strip_chars_end("0").str.strip_suffix(".") + "s"
+
     def plain_date(self, ticks: int) -> int | float | str:
         date: int | float | str = self.plain_dates(pl.Series([ticks])).item()
         return date

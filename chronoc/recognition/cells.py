@@ -70,7 +70,9 @@ def _within(numbers: pl.Series, interval: Interval) -> pl.Series:
         return values < float(limit) if strict else values <= float(limit)
 
     value, negated = pl.lit(numbers).cast(pl.Int128 if whole else pl.Float64), -interval
-    inside = at_most(value, interval.max, interval.max_open) & at_most(0 - value, negated.max, negated.max_open)
+    inside = at_most(value, interval.max, interval.max_open) & at_most(
+        0 - value, negated.max, negated.max_open
+    )
     return pl.select(inside).to_series()
 
 

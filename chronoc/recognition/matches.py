@@ -51,6 +51,13 @@ class Matches:
         )
 
     @classmethod
+    def none(cls, chronicle: Chronicle, log: EventLog) -> "Matches":
+        shape = (len(chronicle.events), 0)
+        return cls(
+            chronicle, log, np.zeros(shape, np.int32), np.zeros(shape, np.int64), np.zeros(0, np.int32)
+        )
+
+    @classmethod
     def joined(cls, parts: Sequence["Matches"]) -> "Matches":
         """One or more batches of one chronicle's matches, end to end."""
         if len(parts) == 1:

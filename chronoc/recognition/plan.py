@@ -86,7 +86,7 @@ class Plan:
                 if latest >= 0 and earliest < UNBOUNDED:
                     problem = self._problem(distances, counts)
                     problem.events["earliest"][event], problem.events["latest"][event] = earliest, latest
-                    yield self.earliest(problem)
+                    yield problem
 
     def _problem(self, distances: Distances | None, counts: NDArray[Any]) -> Problem:
         distance, layout = _as_array(distances, self.size), self.layout

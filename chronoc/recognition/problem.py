@@ -69,7 +69,8 @@ class Cursors(NamedTuple):
 
     `at[level]` holds a row for each event, then the two ends of each count's period. `stop` is where the
     current group ends for each slot, and `ahead` where the next is looked for. `spent` marks the positions
-    that matches have used, and `tally` counts the matches of each row of the first event; either may be empty.
+    that matches have used, and `tally` counts the matches of each of the first event's rows. Either may be
+    empty.
     """
 
     at: Int64s

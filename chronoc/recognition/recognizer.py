@@ -85,7 +85,7 @@ class Recognizer:
         if select == "all":
             return Matches.joined(list(self.batches(chronicle, ending)))
         plan = self.plan(chronicle)
-        found = self._earliest(plan, plan.earliest(plan.every), select == "first", spent, ending)
+        found = self._earliest(plan, plan.every, select == "first", spent, ending)
         matches = _matches(plan, found)
         if plan.keyed:
             matches = matches.in_order(keyed=True)
@@ -99,7 +99,7 @@ class Recognizer:
                 listed = True
                 yield _matches(plan, found).in_order(plan.keyed)
         if not listed:
-            yield _matches(plan, np.zeros((plan.size, 0), np.int32))
+            yield Matches.none(chronicle, self.log)
 
     def count_all(self, chronicle: Chronicle) -> Tally:
         """The number of matches in each sequence, with no selection. It may pass 2**63."""
@@ -127,25 +127,22 @@ class Recognizer:
 
     def each(self, chronicle: Chronicle, event: str) -> Matches:
         """One match for each row of `event` that has any, in no stated order within a sequence."""
-        order = sorted(range(len(chronicle.events)), key=lambda place: place != chronicle.positions[event])
-        plan = self.plan(replace(chronicle, events=tuple(chronicle.events[place] for place in order)))
-        halt = stop_flag()
+        plan = self.plan(_led_by(chronicle, event))
+        in_spec_order = [plan.chronicle.positions[name] for name in chronicle.positions]
+        return replace(
+            _matches(plan, _one_for_each_head(plan, plan.every)[in_spec_order]), chronicle=chronicle
+        )
 
-        def search(piece: Problem) -> Int32s:
-            found = np.empty((plan.size, piece.end[0] - piece.begin[0]), np.int32)
-            cursors = Cursors.at_start(piece, halt)._replace(one_for_each_head=True)
-            return found[:, : find_all(piece, cursors, 0, _LATEST, found)]
-
-        pieces = _pieces(plan.earliest(plan.every, first_event=1), THREADS, whole_groups=False)
-        found = np.concatenate(on_threads(search, pieces, halt), axis=1)
-        return replace(_matches(plan, found[np.argsort(order)]), chronicle=chronicle)
+    def undecided_rows(self, chronicle: Chronicle, event: str) -> Int32s:
+        """The positions of the rows of `event` that are in an undecided occurrence."""
+        plan = self.plan(_led_by(chronicle, event))
+        return np.unique(_head_positions(plan, [_one_for_each_head(plan, part) for part in plan.undecided()]))
 
     def undecided(self, chronicle: Chronicle) -> Int32s:
         """The codes of the sequences that have an occurrence with an undecided count, and none that fails."""
         plan = self.plan(chronicle)
-        heads = [self._earliest(plan, problem, only_first=True)[0] for problem in plan.undecided()]
-        positions = plan.layout.rows.positions[np.concatenate([np.zeros(0, np.int32), *heads])]
-        return np.unique(self.log.sequences.codes[positions])
+        found = [self._earliest(plan, part, only_first=True) for part in plan.undecided()]
+        return np.unique(self.log.sequences.codes[_head_positions(plan, found)])
 
     def _earliest(
         self,
@@ -155,7 +152,7 @@ class Recognizer:
         spent: Flags | None = None,
         ending: Ending = (None, None),
     ) -> Int32s:
-        halt, (low, high) = stop_flag(), _last_dates(plan, ending)
+        problem, halt, (low, high) = plan.earliest(problem), stop_flag(), _last_dates(plan, ending)
         # Where the cursors alone say which rows are left, no row need be marked.
         marks = not only_first and (plan.shares_types or problem.events["tested"].any() or low > 0)
         used = np.zeros(len(self.log) if marks else 0, np.bool_) if spent is None else spent.copy()
@@ -166,6 +163,26 @@ class Recognizer:
             return found[:, : find_disjoint(piece, cursors, low, high, only_first, found)]
 
         return np.concatenate(on_threads(search, _pieces(problem, THREADS, whole_groups=True), halt), axis=1)
+
+
+def _led_by(chronicle: Chronicle, event: str) -> Chronicle:
+    return replace(chronicle, events=tuple(sorted(chronicle.events, key=lambda other: other.name != event)))
+
+
+def _one_for_each_head(plan: Plan, problem: Problem) -> Int32s:
+    halt = stop_flag()
+
+    def search(piece: Problem) -> Int32s:
+        found = np.empty((plan.size, piece.end[0] - piece.begin[0]), np.int32)
+        cursors = Cursors.at_start(piece, halt)._replace(one_for_each_head=True)
+        return found[:, : find_all(piece, cursors, 0, _LATEST, found)]
+
+    pieces = _pieces(plan.earliest(problem, first_event=1), THREADS, whole_groups=False)
+    return np.concatenate(on_threads(search, pieces, halt), axis=1)
+
+
+def _head_positions(plan: Plan, found: list[Int32s]) -> Int32s:
+    return plan.layout.rows.positions[np.concatenate([np.zeros(0, np.int32), *(rows[0] for rows in found)])]
 
 
 def _last_dates(plan: Plan, ending: Ending) -> tuple[int, int]:

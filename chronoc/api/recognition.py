@@ -1,0 +1,68 @@
+"""`recognize`."""
+
+from typing import Unpack, get_args
+
+from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences, listed
+from chronoc.api.recognized import Listing, Recognized
+from chronoc.errors import require_choice
+from chronoc.logs.reading import LogSource, as_log
+from chronoc.model import LogOptions
+from chronoc.recognition.mismatches import warn_of_mismatches
+from chronoc.recognition.outcomes import outcomes_of
+from chronoc.recognition.recognizer import Recognizer, Selection
+from chronoc.specs.loading import SpecSource, load
+
+
+def recognize(
+    spec: SpecSource,
+    log: LogSource,
+    *,
+    select: Selection = "disjoint",
+    count: bool = False,
+    closed: bool = False,
+    chronicle: Names = None,
+    only: Names = None,
+    per: str | None = None,
+    sequences: Listing | None = None,
+    attributes: Names = None,
+    **log_options: Unpack[LogOptions],
+) -> Recognized:
+    """Find the matches of a spec's chronicles in a log.
+
+    `select` keeps, in each sequence, the matches that share no row (`disjoint`), the `first`, or `all`.
+    `count` leaves the matches out, and `sequences` lists the `matching` or the `unmatched` sequences in
+    their place. `closed` says that nothing happened outside the log. `chronicle` and `only` choose
+    chronicles and sequences. `per` names an event, and gives the share of its rows that are in some match.
+    `attributes` are columns to show with each event.
+
+    With `disjoint` and `first` the time is linear in the rows of the chronicles' types. With `all`, matches
+    are counted at once and listed only when asked for.
+
+    >>> spec = {"version": 1, "chronicles": {"reply": {
+    ...     "events": {"a": "ASK", "b": "ANSWER"}, "constraints": ["a -> b in [1, 5]"]}}}
+    >>> log = [{"time": t, "event": e} for t, e in [(1, "ASK"), (2, "ASK"), (3, "ANSWER"), (4, "ANSWER")]]
+    >>> recognize(spec, log)["reply"].count, recognize(spec, log, select="all")["reply"].count
+    (2, 4)
+    """
+    require_choice("--select", select, get_args(Selection))
+    if sequences is not None:
+        require_choice("--sequences", sequences, get_args(Listing))
+    loaded, shown = load(spec), listed(attributes)
+    chronicles = chosen_chronicles(loaded, chronicle)
+    if per is not None:
+        require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
+    needed = {*shown, *(name for c in chronicles for name in c.attributes)}
+    events = chosen_sequences(as_log(log, loaded, attributes=needed, **log_options), only)
+    for name in shown:
+        if not events.has_attribute(name):
+            require_choice("--attribute", name, dict.fromkeys([*events.columns, *events.attribute_names]))
+    recognizer = Recognizer(events, closed)
+    recognizer.prepare(chronicles)
+    warn_of_mismatches(chronicles, recognizer.domains)
+    outcomes = outcomes_of(chronicles, recognizer, select, per)
+    return Recognized(
+        outcomes,
+        events.sequences.names,
+        "counts" if count and not sequences else sequences or "matches",
+        shown,
+    )

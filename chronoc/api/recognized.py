@@ -1,0 +1,150 @@
+"""The result of `recognize`."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any, Literal
+
+import polars as pl
+
+from chronoc.api.result import Result
+from chronoc.errors import LimitError, require_choice
+from chronoc.recognition.listing import BATCH
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.outcomes import Outcome
+from chronoc.recognition.tables import flat_frame, nested_frame
+from chronoc.views.export import write_frames
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+Listing = Literal["matching", "unmatched"]
+
+MOST_IN_A_FRAME = 100_000_000
+MOST_IN_A_DICT = 10_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recognized(Result):
+    """`result[NAME]` is one chronicle's outcome, with its `count`, `matching` and `undecided` sequences."""
+
+    chronicles: Mapping[str, Outcome]
+    all_sequences: pl.Series
+    shows: Literal["matches", "counts"] | Listing
+    attributes: Sequence[str] = ()
+
+    def __getitem__(self, name: str) -> Outcome:
+        require_choice("the chronicle", name, self.chronicles)
+        return self.chronicles[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        entries = {name: self._figures(outcome) for name, outcome in self.chronicles.items()}
+        if self.shows == "matches":
+            self._refuse_more_than(MOST_IN_A_DICT)
+            for name, outcome in self.chronicles.items():
+                entries[name]["occurrences"] = pl.concat(self._occurrences(outcome)).to_dicts()
+        return {"chronicles": entries}
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each match; or for each chronicle with `count`, or each sequence with `sequences`."""
+        if self.shows == "matches":
+            self._refuse_more_than(MOST_IN_A_FRAME)
+            return pl.concat(self.batches())
+        if self.shows == "counts":
+            rows = [
+                {"chronicle": name, **self._figures(outcome)} for name, outcome in self.chronicles.items()
+            ]
+            for row in rows:
+                row |= {f"per.{key}": value for key, value in row.pop("per", {}).items()}
+            return pl.DataFrame(rows, infer_schema_length=None, schema_overrides=self._count_type())
+        return pl.concat(self._listed(outcome) for outcome in self.chronicles.values())
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The matches as frames of bounded size with the same columns, found as they are asked for."""
+        empty = [flat_frame(outcome.none, self.attributes) for outcome in self.chronicles.values()]
+        columns = pl.concat(empty, how="diagonal")
+        for matches in self._all_batches():
+            yield pl.concat([columns, flat_frame(matches, self.attributes)], how="diagonal")
+
+    def write(self, format: str, sink: IO[bytes]) -> None:
+        if self.shows != "matches":
+            super().write(format, sink)
+        elif format == "json":
+            self._write_json(sink)
+        elif format == "jsonl":
+            write_frames(
+                (nested_frame(matches, self.attributes) for matches in self._all_batches()), format, sink
+            )
+        else:
+            write_frames(self.batches(), format, sink)
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views import recognition
+
+        outcomes = list(self.chronicles.values())
+        if self.shows in ("matches", "counts"):
+            return recognition.summary(
+                outcomes, len(self.all_sequences), self.shows == "matches", self.attributes
+            )
+        return recognition.sequence_lists(outcomes, self.to_frame(), len(self.all_sequences), self.shows)
+
+    def _figures(self, outcome: Outcome) -> dict[str, Any]:
+        figures: dict[str, Any] = {
+            "count": outcome.count,
+            "sequences": len(outcome.matching),
+            "undecided": len(outcome.undecided),
+        }
+        if share := outcome.share:
+            figures["per"] = {**share._asdict(), "share": share.matched / share.rows if share.rows else None}
+        if self.shows not in ("matches", "counts"):
+            figures[self.shows] = self._listed(outcome)["sequence"].to_list()
+        return figures
+
+    def _count_type(self) -> dict[str, pl.DataType]:
+        most = max(outcome.count for outcome in self.chronicles.values())
+        return {"count": pl.Int64() if most < 2**63 else pl.Int128() if most < 2**127 else pl.Float64()}
+
+    def _listed(self, outcome: Outcome) -> pl.DataFrame:
+        names, counts = (
+            outcome.matching,
+            pl.Series(outcome.counts.tolist(), dtype=self._count_type()["count"]),
+        )
+        if self.shows == "unmatched":
+            names = self.all_sequences.filter(~self.all_sequences.is_in(outcome.matching.implode()))
+        listed = pl.DataFrame({"sequence": names}).select(
+            pl.lit(outcome.chronicle.name).alias("chronicle"),
+            "sequence",
+            undecided=pl.col("sequence").is_in(outcome.undecided.implode()),
+        )
+        return listed if self.shows == "unmatched" else listed.insert_column(2, counts.alias("count"))
+
+    def _all_batches(self) -> Iterator[Matches]:
+        return (matches for outcome in self.chronicles.values() for matches in self._batches(outcome))
+
+    def _batches(self, outcome: Outcome) -> Iterator[Matches]:
+        for matches in outcome.batches():
+            for begin in range(0, max(len(matches), 1), BATCH):
+                yield matches.at(slice(begin, begin + BATCH))
+
+    def _occurrences(self, outcome: Outcome) -> Iterator[pl.DataFrame]:
+        return (
+            nested_frame(matches, self.attributes).drop("chronicle") for matches in self._batches(outcome)
+        )
+
+    def _write_json(self, sink: IO[bytes]) -> None:
+        sink.write(b'{"chronicles": {')
+        for number, (name, outcome) in enumerate(self.chronicles.items()):
+            figures = json.dumps(self._figures(outcome)).removesuffix("}")
+            sink.write(f'{", " * bool(number)}{json.dumps(name)}: {figures}, "occurrences": ['.encode())
+            for batch, frame in enumerate(frame for frame in self._occurrences(outcome) if frame.height):
+                sink.write(("," * bool(batch) + frame.write_json()[1:-1]).encode())
+            sink.write(b"]}")
+        sink.write(b"}}\n")
+
+    def _refuse_more_than(self, most: int) -> None:
+        total = sum(outcome.count for outcome in self.chronicles.values())
+        if total > most:
+            raise LimitError(
+                f"{total:,} matches are too many to hold at once (the limit is {most:,})."
+                " Go through .batches(), or ask for count=True."
+            )

@@ -1,0 +1,85 @@
+"""Warnings about what a spec asks of a log that the log does not have."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+
+from chronoc.errors import suggestion
+from chronoc.model import Chronicle, Selector
+from chronoc.progress import notes
+from chronoc.recognition.cells import as_numbers, as_text, passes
+from chronoc.recognition.domains import Domains
+
+_MOST_WARNINGS = 10
+_SAMPLE = 1_000
+"""The cells that are looked at first, which nearly always shows that all is well."""
+
+
+def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> None:
+    """Point out missing types, attributes and values, with the nearest that the log has."""
+    log = domains.log
+    lacked = [
+        name
+        for name in dict.fromkeys(t for c in chronicles for t in c.types)
+        if name not in log.types.code_of
+    ]
+    for name in lacked[:_MOST_WARNINGS]:
+        notes.warning(f'the log has no event of type "{name}".{suggestion(name, log.types.code_of)}')
+    if lacked[_MOST_WARNINGS:]:
+        notes.warning(f"the log lacks {len(lacked) - _MOST_WARNINGS:,} more of the spec's types")
+    for name in dict.fromkeys(name for chronicle in chronicles for name in chronicle.attributes):
+        if not log.has_attribute(name):
+            nearest = suggestion(name, [*log.columns, *log.attribute_names])
+            notes.warning(f'the log has no attribute "{name}", so no row passes a test of it.{nearest}')
+
+    @cache
+    def never_carries(type_name: str, attribute: str) -> bool:
+        positions = domains.rows(Selector((type_name,))).positions
+        parts = (log.attribute(attribute, part) for part in (positions[:_SAMPLE], positions))
+        return (
+            bool(len(positions))
+            and log.has_attribute(attribute)
+            and not any(as_text(c).count() for c in parts)
+        )
+
+    warnings = [
+        f'no "{name}" row has a value for "{key}", a `same` key of "{chronicle.name}": {effect}'
+        for chronicle in chronicles
+        for selector, keys, effect in _keyed_parts(chronicle)
+        for name in selector.types
+        for key in keys
+        if never_carries(name, key)
+    ]
+    selectors = [event.selector for c in chronicles for event in c.events]
+    selectors += [count.selector for c in chronicles for count in c.counts]
+    warnings += [
+        text for selector in dict.fromkeys(selectors) for text in _unmet_conditions(selector, domains)
+    ]
+    for warning in list(dict.fromkeys(warnings))[:_MOST_WARNINGS]:
+        notes.warning(warning)
+
+
+def _keyed_parts(chronicle: Chronicle) -> Iterator[tuple[Selector, tuple[str, ...], str]]:
+    for event in chronicle.events:
+        yield event.selector, chronicle.same, "it can never take part."
+    for count in chronicle.counts:
+        effect = "its absence always holds" if count.max == 0 else "it is never counted"
+        yield count.selector, chronicle.key_of(count), f"{effect}. Give that line `same: []`."
+
+
+def _unmet_conditions(selector: Selector, domains: Domains) -> Iterator[str]:
+    if not selector.where or domains.rows(selector).size:
+        return
+    positions, types = domains.rows(Selector(selector.types)).positions, " or ".join(selector.types)
+    for condition in selector.where:
+        cells = domains.log.attribute(condition.attribute, positions)
+        if (
+            not len(cells)
+            or not domains.log.has_attribute(condition.attribute)
+            or passes(cells, condition).any()
+        ):
+            continue
+        values = as_text(cells).drop_nulls().unique(maintain_order=True).head(_SAMPLE)
+        hint = "".join(suggestion(value, values) for value in (condition.values or ())[:1])
+        if condition.range is not None and len(values) and not as_numbers(cells).count():
+            hint = f' Its values, such as "{values[0]}", are not numbers.'
+        yield f'no "{types}" row meets the condition on "{condition.attribute}".{hint}'

@@ -1,0 +1,91 @@
+"""What recognising a chronicle in a log comes to."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from chronoc.jit import THREADS, on_threads
+from chronoc.model import Chronicle
+from chronoc.progress import stage
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.recognizer import Recognizer, Selection, Tally
+from chronoc.recognition.trees import running_sums
+
+
+class Share(NamedTuple):
+    """Of the `rows` that an event can take, how many are in some match, and how many more may yet be."""
+
+    event: str
+    rows: int
+    matched: int
+    undecided: int
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`matching` names the sequences that match, and `counts` how often. `batches` lists the matches.
+
+    `none` is a batch with no match in it, which shows the columns that the others have.
+    """
+
+    none: Matches
+    matching: pl.Series
+    counts: NDArray[Any]
+    undecided: pl.Series
+    batches: Callable[[], Iterator[Matches]]
+    share: Share | None = None
+
+    @property
+    def chronicle(self) -> Chronicle:
+        return self.none.chronicle
+
+    @cached_property
+    def count(self) -> int:
+        return int(running_sums(self.counts)[-1])
+
+
+def outcomes_of(
+    chronicles: Collection[Chronicle], recognizer: Recognizer, select: Selection, per: str | None = None
+) -> dict[str, Outcome]:
+    recognizer.prepare(chronicles)
+    with stage("recognising", len(chronicles)) as advance:
+
+        def work(chronicle: Chronicle) -> Outcome:
+            outcome = _outcome_of(chronicle, recognizer, select, per)
+            advance(1)
+            return outcome
+
+        # A few chronicles each share the threads out better themselves.
+        outcomes = on_threads(work, chronicles) if len(chronicles) >= THREADS else map(work, chronicles)
+        return {outcome.chronicle.name: outcome for outcome in outcomes}
+
+
+def _outcome_of(chronicle: Chronicle, recognizer: Recognizer, select: Selection, per: str | None) -> Outcome:
+    kept: Matches | None = None
+    if select != "all":
+        kept = recognizer.find(chronicle, select).folded()
+    elif chronicle.cooldown is not None:
+        kept = Matches.joined([batch.folded() for batch in recognizer.batches(chronicle)]).folded()
+    tally = recognizer.count_all(chronicle) if kept is None else Tally.of(kept.sequences)
+    names = recognizer.log.sequences.names
+    return Outcome(
+        Matches.none(chronicle, recognizer.log) if kept is None else kept.at(slice(0)),
+        names.gather(tally.sequences),
+        tally.counts,
+        names.gather(recognizer.undecided(chronicle)) if chronicle.counts else names.clear(),
+        lambda: recognizer.batches(chronicle) if kept is None else iter([kept]),
+        _share_of(chronicle, recognizer, per) if per is not None and per in chronicle.positions else None,
+    )
+
+
+def _share_of(chronicle: Chronicle, recognizer: Recognizer, event: str) -> Share:
+    place = chronicle.positions[event]
+    matched = recognizer.each(chronicle, event).positions[place]
+    undecided = np.setdiff1d(recognizer.undecided_rows(chronicle, event), matched, assume_unique=True)
+    rows = recognizer.domains.rows(chronicle.events[place].selector).size
+    return Share(event, rows, len(matched), len(undecided))
