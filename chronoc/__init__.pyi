@@ -1,3 +1,4 @@
+from .api.checking import check as check
 from .api.conversion import convert as convert
 from .api.conversion import schema as schema
 from .api.inspection import inspect as inspect

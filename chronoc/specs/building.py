@@ -20,6 +20,7 @@ def chronicle(
     count: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (),
     cooldown: DelayLike | None = None,
     signals: str | Sequence[str] = (),
+    weights: Mapping[str, float] | None = None,
     description: str = "",
     examples: Mapping[str, Any] | None = None,
 ) -> Chronicle:

@@ -14,7 +14,7 @@ from chronoc.specs.nodes import Node
 from chronoc.specs.selectors import SELECTOR_KEYS, read_selector
 
 CHRONICLE_KEYS = (
-    *("description", "signals", "events", "same", "compare", "constraints"),
+    *("description", "signals", "weights", "events", "same", "compare", "constraints"),
     *("within", "absent", "count", "cooldown", "examples"),
 )
 ABSENT_KEYS = (*SELECTOR_KEYS, "from", "after", "to", "before", "same", "compare", "distinct")
@@ -34,6 +34,12 @@ def read_chronicle(name: str, line: int, node: Node, unit: Fraction | None, prob
             f" {quoted(reader.duration)}. Give each delay a unit, or say what 1 means: log: {{unit: s}}."
         )
     return _ChronicleReader(problems, unit).read(name, line, node)
+
+
+def read_weights(node: Node) -> tuple[tuple[str, Fraction], ...]:
+    """A number for each of some states."""
+    numbers = entries(node, "a number for each state").items()
+    return tuple((state, phrases.number(phrase(filled(number)))) for state, number in numbers)
 
 
 class _ChronicleReader:
@@ -67,6 +73,7 @@ class _ChronicleReader:
             counts=absences + counts,
             cooldown=cooldown,
             signals=self._names_in(fields.get("signals")),
+            weights=attempt(read_weights, fields.get("weights")) or (),
             description=attempt(text, fields.get("description")) or "",
             examples=attempt(self._examples, fields.get("examples")) or (),
             source=source(line, name),

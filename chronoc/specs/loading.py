@@ -1,8 +1,7 @@
 """Specs from files, folders, text and Python values."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
@@ -49,13 +48,8 @@ def load(source: SpecSource) -> Spec:
 
 
 def load_for_checking(source: SpecSource) -> Spec:
-    """Like `load`, but the files need not agree on how logs are read, the unit aside."""
-
-    def unit_only(spec: Spec) -> Spec:
-        log = LogOptions(unit=spec.log["unit"]) if "unit" in spec.log else LogOptions()
-        return replace(spec, log=log, default_state=None)
-
-    return _joined([_Part(unit_only(spec), problems) for spec, problems in _parts(source)])
+    """Like `load`, but settings that only bear on logs are left out where the files disagree."""
+    return _joined(list(_parts(source)), optional={*LogOptions.__annotations__, "default_state"} - {"unit"})
 
 
 def loads(text: str, file: str = IN_MEMORY) -> Spec:
@@ -108,7 +102,7 @@ def _files(path: str | os.PathLike[str]) -> list[Path]:
     if not files:
         raise SpecError(f"{folder} holds no spec. Name a file, or a folder with .yaml, .yml or .crs files.")
     if skipped := sorted({str(file.parent) for file in _specs_in(folder, "*/*")}):
-        notes.info(f"subfolders are not read unless named: {', '.join(skipped)}")
+        notes.info(f"subfolders are read only if named, so this leaves out {', '.join(skipped)}")
     return files
 
 
@@ -155,7 +149,7 @@ def _from_mapping(mapping: Mapping[str, Any]) -> _Part:
     return _Part(read_spec(from_python(mapping, IN_MEMORY), problems), problems)
 
 
-def _joined(parts: Sequence[_Part]) -> Spec:
+def _joined(parts: Sequence[_Part], optional: Collection[str] = ()) -> Spec:
     chronicles: dict[str, Chronicle] = {}
     for spec, problems in parts:
         for name, chronicle in spec.chronicles.items():
@@ -166,7 +160,7 @@ def _joined(parts: Sequence[_Part]) -> Spec:
     for part in parts:
         _find_unknown_names(part, chronicles)
     _raise_any([part.problems for part in parts])
-    settings = _agreed(parts)
+    settings = _agreed(parts, optional)
     resolution, default_state = settings.pop("resolution", None), settings.pop("default_state", None)
     expect = tuple(expectation for part in parts for expectation in part.spec.expect)
     return Spec(chronicles, cast(LogOptions, settings), resolution, expect, default_state)
@@ -188,9 +182,10 @@ def _raise_any(files: Sequence[Problems]) -> None:
         )
 
 
-def _agreed(parts: Sequence[_Part]) -> dict[str, Any]:
+def _agreed(parts: Sequence[_Part], optional: Collection[str]) -> dict[str, Any]:
     """The settings of the set. Files that give the same one must give it the same value."""
     settings: dict[str, tuple[Any, str]] = {}
+    disputed = set()
     for spec, problems in parts:
         for key, value in {
             **spec.log,
@@ -200,9 +195,11 @@ def _agreed(parts: Sequence[_Part]) -> dict[str, Any]:
             if value is None:
                 continue
             first, file = settings.setdefault(key, (value, problems.file))
-            if first != value:
+            if first != value and key in optional:
+                disputed.add(key)
+            elif first != value:
                 raise SpecError(
                     f"{problems.file} has {key}: {value}, but {file} has {key}: {first}."
                     " Make them agree, or use the files one at a time."
                 )
-    return {key: value for key, (value, _) in settings.items()}
+    return {key: value for key, (value, _) in settings.items() if key not in disputed}

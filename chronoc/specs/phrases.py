@@ -10,6 +10,7 @@ from chronoc.errors import LimitError, SpecError, suggestion
 from chronoc.model import Anchor, Comparison, Constraint, Delay, Interval, Row, Source, parse_delay
 from chronoc.model.chronicle import Operator
 from chronoc.model.delays import NUMBER
+from chronoc.model.interval import LATER
 from chronoc.specs.fields import quoted
 from chronoc.specs.limits import MAX_DIGITS
 
@@ -90,7 +91,7 @@ def constraint(source: Source, events: Collection[str], delay: ReadDelay) -> Con
     if end.strip() not in events and end.split()[1:] and end.split()[0] in events:
         raise SpecError(f'{quoted(source.text)} is not a constraint. Write bounds as "a -> b in [0, 5]".')
     pair = event_name(start, events), event_name(end, events)
-    return Constraint(*pair, *(interval(text, delay) for text in bounds), source=source)
+    return Constraint(*pair, interval(bounds[0], delay) if bounds else LATER, source)
 
 
 def within(text: str, delay: ReadDelay) -> Interval | None:

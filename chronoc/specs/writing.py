@@ -9,7 +9,18 @@ from typing import Any
 import yaml
 
 from chronoc.errors import SpecError
-from chronoc.model import Anchor, Chronicle, Condition, Count, Interval, Row, Selector, Spec, format_delay
+from chronoc.model import (
+    Anchor,
+    Chronicle,
+    Condition,
+    Count,
+    Event,
+    Interval,
+    Row,
+    Selector,
+    Spec,
+    format_delay,
+)
 from chronoc.model.delays import format_number
 from chronoc.specs.documents import VERSION
 from chronoc.specs.nodes import scalar_text
@@ -67,6 +78,10 @@ def count_text(count: Count, timed: bool) -> str:
     )
 
 
+def event_text(event: Event) -> str:
+    return f"{event.name}: {_inline(_event(event.selector))}"
+
+
 def within_text(within: Interval, timed: bool) -> str:
     return f"within: {_inline(_within(within, timed), alone=True)}"
 
@@ -103,6 +118,7 @@ def _chronicle(chronicle: Chronicle) -> _Block:
     fields = _given(
         description=chronicle.description,
         signals=_one_or_list(chronicle.signals),
+        weights=dict(chronicle.weights),
         events={event.name: _event(event.selector) for event in chronicle.events},
         same=list(chronicle.same),
         compare=[comparison.text() for comparison in chronicle.compare],

@@ -1,0 +1,202 @@
+"""`check`: prove a set of chronicles consistent, or show the history that breaks it."""
+
+import os
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from chronoc.api.result import Result
+from chronoc.errors import OptionError, require_choice
+from chronoc.files import replacing
+from chronoc.model import Spec
+from chronoc.solving.checking import relations
+from chronoc.solving.checking.diagnostics import Diagnostic, diagnose
+from chronoc.solving.checking.hierarchy import Hierarchy
+from chronoc.solving.checking.reasons import shared_delays, shown
+from chronoc.solving.checking.terms import Terms, in_one_unit
+from chronoc.solving.checking.verdicts import Outcome, Verdicts
+from chronoc.solving.checking.witnesses import as_logs, as_records
+from chronoc.specs.loading import SpecSource, load_for_checking
+from chronoc.specs.writing import history_text
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+@dataclass(frozen=True, repr=False)
+class Check(Result):
+    """The verdicts on a set of chronicles. `ok` is false if the set fails; `diagnostics` say why."""
+
+    ok: bool
+    diagnostics: list[Diagnostic]
+    hierarchy: Hierarchy
+    verdicts: Verdicts
+
+    @property
+    def spec(self) -> Spec:
+        return self.verdicts.spec
+
+    def verdict(self, a: str, b: str) -> relations.Verdict | None:
+        """The verdict on an ordered pair, listed or not; `None` if either can never occur."""
+        for name in (a, b):
+            require_choice("the chronicle", name, self.spec.chronicles)
+        if any(self.verdicts.findings[name].consistency.holds is False for name in (a, b)):
+            return None
+        relation = self.verdicts.relations.get((a, b))
+        return relation.verdict if relation else "implies" if a == b else "excludes"
+
+    def save_witnesses(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write each witness as a CSV log, and return the paths. Recognise them with `closed`."""
+        from chronoc.views.export import write_frames
+
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OptionError(f"cannot make the folder {folder}: {error.strerror}. Choose another.") from None
+        paths = []
+        for name, frame in as_logs(self.verdicts):
+            paths.append(Path(folder, name))
+            with replacing(paths[-1]) as draft, draft.open("wb") as file:
+                write_frames([frame], "csv", file)
+        return paths
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "chronicles": {name: self._chronicle(name) for name in self.spec.chronicles},
+            "relations": [self._relation(relation) for relation in self.verdicts.relations.values()],
+            "equivalent": [list(group) for group in self.hierarchy.equivalent],
+            "hierarchy": [{"a": a[0], "b": b[0]} for a, b in self.hierarchy.links],
+            "expectations": [self._expectation(outcome) for outcome in self.verdicts.outcomes],
+            "examples": [
+                {
+                    "chronicle": chronicle.name,
+                    "kind": "match" if example.matches else "reject",
+                    "history": history_text(example.history, chronicle.timed),
+                    "ok": bool(holds),
+                }
+                for chronicle, example, holds in self.verdicts.trials
+            ],
+            "diagnostics": [_plain(diagnostic) for diagnostic in self.diagnostics],
+        }
+
+    def _chronicle(self, name: str) -> dict[str, Any]:
+        (consistency, redundant, bounds), chronicle = self.verdicts.findings[name], self.spec.chronicles[name]
+        events = list(chronicle.positions)
+        return {
+            "consistent": consistency.holds,
+            "conflict": [part.text for part in consistency.conflict],
+            "redundant": [part.text for part in redundant],
+            "bounds": [
+                {"from": events[i], "to": events[j], **interval.to_dict(chronicle.timed)}
+                for (i, j), interval in bounds.items()
+            ],
+            "witness": as_records(consistency.witness, consistency.timed),
+            "reason": consistency.reason,
+        }
+
+    def _relation(self, relation: relations.Relation) -> dict[str, Any]:
+        a, b = self.spec.chronicles[relation.a], self.spec.chronicles[relation.b]
+        plain: dict[str, Any] = {
+            "a": a.name,
+            "b": b.name,
+            "verdict": relation.verdict,
+            "both": as_records(relation.both, relation.timed),
+            "only_a": as_records(relation.only_a, relation.timed),
+            "reason": relation.reason,
+        }
+        if relation.verdict == "overlaps" and a.signals and b.signals:
+            delays = shared_delays(
+                a, b, relation, self.spec.resolution.value if self.spec.resolution else None
+            )
+            plain["delays"] = [
+                {"from": c.start, "to": c.end, **c.interval.to_dict(relation.timed)} for c in delays
+            ]
+        return plain
+
+    def _expectation(self, outcome: Outcome) -> dict[str, Any]:
+        joint = outcome.joint
+        return {
+            "kind": outcome.expectation.kind,
+            "chronicles": list(outcome.expectation.chronicles),
+            "ok": bool(outcome.holds),
+            "verdict": {True: "holds", False: "fails", None: "unknown"}[outcome.holds],
+            "against": [self._relation(relation) for relation in outcome.against],
+            "conflict": [f"{part.chronicle}: {part.text}" for part in joint.conflict] if joint else [],
+            "witness": joint and as_records(joint.witness, joint.timed),
+            "reason": outcome.reason,
+        }
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each chronicle, with the others that it implies or overlaps."""
+        others = defaultdict(list)
+        for relation in self.verdicts.relations.values():
+            others[relation.a, relation.verdict].append(relation.b)
+        verdicts = ("implies", "overlaps", "unknown")
+        rows = [
+            (
+                name,
+                consistency.holds,
+                consistency.witness
+                and shown(consistency.witness, consistency.timed, len(consistency.witness)),
+                [part.text for part in consistency.conflict],
+                [part.text for part in redundant],
+                *(others[name, verdict] for verdict in verdicts),
+            )
+            for name, (consistency, redundant, _) in self.verdicts.findings.items()
+        ]
+        lists = dict.fromkeys(("conflict", "redundant", *verdicts), pl.List(pl.String))
+        schema = pl.Schema(
+            {"chronicle": pl.String(), "consistent": pl.Boolean(), "witness": pl.String(), **lists}
+        )
+        return pl.DataFrame(rows, schema, orient="row")
+
+    def __rich__(self, brief: bool = False) -> "RenderableType":
+        from chronoc.views.checking import check_view
+
+        return check_view(self.verdicts, self.hierarchy, self.diagnostics, self.ok, brief)
+
+
+def _plain(diagnostic: Diagnostic) -> dict[str, Any]:
+    places = [{"file": file, "line": line or None, "text": text} for file, line, text in diagnostic.places]
+    lists = {"chronicles": list(diagnostic.chronicles), "places": places, "notes": list(diagnostic.notes)}
+    return diagnostic._asdict() | lists
+
+
+def check(
+    spec: SpecSource,
+    *,
+    strict: bool = False,
+    time_limit: float | None = None,
+    witnesses: str | os.PathLike[str] | None = None,
+) -> Check:
+    """Prove that each chronicle can occur, and decide for each pair: `implies`, `overlaps` or `excludes`.
+
+    The set fails if a chronicle is inconsistent, if an expectation or an example does not hold, or if one
+    incident can pass for two states; with `strict`, on warnings too. What `time_limit` (seconds in all) cuts
+    short is `unknown`; without it, each question has a fixed effort, so results repeat. `witnesses` is a
+    folder in which to save the witnesses as logs.
+
+    >>> from chronoc import chronicle
+    >>> quick = chronicle("quick", {"a": "A", "b": "B"}, "a -> b in [0, 5]", signals="busy")
+    >>> slow = chronicle("slow", {"a": "A", "b": "B"}, "a -> b in [5, 9]", signals="down")
+    >>> result = check([quick, slow])
+    >>> result.ok, result.verdict("quick", "slow"), result.to_dict()["relations"][0]["both"]
+    (False, 'overlaps', [{'type': 'A', 'time': 0}, {'type': 'B', 'time': 5}])
+    """
+    if time_limit is not None and not time_limit > 0:
+        raise OptionError(f"--time-limit cannot be {time_limit}. Give a number of seconds above 0.")
+    deadline = None if time_limit is None else time.monotonic() + time_limit
+    loaded = in_one_unit(load_for_checking(spec))
+    verdicts = Verdicts.of(loaded, Terms(loaded.resolution.value if loaded.resolution else None, deadline))
+    hierarchy = Hierarchy.of(list(loaded.chronicles), verdicts.relations.values())
+    diagnostics = diagnose(verdicts, hierarchy)
+    ok = not any(strict or diagnostic.severity == "error" for diagnostic in diagnostics)
+    result = Check(ok, diagnostics, hierarchy, verdicts)
+    if witnesses is not None:
+        result.save_witnesses(witnesses)
+    return result

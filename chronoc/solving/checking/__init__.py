@@ -1,0 +1,1 @@
+"""Proofs about chronicles: which can occur, and how they bear on one another."""

@@ -1,0 +1,115 @@
+"""Real-valued dates as whole ticks, and the plainest dates that satisfy some bounds.
+
+Whether a delay is below, at or above a whole number depends only on the whole parts of the dates and on
+the order of their fractions. So with the bounds scaled to whole numbers, more ticks in a step than there
+are dates lose no case, and a strict bound is simply one tick tighter.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from itertools import combinations
+from typing import NamedTuple
+
+from chronoc.model import Chronicle, Interval
+from chronoc.model.delays import decimal_places
+
+Arc = tuple[int, int, int]
+"""`(i, j, ticks)`: date j - date i is at most `ticks`."""
+
+
+class Limit(NamedTuple):
+    """date `end` - date `start` is at most `delay`, or below it if `strict`."""
+
+    start: int
+    end: int
+    delay: Fraction
+    strict: bool = False
+
+    def negated(self) -> "Limit":
+        return Limit(self.end, self.start, -self.delay, not self.strict)
+
+
+def limits_of(start: int, end: int, interval: Interval) -> Iterator[Limit]:
+    if interval.max is not None:
+        yield Limit(start, end, interval.max, interval.max_open)
+    if interval.min is not None:
+        yield Limit(end, start, -interval.min, interval.min_open)
+
+
+def chronicle_limits(chronicle: Chronicle) -> Iterator[Limit]:
+    """The constraints and `within`, over the events' positions."""
+    for start, end, interval in chronicle.network.edges:
+        yield from limits_of(start, end, interval)
+
+
+class Grid(NamedTuple):
+    """Dates that are multiples of `tick`. `strides` are the ticks in ever finer round numbers."""
+
+    tick: Fraction
+    strides: tuple[int, ...] = (1,)
+
+    @classmethod
+    def of(cls, delays: Iterable[Fraction], dates: int, resolution: Fraction | None) -> "Grid":
+        """The resolution, or a decimal grid that stands for real values with so many `dates`."""
+        if resolution is not None:
+            return cls(resolution)
+        denominators = {delay.denominator for delay in delays}
+        places = max((decimal_places(Fraction(1, below)) for below in denominators), default=0) + len(
+            str(dates)
+        )
+        return cls(Fraction(1, 10**places), tuple(10**power for power in range(places, -1, -1)))
+
+    def arc(self, limit: Limit) -> Arc:
+        delay, tick = limit.delay, self.tick
+        ticks = (delay.numerator * tick.denominator - limit.strict) // (delay.denominator * tick.numerator)
+        return limit.start, limit.end, ticks
+
+    def plainest(self, size: int, arcs: Sequence[Arc]) -> list[Fraction] | None:
+        """The earliest dates from 0 on, with as few decimals as the arcs allow, if there are any."""
+        for stride in self.strides:
+            dates = earliest(size, [(i, j, ticks // stride) for i, j, ticks in arcs])
+            if dates is not None:
+                above, below = stride * self.tick.numerator, self.tick.denominator
+                return [Fraction(date * above, below) for date in dates]
+        return None
+
+
+def earliest(size: int, arcs: Sequence[Arc]) -> list[int] | None:
+    """The least solution with no negative date, by Bellman-Ford; or `None` if there is a negative cycle.
+
+    >>> earliest(3, [(1, 0, -2), (0, 1, 5), (2, 1, -1)])
+    [0, 2, 3]
+    """
+    dates = [0] * size
+    for _ in range(size + 1):
+        moved = False
+        for i, j, ticks in arcs:
+            if dates[i] < dates[j] - ticks:
+                dates[i], moved = dates[j] - ticks, True
+        if not moved:
+            return dates
+        if min(dates) > 0:  # the least solution has a date at 0, so there is none
+            break
+    return None
+
+
+def twins(chronicle: Chronicle, distances: Sequence[Sequence[object]]) -> dict[int, int]:
+    """For each event that can swap rows with an earlier one in every match, the last such event."""
+    named = {name for one in chronicle.compare for name in (one.left, one.right)}
+    for count in chronicle.counts:
+        named |= {anchor.event for anchor in (count.start, count.end) if anchor}
+        named |= {name for one in count.compare for name in (one.left, one.right)}
+    free = [place for place, event in enumerate(chronicle.events) if event.name not in named]
+
+    def interchangeable(i: int, j: int) -> bool:
+        return (
+            chronicle.events[i].selector == chronicle.events[j].selector
+            and distances[i][j] == distances[j][i]
+            and all(
+                distances[i][k] == distances[j][k] and distances[k][i] == distances[k][j]
+                for k in range(len(distances))
+                if k not in (i, j)
+            )
+        )
+
+    return {j: i for i, j in combinations(free, 2) if interchangeable(i, j)}

@@ -1,0 +1,177 @@
+"""An unknown history as a CP-SAT model: a fixed number of rows, of which some may be left out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from math import gcd, lcm
+
+from ortools.sat.python import cp_model
+
+from chronoc.model import Chronicle, Interval, Row, Selector
+from chronoc.solving.checking.dates import Grid, Limit, limits_of
+from chronoc.solving.checking.formula import Formula, Truth, negation
+from chronoc.solving.checking.replay import History
+from chronoc.solving.checking.terms import Terms, Undecided
+from chronoc.solving.checking.values import Cell, Values
+from chronoc.solving.solver import Answer, Budget, Status, solve
+
+SETTINGS: dict[str, int | bool] = {}
+
+
+@dataclass(eq=False)
+class Slot:
+    """An unknown row. Present slots of one `family` have different values of its attribute."""
+
+    number: int
+    date: cp_model.IntVar
+    types: dict[str, Truth]
+    present: Truth = True
+    cells: dict[str, Cell] = field(default_factory=dict)
+    family: tuple[int, str] | None = None
+
+
+class HistoryModel(Formula):
+    """At most `size` rows, of which only what `chronicles` can see is modelled."""
+
+    def __init__(self, chronicles: Sequence[Chronicle], size: int, terms: Terms, budget: Budget) -> None:
+        super().__init__()
+        delays = {abs(delay) for one in chronicles for delay in replace(one, cooldown=None).delays()} - {0}
+        step = terms.resolution or _greatest_common_divisor(delays)
+        self.grid = Grid(terms.resolution or step / (size + 1))
+        self.step, self._budget = step, budget
+        self._shown_grid = Grid.of(delays, size, terms.resolution)
+        # A gap longer than every delay can be shortened unseen, so any history fits in this span.
+        self.span = size * ((max(delays, default=0) + step) // self.grid.tick)
+        self._attributes = list(dict.fromkeys(name for one in chronicles for name in one.attributes))
+        self.values = Values(self, chronicles, size * len(self._attributes))
+        self.rows: list[Slot] = []
+        self.used: list[Slot] = []
+        """The rows that the latest history has."""
+        self._slots: list[Slot] = []
+        self._limits: dict[tuple[int, int, int], tuple[Limit, Truth]] = {}
+
+    def row(self, types: Sequence[str], optional: bool = False) -> Slot:
+        slot = self._slot(types)
+        if optional:
+            slot.present = present = self.boolean()
+            self.model.add_hint(present, False)
+        self.rows.append(slot)
+        return slot
+
+    def one_of(self, rows: Sequence[Slot], types: Sequence[str]) -> tuple[Slot, dict[Slot, Truth]]:
+        """A stand-in for one of `rows` that has one of `types`, and the truth of its being each."""
+        chosen = self._slot(types)
+        choices: dict[Slot, Truth] = {
+            row: self.boolean() for row in rows if not row.types.keys().isdisjoint(types)
+        }
+        self.require(*choices.values())
+        self.require(self.at_most_true(list(choices.values()), 1))
+        for row, choice in choices.items():
+            self.imply(choice, row.present)
+            self.imply(choice, self.delay_in(row, chosen, Interval(Fraction(0), Fraction(0))))
+            for name, has_type in chosen.types.items():
+                self.require(negation(choice), negation(has_type), row.types.get(name, False))
+            for name in self._attributes:
+                self.model.add(self.cell(chosen, name).code == self.cell(row, name).code).only_enforce_if(
+                    choice
+                )
+        return chosen, choices
+
+    def _slot(self, types: Sequence[str]) -> Slot:
+        if 2 * self.span * (len(self._slots) + 2) >= 2**61:
+            raise Undecided("its delays differ too much in size for the solver's 64-bit integers")
+        options = {name: self.boolean() for name in types} if len(set(types)) > 1 else {}
+        if options:
+            self.model.add_exactly_one(options.values())
+        # Twice the span leaves room to see that a delay has no bound.
+        date = self.model.new_int_var(0, 2 * self.span, "")
+        self._slots.append(Slot(len(self._slots), date, dict(options) or {types[0]: True}))
+        return self._slots[-1]
+
+    def cell(self, slot: Slot, attribute: str) -> Cell:
+        if attribute not in slot.cells:
+            slot.cells[attribute] = self.values.cell()
+        return slot.cells[attribute]
+
+    def selects(self, selector: Selector, slot: Slot) -> Truth:
+        wanted = [has_type for name, has_type in slot.types.items() if name in selector.types]
+        if not wanted:
+            return False
+        tests = [self.values.meets(self.cell(slot, one.attribute), one) for one in selector.where]
+        return self.all_of([len(wanted) == len(slot.types) or self.any_of(wanted), *tests])
+
+    def agree(self, first: Slot, second: Slot, attribute: str) -> Truth:
+        return self.values.compares(self.cell(first, attribute), "==", self.cell(second, attribute))
+
+    def delay_in(self, start: Slot, end: Slot, interval: Interval) -> Truth:
+        return self.all_of([self._holds(limit) for limit in limits_of(start.number, end.number, interval)])
+
+    def _holds(self, limit: Limit) -> Truth:
+        if limit.start > limit.end:
+            return negation(self._holds(limit.negated()))
+        start, end, ticks = arc = self.grid.arc(limit)
+        if start == end:
+            return ticks >= 0
+        if arc not in self._limits:
+            self._limits[arc] = limit, self.at_most(self._slots[end].date - self._slots[start].date, ticks)
+        return self._limits[arc][1]
+
+    def solve(self) -> History | None:
+        """A history that satisfies the model, its rows in the order of `rows`; or `None` if there is none."""
+        solution = self._solution(self.values.concrete)
+        if solution is not None:
+            return self._history(solution)
+        if self.values.concrete is not True and self._solution(True) is not None:
+            raise Undecided("it depends on what a regular expression can match")
+        return None
+
+    def greatest_delay(self, start: Slot, end: Slot) -> tuple[Fraction | None, bool]:
+        """The least upper bound of a delay in a model that has solutions, and whether it is open."""
+        delay = end.date - start.date
+        solution = self._solution(True, maximizing=delay)
+        ticks = self.span if solution is None else solution.value(delay)
+        if ticks >= self.span:
+            return None, True
+        steps, short = divmod(-ticks * self.grid.tick, self.step)
+        return -steps * self.step, short > 0
+
+    def _solution(self, assumed: Truth, maximizing: cp_model.LinearExpr | None = None) -> Answer | None:
+        model = self.model if isinstance(assumed, bool) and maximizing is None else self.model.clone()
+        if not isinstance(assumed, bool):
+            model.add_bool_or([assumed])
+        if maximizing is not None:
+            model.maximize(maximizing)
+        answer = solve(model, self._budget, **SETTINGS)
+        if answer.status not in (Status.OPTIMAL, Status.INFEASIBLE):
+            raise Undecided("the time limit was reached")
+        return answer if answer.found else None
+
+    def _history(self, solution: Answer) -> History:
+        def true(truth: Truth) -> bool:
+            return truth if isinstance(truth, bool) else bool(solution.value(truth))
+
+        # Any dates that give each comparison the same outcome will do, so show the plainest.
+        present = {slot.number for slot in self._slots if true(slot.present)}
+        arcs = [
+            self._shown_grid.arc(limit if true(truth) else limit.negated())
+            for limit, truth in self._limits.values()
+            if limit.start in present and limit.end in present
+        ]
+        dates = self._shown_grid.plainest(len(self._slots), arcs) or []
+        self.used = [row for row in self.rows if row.number in present]
+        codes = [{name: solution.value(cell.code) for name, cell in row.cells.items()} for row in self.used]
+        texts = self.values.texts(code for cells in codes for code in cells.values())
+        return tuple(
+            Row(
+                next(name for name, has_type in row.types.items() if true(has_type)),
+                dates[row.number],
+                tuple((name, texts[cells[name]]) for name in self._attributes if cells.get(name) in texts),
+            )
+            for row, cells in zip(self.used, codes, strict=True)
+        )
+
+
+def _greatest_common_divisor(delays: Iterable[Fraction]) -> Fraction:
+    exact = list(delays)
+    below = lcm(*(delay.denominator for delay in exact))
+    return Fraction(gcd(*(int(delay * below) for delay in exact)) or 1, below)

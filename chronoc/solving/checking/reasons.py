@@ -1,0 +1,104 @@
+"""Conflicts and overlaps in words."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+
+from chronoc.model import Chronicle, Constraint, Interval, Network, format_delay
+from chronoc.solving.checking.matching import bounds_of, shared_edges
+from chronoc.solving.checking.parts import Part, with_only
+from chronoc.solving.checking.relations import Relation
+from chronoc.solving.checking.replay import History
+from chronoc.specs.writing import history_text
+
+
+def listed(words: Iterable[object]) -> str:
+    """
+    >>> listed([14, 15, 16])
+    '14, 15 and 16'
+    """
+    *first, last = map(str, words)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def in_order(history: History) -> History:
+    return tuple(sorted(history, key=lambda row: row.date))
+
+
+def shown(history: History, timed: bool, most: int = 24) -> str:
+    """A history on one line, cut short if it is long."""
+    rest = f" ... and {len(history) - most:,} more rows" if len(history) > most else ""
+    return history_text(in_order(history)[:most], timed) + rest
+
+
+def why_not(chronicles: Sequence[Chronicle], conflict: Sequence[Part], timed: bool) -> str:
+    """What makes the parts of a minimal conflict clash."""
+    if any(part.kind not in ("constraint", "within") for part in conflict):
+        if len(conflict) == 1:
+            return "No history satisfies this."
+        return "No history satisfies all of these. Without any one of them, the rest can hold."
+    if _network(chronicles, conflict)[1].consistent:
+        return "Some real-valued dates satisfy this, but no multiples of the resolution do."
+    last = next((part for part in reversed(conflict) if part.kind == "constraint"), None)
+    if last is None or len(conflict) == 1:
+        return "This allows no delay at all."
+    others = [part for part in conflict if part is not last]
+    constraint = next(one for one in chronicles if one.name == last.chronicle).constraints[last.place]
+    places, network = _network(chronicles, others)
+    allowed, needed = network.bound(places[constraint.start], places[constraint.end]), constraint.interval
+    start, end = constraint.start, constraint.end
+    early = (Interval(max=allowed.max, max_open=allowed.max_open) & needed).empty
+    has, needs = _end_of(allowed, upper=early), _end_of(needed, upper=not early)
+    if has[0] < 0 or (has[0] == 0 and needs[0] < 0):  # it reads better from the other event
+        start, end, early = end, start, not early
+        has, needs = (-has[0], has[1]), (-needs[0], needs[1])
+    rest, final = _cited(others, last)
+    return (
+        f"{rest} {end} {_amount(*has, early, timed)} after {start}."
+        f" {final} needs {_amount(*needs, not early, timed)}."
+    )
+
+
+def _end_of(interval: Interval, upper: bool) -> tuple[Fraction, bool]:
+    limit, open = (interval.max, interval.max_open) if upper else (interval.min, interval.min_open)
+    return limit or Fraction(0), open
+
+
+def _amount(limit: Fraction, open: bool, upper: bool, timed: bool) -> str:
+    words = ("at most", "less than") if upper else ("at least", "more than")
+    return f"{words[open]} {format_delay(limit, timed)}"
+
+
+def _cited(others: Sequence[Part], last: Part) -> tuple[str, str]:
+    """Subjects for the two sentences: line numbers, where those tell the parts apart."""
+    sources = [part.source for part in (*others, last) if part.source and part.source.line]
+    lines = [source.line for source in sources]
+    if len(set(lines)) <= len(others) or len({source.file for source in sources}) > 1:
+        return "The others put" if others[1:] else f'"{others[0].text}" puts', f'"{last.text}"'
+    return f"Lines {listed(sorted(lines[:-1]))} put" if others[
+        1:
+    ] else f"Line {lines[0]} puts", f"Line {lines[-1]}"
+
+
+def _network(chronicles: Sequence[Chronicle], parts: Sequence[Part]) -> tuple[dict[str, int], Network]:
+    places, edges = shared_edges(with_only(chronicles, parts))
+    return places, Network(len(places), edges)
+
+
+def shared_delays(
+    a: Chronicle, b: Chronicle, relation: Relation, resolution: Fraction | None
+) -> list[Constraint]:
+    """The bounds that `a` gains when its rows are also the events of `b`, as they are in the witness."""
+    if relation.both is None or relation.embedding is None:
+        return []
+    size, rows = len(a.events), relation.embedding
+    places = {row: row for row in range(size)}
+    for row in rows:
+        places.setdefault(row, len(places))
+    edges = [(places[rows[i]], places[rows[j]], interval) for i, j, interval in b.network.edges]
+    alone = bounds_of(a.network, size, resolution)
+    together = bounds_of(Network(len(places), [*a.network.edges, *edges]), size, resolution)
+    return [
+        Constraint(a.events[i].name, a.events[j].name, interval)
+        for (i, j), interval in together.items()
+        if interval != alone[i, j]
+    ]

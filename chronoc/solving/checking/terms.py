@@ -1,0 +1,100 @@
+"""The terms on which a question is decided: which dates exist, and how long it may take."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from chronoc.errors import SpecError
+from chronoc.model import Anchor, Chronicle, Delay, Interval, Spec
+from chronoc.solving.solver import Budget
+from chronoc.specs.documents import unit_of
+from chronoc.specs.fields import place
+
+EFFORT = 3.0
+"""CP-SAT's deterministic time for one question, where no time limit is given."""
+
+
+class Undecided(Exception):
+    """A limit was reached before the answer. The text says which."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Dates are multiples of `resolution`, or real. `deadline` is on the monotonic clock."""
+
+    resolution: Fraction | None = None
+    deadline: float | None = None
+
+    def seconds_left(self) -> float | None:
+        """The time to the deadline, if there is one. Past it, nothing more is decided."""
+        left = None if self.deadline is None else self.deadline - time.monotonic()
+        if left is not None and left <= 0:
+            raise Undecided("the time limit was reached")
+        return left
+
+    def budget(self) -> Budget:
+        """What the solver may spend on one question."""
+        return Budget(EFFORT, self.seconds_left())
+
+
+def in_one_unit(spec: Spec) -> Spec:
+    """`spec` with its bare numbers as durations, if it has both kinds and says what 1 means."""
+    unit, resolution = unit_of(spec.log), spec.resolution
+    kinds = {chronicle.timed for chronicle in spec.chronicles.values() if any(chronicle.delays())}
+    if unit and len(kinds | ({resolution.timed} if resolution else set())) > 1:
+        resolution = resolution and Delay(resolution.value * (1 if resolution.timed else unit), timed=True)
+        chronicles = {name: _as_timed(chronicle, unit) for name, chronicle in spec.chronicles.items()}
+        return replace(spec, chronicles=chronicles, resolution=resolution)
+    if resolution is None:
+        return spec
+    for chronicle in spec.chronicles.values():
+        if chronicle.timed != resolution.timed and any(chronicle.delays()):
+            raise _mixed_units(chronicle, f"the resolution {resolution}")
+    return replace(
+        spec, chronicles={n: replace(c, timed=resolution.timed) for n, c in spec.chronicles.items()}
+    )
+
+
+def timed_together(chronicles: Iterable[Chronicle]) -> bool:
+    """Whether the dates of a history of these chronicles are seconds. They must share one kind of delay."""
+    group = list(chronicles)
+    if len({chronicle.timed for chronicle in group}) == 1:
+        return group[0].timed
+    kinds = {chronicle.timed: chronicle for chronicle in group if any(chronicle.delays())}
+    if len(kinds) > 1:
+        raise _mixed_units(
+            kinds[False], f'the durations of "{kinds[True].name}" ({place(kinds[True].source)})'
+        )
+    return False not in kinds
+
+
+def _mixed_units(chronicle: Chronicle, other: str) -> SpecError:
+    kind = "durations" if chronicle.timed else "bare numbers"
+    return SpecError(
+        f'{place(chronicle.source)}: the {kind} of "{chronicle.name}" cannot be set against {other}.'
+        " Use one kind of delay, or say what 1 means: log: {unit: s}."
+    )
+
+
+def _as_timed(chronicle: Chronicle, unit: Fraction) -> Chronicle:
+    def interval(bounds: Interval) -> Interval:
+        return replace(bounds, min=bounds.min and bounds.min * unit, max=bounds.max and bounds.max * unit)
+
+    def anchor(end: Anchor | None) -> Anchor | None:
+        return end and replace(end, offset=end.offset * unit)
+
+    if chronicle.timed:
+        return chronicle
+    return replace(
+        chronicle,
+        timed=True,
+        constraints=tuple(replace(one, interval=interval(one.interval)) for one in chronicle.constraints),
+        within=chronicle.within and interval(chronicle.within),
+        counts=tuple(replace(one, start=anchor(one.start), end=anchor(one.end)) for one in chronicle.counts),
+        cooldown=chronicle.cooldown and chronicle.cooldown * unit,
+        examples=tuple(
+            replace(one, history=tuple(row._replace(date=row.date * unit) for row in one.history))
+            for one in chronicle.examples
+        ),
+    )

@@ -1,0 +1,88 @@
+"""Histories as results give them, and as logs that `recognize` reads."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from fractions import Fraction
+from typing import Any
+
+import polars as pl
+
+from chronoc.model import LogOptions
+from chronoc.model.delays import format_number, plain_delay
+from chronoc.solving.checking.reasons import in_order
+from chronoc.solving.checking.replay import History
+from chronoc.solving.checking.verdicts import Verdicts
+from chronoc.specs.documents import unit_of
+
+ORIGIN = datetime(2000, 1, 1)
+"""The date-time at which a history of durations starts."""
+
+
+def as_records(history: History | None, timed: bool) -> list[dict[str, Any]] | None:
+    """`[{type, time, ...attributes}]`, by date. An attribute named `type` or `time` gains `attribute:`."""
+    if history is None:
+        return None
+    return [
+        {
+            "type": row.type,
+            "time": _date_time(row.date) if timed else plain_delay(row.date, timed=False),
+            **{"attribute:" * (name in ("type", "time")) + name: cell for name, cell in row.attributes},
+        }
+        for row in in_order(history)
+    ]
+
+
+def _date_time(seconds: Fraction) -> str:
+    whole, fraction = divmod(seconds, 1)
+    try:
+        return (ORIGIN + timedelta(seconds=whole)).isoformat() + format_number(fraction)[1:]
+    except OverflowError:
+        return f"{format_number(seconds)}s"
+
+
+def as_logs(verdicts: Verdicts) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each witness with a safe and unique file name, in the columns that the spec's `log` section names."""
+    taken: set[str] = set()
+    for title, history, timed in _witnesses(verdicts):
+        if history:
+            stem = name = re.sub(r"[^\w.+-]", "_", title).lstrip(".-")[:60] or "witness"
+            if name.casefold() in taken:
+                name = f"{stem}~{len(taken)}"
+            taken.add(name.casefold())
+            yield f"{name}.csv", _frame(in_order(history), timed, name, verdicts.spec.log)
+
+
+def _witnesses(verdicts: Verdicts) -> Iterator[tuple[str, History | None, bool]]:
+    for name, (consistency, _, _) in verdicts.findings.items():
+        yield name, consistency.witness, consistency.timed
+    against = {id(relation) for outcome in verdicts.outcomes for relation in outcome.against}
+    for relation in verdicts.relations.values():
+        if relation.verdict in ("overlaps", "unknown") or id(relation) in against:
+            yield f"{relation.a}.and.{relation.b}", relation.both, relation.timed
+            yield f"{relation.a}.without.{relation.b}", relation.only_a, relation.timed
+    for outcome in verdicts.outcomes:
+        if outcome.joint:
+            yield ".with.".join(outcome.expectation.chronicles), outcome.joint.witness, outcome.joint.timed
+
+
+def _frame(history: History, timed: bool, name: str, log: LogOptions) -> pl.DataFrame:
+    def column(named: object, usual: str) -> str:
+        return str(named[0] if isinstance(named, list | tuple) and named else named or usual)
+
+    unit = unit_of(log)
+    dates = [row.date / unit if timed and unit else row.date for row in history]
+    as_numbers = not timed or (unit and not any(10**18 % date.denominator for date in dates))
+    cells = [dict(row.attributes) for row in history]
+    sequence = column(log.get("sequence"), "sequence")
+    return pl.DataFrame(
+        {sequence: [name] * len(history)}
+        | {key: [row.get(key) for row in cells] for key in dict.fromkeys(key for row in cells for key in row)}
+        | {
+            column(log.get("time"), "time"): [
+                format_number(date) if as_numbers else _date_time(row.date)
+                for date, row in zip(dates, history, strict=True)
+            ],
+            column(log.get("event"), "event"): [row.type for row in history],
+        }
+    )

@@ -1,0 +1,149 @@
+"""What `check` found: for a terminal, and as GitHub annotations."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.text import Text
+
+from chronoc.model import Chronicle, Constraint, Interval, Source
+from chronoc.solving.checking.diagnostics import Diagnostic
+from chronoc.solving.checking.hierarchy import Hierarchy
+from chronoc.solving.checking.reasons import shown
+from chronoc.solving.checking.verdicts import Finding, Verdicts
+from chronoc.specs.fields import place
+from chronoc.views.terminal import counted, line, printable
+
+MAX_LISTED = 30
+"""The most chronicles, bounds or pairs in one list. JSON has them all."""
+
+_WIDTH = 96
+_STYLES = {"error": "bold red", "warning": "bold yellow"}
+
+
+def check_view(
+    verdicts: Verdicts, hierarchy: Hierarchy, diagnostics: Sequence[Diagnostic], ok: bool, brief: bool = False
+) -> Text:
+    """Each chronicle, how they relate, what is wrong, and a summary. If `brief`, only the last two."""
+    blocks = [] if brief else [_chronicles(verdicts), *_relations(verdicts, hierarchy)]
+    blocks += [*map(_diagnostic, diagnostics), [_summary(verdicts, diagnostics, ok)]]
+    return Text("\n\n").join(Text("\n").join(block) for block in blocks if block)
+
+
+def _chronicles(verdicts: Verdicts) -> list[Text]:
+    if len(verdicts.findings) > MAX_LISTED:
+        return []
+    chronicles = verdicts.spec.chronicles
+    return [
+        text for name, finding in verdicts.findings.items() for text in _chronicle(chronicles[name], finding)
+    ]
+
+
+def _chronicle(chronicle: Chronicle, finding: Finding) -> Iterator[Text]:
+    consistency, events = finding.consistency, chronicle.events
+    verdict = {True: "can occur", False: "can never occur", None: "is not known to occur"}[consistency.holds]
+    yield line(chronicle.name, "bold") + line(f" {verdict}")
+    bounds = [
+        Constraint(events[i].name, events[j].name, interval).text(chronicle.timed)
+        for (i, j), interval in finding.bounds.items()
+        if interval != Interval()
+    ]
+    for number, text in enumerate(_packed(_cut(bounds))):
+        yield line(f"  {'' if number else 'bounds':9}", "dim") + line(text)
+    if consistency.witness:
+        yield line("  witness  ", "dim") + line(shown(consistency.witness, consistency.timed))
+
+
+def _packed(items: Iterable[str]) -> list[str]:
+    """As many items on each line as fit."""
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1]) + len(item) < _WIDTH:
+            lines[-1] += f"   {item}"
+        else:
+            lines.append(item)
+    return lines
+
+
+def _cut(items: Sequence[str]) -> list[str]:
+    more = [f"... and {len(items) - MAX_LISTED:,} more (--format json lists them)"]
+    return [*items[:MAX_LISTED], *more * (len(items) > MAX_LISTED)]
+
+
+def _relations(verdicts: Verdicts, hierarchy: Hierarchy) -> Iterator[list[Text]]:
+    relations = verdicts.relations
+    implying = {frozenset(pair) for pair, one in relations.items() if one.verdict == "implies"}
+    overlaps = {
+        frozenset(pair): one for pair, one in reversed(list(relations.items())) if one.verdict == "overlaps"
+    }
+    linked = {group for link in hierarchy.links for group in link}
+    lists = {
+        "implication": [f"{' = '.join(a)} => {' = '.join(b)}" for a, b in hierarchy.links]
+        + [" = ".join(group) for group in hierarchy.equivalent if group not in linked],
+        "overlaps": [
+            f"{one.a} and {one.b}" + (f": {shown(one.both, one.timed)}" if one.both else "")
+            for pair, one in reversed(overlaps.items())
+            if pair not in implying
+        ],
+        "unknown": [
+            f"{one.a} against {one.b}: {one.reason}" for one in relations.values() if one.verdict == "unknown"
+        ],
+    }
+    for title, items in lists.items():
+        if items:
+            yield [line(title, "bold"), *(line(f"  {item}") for item in _cut(items))]
+
+
+def _diagnostic(diagnostic: Diagnostic) -> list[Text]:
+    head = line(diagnostic.severity, _STYLES[diagnostic.severity]) + line(f": {diagnostic.message}", "bold")
+    return [head + line(f" [{diagnostic.code}]", "dim"), *map(line, _details(diagnostic))]
+
+
+def _details(diagnostic: Diagnostic) -> list[str]:
+    width = max((len(place(source)) for source in diagnostic.places), default=0)
+    return [
+        *(f"  {place(source):{width}}  {_one_line(source)}" for source in diagnostic.places),
+        *diagnostic.notes,
+    ]
+
+
+def _one_line(source: Source) -> str:
+    return " ".join(source.text.split())
+
+
+def _summary(verdicts: Verdicts, diagnostics: Sequence[Diagnostic], ok: bool) -> Text:
+    severities = Counter(diagnostic.severity for diagnostic in diagnostics)
+    sizes = {
+        "chronicle": len(verdicts.findings),
+        "expectation": len(verdicts.outcomes),
+        "example": len(verdicts.trials),
+    }
+    checked = ", ".join(
+        counted(number, noun) for noun, number in sizes.items() if number or noun == "chronicle"
+    )
+    found = ", ".join(
+        counted(severities[severity], severity) for severity in ("error", "warning") if severities[severity]
+    )
+    verdict = line("ok", "bold green") if ok else line("failed", "bold red")
+    return verdict + line(f": {checked}" + (f"; {found}" if found else ""))
+
+
+def github_annotations(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
+    """Workflow commands, which GitHub shows beside the lines of a pull request."""
+    for diagnostic in diagnostics:
+        where = {
+            key: value
+            for source in diagnostic.places[:1]
+            if source.line
+            for key, value in (("file", source.file), ("line", source.line))
+        }
+        fields = where | {"title": f"chronoc ({diagnostic.code})"}
+        properties = (
+            f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+            for key, value in fields.items()
+        )
+        message = "\n".join([diagnostic.message, *_details(diagnostic)])
+        yield f"::{diagnostic.severity} {','.join(properties)}::{_escaped(message)}"
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")
