@@ -141,6 +141,7 @@ class Chronicle:
     """A timed pattern. Its delays are seconds if `timed`, and else numbers in the log's own unit.
 
     `within` bounds last date - first date; only its upper end is set.
+    `weights` are the support that a match gives to states; one that it signals and they omit gets 1.
     """
 
     name: str
@@ -153,6 +154,7 @@ class Chronicle:
     counts: tuple[Count, ...] = ()
     cooldown: Fraction | None = None
     signals: tuple[str, ...] = ()
+    weights: tuple[tuple[str, Fraction], ...] = ()
     description: str = ""
     examples: tuple[Example, ...] = ()
     source: Source | None = field(default=None, compare=False, repr=False)
