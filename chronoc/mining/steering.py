@@ -1,0 +1,108 @@
+"""What the analyst asks of every mined chronicle, whatever the mode."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+
+from chronoc.errors import OptionError, suggestion
+from chronoc.logs.eventlog import EventLog
+from chronoc.model import Chronicle
+from chronoc.model.delays import DelayLike
+from chronoc.progress import notes
+
+Types = str | int | Iterable[str | int] | None
+
+
+def as_types(types: Types) -> tuple[str, ...]:
+    """One type or several, as text."""
+    if types is None:
+        return ()
+    return (
+        (str(types),) if isinstance(types, str) or not isinstance(types, Iterable) else tuple(map(str, types))
+    )
+
+
+@dataclass(frozen=True)
+class Steering:
+    """Each result has all the `require`d types, none of those to `exclude`, and the whole of `extend`.
+
+    It lasts at most `window`, and its events agree on the attributes in `same`. `min_support` is a share of
+    the sequences. Where a limit is `None`, each mode has its own default.
+    """
+
+    require: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    extend: Chronicle | None = None
+    same: tuple[str, ...] = ()
+    window: DelayLike | None = None
+    max_size: int | None = None
+    min_support: float | None = None
+    min_count: int | None = None
+    top: int | None = None
+
+    def __post_init__(self) -> None:
+        limits = {"--max-size": self.max_size, "--min-count": self.min_count, "--top": self.top}
+        for option, value in limits.items():
+            if value is not None and not (value >= 1 and value % 1 == 0):
+                raise OptionError(f"{option} cannot be {value}: give a whole number, 1 or more.")
+        if self.min_support is not None and not 0 <= self.min_support <= 1:
+            raise OptionError(
+                f"--min-support cannot be {self.min_support}: give a share of the sequences, from 0 to 1."
+                " For a number of matches, use --min-count."
+            )
+        if both := [name for name in self.require if name in self.exclude]:
+            raise OptionError(f'"{both[0]}" is both required and excluded. Drop one of the two.')
+        if self.extend is not None and not self.extend.network.consistent:
+            raise OptionError(f'--extend: "{self.extend.name}" can never occur. Run chronoc check on it.')
+        if self.max_size is not None and self.max_size < self.least_size:
+            raise OptionError(
+                f"--max-size {self.max_size} is too small for the {self.least_size} events that are"
+                " required or extended. Raise it."
+            )
+
+    @property
+    def given_types(self) -> tuple[str, ...]:
+        """The types of the events of the chronicle to extend."""
+        events = self.extend.events if self.extend else ()
+        return tuple(name for event in events for name in event.selector.types)
+
+    @property
+    def least_size(self) -> int:
+        return len(self.extend.events if self.extend else ()) + len(self.missing(self.given_types))
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """The attributes that have to be read."""
+        return (*self.same, *(self.extend.attributes if self.extend else ()))
+
+    def missing(self, types: Collection[str]) -> set[str]:
+        """The required types that are not among these."""
+        return set(self.require).difference(types)
+
+    def least_sequences(self, sequences: int) -> int:
+        """How many of so many sequences `min_support` asks for."""
+        return ceil(Fraction(str(self.min_support or 0)) * sequences)
+
+    def window_ticks(self, log: EventLog) -> int | None:
+        """The window in whole ticks of the log's clock."""
+        if self.window is None:
+            return None
+        ticks = log.clock.ticks(self.window, "--window")
+        if ticks <= 0:
+            raise OptionError(f"--window cannot be {self.window}: give a delay above 0.")
+        return int(ticks)
+
+    def check_against(self, log: EventLog) -> None:
+        """Refuse attributes that the log lacks, and note types that it lacks."""
+        for name in self.same:
+            if not log.has_attribute(name):
+                hint = suggestion(name, log.columns) or f" Its columns are {', '.join(log.columns)}."
+                raise OptionError(f'--same: the log has no column "{name}".{hint}')
+        for name in (*self.require, *self.exclude, *self.given_types):
+            note_if_absent(name, log)
+
+
+def note_if_absent(type_: str, log: EventLog) -> None:
+    if type_ not in log.types.code_of:
+        notes.warning(f'the log has no event of type "{type_}".{suggestion(type_, log.types.code_of)}')
