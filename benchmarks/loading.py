@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -51,11 +52,21 @@ def timed(events):
     return events.with_columns(pl.col("time").cast(pl.Datetime("ms")))
 
 
+def _polars_read(frame, ending):
+    """Polars reading the three columns. Told the format of dates, it is faster than with `try_parse_dates`."""
+    if ending == "parquet":
+        return partial(pl.read_parquet, columns=COLUMNS)
+    if frame["time"].dtype != pl.Datetime:
+        return partial(pl.read_csv, columns=COLUMNS)
+    parsed = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.3f")
+    return lambda path: pl.scan_csv(path).select(parsed, *COLUMNS[1:]).collect()
+
+
 def tables(folder, rows=10_000_000):
     events = simulated(rows)
     kinds = {
         "CSV, whole numbers": (events, "csv"),
-        "CSV, decimals": (events.with_columns(pl.col("time") / 1000), "csv"),
+        "CSV, decimals": (events.with_columns(pl.col("time").cast(pl.Decimal(38, 3)) / 1000), "csv"),
         "CSV, ISO 8601": (timed(events), "csv"),
         "Parquet, date-times": (timed(events), "parquet"),
         "Parquet, whole numbers only": (
@@ -67,9 +78,8 @@ def tables(folder, rows=10_000_000):
     for title, (frame, ending) in kinds.items():
         path = folder / f"log.{ending}"
         getattr(frame, f"write_{ending}")(path)
-        read, options = getattr(pl, f"read_{ending}"), {"try_parse_dates": True} if ending == "csv" else {}
-        theirs, _ = best_of(lambda: read(path, columns=COLUMNS, **options).height)  # noqa: B023
-        ours, count = best_of(lambda: len(chronoc.read_log(path, attributes=())))  # noqa: B023
+        theirs = best_of(partial(_polars_read(frame, ending), path), repeats=5)[0]
+        ours, count = best_of(lambda: len(chronoc.read_log(path, attributes=())), repeats=5)  # noqa: B023
         assert count == rows
         row(title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
 

@@ -1,6 +1,6 @@
 """The second stage of reading: raw tables and options to an `EventLog`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import PurePath
@@ -15,7 +15,7 @@ from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
 from chronoc.logs.flaws import bad_rows, find_flaws
 from chronoc.logs.gathering import Gathered
-from chronoc.logs.labelling import joined, labels_of, part_by_code
+from chronoc.logs.labelling import joined, part_by_code
 from chronoc.logs.labels import Labels
 from chronoc.logs.remarks import note_columns, note_unmatched
 from chronoc.logs.settings import Settings, as_names
@@ -36,7 +36,7 @@ class Assembler:
         self._dates = DateReader(settings)
         self._noted = False
 
-    def log(self, tables: Iterable[Table]) -> EventLog:
+    def log(self, tables: Sequence[Table]) -> EventLog:
         rows = Gathered.of(tables, self.settings)
         if not self._noted:
             note_columns(rows, self.settings)
@@ -44,19 +44,20 @@ class Assembler:
         note_unmatched(rows)
         size = int(rows.starts[-1])
         files, stems = _file_names([table.source for table in rows.tables])
-        events, ids = rows.event_parts(), rows.sequences(stems)
-        parts = {column.name: labels_of(column) for column in events}
+        parts, ids = rows.event_parts(), rows.sequences(stems)
         types = joined(list(parts.values()))
         if (self.settings.sequence or "").lower() == "none":
             stems = ["log"]
-        sequences = rows.by_table(stems) if ids is None else labels_of(ids)
+        id_column, sequences = ids or (None, rows.by_table(stems))
         cells = rows.dates("time", "end") if self.settings.end else rows.dates("time")
         origins = _origins(rows, sequences, len(cells))
         ticks, clock = self._dates.read(cells, origins, any(table.decimal_comma for table in rows.tables))
+        if (coded := rows.tables[0].coded) and coded.places:
+            clock = replace(clock, places=coded.places)
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
         flaws = find_flaws(rows, cells, ticks, types, sequences, self._dates.time_format)
         bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)
-        attributes, aliases = _attributes(rows, self.settings, parts, types, ids)
+        attributes, aliases = _attributes(rows, self.settings, parts, types, id_column)
         log = EventLog(
             starts.fill_null(0).to_numpy() if len(bad) else starts.to_numpy(),
             types,
@@ -122,14 +123,14 @@ def _origins(rows: Gathered, sequences: Labels, cells: int) -> Origins:
 
 
 def _attributes(
-    rows: Gathered, settings: Settings, parts: dict[str, Labels], types: Labels, ids: pl.Series | None
+    rows: Gathered, settings: Settings, parts: dict[str, Labels], types: Labels, id_column: str | None
 ) -> tuple[pl.DataFrame, dict[str, Alias]]:
     """The attributes to store, and the columns with a role, which can be worked out when they are needed."""
     attributes, aliases = rows.attributes(settings), {}
     if len(time := rows.columns[0].time) == 1:
         aliases[time[0]] = Alias("dates")
-    if ids is not None:
-        aliases[ids.name] = Alias("sequences")
+    if id_column is not None:
+        aliases[id_column] = Alias("sequences")
     for name, part in parts.items():
         by_code = part.names if part is types else part_by_code(types, part)
         if by_code is not None:

@@ -111,6 +111,15 @@ def needed(names: Sequence[str], settings: Settings) -> list[str]:
     return [name for name in names if name in wanted]
 
 
+def label_columns(names: Sequence[str], settings: Settings) -> set[str]:
+    """The columns of types and sequence ids, as far as they can be told."""
+    try:
+        columns = find_columns("", names, settings, LogOptions())
+    except LogError:
+        return set()
+    return {name for name in (*columns.event, columns.sequence) if name is not None}
+
+
 def _listed(names: Sequence[str]) -> str:
     shown = ", ".join(name[:40] for name in names[:40]) + (", ..." if len(names) > 40 else "")
     return f"Its columns are: {shown}." if names else "It has no columns."

@@ -1,6 +1,6 @@
 """Several raw tables as one, with each column in its role."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ import polars as pl
 from chronoc.errors import LimitError, LogError, suggestion
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.columns import Columns, find_columns
-from chronoc.logs.labelling import as_text_or_whole
+from chronoc.logs.labelling import as_text_or_whole, labels_of, trimmed
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import with_decimal_points
@@ -29,8 +29,10 @@ class Gathered:
     columns: Sequence[Columns]
 
     @classmethod
-    def of(cls, tables: Iterable[Table], settings: Settings) -> "Gathered":
-        complete = [_with_extractions(table, settings) for table in tables]
+    def of(cls, tables: Sequence[Table], settings: Settings) -> "Gathered":
+        complete = [
+            _with_extractions(table.decoded() if len(tables) > 1 else table, settings) for table in tables
+        ]
         gathered = cls(complete, [_columns_of(table, settings) for table in complete])
         if gathered.starts[-1] > MAX_ROWS:
             raise LimitError(f"a log holds at most {MAX_ROWS:,} rows. Read it in parts.")
@@ -72,18 +74,21 @@ class Gathered:
         ]
         return _stacked(pieces, _date_text)
 
-    def event_parts(self) -> list[pl.Series]:
+    def event_parts(self) -> dict[str, Labels]:
         """The columns that make the types, each under the name that the first table to have it gives it."""
         width = max(len(columns.event) for columns in self.columns)
         places = zip(*((*columns.event, *[None] * width)[:width] for columns in self.columns), strict=True)
-        return [self._labels(names, [None] * len(names)) for names in places if any(names)]
+        return dict(self._labels(names, [None] * len(names)) for names in places if any(names))
 
-    def sequences(self, otherwise: Sequence[str]) -> pl.Series | None:
-        """The sequence ids, if some table has them. The others give their name in `otherwise`."""
+    def sequences(self, otherwise: Sequence[str]) -> tuple[str, Labels] | None:
+        """The column of sequence ids, if some table has them. The others give their name in `otherwise`."""
         names = [columns.sequence for columns in self.columns]
         return self._labels(names, otherwise) if any(names) else None
 
-    def _labels(self, names: Sequence[str | None], otherwise: Sequence[str | None]) -> pl.Series:
+    def _labels(self, names: Sequence[str | None], otherwise: Sequence[str | None]) -> tuple[str, Labels]:
+        column, first = next(filter(None, names)), self.tables[0]
+        if first.coded:
+            return column, trimmed(Labels(first.frame[column].to_numpy(), first.coded.names[column]))
         pieces = []
         for table, name, constant in zip(self.tables, names, otherwise, strict=True):
             if name is None:
@@ -92,7 +97,7 @@ class Gathered:
                 raise LogError(f'{table.source}: column "{name}" holds {table.frame[name].dtype}, not text.')
             else:
                 pieces.append(as_text_or_whole(table.frame[name]))
-        return _stacked(pieces, _plain_text).alias(next(filter(None, names)))
+        return column, labels_of(_stacked(pieces, _plain_text))
 
     def attributes(self, settings: Settings) -> pl.DataFrame:
         """The columns without a role. Those of two tables are one if their names differ only in form."""

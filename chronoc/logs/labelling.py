@@ -16,22 +16,22 @@ def as_text_or_whole(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.fill_nan(None)
         return column.cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if column.dtype.is_integer() or isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
         return column
     return column.cast(pl.String)
 
 
 def labels_of(column: pl.Series) -> Labels:
     """Trimmed labels, in which an empty cell has the empty name."""
-    labels = Labels.encode(column.cast(pl.String).fill_null("") if column.has_nulls() else column)
-    return renamed(labels.codes, labels.names, labels.names.str.strip_chars())
+    return trimmed(Labels.encode(column.cast(pl.String).fill_null("") if column.has_nulls() else column))
 
 
-def renamed(codes: Int32s, old: pl.Series, new: pl.Series) -> Labels:
-    if new.equals(old):
-        return Labels(codes, old)
-    merged = Labels.encode(new)
-    return Labels(merged.codes[codes], merged.names)
+def trimmed(labels: Labels) -> Labels:
+    names = labels.names.str.strip_chars()
+    if names.equals(labels.names):
+        return labels
+    merged = Labels.encode(names)
+    return Labels(merged.codes[labels.codes], merged.names)
 
 
 def joined(parts: Sequence[Labels]) -> Labels:

@@ -9,6 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from chronoc.jit import Int64s
+from chronoc.logs.clock import Clock
 from chronoc.model import LogOptions
 
 
@@ -18,6 +19,14 @@ class Unmatched(NamedTuple):
     lines: int
     first_line: int
     text: str
+
+
+class Coded(NamedTuple):
+    """Columns that a reader has numbered already: codes into `names`, and `date` times 10**`places`."""
+
+    names: Mapping[str, pl.Series]
+    date: str
+    places: int
 
 
 @dataclass(frozen=True)
@@ -38,12 +47,23 @@ class Table:
     defaults: LogOptions = field(default_factory=LogOptions)
     decimal_comma: bool = False
     unmatched: Unmatched | None = None
+    coded: Coded | None = None
 
     def place(self, row: int) -> str:
         line = self.lines + row if isinstance(self.lines, int) else self.lines[row]
         return (
             f"{self.source}:{line}" if self.line_word == "line" else f"{self.source}, {self.line_word} {line}"
         )
+
+    def decoded(self) -> "Table":
+        """This table with cells that stand alone, to be put end to end with those of another."""
+        if self.coded is None:
+            return self
+        names, date, places = self.coded
+        cells = [texts.gather(self.frame[name]).alias(name) for name, texts in names.items()]
+        if places:
+            cells.append(Clock(places).delays(self.frame[date]).alias(date))
+        return replace(self, frame=self.frame.with_columns(cells), coded=None)
 
     def empty_rows(self) -> pl.Series | None:
         """Which rows have nothing in any cell of `frame`, if there are such rows."""

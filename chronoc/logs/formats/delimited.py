@@ -2,27 +2,32 @@
 
 Polars reads a file that has one whole row on each line. It can merge or clip other rows without a word,
 so any sign of those sends the file to the standard library's slower reader, which knows each row's line.
+In a large file, a kernel first tries to read the dates and labels without making text of them.
 """
 
 import csv
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from io import StringIO
 from itertools import islice
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from chronoc.errors import LogError
 from chronoc.logs.columns import find_columns, needed
 from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.formats.headers import TITLE_ROWS, Header, best_header
+from chronoc.logs.formats.scanning import Shape, scan
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Coded, Table, quoted
 
 SEPARATORS = ",;\t|"
+LARGE = 32 * 2**20
+"""From this many bytes, a kernel saves more time than it takes to load."""
 _SURPLUS = "\0surplus"
 _ROWS_AT_ONCE = 100_000
 
@@ -79,67 +84,73 @@ def read_rows(content: Content, layout: Layout, settings: Settings) -> Table:
         lines=content.first_line + layout.top,
         decimal_comma=layout.separator in ";\t",
     )
-    for columns, whole in (
-        (wanted, _whole_dates(content, layout, settings)),
-        (wanted, None),
-        (layout.names, None),
-    ):
-        frame = _regular_rows(content, layout, columns, whole)
-        if frame is None and whole is None:
+    if len(content.data) >= LARGE and (scanned := _scanned(content, layout, settings, table)):
+        others = [name for name in wanted if name not in scanned.frame]
+        cells = _lazy_rows(content, layout).select(map(cs.by_name, others)) if others else pl.LazyFrame()
+        with suppress(pl.exceptions.PolarsError):
+            return replace(scanned, frame=scanned.frame.hstack(cells.collect()))
+    for columns in (wanted, layout.names):
+        if (frame := _regular_rows(content, layout, columns)) is None:
             break
-        if frame is not None:
-            table = replace(table, frame=frame)
-            # A row is empty only if the columns that were not read are empty too.
-            if (whole is None and columns == layout.names) or table.empty_rows() is None:
-                return table.without_empty_rows()
+        table = replace(table, frame=frame)
+        # A row is empty only if the columns that were not read are empty too.
+        if columns == layout.names or table.empty_rows() is None:
+            return table.without_empty_rows()
     return _any_rows(content, layout, table).without_empty_rows()
 
 
-def _whole_dates(content: Content, layout: Layout, settings: Settings) -> str | None:
-    """The column of dates, if it begins with whole numbers: Polars can then skip their text."""
+def _scanned(content: Content, layout: Layout, settings: Settings, table: Table) -> Table | None:
+    """`table` with its dates and labels, if the kernel can read them."""
     try:
-        time = find_columns("", layout.names, settings, {}).time
+        columns = find_columns(content.name, layout.names, settings, {})
     except LogError:
         return None
-    first = content.head.split("\n", layout.top + 1)[layout.top : layout.top + 1]
-    cells = dict(zip(layout.names, _cells("".join(first), layout.separator), strict=False))
-    is_whole = len(time) == 1 and re.fullmatch("-?[0-9]+", cells.get(time[0], ""))
-    return time[0] if is_whole and "time_format" not in settings.given else None
-
-
-def _regular_rows(
-    content: Content, layout: Layout, columns: list[str], whole: str | None
-) -> pl.DataFrame | None:
-    """The rows, unless some line is not exactly one of them."""
-    has_quotes = content.data.find(b'"') >= 0
-    if has_quotes and f'{layout.separator} "' in content.head:
+    time, *labels = columns.used
+    needs_text = columns.end or settings.extractions or "time_format" in settings.given
+    if needs_text or len(columns.time) > 1 or len(set(columns.used)) < len(columns.used):
         return None
-    schema = {name: pl.Int64 if name == whole else pl.String for name in (*layout.names, _SURPLUS)}
-    rows = pl.scan_csv(
+    start = 0
+    for _ in range(layout.top):
+        start = content.data.find(b"\n", start) + 1
+    date, *places = map(layout.names.index, columns.used)
+    lines = content.head.split("\n")[layout.top : layout.top + 200]
+    first_dates = ["".join(_cells(line, layout.separator)[date : date + 1]) for line in lines]
+    found = scan(content.data, start, Shape(layout.separator, len(layout.names), date, places), first_dates)
+    if found is None:
+        return None
+    frame = pl.DataFrame(
+        {time: found.dates} | {name: own.codes for name, own in zip(labels, found.labels, strict=True)}
+    )
+    names = {name: own.names for name, own in zip(labels, found.labels, strict=True)}
+    return replace(table, frame=frame, coded=Coded(names, time, found.places))
+
+
+def _lazy_rows(content: Content, layout: Layout) -> pl.LazyFrame:
+    return pl.scan_csv(
         content.for_polars,
         has_header=False,
         separator=layout.separator,
-        quote_char='"' if has_quotes else None,
         skip_lines=layout.top,
-        schema=schema,
+        schema=dict.fromkeys([*layout.names, _SURPLUS], pl.String),
         truncate_ragged_lines=True,
         missing_columns="insert",
         extra_columns="ignore",
         raise_if_empty=False,
         glob=False,
     )
+
+
+def _regular_rows(content: Content, layout: Layout, columns: list[str]) -> pl.DataFrame | None:
+    """The rows, unless some line is not exactly one of them."""
+    if f'{layout.separator} "' in content.head:
+        return None
     try:
-        frame = rows.select(*map(pl.selectors.by_name, columns), pl.col(_SURPLUS).is_not_null()).collect()
+        cells = _lazy_rows(content, layout).select(*map(cs.by_name, columns), pl.col(_SURPLUS).is_not_null())
+        frame = cells.collect()
     except pl.exceptions.PolarsError:
         return None
-    if frame[_SURPLUS].any():
-        return None
-    if (
-        has_quotes
-        and content.line_at(len(content.data) - 1) - content.first_line + 1 != layout.top + frame.height
-    ):
-        return None
-    return frame.drop(_SURPLUS)
+    lines = content.line_at(len(content.data) - 1) - content.first_line + 1
+    return frame.drop(_SURPLUS) if lines == layout.top + frame.height and not frame[_SURPLUS].any() else None
 
 
 def _any_rows(content: Content, layout: Layout, table: Table) -> Table:

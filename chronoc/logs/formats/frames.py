@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from chronoc.errors import LogError
-from chronoc.logs.columns import needed, usual
+from chronoc.logs.columns import label_columns, needed, usual
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table, quoted
@@ -35,10 +35,19 @@ def read(source: Any, name: str, settings: Settings) -> Table:
         raise LogError(f"cannot read this {type(source).__name__} as a table of events: {error}") from None
 
 
-def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings) -> Table:
-    """The needed columns of `frame`. The fields of a nested column are named with dots."""
+def table_of(
+    frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings, stored: bool = False
+) -> Table:
+    """The needed columns of `frame`. The fields of a nested column are named with dots.
+
+    Labels that are `stored` in a file are read as categories, which spares making text of each row.
+    """
     by_name = leaves(frame.collect_schema())
     names = list(by_name)
+    if stored:
+        for name in label_columns(names, settings):
+            if frame.select(by_name[name]).collect_schema().dtypes() == [pl.String]:
+                by_name[name] = by_name[name].cast(pl.Categorical(pl.Categories.random()))
 
     def table(columns: list[str]) -> Table:
         chosen = frame.select(by_name[name].alias(name) for name in columns)
