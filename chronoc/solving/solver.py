@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from enum import StrEnum
-from math import ceil, inf
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -56,6 +56,8 @@ class Budget:
 class Answer:
     status: Status
     _solver: "CpSolver"
+    lower_bound: int = 0
+    """No solution has a smaller objective, if that is minimised and is a sum of terms that are not negative."""
 
     @property
     def found(self) -> bool:
@@ -67,12 +69,6 @@ class Answer:
 
     def values(self, expressions: Iterable["LinearExprT"]) -> list[int]:
         return [self._solver.value(expression) for expression in expressions]
-
-    @property
-    def lower_bound(self) -> int:
-        """No solution has a smaller objective. It must be minimised, and have whole coefficients."""
-        bound = self._solver.best_objective_bound
-        return ceil(bound - abs(bound) * 2**-50 - 1e-6)  # a float, so step back over its rounding
 
     def core(self, assumptions: Iterable["IntVar"]) -> list[int]:
         """The places in `assumptions` of some that cannot hold together. They may be more than needed."""
@@ -97,6 +93,7 @@ def solve(model: "CpModel", budget: Budget, effort: float = inf, **parameters: i
         "num_workers": 1,
         "random_seed": SEED,
         "catch_sigint_signal": False,
+        "absolute_gap_limit": 0,  # it is judged in floats, which lose the last digits of nanoseconds
         "max_deterministic_time": min(effort, budget.effort),
         "max_time_in_seconds": budget.seconds,
     }
@@ -106,7 +103,7 @@ def solve(model: "CpModel", budget: Budget, effort: float = inf, **parameters: i
     if status == "MODEL_INVALID":
         raise RuntimeError(f"chronoc built an invalid model, which is a bug: {model.validate()}")
     budget.charge(solver.deterministic_time + EFFORT_OF_A_CALL)
-    return Answer(Status[status], solver)
+    return Answer(Status[status], solver, solver.response_proto.inner_objective_lower_bound)
 
 
 def _search(solver: "CpSolver", model: "CpModel") -> str:

@@ -1,0 +1,46 @@
+"""A network written as few constraints: only those that the others do not imply."""
+
+from dataclasses import replace
+from fractions import Fraction
+from itertools import combinations
+
+from chronoc.model.chronicle import Chronicle, Constraint
+from chronoc.model.interval import Interval
+from chronoc.model.network import Edge, Network
+
+
+def reduced(chronicle: Chronicle) -> Chronicle:
+    """The same consistent chronicle, with its constraints and `within` as bounds of which none is implied.
+
+    Each runs from the earlier event to the later, and they come in the order of their events.
+
+    >>> from chronoc.model import Event
+    >>> span = lambda low, high: Interval(Fraction(low), Fraction(high))
+    >>> bounds = Constraint("b", "a", span(-2, -1)), Constraint("b", "c", span(1, 2))
+    >>> events = tuple(Event.of(name, name) for name in "abc")
+    >>> loose = Chronicle("x", events, (Constraint("a", "c", span(0, 9)), *bounds))
+    >>> [constraint.text(timed=False) for constraint in reduced(loose).constraints]
+    ['a -> b in [1, 2]', 'b -> c in [1, 2]']
+    """
+    network, names = chronicle.network, list(chronicle.positions)
+    edges = [_forwards(i, j, network.bound(i, j)) for i, j in combinations(range(network.size), 2)]
+    for edge in sorted(edges, key=_looseness, reverse=True):
+        i, j, interval = edge
+        others = [other for other in edges if other is not edge]
+        if Network(network.size, others).bound(i, j) == interval:
+            edges = others
+    edges.sort(key=lambda edge: (max(edge[:2]), -min(edge[:2])))
+    constraints = tuple(Constraint(names[i], names[j], interval) for i, j, interval in edges)
+    return replace(chronicle, constraints=constraints, within=None, within_source=None)
+
+
+def _forwards(i: int, j: int, interval: Interval) -> Edge:
+    backwards = interval.max is not None and (interval.min is None or interval.min + interval.max < 0)
+    return (j, i, -interval) if backwards else (i, j, interval)
+
+
+def _looseness(edge: Edge) -> tuple[bool, Fraction, Fraction, int]:
+    """Of two bounds that imply each other, the wider goes; then the longer, so that neighbours stay tied."""
+    i, j, interval = edge
+    low, high = interval.min or Fraction(0), interval.max or Fraction(0)
+    return interval.min is None or interval.max is None, high - low, high, abs(j - i)

@@ -1,0 +1,157 @@
+"""The recogniser's answers for some of the units, within a box."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from chronoc.errors import LimitError
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.model import Chronicle, Condition, Constraint, Interval, Selector
+from chronoc.recognition.domains import Domains
+from chronoc.recognition.index import Rows
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.recognizer import Recognizer
+from chronoc.recognition.trees import Tree, count_along
+from chronoc.solving.dates import candidates_of
+from chronoc.solving.tightening.boxes import FAR, opposite
+from chronoc.solving.tightening.units import Burst
+
+_CHOSEN = Condition("\0")
+"""Stands for "is a row of a chosen unit"."""
+_HEADROOM = 16
+
+
+class Finder:
+    """Finds a chronicle in units: sequences, or the rows of its first event if `per_row`.
+
+    Units are numbered in the log's order, and are those that have a match. Delays are counted in `step`s,
+    the most ticks that divide them all.
+    """
+
+    def __init__(self, recognizer: Recognizer, chronicle: Chronicle, per_row: bool) -> None:
+        self._recognizer, self.chronicle, self._per_row = recognizer, chronicle, per_row
+        self._earlier, self._later = np.triu_indices(len(chronicle.events), k=1)
+        self.first_matches = self._one_for_each_unit(recognizer, chronicle)
+        self._keys = self._key_of(self.first_matches.positions[0])
+        log = recognizer.log
+        self._unit_of_key = np.full(len(log) if per_row else len(log.sequences), -1, np.int32)
+        self._unit_of_key[self._keys] = np.arange(len(self._keys))
+        dates = np.concatenate([recognizer.domains.rows(event.selector).dates for event in chronicle.events])
+        self.step = int(np.gcd.reduce(dates - dates[:1].sum())) or 1
+        self._span = int(np.ptp(dates)) if len(dates) else 0
+        self._scale = log.clock.ticks_per_unit(chronicle)
+
+    @property
+    def units(self) -> int:
+        return len(self._keys)
+
+    def stated(self) -> Int64s:
+        """The box that the chronicle and the log's span allow."""
+        distances = self.chronicle.network.distances(self._scale) or []
+        sides = [*zip(self._earlier, self._later, strict=True), *zip(self._later, self._earlier, strict=True)]
+        ticks = [self._span if (most := distances[i][j]) is None else min(most, self._span) for i, j in sides]
+        if sum(map(abs, ticks)) // self.step >= FAR // _HEADROOM:
+            raise LimitError(
+                f'the delays of "{self.chronicle.name}" are too long, for dates so fine, to add up exactly.'
+                " Bound them, with `within` for example."
+            )
+        return np.array(ticks, np.int64) // self.step
+
+    def constraints(self, box: Int64s) -> tuple[Constraint, ...]:
+        unit = self.step / self._scale
+        pairs = combinations(self.chronicle.positions, 2)
+        return tuple(
+            Constraint(*pair, Interval(-low * unit, high * unit))
+            for pair, high, low in zip(pairs, box.tolist(), opposite(box).tolist(), strict=False)
+        )
+
+    def delays(self, matches: Matches) -> Int64s:
+        return np.ascontiguousarray(
+            (matches.dates[self._later] - matches.dates[self._earlier]).T // self.step
+        )
+
+    def one(self, box: Int64s, chosen: Flags) -> tuple[Int32s, Int64s]:
+        """Those of the chosen units that have a match in the box, and the delays of one."""
+        matches = self._one_for_each_unit(*self._narrowed(box, chosen))
+        return self._unit_of(matches.positions[0]), self.delays(matches)
+
+    def every(self, box: Int64s, chosen: Flags) -> Iterator[tuple[Int32s, Int64s]]:
+        """Batches of all the matches of the chosen units in the box: their units and their delays."""
+        recognizer, chronicle = self._narrowed(box, chosen)
+        for matches in recognizer.batches(chronicle):
+            yield self._unit_of(matches.positions[0]), self.delays(matches)
+
+    def sizes(self, box: Int64s, chosen: Flags) -> Int64s:
+        """At least as many as each chosen unit has matches in the box, or `FAR`."""
+        recognizer, chronicle = self._narrowed(box, chosen)
+        plan = recognizer.plan(chronicle)
+        problem = plan.every
+        heads = int(problem.begin[0]), int(problem.end[0])
+        ways = count_along(problem, _narrowest_tree(problem.distance), 0, *heads).astype(float)
+        units = self._unit_of(problem.rows.positions[slice(*heads)])
+        return np.minimum(np.bincount(units, ways, self.units), FAR).astype(np.int64)
+
+    def burst(self, box: Int64s, unit: int) -> Burst:
+        recognizer, chronicle = self._narrowed(box, np.arange(self.units) == unit)
+        plan = recognizer.plan(chronicle)
+        domains, distance = [plan.layout.domain(event) for event in range(plan.size)], plan.every.distance
+        keys = []
+        for group in np.unique(domains[0].groups):
+            own = [rows.at(slice(*np.searchsorted(rows.groups, [group, group + 1]))) for rows in domains]
+            first, last = own[0].dates[[0, -1]]
+            own = [
+                rows.at(
+                    (rows.dates >= first - distance[event, 0]) & (rows.dates - distance[0, event] <= last)
+                )
+                for event, rows in enumerate(own)
+            ]
+            if all(rows.size for rows in own):
+                keys.append(candidates_of([(rows.dates // self.step, rows.positions) for rows in own]))
+        return Burst(keys)
+
+    def _one_for_each_unit(self, recognizer: Recognizer, chronicle: Chronicle) -> Matches:
+        if self._per_row:
+            return recognizer.each(chronicle, chronicle.events[0].name)
+        return recognizer.find(chronicle, "first")
+
+    def _key_of(self, positions: Int32s) -> Int32s:
+        return positions if self._per_row else self._recognizer.log.sequences.codes[positions]
+
+    def _unit_of(self, positions: Int32s) -> Int32s:
+        return self._unit_of_key[self._key_of(positions)]
+
+    def _narrowed(self, box: Int64s, chosen: Flags) -> tuple[Recognizer, Chronicle]:
+        head, *others = self.chronicle.events
+        rows = self._recognizer.domains.rows(head.selector)
+        selector = Selector(head.selector.types, (*head.selector.where, _CHOSEN))
+        recognizer = copy(self._recognizer)
+        kept = np.append(chosen, False)[self._unit_of(rows.positions)]
+        recognizer.domains = _SomeHeads(self._recognizer.domains, selector, rows.at(kept))
+        events = (replace(head, selector=selector), *others)
+        constraints = self.chronicle.constraints + self.constraints(box)
+        return recognizer, replace(self.chronicle, events=events, constraints=constraints)
+
+
+class _SomeHeads(Domains):
+    """A log's domains, and one more."""
+
+    def __init__(self, domains: Domains, selector: Selector, rows: Rows) -> None:
+        self.log, self.index = domains.log, domains.index
+        self._others, self._selector, self._rows = domains, selector, rows
+
+    def rows(self, selector: Selector) -> Rows:
+        return self._rows if selector == self._selector else self._others.rows(selector)
+
+
+def _narrowest_tree(distance: Int64s) -> Tree:
+    widths = distance.astype(float) + distance.T
+    tree: Tree = {0: []}
+    while len(tree) < len(widths):
+        edges = ((i, j) for i in tree for j in range(len(widths)) if j not in tree)
+        parent, child = min(edges, key=lambda edge: (widths[edge], abs(distance[edge[::-1]])))
+        tree[parent].append(child)
+        tree[child] = []
+    return tree

@@ -1,0 +1,136 @@
+"""The CP-SAT model of the narrowest box around a few units."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations, pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chronoc.jit import Int64s
+from chronoc.solving.dates import Candidates, DateVariables
+from chronoc.solving.solver import Answer, Status, new_model
+from chronoc.solving.tightening.boxes import FAR, boxes_of, excesses, width
+from chronoc.solving.tightening.limits import Limits
+from chronoc.solving.tightening.units import Burst, Options
+
+if TYPE_CHECKING:
+    from ortools.sat.python.cp_model import IntVar
+
+_COMPARED_ROWS = 400
+
+
+class BoxModel:
+    """Minimises the width, from `least` to `most`, with all but `spare` of the units in the box.
+
+    `misses` are boxes that a unit is known to lie outside of. They make up for what a burst leaves out.
+    """
+
+    def __init__(
+        self,
+        units: Iterable[tuple[Options, Sequence[Int64s]]],
+        limits: Limits,
+        spare: int,
+        least: int,
+        most: int,
+    ) -> None:
+        self.model = model = new_model()
+        self.size = 0
+        self.parameters = {
+            "linearization_level": 2 if spare else 1,
+            "cp_model_probing_level": 0,
+            "symmetry_level": 0,
+        }
+        self._limits, self._spare, self._room = limits, spare, most - width(limits.inner)
+        # How far each side lies outside the inner box. Small numbers keep the sums within 64 bits.
+        self._growth = [model.new_int_var(0, most, "") for most in (limits.outer - limits.inner).tolist()]
+        self._rungs: list[dict[int, IntVar]] = [{} for _ in self._growth]
+        left_out = [self._add_unit(*unit) for unit in units]
+        model.add(sum(left_out) <= spare)
+        self._add_ladders()
+        pairs = len(limits.narrowest)
+        for pair, wide in enumerate(
+            (limits.narrowest - limits.inner[:pairs] - limits.inner[pairs:]).tolist()
+        ):
+            model.add(self._growth[pair] + self._growth[pairs + pair] >= wide)
+        model.add_linear_constraint(sum(self._growth), least - width(limits.inner), self._room)
+        model.minimize(sum(self._growth))
+
+    def box(self, answer: Answer) -> Int64s:
+        return self._limits.inner + np.array(answer.values(self._growth))
+
+    def lower_bound(self, answer: Answer) -> int:
+        optimal = answer.status is Status.OPTIMAL
+        return width(self.box(answer)) if optimal else width(self._limits.inner) + answer.lower_bound
+
+    def _add_unit(self, options: Options, misses: Sequence[Int64s]) -> "IntVar":
+        left_out = self.model.new_bool_var("")
+        if isinstance(options, Burst):
+            choices = [self._add_key(events) for events in options.keys]
+            for box in misses:
+                self._add_miss(box, left_out)
+        else:
+            choices = self._add_occurrences(self._worthwhile(options))
+        self.model.add_exactly_one([left_out, *choices])
+        return left_out
+
+    def _worthwhile(self, delays: Int64s) -> Int64s:
+        """The growth that each occurrence needs, but for those that need too much, or more than another."""
+        inner, outer, _ = self._limits
+        delays = delays[(excesses(delays, inner) <= self._room) & (excesses(delays, outer) == 0)]
+        growths = np.maximum(boxes_of(delays) - inner, 0)
+        growths = growths[np.argsort(growths.sum(axis=1), kind="stable")]
+        kept = 0
+        while kept < min(len(growths) - 1, _COMPARED_ROWS):
+            kept += 1
+            better_somewhere = (growths[kept:] < growths[kept - 1]).any(axis=1)
+            growths = np.concatenate([growths[:kept], growths[kept:][better_somewhere]])
+        return growths
+
+    def _add_occurrences(self, growths: Int64s) -> "list[IntVar]":
+        from ortools.sat.python.cp_model import LinearExpr
+
+        model, choices = self.model, [self.model.new_bool_var("") for _ in growths]
+        self.size += int(np.count_nonzero(growths))
+        for side, needs in enumerate(growths.T.tolist()):
+            if self._spare or sum(needs) >= FAR // 2:
+                for choice, need in zip(choices, needs, strict=True):
+                    if need:
+                        model.add_implication(choice, self._rung(side, need))
+            elif any(needs):
+                model.add(LinearExpr.weighted_sum(choices, needs) <= self._growth[side])
+        return choices
+
+    def _rung(self, side: int, growth: int) -> "IntVar":
+        """Whether a side grows by this much or more."""
+        if growth not in self._rungs[side]:
+            self._rungs[side][growth] = self.model.new_bool_var("")
+        return self._rungs[side][growth]
+
+    def _add_ladders(self) -> None:
+        """With a quorum, a fraction of a unit left out must not shrink a side by that fraction of its delay."""
+        from ortools.sat.python.cp_model import LinearExpr
+
+        for growth, rungs in zip(self._growth, self._rungs, strict=True):
+            heights = sorted(rungs)
+            ladder = [rungs[height] for height in heights]
+            for lower, higher in pairwise(ladder):
+                self.model.add_implication(higher, lower)
+            self.model.add(LinearExpr.weighted_sum(ladder, np.diff([0, *heights]).tolist()) <= growth)
+
+    def _add_key(self, events: Sequence[Candidates]) -> "IntVar":
+        chosen = self.model.new_bool_var("")
+        dates = DateVariables(self.model, events, chosen).dates
+        delays = [later - earlier for earlier, later in combinations(dates, 2)]
+        sides = [*delays, *(-delay for delay in delays)]
+        for side, inner, growth in zip(sides, self._limits.inner.tolist(), self._growth, strict=True):
+            self.model.add(side <= inner + growth).only_enforce_if(chosen)
+        self.size += len(sides) + sum(len(event.dates) for event in events) // 16
+        return chosen
+
+    def _add_miss(self, box: Int64s, left_out: "IntVar") -> None:
+        passes = [self.model.new_bool_var("") for _ in self._growth]
+        for literal, growth, reached in zip(
+            passes, self._growth, (box - self._limits.inner).tolist(), strict=True
+        ):
+            self.model.add(growth > reached).only_enforce_if(literal)
+        self.model.add_bool_or([left_out, *passes])

@@ -1,0 +1,86 @@
+"""Constraint generation: solve for a few units, add those that the answer misses most, and solve again.
+
+Each optimum is a lower bound, and one that holds enough units is the best of all.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from chronoc.jit import Int64s
+from chronoc.solving.solver import Budget, Status, solve
+from chronoc.solving.tightening.boxes import width
+from chronoc.solving.tightening.model import BoxModel
+from chronoc.solving.tightening.units import Units
+
+ADDED_UNITS = 4
+FIRST_EFFORT = 0.5
+"""What a round may spend, until one fails to finish."""
+_EFFORT_OF_A_TERM = 1e-5
+
+
+class Narrowest(NamedTuple):
+    """The best box found. None is narrower than `lower_bound`."""
+
+    box: Int64s
+    lower_bound: int
+    interrupted: bool = False
+
+
+def narrowest(units: Units, budget: Budget) -> Narrowest:
+    """The narrowest box that holds enough units; or the best so far, at the end of the budget or Ctrl-C."""
+    search = _Search(units, budget)
+    with suppress(KeyboardInterrupt):
+        search.run()
+        return Narrowest(search.best, search.lower_bound)
+    return Narrowest(search.best, search.lower_bound, interrupted=True)
+
+
+class _Search:
+    def __init__(self, units: Units, budget: Budget) -> None:
+        self._units, self._budget = units, budget
+        self.best, self.lower_bound = units.first_cover(), 0
+        self._misses: dict[int, list[Int64s]] = {}
+        self._effort = FIRST_EFFORT
+
+    @property
+    def _open(self) -> bool:
+        return self.lower_bound < width(self.best) and not self._budget.spent
+
+    def run(self) -> None:
+        if not self._open:
+            return
+        self._deduce()
+        box: Int64s | None = self._limits.inner
+        while self._open:
+            if box is not None:
+                self._survey(box)
+            if self._open:
+                box = self._solve()
+
+    def _deduce(self) -> None:
+        self._deduced_for = width(self.best)
+        self._limits = self._units.limits(self._deduced_for)
+        self.lower_bound = max(self.lower_bound, self._limits.least_width)
+
+    def _survey(self, box: Int64s) -> None:
+        cover, misses = self._units.survey(box, ADDED_UNITS + 2 * self._units.spare, self._misses)
+        for miss in misses:
+            self._misses.setdefault(miss.unit, []).append(box + miss.slack)
+        if cover is not None and width(cover) < width(self.best):
+            self.best = cover
+            if self._open and width(cover) < 0.9 * self._deduced_for:
+                self._deduce()
+
+    def _solve(self) -> Int64s | None:
+        """The narrowest box around the units so far, if one is found that beats the best."""
+        units = zip(self._units.options(list(self._misses)), self._misses.values(), strict=True)
+        model = BoxModel(units, self._limits, self._units.spare, self.lower_bound, width(self.best) - 1)
+        self._budget.charge(model.size * _EFFORT_OF_A_TERM)
+        answer = solve(model.model, self._budget, self._effort, **model.parameters)
+        if answer.status is Status.INFEASIBLE:
+            self.lower_bound = width(self.best)
+            return None
+        if answer.status is not Status.OPTIMAL:
+            self._effort *= 4
+        self.lower_bound = min(max(self.lower_bound, model.lower_bound(answer)), width(self.best))
+        return model.box(answer) if answer.found else None

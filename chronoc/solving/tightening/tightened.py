@@ -1,0 +1,72 @@
+"""Tightening one chronicle on one log."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import ceil
+
+import numpy as np
+
+from chronoc.jit import Int32s
+from chronoc.model import Chronicle
+from chronoc.model.reduction import reduced
+from chronoc.recognition.recognizer import Recognizer
+from chronoc.solving.solver import Budget
+from chronoc.solving.tightening.boxes import width
+from chronoc.solving.tightening.finding import Finder
+from chronoc.solving.tightening.log_units import LogUnits
+from chronoc.solving.tightening.search import narrowest
+
+EFFORT = 6.0
+"""What one chronicle may take by default, in CP-SAT's deterministic time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tightened:
+    """A chronicle with new bounds, of this `width` in ticks. None is narrower than `lower_bound`.
+
+    The input matched in so many `units`, and the result `covered` of them. `left_out` holds the position
+    of a row of each of the others. With no unit, `chronicle` is the input.
+    """
+
+    chronicle: Chronicle
+    per: str | None
+    width: int
+    lower_bound: int
+    units: int
+    left_out: Int32s
+    interrupted: bool = False
+
+    @property
+    def optimal(self) -> bool:
+        return self.width == self.lower_bound
+
+    @property
+    def covered(self) -> int:
+        return self.units - len(self.left_out)
+
+
+def tightened(
+    recognizer: Recognizer,
+    chronicle: Chronicle,
+    per: str | None = None,
+    quorum: Fraction = Fraction(1),
+    budget: Budget | None = None,
+) -> Tightened:
+    """The narrowest bounds that keep a match in each sequence, or for each row of the event `per`.
+
+    With a `quorum`, in that share of them. Ctrl-C during the search ends it, and sets `interrupted`.
+    """
+    timed = chronicle.timed if any(chronicle.delays()) else recognizer.log.clock.timed
+    events = tuple(sorted(chronicle.events, key=lambda event: event.name != per))
+    finder = Finder(recognizer, replace(chronicle, events=events, timed=timed), per_row=per is not None)
+    heads = finder.first_matches.positions[0]
+    if not finder.units or len(events) == 1:
+        return Tightened(chronicle, per, 0, 0, finder.units, heads[:0])
+    budget, needed = budget or Budget(EFFORT), ceil(quorum * finder.units)
+    box, lower_bound, interrupted = narrowest(LogUnits(finder, needed, budget), budget)
+    left_out = np.full(finder.units, needed < finder.units)
+    if left_out.any():
+        left_out[finder.one(box, left_out)[0]] = False
+    result = reduced(replace(chronicle, constraints=finder.constraints(box), within=None, timed=timed))
+    ticks = width(box) * finder.step, lower_bound * finder.step
+    return Tightened(result, per, *ticks, finder.units, heads[left_out], interrupted)
