@@ -102,7 +102,7 @@ class Clock:
         if not self.timed:
             return self.plain_dates(ticks)
         seconds = Clock(self.places).delays(ticks).cast(pl.String)
-        return seconds.str.strip_chars_end("0").str.strip_suffix(".") + "s"
+        return seconds.str.replace(r"\.?0*$", "s")
 
     def plain_date(self, ticks: int) -> int | float | str:
         date: int | float | str = self.plain_dates(pl.Series([ticks])).item()

@@ -8,7 +8,7 @@ import polars as pl
 
 from chronoc.jit import THREADS, Int32s, Int64s, even_slices, lean_kernel, on_threads, read_only
 
-_FEW_ROWS = 200_000
+FEW_ROWS = 200_000
 """Below this, Polars encodes a column in less time than a kernel takes to load."""
 _BLOCK = 1 << 18
 """Rows hashed at a time, so that their keys stay in the cache."""
@@ -25,23 +25,27 @@ class Labels:
 
     @classmethod
     def constant(cls, name: str, rows: int) -> "Labels":
-        return cls(np.zeros(rows, np.int32), pl.Series([name]))
+        return cls(np.broadcast_to(np.int32(0), rows), pl.Series([name]))
 
     @classmethod
     def encode(cls, column: pl.Series) -> "Labels":
         """Encode a column with no nulls. Names are in natural order: whole numbers by value, then text."""
-        if len(column) < _FEW_ROWS:
-            return cls._encode_text(column.cast(pl.String))
+        if len(column) < FEW_ROWS:
+            return cls._encode_few(column)
         codes = np.empty(len(column), np.int32)
         pieces = even_slices(len(column), THREADS)
-        firsts = on_threads(lambda piece: _number_cells(column[piece], codes[piece]), pieces)
-        distinct = cls._encode_text(pl.concat(firsts).cast(pl.String))
+        firsts = on_threads(lambda piece: number_cells(column[piece], codes[piece]), pieces)
+        distinct = cls._encode_few(pl.concat(firsts))
         tables = np.split(distinct.codes, np.cumsum([len(cells) for cells in firsts])[:-1])
         on_threads(lambda job: _translate(codes[job[0]], job[1]), zip(pieces, tables, strict=True))
         return cls(codes, distinct.names)
 
     @classmethod
-    def _encode_text(cls, text: pl.Series) -> "Labels":
+    def _encode_few(cls, cells: pl.Series) -> "Labels":
+        if cells.dtype.is_integer():
+            ranks = cells.rank("dense").to_numpy().astype(np.int32)
+            return cls(ranks - 1, cells.unique().sort().cast(pl.String).alias("name"))
+        text = cells.cast(pl.String)
         distinct = text.unique().to_frame("name")
         names = distinct.sort(pl.col("name").cast(pl.Int64, strict=False), "name", nulls_last=True)["name"]
         return cls(text.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32), names)
@@ -62,16 +66,16 @@ class Labels:
         return Labels(self.codes[rows], self.names)
 
 
-def _number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
+def number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
     """Fill `codes` with the order in which each cell first appears, and return those first cells."""
     physical = column.head(0).to_physical().dtype
     hashed = not physical.is_integer() or physical in (pl.Int128, pl.UInt128)
-    slots, first_rows = np.full((1 << 12, 2), -1, np.int64), np.empty(len(column), np.int64)
+    slots, first_rows = np.full((1 << 15, 2), -1, np.int64), np.empty(len(column), np.int64)
     seen = 0
     for begin in range(0, len(column), _BLOCK):
         block = column.slice(begin, _BLOCK)
-        keys = (block.hash() if hashed else block.to_physical()).cast(pl.Int64, wrap_numerical=True)
-        key_array, done = read_only(keys.to_numpy()), 0
+        keys = (block.hash() if hashed else block.to_physical()).to_numpy()
+        key_array, done = read_only(keys.view(np.int64) if keys.itemsize == 8 else keys.astype(np.int64)), 0
         while True:
             done, seen = _number_keys(key_array, done, begin, slots, seen, codes, first_rows)
             if done == len(block):
@@ -90,7 +94,7 @@ def _slot_of(slots: Int64s, key: int) -> int:
     """Where `key` is, or belongs, in an open-addressed table of (key, code) rows."""
     mask = len(slots) - 1
     slot = (key * -0x61C8864680B583EB >> 32) & mask
-    while slots[slot, 1] >= 0 and slots[slot, 0] != key:
+    while slots[np.uint64(slot), 0] != key and slots[np.uint64(slot), 1] >= 0:
         slot = (slot + 1) & mask
     return slot
 
@@ -101,14 +105,14 @@ def _number_keys(
 ) -> tuple[int, int]:
     """Number `keys[done:]`, which are the rows from `begin`, until the table is half full."""
     for at in range(done, len(keys)):
-        slot = _slot_of(slots, keys[at])
+        slot = np.uint64(_slot_of(slots, keys[np.uint64(at)]))
         if slots[slot, 1] < 0:
             if 2 * seen >= len(slots):
                 return at, seen
             slots[slot, 0], slots[slot, 1] = keys[at], seen
             first_rows[seen] = begin + at
             seen += 1
-        codes[begin + at] = slots[slot, 1]
+        codes[np.uint64(begin + at)] = slots[slot, 1]
     return len(keys), seen
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from chronoc.jit import Flags, Int64s
-from chronoc.logs.labels import Labels
+from chronoc.logs.labels import FEW_ROWS, number_cells
 from chronoc.model import Condition, Interval
 from chronoc.model.network import ticks_at_most
 
@@ -77,15 +78,19 @@ def _within(numbers: pl.Series, interval: Interval) -> pl.Series:
 
 
 def equality_codes(columns: Sequence[pl.Series]) -> Int64s:
-    """A code for each cell of the columns, end to end: equal cells get equal codes."""
+    """A code below 2**31 for each cell of the columns, end to end: equal cells get equal codes."""
     if len({column.dtype for column in columns}) > 1 or not columns[0].dtype.is_integer():
         columns = [column if column.dtype == pl.String else as_written(column) for column in columns]
     cells = pl.concat(columns)
-    filled = Labels.encode(cells.drop_nulls())
-    spellings = filled.codes if cells.dtype.is_integer() else _ranks(as_text(filled.names))[filled.codes]
-    codes = np.full(len(cells), EMPTY)
-    codes[cells.is_not_null().to_numpy()] = spellings
-    return codes
+    if cells.dtype.is_integer():
+        least, most = cast(int, cells.min() or 0), cast(int, cells.max() or 0)
+        if most - least > len(cells) or most >= 2**63:
+            return _ranks(cells)
+        return (cells.cast(pl.Int64) - least).fill_null(EMPTY).to_numpy()
+    if len(cells) < FEW_ROWS:
+        return _ranks(as_text(cells))
+    numbers = np.empty(len(cells), np.int32)
+    return _ranks(as_text(number_cells(cells.fill_null(""), numbers)))[numbers]
 
 
 def order_codes(columns: Sequence[pl.Series]) -> Int64s:

@@ -31,8 +31,8 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     chronicle = layout.chronicle
     count, slot = chronicle.counts[number], len(chronicle.events) + number
     start, end = (chronicle.positions[anchor.event] if anchor else 0 for anchor in (count.start, count.end))
-    start_offset = -clipped(count.start and ticks_at_most(-count.start.offset * scale, count.start.open))
-    end_offset = clipped(count.end and ticks_at_most(count.end.offset * scale, count.end.open))
+    start_offset = -_reach(count.start, -scale)
+    end_offset = _reach(count.end, scale)
     record["start"], record["end"] = start, end
     record["start_offset"], record["end_offset"] = start_offset, end_offset
     record["empty_up_to"] = _empty_up_to(count.start, count.end, scale)
@@ -76,6 +76,10 @@ def fill_observed(record: Any, count: Count, observed: Interval, origin: int, sc
 
     record["observed_from"] = -latest(count.start, -1, -observed)
     record["observed_to"] = latest(count.end, 1, observed)
+
+
+def _reach(anchor: Anchor | None, scale: Fraction) -> int:
+    return clipped(None if anchor is None else ticks_at_most(anchor.offset * scale, anchor.open))
 
 
 def _empty_up_to(start: Anchor | None, end: Anchor | None, scale: Fraction) -> int:

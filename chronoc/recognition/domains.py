@@ -6,7 +6,7 @@ import numpy as np
 
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import followed_by, order_by, run_starts, stable_order
+from chronoc.logs.ordering import order_by, run_starts, stable_order
 from chronoc.model import Selector
 from chronoc.recognition.cells import EMPTY, equality_codes, passes
 from chronoc.recognition.index import Rows, index_of
@@ -44,27 +44,26 @@ def key_codes(log: EventLog, keyed: Sequence[tuple[Rows, Sequence[str]]]) -> lis
 
     Numbers ascend with the sequence, and are `EMPTY` where part of the key is.
     """
-    positions = np.concatenate([rows.positions for rows, _ in keyed])
-    codes = log.sequences.codes[positions].astype(np.int64)
-    empty = np.zeros(len(codes), np.bool_)
+    codes = np.concatenate([log.sequences.codes[rows.positions] for rows, _ in keyed], dtype=np.int64)
     for attributes in zip(*(key for _, key in keyed), strict=True):
         cells = [
             log.attribute(name, rows.positions) for (rows, _), name in zip(keyed, attributes, strict=True)
         ]
         values = equality_codes(cells)
-        empty |= values == EMPTY
-        codes = codes * (values.max(initial=0) + 1) + np.maximum(values, 0)
+        empty = (values == EMPTY) | (codes == EMPTY)
+        codes *= values.max(initial=0) + 1
+        codes += values
         if codes.max(initial=0) >= 2**31 - 1:
             codes = _dense(codes)
-    codes[empty] = EMPTY
+        codes[empty] = EMPTY
     return np.split(codes, np.cumsum([rows.size for rows, _ in keyed])[:-1])
 
 
 def regrouped(rows: Rows, codes: Int64s) -> Rows:
     """`rows` grouped by their key codes, without those that have no key."""
-    kept = np.flatnonzero(codes != EMPTY)
-    order = followed_by(kept, stable_order(codes[kept]))
-    return Rows(codes[order].astype(np.int32), rows.dates[order], rows.positions[order])
+    order = stable_order(codes)
+    grouped = Rows(codes.astype(np.int32), rows.dates, rows.positions).at(order)
+    return grouped.at(slice(np.searchsorted(grouped.groups, np.int32(EMPTY), "right"), None))
 
 
 def _dense(codes: Int64s) -> Int64s:

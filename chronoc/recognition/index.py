@@ -40,9 +40,8 @@ class TypeIndex:
 
     def __init__(self, log: EventLog) -> None:
         self._dates, self._types = read_only(log.dates), read_only(log.types.codes)
-        self._sequences = read_only(log.sequences.codes)
+        self._sequences = read_only(log.sequences.codes[: None if len(log.sequences) > 1 else 0])
         self._code_of = log.types.code_of
-        self._many_sequences = len(log.sequences) > 1
         self.origin = _origin(log)
         self.rows = Rows(np.zeros(len(log), np.int32), np.empty_like(log.dates), np.empty(len(log), np.int32))
         self._pieces = even_slices(len(log), THREADS if len(log) > _THREADED_ROWS else 1)
@@ -77,11 +76,8 @@ class TypeIndex:
     def _gather(self, piece: int, wanted: Flags) -> None:
         begin, end = self._pieces[piece].start, self._pieces[piece].stop
         places = self._piece_starts[piece].copy()
-        sequences = self._sequences[: len(self._sequences) * self._many_sequences]
-        chosen = np.empty(_BLOCK, np.int32)
-        _scatter(
-            self._dates, self._types, sequences, begin, end, self.origin, wanted, places, chosen, self.rows
-        )
+        columns, chosen = (self._dates, self._types, self._sequences), np.empty(_BLOCK, np.int32)
+        _scatter(*columns, begin, end, self.origin, wanted, places, chosen, self.rows)
 
     def _sort(self, code: int) -> None:
         rows = self.rows.at(self._stretch(code))
@@ -130,7 +126,7 @@ def _scatter(
     chosen: Int32s,
     rows: Rows,
 ) -> None:
-    """Copy each row of a wanted type to its type's next place."""
+    """Copy each row of a wanted type to its type's next place. `sequences` is empty if there is one."""
     for block in range(begin, end, len(chosen)):
         # Choosing first, with no branch, costs less than a misprediction at every wanted row.
         size = 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chronoc.jit import Int64s
+from chronoc.jit import Int64s, on_threads
 from chronoc.model import Chronicle, Comparison, Condition, Count, Selector
 from chronoc.recognition.domains import Domains, key_codes, regrouped
 from chronoc.recognition.index import Rows
@@ -58,7 +58,7 @@ class Layout:
         grouped = [domains.rows(selector) for selector, _ in wanted]
         if self.keys[0]:
             codes = key_codes(self.log, [(rows, key) for rows, (_, key) in zip(grouped, wanted, strict=True)])
-            grouped = list(map(regrouped, grouped, codes))
+            grouped = on_threads(lambda keyed: regrouped(*keyed), zip(grouped, codes, strict=True))
         by_slot = {slot: grouped[wanted.index((selectors[slot], key))] for slot, key in keys.items()}
         for slot, count in enumerate(chronicle.counts, size):
             if slot not in by_slot:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Matches:
         if len(parts) == 1:
             return parts[0]
         names = ["positions", "dates", "sequences"] + ["repeats", "last"] * (parts[0].repeats is not None)
-        columns = {name: np.concatenate([getattr(part, name) for part in parts], axis=-1) for name in names}
+        columns: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts], axis=-1) for n in names}
         return replace(parts[0], **columns)
 
     def in_order(self, keyed: bool) -> "Matches":

@@ -14,7 +14,7 @@ from chronoc.model import Chronicle
 from chronoc.progress import stage
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer, Selection, Tally
-from chronoc.recognition.trees import running_sums
+from chronoc.recognition.trees import total_of
 
 
 class Share(NamedTuple):
@@ -46,7 +46,7 @@ class Outcome:
 
     @cached_property
     def count(self) -> int:
-        return int(running_sums(self.counts)[-1])
+        return total_of(self.counts)
 
 
 def outcomes_of(
@@ -72,6 +72,8 @@ def _outcome_of(chronicle: Chronicle, recognizer: Recognizer, select: Selection,
     elif chronicle.cooldown is not None:
         kept = Matches.joined([batch.folded() for batch in recognizer.batches(chronicle)]).folded()
     tally = recognizer.count_all(chronicle) if kept is None else Tally.of(kept.sequences)
+    if kept is None and not len(tally.sequences):
+        kept = Matches.none(chronicle, recognizer.log)
     names = recognizer.log.sequences.names
     return Outcome(
         Matches.none(chronicle, recognizer.log) if kept is None else kept.at(slice(0)),

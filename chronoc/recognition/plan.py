@@ -123,7 +123,8 @@ class Plan:
             return np.zeros(distance.shape, np.bool_)
         selectors = [event.selector for event in self.chronicle.events]
         shared = np.array([[overlap(first, second) for second in selectors] for first in selectors])
-        return np.tril(shared & (distance >= 0) & (distance.T >= 0), k=-1)
+        pairs: Flags = np.tril(shared & (distance >= 0) & (distance.T >= 0), k=-1)
+        return pairs
 
     def _ordered(self, problem: Problem, first_event: int, also_by_date: bool) -> Problem:
         if not problem.may_collide.any():
@@ -173,8 +174,8 @@ def _as_array(distances: Distances | None, size: int) -> Int64s:
 
 
 def _with_tests(problem: Problem) -> Problem:
-    tested, owners = problem.may_collide.any(axis=1), problem.comparisons["owner"]
+    tested, owners = problem.events["tested"], problem.comparisons["owner"]
+    tested[:] = problem.may_collide.any(axis=1)
     tested[owners[owners < len(tested)]] = True
     tested[problem.counts["ready"]] = True
-    problem.events["tested"] = tested
     return problem

@@ -19,7 +19,7 @@ from chronoc.recognition.matches import Matches
 from chronoc.recognition.plan import Plan
 from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, clipped
 from chronoc.recognition.search import find_all, find_disjoint
-from chronoc.recognition.trees import count_along, running_sums, spanning_tree
+from chronoc.recognition.trees import count_along, spanning_tree, total_of, type_of_sum
 
 Selection = Literal["disjoint", "first", "all"]
 Ending = tuple[int | None, int | None]
@@ -37,14 +37,16 @@ class Tally(NamedTuple):
 
     @property
     def total(self) -> int:
-        return int(running_sums(self.counts)[-1])
+        return total_of(self.counts)
 
     @classmethod
     def of(cls, sequences: Int32s, counts: NDArray[Any] | None = None) -> "Tally":
         """Add up `counts`, or ones, over ascending `sequences`."""
         starts = run_starts(sequences)
-        edges = np.append(starts, len(sequences))
-        totals = np.diff(edges if counts is None else running_sums(counts)[edges])
+        if counts is None:
+            totals = np.diff(starts, append=len(sequences))
+        else:
+            totals = np.add.reduceat(counts, starts, dtype=type_of_sum(counts))
         return cls(sequences[starts][totals > 0], totals[totals > 0])
 
 
@@ -121,7 +123,7 @@ class Recognizer:
             heads = piece.rows.at(slice(begin, end))
             return Tally.of(self.log.sequences.codes[heads.positions] if plan.keyed else heads.groups, ways)
 
-        pieces = _pieces(problem, THREADS if tree else 8 * THREADS, whole_groups=False)
+        pieces = _pieces(problem, 4 * THREADS, whole_groups=False)
         sequences, counts = map(np.concatenate, zip(*on_threads(count, pieces, halt), strict=True))
         return Tally.of(sequences, counts if multiple == 1 else counts.astype(object) * multiple)
 
@@ -182,7 +184,7 @@ def _one_for_each_head(plan: Plan, problem: Problem) -> Int32s:
 
 
 def _head_positions(plan: Plan, found: list[Int32s]) -> Int32s:
-    return plan.layout.rows.positions[np.concatenate([np.zeros(0, np.int32), *(rows[0] for rows in found)])]
+    return np.concatenate([np.zeros(0, np.int32), *(plan.layout.rows.positions[rows[0]] for rows in found)])
 
 
 def _last_dates(plan: Plan, ending: Ending) -> tuple[int, int]:

@@ -1,13 +1,15 @@
 """Counting the matches of a tree-shaped chronicle by prefix sums, without visiting any of them."""
 
+from functools import reduce
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s, lean_kernel
+from chronoc.jit import Int64s, lean_kernel
 from chronoc.model.network import Distances, shortest_paths
+from chronoc.recognition.index import Rows
 from chronoc.recognition.problem import Problem
 
 Tree = dict[int, list[int]]
@@ -45,38 +47,40 @@ def spanning_tree(distances: Distances) -> Tree | None:
 
 def count_along(problem: Problem, tree: Tree, event: int, begin: int, end: int) -> NDArray[Any]:
     """For each of an event's rows from `begin` to `end`, the ways to place the events below it."""
-    ways: NDArray[Any] = np.ones(end - begin, np.int64)
-    for number, child in enumerate(tree[event] if end > begin else []):
+    factors = []
+    for child in tree[event] if end > begin else []:
         ranges = np.empty((2, end - begin), np.int64)
         least, most = -problem.distance[child, event], problem.distance[event, child]
-        _find_ranges(
-            problem.rows.groups,
-            problem.rows.dates,
-            begin,
-            *_domain(problem, child, begin),
-            least,
-            most,
-            ranges,
-        )
+        _find_ranges(problem.rows, begin, *_reachable(problem, child, begin, least), least, most, ranges)
         if tree[child]:
             first, past = int(ranges[0, 0]), int(ranges[1, -1])
-            sums = running_sums(count_along(problem, tree, child, first, past))
+            sums = _running_sums(count_along(problem, tree, child, first, past))
             ranges -= first
-            ranges = sums[ranges]
-        below = ranges[1] - ranges[0]
-        ways = _product(ways, below) if number else below
-    return ways
+            ranges = sums.take(ranges)
+        factors.append(ranges[1] - ranges[0])
+    return reduce(_product, factors) if factors else np.ones(end - begin, np.int64)
 
 
-def _domain(problem: Problem, child: int, parent_row: int) -> tuple[int, int]:
+def _reachable(problem: Problem, child: int, parent_row: int, least: int) -> tuple[int, int]:
+    """The child's rows from the first that the parent's row, or a later one, can go with."""
     begin, end = problem.begin[child], problem.end[child]
-    groups = problem.rows.groups
-    return int(begin + np.searchsorted(groups[begin:end], groups[parent_row])), int(end)
+    groups, dates, group = problem.rows.groups, problem.rows.dates, problem.rows.groups[parent_row]
+    first, past = (begin + groups[begin:end].searchsorted(group, side) for side in ("left", "right"))
+    return int(first + dates[first:past].searchsorted(dates[parent_row] + least)), int(end)
 
 
-def running_sums(ways: NDArray[Any]) -> NDArray[Any]:
-    """The sum before each place, and of all: in Python's own integers if 64 bits might not hold it."""
-    sums = np.zeros(len(ways) + 1, np.int64 if int(ways.max(initial=0)) * len(ways) < 2**63 else object)
+def type_of_sum(ways: NDArray[Any]) -> type:
+    """Python's own integers, if 64 bits might not hold the sum."""
+    return np.int64 if int(ways.max(initial=0)) * len(ways) < 2**63 and ways.dtype != object else object
+
+
+def total_of(ways: NDArray[Any]) -> int:
+    return int(ways.sum(dtype=type_of_sum(ways)))
+
+
+def _running_sums(ways: NDArray[Any]) -> NDArray[Any]:
+    sums: NDArray[Any] = np.empty(len(ways) + 1, type_of_sum(ways))
+    sums[0] = 0
     np.cumsum(ways, dtype=sums.dtype, out=sums[1:])
     return sums
 
@@ -88,45 +92,38 @@ def _product(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
 
 
 @lean_kernel
-def _ranks(dates: Int64s, begin: int, end: int, child: int, stop: int, delay: int, ranks: Int64s) -> None:
-    """For each row from `begin` to `end`, the first child row that is more than `delay` after it."""
-    row = begin
-    while row < end and child < stop:
-        # A merge with no branch: which side moves is as good as random.
-        ranks[np.uint64(row - begin)] = child
-        passed = dates[np.uint64(child)] <= dates[np.uint64(row)] + delay
-        child += passed
-        row += 1 - passed
-    for rest in range(row, end):
-        ranks[rest - begin] = stop
+def _first_after(dates: Int64s, at: int, stop: int, date: int) -> int:
+    # Four rows at a time and with no branch, since how many are passed is as good as random.
+    while at + 4 <= stop:
+        passed = 0
+        for ahead in range(4):
+            passed += dates[np.uint64(at + ahead)] <= date
+        at += passed
+        if passed < 4:
+            return at
+    while at < stop and dates[np.uint64(at)] <= date:
+        at += 1
+    return at
 
 
 @lean_kernel
 def _find_ranges(
-    groups: Int32s,
-    dates: Int64s,
-    begin: int,
-    child: int,
-    child_end: int,
-    least: int,
-    most: int,
-    ranges: Int64s,
+    rows: Rows, begin: int, child: int, child_end: int, least: int, most: int, ranges: Int64s
 ) -> None:
     """For each row from `begin` on, the range of the child's rows that are `least` to `most` later."""
-    row, end = begin, begin + ranges.shape[1]
-    while row < end:
-        group, past = groups[row], end
-        if groups[end - 1] != group:
-            past = row
-            while groups[past] == group:
-                past += 1
-        while child < child_end and groups[child] < group:
-            child += 1
-        stop = child_end
-        if child < child_end and groups[child_end - 1] != group:
-            stop = child
-            while groups[stop] == group:
+    groups, dates = rows.groups, rows.dates
+    group, first, past, stop = -1, child, child, child
+    for at in range(ranges.shape[1]):
+        row = np.uint64(begin + at)
+        if groups[row] != group:
+            group = groups[row]
+            while stop < child_end and groups[np.uint64(stop)] < group:
                 stop += 1
-        _ranks(dates, row, past, child, stop, least - 1, ranges[0, row - begin :])
-        _ranks(dates, row, past, ranges[0, row - begin], stop, most, ranges[1, row - begin :])
-        row, child = past, stop
+            first = past = stop
+            if groups[child_end - 1] == group:
+                stop = child_end
+            while stop < child_end and groups[np.uint64(stop)] == group:
+                stop += 1
+        first = _first_after(dates, first, stop, dates[row] + least - 1)
+        past = _first_after(dates, past, stop, dates[row] + most)
+        ranges[0, at], ranges[1, at] = first, past

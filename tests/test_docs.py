@@ -1,0 +1,69 @@
+"""The examples in the README and the docs are run, each page from its own scratch folder."""
+
+import doctest
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from chronoc.specs.loading import loads
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\((?!https?:)([^)#]+)")
+
+
+def run_command(command, cli):
+    """The status and the output. Plain `chronoc` commands stay in this process, which is much quicker."""
+    if command.startswith("chronoc ") and not re.search(r"[|<>&;*$]|\bwatch\b", command):
+        run = cli(*shlex.split(command)[1:])
+        return run.status, run.err + run.out
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    run = subprocess.run(["bash", "-c", command], capture_output=True, text=True, env=os.environ | path)
+    return run.returncode, run.stderr + run.stdout
+
+
+def run_session(session, cli):
+    for step in re.split(r"^\$ ", session.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+        command, *shown = step.splitlines()
+        status, output = run_command(command, cli)
+        assert status in ((0, 1) if " check " in command else (0,)) or "error:" in step, (
+            f"{command}\n{output}"
+        )
+        for piece in (piece for text in shown for piece in text.split("...")):
+            assert " ".join(piece.split()) in " ".join(output.split()), f"{command}\n{output}"
+
+
+def run_python(code, names, page):
+    if ">>>" not in code:
+        exec(code, names)
+        return
+    test = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    assert not runner.run(test, clear_globs=False).failed
+    names.update(test.globs)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_examples_run_and_links_lead_somewhere(page, cli, tmp_path, monkeypatch):
+    for folder in ("examples", "specs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(), {}
+    for language, block in BLOCK.findall(text):
+        if named := re.match(r"# file: (\S+)\n", block):
+            block = block[named.end() :]
+            Path(named[1]).write_text(block)
+        if language == "console":
+            run_session(block, cli)
+        elif language == "python":
+            run_python(block, names, page)
+        elif language == "yaml" and block.startswith("version:"):
+            assert loads(block).chronicles
+    assert [link for link in LINK.findall(BLOCK.sub("", text)) if not (page.parent / link).exists()] == []
