@@ -3,6 +3,7 @@ from .api.conversion import convert as convert
 from .api.conversion import schema as schema
 from .api.inspection import inspect as inspect
 from .api.recognition import recognize as recognize
+from .api.tightening import tighten as tighten
 from .errors import ChronocError as ChronocError
 from .errors import LimitError as LimitError
 from .errors import LogError as LogError

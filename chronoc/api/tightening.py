@@ -1,0 +1,152 @@
+"""`tighten`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
+
+from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.result import Result
+from chronoc.errors import OptionError, require_choice
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.reading import LogSource, as_log
+from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.progress import notes, stage
+from chronoc.recognition.mismatches import warn_of_mismatches
+from chronoc.recognition.recognizer import Recognizer
+from chronoc.solving.solver import Budget
+from chronoc.solving.tightening.report import Report, report_of
+from chronoc.solving.tightening.tightened import EFFORT, tightened
+from chronoc.specs.loading import SpecSource, load
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+FEW_MATCHES = 0.75
+"""Keeping less than this share of the matches, beyond what a quorum gives up, is worth a warning."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tightening(Result):
+    """The tightened `spec`, and a report on each chronicle that was tightened."""
+
+    spec: Spec
+    reports: Mapping[str, Report]
+
+    def __getitem__(self, name: str) -> Report:
+        return self.reports[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"chronicles": {name: report.to_dict() for name, report in self.reports.items()}}
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each pair of events."""
+        return pl.concat([report.to_frame() for report in self.reports.values()])
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views.tightening import summary
+
+        return summary(self.reports.values())
+
+
+def tighten(
+    spec: SpecSource,
+    log: LogSource,
+    *,
+    quorum: float | Fraction | str | None = None,
+    per: str | None = None,
+    time_limit: float | None = None,
+    closed: bool = False,
+    chronicle: Names = None,
+    **log_options: Unpack[LogOptions],
+) -> Tightening:
+    """Give each chronicle the narrowest bounds that keep a match in every sequence that has one.
+
+    The width is the sum, over all pairs of events, of greatest delay - least delay. With `per`, every row
+    of that event that has a match keeps one; in a log of one sequence, that is the default, with the first
+    event. With a `quorum`, that share of them is enough, and the solver chooses which.
+
+    The problem is NP-hard. A fixed effort for each chronicle, or `time_limit` seconds for them all, or
+    Ctrl-C, ends the search with its best bounds and a proven lower bound on the width.
+
+    >>> spec = {"version": 1, "chronicles": {"reply": {
+    ...     "events": {"a": "ASK", "b": "ANSWER"}, "constraints": ["a -> b"]}}}
+    >>> rows = [(1, 0, "ASK"), (1, 100, "ASK"), (1, 105, "ANSWER"), (2, 0, "ASK"), (2, 7, "ANSWER")]
+    >>> log = [{"sequence": s, "time": t, "event": e} for s, t, e in rows]
+    >>> tighten(spec, log).spec.chronicles["reply"].constraints[0].text(timed=False)
+    'a -> b in [5, 7]'
+    """
+    share, loaded = _share(quorum), load(spec)
+    Budget(EFFORT, time_limit)  # refuses a bad limit before a long read
+    chronicles = chosen_chronicles(loaded, chronicle)
+    if per is not None:
+        require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
+    events = as_log(
+        log, loaded, attributes={name for c in chronicles for name in c.attributes}, **log_options
+    )
+    recognizer = Recognizer(events, closed)
+    recognizer.prepare(chronicles)
+    warn_of_mismatches(chronicles, recognizer.domains)
+    reports = {report.name: report for report in _reports(recognizer, chronicles, per, share, time_limit)}
+    results = {name: report.tightened.chronicle for name, report in reports.items()}
+    return Tightening(
+        replace(loaded, chronicles={**loaded.chronicles, **results}, log=events.options), reports
+    )
+
+
+def _share(quorum: float | Fraction | str | None) -> Fraction:
+    try:
+        share = Fraction(1 if quorum is None else str(quorum))
+    except (ValueError, ZeroDivisionError):
+        share = Fraction(0)
+    if not 0 < share <= 1:
+        raise OptionError(f"--quorum cannot be {quorum}: give a share above 0 and up to 1, such as 0.95.")
+    return share
+
+
+def _reports(
+    recognizer: Recognizer,
+    chronicles: Sequence[Chronicle],
+    per: str | None,
+    quorum: Fraction,
+    seconds: float | None,
+) -> Iterator[Report]:
+    whole, interrupted = Budget(EFFORT, seconds), False
+    with stage("tightening", len(chronicles)) as advance:
+        for done, chronicle in enumerate(chronicles):
+            part = None if seconds is None else whole.seconds / (len(chronicles) - done)
+            budget = Budget(0) if interrupted or part == 0 else Budget(EFFORT, part)
+            result = tightened(recognizer, chronicle, _unit(chronicle, per, recognizer.log), quorum, budget)
+            interrupted |= result.interrupted
+            report = report_of(recognizer, chronicle, result)
+            _warn(report, quorum)
+            advance(1)
+            yield report
+
+
+def _unit(chronicle: Chronicle, per: str | None, log: EventLog) -> str | None:
+    if per in chronicle.positions:
+        return per
+    if per is None and len(log.sequences) != 1:
+        return None
+    first = chronicle.events[0].name
+    reason = "the log is one sequence" if per is None else f'it has no event "{per}"'
+    notes.info(f'tightening "{chronicle.name}" for each row of its first event, {first}, since {reason}')
+    return first
+
+
+def _warn(report: Report, quorum: Fraction) -> None:
+    result = report.tightened
+    if not result.units:
+        notes.warning(f'"{report.name}" has no match, so it is left as it was. `chronoc explain` says why.')
+    elif not result.optimal:
+        notes.warning(
+            f'the bounds of "{report.name}" are not proven narrowest. A longer --time-limit may help.'
+        )
+    if result.per is None and report.matches < FEW_MATCHES * quorum * report.input_matches:
+        notes.warning(
+            f'"{report.name}" keeps only {report.matches:,} of its {report.input_matches:,} matches, since one'
+            f" in each sequence is enough. If it recurs, add --per {result.chronicle.events[0].name}."
+        )

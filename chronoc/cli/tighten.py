@@ -1,0 +1,48 @@
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from chronoc.cli.log_options import Logs, reads_logs
+from chronoc.cli.output import Format, Output, emit, format_of
+
+EXAMPLE = """chronoc tighten draft.yaml alarms.csv -o tight.yaml
+chronoc tighten draft.yaml alarms.csv --per down --quorum 0.95"""
+
+
+@reads_logs
+def tighten(
+    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    logs: Logs,
+    quorum: Annotated[
+        str | None, Option(metavar="SHARE", help="Keep only this share, such as 0.95, and drop the outliers.")
+    ] = None,
+    per: Annotated[
+        str | None,
+        Option(metavar="EVENT", help="Keep a match for each row of this event, not one in each sequence."),
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Search this long. Default: a fixed, repeatable effort.")
+    ] = None,
+    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
+    chronicle: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
+    ] = None,
+    format: Format = None,
+    output: Output = None,
+    **log_options: Any,
+) -> None:
+    """Find the narrowest bounds that keep a match in each sequence."""
+    from chronoc.api import tightening
+
+    format_of(format, output)
+    result = tightening.tighten(
+        spec,
+        logs,
+        quorum=quorum,
+        per=per,
+        time_limit=time_limit,
+        closed=closed,
+        chronicle=chronicle,
+        **log_options,
+    )
+    emit(result, format, output)

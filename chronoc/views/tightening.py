@@ -1,0 +1,48 @@
+"""What `tighten` shows in a terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Group, RenderableType
+
+from chronoc.model.delays import spell_delay
+from chronoc.solving.tightening.report import Report
+from chronoc.views.terminal import counted, line
+
+FIRST_FEW = 10
+
+
+def summary(reports: Iterable[Report]) -> Group:
+    parts = [part for report in reports for part in (line(), *_section(report))]
+    return Group(*parts[1:])
+
+
+def _section(report: Report) -> Iterator[RenderableType]:
+    result, clock = report.tightened, report.log.clock
+    if not result.units:
+        yield line(f"{report.name}: no match, so left as it was", "bold")
+        return
+    width, least = (
+        spell_delay(clock.delay(ticks), clock.timed) for ticks in (result.width, result.lower_bound)
+    )
+    gap = "" if result.optimal else f"{1 - result.lower_bound / result.width:.1%}"
+    proof = "proven least" if result.optimal else f"not proven least: none is under {least} (gap {gap})"
+    yield line(f"{report.name}: width {width}, {proof}", "bold")
+    for constraint in result.chronicle.constraints:
+        yield line(f"  {constraint.text(result.chronicle.timed)}", "cyan")
+    units = counted(result.units, f"{result.per} row" if result.per else "sequence")
+    matches = counted(report.input_matches, "disjoint match", "disjoint matches")
+    yield line(
+        f"  covers {result.covered:,} of the {units} that matched, and finds {report.matches:,} of {matches}"
+    )
+    if len(result.left_out):
+        yield line(f"  leaves out {_left_out(report)}")
+
+
+def _left_out(report: Report) -> str:
+    units = report.left_out()
+    shown = [
+        f"row {unit['row']} ({unit['sequence']} at {unit['time']})" if "row" in unit else unit["sequence"]
+        for unit in units.head(FIRST_FEW).to_dicts()
+    ]
+    more = f" and {len(units) - FIRST_FEW:,} more (--format json lists all)" if len(units) > FIRST_FEW else ""
+    return ", ".join(shown) + more
