@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from chronoc.progress import notes
@@ -28,7 +29,7 @@ THREADS = int(os.environ.get("CHRONOC_THREADS") or numba.config.NUMBA_DEFAULT_NU
 
 def _compiled(function: Function, **options: bool) -> Function:
     try:
-        return cast(Function, numba.njit(nogil=True, cache=True, **options)(function))
+        return cast(Function, numba.njit(nogil=True, no_cfunc_wrapper=True, cache=True, **options)(function))
     except RuntimeError:  # no folder can hold the cache
         return cast(Function, numba.njit(nogil=True, **options)(function))
 
@@ -44,6 +45,11 @@ def kernel(function: Function) -> Function:
 def lean_kernel(function: Function) -> Function:
     """A kernel that allocates nothing, and so pays nothing for the arrays that it passes on."""
     return _compiled(function, _nrt=False)
+
+
+def kernel_step(function: Function) -> Function:
+    """A part of kernels that allocates nothing. Python never calls it, so it compiles in half the time."""
+    return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True)(function))
 
 
 def read_only(array: Array) -> Array:

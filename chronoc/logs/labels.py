@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from chronoc.jit import THREADS, Int32s, Int64s, even_slices, lean_kernel, on_threads, read_only
+from chronoc.jit import THREADS, Int32s, Int64s, even_slices, kernel_step, lean_kernel, on_threads, read_only
 
 FEW_ROWS = 200_000
 """Below this, Polars encodes a column in less time than a kernel takes to load."""
@@ -89,7 +89,7 @@ def number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
     return firsts
 
 
-@lean_kernel
+@kernel_step
 def _slot_of(slots: Int64s, key: int) -> int:
     """Where `key` is, or belongs, in an open-addressed table of (key, code) rows."""
     mask = len(slots) - 1

@@ -10,11 +10,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s, lean_kernel
+from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
 from chronoc.recognition.problem import NONE, UNBOUNDED, Cursors, Problem
 
 
-@lean_kernel
+@kernel_step
 def _seek(column: NDArray[Any], at: int, stop: int, value: int) -> int:
     """The first place from `at` where the column reaches `value`, or `stop`. It gallops."""
     for _ in range(4):
@@ -35,7 +35,7 @@ def _seek(column: NDArray[Any], at: int, stop: int, value: int) -> int:
     return at
 
 
-@lean_kernel
+@kernel_step
 def _group_of_count(problem: Problem, number: int, head: int) -> tuple[int, int]:
     """The rows that a count may take when the first event is at `head`."""
     groups, slot = problem.rows.groups, len(problem.events) + number
@@ -44,7 +44,7 @@ def _group_of_count(problem: Problem, number: int, head: int) -> tuple[int, int]
     return begin, _seek(groups, begin, problem.end[slot], group + 1)
 
 
-@lean_kernel
+@kernel_step
 def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
     """Set the cursors of level 0 on the next group that has a row for every event."""
     groups, dates = problem.rows.groups, problem.rows.dates
@@ -81,7 +81,7 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
     return False
 
 
-@lean_kernel
+@kernel_step
 def _ask_of_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
     """Raise what is needed of the events that bound each count's period. False if nothing is."""
     dates, at, date, need = problem.rows.dates, cursors.at[level], cursors.date, cursors.need
@@ -112,7 +112,7 @@ def _ask_of_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
     return asked
 
 
-@lean_kernel
+@kernel_step
 def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: int, high: int) -> int:
     """Move a level's cursors to the earliest solution that keeps the first `fixed` events where they are.
 
@@ -160,7 +160,7 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
         need[closer] = low
 
 
-@lean_kernel
+@kernel_step
 def _compares(problem: Problem, at: Int64s, owner: int, counted: int) -> bool:
     """Whether the comparisons of `owner` hold: those that an event completes, or those of a count."""
     size = len(problem.events)
@@ -181,7 +181,7 @@ def _compares(problem: Problem, at: Int64s, owner: int, counted: int) -> bool:
     return True
 
 
-@lean_kernel
+@kernel_step
 def _is_counted(problem: Problem, at: Int64s, number: int, row: int) -> bool:
     positions = problem.rows.positions
     for event in range(problem.counts[number].ready + 1):
@@ -190,7 +190,7 @@ def _is_counted(problem: Problem, at: Int64s, number: int, row: int) -> bool:
     return _compares(problem, at, len(problem.events) + number, row)
 
 
-@lean_kernel
+@kernel_step
 def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -> bool:
     """Whether a count holds; or, if it is lenient, whether it does not fail."""
     dates, at, count = problem.rows.dates, cursors.at[level], problem.counts[number]
@@ -218,7 +218,7 @@ def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -
     return bool(found <= count.most and (found >= count.least or (count.lenient and not observed)))
 
 
-@lean_kernel
+@kernel_step
 def _accepts(problem: Problem, cursors: Cursors, level: int, event: int) -> bool:
     """Whether the tests that need no later event than `event` pass."""
     at, positions = cursors.at[level], problem.rows.positions
@@ -233,13 +233,13 @@ def _accepts(problem: Problem, cursors: Cursors, level: int, event: int) -> bool
     return True
 
 
-@lean_kernel
+@kernel_step
 def _copy_level(at: Int64s, level: int) -> None:
     for slot in range(at.shape[1]):
         at[level + 1, slot] = at[level, slot]
 
 
-@lean_kernel
+@kernel_step
 def _descend(
     problem: Problem, cursors: Cursors, low: int, high: int, found: Int32s, written: int, room: int
 ) -> int:
@@ -303,7 +303,7 @@ def find_all(problem: Problem, cursors: Cursors, low: int, high: int, found: Int
     return written
 
 
-@lean_kernel
+@kernel_step
 def _next_closing_date(problem: Problem, cursors: Cursors, after: int) -> int:
     dates, closing = problem.rows.dates, UNBOUNDED
     for event in range(len(problem.events)):

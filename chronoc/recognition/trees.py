@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Int64s, lean_kernel
+from chronoc.jit import Int64s, kernel_step, lean_kernel
 from chronoc.model.network import Distances, shortest_paths
 from chronoc.recognition.index import Rows
 from chronoc.recognition.problem import Problem
@@ -91,7 +91,7 @@ def _product(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
     return product
 
 
-@lean_kernel
+@kernel_step
 def _first_after(dates: Int64s, at: int, stop: int, date: int) -> int:
     # Four rows at a time and with no branch, since how many are passed is as good as random.
     while at + 4 <= stop:
