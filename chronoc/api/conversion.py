@@ -74,7 +74,9 @@ def convert(
         require_choice("--unit", unit, SECONDS_IN)
         loaded = replace(loaded, log={**loaded.log, "unit": unit})
     if patterns_only:
-        patterns = {name: replace(one, signals=(), examples=()) for name, one in loaded.chronicles.items()}
+        patterns = {
+            name: replace(one, signals=(), weights=(), examples=()) for name, one in loaded.chronicles.items()
+        }
         loaded = Spec(patterns, loaded.log)
     text = dump(loaded) if to == "yaml" else _crs(loaded)
     if output is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from fractions import Fraction
 from typing import Literal, TypedDict
 
 from chronoc.model.chronicle import Chronicle, Source
@@ -45,3 +46,4 @@ class Spec:
     resolution: Delay | None = None
     expect: tuple[Expectation, ...] = ()
     default_state: str | None = None
+    priors: tuple[tuple[str, Fraction], ...] = ()

@@ -138,7 +138,9 @@ _LEAVE_OUT = "Remove it, or use --patterns-only."
 def _unsayable(spec: Spec, unit: Fraction | None) -> Iterator[tuple[Source | None, str]]:
     yield from ((expectation.source, f"expect. {_LEAVE_OUT}") for expectation in spec.expect)
     yield from (
-        (None, f"{key}. {_LEAVE_OUT}") for key in ("resolution", "default_state") if getattr(spec, key)
+        (None, f"{key}. {_LEAVE_OUT}")
+        for key in ("resolution", "default_state", "priors")
+        if getattr(spec, key)
     )
     for chronicle in spec.chronicles.values():
         yield from _unsayable_keys(chronicle)
@@ -148,7 +150,7 @@ def _unsayable(spec: Spec, unit: Fraction | None) -> Iterator[tuple[Source | Non
 
 def _unsayable_keys(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
     owner = f"of {quoted(chronicle.name)}"
-    for key in ("signals", "examples"):
+    for key in ("signals", "weights", "examples"):
         if getattr(chronicle, key):
             yield chronicle.source, f"the {key} {owner}. {_LEAVE_OUT}"
     for key in ("same", "compare", "cooldown"):

@@ -9,12 +9,12 @@ from chronoc.errors import SpecError
 from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec
 from chronoc.model.delays import SECONDS_IN
 from chronoc.specs import phrases
-from chronoc.specs.chronicles import read_chronicle
+from chronoc.specs.chronicles import read_chronicle, read_weights
 from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
 from chronoc.specs.nodes import Node
 
 VERSION = 1
-SPEC_KEYS = ("version", "resolution", "log", "default_state", "chronicles", "expect")
+SPEC_KEYS = ("version", "resolution", "log", "default_state", "priors", "chronicles", "expect")
 EXPECTATION_KEYS: tuple[Literal["implies", "exclusive", "compatible"], ...] = (
     "implies",
     "exclusive",
@@ -52,6 +52,7 @@ def read_spec(root: Node, problems: Problems) -> Spec:
         problems.attempt(_resolution, fields.get("resolution")),
         problems.each(partial(_expectation, problems), fields.get("expect")),
         problems.attempt(phrase, fields.get("default_state")),
+        problems.attempt(read_weights, fields.get("priors")) or (),
     )
 
 

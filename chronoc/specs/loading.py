@@ -17,6 +17,7 @@ from chronoc.specs.writing import as_mapping
 
 FORMATS = {".yaml": "yaml", ".yml": "yaml", ".crs": "crs"}
 IN_MEMORY = "<spec>"
+_STATES = ("default_state", "priors")
 
 
 class HasSpec(Protocol):
@@ -49,7 +50,7 @@ def load(source: SpecSource) -> Spec:
 
 def load_for_checking(source: SpecSource) -> Spec:
     """Like `load`, but settings that only bear on logs are left out where the files disagree."""
-    return _joined(list(_parts(source)), optional={*LogOptions.__annotations__, "default_state"} - {"unit"})
+    return _joined(list(_parts(source)), optional={*LogOptions.__annotations__, *_STATES} - {"unit"})
 
 
 def loads(text: str, file: str = IN_MEMORY) -> Spec:
@@ -162,8 +163,9 @@ def _joined(parts: Sequence[_Part], optional: Collection[str] = ()) -> Spec:
     _raise_any([part.problems for part in parts])
     settings = _agreed(parts, optional)
     resolution, default_state = settings.pop("resolution", None), settings.pop("default_state", None)
+    priors = tuple(settings.pop("priors", {}).items())
     expect = tuple(expectation for part in parts for expectation in part.spec.expect)
-    return Spec(chronicles, cast(LogOptions, settings), resolution, expect, default_state)
+    return Spec(chronicles, cast(LogOptions, settings), resolution, expect, default_state, priors)
 
 
 def _find_unknown_names(part: _Part, chronicles: Mapping[str, Chronicle]) -> None:
@@ -191,6 +193,7 @@ def _agreed(parts: Sequence[_Part], optional: Collection[str]) -> dict[str, Any]
             **spec.log,
             "resolution": spec.resolution,
             "default_state": spec.default_state,
+            "priors": dict(spec.priors) or None,
         }.items():
             if value is None:
                 continue

@@ -68,6 +68,7 @@ def as_mapping(spec: Spec) -> dict[str, Any]:
     )
     chronicles = _Block({name: _chronicle(chronicle) for name, chronicle in spec.chronicles.items()})
     expect = _Lines(_Block({expected.kind: list(expected.chronicles)}) for expected in spec.expect)
+    head |= _given(priors=dict(spec.priors))
     return _Block(head | {"chronicles": chronicles} | _given(expect=expect))
 
 
