@@ -53,7 +53,7 @@ def timed(events):
 
 
 def _polars_read(frame, ending):
-    """Polars reading the three columns. Told the format of dates, it is faster than with `try_parse_dates`."""
+    """Polars reading the three columns. A format for dates is faster than `try_parse_dates`."""
     if ending == "parquet":
         return partial(pl.read_parquet, columns=COLUMNS)
     if frame["time"].dtype != pl.Datetime:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -33,7 +33,7 @@ class Assembler:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.rows_read = 0
-        self._dates = DateReader(settings)
+        self.dates = DateReader(settings)
         self._noted = False
 
     def log(self, tables: Sequence[Table]) -> EventLog:
@@ -51,11 +51,11 @@ class Assembler:
         id_column, sequences = ids or (None, rows.by_table(stems))
         cells = rows.dates("time", "end") if self.settings.end else rows.dates("time")
         origins = _origins(rows, sequences, len(cells))
-        ticks, clock = self._dates.read(cells, origins, any(table.decimal_comma for table in rows.tables))
-        if (coded := rows.tables[0].coded) and coded.places:
-            clock = replace(clock, places=coded.places)
+        ticks, clock = self.dates.read(cells, origins, any(table.decimal_comma for table in rows.tables))
+        for places in rows.tables[0].scaled.values():
+            clock = replace(clock, places=places)
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
-        flaws = find_flaws(rows, cells, ticks, types, sequences, self._dates.time_format)
+        flaws = find_flaws(rows, cells, ticks, types, sequences, self.dates)
         bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)
         attributes, aliases = _attributes(rows, self.settings, parts, types, id_column)
         log = EventLog(
@@ -88,13 +88,13 @@ class Assembler:
                 options[role] = names[0] if len(names) == 1 else names
         if pattern := rows.tables[0].defaults.get("pattern"):
             options["pattern"] = pattern
-        if self._dates.order:
-            options["time_format"] = self._dates.order
-        for key, value in self.settings.given.items():
+        if self.dates.order:
+            options["time_format"] = self.dates.order
+        for key, value in cast(dict[str, Any], self.settings.given).items():
             if key not in ("since", "until", "skip_bad_rows"):
                 texts = list(as_names(str(parse_delay(value)) if key == "debounce" else value))
                 options[key] = texts[0] if len(texts) == 1 else texts
-        return LogOptions(**options)  # type: ignore[typeddict-item]
+        return cast(LogOptions, options)
 
 
 def _file_names(sources: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -136,8 +136,8 @@ def _attributes(
         if by_code is not None:
             aliases[name] = Alias("types", by_code)
         else:
-            attributes = attributes.hstack([part.text().replace("", None).alias(name)])
-    return attributes, aliases
+            attributes[name] = part.text().replace("", None)
+    return pl.DataFrame(attributes), aliases
 
 
 def _period(ticks: pl.Series, clock: Clock) -> Interval:
@@ -146,6 +146,7 @@ def _period(ticks: pl.Series, clock: Clock) -> Interval:
     if last - first > MAX_SPAN:
         raise LimitError(
             f"the dates run from {clock.plain_date(first)} to {clock.plain_date(last)}, which is more than"
-            " 2^62 of their smallest step (146 years of nanoseconds). Correct the odd one, or use fewer digits."
+            " 2^62 of their smallest step (146 years of nanoseconds)."
+            " Correct the odd one, or use fewer digits."
         )
     return Interval(Fraction(first), Fraction(last))

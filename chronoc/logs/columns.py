@@ -13,10 +13,10 @@ _USUAL = {
     "time": """time time:timestamp timestamp datetime event_time event_timestamp event_date complete_timestamp
         start_timestamp start_time start_date start time_created created_at occurred_at logged_at raised_at
         alarm_time log_time time_utc timestamp_utc date ts epoch t""",
-    "event": """event type event_type activity concept:name event_name activity_name alarm alarm_type alarm_name
-        alarm_code alarm_id event_code action event_id""",
-    "sequence": """sequence sequence_id seq_id case case_id case:concept:name trace trace_id device_id machine_id
-        run_id session_id patient_id device machine run""",
+    "event": """event type event_type activity concept:name event_name activity_name alarm alarm_type
+        alarm_name alarm_code alarm_id event_code action event_id""",
+    "sequence": """sequence sequence_id seq_id case case_id case:concept:name trace trace_id device_id
+        machine_id run_id session_id patient_id device machine run""",
 }
 USUAL = {role: names.split() for role, names in _USUAL.items()}
 DAY_NAMES = ("date", "day", "event_date", "start_date")
@@ -49,12 +49,12 @@ def usual(role: str, names: Sequence[str]) -> str | None:
     return next((find(name, names) for name in USUAL[role] if folded(name) in present), None)
 
 
-def roles_in(names: Sequence[str], settings: Settings) -> int:
-    """How many of the roles these names could fill, which tells a header from a title."""
-    asked = (settings.time, settings.event, [settings.sequence] if settings.sequence else [])
-    return sum(
-        any(find(name, names) for name in given) or usual(role, names) is not None
-        for role, given in zip(USUAL, asked, strict=True)
+def is_header(cells: Sequence[str], settings: Settings) -> bool:
+    """Whether these cells name a column of dates and one of types. `Date:` is a caption, not a name."""
+    names = [cell for cell in cells if not cell.rstrip().endswith(":")]
+    return all(
+        any(find(name, names) for name in given) or usual(role, names)
+        for role, given in (("time", settings.time), ("event", settings.event))
     )
 
 
@@ -111,13 +111,15 @@ def needed(names: Sequence[str], settings: Settings) -> list[str]:
     return [name for name in names if name in wanted]
 
 
-def label_columns(names: Sequence[str], settings: Settings) -> set[str]:
-    """The columns of types and sequence ids, as far as they can be told."""
+def simple_columns(names: Sequence[str], settings: Settings) -> list[str] | None:
+    """The one column of dates and then those of labels, unless an option needs their text."""
     try:
         columns = find_columns("", names, settings, LogOptions())
     except LogError:
-        return set()
-    return {name for name in (*columns.event, columns.sequence) if name is not None}
+        return None
+    needs_text = columns.end or settings.extractions or "time_format" in settings.given
+    is_shared = len(set(columns.used)) < len(columns.used)
+    return None if needs_text or is_shared or len(columns.time) > 1 else columns.used
 
 
 def _listed(names: Sequence[str]) -> str:

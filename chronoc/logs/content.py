@@ -25,7 +25,7 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 @dataclass(frozen=True)
 class Content:
-    """`data` starts at line `first_line` of the source `name`. `path` is set if it is that file, unchanged."""
+    """`data` starts at line `first_line` of the source `name`. `path` is a file with those bytes."""
 
     name: str
     data: bytes | mmap.mmap
@@ -113,8 +113,9 @@ class Content:
         try:
             return str(self.data, encoding)
         except UnicodeError as error:
+            line = self.line_at(getattr(error, "start", 0))
             raise LogError(
-                f"{self.name}:{self.line_at(getattr(error, 'start', 0))}: this is not {encoding.upper()} text."
+                f"{self.name}:{line}: this is not {encoding.upper()} text."
                 " Save it as UTF-8, or name its encoding: --encoding cp1252 or utf-16, for example."
             ) from None
 

@@ -19,7 +19,9 @@ from chronoc.logs.table import quoted
 from chronoc.model.delays import decimal_places
 from chronoc.progress import notes
 
+_COMPACT = r"^(199|20[0-4])[0-9](0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-2][0-9]([0-5][0-9]){2})?$"
 _PLACES = {"ms": 3, "us": 6, "ns": 9}
+_YEAR_10000 = 253_402_300_800
 _MAX_MICROS_WITH_NANOS = 2**63 // 1000 - 1
 
 
@@ -65,6 +67,16 @@ class DateReader:
     def zone(self) -> str | None:
         return self.settings.given.get("timezone")
 
+    @property
+    def advice(self) -> str:
+        """What may be wrong with a date that could not be read."""
+        if self.clock is not None and not self.clock.timed:
+            return "The other dates are numbers, which must be less than 2^63."
+        if "%" in (self.time_format or ""):
+            return f"It does not fit --time-format '{self.time_format}', or does not exist."
+        skipped = f"clocks in {self.zone} skipped it" if self.zone else "its zone needs --timezone"
+        return f"It does not exist, or {skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
+
     def _read(self, column: pl.Series, origins: Origins, decimal_comma: bool) -> Dates:
         if column.dtype.is_temporal():
             return self._stored(column, origins)
@@ -72,20 +84,27 @@ class DateReader:
             column = column.cast(pl.String)
         if self.time_format in ("epoch", "%s"):
             return self._epochs(column, decimal_comma)
-        if "%" not in (self.time_format or "") and self._is_numeric(column):
+        if "%" not in (self.time_format or "") and self._is_numeric(column) and not self._is_compact(column):
             ticks, places = exact_numbers(column, decimal_comma)
             return Dates(ticks, Clock(places, unit=self.settings.unit))
         return self._spelled(column.cast(pl.String), origins)
 
     def _is_numeric(self, column: pl.Series) -> bool:
-        if column.dtype.is_numeric():
-            return True
         if self.clock is not None:
             return not self.clock.timed
+        if column.dtype.is_numeric():
+            return True
         sample = column.drop_nulls().head(25).str.strip_chars()
         numbers = sample.filter(sample.str.contains(NUMBER))
         dotted_days = sum(text.count(".") > 1 and bool(format_for(text, "day-first")) for text in numbers)
         return 2 * (len(numbers) - dotted_days) >= (sample != "").sum()
+
+    def _is_compact(self, column: pl.Series) -> bool:
+        """Whether numbers are all spelled like 20240301 or 20240301083000, as ticks hardly ever are."""
+        if self.settings.unit or self.clock is not None:
+            return False
+        parts = column.head(100), column
+        return all(cells.cast(pl.String).str.contains(_COMPACT).all() for cells in parts)
 
     def _stored(self, column: pl.Series, origins: Origins) -> Dates:
         if column.dtype == pl.Date:
@@ -106,8 +125,8 @@ class DateReader:
         seconds = (self.settings.unit or 1) * Fraction(1, 10**places)
         fine = next((fine for fine in _PLACES.values() if decimal_places(seconds) <= fine), 9)
         factor = seconds * 10**fine
-        scaled = ticks.cast(pl.Int128) * factor.numerator // factor.denominator
-        if (scaled.abs() > 253_402_300_800 * 10**fine).any():
+        scaled = pl.select(pl.lit(ticks).cast(pl.Int128) * factor.numerator // factor.denominator).to_series()
+        if (scaled.cast(pl.Float64).abs() > _YEAR_10000 * 10.0**fine).any():
             raise OptionError(
                 f"the epoch {column.max()!s} is past the year 9999. Say its unit: --unit ms, us or ns."
             )
@@ -162,8 +181,8 @@ class DateReader:
         instants, guessed = as_instants(local, self.zone or "UTC", origins.runs())
         if len(guessed):
             notes.warning(
-                f"{origins.place(guessed[0])}: {local[guessed[0]]} is ambiguous: it came twice in {self.zone},"
-                " and the order of the rows does not say which is meant. The first is taken"
+                f"{origins.place(guessed[0])}: {local[guessed[0]]} is ambiguous: it came twice in"
+                f" {self.zone}, and the order of the rows does not say which. The first is taken"
                 f" ({len(guessed):,} in all). Dates with offsets would settle it."
             )
         return instants

@@ -8,6 +8,7 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.jit import Int32s
+from chronoc.logs.dates import DateReader
 from chronoc.logs.gathering import Gathered
 from chronoc.logs.labelling import unnamed_rows
 from chronoc.logs.labels import Labels
@@ -19,7 +20,12 @@ Flaw = tuple[Any, Callable[[int], str]]
 
 
 def find_flaws(
-    rows: Gathered, cells: pl.Series, ticks: pl.Series, types: Labels, sequences: Labels, format: str | None
+    rows: Gathered,
+    cells: pl.Series,
+    ticks: pl.Series,
+    types: Labels,
+    sequences: Labels,
+    dates: DateReader,
 ) -> list[Flaw]:
     size, faults = len(types.codes), rows.faults
 
@@ -29,18 +35,14 @@ def find_flaws(
     def unreadable(cell: int) -> str:
         if is_blank(cell):
             return "the date is missing."
-        how = f" with --time-format '{format}'" if format else ""
-        return (
-            f"cannot read the date {quoted(cells[cell])}{how}. It may not exist, in its year or its time zone,"
-            " or may need --time-format with codes such as '%d/%m/%Y %H:%M:%S'."
-        )
+        return f"cannot read the date {quoted(cells[cell])}. {dates.advice}"
 
     starts = ticks.head(size)
     flaws: list[Flaw] = [
         (np.array(sorted(faults)), faults.__getitem__),
         (starts.is_null().arg_true().to_numpy() if starts.has_nulls() else (), unreadable),
         (unnamed_rows(types), lambda _: "the event type is missing."),
-        (unnamed_rows(sequences), lambda _: "the sequence id is missing."),
+        (unnamed_rows(sequences), lambda _: "the sequence id is missing (--sequence none needs none)."),
     ]
     if len(ticks) > size:  # An empty end is that of an event still going on.
         ends, written = ticks.slice(size), cells.slice(size)

@@ -13,7 +13,7 @@ from chronoc.logs.columns import Columns, find_columns
 from chronoc.logs.labelling import as_text_or_whole, labels_of, trimmed
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
-from chronoc.logs.numbers import with_decimal_points
+from chronoc.logs.numbers import plain_if_numbers
 from chronoc.logs.settings import Settings
 from chronoc.logs.spellings import TIME_OF_DAY
 from chronoc.logs.table import Table
@@ -87,8 +87,8 @@ class Gathered:
 
     def _labels(self, names: Sequence[str | None], otherwise: Sequence[str | None]) -> tuple[str, Labels]:
         column, first = next(filter(None, names)), self.tables[0]
-        if first.coded:
-            return column, trimmed(Labels(first.frame[column].to_numpy(), first.coded.names[column]))
+        if column in first.coded:
+            return column, trimmed(Labels(first.frame[column].to_numpy(), first.coded[column]))
         pieces = []
         for table, name, constant in zip(self.tables, names, otherwise, strict=True):
             if name is None:
@@ -99,7 +99,7 @@ class Gathered:
                 pieces.append(as_text_or_whole(table.frame[name]))
         return column, labels_of(_stacked(pieces, _plain_text))
 
-    def attributes(self, settings: Settings) -> pl.DataFrame:
+    def attributes(self, settings: Settings) -> dict[str, pl.Series]:
         """The columns without a role. Those of two tables are one if their names differ only in form."""
         wanted = None if settings.attributes is None else set(map(folded, settings.attributes))
         pieces: dict[str, dict[int, pl.Series]] = {}
@@ -110,9 +110,9 @@ class Gathered:
                 if column.name not in roles and (wanted is None or folded(column.name) in wanted):
                     name = spelling.setdefault(folded(column.name), column.name)
                     name = column.name if index in pieces.get(name, ()) else name
-                    cells = with_decimal_points(column) if table.decimal_comma else column
+                    cells = column if table.typed else _tidied(column, table.decimal_comma)
                     pieces.setdefault(name, {})[index] = cells
-        return pl.DataFrame({name: self._filled(by_table) for name, by_table in pieces.items()})
+        return {name: self._filled(by_table) for name, by_table in pieces.items()}
 
     def _filled(self, by_table: dict[int, pl.Series]) -> pl.Series:
         nothing = next(iter(by_table.values())).clear
@@ -123,7 +123,8 @@ class Gathered:
 
 
 def _with_extractions(table: Table, settings: Settings) -> Table:
-    for column, regex, groups in settings.extractions:
+    for extraction in settings.extractions:
+        column, regex, groups = extraction.fitted(table.columns)
         name = find(column, table.frame.columns)
         if name is None:
             raise LogError(
@@ -138,6 +139,15 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
         names = list(dict.fromkeys([*table.columns, *groups]))
         table = replace(table, frame=table.frame.with_columns(filled), columns=names)
     return table
+
+
+def _tidied(column: pl.Series, decimal_comma: bool) -> pl.Series:
+    """Text without the spaces around it, and numbers spelled so that they can be ordered."""
+    if column.dtype != pl.String:
+        return column
+    if column.str.contains(r"^\s|\s$|^$").any():
+        column = column.str.strip_chars().replace("", None)
+    return plain_if_numbers(column, decimal_comma)
 
 
 def _columns_of(table: Table, settings: Settings) -> Columns:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Int32s
+from chronoc.jit import Int32s, lean_kernel
 from chronoc.logs.labels import Labels
 
 JOINER = "+"
@@ -67,3 +67,9 @@ def compacted(labels: Labels) -> Labels:
     if used.all():
         return labels
     return Labels((np.cumsum(used, dtype=np.int32) - 1)[labels.codes], labels.names.filter(used))
+
+
+@lean_kernel
+def renumber(codes: Int32s, table: Int32s) -> None:
+    for row in range(len(codes)):
+        codes[row] = table[np.uint32(codes[row])]

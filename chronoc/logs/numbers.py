@@ -103,8 +103,8 @@ def _plainly_spelled(text: pl.Series, decimal_comma: bool) -> pl.Series:
         plain = pl.when(cell.str.contains(_COMMA_DECIMAL)).then(_with_point(cell))
     elif decimal.any():
         raise LogError(
-            f"the date {quoted(commas.filter(decimal)[0])} could have a decimal comma or a thousands separator."
-            " Save the numbers without separators, or with a decimal point."
+            f"the date {quoted(commas.filter(decimal)[0])} could have a decimal comma or a thousands"
+            " separator. Save the numbers without separators, or with a decimal point."
         )
     else:
         return text
@@ -115,10 +115,12 @@ def _with_point(cell: pl.Expr) -> pl.Expr:
     return cell.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
 
 
-def with_decimal_points(column: pl.Series) -> pl.Series:
-    """A column of numbers with decimal commas, respelled so that it can be ordered. Any other as it is."""
-    if column.dtype != pl.String or not column.str.contains(",", literal=True).any():
-        return column
-    if not column.str.contains(_COMMA_DECIMAL).all():
-        return column
-    return column.to_frame().select(_with_point(pl.first())).to_series()
+def plain_if_numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
+    """A column that is mostly numbers, some with commas, with decimal points. Any other as it is."""
+    sample = text.drop_nulls().head(1000)
+    if 2 * sample.str.contains(NUMBER).sum() <= len(sample) or not text.str.contains(",", literal=True).any():
+        return text
+    try:
+        return _plainly_spelled(text, decimal_comma)
+    except LogError:  # `1,234` could be either, so it stays text.
+        return text

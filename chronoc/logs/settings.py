@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
 from chronoc.errors import OptionError, suggestion
+from chronoc.logs.names import find
 from chronoc.model import LogOptions, parse_delay
 from chronoc.model.delays import SECONDS_IN
 
@@ -20,6 +21,14 @@ class Extraction(NamedTuple):
     column: str
     regex: str
     groups: tuple[str, ...]
+
+    def fitted(self, columns: Sequence[str]) -> "Extraction":
+        """This, or the same text cut at a later colon if a column's name holds one, as `org:group` does."""
+        more, colon, regex = self.regex.partition(":")
+        if find(self.column, columns) or not colon:
+            return self
+        later = Extraction(f"{self.column}:{more}", regex, self.groups).fitted(columns)
+        return later if find(later.column, columns) else self
 
 
 @dataclass(frozen=True)
@@ -61,8 +70,8 @@ def set_options(options: LogOptions) -> LogOptions:
     known = LogOptions.__annotations__
     for key in options.keys() - known:
         raise OptionError(f'"{key}" is not an option.{suggestion(key, known)}')
-    given: Any = {key: value for key, value in options.items() if value not in (None, "", [], ())}
-    return LogOptions(**given)
+    given = {key: value for key, value in options.items() if value not in (None, "", [], ())}
+    return cast(LogOptions, given)
 
 
 def named_groups(regex: str, option: str) -> tuple[str, ...]:

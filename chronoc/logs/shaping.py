@@ -51,7 +51,7 @@ def _with_types(log: EventLog, types: Labels, old_codes: np.ndarray) -> EventLog
 
 
 def _with_attribute(log: EventLog, column: pl.Series) -> EventLog:
-    return replace(log, attributes=log.attributes.drop(column.name, strict=False).hstack([column]))
+    return replace(log, attributes=pl.DataFrame({**log.attributes.to_dict(), column.name: column}))
 
 
 def _debounced(log: EventLog, ends: pl.Series | None, delay: DelayLike) -> tuple[EventLog, pl.Series | None]:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import sys
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path, PurePath
 from typing import Any
@@ -31,28 +32,50 @@ _SIGNATURES = {
     b"PK\x03\x04": "excel",
     b"\xd0\xcf\x11\xe0": "excel",
 }
+_FEW_BYTES = 1000
 _NOT_A_LOG = re.compile(r"[._]|~\$|(licen[cs]e|readme|notice|copying)(\.|$)|.*\.(md|ya?ml)$", re.IGNORECASE)
 
 
 def tables_of(source: Any, settings: Settings) -> list[Table]:
     """A table for each file or frame of `source`."""
     many = isinstance(source, list | tuple) and source and all(map(_is_whole_source, source))
-    tables, seen = [], set()
-    for number, item in enumerate(source if many else [source]):
-        if isinstance(item, str | os.PathLike) and item != "-":
-            for path in paths_of(item, settings):
-                if path.resolve() not in seen:  # Two globs may overlap.
-                    seen.add(path.resolve())
-                    tables.append(read_content(Content.of_file(path), settings))
-        elif isinstance(item, str | bytes) or hasattr(type(item), "read"):
-            tables.append(read_content(_stream_content(item), settings))
+    items = source if many else [source]
+    tables, empty = [], []
+    for number, item in enumerate(_each_file(items)):
+        if not isinstance(item, Content):
+            tables.append(frames.read(item, f"log_{number}" if len(items) > 1 else "log", settings))
+        elif len(item.data) < _FEW_BYTES and not item.opening().head.strip():
+            empty.append(item.name)
         else:
-            tables.append(frames.read(item, f"log_{number}" if many and len(source) > 1 else "log", settings))
+            tables.append(read_content(item, settings))
+    if not tables:
+        raise LogError(f"{empty[0]} is empty. A log needs at least a header, such as time,event.")
+    if empty:
+        notes.warning(f"left out, being empty: {_first_few(empty)}")
     return tables
 
 
+def _each_file(items: Sequence[Any]) -> Iterator[Any]:
+    """The content of each file or pipe that `items` name. Frames pass through."""
+    seen = set()
+    for item in items:
+        if isinstance(item, str | os.PathLike) and item != "-":
+            for path in paths_of(item):
+                if path.resolve() not in seen:  # Two globs may overlap.
+                    seen.add(path.resolve())
+                    yield Content.of_file(path)
+        elif isinstance(item, str | bytes) or hasattr(type(item), "read"):
+            yield _stream_content(item)
+        else:
+            yield item
+
+
+def _first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
 def _is_whole_source(item: Any) -> bool:
-    return isinstance(item, str | os.PathLike) or hasattr(item, "columns") or hasattr(item, "read")
+    return isinstance(item, str | os.PathLike) or hasattr(item, "columns") or hasattr(type(item), "read")
 
 
 def _stream_content(stream: Any) -> Content:
@@ -62,23 +85,21 @@ def _stream_content(stream: Any) -> Content:
     return Content(str(getattr(stream, "name", "log")), data.encode() if isinstance(data, str) else data)
 
 
-def paths_of(name: str | os.PathLike[str], settings: Settings) -> list[Path]:
+def paths_of(name: str | os.PathLike[str]) -> list[Path]:
     """The files that a path, a folder or a glob stands for, in natural order."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111
     if os.path.isdir(path):  # noqa: PTH112
-        return _logs_in(path, settings)
+        return _logs_in(path)
     if os.path.exists(path):  # noqa: PTH110
         return [path]
     if matches := sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural):  # noqa: PTH207
-        return [match for match in matches if match.is_file()] or [
-            p for m in matches for p in _logs_in(m, settings)
-        ]
+        return [match for match in matches if match.is_file()] or [p for m in matches for p in _logs_in(m)]
     nearby = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH112, PTH208
     raise LogError(f"cannot read {name}: there is no such file.{suggestion(path.name, nearby)}")
 
 
-def _logs_in(folder: Path, settings: Settings) -> list[Path]:
-    """The files that end like logs, at any depth; or all of them if none does or a pattern is given."""
+def _logs_in(folder: Path) -> list[Path]:
+    """The files that end like logs, at any depth; or all of them if none does."""
     files = [
         path
         for path in sorted(folder.rglob("*"), key=_natural)
@@ -89,9 +110,7 @@ def _logs_in(folder: Path, settings: Settings) -> list[Path]:
     if not logs:
         raise LogError(f"the folder {folder} holds no log. Name a file, or another folder.")
     if others := sorted({path.name for path in set(files) - set(logs)}):
-        notes.warning(
-            f"left out of {folder}, by their endings: {', '.join(others[:5])}{', ...' * (len(others) > 5)}"
-        )
+        notes.warning(f"left out of {folder}, by their endings: {_first_few(others)}")
     return logs
 
 
@@ -118,7 +137,7 @@ def read_content(content: Content, settings: Settings) -> Table:
 
 
 def reader_for(content: Content, settings: Settings) -> str:
-    """The module that reads `content`: the one asked for, else by its first bytes, its name or its first lines."""
+    """The module that reads `content`: the one asked for, else by its signature, name or first lines."""
     if name := settings.given.get("input_format"):
         require_choice("--input-format", name, READERS)
         return READERS[name]
@@ -138,6 +157,6 @@ def _by_first_lines(content: Content, settings: Settings) -> str:
         return "xes"
     if spmf.fits(content):
         return "spmf"
-    if delimited.best_layout(content, settings).found.roles:
+    if delimited.best_layout(content, settings).found.sure:
         return "delimited"
     return "raw_text" if raw_text.fitting_preset(content) else "delimited"

@@ -82,6 +82,8 @@ def format_for(text: str, order: str) -> str | None:
             rest = text[start.end() :]
             if not rest:
                 return day
+            if day == "%Y%m%d" and re.fullmatch("[0-9]{6}", rest):
+                return day + "%H%M%S"
             if rest[0] in "T :_-" and (time := _time_format(rest[1:])):
                 return day + rest[0] + time
     return None

@@ -19,7 +19,7 @@ _MOST_FILES = 0.6
 class Survey:
     """Dates and delays are in ticks.
 
-    `files` has `file`, `events`, `first`, `last`, and `apart`: how far it is from the others, if it stands out.
+    `files` has `file`, `events`, `first`, `last`, and `apart`: how far off it is, if it stands out.
     `types` has `type`, `events`, `sequences`, `bursts`, `in_bursts` and `largest_burst`, commonest first.
     `sizes` are the least, median and greatest number of events in a sequence.
     `equal_dates` counts the events that share their date with another of their sequence.

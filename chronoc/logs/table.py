@@ -10,6 +10,7 @@ import polars.selectors as cs
 
 from chronoc.jit import Int64s
 from chronoc.logs.clock import Clock
+from chronoc.logs.labels import Labels
 from chronoc.model import LogOptions
 
 
@@ -21,14 +22,6 @@ class Unmatched(NamedTuple):
     text: str
 
 
-class Coded(NamedTuple):
-    """Columns that a reader has numbered already: codes into `names`, and `date` times 10**`places`."""
-
-    names: Mapping[str, pl.Series]
-    date: str
-    places: int
-
-
 @dataclass(frozen=True)
 class Table:
     """The rows of one source, of whose `columns` the `frame` may hold only those that are needed.
@@ -36,6 +29,8 @@ class Table:
     `lines` numbers each row as its source does, or the first if the others follow on.
     `faults` says why a row, by its index, could not be split into cells.
     `defaults` are options that the format implies, and `decimal_comma` that it favours `1,5` for 1.5.
+    The cells of a `typed` source are as a program stored them, and need no tidying.
+    A fast reader may leave a column as codes into its `coded` names, or `scaled` by that power of ten.
     """
 
     source: str
@@ -46,8 +41,10 @@ class Table:
     faults: Mapping[int, str] = field(default_factory=dict)
     defaults: LogOptions = field(default_factory=LogOptions)
     decimal_comma: bool = False
+    typed: bool = False
     unmatched: Unmatched | None = None
-    coded: Coded | None = None
+    coded: Mapping[str, pl.Series] = field(default_factory=dict)
+    scaled: Mapping[str, int] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         line = self.lines + row if isinstance(self.lines, int) else self.lines[row]
@@ -55,15 +52,15 @@ class Table:
             f"{self.source}:{line}" if self.line_word == "line" else f"{self.source}, {self.line_word} {line}"
         )
 
+    def with_labels(self, labels: Mapping[str, Labels]) -> "Table":
+        frame = self.frame.with_columns(pl.Series(name, own.codes) for name, own in labels.items())
+        return replace(self, frame=frame, coded={name: own.names for name, own in labels.items()})
+
     def decoded(self) -> "Table":
         """This table with cells that stand alone, to be put end to end with those of another."""
-        if self.coded is None:
-            return self
-        names, date, places = self.coded
-        cells = [texts.gather(self.frame[name]).alias(name) for name, texts in names.items()]
-        if places:
-            cells.append(Clock(places).delays(self.frame[date]).alias(date))
-        return replace(self, frame=self.frame.with_columns(cells), coded=None)
+        cells = [names.gather(self.frame[name]).alias(name) for name, names in self.coded.items()]
+        cells += [Clock(places).delays(self.frame[name]).alias(name) for name, places in self.scaled.items()]
+        return replace(self, frame=self.frame.with_columns(cells), coded={}, scaled={}) if cells else self
 
     def empty_rows(self) -> pl.Series | None:
         """Which rows have nothing in any cell of `frame`, if there are such rows."""

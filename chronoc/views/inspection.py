@@ -75,7 +75,8 @@ def _bursts(log: EventLog, found: Survey) -> str:
     meaning = f"{BURST_SIZE} or more of one type, {gap}"
     if not (bursts := int(found.types["bursts"].sum())):
         return f"none ({meaning})"
-    return f"{_share(int(found.types['in_bursts'].sum()), len(log))} are in {counted(bursts, 'burst')} ({meaning})"
+    share = _share(int(found.types["in_bursts"].sum()), len(log))
+    return f"{share} are in {counted(bursts, 'burst')} ({meaning})"
 
 
 def _files(files: pl.DataFrame, clock: Clock) -> Iterator[RenderableType]:

@@ -1,22 +1,60 @@
 """Parquet and Arrow files."""
 
+import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from chronoc.errors import LogError
+from chronoc.jit import on_threads
+from chronoc.logs.columns import needed, simple_columns
 from chronoc.logs.content import Content
-from chronoc.logs.formats.frames import table_of
+from chronoc.logs.formats.frames import leaves, table_of
+from chronoc.logs.labelling import renumber
+from chronoc.logs.labels import Labels
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
+
+MANY_ROWS = 500_000
 
 
 def read(content: Content, settings: Settings) -> Table:
     scan = pl.scan_ipc if content.data[:6] == b"ARROW1" else pl.scan_parquet
     try:
-        return table_of(
-            scan(content.for_polars, glob=False, hive_partitioning=False), content.name, settings, stored=True
-        )
+        rows = scan(content.for_polars, glob=False, hive_partitioning=False)
+        return _streamed(rows, content.name, settings) or table_of(rows, content.name, settings)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).splitlines()[0]
+        reason = str(error).partition("\n")[0]
         raise LogError(
             f"{content.name} is not a whole Parquet or Arrow file ({reason}). Write it again."
         ) from None
+
+
+def _streamed(rows: pl.LazyFrame, source: str, settings: Settings) -> Table | None:
+    """A large table with no gaps in its dates and labels, copied batch by batch to where they will stay.
+
+    Read as categories, the file's own dictionary of labels never becomes text for each row.
+    """
+    schema, size = rows.collect_schema(), rows.select(pl.len()).collect().item()
+    names = schema.names()
+    if size < MANY_ROWS or list(leaves(schema)) != names or not (used := simple_columns(names, settings)):
+        return None
+    time, *labels = used
+    categories = {name: pl.Categories.random() for name in labels if schema[name] == pl.String}
+    if not categories or schema[time] not in (pl.Int64, pl.Datetime):
+        return None
+    arrays = {time: np.empty(size, np.int64)} | {name: np.empty(size, np.int32) for name in categories}
+    dense = (cs.by_name(name).cast(pl.Categorical(own)) for name, own in categories.items())
+    start = 0
+    for batch in rows.select(cs.by_name(time), *dense).collect_batches():
+        for column in batch.iter_columns():
+            if column.has_nulls():
+                return None
+            arrays[column.name][start : start + batch.height] = column.to_physical().to_numpy()
+        start += batch.height
+    ordered = {name: Labels.encode(own.to_series()) for name, own in categories.items()}
+    on_threads(lambda name: renumber(arrays[name], ordered[name].codes), ordered)
+    others = [name for name in needed(names, settings) if name not in arrays]
+    frame = pl.Series(time, arrays[time]).cast(schema[time]).to_frame()
+    frame = frame.hstack(rows.select(map(cs.by_name, others)).collect()) if others else frame
+    table = Table(source, frame, names, line_word="row", typed=True)
+    return table.with_labels({name: Labels(arrays[name], own.names) for name, own in ordered.items()})

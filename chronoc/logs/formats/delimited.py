@@ -16,14 +16,14 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from chronoc.errors import LogError
-from chronoc.logs.columns import find_columns, needed
+from chronoc.logs.columns import needed, simple_columns
 from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.formats.headers import TITLE_ROWS, Header, best_header
+from chronoc.logs.formats.records import MAX_COLUMNS, check_width
 from chronoc.logs.formats.scanning import Shape, scan
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Coded, Table, quoted
+from chronoc.logs.table import Table, quoted
 
 SEPARATORS = ",;\t|"
 LARGE = 32 * 2**20
@@ -48,10 +48,9 @@ def read(content: Content, settings: Settings) -> Table:
 
 def find_layout(content: Content, settings: Settings) -> Layout:
     layout = best_layout(content, settings)
-    if not layout.found.roles:
+    check_width(content.name, len(layout.names))
+    if not layout.found.sure:
         content.text()  # Another encoding is the likeliest cause, and the one to name.
-        if not content.head.strip():
-            raise LogError(f"{content.name} is empty. A log needs at least its header, such as time,event.")
     return layout
 
 
@@ -60,10 +59,10 @@ def best_layout(content: Content, settings: Settings) -> Layout:
     lines = content.head.split("\n", TITLE_ROWS)[:TITLE_ROWS]
     layouts = []
     for separator in SEPARATORS:
-        rows = [_cells(line, separator) for line in lines]
+        rows = [_cells(line, separator)[: MAX_COLUMNS + 1] for line in lines]
         found = best_header(rows, settings)
         layouts.append(Layout(separator, distinct(rows[found.row]), found.row + 1, found))
-        if found.roles:
+        if found.sure:
             break
     return max(layouts, key=lambda layout: layout.found)
 
@@ -101,28 +100,22 @@ def read_rows(content: Content, layout: Layout, settings: Settings) -> Table:
 
 def _scanned(content: Content, layout: Layout, settings: Settings, table: Table) -> Table | None:
     """`table` with its dates and labels, if the kernel can read them."""
-    try:
-        columns = find_columns(content.name, layout.names, settings, {})
-    except LogError:
+    if not (used := simple_columns(layout.names, settings)):
         return None
-    time, *labels = columns.used
-    needs_text = columns.end or settings.extractions or "time_format" in settings.given
-    if needs_text or len(columns.time) > 1 or len(set(columns.used)) < len(columns.used):
-        return None
+    time, *labels = used
     start = 0
     for _ in range(layout.top):
         start = content.data.find(b"\n", start) + 1
-    date, *places = map(layout.names.index, columns.used)
+    date, *places = map(layout.names.index, used)
     lines = content.head.split("\n")[layout.top : layout.top + 200]
     first_dates = ["".join(_cells(line, layout.separator)[date : date + 1]) for line in lines]
     found = scan(content.data, start, Shape(layout.separator, len(layout.names), date, places), first_dates)
     if found is None:
         return None
-    frame = pl.DataFrame(
-        {time: found.dates} | {name: own.codes for name, own in zip(labels, found.labels, strict=True)}
+    dated = replace(
+        table, frame=found.dates.to_frame(time), scaled={time: found.places} if found.places else {}
     )
-    names = {name: own.names for name, own in zip(labels, found.labels, strict=True)}
-    return replace(table, frame=frame, coded=Coded(names, time, found.places))
+    return dated.with_labels(dict(zip(labels, found.labels, strict=True)))
 
 
 def _lazy_rows(content: Content, layout: Layout) -> pl.LazyFrame:
@@ -157,7 +150,9 @@ def _any_rows(content: Content, layout: Layout, table: Table) -> Table:
     lines = StringIO(content.text(), newline="\n").readlines()
     records = _records(lines, layout)
     schema = dict.fromkeys(layout.names, pl.String)
-    frames, numbers, faults = [pl.DataFrame(schema=schema)], [], {}
+    frames = [pl.DataFrame(schema=schema)]
+    numbers: list[int] = []
+    faults: dict[int, str] = {}
     while block := list(islice(records, _ROWS_AT_ONCE)):
         faults |= {len(numbers) + row: why for row, (_, _, why) in enumerate(block) if why}
         numbers += [line for line, _, _ in block]

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from chronoc.errors import LogError
-from chronoc.logs.columns import label_columns, needed, usual
+from chronoc.logs.columns import needed, usual
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table, quoted
@@ -35,24 +35,19 @@ def read(source: Any, name: str, settings: Settings) -> Table:
         raise LogError(f"cannot read this {type(source).__name__} as a table of events: {error}") from None
 
 
-def table_of(
-    frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings, stored: bool = False
-) -> Table:
-    """The needed columns of `frame`. The fields of a nested column are named with dots.
-
-    Labels that are `stored` in a file are read as categories, which spares making text of each row.
-    """
+def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings) -> Table:
+    """The needed columns of `frame`. The fields of a nested column are named with dots."""
     by_name = leaves(frame.collect_schema())
     names = list(by_name)
-    if stored:
-        for name in label_columns(names, settings):
-            if frame.select(by_name[name]).collect_schema().dtypes() == [pl.String]:
-                by_name[name] = by_name[name].cast(pl.Categorical(pl.Categories.random()))
 
     def table(columns: list[str]) -> Table:
         chosen = frame.select(by_name[name].alias(name) for name in columns)
         return Table(
-            source, chosen.collect() if isinstance(chosen, pl.LazyFrame) else chosen, names, 0, "row"
+            source,
+            chosen.collect() if isinstance(chosen, pl.LazyFrame) else chosen,
+            names,
+            line_word="row",
+            typed=True,
         )
 
     some = table(needed(names, settings))
@@ -93,7 +88,7 @@ def _from_pandas(source: Any, settings: Settings) -> pl.DataFrame:
 def _pandas_column(name: str, cells: Any) -> pl.Series:
     try:
         if cells.dtype != object:
-            return pl.from_pandas(cells).alias(name)  # type: ignore[return-value]
+            return pl.Series(name, cells.reset_index(drop=True), nan_to_null=True)
     except ImportError:  # Polars needs PyArrow for pandas' own types, and pandas may come without it.
         pass
     return _column(name, cells.astype(object).where(cells.notna(), None))
@@ -110,19 +105,20 @@ def _from_events(events: list[Any]) -> pl.DataFrame:
     for number, row in enumerate(rows):
         if not isinstance(row, tuple | list) or len(row) not in (2, 3) or len(row) != len(rows[0]):
             raise LogError(
-                f"event {number} is {quoted(row)}. Write each event as (date, type) or (date, type, sequence),"
+                f"event {number} is {quoted(row)}. Write each as (date, type) or (date, type, sequence),"
                 ' or as a mapping such as {"time": 5, "event": "A"}.'
             )
     columns = [_column("", cells) for cells in zip(*rows, strict=True)]
     # Dates lead unless they plainly do not, as in ("A", 5).
-    time = next((place for place, column in enumerate(columns) if _could_be_dates(column)), 0)
+    time = max(range(len(columns)), key=lambda place: _likeness_to_dates(columns[place]))
     others = ["event", "sequence"] if time == 0 or len(columns) == 2 else ["sequence", "event"]
     names = [*others[:time], "time", *others[time:]]
     return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=False)])
 
 
-def _could_be_dates(column: pl.Series) -> bool:
-    return column.dtype != pl.String or bool(column.head(10).str.contains(r"^\W*[0-9]|[0-9]:[0-9]").any())
+def _likeness_to_dates(column: pl.Series) -> int:
+    text = column.head(100).cast(pl.String, strict=False)
+    return 2 if text.str.contains("[0-9]:[0-9]{2}").all() else int(text.str.contains(r"^\W*[0-9]").all() or 0)
 
 
 def _column(name: str, cells: Iterable[Any]) -> pl.Series:

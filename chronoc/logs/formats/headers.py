@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chronoc.logs.columns import roles_in
+from chronoc.logs.columns import is_header
 from chronoc.logs.settings import Settings
 
 TITLE_ROWS = 50
@@ -11,9 +11,9 @@ TITLE_ROWS = 50
 
 
 class Header(NamedTuple):
-    """The better of two is the greater: it names more roles, or else it is wider, or else it is higher up."""
+    """The better of two is the greater: it surely is one, or else is wider, or else is higher up."""
 
-    roles: int
+    sure: bool
     width: int
     height: int
 
@@ -23,12 +23,10 @@ class Header(NamedTuple):
 
 
 def best_header(rows: Sequence[Sequence[str | None]], settings: Settings) -> Header:
-    candidates = [Header(0, 0, 0)]
+    candidates = [Header(False, 0, 0)]
     for number, cells in enumerate(rows[:TITLE_ROWS]):
         names = [cell for cell in cells if cell and cell.strip()]
-        # One usual name proves little: a title or a row of data may hold the word "start" or "alarm".
-        roles = roles_in(names, settings)
-        candidates.append(Header(roles if roles > 1 else 0, len(names), -number))
-        if roles > 1:
+        candidates.append(Header(is_header(names, settings), len(names), -number))
+        if candidates[-1].sure:
             break
     return max(candidates)

@@ -28,9 +28,8 @@ def read(content: Content, settings: Settings) -> Table:
 
 def read_lines(content: Content, settings: Settings) -> Table:
     lines = content.lines()
-    frame, faults = _regular_lines(lines["text"]), {}
-    if frame is None:
-        frame, faults = _any_lines(lines["text"], content.name)
+    regular = _regular_lines(lines["text"])
+    frame, faults = _any_lines(lines["text"], content.name) if regular is None else (regular, {})
     if not frame.width:  # With no event to name the columns, those asked for are as good as any.
         names = [*(settings.time or ["time"]), *(settings.event or ["event"]), *settings.end]
         names += [settings.sequence] if settings.sequence else []
@@ -42,6 +41,10 @@ def _regular_lines(text: pl.Series) -> pl.DataFrame | None:
     """The rows, if every line is an object that Polars can read."""
     plain = text.str.starts_with("{") & (text.str.count_matches(r"[\[{]") <= _MAX_BRACKETS)
     if text.is_empty() or not plain.all():
+        return None
+    # Polars takes quadratic time to find a schema of very many fields.
+    keys = pl.first().str.extract_all(r'"[^"]*"\s*:').explode().n_unique()
+    if text.to_frame().lazy().select(keys).collect(engine="streaming").item() > MAX_COLUMNS:
         return None
     # Quoted, a decimal keeps the digits that a float would lose.
     data = text.str.replace_all(_DECIMAL_VALUE, '$1"$2"$3').str.join("\n").cast(pl.Binary).item()

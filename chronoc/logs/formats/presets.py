@@ -19,7 +19,8 @@ _RFC5424 = _RFC5424_START + (
 )
 # A collector puts its own date and the device's name before the line. The device's date is the finer.
 _CISCO_START = (
-    rf"^(?:<[0-9]+>(?:1 )?)?(?:{_STAMP} (?P<relayed_host>{_HOST}) |[0-9]+: (?P<origin_host>[A-Za-z][\w.-]*): )?"
+    rf"^(?:<[0-9]+>(?:1 )?)?"
+    rf"(?:{_STAMP} (?P<relayed_host>{_HOST}) |[0-9]+: (?P<origin_host>[A-Za-z][\w.-]*): )?"
     rf"[^%]*?(?P<time>{_STAMP}(?: (?:[A-Z]{{2,3}}T|UTC|MSK)\b)?)(?: (?P<host>{_HOST}) )?"
 )
 _CISCO = _CISCO_START + (

@@ -62,7 +62,7 @@ def fitting_preset(content: Content) -> str | None:
     if cisco and 2 * cisco >= syslog:
         return "cisco"
     # An ISO date and two words could be any program's log, so most lines must also have a `program:` tag.
-    tagged = lines.str.contains(r"^\S+(?: +\S+){1,4}: |^(?:<[0-9]+>)?1 ").sum()
+    tagged = lines.str.contains(r"^\S+(?: +\S+){1,4}: |^(?:<[0-9]+>)?1 |message repeated").sum()
     return "syslog" if 2 * min(syslog, int(tagged)) > len(lines) else None
 
 
@@ -129,7 +129,7 @@ def _repeated(rows: pl.DataFrame, source: str) -> pl.DataFrame:
         return rows
     if times.sum() - len(times) > MAX_REPEATS:
         raise LimitError(
-            f"{source}:{rows[_LINE][times.arg_max() or 0]}: repeated messages add more than {MAX_REPEATS:,} rows"
-            " to this file, which is the limit. Correct the count, or split the file."
+            f"{source}:{rows[_LINE][times.arg_max() or 0]}: repeated messages add more than "
+            f"{MAX_REPEATS:,} rows to this file, which is the limit. Correct the count, or split the file."
         )
     return rows[np.repeat(np.arange(rows.height), times.cast(pl.Int64).to_numpy())]

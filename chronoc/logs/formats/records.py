@@ -10,6 +10,14 @@ _ANY = "\0"
 """A column that keeps the height of rows that have no cell."""
 
 
+def check_width(source: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise LimitError(
+            f"{source} has more than {MAX_COLUMNS:,} different fields, which is the limit."
+            " Check that it has an event on each row, and no values in the names of fields."
+        )
+
+
 class Records:
     """A row may still be filled in until the next is added."""
 
@@ -31,11 +39,7 @@ class Records:
     def _pack(self) -> None:
         for row in self._rows:
             self._names.update(row)
-        if len(self._names) > MAX_COLUMNS:
-            raise LimitError(
-                f"{self._source} has more than {MAX_COLUMNS:,} different fields, which is the limit."
-                " Keep values out of the names of fields."
-            )
+        check_width(self._source, len(self._names))
         try:
             self._packed.append(pl.from_dicts(self._rows, dict.fromkeys([_ANY, *self._names], pl.String)))
         except (UnicodeError, pl.exceptions.PolarsError) as error:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, lean_kernel, on_threads, read_only
 from chronoc.logs.clock import Clock
+from chronoc.logs.labelling import renumber
 from chronoc.logs.labels import Labels
 
 Octets = NDArray[np.uint8]
@@ -113,14 +114,8 @@ def _merged(codes: Int32s, spans: Sequence[slice], texts: Sequence[str]) -> Labe
     own = pl.Series(texts).str.split("\n")
     merged = Labels.encode(own.explode())
     tables = np.split(merged.codes, own.list.len().cum_sum()[:-1].to_numpy())
-    on_threads(lambda job: _renumber(codes[job[0]], job[1]), zip(spans, tables, strict=True))
+    on_threads(lambda job: renumber(codes[job[0]], job[1]), zip(spans, tables, strict=True))
     return Labels(codes, merged.names)
-
-
-@lean_kernel
-def _renumber(codes: Int32s, table: Int32s) -> None:
-    for row in range(len(codes)):
-        codes[row] = table[np.uint32(codes[row])]
 
 
 @lean_kernel

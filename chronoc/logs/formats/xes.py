@@ -19,18 +19,18 @@ _DEFAULTS = LogOptions(event=["concept:name"], sequence=CASE)
 
 
 def read(content: Content, settings: Settings) -> Table:
-    """A row for each event, with the attributes of its trace as `case:KEY`. Nested attributes are left out."""
+    """A row for each event, with its trace's attributes as `case:KEY`. Nested attributes are left out."""
     reader = _Reader(content.name)
     reader.parse(content)
     events, traces = reader.events.frame(), reader.traces.frame()
     if events.is_empty():
         events = pl.DataFrame(schema=dict.fromkeys(["time:timestamp", "concept:name"], pl.String))
     if reader.trace_count:
-        cases = traces.rename(lambda key: f"case:{key}")
+        cases = {f"case:{key}": cells for key, cells in traces.to_dict().items()}
         numbers = pl.int_range(reader.trace_count, eager=True).cast(pl.String)
-        cases = cases.with_columns((cases[CASE].fill_null(numbers) if CASE in cases else numbers).alias(CASE))
+        cases[CASE] = cases.get(CASE, numbers).fill_null(numbers)
         owners = pl.Series(np.asarray(reader.owners)).replace(-1, None)
-        events = events.with_columns(cases.select(pl.all().gather(owners)).get_columns())
+        events = events.with_columns(cells.gather(owners).alias(name) for name, cells in cases.items())
     frame = pl.DataFrame([_with_plain_booleans(column) for column in events.iter_columns()])
     return Table(content.name, frame, frame.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
 
