@@ -133,7 +133,7 @@ class Check(Result):
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each chronicle, with the others that it implies or overlaps."""
-        others = defaultdict(list)
+        others: dict[tuple[str, str], list[str]] = defaultdict(list)
         for relation in self.verdicts.relations.values():
             others[relation.a, relation.verdict].append(relation.b)
         verdicts = ("implies", "overlaps", "unknown")

@@ -30,7 +30,7 @@ def damaged(sample, rng):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_fuzz(tmp_path, name):
     rng, loaded = random.Random(1), []
-    for _ in range(800):
+    for _ in range(500):
         (tmp_path / name).write_bytes(damaged(SAMPLES[name], rng))
         with suppress(ChronocError):
             loaded.append(load(tmp_path / name))

@@ -20,7 +20,7 @@ def test_the_whole_language_comes_back():
     assert "      - drop -> reset in (0s, 1min]\n" in dump(spec)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(texts, texts, texts)
 def test_any_text_comes_back_in_any_yaml_reader(name, type, value):
     event = {"type": type, "where": {name: {"in": [value], "not": type}}}

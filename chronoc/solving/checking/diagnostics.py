@@ -111,7 +111,9 @@ def _ambiguities(verdicts: Verdicts) -> Iterator[Diagnostic]:
                 "warning", "unknown", f"it is not known whether {claim}: {relation.reason}", names, places
             )
         else:
-            yield Diagnostic("error", "ambiguous", claim, names, places, tuple(_sharing(relation, verdicts)))
+            # Weights are how `diagnose` chooses between states, so there the overlap is by design.
+            severity: Severity = "warning" if a.weights and b.weights else "error"
+            yield Diagnostic(severity, "ambiguous", claim, names, places, tuple(_sharing(relation, verdicts)))
 
 
 def _weakness(relation: Relation) -> int:

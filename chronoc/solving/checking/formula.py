@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from ortools.sat.python import cp_model
+from ortools.sat.python.cp_model_helper import Literal
 
-Truth: TypeAlias = "bool | cp_model.IntVar | cp_model.NotBooleanVariable"
+Truth: TypeAlias = "bool | Literal"
 """A literal, or a truth value that is known without solving."""
 
 

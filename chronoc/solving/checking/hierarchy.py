@@ -23,7 +23,7 @@ class Hierarchy(NamedTuple):
         import networkx as nx
 
         condensed = nx.condensation(nx.DiGraph(edges))
-        groups = {node: sorted(members) for node, members in condensed.nodes(data="members")}
+        groups = {node: sorted(condensed.nodes[node]["members"]) for node in condensed}
         links = sorted((groups[a], groups[b]) for a, b in nx.transitive_reduction(condensed).edges)
 
         def named(group: list[int]) -> Group:

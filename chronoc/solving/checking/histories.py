@@ -15,7 +15,8 @@ from chronoc.solving.checking.terms import Terms, Undecided
 from chronoc.solving.checking.values import Cell, Values
 from chronoc.solving.solver import Answer, Budget, Status, solve
 
-SETTINGS: dict[str, int | bool] = {}
+SETTINGS = {"cp_model_presolve": False, "cp_model_probing_level": 0, "symmetry_level": 0}
+"""These models are solved several times faster than they are simplified."""
 
 
 @dataclass(eq=False)

@@ -1,5 +1,6 @@
 """Whether chronicles can hold, and with which delays. Most are decided without the solver."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +16,9 @@ from chronoc.solving.checking.zones import SHARED_VALUE
 
 Bounds = dict[tuple[int, int], Interval]
 """The delays between each pair of positions, the lesser first."""
+
+MAX_COPIES = 100_000
+"""The most rows that a witness gets for one count."""
 
 _FEW = 4
 
@@ -46,7 +50,26 @@ def find_history(chronicles: Sequence[Chronicle], terms: Terms) -> History | Non
 def _solved(chronicles: Sequence[Chronicle], terms: Terms) -> History | None:
     from chronoc.solving.checking.questions import bare_match, joint_match
 
-    return bare_match(chronicles[0], terms) if len(chronicles) == 1 else joint_match(chronicles, terms)
+    if len(chronicles) > 1:
+        return joint_match(chronicles, terms)
+    # A count that shares its types with no other is met by copies of one row, however many it needs.
+    [chronicle] = chronicles
+    uses = Counter(name for count in chronicle.counts for name in count.selector.types)
+    copied = [
+        count
+        for count in chronicle.counts
+        if 1 < count.min <= MAX_COPIES
+        and not count.distinct
+        and all(uses[n] == 1 for n in count.selector.types)
+    ]
+    counts = tuple(replace(count, min=1) if count in copied else count for count in chronicle.counts)
+    history = bare_match(replace(chronicle, counts=counts), terms)
+    if history is None:
+        return None
+    copies = {name: count.min - 1 for count in copied for name in count.selector.types}
+    return history + tuple(
+        row for row in history[len(chronicle.events) :] for _ in range(copies.get(row.type, 0))
+    )
 
 
 def shared_edges(chronicles: Sequence[Chronicle]) -> tuple[dict[str, int], list[Edge]]:

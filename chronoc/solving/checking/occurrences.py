@@ -71,10 +71,10 @@ class Occurrence:
             for row in rows:
                 self.model.imply(row.present, self._rows_of(count)[row])
         if matches:
-            for truth in self._conditions():
+            for truth in self.conditions():
                 self.model.require(truth)
         else:
-            self.model.require(*map(negation, self._conditions()))
+            self.model.require(*map(negation, self.conditions()))
 
     def require_bare(self) -> None:
         """Each added row is one without which its count would fall short."""
@@ -87,7 +87,8 @@ class Occurrence:
                     if other is not row:
                         model.imply(row.present, negation(self._repeats(count, row, other)))
 
-    def _conditions(self) -> Iterator[Truth]:
+    def conditions(self) -> Iterator[Truth]:
+        """Truths that all hold exactly when this is a match."""
         model, chronicle, events = self.model, self.chronicle, self.events
         for event, slot in zip(chronicle.events, events, strict=True):
             yield slot.present

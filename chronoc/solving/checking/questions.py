@@ -1,10 +1,11 @@
 """The questions that CP-SAT answers. Each returns a history, or `None` if it proves that there is none."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
 
 from chronoc.model import Chronicle, Interval, Selector
+from chronoc.model.interval import LATER
 from chronoc.solving.checking.dates import twins
 from chronoc.solving.checking.formula import negation
 from chronoc.solving.checking.histories import HistoryModel, Slot
@@ -166,6 +167,8 @@ class Counterexample:
             failure.settle(matches=False)
         for selector in self._renewed:
             _keep_between(model, selector, first_rows)
+        if self._renewed and not a.counts:
+            _keep_narrowest(model, match)
         return model, generations
 
     def _occurrence(self, model: HistoryModel, ruled: _Ruled) -> Occurrence:
@@ -187,6 +190,26 @@ def _keep_between(model: HistoryModel, selector: Selector, first_rows: Sequence[
                 if is_end is not False
             )
             model.require(negation(taken), *beyond)
+
+
+def _keep_narrowest(model: HistoryModel, match: Occurrence) -> None:
+    """Of the matches of a chronicle without counts, one has its events closest together: let it be this one.
+
+    That ends the chains in which each row that breaks an absence starts another match, further in.
+    """
+    events = match.events
+    for (place, event), row in product(enumerate(events), model.rows[len(events) :]):
+        others = [*events[:place], *events[place + 1 :]]
+        if not others or row.types.keys().isdisjoint(event.types):
+            continue
+        inwards = [
+            model.all_of(
+                [model.delay_in(event, row, later), *(model.delay_in(row, other, side) for other in others)]
+            )
+            for later, side in ((LATER, NOT_EARLIER), (-LATER, -NOT_EARLIER))
+        ]
+        swapped = Occurrence(model, match.chronicle, [*others[:place], row, *others[place:]])
+        model.imply(model.any_of(inwards), negation(model.all_of(swapped.conditions())))
 
 
 def _exact_distances(chronicle: Chronicle) -> list[list[Interval]]:

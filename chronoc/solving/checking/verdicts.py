@@ -80,7 +80,7 @@ class Verdicts:
         return cls(spec, findings, relations, outcomes, trials)
 
 
-def _consistency(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency:
+def consistency_of(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency:
     timed = timed_together(chronicles)
     try:
         witness = find_history(chronicles, terms)
@@ -92,7 +92,7 @@ def _consistency(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency:
 
 
 def _finding(chronicle: Chronicle, terms: Terms) -> Finding:
-    consistency = _consistency([chronicle], terms)
+    consistency = consistency_of([chronicle], terms)
     if not consistency.holds:
         return Finding(consistency, [], {})
     return Finding(consistency, redundant_parts(chronicle, terms), tight_bounds(chronicle, terms))
@@ -152,10 +152,12 @@ def _replay(
                 claims[relation.b].append(_Claim(history, holds_b, relation))
     with stage("replaying witnesses", len(claims)) as advance:
         for name, made in claims.items():
-            for claim, match in zip(
-                made, first_matches(chronicles[name], [one.history for one in made]), strict=True
-            ):
-                _settle(claim, name, match)
+            histories = {id(claim.history): claim.history for claim in made}  # many claims share one
+            matches = dict(
+                zip(histories, first_matches(chronicles[name], [*histories.values()]), strict=True)
+            )
+            for claim in made:
+                _settle(claim, name, matches[id(claim.history)])
             advance(1)
 
 
@@ -198,7 +200,7 @@ def _outcome(
 
 
 def _joint(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency:
-    joint = _consistency(chronicles, terms)
+    joint = consistency_of(chronicles, terms)
     joint.witness = witness = _showable(joint.witness)
     if witness and not all(holds(chronicle, witness) for chronicle in chronicles):
         return Consistency(None, joint.timed, reason=_REFUTED)

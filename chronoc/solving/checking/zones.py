@@ -6,6 +6,7 @@ covers a zone. A implies B when these cover all of A's, which is decided by cutt
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from math import inf
 
 from chronoc.model import Chronicle, Row
@@ -17,8 +18,8 @@ from chronoc.solving.checking.terms import Terms
 Zone = list[list[float]]
 """`zone[i][j]` is the most that date j - date i can be: whole ticks, or infinity."""
 
-MAX_STEPS = 100_000
-"""Past this many tries, the pair is left to the solver, which learns from its dead ends."""
+MAX_STEPS = 500_000
+"""Past this many tries, each weighed by the size of A, the pair is left to the solver."""
 
 SHARED_VALUE = "x1"
 
@@ -45,6 +46,9 @@ class Shape:
         distances = shortest_paths(self.size, self.arcs) or []
         self.zone: Zone = [[inf if ticks is None else ticks for ticks in row] for row in distances]
         self.twins = twins(chronicle, self.zone) if len(set(self.types)) < self.size and self.zone else {}
+        self.twins_to_come = [0] * self.size
+        for later, first in sorted(self.twins.items(), reverse=True):
+            self.twins_to_come[first] = self.twins_to_come[later] + 1
         self.places_of: dict[str, list[int]] = defaultdict(list)
         for place, name in enumerate(self.types):
             self.places_of[name].append(place)
@@ -56,6 +60,13 @@ class Shape:
         dates = self.grid.plainest(self.size, arcs) or []
         return tuple(Row(name, date, self.cells) for name, date in zip(self.types, dates, strict=True))
 
+    @cached_property
+    def sample(self) -> tuple[History, Zone]:
+        """One dating, and the zone of it alone. Whether or not it holds B, it saves one of two searches."""
+        history = self.history(self.zone)
+        ticks = [int(row.date / self.grid.tick) for row in history]
+        return history, [[end - start for end in ticks] for start in ticks]
+
 
 class ZoneSearch:
     """Where, among the datings of `a`, `b` holds."""
@@ -66,11 +77,15 @@ class ZoneSearch:
 
     def with_b(self) -> History | None:
         """A dating of A in which B holds."""
+        if self._holds_in_sample:
+            return self._a.sample[0]
         found = self._embed(self._a.zone, [], surely=False)
         return found and self._a.history(found[1])
 
     def without_b(self) -> History | None:
         """A dating of A in which B does not hold."""
+        if not self._holds_in_sample:
+            return self._a.sample[0]
         in_order = _narrowed(self._a.zone, ((later, first, 0) for later, first in self._a.twins.items()))
         pending = [in_order or self._a.zone]
         while pending:
@@ -84,32 +99,36 @@ class ZoneSearch:
             pending += _outside(zone, ((places[i], places[j], ticks) for i, j, ticks in self._b.arcs))
         return None
 
+    @cached_property
+    def _holds_in_sample(self) -> bool:
+        return self._embed(self._a.sample[1], [], surely=True) is not None
+
     def _embed(self, zone: Zone, places: list[int], surely: bool) -> tuple[list[int], Zone] | None:
         """Place the rest of B's events so that B holds somewhere in the zone, or `surely` everywhere."""
         b, event = self._b, len(places)
         if event == b.size:
             return places, zone
         first = places[b.twins[event]] if event in b.twins else -1
-        for place in self._a.places_of.get(b.types[event], ()):
+        options = self._a.places_of.get(b.types[event], [])
+        for place in options[: max(0, len(options) - b.twins_to_come[event])]:
             if place <= first or place in places:
                 continue
             self._step()
             arcs = [(known, place, b.zone[other][event]) for other, known in enumerate(places)]
             arcs += [(place, known, b.zone[event][other]) for other, known in enumerate(places)]
-            if surely:
-                narrowed = zone if all(zone[i][j] <= ticks for i, j, ticks in arcs) else None
-            else:
-                narrowed = _narrowed(zone, arcs)
+            tighter = [(i, j, ticks) for i, j, ticks in arcs if ticks < zone[i][j]]
+            if tighter and (surely or any(zone[j][i] + ticks < 0 for i, j, ticks in tighter)):
+                continue
+            narrowed = _narrowed(zone, tighter)
             if narrowed and (found := self._embed(narrowed, [*places, place], surely)):
                 return found
         return None
 
     def _step(self) -> None:
-        self._steps += 1
+        self._steps += self._a.size
         if self._steps > MAX_STEPS:
             raise TooTangled
-        if self._steps % 256 == 0:
-            self._terms.seconds_left()
+        self._terms.seconds_left()
 
 
 def _narrowed(zone: Zone, arcs: Iterable[tuple[int, int, float]]) -> Zone | None:
@@ -121,7 +140,7 @@ def _narrowed(zone: Zone, arcs: Iterable[tuple[int, int, float]]) -> Zone | None
             return None
         onward = zone[j]
         zone = [
-            [min(known, via + rest) for known, rest in zip(row, onward, strict=True)]
+            [known if known <= via + rest else via + rest for known, rest in zip(row, onward, strict=True)]
             if (via := row[i] + ticks) < row[j]
             else row
             for row in zone
