@@ -1,7 +1,9 @@
 from .api.checking import check as check
 from .api.conversion import convert as convert
 from .api.conversion import schema as schema
+from .api.diagnosis import diagnose as diagnose
 from .api.inspection import inspect as inspect
+from .api.mining import mine as mine
 from .api.recognition import recognize as recognize
 from .api.tightening import tighten as tighten
 from .errors import ChronocError as ChronocError

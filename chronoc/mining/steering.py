@@ -1,6 +1,6 @@
 """What the analyst asks of every mined chronicle, whatever the mode."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
@@ -10,17 +10,6 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
-
-Types = str | int | Iterable[str | int] | None
-
-
-def as_types(types: Types) -> tuple[str, ...]:
-    """One type or several, as text."""
-    if types is None:
-        return ()
-    return (
-        (str(types),) if isinstance(types, str) or not isinstance(types, Iterable) else tuple(map(str, types))
-    )
 
 
 @dataclass(frozen=True)

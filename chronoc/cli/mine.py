@@ -1,0 +1,57 @@
+from typing import Annotated, Any
+
+from typer import Option
+
+from chronoc.cli.log_options import Logs, reads_logs
+from chronoc.cli.output import Format, Output, emit, format_of
+
+EXAMPLE = """chronoc mine examples/network.csv --sequence router -o mined.yaml
+chronoc mine examples/network.csv --sequence router --target ACK_TIMEOUT"""
+
+
+@reads_logs
+def mine(
+    logs: Logs,
+    window: Annotated[
+        str | None, Option(metavar="DELAY", help="The longest a chronicle may last. Default: from the log.")
+    ] = None,
+    top: Annotated[int | None, Option(metavar="N", help="List at most N chronicles. Default: 20.")] = None,
+    max_size: Annotated[
+        int | None, Option(metavar="N", help="At most N events. Default: 8. With 2, every pair is listed.")
+    ] = None,
+    min_support: Annotated[
+        float | None, Option(metavar="SHARE", help="Found in this share of the sequences; 1 is all.")
+    ] = None,
+    min_count: Annotated[int | None, Option(metavar="N", help="Found at least N times.")] = None,
+    target: Annotated[str | None, Option(metavar="TYPE", help="Find what comes before this type.")] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="TYPE", help="Each chronicle has this type. Repeatable.")
+    ] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="TYPE", help="Ignore this type. Repeatable.")] = None,
+    extend: Annotated[str | None, Option(metavar="SPEC", help="Add events to this chronicle.")] = None,
+    same: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Events agree on this column. Repeatable.")
+    ] = None,
+    format: Format = None,
+    output: Output = None,
+    **log_options: Any,
+) -> None:
+    """Learn chronicles from logs."""
+    from chronoc.api import mining
+
+    format_of(format, output)
+    result = mining.mine(
+        logs,
+        window=window,
+        top=top,
+        max_size=max_size,
+        min_support=min_support,
+        min_count=min_count,
+        target=target,
+        require=require,
+        exclude=exclude,
+        extend=extend,
+        same=same,
+        **log_options,
+    )
+    emit(result, format, output)

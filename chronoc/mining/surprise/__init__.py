@@ -1,0 +1,1 @@
+"""Mining by surprise: chronicles that recur far more often than their types would by chance."""

@@ -1,0 +1,159 @@
+"""The bounds that a chronicle is given: tightened by CP-SAT, then widened to hold on data yet to come."""
+
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+
+from chronoc.jit import Int64s
+from chronoc.mining.naming import events_of, name_for
+from chronoc.mining.surprise import links
+from chronoc.mining.surprise.drafts import Draft, Link
+from chronoc.mining.surprise.growth import spanning_links
+from chronoc.mining.surprise.rounding import round_unit
+from chronoc.mining.surprise.scan import Floats, surprise
+from chronoc.mining.surprise.terrain import SEED, Terrain
+from chronoc.model import Chronicle, Constraint
+from chronoc.model.reduction import reduced
+from chronoc.solving.solver import Budget
+from chronoc.solving.tightening.tightened import tightened
+
+EFFORT = 0.02
+"""What CP-SAT may spend on one chronicle. Its best answer so far is valid, so stopping early costs little."""
+MARGIN = 2
+"""Bounds lie so many mean spacings outside the n delays seen. That cuts the share of later delays that fall
+past one end from 1/n to e**-2/n, and it vanishes as n grows."""
+ROUNDING = 50
+"""A bound moves by at most one part in so many of its interval, to be a round number."""
+RIVAL_ODDS = 3.0
+"""A pair whose delays explain the data within this log-likelihood (odds of 20) of the tree's is bounded too."""
+LEAST_EXCLUDED = 0.1
+"""A bound across the tree must rule out this share of what the tree allows, to be worth reading."""
+STRAYS = 100
+"""Such a bound may leave out one occurrence in so many at each end: some are there by chance."""
+_RECOMBINED = 4_000
+
+
+def tightest_dates(terrain: Terrain, draft: Draft) -> Int64s:
+    """For each matched row of the rarest event, the dates of the match that suits all the others best."""
+    recognizer = terrain.recognizer
+    rarest = min(draft.events, key=lambda event: recognizer.domains.rows(event.selector).size).name
+    tight = tightened(recognizer, draft.chronicle, rarest, budget=Budget(EFFORT))
+    if tight.interrupted:
+        raise KeyboardInterrupt
+    return terrain.dates[recognizer.each(tight.chronicle, rarest).positions]
+
+
+def generalised(terrain: Terrain, draft: Draft, dates: Int64s, strays: bool = True) -> Draft:
+    """The draft with as few bounds as describe `dates`, each with a margin."""
+    count = dates.shape[1]
+    ranges = np.array([[np.ptp(later - earlier) for later in dates] for earlier in dates], float)
+    tree = spanning_links(draft, dates, ranges, terrain.window)
+    bounds = tree + _rivals(draft, tree, dates, ranges)
+    if count > 1:
+        bounds += _cross_links(draft, tree, dates, count // STRAYS * strays)
+    return draft.with_links(_with_margin(terrain, link, count) for link in bounds)
+
+
+def _loose_pairs(draft: Draft, tree: list[Link]) -> list[tuple[int, int]]:
+    linked = {frozenset(link[:2]) for link in tree}
+    pairs = combinations(range(draft.size), 2)
+    return [pair for pair in pairs if pair[1] >= draft.frame.size and frozenset(pair) not in linked]
+
+
+def _rivals(draft: Draft, tree: list[Link], dates: Int64s, ranges: Floats) -> list[Link]:
+    """The links of other trees that a few occurrences cannot tell from the best."""
+    widest = np.zeros_like(ranges)  # the widest link on the path between two events
+    joined = list(range(max(draft.frame.size, 1)))
+    for start, end, *_ in tree:
+        widest[end, joined] = widest[joined, end] = np.maximum(widest[start, joined], ranges[start, end])
+        joined.append(end)
+    slack = np.exp(RIVAL_ODDS / dates.shape[1])
+    rivals = [pair for pair in _loose_pairs(draft, tree) if ranges[pair] <= widest[pair] * slack]
+    return [Link(i, j, int((dates[j] - dates[i]).min()), int((dates[j] - dates[i]).max())) for i, j in rivals]
+
+
+def _cross_links(draft: Draft, tree: list[Link], dates: Int64s, strays: int) -> list[Link]:
+    """Bounds that the tree misses, as when one event waits for two others.
+
+    Shuffling each link's delays among the occurrences shows what the tree alone would give.
+    """
+    count, rng = dates.shape[1], np.random.default_rng(SEED)
+    shuffled = dates[:, rng.integers(count, size=_RECOMBINED)]
+    for start, end, *_ in tree:
+        shuffled[end] = shuffled[start] + rng.choice(dates[end] - dates[start], _RECOMBINED)
+    seen = {(i, j): np.sort(dates[j] - dates[i]) for i, j in _loose_pairs(draft, tree)}
+    needed, found = links.threshold(len(seen)), []
+    while seen and shuffled.size:
+        best = max(
+            (_cross_link(pair, delays, shuffled, strays) for pair, delays in seen.items()),
+            key=lambda link: link.evidence,
+        )
+        if best.evidence < needed:
+            break
+        found.append(best._replace(evidence=0.0))
+        del seen[best.start, best.end]
+        delays = shuffled[best.end] - shuffled[best.start]
+        shuffled = shuffled[:, (delays >= best.low) & (delays <= best.high)]
+    return found
+
+
+def _cross_link(pair: tuple[int, int], seen: Int64s, shuffled: Int64s, strays: int) -> Link:
+    allowed, count = np.sort(shuffled[pair[1]] - shuffled[pair[0]]), len(seen)
+    trims = [0, *(2**power for power in range(strays.bit_length()))]
+    below, above = np.array(list(product(trims, trims))).T
+    lows, highs = seen[below], seen[count - 1 - above]
+    share = (np.searchsorted(allowed, highs, "right") - np.searchsorted(allowed, lows)) / len(allowed)
+    scores = np.where(share <= 1 - LEAST_EXCLUDED, surprise(count - below - above, count * share, count), 0)
+    at = scores.argmax()
+    return Link(*pair, int(lows[at]), int(highs[at]), float(scores[at]))
+
+
+def _with_margin(terrain: Terrain, link: Link, count: int) -> Link:
+    width = link.high - link.low
+    unit = round_unit(width * terrain.step // ROUNDING, terrain.log.clock)
+    unit = 1 if unit % terrain.step else unit // terrain.step
+    margin = round(MARGIN * width / max(count - 1, 1))
+
+    def widened(high: int) -> int:
+        nearest = (high + margin + unit // 2) // unit * unit
+        rounded = nearest if nearest >= high else nearest + unit
+        # An order that every occurrence shows is kept.
+        return rounded if high > 0 or rounded < 0 else 0 if high == 0 else max(high, min(high + margin, -1))
+
+    return link._replace(low=-widened(-link.low), high=widened(link.high))
+
+
+def written(draft: Draft, dates: Int64s) -> Chronicle:
+    """The chronicle as people read it: events in the order in which they come, and no implied constraint."""
+    given, chronicle = draft.frame.given, draft.chronicle
+    typical = np.median(dates - dates[0], axis=1)
+    order = sorted(range(draft.size), key=lambda event: (event == draft.frame.target, typical[event]))
+    added = [event for event in order if event >= draft.frame.size]
+    renamed = events_of([draft.events[event].selector.types[0] for event in added], given.events)
+    events = dict(enumerate(draft.events)) | dict(zip(added, renamed, strict=True))
+    name_of = {old.name: events[event].name for event, old in enumerate(draft.events)}
+    whole = replace(
+        chronicle,
+        events=tuple(events[event] for event in order),
+        constraints=tuple(
+            Constraint(name_of[c.start], name_of[c.end], c.interval) for c in chronicle.constraints
+        ),
+    )
+    types = [event.selector.types[0] for event in (renamed if given.name else whole.events)]
+    return replace(
+        whole,
+        name="-".join(filter(None, [given.name, name_for(types)])),
+        constraints=(*given.constraints, *(c for c in reduced(whole).constraints if not _states(given, c))),
+        within=given.within,
+    )
+
+
+def _states(given: Chronicle, constraint: Constraint) -> bool:
+    """Whether the given chronicle implies the constraint by itself."""
+    ends = given.positions.get(constraint.start), given.positions.get(constraint.end)
+    return (
+        ends[0] is not None
+        and ends[1] is not None
+        and given.network.bound(ends[0], ends[1]) <= constraint.interval
+    )

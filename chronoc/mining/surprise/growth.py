@@ -1,0 +1,201 @@
+"""Growing a draft one event at a time, and refitting its links."""
+
+from collections.abc import Iterator
+from copy import copy
+from itertools import combinations, islice
+
+import numpy as np
+
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.mining.steering import Steering
+from chronoc.mining.surprise import links
+from chronoc.mining.surprise.drafts import Draft, Link
+from chronoc.mining.surprise.links import Fit
+from chronoc.mining.surprise.scan import Anchors, Floats, Sought, neighbours, peaks, surprise
+from chronoc.mining.surprise.terrain import Terrain
+
+MAX_SIZE = 8
+"""The default limit on the events of a chronicle: past it, nobody reads one."""
+KEPT_SHARE = 0.5
+"""An event joins a chronicle if it comes in most occurrences. A rarer one starts a chronicle of its own."""
+TRIES = 6
+"""The best extensions that are examined before a draft is called complete."""
+
+
+class Grower:
+    """Works on the anchors that are `searched`, and adds events of the types that are `usable`."""
+
+    def __init__(self, terrain: Terrain, steering: Steering, usable: Flags, searched: Flags) -> None:
+        self.terrain, self.steering, self.searched = terrain, steering, searched
+        self.everything = terrain.sought_types(usable)
+        self.type_count = int(usable.sum())
+        self.max_size = steering.max_size or max(MAX_SIZE, steering.least_size + 2)
+        self._least_sequences = steering.least_sequences(len(np.unique(terrain.sequence_of)))
+        self._sought: dict[int, Sought] = {}
+
+    def searching(self, searched: Flags) -> "Grower":
+        other = copy(self)
+        other.searched = searched
+        return other
+
+    def sought(self, type_: int) -> Sought:
+        if type_ not in self._sought:
+            self._sought[type_] = self.terrain.sought(self.terrain.rows_of(type_))
+        return self._sought[type_]
+
+    def flags(self, rows: Int32s | None = None) -> Flags:
+        flags = np.zeros(len(self.searched), np.bool_)
+        if rows is not None:
+            flags[rows] = True
+        return flags
+
+    def occurrences(self, draft: Draft) -> Int32s:
+        """The rows of the disjoint matches, an event a line, in the order of the first event's rows."""
+        rows = self.terrain.recognizer.find(draft.chronicle).positions
+        return np.ascontiguousarray(rows[:, np.argsort(rows[0])])
+
+    def frequent(self, rows: Int32s) -> bool:
+        """Whether these occurrences are as many, and as widespread, as the analyst asks."""
+        return rows.shape[1] >= (self.steering.min_count or 1) and (
+            not self._least_sequences or self.terrain.sequences_in(rows[0]) >= self._least_sequences
+        )
+
+    def grown(self, draft: Draft, purity: float) -> Draft:
+        """The draft with every event that belongs to it. `purity` is the share of its matches that are real."""
+        settled = 0
+        while True:
+            while larger := next(self.extensions(draft, KEPT_SHARE * purity, TRIES), None):
+                draft, purity = larger, 1.0
+            if draft.size == settled or len(draft.links) < 2:
+                return draft
+            draft, settled = self.refitted(draft), draft.size
+
+    def extensions(self, draft: Draft, kept_share: float, tries: int | None = None) -> Iterator[Draft]:
+        """Drafts with one more event, which comes in that share of the occurrences or more. Best first."""
+        if draft.size >= self.max_size:
+            return
+        terrain, every = self.terrain, self.occurrences(draft)
+        # With their rows barred, one occurrence cannot pass for the continuation of another.
+        taken, rows = self.flags(every), every[:, self.searched[every[0]]]
+        places, weights = terrain.sample(rows[0], terrain.votes(rows[0]), self.everything)
+        rows, target = rows[:, places], draft.frame.target
+        ends = [terrain.anchors(own, weights, None if target is None else rows[target]) for own in rows]
+        needed = links.threshold(draft.size * self.type_count)
+        missing = self.steering.missing(draft.chronicle.types)
+        for event, type_, start in islice(self._promising(draft, ends, taken, needed), tries):
+            anchors, sought, name = ends[event], self.sought(type_), terrain.names[type_]
+            fit = links.refined(anchors, sought, taken, start, (-terrain.window, terrain.window))
+            share = 0 if name in missing else kept_share
+            if fit.evidence < needed or fit.hits - fit.chance < share * (weights.sum() - fit.chance):
+                continue
+            if self._merely_repeats(rows, anchors, type_, taken, fit, needed):
+                continue
+            larger = draft.with_event(name, Link(event, draft.size, *fit[:3]))
+            kept = self.occurrences(larger)
+            # Bursts and the window can leave fewer disjoint matches than there were hits.
+            if (
+                not self.frequent(kept)
+                or terrain.votes(kept[0]).sum() < share * terrain.votes(every[0]).sum()
+            ):
+                continue
+            if links.beats_decoys(terrain, anchors, sought, taken, fit):
+                yield larger
+
+    def _promising(
+        self, draft: Draft, ends: list[Anchors], taken: Flags, needed: float
+    ) -> Iterator[tuple[int, int, tuple[int, int]]]:
+        """For each promising type, best first: the event to link it to, the type and rough bounds."""
+        window, names = self.terrain.window, self.terrain.names
+        found = np.stack(
+            [
+                peaks(end, neighbours(self.everything, end, taken), -window, window, links.CONTRAST)
+                for end in ends
+            ]
+        )
+        events, evidence = found["evidence"].argmax(axis=0), found["evidence"].max(axis=0)
+        missing = self.steering.missing(draft.chronicle.types)
+        types = np.flatnonzero(evidence >= links.COARSE_SHARE * needed).tolist()
+        for type_ in sorted(types, key=lambda type_: (names[type_] not in missing, -evidence[type_])):
+            _, low, high = found[events[type_], type_].tolist()
+            yield int(events[type_]), type_, (low, high)
+
+    def _merely_repeats(
+        self, rows: Int32s, anchors: Anchors, type_: int, taken: Flags, fit: Fit, needed: float
+    ) -> bool:
+        """Whether the draft has this type already, and the type repeats like that outside the draft too."""
+        terrain, sought = self.terrain, self.sought(type_)
+        twins = [own for own in rows if terrain.types[own[0]] == type_]
+        others = sought.rows[~taken[sought.rows]]
+        if not twins or not len(others):
+            return False
+        places, weights = terrain.sample(others, terrain.votes(others), sought)
+        others, free, trials = others[places], terrain.sought(others), anchors.weights.sum()
+        for twin in twins:
+            # Each of the other rows stands in for the twin of some occurrence.
+            dates = terrain.dates[others] + np.resize(anchors.dates - terrain.dates[twin], len(others))
+            controls = terrain.placed(terrain.groups[others], dates, weights, others)
+            chance = trials * np.average(links.hit(controls, free, fit.low, fit.high), weights=weights)
+            if fit.hits < links.CONTRAST * chance or surprise(fit.hits, chance, trials) < needed:
+                return True
+        return False
+
+    def refitted(self, draft: Draft) -> Draft:
+        """The same events, each linked to the neighbour that predicts it best, with the best bounds."""
+        every = self.occurrences(draft)
+        dates = self.terrain.dates[every[:, self.searched[every[0]]]]
+        if not dates.size:
+            return draft
+        spreads = np.array([[np.std(later - earlier) for later in dates] for earlier in dates])
+        tree = draft.with_links(spanning_links(draft, dates, spreads, self.terrain.window))
+        for number in range(len(tree.links)):
+            link = self._refitted_link(tree, tree.links[number], every)
+            tree = tree.with_links((*tree.links[:number], link, *tree.links[number + 1 :]))
+        return tree if tree.chronicle.network.consistent and self.frequent(self.occurrences(tree)) else draft
+
+    def _refitted_link(self, draft: Draft, link: Link, occurrences: Int32s) -> Link:
+        """Fit one link between the rows that match all of the draft on each side of it."""
+        terrain, target = self.terrain, draft.frame.target
+        near, far = (self._side_rows(draft, link, end, occurrences) for end in link[:2])
+        # The rarer end makes the better anchor: fewer of its rows are there by chance.
+        if target is None and len(far[0]) < len(near[0]):
+            link, near, far = Link(link.end, link.start, -link.high, -link.low), far, near
+        (rows, targets), sought = near, terrain.sought(far[0])
+        searched = np.flatnonzero(self.searched[rows])
+        places, weights = terrain.sample(rows[searched], terrain.votes(rows[searched]), sought)
+        chosen = searched[places]
+        anchors = terrain.anchors(rows[chosen], weights, None if targets is None else targets[chosen])
+        fit = links.refined(anchors, sought, self.flags(), link[2:4], (-terrain.window, terrain.window))
+        return Link(link.start, link.end, fit.low, fit.high, max(fit.evidence, 0.0))
+
+    def _side_rows(
+        self, draft: Draft, cut: Link, event: int, occurrences: Int32s
+    ) -> tuple[Int32s, Int32s | None]:
+        """The rows at which `event` matches its side of a link, and the row of the target for each, if there."""
+        side, target = sorted(draft.side(event, cut)), draft.frame.target
+        found = self.terrain.recognizer.each(draft.part(side), draft.events[event].name).positions
+        own = found[side.index(event)]
+        # A row that plays another event of the same type would pull the bounds towards that one's.
+        chosen = np.flatnonzero(~self.flags(np.delete(occurrences, event, axis=0))[own])
+        chosen = chosen[np.argsort(own[chosen])]
+        return own[chosen], found[side.index(target), chosen] if target in side else None
+
+
+def spanning_links(draft: Draft, dates: Int64s, costs: Floats, window: int) -> list[Link]:
+    """The cheapest tree over the events, by Prim's algorithm, with the bounds that `dates` show.
+
+    Each link starts at its end that is nearer to the given events, or to the first.
+    """
+    linked = {frozenset(link[:2]) for link in draft.links}
+    allowed = {
+        frozenset(pair)
+        for pair in combinations(range(draft.size), 2)
+        if frozenset(pair) in linked or np.abs(dates[pair[1]] - dates[pair[0]]).max() <= window
+    }
+    joined, tree = list(range(max(draft.frame.size, 1))), []
+    while outside := [event for event in range(draft.size) if event not in joined]:
+        pairs = ((start, end) for start in joined for end in outside if frozenset((start, end)) in allowed)
+        start, end = min(pairs, key=lambda pair: costs[pair])
+        delays = dates[end] - dates[start]
+        tree.append(Link(start, end, int(delays.min()), int(delays.max())))
+        joined.append(end)
+    return tree

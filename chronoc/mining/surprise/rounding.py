@@ -1,0 +1,28 @@
+"""Delays that people would write: 90s, not 88.713s."""
+
+from chronoc.logs.clock import Clock
+
+_LONG_UNITS = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200]
+"""Round numbers of seconds, from 5s to 12h."""
+_DAY = 86_400
+
+
+def round_unit(most: int, clock: Clock) -> int:
+    """The greatest round number of ticks that is at most `most`, or one tick.
+
+    >>> round_unit(730, Clock()), round_unit(730_000, Clock(places=3, timed=True))
+    (500, 600000)
+    """
+    second = 10**clock.places
+    if clock.timed and most >= _DAY * second:
+        return round_unit(most // (_DAY * second), Clock()) * _DAY * second
+    if clock.timed and most >= _LONG_UNITS[0] * second:
+        return int(max(seconds * second for seconds in _LONG_UNITS if seconds * second <= most))
+    power: int = 10 ** (len(str(max(most, 1))) - 1)
+    return max((digit * power for digit in (1, 2, 5) if digit * power <= most), default=1)
+
+
+def round_number(ticks: int, clock: Clock) -> int:
+    """A round number of ticks, from `ticks` to a quarter more."""
+    unit = round_unit(ticks // 4, clock)
+    return -(-ticks // unit) * unit

@@ -1,0 +1,152 @@
+"""A log as the search sees it: in order, on its coarsest clock, with a window and a part held out."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels
+from chronoc.logs.ordering import order_by, run_starts, stable_order
+from chronoc.mining.surprise.rounding import round_number
+from chronoc.mining.surprise.scan import Anchors, Floats, Sought, spans
+from chronoc.recognition.cells import EMPTY
+from chronoc.recognition.domains import key_codes
+from chronoc.recognition.index import Rows
+from chronoc.recognition.recognizer import Recognizer
+
+SEED = 1
+WINDOW_GAPS = 20
+"""The default window, in typical gaps: a step of a chronicle may pass over about so many other events."""
+REACH = 2
+"""Chance is judged over so many windows each way, so that a dependence as wide as the window still shows."""
+HELD_OUT = 5
+"""One part in so many is kept from the search."""
+MOST_ANCHORS = 20_000
+MOST_NEIGHBOURS = 2_000_000
+"""Past either limit, a scan takes a sample of its anchors. That bounds its time and its memory."""
+BURST_SAMPLE = 8
+"""So many anchors stand for a burst, however long, so that a storm does not cost its length squared."""
+_FARTHEST = 2**56
+"""The longest window in steps, so that some tens of windows can be added to a date."""
+
+
+class Terrain:
+    """A *row* is a position in `log`, which is sorted by group and date. A group is a sequence, or a key of one.
+
+    `dates`, `window` and `reach` are in steps: the most ticks that divide every delay.
+    """
+
+    def __init__(self, log: EventLog, same: tuple[str, ...], window_ticks: int | None) -> None:
+        self.log, self.sequence_of = _grouped(log, same)
+        self.recognizer = Recognizer(self.log)
+        self.groups, self.types = np.array(self.log.sequences.codes), np.array(self.log.types.codes)
+        self.names: list[str] = log.types.names.to_list()
+        self.dates = self.log.dates - (self.log.dates.min() if len(self.log) else 0)
+        self.step = int(np.gcd.reduce(self.dates)) or 1
+        self.dates //= self.step
+        self.starts = np.append(run_starts(self.groups), len(self.groups))
+        self.gap = self._typical_gap()
+        usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
+        self.window = min(usual if window_ticks is None else window_ticks // self.step, _FARTHEST)
+        self.reach = min(REACH * max(self.window, usual), _FARTHEST)
+        self._by_type = np.arange(len(self.log), dtype=np.int32)[stable_order(self.types)]
+        self.type_sizes = np.bincount(self.types, minlength=len(self.names))
+        self._type_ends = np.cumsum(self.type_sizes)
+
+    def _typical_gap(self) -> int:
+        """The median time from a row to the next, where the type changes: a storm of one type does not count."""
+        gaps = np.diff(self.dates)
+        real = (gaps > 0) & (np.diff(self.groups) == 0)
+        changes = real & (np.diff(self.types) != 0)
+        return int(np.median(gaps[changes if changes.any() else real])) if real.any() else 1
+
+    @cached_property
+    def periods(self) -> tuple[Int64s, Int64s]:
+        """When each group was observed. Its first and last rows are, on average, one gap inside that."""
+        first, last = self.dates[self.starts[:-1]], self.dates[self.starts[1:] - 1]
+        margin = np.clip((last - first) // np.maximum(np.diff(self.starts) - 1, 1), self.gap, _FARTHEST)
+        return first - margin, last + margin
+
+    @cached_property
+    def held_by_sequence(self) -> bool:
+        """Whether there are sequences enough to hold two out. If not, the end of each is held out."""
+        return len(run_starts(self.sequence_of)) >= 2 * HELD_OUT
+
+    @cached_property
+    def held_out(self) -> Flags:
+        sizes = np.diff(self.starts)
+        if self.held_by_sequence:
+            draws = np.random.default_rng(SEED).permutation(int(self.sequence_of[-1]) + 1)
+            return np.repeat(draws[self.sequence_of] % HELD_OUT == 0, sizes)
+        cuts = self.dates[self.starts[1:] - 1 - sizes // HELD_OUT]
+        return self.dates > np.repeat(cuts, sizes)
+
+    def rows_of(self, type_: int) -> Int32s:
+        return self._by_type[self._type_ends[type_] - self.type_sizes[type_] : self._type_ends[type_]]
+
+    def sought(self, rows: Int32s) -> Sought:
+        """Ascending `rows`, as one kind."""
+        return Sought(self.groups[rows], self.dates[rows], rows, np.zeros(len(rows), np.int32), 1)
+
+    def sought_types(self, usable: Flags) -> Sought:
+        """The rows of the `usable` types, each type a kind."""
+        kinds = np.where(usable, np.arange(len(usable)), -1).astype(np.int32)[self.types]
+        return Sought(self.groups, self.dates, np.arange(len(kinds), dtype=np.int32), kinds, len(usable))
+
+    def anchors(self, rows: Int32s, weights: Floats | None = None, before: Int32s | None = None) -> Anchors:
+        """Trials at these rows. Each one's neighbourhood ends ahead of its row of `before`."""
+        dates = self.dates[rows]
+        anchors = self.placed(
+            self.groups[rows], dates, np.ones(len(rows)) if weights is None else weights, rows
+        )
+        if before is not None:
+            np.minimum(anchors.high, self.dates[before] - dates - 1, out=anchors.high)
+        return anchors
+
+    def placed(self, groups: Int32s, dates: Int64s, weights: Floats, own: Int32s) -> Anchors:
+        """Trials at any dates."""
+        first, last = self.periods
+        low, high = (
+            np.maximum(first[groups] - dates, -self.reach),
+            np.minimum(last[groups] - dates, self.reach),
+        )
+        return Anchors(groups, dates, weights, low, high, np.ascontiguousarray(own))
+
+    def votes(self, rows: Int32s) -> Floats:
+        """A weight for each of some ascending rows. Those close together share one, being one trial in truth."""
+        radius = self.reach // (2 * REACH)
+        begins, ends = spans(self.sought(rows), self.anchors(rows), -radius, radius)
+        return 1.0 / (ends - begins)
+
+    def sample(self, rows: Int32s, weights: Floats, sought: Sought) -> tuple[Int64s, Floats]:
+        """The places in `rows` of anchors few enough to scan `sought` from, and their new weights."""
+        draws, rate = np.random.default_rng(SEED).random(len(rows)) / weights, float(BURST_SAMPLE)
+        if len(rows) > MOST_ANCHORS:
+            rate = min(rate, float(np.partition(draws, MOST_ANCHORS)[MOST_ANCHORS]))
+        places = np.flatnonzero(draws < rate)
+        begins, ends = spans(sought, self.anchors(rows[places]), -self.reach, self.reach)
+        sizes = ends - begins
+        while sizes.sum() > MOST_NEIGHBOURS and len(places) > 1:
+            rate /= 2
+            kept = draws[places] < rate
+            places, sizes = places[kept], sizes[kept]
+        return places, np.maximum(weights[places], 1 / rate) * min(rate, 1.0)
+
+    def sequences_in(self, rows: Int32s) -> int:
+        return len(np.unique(self.sequence_of[self.groups[rows]]))
+
+
+def _grouped(log: EventLog, same: tuple[str, ...]) -> tuple[EventLog, Int32s]:
+    """The log in order, with a sequence for each group, and the sequence that each group is of."""
+    positions, keys = np.arange(len(log), dtype=np.int32), log.sequences.codes.astype(np.int64)
+    if same:
+        [keys] = key_codes(log, [(Rows(log.sequences.codes, log.dates, positions), same)])
+        positions = positions[keys != EMPTY]
+    positions = positions[order_by(keys[positions], log.dates[positions])]
+    starts = run_starts(keys[positions])
+    groups = np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(positions)))
+    labels = Labels(groups, pl.int_range(len(starts), eager=True).cast(pl.String))
+    return replace(log.take(positions), sequences=labels), log.sequences.codes[positions[starts]]
