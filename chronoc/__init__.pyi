@@ -2,10 +2,12 @@ from .api.checking import check as check
 from .api.conversion import convert as convert
 from .api.conversion import schema as schema
 from .api.diagnosis import diagnose as diagnose
+from .api.explaining import explain as explain
 from .api.inspection import inspect as inspect
 from .api.mining import mine as mine
 from .api.recognition import recognize as recognize
 from .api.tightening import tighten as tighten
+from .api.watching import watch as watch
 from .errors import ChronocError as ChronocError
 from .errors import LimitError as LimitError
 from .errors import LogError as LogError

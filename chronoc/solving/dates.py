@@ -35,16 +35,16 @@ def candidates_of(domains: Sequence[tuple[Int64s, Int32s]]) -> list[Candidates]:
 
 
 class DateVariables:
-    """A date for each event. If all of `conditions` hold, each event has a row of its own."""
+    """A date for each event. Those that are `present` each have a row of their own."""
 
-    def __init__(self, model: "CpModel", events: Sequence[Candidates], *conditions: "IntVar") -> None:
+    def __init__(self, model: "CpModel", events: Sequence[Candidates], present: Sequence["IntVar"]) -> None:
         self._model, self._events = model, events
         self._crowd = max(int(event.places.max()) for event in events) + 1
         self.dates = [self._one_of(event.dates) for event in events]
         self._rows: dict[int, IntVar] = {}
         for i, j in combinations(range(len(events)), 2):
             if np.isin(events[i].positions, events[j].positions).any():
-                model.add(self._row(i) != self._row(j)).only_enforce_if(conditions)
+                model.add(self._row(i) != self._row(j)).only_enforce_if([present[i], present[j]])
 
     def _one_of(self, values: Int64s) -> "IntVar":
         from ortools.sat.python.cp_model import Domain

@@ -119,7 +119,7 @@ class BoxModel:
 
     def _add_key(self, events: Sequence[Candidates]) -> "IntVar":
         chosen = self.model.new_bool_var("")
-        dates = DateVariables(self.model, events, chosen).dates
+        dates = DateVariables(self.model, events, [chosen] * len(events)).dates
         delays = [later - earlier for earlier, later in combinations(dates, 2)]
         sides = [*delays, *(-delay for delay in delays)]
         for side, inner, growth in zip(sides, self._limits.inner.tolist(), self._growth, strict=True):

@@ -1,0 +1,78 @@
+"""`explain`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
+
+from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences
+from chronoc.api.result import Result
+from chronoc.errors import OptionError
+from chronoc.logs.reading import LogSource, as_log
+from chronoc.model import LogOptions
+from chronoc.progress import notes
+from chronoc.recognition.mismatches import warn_of_mismatches
+from chronoc.recognition.recognizer import Recognizer
+from chronoc.solving.explaining.explanation import EFFORT, Explanation
+from chronoc.solving.solver import Budget
+from chronoc.specs.loading import SpecSource, load
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explained(Result):
+    explanation: Explanation
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self.explanation
+        return {"chronicle": found.chronicle.name, "blame": found.blame(), "sequences": found.sequences()}
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each missing event and each broken line of each sequence, or one if it matched."""
+        return self.explanation.to_frame()
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views.explaining import summary
+
+        return summary(self.explanation)
+
+
+def explain(
+    spec: SpecSource,
+    log: LogSource,
+    *,
+    chronicle: str | None = None,
+    only: Names = None,
+    closed: bool = False,
+    time_limit: float | None = None,
+    **log_options: Unpack[LogOptions],
+) -> Explained:
+    """Say why a chronicle does not match in each sequence, and which of its lines are most to blame.
+
+    Each sequence gets its nearest miss: the rows that leave the fewest events missing, and then miss the
+    bounds by the least in all. `chronicle` names one of the spec's, and `only` chooses sequences.
+    `time_limit` is the seconds that CP-SAT may spend on hard sequences, in place of a fixed effort.
+
+    >>> spec = {"version": 1, "chronicles": {"reply": {
+    ...     "events": {"ask": "ASK", "answer": "ANSWER"}, "constraints": ["ask -> answer in [1, 5]"]}}}
+    >>> log = [{"sequence": "s", "time": t, "event": e} for t, e in [(0, "ASK"), (2, "ASK"), (9, "ANSWER")]]
+    >>> explain(spec, log).to_dict()["sequences"]["s"]["reasons"]
+    ['answer came 7 after ask, 2 past `ask -> answer in [1, 5]`']
+    """
+    loaded = load(spec)
+    chronicles = chosen_chronicles(loaded, chronicle)
+    if len(chronicles) != 1:
+        names = ", ".join(one.name for one in chronicles[:12]) + ", ..." * (len(chronicles) > 12)
+        raise OptionError(f"explain takes one chronicle. Choose it with --chronicle, from {names}.")
+    events = chosen_sequences(as_log(log, loaded, attributes=chronicles[0].attributes, **log_options), only)
+    recognizer = Recognizer(events, closed)
+    recognizer.prepare(chronicles)
+    warn_of_mismatches(chronicles, recognizer.domains)
+    explanation = Explanation.of(recognizer, chronicles[0], Budget(EFFORT, time_limit))
+    if unproven := int((~explanation.choice.proven).sum()):
+        notes.warning(
+            f"in {unproven:,} of the sequences a nearer miss may exist. A longer --time-limit may help."
+        )
+    return Explained(explanation)

@@ -1,0 +1,38 @@
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from chronoc.cli.log_options import Logs, reads_logs
+from chronoc.cli.output import Format, Output, emit, format_of
+
+EXAMPLE = """chronoc explain specs/network.yaml examples/network.csv --chronicle congestion
+chronoc explain sla.yaml visits.csv --only case17"""
+
+
+@reads_logs
+def explain(
+    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    logs: Logs,
+    chronicle: Annotated[
+        str | None, Option(metavar="NAME", help="The chronicle to explain, if the spec has several.")
+    ] = None,
+    only: Annotated[list[str] | None, Option(metavar="ID", help="Only this sequence. Repeatable.")] = None,
+    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
+    time_limit: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS", help="Time for the hardest sequences. Default: a fixed, repeatable effort."
+        ),
+    ] = None,
+    format: Format = None,
+    output: Output = None,
+    **log_options: Any,
+) -> None:
+    """Say why a chronicle does not match, and which of its lines are most to blame."""
+    from chronoc.api import explaining
+
+    format_of(format, output)
+    result = explaining.explain(
+        spec, logs, chronicle=chronicle, only=only, closed=closed, time_limit=time_limit, **log_options
+    )
+    emit(result, format, output)

@@ -1,0 +1,56 @@
+"""What `explain` shows in a terminal."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from rich.console import Group, RenderableType
+
+from chronoc.jit import Int64s
+from chronoc.solving.explaining.explanation import Explanation
+from chronoc.solving.explaining.words import Record
+from chronoc.views.terminal import counted, line, table
+
+ALL_UP_TO = 10
+"""With so few sequences, each is shown."""
+EXAMPLES = 5
+
+
+def summary(explanation: Explanation) -> Group:
+    matched = explanation.choice.matched
+    title = (
+        f"{explanation.chronicle.name} matches in {matched.sum():,} of {counted(len(matched), 'sequence')}"
+    )
+    parts: list[RenderableType] = [line(title, "bold")]
+    if (~matched).sum() > 1:
+        parts += [line(), _blame(explanation.blame())]
+    shown = np.arange(len(matched)) if len(matched) <= ALL_UP_TO else _examples(explanation)
+    for name, record in explanation.sequences(shown).items():
+        parts += [line(), *_sequence(name, record)]
+    if (~matched).sum() > (~matched[shown]).sum():
+        parts += [line(), line("For another sequence, add --only ID. For them all, -o FILE.csv.", "dim")]
+    return Group(*parts)
+
+
+def _blame(ranking: list[Record]) -> RenderableType:
+    columns = {"line": "line", "to blame": "what", "sequences": "sequences", "sole cause": "alone"}
+    columns |= {"undecided": "undecided", "median miss": "median_by"}
+    rows = [{**r, "what": f"{r['missing']} is missing" if r["missing"] else r["constraint"]} for r in ranking]
+    used = {title: key for title, key in columns.items() if any(row[key] for row in rows)}
+    return table(list(used), ([row[key] for key in used.values()] for row in rows))
+
+
+def _examples(explanation: Explanation) -> Int64s:
+    """A sequence for each of the lines that are most to blame."""
+    shown: list[int] = []
+    for fault in sorted(explanation.faults, key=lambda fault: -len(fault.sequences))[:EXAMPLES]:
+        shown += [code for code in fault.sequences[:EXAMPLES].tolist() if code not in shown][:1]
+    return np.array(shown, np.int64)
+
+
+def _sequence(name: str, record: Record) -> Iterator[RenderableType]:
+    verdict = "matches" if record["matched"] else "no match"
+    yield line(f"{name}: {verdict}{'' if record['proven'] else ' (a nearer miss may exist)'}", "bold")
+    for reason in record["reasons"]:
+        yield line(f"  {reason}")
+    for event, row in record["events"].items():
+        yield line(f"    {event} at {row['time']} (row {row['row']})", "dim")
