@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/product
 	mkdir -p build
-	$(BIN)/chronoc mine examples/network.csv -o build/mined.yaml
+	$(BIN)/chronoc mine examples/network.csv --sequence router -o build/mined.yaml
 	$(BIN)/chronoc check build/mined.yaml
 	$(BIN)/chronoc recognize build/mined.yaml examples/network.csv
 

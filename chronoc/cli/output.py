@@ -1,5 +1,6 @@
 """`--format` and `-o`: where a result goes, and in which form."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,9 +51,12 @@ def format_of(format: str | None, output: Path | None) -> str:
 @contextmanager
 def sink(output: Path | None) -> Iterator[IO[bytes]]:
     if output is None:
-        sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        try:
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:  # the reader has had enough, and the flush at exit must not complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return
     with replacing(output) as draft, draft.open("wb") as file:
         yield file

@@ -37,7 +37,7 @@ class Labels:
         firsts = on_threads(lambda piece: number_cells(column[piece], codes[piece]), pieces)
         distinct = cls._encode_few(pl.concat(firsts))
         tables = np.split(distinct.codes, np.cumsum([len(cells) for cells in firsts])[:-1])
-        on_threads(lambda job: _translate(codes[job[0]], job[1]), zip(pieces, tables, strict=True))
+        on_threads(lambda job: renumber(codes[job[0]], job[1]), zip(pieces, tables, strict=True))
         return cls(codes, distinct.names)
 
     @classmethod
@@ -125,6 +125,6 @@ def _rehash(full: Int64s, slots: Int64s) -> None:
 
 
 @lean_kernel
-def _translate(codes: Int32s, table: Int32s) -> None:
+def renumber(codes: Int32s, table: Int32s) -> None:
     for row in range(len(codes)):
         codes[row] = table[np.uint32(codes[row])]

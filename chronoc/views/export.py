@@ -1,6 +1,7 @@
 """Frames as CSV, JSON Lines or Parquet, written batch by batch."""
 
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from itertools import chain
 from typing import IO
 
@@ -18,11 +19,13 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
         _write_parquet(iter(frames), sink)
         return
     for number, frame in enumerate(frames):
-        plain = _with_plain_times(frame)
+        # Through a buffer, since Polars turns a closed pipe into an error that cannot be told from others.
+        plain, buffer = _with_plain_times(frame), BytesIO()
         if format == "jsonl":
-            plain.write_ndjson(sink)
+            plain.write_ndjson(buffer)
         else:
-            _for_spreadsheets(plain).write_csv(sink, include_header=number == 0)
+            _for_spreadsheets(plain).write_csv(buffer, include_header=number == 0)
+        sink.write(buffer.getbuffer())
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], sink: IO[bytes]) -> None:
