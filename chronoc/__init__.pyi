@@ -1,7 +1,10 @@
 from .api.checking import check as check
+from .api.common import common as common
 from .api.conversion import convert as convert
 from .api.conversion import schema as schema
 from .api.diagnosis import diagnose as diagnose
+from .api.episodes import episodes as episodes
+from .api.episodes import rules as rules
 from .api.explaining import explain as explain
 from .api.inspection import inspect as inspect
 from .api.mining import mine as mine
@@ -18,6 +21,7 @@ from .logs.reading import read_log as read_log
 from .model import Chronicle as Chronicle
 from .model import Interval as Interval
 from .model import Spec as Spec
+from .model.episode import Episode as Episode
 from .specs.building import chronicle as chronicle
 from .specs.loading import load as load
 from .specs.loading import loads as loads

@@ -1,0 +1,128 @@
+"""Simulated classes of sequences. Each function returns a frame of sequence, time, event and label."""
+
+from itertools import permutations
+
+import numpy as np
+import polars as pl
+
+SPAN = 1000
+
+
+def _frame(history, classes, each, seed, noise=0, noise_types=()):
+    """`history(rng, label)` gives the (date, type) rows of one sequence, to which Zipf noise is added."""
+    rng, rows = np.random.default_rng(seed), []
+    shares = 1 / np.arange(1, len(noise_types) + 1)
+    for sequence in range(classes * each):
+        label, events = sequence % classes, history(rng, sequence % classes)
+        if noise:
+            types = rng.choice(noise_types, rng.poisson(noise), p=shares / shares.sum())
+            events += zip(rng.integers(0, SPAN, len(types)), types, strict=True)
+        rows += [(sequence, int(date), str(type_), f"c{label}") for date, type_ in events]
+    return pl.DataFrame(rows, schema=["sequence", "time", "event", "label"], orient="row")
+
+
+def _noise(planted=""):
+    """Thirty types. Any that are `planted` come among them, about once in a sequence each."""
+    names = [f"n{number}" for number in range(30)]
+    return [*names[:6], *planted, *names[6:]]
+
+
+def timing(classes, each, seed, mixed=False):
+    """A, B, then C. The class sets the delay from A to B. With `mixed`, the noise has those types too."""
+
+    def history(rng, label):
+        a = rng.integers(0, 600)
+        b = a + 10 + 25 * label + rng.integers(0, 20)
+        return [(a, "A"), (b, "B"), (b + rng.integers(5, 40), "C")]
+
+    return _frame(history, classes, each, seed, 40, _noise("ABC" * mixed))
+
+
+def order(classes, each, seed, mixed=False):
+    """A, B, C and D, in an order that the class sets."""
+    orders = np.random.default_rng(seed).permutation(list(permutations("ABCD")))
+
+    def history(rng, label):
+        return list(zip(rng.integers(0, 600) + np.cumsum(rng.integers(5, 40, 4)), orders[label], strict=True))
+
+    return _frame(history, classes, each, seed, 40, _noise("ABCD" * mixed))
+
+
+def types(classes, each, seed, mixed=False):
+    """Each class has two types of its own. With `mixed`, 80% of its sequences have each, and 10% of others."""
+    own, other = (0.8, 0.1) if mixed else (1, 0)
+
+    def history(rng, label):
+        marks = [mark for mark in range(2 * classes) if rng.random() < (own if mark // 2 == label else other)]
+        return [(rng.integers(0, SPAN), f"m{mark}") for mark in marks]
+
+    return _frame(history, classes, each, seed, 40, _noise())
+
+
+def rates(classes, each, seed):
+    """Every class has every type, each at a rate of its own."""
+    means = 2 * np.random.default_rng(seed).lognormal(0, 0.4, (classes, 20))
+
+    def history(rng, label):
+        drawn = np.repeat(np.arange(20), rng.poisson(means[label]))
+        return [(rng.integers(0, SPAN), f"t{type_}") for type_ in drawn]
+
+    return _frame(history, classes, each, seed)
+
+
+def absence(classes, each, seed):
+    """Three requests for each of some services. Every class but the first leaves one of its own unanswered."""
+
+    def history(rng, label):
+        asked = [(service, rng.integers(0, 900)) for service in range(1, classes) for _ in range(3)]
+        lost = 3 * (label - 1)
+        replies = [
+            (rng.integers(0, SPAN) if number == lost else date + rng.integers(1, 20), f"reply{service}")
+            for number, (service, date) in enumerate(asked)
+        ]
+        return [(date, f"ask{service}") for service, date in asked] + replies
+
+    return _frame(history, classes, each, seed, 20, _noise())
+
+
+def intervals(classes, each, seed, symbols, shared, own, kept, strays, length):
+    """Short sequences of intervals, as starts and ends on a coarse clock, so that many dates are equal.
+
+    A class is a script of `shared` intervals, which it shifts, and `own` ones. A sequence keeps each with
+    the chance `kept`, plays the script at its own pace, and has about `strays` more at random.
+    """
+    rng = np.random.default_rng(seed)
+    shares = 1 / np.arange(3, symbols + 3)
+
+    def script(rng, size):
+        begins = rng.random(size)
+        chosen = rng.choice(symbols, size, p=shares / shares.sum())
+        return np.column_stack([chosen, begins, begins + rng.exponential(0.15, size)])
+
+    common = script(rng, shared)
+    scripts = [
+        np.vstack([common + rng.normal(0, [0, 0.04, 0.04], common.shape), script(rng, own)])
+        for _ in range(classes)
+    ]
+
+    def history(rng, label):
+        played = scripts[label][rng.random(shared + own) < kept]
+        played = np.vstack(
+            [played + rng.normal(0, [0, 0.04, 0.04], played.shape), script(rng, rng.poisson(strays))]
+        )
+        dates = np.sort(np.clip(played[:, 1:], 0, 1)) * length * rng.lognormal(0, 0.15)
+        return [
+            (date, f"{symbol:.0f}{side}")
+            for symbol, ends in zip(played[:, 0], dates, strict=True)
+            for date, side in zip(ends, "+-", strict=True)
+        ]
+
+    return _frame(history, classes, each, seed)
+
+
+LOOK_ALIKES = {
+    "200 sequences, 10 classes, 24 types": lambda seed: intervals(10, 20, seed, 12, 8, 2, 0.8, 4, 30),
+    "240 sequences, 5 classes, 108 types": lambda seed: intervals(5, 48, seed, 54, 30, 20, 0.7, 40, 200),
+    "441 sequences, 7 classes, 280 types": lambda seed: intervals(7, 63, seed, 140, 6, 8, 0.35, 12, 40),
+    "528 sequences, 6 classes, 82 types": lambda seed: intervals(6, 88, seed, 41, 30, 8, 0.75, 15, 500),
+}

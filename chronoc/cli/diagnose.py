@@ -1,0 +1,57 @@
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from chronoc.cli.log_options import Logs, reads_logs
+from chronoc.cli.output import Format, Output, emit, format_of
+
+EXAMPLE = """chronoc diagnose specs/network.yaml examples/network.csv --timeline
+chronoc diagnose mined.yaml unseen.csv --label fault"""
+
+Label = Annotated[
+    str | None,
+    Option(
+        "--label",
+        "--labels",
+        metavar="COLUMN|FILE",
+        help="The class of each sequence: a column of the log, or a file with the columns sequence,label.",
+    ),
+]
+LabelEvent = Annotated[
+    list[str] | None,
+    Option(metavar="TYPE", help="Class sequences by this event, hiding rows from its date on. Repeatable."),
+]
+
+
+@reads_logs
+def diagnose(
+    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    logs: Logs,
+    timeline: Annotated[bool, Option("--timeline", help="Give each sequence's state over time.")] = False,
+    hold: Annotated[
+        str | None, Option(metavar="DELAY", help="In a timeline, keep a state this long after its match.")
+    ] = None,
+    label: Label = None,
+    label_event: LabelEvent = None,
+    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
+    only: Annotated[list[str] | None, Option(metavar="ID", help="Only this sequence. Repeatable.")] = None,
+    format: Format = None,
+    output: Output = None,
+    **log_options: Any,
+) -> None:
+    """Give each sequence the state that its matches best support."""
+    from chronoc.api import diagnosis
+
+    format_of(format, output)
+    result = diagnosis.diagnose(
+        spec,
+        logs,
+        label=label,
+        label_event=label_event,
+        timeline=timeline,
+        hold=hold,
+        closed=closed,
+        only=only,
+        **log_options,
+    )
+    emit(result, format, output)

@@ -1,0 +1,125 @@
+"""The states that a spec's matches support, for each sequence and over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from chronoc.jit import Int32s, Int64s
+from chronoc.logs.ordering import run_starts
+from chronoc.model import Chronicle, Spec
+from chronoc.recognition.matches import Matches
+
+Floats = NDArray[np.float64]
+
+NO_STATE = -1
+_PLACES = 9
+"""Support is rounded here, so that 0.1 + 0.2 ties with 0.3."""
+
+
+class Evidence(NamedTuple):
+    """The first match of a chronicle in each sequence that has one, and how many each has."""
+
+    first: Matches
+    counts: Int64s
+
+    @classmethod
+    def of(cls, matches: Matches) -> "Evidence":
+        starts = run_starts(matches.sequences)
+        return cls(matches.at(starts), np.diff(starts, append=len(matches)))
+
+
+class Ranking(NamedTuple):
+    """For each case, the `support` of each state, and the states `order`ed best first.
+
+    The first `candidates` of them had a say. `best` is the first, or else the default state.
+    """
+
+    support: Floats
+    order: Int64s
+    candidates: Int64s
+    best: Int64s
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """How a spec weighs states. Where no chronicle names a state, each stands for a state of its own name."""
+
+    spec: Spec
+
+    @cached_property
+    def chronicles(self) -> list[Chronicle]:
+        """Those that speak of some state."""
+        every = list(self.spec.chronicles.values())
+        speaking = [chronicle for chronicle in every if chronicle.signals or chronicle.weights]
+        return speaking or [replace(chronicle, signals=(chronicle.name,)) for chronicle in every]
+
+    @cached_property
+    def states(self) -> list[str]:
+        """In the spec's order."""
+        signalled = [state for chronicle in self.chronicles for state in chronicle.signals]
+        weighed = [state for chronicle in self.chronicles for state, _ in chronicle.weights]
+        default = [] if self.spec.default_state is None else [self.spec.default_state]
+        others = [*weighed, *dict(self.spec.priors), *default]
+        return list(dict.fromkeys([*signalled, *others]))
+
+    @cached_property
+    def refinements(self) -> list[tuple[str, str]]:
+        """Pairs of a state and a narrower one, such as a cause of it: one that is never signalled without it."""
+        signallers: dict[str, set[int]] = {}
+        for place, chronicle in enumerate(self.chronicles):
+            for state in chronicle.signals:
+                signallers.setdefault(state, set()).add(place)
+        together = {pair for chronicle in self.chronicles for pair in permutations(chronicle.signals, 2)}
+        return [(broad, narrow) for broad, narrow in together if signallers[narrow] < signallers[broad]]
+
+    def rank(self, cases: int, matched: Sequence[tuple[Int32s | Int64s, Int64s]]) -> Ranking:
+        """Rank the states, given for each chronicle the distinct cases that it matches and how often."""
+        place = {state: number for number, state in enumerate(self.states)}
+        support, matches = np.zeros((len(place), cases)), np.zeros((len(place), cases), np.int64)
+        named, any_match = np.zeros((len(place), cases), np.bool_), np.zeros(cases, np.bool_)
+        for chronicle, (found, counts) in zip(self.chronicles, matched, strict=True):
+            any_match[found] = True
+            for state, weight in weights_of(chronicle).items():
+                support[place[state], found] += float(weight)
+                if weight > 0:
+                    named[place[state], found] = True
+                    matches[place[state], found] += counts
+        for state, prior in self.spec.priors:
+            support[place[state]] += float(prior)
+            named[place[state]] |= any_match
+        refined = np.zeros_like(named)
+        for broad, narrow in self.refinements:
+            refined[place[broad]] |= named[place[narrow]]
+        support = support.round(_PLACES).T
+        order = np.lexsort((-matches.T, -support, refined.T, ~named.T))
+        candidates = named.sum(axis=0)
+        default = NO_STATE if self.spec.default_state is None else place[self.spec.default_state]
+        best = np.where(candidates > 0, order[:, 0], default) if place else np.full(cases, NO_STATE)
+        return Ranking(support, order, candidates, best)
+
+    def names(self, states: Int64s) -> pl.Series:
+        return pl.Series([None, *self.states], dtype=pl.String).gather(states - NO_STATE)
+
+
+def weights_of(chronicle: Chronicle) -> dict[str, Fraction]:
+    return dict.fromkeys(chronicle.signals, Fraction(1)) | dict(chronicle.weights)
+
+
+def rank_sequences(scales: Scales, evidence: Sequence[Evidence], sequences: int) -> Ranking:
+    return scales.rank(sequences, [(first.sequences, counts) for first, counts in evidence])
+
+
+def confusion(labels: pl.Series, states: pl.Series) -> dict[str, dict[str | None, int]]:
+    """How many sequences of each label were given each state."""
+    pairs = pl.DataFrame({"label": labels, "state": states}).drop_nulls("label")
+    table: dict[str, dict[str | None, int]] = {}
+    for label, state, count in pairs.group_by("label", "state").len().sort("label", "state").iter_rows():
+        table.setdefault(label, {})[state] = count
+    return table

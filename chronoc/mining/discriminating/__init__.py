@@ -1,0 +1,1 @@
+"""Chronicles that tell classes of sequences apart."""

@@ -1,0 +1,113 @@
+"""The bounds of one step that speak most for a class, set in the middle of the gap that the cases leave."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from chronoc.jit import Int64s
+from chronoc.logs.clock import Clock
+from chronoc.mining.discriminating.cases import Cases
+from chronoc.mining.discriminating.contrast import Contrast
+from chronoc.mining.discriminating.patterns import Pattern, Step
+from chronoc.mining.discriminating.scanning import BOUND_COST, FAR, fill_first_delays
+from chronoc.recognition.index import Rows
+
+_DECIMAL = [digit * 10**power for power in range(18, -1, -1) for digit in (5, 1)]
+_SECONDS = [*(days * 86_400 for days in (100, 10, 1)), 21_600, 3_600, 600, 300, 60, 30, 10, 5, 1]
+_ABSENCE_MARGIN = Fraction(1, 2)
+"""An absence outlasts what it needs by at most this share, since a longer one is oftener undecided."""
+
+
+def fitted(pattern: Pattern, step: Step, cases: Cases, contrast: Contrast, label: int) -> Pattern:
+    """The pattern with each end of one step moved to its best place, given the other."""
+    upper, lower = pattern.cut(step)
+    anchors, targets = cases.rows(upper, step.parent), cases.rows(lower, step.name)
+    first, last = cases.scene.observed
+    forwards = _End(anchors, targets, (first, last), step.absent, cases, contrast, label)
+    backwards = _End(
+        _mirrored(anchors), _mirrored(targets), (-last, -first), step.absent, cases, contrast, label
+    )
+    low, high = step.low, step.high
+    high = forwards.best(low, high)
+    low = -backwards.best(-high, -low)
+    return pattern.with_step(step._replace(low=low, high=forwards.best(low, high)))
+
+
+def _mirrored(rows: Rows) -> Rows:
+    """Time run backwards, so that a lower bound is an upper one. `~` undoes itself."""
+    return Rows(~rows.groups[::-1], -rows.dates[::-1], rows.positions[::-1].copy())
+
+
+class _End:
+    """Chooses the upper bound of a step."""
+
+    def __init__(
+        self,
+        anchors: Rows,
+        targets: Rows,
+        observed: tuple[int, int],
+        absent: bool,
+        cases: Cases,
+        contrast: Contrast,
+        label: int,
+    ) -> None:
+        self._anchors, self._targets, self._observed, self._absent = anchors, targets, observed, absent
+        self._cases, self._contrast, self._label = cases, contrast, label
+
+    def best(self, low: int, otherwise: int) -> int:
+        turns = self._turning_points(low)
+        order = np.argsort(turns, kind="stable")
+        # Any bound from `least[n]` to `most[n]` parts the cases after the first `places[n]` of them.
+        turns = np.concatenate([[low], turns[order], [FAR + 1]])
+        least = np.maximum(turns[:-1], low)
+        most = np.minimum(np.where(turns[1:] == FAR, FAR, turns[1:] - 1), self._cases.scene.window)
+        places = np.flatnonzero((least <= most) & (least < FAR))
+        if not len(places):
+            return otherwise
+        least, most = least[places], most[places]
+        totals = np.append(0, np.cumsum(self._contrast.residuals[order, self._label]))[places]
+        sizes, totals = (len(order) - places, -totals) if self._absent else (places, totals)
+        evidence = self._contrast.evidence(self._label, sizes.astype(np.float64), totals)
+        free = (least <= 0) & (most >= -1) | (most == self._cases.scene.window) & (not self._absent)
+        choice = int(np.argmax(evidence - BOUND_COST * ~free))
+        return (
+            self._between(int(least[choice]), int(most[choice]), low) if evidence[choice] > 0 else otherwise
+        )
+
+    def _turning_points(self, low: int) -> Int64s:
+        """For each case, the least upper bound at which it starts to match; or stops, for an absence."""
+        anchors, delays = self._anchors, np.empty(self._anchors.size, np.int64)
+        fill_first_delays(anchors, self._targets, low, delays)
+        cases = self._cases.scene.case_of[np.maximum(anchors.groups, ~anchors.groups)]
+        turns = np.full(len(self._cases), -FAR if self._absent else FAR)
+        if self._absent:
+            first, last = self._observed
+            seen = anchors.dates + low >= first
+            np.maximum.at(turns, cases[seen], np.minimum(delays, last + 1 - anchors.dates)[seen])
+        else:
+            np.minimum.at(turns, cases, delays)
+        return turns
+
+    def _between(self, least: int, most: int, low: int) -> int:
+        if least <= 0 and most >= -1 and (most < FAR or self._absent):
+            return 0 if least == 0 or (self._absent and most >= 0) else -1
+        if self._absent:
+            most = min(most, least + int(2 * _ABSENCE_MARGIN * (least - low)))
+        elif most == self._cases.scene.window:
+            return most
+        return round_between(least, most, self._cases.log.clock)
+
+
+def round_between(least: int, most: int, clock: Clock) -> int:
+    """The roundest number of ticks near the middle of a range.
+
+    >>> round_between(23, 38, Clock()), round_between(3_000_000, 4_100_000, Clock(places=3, timed=True))
+    (30, 3600000)
+    """
+    second = int(1 / clock.tick)
+    steps = (
+        [*(s * second for s in _SECONDS), *(s for s in _DECIMAL if s < second)] if clock.timed else _DECIMAL
+    )
+    middle, leeway = (least + most) // 2, (most - least) // 6
+    nearest = ((middle + step // 2) // step * step for step in steps)
+    return next(number for number in nearest if abs(number - middle) <= leeway)

@@ -1,0 +1,42 @@
+"""The fewest chronicles that cover a class, chosen by CP-SAT."""
+
+import numpy as np
+
+from chronoc.jit import Flags
+from chronoc.solving.solver import Budget, new_model, solve
+
+EFFORT = 0.05
+PRICE = 0.05
+"""The share of the class that a chronicle must gain to earn its place."""
+
+
+def cover(matched: Flags, members: Flags) -> list[int]:
+    """The rows of `matched[chronicle, case]` that maximise the members covered, less the others covered.
+
+    Each row chosen costs `PRICE`, and at least one is. Where the class is the smaller side, each of the
+    others counts for less, by the root of the ratio, so that a rare class is covered too.
+    """
+    if len(matched) < 2:
+        return list(range(len(matched)))
+    gains, price = gains_of(members), max(round(100 * PRICE * members.sum()), 1)
+    columns, column_of = np.unique(matched, axis=1, return_inverse=True)
+    worths = np.bincount(column_of, gains).astype(np.int64)
+    model = new_model()
+    chosen = [model.new_bool_var("") for _ in matched]
+    model.add_bool_or(chosen)
+    objective = [-price * choice for choice in chosen]
+    for column, worth in zip(columns.T, worths.tolist(), strict=True):
+        covered = model.new_bool_var("")
+        model.add_max_equality(covered, [0, *(chosen[row] for row in np.flatnonzero(column))])
+        objective.append(worth * covered)
+    model.maximize(sum(objective))
+    answer = solve(model, Budget(EFFORT))
+    if not answer.found:
+        return [int(np.argmax(matched @ gains))]
+    return [row for row, taken in enumerate(answer.values(chosen)) if taken]
+
+
+def gains_of(members: Flags) -> np.typing.NDArray[np.int64]:
+    """What covering each case is worth, in hundredths of a member."""
+    ratio = members.sum() / max((~members).sum(), 1)
+    return np.where(members, 100, -max(round(100 * min(ratio, 1) ** 0.5), 1))
