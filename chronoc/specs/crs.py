@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from io import BytesIO, TextIOWrapper
 
 from chronoc.errors import SpecError
 from chronoc.model import Chronicle, Constraint, Source, Spec
@@ -85,7 +86,7 @@ def parse_crs(content: bytes, problems: Problems) -> Node:
 
 def _decoded(content: bytes, file: str) -> str:
     try:
-        return content.decode("utf-8-sig")
+        return TextIOWrapper(BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise SpecError(f"{file}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None

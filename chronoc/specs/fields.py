@@ -14,6 +14,10 @@ T = TypeVar("T")
 MAX_PROBLEMS = 50
 """Reading stops here: nobody reads more, and each costs a search for the nearest name."""
 
+_COLLECTIONS = {"chronicles", "expect", "log", "constraints", "compare", "absent", "count"}
+_COLLECTIONS |= {"examples", "match", "reject", "description"}
+"""Keys that may be blank, as they are when all their lines are commented out."""
+
 
 class _EnoughProblems(SpecError):
     pass
@@ -55,10 +59,12 @@ class Problems:
         return tuple(result for result in results if result is not None)
 
     def fields(self, node: Node, keys: Collection[str], what: str) -> dict[str, Node]:
-        """The entries of a mapping that may only have `keys`. Those left blank are left out."""
+        """The entries of a mapping that may only have `keys`, without blank lists and `None`."""
         given = entries(node, what)
-        for key in given:
-            if key not in keys:
+        for key, value in given.items():
+            if key in keys and value.value is None and value.line and key not in _COLLECTIONS:
+                self.add(node.key_lines[key], f"{quoted(key)} has no value. Write one, or remove the key.")
+            elif key not in keys:
                 remedy = suggestion(key[:MAX_PHRASE], keys) or f" The keys are {', '.join(keys)}."
                 self.add(node.key_lines.get(key, 0), f"unknown key {quoted(key)} in {what}.{remedy}")
         return {key: value for key, value in given.items() if key in keys and value.value is not None}

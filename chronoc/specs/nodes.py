@@ -59,6 +59,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, file: str) -> str
     shown = [f"  {number + 1} | {lines[number].rstrip()[:200]}" for number in sorted(marks)]
     if any("\t" in text for text in shown):
         remedy = "Indent with spaces, not tabs."
+    elif any("\u00a0" in text for text in shown):
+        remedy = "Replace the non-breaking spaces with plain ones."
     elif any("->" in text for text in shown):
         remedy = 'Inside [ ] or { }, put a constraint in quotes: "a -> b in [0, 5]".'
     else:
@@ -129,33 +131,34 @@ class _Composer:
     def _mapping(self, line: int, depth: int) -> Node:
         entries: dict[str, Node] = {}
         lines: dict[str, int] = {}
+        bases: list[Node] = []
         while not isinstance(event := self._next(), yaml.MappingEndEvent):
             key, value = self._node(event, depth), self._node(self._next(), depth)
             if not isinstance(key.value, str):
                 raise SpecError(
                     f"{self._file}:{key.line}: a key must be text. Write a name before the colon."
                 )
-            if key.value in entries:
+            if key.value == "<<" and not getattr(event, "style", True):
+                bases += value.value if isinstance(value.value, list) else [value]
+            elif key.value in entries:
                 message = (
                     f'duplicate key "{key.value}", first on line {lines[key.value]}. Rename or remove one.'
                 )
                 self._repeated.append((key.line, message))
             else:
                 entries[key.value], lines[key.value] = value, key.line
-        node = Node(entries, line, lines)
-        return self._merged(node, entries) if "<<" in entries else node
+        return self._merged(entries, line, lines, bases) if bases else Node(entries, line, lines)
 
-    def _merged(self, node: Node, entries: dict[str, Node]) -> Node:
+    def _merged(self, entries: dict[str, Node], line: int, lines: dict[str, int], bases: list[Node]) -> Node:
         """Apply YAML's merge key: the mapping's own keys win, and then the earlier bases."""
-        merge = entries.pop("<<")
         merged: dict[str, Node] = {}
-        for base in merge.value if isinstance(merge.value, list) else [merge]:
+        for base in bases:
             if not isinstance(base.value, dict):
-                raise SpecError(f"{self._file}:{node.key_lines['<<']}: << takes an alias of a mapping.")
+                raise SpecError(f"{self._file}:{base.line}: << takes an alias of a mapping.")
             for key, value in base.value.items():
                 merged.setdefault(key, value)
-                node.key_lines.setdefault(key, base.key_lines[key])
-        return Node(merged | entries, node.line, node.key_lines)
+                lines.setdefault(key, base.key_lines[key])
+        return Node(merged | entries, line, lines)
 
 
 def _height(node: Node) -> int:

@@ -45,8 +45,7 @@ def _conditions(node: Node, problems: Problems) -> tuple[Condition, ...]:
 def _condition(attribute: str, node: Node, problems: Problems) -> Condition:
     if not isinstance(node.value, dict):
         return Condition(attribute, values=_values(node, problems))
-    problems.fields(node, CONDITION_KEYS, f"the condition on {quoted(attribute)}")
-    tests = {key: filled(test) for key, test in node.value.items()}
+    tests = problems.fields(node, CONDITION_KEYS, f"the condition on {quoted(attribute)}")
     ranges = [bound for key in RANGE_KEYS if (bound := _range(key, tests.get(key), problems))]
     return Condition(
         attribute,

@@ -49,6 +49,8 @@ def _chronicle(chronicle: Chronicle, finding: Finding) -> Iterator[Text]:
     ]
     for number, text in enumerate(_packed(_cut(bounds))):
         yield line(f"  {'' if number else 'bounds':9}", "dim") + line(text)
+    if consistency.holds and consistency.reason:
+        yield line(f"  {'':9}{consistency.reason}")
     if consistency.witness:
         yield line("  witness  ", "dim") + line(shown(consistency.witness, consistency.timed))
 

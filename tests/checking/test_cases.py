@@ -134,6 +134,11 @@ def test_a_time_out_is_no_verdict():
     assert check(FLAP, FLAP, time_limit=1e-9).verdict("p", "q") == "unknown"
 
 
+def test_a_conflict_that_is_cut_short_says_so():
+    body = "events: {a: A, b: B}, compare: a.x < b.x, constraints: [a -> b, b -> a], within: 5"
+    assert "Fewer of these may be enough" in check(body, time_limit=1e-9).diagnostics[0].notes[0]
+
+
 def test_implication_is_a_reduced_hierarchy():
     report = check(*(f"events: {{a: A, b: B}}, within: {most}" for most in (1, 2, 2, 3))).to_dict()
     assert report["equivalent"] == [["q", "r"]]

@@ -92,6 +92,7 @@ def test_the_unit_lets_numbers_and_durations_mix():
         ("events: {a: A}, compare: a.x > 3", "use the event's where"),
         ("events: {a: {type: A, where: {x: {matches: '(?=a)'}}}}", "not a regular expression: look-around"),
         ("events: {a: }", "a value is missing"),
+        ("events: {a: A}, within: ", '"within" has no value'),
         ("events: [A, B]", "a name and a type"),
         ("events: {a: A}, examples: {match: [A]}", '"A" has no date'),
     ],

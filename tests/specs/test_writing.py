@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chronoc import dump, load, loads
@@ -22,6 +22,7 @@ def test_the_whole_language_comes_back():
 
 @settings(max_examples=60)
 @given(texts, texts, texts)
+@example("<<", "on", "007")
 def test_any_text_comes_back_in_any_yaml_reader(name, type, value):
     event = {"type": type, "where": {name: {"in": [value], "not": type}}}
     row = {"type": type, "time": 1, "cell": value}

@@ -56,7 +56,7 @@ def _names(names: Iterable[str]) -> str:
 def _alone(chronicle: Chronicle, finding: Finding) -> Iterator[Diagnostic]:
     name, consistency = chronicle.name, finding.consistency
     if consistency.holds is False:
-        why = why_not([chronicle], consistency.conflict, consistency.timed)
+        why = consistency.reason or why_not([chronicle], consistency.conflict, consistency.timed)
         message = f'chronicle "{name}" can never occur'
         yield Diagnostic("error", "inconsistent", message, (name,), _cited(consistency.conflict), (why,))
     elif consistency.holds is None:
@@ -147,7 +147,7 @@ def _failed_expectation(outcome: Outcome, verdicts: Verdicts) -> Diagnostic:
     if outcome.joint:
         group = [verdicts.spec.chronicles[name] for name in names]
         places += _cited(outcome.joint.conflict)
-        notes.append(why_not(group, outcome.joint.conflict, outcome.joint.timed))
+        notes.append(outcome.joint.reason or why_not(group, outcome.joint.conflict, outcome.joint.timed))
     for relation in {frozenset((one.a, one.b)): one for one in reversed(outcome.against)}.values():
         if kind == "exclusive":
             notes += [f"{_names([relation.a, relation.b])} are not."] * (len(names) > 2)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
@@ -105,14 +104,17 @@ def tight_bounds(chronicle: Chronicle, terms: Terms) -> Bounds:
     needed = [count for count in chronicle.counts if count.min]
     capped = [count for count in chronicle.counts if count.max is not None]
     if any(
-        one is not cap and set(one.selector.types) & set(cap.selector.types)
-        for one in needed
-        for cap in capped
+        one is not cap and {*one.selector.types} & {*cap.selector.types} for one in needed for cap in capped
     ):
-        from chronoc.solving.checking import questions
+        from chronoc.solving.checking.questions import solved_bounds
 
-        with suppress(Undecided):
-            return questions.tight_bounds(chronicle, terms)
+        return solved_bounds(chronicle, terms)
+    return outer_bounds(chronicle, terms)
+
+
+def outer_bounds(chronicle: Chronicle, terms: Terms) -> Bounds:
+    """The bounds if no count stands in the way of another."""
+    needed = [count for count in chronicle.counts if count.min]
     size = len(chronicle.events)
     periods = [edge for place, count in enumerate(needed, size) for edge in _period(chronicle, count, place)]
     network = (

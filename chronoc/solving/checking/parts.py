@@ -38,7 +38,8 @@ def timing_parts(chronicle: Chronicle) -> list[Part]:
     ]
 
 
-def _value_parts(chronicle: Chronicle) -> list[Part]:
+def value_parts(chronicle: Chronicle) -> list[Part]:
+    """The events, `same` and the comparisons."""
     part = partial(_part, chronicle)
     same = chronicle.source and chronicle.source._replace(text=f"same: [{', '.join(chronicle.same)}]")
     return [
@@ -75,24 +76,28 @@ def with_only(chronicles: Sequence[Chronicle], parts: Sequence[Part]) -> list[Ch
     ]
 
 
-def conflict_of(chronicles: Sequence[Chronicle], terms: Terms) -> list[Part]:
+def conflict_of(chronicles: Sequence[Chronicle], terms: Terms) -> tuple[list[Part], str | None]:
     """Parts that cannot hold together, and can once any one is removed, of chronicles that cannot hold.
 
     They are constraints, `within` and counts, unless the events' types and values clash by themselves.
+    The text is a caveat, if a limit kept a part from being tried.
     """
+    caveat = None
 
     def clash(parts: Sequence[Part]) -> bool:
+        nonlocal caveat
         try:
             return find_history(with_only(chronicles, parts), terms) is None
-        except Undecided:
+        except Undecided as undecided:
+            caveat = f"Fewer of these may be enough to conflict: {undecided}."
             return False
 
-    values = [part for chronicle in chronicles for part in _value_parts(chronicle)]
+    values = [part for chronicle in chronicles for part in value_parts(chronicle)]
     if clash(values):
-        return _least(values, clash)
+        return _least(values, clash), caveat
     timing = [part for chronicle in chronicles for part in timing_parts(chronicle)]
     bounds = [part for part in timing if part.kind != "count"]
-    return _least(bounds if clash(values + bounds) else timing, lambda parts: clash(values + parts))
+    return _least(bounds if clash(values + bounds) else timing, lambda parts: clash(values + parts)), caveat
 
 
 def _least(parts: list[Part], clash: Callable[[list[Part]], bool]) -> list[Part]:

@@ -75,7 +75,7 @@ def joint_match(chronicles: Sequence[Chronicle], terms: Terms) -> History | None
     return model.solve()
 
 
-def tight_bounds(chronicle: Chronicle, terms: Terms) -> dict[tuple[int, int], Interval]:
+def solved_bounds(chronicle: Chronicle, terms: Terms) -> dict[tuple[int, int], Interval]:
     """The least interval around each delay of a chronicle that can occur."""
     model = _model([chronicle], needed_rows(chronicle), terms)
     match = _match(model, chronicle)

@@ -48,7 +48,7 @@ def why_not(chronicles: Sequence[Chronicle], conflict: Sequence[Part], timed: bo
     start, end = constraint.start, constraint.end
     early = (Interval(max=allowed.max, max_open=allowed.max_open) & needed).empty
     has, needs = _end_of(allowed, upper=early), _end_of(needed, upper=not early)
-    if (has[0], needs[0], not early) < (0, 0, True):  # it reads better from the other event
+    if (has[0] or needs[0] or (-1 if early else 1)) < 0:  # it reads better from the other event
         start, end, early = end, start, not early
         has, needs = (-has[0], has[1]), (-needs[0], needs[1])
     rest, final = _cited(others, last)

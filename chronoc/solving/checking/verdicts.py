@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chronoc.model import Chronicle, Example, Expectation, Spec
 from chronoc.progress import stage
-from chronoc.solving.checking.matching import Bounds, find_history, tight_bounds
+from chronoc.solving.checking.matching import Bounds, find_history, outer_bounds, tight_bounds
 from chronoc.solving.checking.parts import Part, conflict_of, redundant_parts
 from chronoc.solving.checking.relations import Judge, Relation, candidates
 from chronoc.solving.checking.replay import Embedding, History, first_matches, fits_a_log, holds
@@ -19,7 +19,10 @@ _REFUTED = "the recogniser did not confirm the witness"
 
 @dataclass(slots=True)
 class Consistency:
-    """Whether some chronicles can hold at once: `None` is unknown. Dates are seconds if `timed`."""
+    """Whether some chronicles can hold at once: `None` is unknown. Dates are seconds if `timed`.
+
+    `reason` says why it is unknown, or else what a limit left unproven of the conflict or the bounds.
+    """
 
     holds: bool | None
     timed: bool
@@ -87,7 +90,7 @@ def consistency_of(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency
     except Undecided as undecided:
         return Consistency(None, timed, reason=str(undecided))
     if witness is None:
-        return Consistency(False, timed, conflict=conflict_of(chronicles, terms))
+        return Consistency(False, timed, None, *conflict_of(chronicles, terms))
     return Consistency(True, timed, witness)
 
 
@@ -95,7 +98,11 @@ def _finding(chronicle: Chronicle, terms: Terms) -> Finding:
     consistency = consistency_of([chronicle], terms)
     if not consistency.holds:
         return Finding(consistency, [], {})
-    return Finding(consistency, redundant_parts(chronicle, terms), tight_bounds(chronicle, terms))
+    try:
+        bounds = tight_bounds(chronicle, terms)
+    except Undecided as undecided:
+        bounds, consistency.reason = outer_bounds(chronicle, terms), f"These may not be tight: {undecided}."
+    return Finding(consistency, redundant_parts(chronicle, terms), bounds)
 
 
 def _pairs_of(expectation: Expectation) -> list[tuple[str, str]]:
@@ -189,7 +196,7 @@ def _outcome(
             return Outcome(expectation, False, [], reason=f'"{name}" can never occur')
     if expectation.kind == "compatible":
         joint = _joint([spec.chronicles[name] for name in expectation.chronicles], terms)
-        return Outcome(expectation, joint.holds, [], joint, joint.reason)
+        return Outcome(expectation, joint.holds, [], joint, joint.reason if joint.holds is None else None)
     wanted = "implies" if expectation.kind == "implies" else "excludes"
     against = [relations[pair] for pair in _pairs_of(expectation) if relations[pair].verdict != wanted]
     # A bare match that holds both is enough to refute exclusiveness, whatever else is unknown.

@@ -17,7 +17,7 @@ from chronoc.recognition.cells import EMPTY, equality_codes, order_codes
 from chronoc.recognition.index import Rows
 from chronoc.recognition.problem import UNBOUNDED, clipped
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.solving.checking.parts import Part, _value_parts, timing_parts
+from chronoc.solving.checking.parts import Part, timing_parts, value_parts
 from chronoc.solving.explaining.nearest import Choice
 
 _OPERATORS = {
@@ -71,7 +71,7 @@ class _Judge:
     def faults(self) -> Iterator[Fault]:
         chronicle = self._chronicle
         for part in sorted(
-            [*timing_parts(chronicle), *_value_parts(chronicle)], key=lambda p: p.kind != "event"
+            [*timing_parts(chronicle), *value_parts(chronicle)], key=lambda p: p.kind != "event"
         ):
             if part.kind == "event":
                 yield Fault(part, self._sequences[~self._present[part.place]])
