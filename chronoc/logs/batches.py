@@ -1,24 +1,30 @@
 """A log that arrives bit by bit, read through the same two stages as a whole one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from chronoc.errors import LogError
+from chronoc.errors import ChronocError, LogError
 from chronoc.logs.assembly import Assembler
+from chronoc.logs.clock import Clock
 from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats import delimited, frames, json_lines, raw_text
-from chronoc.logs.formats.headers import TITLE_ROWS
+from chronoc.logs.formats.headers import TITLE_ROWS, Header
 from chronoc.logs.settings import Settings
 from chronoc.logs.sources import reader_for
 from chronoc.logs.table import Table
 from chronoc.model import LogOptions
+from chronoc.progress import notes
 
 _CELL_LINES = 20
+_HOSTS = 1_000
+"""The hosts whose last line is kept, in case the next says that it was repeated."""
+_SETTLED = ("time", "event", "sequence", "pattern")
 _OPENING_QUOTE = re.compile(rb'(?:^|[,;\t|])"(?:[^"]|"")*$')
 
 
@@ -44,6 +50,7 @@ class BatchReader:
         self._layout: delimited.Layout | None = None
         self._last_rows: pl.DataFrame | None = None
         self._columns: dict[str, None] = {}
+        self._in_new_file = False
 
     def feed(self, data: bytes) -> EventLog | None:
         """The events on the lines that `data` completes, or None if it is too soon to read any."""
@@ -57,8 +64,70 @@ class BatchReader:
         """The events that are left when the stream ends."""
         return self._read(len(self._pending), last=True)
 
+    def feed_past_faults(self, data: bytes, last: bool = False) -> Iterator[EventLog]:
+        """As `feed`, or `finish` if `last`. After the first event, a line that fails is skipped."""
+        before = self.state()
+        try:
+            log = self.finish() if last else self.feed(data)
+        except ChronocError as error:
+            if not self._settings.skip_bad_rows:
+                raise
+            self.restore(before)
+            data, self._pending = self._pending + data, b""
+            middle = data.find(b"\n", len(data) // 2, -1) + 1 or data.rfind(b"\n", 0, -1) + 1
+            if middle and not last:
+                yield from self.feed_past_faults(data[:middle])
+                yield from self.feed_past_faults(data[middle:])
+            elif self._columns:
+                notes.warning(f"skipped 1 bad row: {error}")
+                self._next_line += 1
+                self._assembler.rows_read += 1
+            else:
+                raise
+        else:
+            yield from () if log is None else [log]
+
+    def next_file(self) -> None:
+        """Go on with another file or pipe. Its lines count from 1, and it may have a header of its own."""
+        self._pending, self._next_line, self._in_new_file = b"", 1, True
+
+    def state(self) -> dict[str, Any]:
+        """What `restore` needs, as plain JSON. Checkpoints store it, so keys may be added but not changed."""
+        dates, layout, given = self._assembler.dates, self._layout, self._settings.given
+        return {
+            "rows": self._assembler.rows_read,
+            "line": self._next_line,
+            "pending": self._pending.decode("latin-1"),
+            "format": self._reader,
+            "header": layout and {"separator": layout.separator, "names": layout.names},
+            "new_file": self._in_new_file,
+            "columns": list(self._columns),
+            "settled": {key: value for key, value in given.items() if key in _SETTLED},
+            "timed": dates.clock and dates.clock.timed,
+            "day_order": dates.order,
+            "last_month": dates.last_month,
+            "last_rows": None if self._last_rows is None else self._last_rows.to_dict(as_series=False),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        dates, header, last_rows = self._assembler.dates, state["header"], state["last_rows"]
+        self._assembler.rows_read, self._next_line = state["rows"], state["line"]
+        self._pending, self._reader = state["pending"].encode("latin-1"), state["format"]
+        self._layout = header and delimited.Layout(**header, top=0, found=Header(True, 0, 0))
+        self._in_new_file, self._columns = state["new_file"], dict.fromkeys(state["columns"])
+        self._last_rows = last_rows and pl.DataFrame(last_rows, dict.fromkeys(last_rows, pl.String))
+        self._pin(**state["settled"])
+        dates.clock = None if state["timed"] is None else Clock(6 * state["timed"], state["timed"])
+        dates.order, dates.last_month = state["day_order"], state["last_month"] and tuple(state["last_month"])
+
     def frame(self, source: Any) -> EventLog:
-        """The events of a data frame or a list."""
+        """The events of a data frame, a list, or a log that is read already."""
+        if isinstance(source, EventLog):
+            first, self._assembler.rows_read = (
+                self._assembler.rows_read,
+                self._assembler.rows_read + len(source),
+            )
+            return replace(source, rows=np.arange(first, first + len(source)))
         table = frames.read(source, self._name, self._settings)
         return self._log(replace(table, lines=table.lines + self._assembler.rows_read))
 
@@ -84,7 +153,7 @@ class BatchReader:
         if reader == "delimited":
             layout = delimited.find_layout(content, self._settings)
             is_plain_header = layout.found.width > 1 and content.head.count("\n") > layout.top + 1
-            if not (layout.found.roles or last or is_plain_header or content.head.count("\n") >= TITLE_ROWS):
+            if not (layout.found.sure or last or is_plain_header or content.head.count("\n") >= TITLE_ROWS):
                 return False
             self._layout = layout
         elif reader == "raw_text":
@@ -98,6 +167,10 @@ class BatchReader:
 
     def _table(self, content: Content) -> Table:
         if self._layout is not None:
+            if self._in_new_file:
+                own = delimited.best_layout(content, self._settings)
+                self._layout = own if own.found.sure or own.names == self._layout.names else self._layout
+                self._in_new_file = False
             layout, self._layout = self._layout, replace(self._layout, top=0)
             return delimited.read_rows(content, layout, self._settings)
         if self._reader == "json_lines":
@@ -105,7 +178,9 @@ class BatchReader:
         table = raw_text.read(content, self._settings, self._last_rows)
         rows = table.frame if self._last_rows is None else pl.concat([self._last_rows, table.frame])
         self._last_rows = (
-            rows.unique("host", keep="last", maintain_order=True) if "host" in rows else rows.tail(1)
+            rows.unique("host", keep="last", maintain_order=True).tail(_HOSTS)
+            if "host" in rows
+            else rows.tail(1)
         )
         return table
 

@@ -1,0 +1,134 @@
+"""Streams: events a second through `push` and through a pipe, the delay of a match, and memory.
+
+Run as `python -m benchmarks.streaming [push] [pipe] [delay] [memory]`. The streams are simulated.
+"""
+
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import chronoc
+from benchmarks.timing import best_of, command, header, row
+
+TYPES = pl.Series([*"ABCD", *(f"N{number}" for number in range(16))])
+CHAIN = {
+    "events": dict(zip("abcd", "ABCD", strict=True)),
+    "constraints": [f"{a} -> {b} in [1, 1000]" for a, b in ("ab", "bc", "cd")],
+}
+CHRONICLES = {
+    "chain": CHAIN,
+    "with a key": CHAIN | {"same": ["port"]},
+    "with an absence": CHAIN | {"absent": [{"type": "N0", "after": "a", "to": "a + 2000"}]},
+    "with a cooldown": CHAIN | {"cooldown": 5000},
+}
+
+
+def spec_of(chronicle):
+    return {"version": 1, "chronicles": {"chain": chronicle}}
+
+
+def events(size, first=0, new_keys=False):
+    """An event a tick, of 20 types, on 100 devices. With `new_keys`, a device lives for 10,000 ticks."""
+    random, dates = np.random.default_rng(first), np.arange(first, first + size)
+    devices = random.integers(0, 100, size) + (dates // 100 if new_keys else 0)
+    return pl.DataFrame(
+        {
+            "time": dates,
+            "event": TYPES.gather(random.integers(0, len(TYPES), size)),
+            "sequence": "device" + pl.Series(devices).cast(pl.String),
+            "port": random.integers(0, 2, size),
+        }
+    )
+
+
+def push(size=4_000_000):
+    header("Chronicle", "Rows a push", "Matches", "Events a second", "With `.records` read")
+    log = events(size)
+    cases = [("chain", batch) for batch in (1_000, 10_000, 100_000)]
+    for name, batch in cases + [(name, 100_000) for name in list(CHRONICLES)[1:]]:
+        spec, part = spec_of(CHRONICLES[name]), log.head(200 * batch)
+
+        def run(listed, spec=spec, part=part, batch=batch):
+            watcher, matches = chronoc.watch(spec), 0
+            for piece in (*part.iter_slices(batch), None):
+                result = watcher.close() if piece is None else watcher.push(piece)
+                matches += (
+                    sum(r["kind"] == "match" for r in result.records) if listed else result.counts["match"]
+                )
+            return matches
+
+        (counting, matches), (listing, listed) = (best_of(lambda it=it: run(it), 2) for it in (False, True))
+        assert matches == listed == chronoc.recognize(spec, part, count=True)["chain"].count
+        row(name, f"{batch:,}", f"{matches:,}", *(f"{len(part) / it:,.0f}" for it in (counting, listing)))
+
+
+def pipe(size=5_000_000):
+    header("Input", "Events", "Seconds, start included", "Events a second", "Peak MB")
+    with tempfile.TemporaryDirectory() as name:
+        folder, log = Path(name), events(size)
+        (folder / "spec.yaml").write_text(json.dumps(spec_of(CHAIN)))
+        log.write_ndjson(folder / "JSON Lines")
+        log.write_csv(folder / "CSV")
+        del log
+        for form in ("JSON Lines", "CSV"):
+            with subprocess.Popen(["cat", folder / form], stdout=subprocess.PIPE) as source:
+                seconds, peak = command("watch", folder / "spec.yaml", stdin=source.stdout)
+            row(
+                f"{form} through a pipe",
+                f"{size:,}",
+                f"{seconds:.1f}",
+                f"{size / seconds:,.0f}",
+                f"{peak:.0f}",
+            )
+
+
+def delay(matches=100):
+    header("From a match's last line to its record", "Median ms", "Worst ms")
+    with tempfile.TemporaryDirectory() as name:
+        spec, file = Path(name, "spec.yaml"), Path(name, "events.jsonl")
+        spec.write_text(json.dumps(spec_of(CHAIN)))
+        file.touch()
+        for title, log in (("a pipe", "-"), ("a followed file", file)):
+            arguments = [sys.executable, "-m", "chronoc", "watch", spec, log]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            with subprocess.Popen(arguments, **pipes) as process, file.open("ab") as appended:
+                sink = process.stdin if log == "-" else appended
+                delays = [_one_delay(sink, process.stdout, 10 * number) for number in range(matches + 1)][1:]
+                process.terminate()
+            row(title, f"{statistics.median(delays):.1f}", f"{max(delays):.1f}")
+
+
+def _one_delay(sink, records, first):
+    for date, name in enumerate("ABCD", first):
+        time.sleep(0.02)
+        began = time.perf_counter()
+        os.write(sink.fileno(), json.dumps({"time": date, "event": name}).encode() + b"\n")
+    assert json.loads(records.readline())["kind"] == "match"
+    return 1000 * (time.perf_counter() - began)
+
+
+def memory(size=100_000_000, batch=100_000):
+    header("Events", "Devices seen", "Matches", "Rows held", "Peak MB")
+    watcher, matches = chronoc.watch(spec_of(CHAIN | {"cooldown": 5000})), 0
+    for done in range(batch, size + 1, batch):
+        matches += watcher.push(events(batch, done - batch, new_keys=True)).counts["match"]
+        if done % (size // 5) == 0 or done == size // 20:
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            row(f"{done:,}", f"{done // 100:,}", f"{matches:,}", f"{watcher.held:,}", f"{peak:.0f}")
+
+
+if __name__ == "__main__":
+    # Memory comes first, since a process's peak never falls.
+    for part in (memory, push, pipe, delay):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
+            print()

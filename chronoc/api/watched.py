@@ -1,0 +1,56 @@
+"""What a stream reports at one step."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from chronoc.api.result import Result
+from chronoc.recognition.streaming.records import json_lines
+from chronoc.recognition.streaming.stream import Round
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class Watched(Result):
+    """Records of the kinds `match`, `repeats`, `forecast` and `late`, in the order of their dates."""
+
+    def __init__(self, rounds: Sequence[Round]) -> None:
+        self.rounds = rounds
+
+    def __len__(self) -> int:
+        return self.counts.total()
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """The number of records of each kind, for which none has to be made."""
+        counts: Counter[str] = Counter()
+        for records in (records for groups in self.rounds for records in groups):
+            counts[records.kind] += records.size
+        return counts
+
+    @cached_property
+    def lines(self) -> pl.Series:
+        """The records as lines of JSON."""
+        return pl.concat(map(json_lines, self.rounds or [[]]))
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        return list(json.loads(f"[{self.lines.str.join(',').item()}]"))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"records": self.records}
+
+    def to_frame(self) -> pl.DataFrame:
+        if not self:
+            return pl.DataFrame(schema=dict.fromkeys(["kind", "chronicle", "sequence", "events"], pl.String))
+        return self.lines.str.json_decode(infer_schema_length=None).struct.unnest()
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views.watching import listing
+
+        return listing(self.lines)

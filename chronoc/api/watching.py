@@ -1,0 +1,253 @@
+"""`watch`."""
+
+import os
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, Unpack, get_args
+
+import numpy as np
+
+from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.watched import Watched
+from chronoc.errors import OptionError, require_choice, suggestion
+from chronoc.logs.batches import BatchReader
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels
+from chronoc.logs.reading import options_with
+from chronoc.model import Chronicle, Event, LogOptions, Spec, parse_delay
+from chronoc.model.delays import DelayLike
+from chronoc.progress import notes
+from chronoc.recognition.recognizer import Selection
+from chronoc.recognition.streaming.checkpoint import (
+    State,
+    read_checkpoint,
+    restore,
+    state_of,
+    write_checkpoint,
+)
+from chronoc.recognition.streaming.feeds import Feed, Source, feed_of, live_reader
+from chronoc.recognition.streaming.following import Signal
+from chronoc.recognition.streaming.journal import Journal
+from chronoc.recognition.streaming.stream import Round, Rules, Stream
+from chronoc.specs.loading import SpecSource, load
+
+SAVE_SECONDS = 1.0
+"""The least time between two checkpoints. A large state is saved less often, at a tenth of the run's time."""
+
+
+def watch(
+    spec: SpecSource,
+    *,
+    lateness: DelayLike | None = None,
+    select: Selection = "disjoint",
+    forecast: bool = False,
+    closed: bool = False,
+    chronicle: Names = None,
+    max_leap: DelayLike | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    **log_options: Unpack[LogOptions],
+) -> "Watcher":
+    """Recognise a spec's chronicles in a stream, reporting each match as soon as it is certain.
+
+    A row may be `lateness` behind the latest date: by default 1s for date-times and 0 for numbers. One that
+    is more than `max_leap` ahead moves time on only if the next agrees. `forecast` also reports the event
+    that each partial match expects. The state is read from the file `checkpoint`, if there is one.
+    The other options are those of `recognize`, whose matches a stream's add up to.
+
+    Memory follows the rows within the chronicles' horizons, which must be bounded.
+
+    >>> watcher = watch({"version": 1, "chronicles": {"reply": {
+    ...     "events": {"a": "ASK", "b": "ANSWER"}, "constraints": ["a -> b in [1, 5]"]}}})
+    >>> watcher.push([{"time": 1, "event": "ASK"}]).records
+    []
+    >>> watcher.push([{"time": 3, "event": "ANSWER"}]).records[0]["events"]
+    {'a': {'time': 1, 'row': 0}, 'b': {'time': 3, 'row': 1}}
+    >>> watcher.close().records
+    []
+    """
+    require_choice("--select", select, get_args(Selection))
+    for option, delay in (("--lateness", lateness), ("--max-leap", max_leap)):
+        _check_delay(option, delay)
+    loaded = load(spec)
+    rules = Rules(chosen_chronicles(loaded, chronicle), select, closed, forecast, lateness, max_leap)
+    options: LogOptions = {"skip_bad_rows": True, **options_with(loaded, log_options)}
+    return Watcher(loaded, rules, options, None if checkpoint is None else Path(checkpoint))
+
+
+def _check_delay(option: str, delay: DelayLike | None) -> None:
+    try:
+        if delay is not None and parse_delay(delay).value < 0:
+            raise OptionError(f'"{delay}" is negative. Write a delay of 0 or more.')
+    except OptionError as error:
+        raise OptionError(f"{option}: {error}") from None
+
+
+class Watcher:
+    """A stream that is being watched. Either `push` its rows and `close` it, or let `follow` read them."""
+
+    def __init__(self, spec: Spec, rules: Rules, options: LogOptions, checkpoint: Path | None) -> None:
+        self.spec, self._options, self._checkpoint = spec, options, checkpoint
+        self._stream, self._is_closed = Stream(rules), False
+        self._attributes = {name for chronicle in rules.chronicles for name in chronicle.attributes}
+        self._unseen = {name: "" for chronicle in rules.chronicles for name in chronicle.types}
+        self._restored: State = {}
+        self.rows = 0
+        """The number of events that this run has been given."""
+        if checkpoint is not None and checkpoint.exists():
+            self._restored = read_checkpoint(checkpoint)
+            restore(self._stream, options, self._restored, checkpoint)
+            notes.info(f"going on from {checkpoint}")
+
+    @property
+    def held(self) -> int:
+        """The number of rows that are kept for the matches to come."""
+        return sum(len(lane.tracker.memory.held) for lane in self._stream.lanes)
+
+    @property
+    def undecided(self) -> dict[str, int]:
+        """Once closed, the number of sequences with an undecided occurrence, for each chronicle."""
+        return {lane.tracker.chronicle.name: len(lane.tracker.undecided) for lane in self._stream.lanes}
+
+    def push(self, rows: Any) -> Watched:
+        """Take the next rows, as a data frame, a list of events or an `EventLog`."""
+        return Watched(self._take([self._reader.frame(rows)]))
+
+    def wait(self, silence: DelayLike) -> Watched:
+        """Move time on to this long after the latest date, as when the source has been quiet."""
+        self._require_open()
+        return Watched(self._stream.wait(silence))
+
+    def close(self) -> Watched:
+        """End the stream. As in a whole log, a count whose period has not passed stays undecided."""
+        if self._is_closed:
+            return Watched([])
+        self._is_closed = True
+        rounds = self._stream.close()
+        self._note_loose_ends()
+        return Watched(rounds)
+
+    def save(self) -> None:
+        """Write the checkpoint. Call it once the records so far are safe."""
+        self._require_open()
+        if self._checkpoint is None:
+            raise OptionError("there is no file to save to. Call watch with checkpoint=FILE.")
+        write_checkpoint(self._checkpoint, self._state({"file": None, "reader": self._reader.state()}))
+
+    def follow(
+        self,
+        log: Source = "-",
+        output: str | os.PathLike[str] | IO[bytes] | None = None,
+        *,
+        follow: bool = True,
+        wall_clock: bool = False,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> Iterator[Watched]:
+        """Read stdin or a file, append the records to `output`, save checkpoints, and yield each step.
+
+        A file is followed through rotation until `stop()`, or only read to its end if not `follow`.
+        With `wall_clock`, time moves on while the source is quiet.
+        """
+        target = Path(output) if isinstance(output, str | os.PathLike) else output
+        _check_distinct(log, target, self._checkpoint)
+        _load_kernels(self._stream.rules.select)
+        feed = feed_of(log, follow, self._options, self._attributes, self._restored.get("input", {}))
+        with closing(feed), closing(Journal(target, self._restored.get("output"))) as journal:
+            ended = yield from self._run(feed, journal, wall_clock, stop)
+            state = self._state(feed.state()) if self._checkpoint else None
+            # With a checkpoint, a stream that is stopped is only paused.
+            if ended or state is None:
+                result = Watched(self._take(feed.unfinished() if ended else []) + self.close().rounds)
+                yield _written(result, journal, provisional=state is not None)
+            if self._checkpoint and state:
+                write_checkpoint(self._checkpoint, state | {"output": journal.state()})
+
+    def _run(
+        self, feed: Feed, journal: Journal, wall_clock: bool, stop: Callable[[], bool]
+    ) -> Generator[Watched, None, bool]:
+        """The steps until the feed ends, which is then the value, or until the run is stopped."""
+        moved_at, next_save, unsaved = time.monotonic(), 0.0, True
+        while not stop():
+            if self._checkpoint and unsaved and (began := time.monotonic()) >= next_save:
+                write_checkpoint(self._checkpoint, self._state(feed.state()) | {"output": journal.state()})
+                next_save, unsaved = began + max(SAVE_SECONDS, 10 * (time.monotonic() - began)), False
+            logs, latest, now = feed.read(), self._stream.latest, time.monotonic()
+            if logs is Signal.END:
+                return True
+            if isinstance(logs, list):
+                result, unsaved = Watched(self._take(logs)), True
+                moved_at = moved_at if self._stream.latest == latest else now
+            else:
+                result = self.wait(f"{now - moved_at:.3f}s") if wall_clock else Watched([])
+            unsaved |= bool(result)
+            yield _written(result, journal)
+        yield _written(Watched(self._take(feed.taken())), journal)
+        return False
+
+    @cached_property
+    def _reader(self) -> BatchReader:
+        reader = live_reader(self._options, "log", self._attributes)
+        if "reader" in self._restored.get("input", {}):
+            reader.restore(self._restored["input"]["reader"])
+        return reader
+
+    def _state(self, source: State) -> State:
+        return state_of(self._stream, self._options) | {"input": source}
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise OptionError("this stream is closed. Call watch again for another.")
+
+    def _take(self, logs: list[EventLog]) -> list[Round]:
+        self._require_open()
+        rounds = []
+        for log in filter(len, logs):
+            self._look_over(log)
+            self.rows += len(log)
+            rounds += self._stream.push(log)
+        return rounds
+
+    def _look_over(self, log: EventLog) -> None:
+        if not self.rows:
+            for name in sorted(name for name in self._attributes if not log.has_attribute(name)):
+                nearest = suggestion(name, [*log.columns, *log.attribute_names])
+                notes.warning(f'the first rows have no attribute "{name}", so they fail its tests.{nearest}')
+        for name in list(self._unseen):
+            if name in log.types.code_of:
+                del self._unseen[name]
+            elif not self.rows:
+                self._unseen[name] = suggestion(name, log.types.code_of)
+
+    def _note_loose_ends(self) -> None:
+        if self.rows and not self._restored:
+            for name, nearest in list(self._unseen.items())[:10]:
+                notes.warning(f'the stream had no event of type "{name}".{nearest}')
+        for name, number in self.undecided.items():
+            if number:
+                notes.info(
+                    f'"{name}" is undecided in {number:,} sequence{"s" * (number > 1)}: a count\'s period was'
+                    " not wholly observed. --closed says that nothing happened outside the stream."
+                )
+
+
+def _written(result: Watched, journal: Journal, provisional: bool = False) -> Watched:
+    if result:
+        journal.write(result.lines, provisional)
+    return result
+
+
+def _check_distinct(log: Source, output: Path | IO[bytes] | None, checkpoint: Path | None) -> None:
+    inputs = {Path(name).resolve() for name in ([log] if isinstance(log, str | os.PathLike) else log)}
+    for path in (output, checkpoint):
+        if isinstance(path, Path):
+            if path.resolve() in inputs:
+                raise OptionError(f"{path} is named twice. The log, -o and --checkpoint each need a file.")
+            inputs.add(path.resolve())
+
+
+def _load_kernels(select: Selection) -> None:
+    """Recognise a match of no interest, so that the first real one need not wait for the kernels."""
+    log = EventLog.of(np.zeros(1, np.int64), Labels.constant("A", 1))
+    Stream(Rules([Chronicle("first", (Event.of("a", "A"),))], select)).push(log)

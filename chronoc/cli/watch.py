@@ -1,0 +1,128 @@
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from chronoc.cli.log_options import reads_logs
+
+if TYPE_CHECKING:
+    from chronoc.api.watched import Watched
+    from chronoc.api.watching import Watcher
+
+EXAMPLE = """tail -F router.log | chronoc watch specs/bgp_clear.yaml --wall-clock
+chronoc watch specs/network.yaml examples/network.csv --no-follow
+chronoc watch specs/network.yaml events.csv -o alerts.jsonl --checkpoint watch.json"""
+
+_REDRAW_SECONDS = 0.2
+
+
+@reads_logs
+def watch(
+    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    logs: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[LOG]", help="A file to follow; default: stdin. Several files are replayed by date."
+        ),
+    ] = None,
+    lateness: Annotated[
+        str | None,
+        Option(
+            metavar="DELAY",
+            help="How far behind the latest date a row may be. Default: 1s, or 0 for numbers.",
+        ),
+    ] = None,
+    select: Annotated[
+        Literal["disjoint", "first", "all"],
+        Option(help="In each sequence: the matches that share no row, the first, or all."),
+    ] = "disjoint",
+    forecast: Annotated[
+        bool, Option("--forecast", help="Say which event a partial match expects, and whether it came.")
+    ] = False,
+    follow: Annotated[bool, Option(help="At the end of a file, wait for more lines.")] = True,
+    wall_clock: Annotated[
+        bool, Option("--wall-clock", help="Let the wall clock move time on while the source is quiet.")
+    ] = False,
+    checkpoint: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the state to this file, and go on from it.")
+    ] = None,
+    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the stream.")] = False,
+    chronicle: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
+    ] = None,
+    max_leap: Annotated[
+        str | None, Option(metavar="DELAY", help="A row further ahead than this cannot move time on alone.")
+    ] = None,
+    format: Annotated[
+        Literal["table", "jsonl", "json"] | None,
+        Option("--format", "-f", help="A live view or JSON lines. Default: the view on a terminal."),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Append the JSON lines to this file.")
+    ] = None,
+    **log_options: Any,
+) -> None:
+    """Report matches in a live stream as soon as they are certain."""
+    with _stop_at_signals() as stop:
+        from chronoc.api import watching
+
+        watcher = watching.watch(
+            spec,
+            lateness=lateness,
+            select=select,
+            forecast=forecast,
+            closed=closed,
+            chronicle=chronicle,
+            max_leap=max_leap,
+            checkpoint=checkpoint,
+            **log_options,
+        )
+        viewed = format == "table" or (format is None and sys.stdout.isatty())
+        sink = output or (None if viewed else sys.stdout.buffer)
+        steps = watcher.follow(logs or "-", sink, follow=follow, wall_clock=wall_clock, stop=stop)
+        if viewed:
+            _show(watcher, steps)
+        else:
+            for _ in steps:
+                pass
+
+
+@contextmanager
+def _stop_at_signals() -> Iterator[Callable[[], bool]]:
+    """The first SIGTERM or Ctrl-C ends the run between two batches. A second acts as it always does."""
+    heard: list[int] = []
+
+    def put_back() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def hear(number: int, _frame: object) -> None:
+        heard.append(number)
+        put_back()
+
+    usual = {number: signal.signal(number, hear) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield lambda: bool(heard)
+    finally:
+        put_back()
+
+
+def _show(watcher: "Watcher", steps: Iterator["Watched"]) -> None:
+    from rich.live import Live
+
+    from chronoc.views.watching import Board
+
+    board, drawn_at = Board(watcher.spec), 0.0
+    with Live(board, auto_refresh=False, redirect_stderr=sys.stderr.isatty()) as live:
+        for step in steps:
+            board.add(step.lines, step.counts, watcher.rows)
+            if step:
+                live.console.print(step)
+            if time.monotonic() - drawn_at > _REDRAW_SECONDS:
+                live.refresh()
+                drawn_at = time.monotonic()

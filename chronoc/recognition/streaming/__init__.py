@@ -1,0 +1,1 @@
+"""Recognition in a log that arrives piece by piece."""
