@@ -1,6 +1,7 @@
 """Learning chronicles from a log."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
@@ -9,6 +10,10 @@ from chronoc.api.choosing import Names, listed
 from chronoc.api.result import Result
 from chronoc.errors import OptionError
 from chronoc.logs.reading import LogSource, as_log
+from chronoc.mining.complete import mine_completely
+from chronoc.mining.complete_intervals import IntervalSource
+from chronoc.mining.discriminating.classes import LabelSource, label_columns, labelled
+from chronoc.mining.discriminating.mining import discriminate
 from chronoc.mining.findings import Figure, Finding, by_name
 from chronoc.mining.steering import Steering, note_if_absent
 from chronoc.mining.surprise.discovery import discover, measured
@@ -27,10 +32,13 @@ class Mined(Result):
     findings: dict[str, Finding]
     log_options: LogOptions
     summary: dict[str, Figure] = field(default_factory=dict)
+    default_state: str | None = None
+    priors: tuple[tuple[str, Fraction], ...] = ()
 
     @property
     def spec(self) -> Spec:
-        return Spec({name: finding.chronicle for name, finding in self.findings.items()}, self.log_options)
+        chronicles = {name: finding.chronicle for name, finding in self.findings.items()}
+        return Spec(chronicles, self.log_options, default_state=self.default_state, priors=self.priors)
 
     def to_dict(self) -> dict[str, Any]:
         return {**self.summary, "chronicles": {name: one.to_dict() for name, one in self.findings.items()}}
@@ -68,6 +76,11 @@ def mine(
     min_support: float | None = None,
     min_count: int | None = None,
     target: str | int | None = None,
+    label: LabelSource = None,
+    label_event: Names = None,
+    complete: bool = False,
+    intervals: IntervalSource = None,
+    closed: bool = False,
     require: Names = None,
     exclude: Names = None,
     extend: "SpecSource | None" = None,
@@ -80,6 +93,11 @@ def mine(
     the share `min_support` of the sequences. It has every type in `require`, none in `exclude`, and all of the
     one chronicle in `extend`; its events agree on the attributes in `same`. With a `target`, each result ends
     in that type, and comes with its precision, its recall and its warning time.
+
+    With a `label` (a column, or a file, frame or mapping of labels by sequence) or a `label_event`, the results
+    tell classes of sequences apart, and `.spec` is a classifier for `diagnose`. With `complete`, they are all
+    the strictest frequent chronicles over candidate `intervals`, such as `"A -> B in [0, 5]"`, which are
+    proposed if not given. `closed` says that nothing happened outside the log, which bears on absences.
 
     >>> starts = [(device, 37 * device) for device in range(40)]
     >>> rows = [{"sequence": s, "time": t, "event": "DOWN"} for s, t in starts]
@@ -102,8 +120,17 @@ def mine(
         min_count=min_count,
         top=top,
     )
-    events = as_log(log, given, attributes=steering.attributes, **log_options)
+    has_labels, complete = label is not None or bool(listed(label_event)), complete or intervals is not None
+    if has_labels + complete + (target is not None) > 1:
+        raise OptionError("--label or --label-event, --complete and --target are ways of mining. Choose one.")
+    events = as_log(log, given, attributes=(*steering.attributes, *label_columns(label)), **log_options)
     steering.check_against(events)
+    if has_labels:
+        found, state, priors = discriminate(*labelled(events, label, listed(label_event)), steering, closed)
+        return Mined(by_name(found), events.options, {"default_state": state}, state, priors)
+    if complete:
+        found, summary = mine_completely(events, steering, intervals, closed)
+        return Mined(by_name(found), events.options, summary)
     goal = None if target is None else str(target)
     if goal is not None:
         note_if_absent(goal, events)

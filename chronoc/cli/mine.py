@@ -2,6 +2,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from chronoc.cli.diagnose import Label, LabelEvent
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
 
@@ -24,6 +25,21 @@ def mine(
     ] = None,
     min_count: Annotated[int | None, Option(metavar="N", help="Found at least N times.")] = None,
     target: Annotated[str | None, Option(metavar="TYPE", help="Find what comes before this type.")] = None,
+    label: Label = None,
+    label_event: LabelEvent = None,
+    complete: Annotated[
+        bool, Option("--complete", help="Every frequent chronicle that no stricter frequent one implies.")
+    ] = False,
+    interval: Annotated[
+        list[str] | None,
+        Option(
+            "--interval",
+            "--intervals",
+            metavar="LINE|FILE",
+            help="A candidate for --complete, such as 'A -> B in [0, 5]', or a file of them. Repeatable.",
+        ),
+    ] = None,
+    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
     require: Annotated[
         list[str] | None, Option(metavar="TYPE", help="Each chronicle has this type. Repeatable.")
     ] = None,
@@ -48,6 +64,11 @@ def mine(
         min_support=min_support,
         min_count=min_count,
         target=target,
+        label=label,
+        label_event=label_event,
+        complete=complete,
+        intervals=interval or None,
+        closed=closed,
         require=require,
         exclude=exclude,
         extend=extend,

@@ -1,5 +1,6 @@
 """One round of the search: the patterns that say most about what is still unexplained."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -19,6 +20,7 @@ from chronoc.model import Interval
 
 DEFAULT_SIZE = 5
 RELIEF = 1.0
+COUNTS_A_TYPE = 1
 STEP_COST = 2.0
 """What choosing among the shapes of an interval gains by chance, beside its type and its bounds."""
 ABSENCE_COST = 1.0
@@ -65,13 +67,14 @@ class Proposer:
         evidence = np.abs(contrast.of_sets(label, self._count_sets))
         margins = evidence - [BOUND_COST / 2 * (rows > 1) for _, rows in self._counted]
         margins -= self._root_cost + self._class_cost
-        best: dict[int, Candidate] = {}
+        best, tried = [], Counter[int]()
         for at in np.argsort(-margins, kind="stable")[: np.count_nonzero(evidence > 1)]:
             place, rows = self._counted[at]
-            if place not in best:
+            tried[place] += 1
+            if tried[place] <= COUNTS_A_TYPE:
                 pattern = Pattern.of_type(self._cases.types[place], rows)
-                best[place] = Candidate(pattern, label, self._count_sets[at], evidence[at], margins[at])
-        return list(best.values())
+                best.append(Candidate(pattern, label, self._count_sets[at], evidence[at], margins[at]))
+        return best
 
     def scan(self, contrast: Contrast) -> Best:
         """The best step from each starting event, as `[anchor, type, kind, class]`, scored by its margin."""

@@ -27,7 +27,7 @@ from chronoc.recognition.recognizer import Recognizer
 MOST_CLASSES = 200
 MOST_WEIGHED = 10_000
 """The sequences that the weights are fitted on."""
-RIDGE = 0.2
+RIDGE = 1.0
 LASSO = 0.2
 _STEPS = 300
 

@@ -30,6 +30,7 @@ SEARCH_RIDGE = 3.0
 """Strong, so that each class keeps looking for other signs than its first."""
 ABSENCE_TRUST = 0.6
 SLACK = 2.0
+LENIENCE = 0.0
 
 
 def search(cases: Cases, classes: int, steering: Steering) -> list[Candidate]:
@@ -47,7 +48,7 @@ def search(cases: Cases, classes: int, steering: Steering) -> list[Candidate]:
             count_relief, count_surety = allowance(np.array([c.margin for own in distinct for c in own]))
             step_relief, step_surety = allowance(steps.score)
             for label in range(classes):
-                _admit(counts[label], count_relief, COUNTS_A_ROUND, least, kept)
+                _admit(counts[label], count_relief + LENIENCE, COUNTS_A_ROUND, least, kept)
                 seeds = islice(_varied(proposer.seeds(steps, label), step_relief), TRIES_A_ROUND)
                 trees = (proposer.developed(seed, margin, contrast, label) for seed, margin in seeds)
                 _admit(trees, step_relief, TREES_A_ROUND, least, kept)

@@ -1,0 +1,161 @@
+"""The candidate intervals of `mine --complete`: as the analyst gives them, or proposed from the log."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import combinations_with_replacement, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chronoc.errors import ChronocError, OptionError
+from chronoc.jit import Int32s, Int64s
+from chronoc.logs.clock import Clock
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.ordering import order_by
+from chronoc.mining.steering import note_if_absent
+from chronoc.model import Chronicle, Constraint, Event, Interval
+from chronoc.model.interval import LATER
+from chronoc.progress import stage
+from chronoc.recognition.recognizer import Recognizer
+from chronoc.specs import phrases
+
+Candidates = dict[tuple[str, str], list[Interval]]
+"""For each ordered pair of types, intervals on the delay from the first to the second."""
+IntervalSource = Any
+"""Lines such as `A -> B in [0, 5]`, files of them, or a mapping from pairs of types to `(low, high)` pairs."""
+
+ANY_TYPE = "*"
+_CUTS = 128
+_CHANCE = 2
+"""A proposal reaches as far as delays are this many times denser than if spread evenly over the window."""
+
+
+def given_intervals(source: IntervalSource, log: EventLog, types: Sequence[str]) -> Candidates:
+    """The analyst's intervals between `types`, in the unit of the log's clock."""
+    candidates: Candidates = {}
+    named = set()
+    for place, line in _lines(source):
+        try:
+            start, end, interval = _read(line, log.clock)
+        except ChronocError as error:
+            raise OptionError(f"{place}: {error}") from None
+        named |= {start, end} - {ANY_TYPE}
+        sides = ([name for name in types if side in (name, ANY_TYPE)] for side in (start, end))
+        for pair in product(*sides):
+            _add(candidates, *pair, interval)
+    for name in sorted(named):
+        note_if_absent(name, log)
+    return candidates
+
+
+def _lines(source: IntervalSource) -> Iterator[tuple[str, str]]:
+    if isinstance(source, Mapping):
+        for pair, bounds in source.items():
+            arrow = pair if isinstance(pair, str) else " -> ".join(map(str, pair))
+            one = isinstance(bounds, str) or any(isinstance(end, int | float) for end in bounds)
+            for interval in [bounds] if one else bounds:
+                text = interval if isinstance(interval, str) else f"[{', '.join(map(str, interval))}]"
+                yield "intervals", f"{arrow} in {text}"
+    elif isinstance(source, str) and "->" in source:
+        yield "--interval", source
+    elif isinstance(source, str | os.PathLike):
+        try:
+            lines = Path(source).read_text(encoding="utf-8-sig").splitlines()
+        except (OSError, ValueError):
+            raise OptionError(
+                f'--interval: "{source}" is neither a line such as "A -> B in [0, 5]" nor a UTF-8 file of them.'
+            ) from None
+        for number, line in enumerate(map(str.strip, lines), 1):
+            if line and not line.startswith("#"):
+                yield f"{source}:{number}", line
+    elif isinstance(source, Iterable) and not isinstance(source, bytes):
+        yield from (line for item in source for line in _lines(item))
+    else:
+        raise OptionError(f'intervals: {source!r:.60} is not a line such as "A -> B in [0, 5]".')
+
+
+def _read(line: str, clock: Clock) -> tuple[str, str, Interval]:
+    start, arrow, rest = line.partition("->")
+    end, word, bounds = rest.rpartition(" in ") if rest.rstrip().endswith(("]", ")")) else ("", "", "")
+    end = end if word else rest
+    if not arrow or not start.strip() or not end.strip() or (not word and "," in end and "[" in end):
+        raise OptionError(f'"{line}" is not a candidate. Write two types and bounds: "A -> B in [0, 5]".')
+    interval = (
+        phrases.interval(bounds, lambda text: clock.delay(clock.ticks(text, "a bound"))) if word else LATER
+    )
+    if interval.empty:
+        raise OptionError(f'"{line}" allows no delay. Put the lower bound first.')
+    return start.strip(), end.strip(), interval
+
+
+def _add(candidates: Candidates, start: str, end: str, interval: Interval) -> None:
+    for pair, bounds in (((start, end), interval), ((end, start), -interval)):
+        if bounds not in candidates.setdefault(pair, []):
+            candidates[pair].append(bounds)
+
+
+def proposed_intervals(
+    recognizer: Recognizer,
+    types: Sequence[str],
+    same: tuple[str, ...],
+    window: int,
+    sequences: int,
+    count: int,
+) -> Candidates:
+    """For each pair of types, up to three intervals within the window that so many sequences, or rows, have.
+
+    They are the stretch in which delays are densest, that stretch twice as wide, and the densest apart from it.
+    """
+    clock, candidates = recognizer.log.clock, Candidates()
+    pairs = list(combinations_with_replacement(types, 2))
+    with stage("proposing intervals", len(pairs)) as advance:
+        for start, end in pairs:
+            reach = Interval(Fraction(0) if start == end else -clock.delay(window), clock.delay(window))
+            events = Event.of("a", start), Event.of("b", end)
+            pair = Chronicle("", events, (Constraint("a", "b", reach),), clock.timed, same=same)
+            matches = next(recognizer.batches(pair))
+            by_rows = count > sequences
+            units, least = (matches.positions[0], count) if by_rows else (matches.sequences, sequences)
+            if len(matches) >= least:
+                for low, high in _proposals(matches.dates[1] - matches.dates[0], units, least, window):
+                    _add(candidates, start, end, Interval(clock.delay(low), clock.delay(high)))
+            advance(1)
+    return candidates
+
+
+def _proposals(delays: Int64s, units: Int32s, least: int, window: int) -> Iterator[tuple[int, int]]:
+    ordered = np.sort(delays)
+    distinct = np.unique(ordered)
+    lows = (
+        distinct if len(distinct) <= _CUTS else np.unique(ordered[np.arange(_CUTS) * len(ordered) // _CUTS])
+    )
+    highs = np.append(ordered[np.searchsorted(ordered, lows[1:]) - 1], ordered[-1])
+    support = _supports(np.searchsorted(lows, delays, "right") - 1, units, len(lows))
+    excess = support - _CHANCE * support.max() * (highs - lows[:, None]) / (2 * window or 1)
+    excess[support < least] = -np.inf
+    if not np.isfinite(excess.max()):
+        return
+    first, last = np.unravel_index(excess.argmax(), excess.shape)
+    low, high = int(lows[first]), int(highs[last])
+    yield low, high
+    leeway = (high - low + 1) // 2
+    wider = ordered[(ordered >= low - leeway) & (ordered <= high + leeway)]
+    yield int(wider[0]), int(wider[-1])
+    excess[(lows[:, None] <= wider[-1]) & (highs >= wider[0])] = -np.inf
+    if np.isfinite(excess.max()):
+        first, last = np.unravel_index(excess.argmax(), excess.shape)
+        yield int(lows[first]), int(highs[last])
+
+
+def _supports(bins: Int64s, units: Int32s, size: int) -> Int64s:
+    """`[i, j]` is the number of units that have a delay in the bins from i to j."""
+    order = order_by(units, bins)
+    bins, units = bins[order], units[order]
+    again = np.flatnonzero(units[1:] == units[:-1])
+    # Each delay counts its unit, and each two in a row of one unit take it away again.
+    cells = np.diag(np.bincount(bins, minlength=size))
+    cells -= np.bincount(bins[again] * size + bins[again + 1], minlength=size * size).reshape(size, size)
+    supports: Int64s = cells[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)
+    return supports

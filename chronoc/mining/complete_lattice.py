@@ -1,0 +1,208 @@
+"""The chronicles that candidate intervals can build, and the steps from one to the next stricter ones."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
+from itertools import chain, combinations, permutations, product
+from math import inf, lcm
+from typing import NamedTuple
+
+from chronoc.mining.complete_intervals import Candidates
+from chronoc.mining.naming import events_of, name_for
+from chronoc.model import Chronicle, Constraint, Interval, Network
+from chronoc.model.network import shortest_paths
+
+Arc = tuple[int, int, int]
+Zone = tuple[tuple[float, ...], ...]
+"""A minimal network. `[i][j]` is twice the most that date j - date i can be, less 1 if it is never quite that."""
+
+_FINE = 1024
+"""More than the strict bounds on any path, each of which loses one fine tick."""
+
+
+class Move(NamedTuple):
+    """The delay from event `start` to event `end` gets the candidate numbered `choice`.
+
+    `end` is -1 for a new event, of `type`.
+    """
+
+    start: int
+    end: int
+    type: str
+    choice: int
+
+
+class Node(NamedTuple):
+    """Events of `types`, tied by `links`. Those `ruled_out` have made it, or a looser node, too rare."""
+
+    types: tuple[str, ...]
+    links: tuple[Move, ...]
+    zone: Zone
+    ruled_out: frozenset[Move] = frozenset()
+
+
+class Lattice:
+    """The first events of every node are those of `given`, if any. No node lasts longer than `window`."""
+
+    def __init__(
+        self, candidates: Candidates, given: Chronicle | None, window: Fraction | None, blank: Chronicle
+    ) -> None:
+        self._candidates, self._given, self._window = candidates, given or blank, window
+        self._blank, self._fixed = blank, len(self._given.events)
+        ends = (end for intervals in candidates.values() for one in intervals for end in (one.min, one.max))
+        stated = (delay for delay in (*ends, window, *self._given.delays()) if delay is not None)
+        self._scale = lcm(*(delay.denominator for delay in stated)) * _FINE
+        self._arcs = cache(self._arcs_of)
+        self._given_arcs = [
+            arc for i, j, bound in self._given.network.edges for arc in self._arcs(i, j, bound)
+        ]
+        self._partners = defaultdict(list)
+        for start, end in candidates:
+            self._partners[start].append(end)
+
+    def roots(self) -> Iterator[Node]:
+        given = tuple(event.selector.types[0] for event in self._given.events)
+        for types in [given] if given else [(name,) for name in self._partners]:
+            if (zone := self._zone(types, ())) is not None:
+                yield Node(types, (), zone)
+
+    def additions(self, node: Node) -> Iterator[Move]:
+        for start, own in enumerate(node.types):
+            for other in self._partners[own]:
+                yield from (
+                    Move(start, -1, other, choice) for choice in range(len(self._candidates[own, other]))
+                )
+
+    def tightenings(self, node: Node) -> Iterator[Move]:
+        """A pair has one candidate at most, so a second must lie within the first."""
+        held = {(link.start, link.end): self._interval(node.types, link) for link in node.links}
+        for start, end in combinations(range(len(node.types)), 2):
+            intervals = self._candidates.get((node.types[start], node.types[end]), ())
+            for choice, interval in enumerate(intervals):
+                if (start, end) not in held or (
+                    interval != held[start, end] and interval <= held[start, end]
+                ):
+                    yield Move(start, end, node.types[end], choice)
+
+    def moved(self, node: Node, move: Move) -> Node | None:
+        """The node after a move, unless it can never occur."""
+        types = (*node.types, move.type) if move.end < 0 else node.types
+        link = move._replace(end=len(node.types)) if move.end < 0 else move
+        links = (*(other for other in node.links if other[:2] != link[:2]), link)
+        zone = self._zone(types, links)
+        return None if zone is None else Node(types, links, zone)
+
+    def identity(self, node: Node) -> tuple[tuple[str, ...], Zone]:
+        """What nodes that match alike have in common, whatever the order of their events."""
+        order = self._canonical_order(node)
+        return tuple(node.types[place] for place in order), _permuted(node.zone, order)
+
+    def commitments(self, node: Node) -> frozenset[tuple[int, int, Interval]]:
+        """Its links that bar a candidate which overlaps them: nodes that differ in those lead elsewhere."""
+        place = {event: number for number, event in enumerate(self._canonical_order(node))}
+        barring = (link for link in node.links if self._bars(node.types[link.start], link.type, link.choice))
+        return frozenset((place[l.start], place[l.end], self._interval(node.types, l)) for l in barring)  # noqa: E741
+
+    def chronicle(self, node: Node, tidy: bool = False) -> Chronicle:
+        """With its events from early to late. If `tidy`, no constraint is implied by the others."""
+        fixed, given, zone = self._fixed, self._given, node.zone
+        lateness = [
+            sum(
+                min(max(zone[j][i], -1e30), 1e30) - min(max(zone[i][j], -1e30), 1e30)
+                for j in range(len(zone))
+            )
+            for i in range(len(zone))
+        ]
+        order = [*range(fixed), *sorted(self._canonical_order(node)[fixed:], key=lateness.__getitem__)]
+        types = [node.types[place] for place in order[fixed:]]
+        events = (*given.events, *events_of(types, given.events))
+        links = self._needed(node) if tidy else node.links
+        edges = [(order.index(l.start), order.index(l.end), self._interval(node.types, l)) for l in links]  # noqa: E741
+        edges = sorted(
+            ((i, j, bound) if i < j else (j, i, -bound) for i, j, bound in edges), key=lambda e: (e[1], -e[0])
+        )
+        own = (Constraint(events[i].name, events[j].name, bound) for i, j, bound in edges)
+        limited = self._window is not None and not (tidy and self._zone(node.types, links, False) == zone)
+        # The given chronicle's own limit is on its own events alone.
+        kept = [
+            Constraint(events[i].name, events[j].name, bound) for i, j, bound in given.network.edges if i != j
+        ]
+        return replace(
+            given,
+            name="-".join(filter(None, (given.name, types and name_for(types)))),
+            events=events,
+            constraints=(*kept, *own),
+            within=Interval(max=self._window) if limited else None,
+            same=tuple(dict.fromkeys((*given.same, *self._blank.same))),
+            timed=self._blank.timed,
+            examples=(),
+        )
+
+    def _needed(self, node: Node) -> tuple[Move, ...]:
+        links = node.links
+        for link in sorted(
+            links, key=lambda link: -node.zone[link.start][link.end] - node.zone[link.end][link.start]
+        ):
+            others = tuple(other for other in links if other != link)
+            if self._zone(node.types, others) == node.zone:
+                links = others
+        return links
+
+    def _interval(self, types: Sequence[str], link: Move) -> Interval:
+        return self._candidates[types[link.start], link.type][link.choice]
+
+    def _bars(self, start: str, end: str, choice: int) -> bool:
+        intervals = self._candidates[start, end]
+        own = intervals[choice]
+        return any(not (own & other).empty and not own <= other and not other <= own for other in intervals)
+
+    def _arcs_of(self, start: int, end: int, interval: Interval) -> list[Arc]:
+        distances = Network(2, [(0, 1, interval)]).distances(self._scale) or []
+        limits = ((start, end, distances[0][1]), (end, start, distances[1][0]))
+        return [(i, j, ticks) for i, j, ticks in limits if ticks is not None]
+
+    def _zone(self, types: Sequence[str], links: Sequence[Move], limited: bool = True) -> Zone | None:
+        arcs = [*self._given_arcs]
+        for link in links:
+            arcs += self._arcs(link.start, link.end, self._interval(types, link))
+        if limited and self._window is not None:
+            longest = int(self._window * self._scale)
+            arcs += ((i, j, longest) for i, j in permutations(range(len(types)), 2))
+        distances = shortest_paths(len(types), arcs)
+        if distances is None:
+            return None
+        return tuple(
+            tuple(inf if ticks is None else ticks // _FINE - (-ticks // _FINE) for ticks in row)
+            for row in distances
+        )
+
+    def _canonical_order(self, node: Node) -> tuple[int, ...]:
+        zone, alike = node.zone, defaultdict(list)
+        for place in range(self._fixed, len(zone)):
+            alike[node.types[place], *sorted(zone[place])].append(place)
+        shuffles = product(*(permutations(alike[traits]) for traits in sorted(alike)))
+        orders = [(*range(self._fixed), *chain(*shuffle)) for shuffle in shuffles]
+        return orders[0] if len(orders) == 1 else min(orders, key=lambda order: _permuted(zone, order))
+
+
+def contains(strict: Node, loose: Node, fixed: int) -> bool:
+    """Whether `loose` holds at some of the events of `strict`, whatever their dates."""
+    places = [[event] for event in range(fixed)] + [
+        [place for place in range(fixed, len(strict.types)) if strict.types[place] == name]
+        for name in loose.types[fixed:]
+    ]
+    return any(
+        all(
+            strict.zone[i][j] <= most
+            for i, row in zip(at, loose.zone, strict=True)
+            for j, most in zip(at, row, strict=True)
+        )
+        for at in product(*places)
+        if len(set(at)) == len(at)
+    )
+
+
+def _permuted(zone: Zone, order: Sequence[int]) -> Zone:
+    return tuple(tuple(zone[i][j] for j in order) for i in order)
