@@ -9,6 +9,7 @@ from .api.explaining import explain as explain
 from .api.inspection import inspect as inspect
 from .api.mining import mine as mine
 from .api.recognition import recognize as recognize
+from .api.reporting import report as report
 from .api.showing import show as show
 from .api.tightening import tighten as tighten
 from .api.watching import watch as watch

@@ -1,0 +1,144 @@
+"""`common`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from chronoc.api.result import Result
+from chronoc.errors import LimitError, OptionError
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.reading import LogSource, as_log
+from chronoc.mining.common.patterns import ALL_PAIRS, Pattern
+from chronoc.mining.common.windows import Events, longest_similar
+from chronoc.mining.shares import share
+from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.progress import notes
+from chronoc.specs.limits import MAX_EVENTS
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from chronoc.solving.tightening.tightened import Tightened
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Common(Result):
+    """A pattern for each of the longest multisets that `needed` of the `sequences` have as a window."""
+
+    log: EventLog
+    patterns: Sequence[Pattern]
+    sequences: int
+    needed: int
+    tightened: Sequence["Tightened"] = ()
+
+    @property
+    def length(self) -> int:
+        """The number of events in each window, or 0 if the sequences have nothing in common."""
+        return self.patterns[0].similar.length if self.patterns else 0
+
+    def chronicles(self) -> list[Chronicle]:
+        if self.length > MAX_EVENTS:
+            raise LimitError(
+                f"the windows hold {self.length:,} events, and a chronicle at most {MAX_EVENTS}."
+                " Write json, or narrow the log with --since and --until."
+            )
+        numbered = enumerate(self.patterns, 1)
+        return [one.chronicle(f"common_{n}" if self.patterns[1:] else "common") for n, one in numbered]
+
+    @cached_property
+    def spec(self) -> Spec:
+        """For each pattern, the chronicle that is recognised in all its windows."""
+        chronicles = [one.chronicle for one in self.tightened] or self.chronicles()
+        return Spec({chronicle.name: chronicle for chronicle in chronicles}, self.log.options)
+
+    def to_dict(self) -> dict[str, Any]:
+        results = [self.described(number) for number in range(len(self.patterns))]
+        return {"length": self.length, "sequences": self.sequences, "needed": self.needed, "results": results}
+
+    def described(self, number: int) -> dict[str, Any]:
+        """One of the `results` of `to_dict`."""
+        pattern, clock = self.patterns[number], self.log.clock
+        periods = zip(*(clock.plain_dates(dates).to_list() for dates in pattern.periods), strict=True)
+        edges = pattern.edges
+        plain = {
+            ticks: clock.plain_delay(ticks) for ticks in {t for edge in edges for t in (edge.min, edge.max)}
+        }
+        described = {
+            "types": pattern.types,
+            "windows": dict(zip(pattern.sequences, map(list, periods), strict=True)),
+            "layers": pattern.layers,
+            "edges": [
+                {"layer": layer, "from": start, "to": end, "min": plain[low], "max": plain[high]}
+                for layer, start, end, low, high in edges
+            ],
+            "bounds": pattern.bounds(),
+        }
+        if not self.tightened:
+            return described
+        from chronoc.mining.tightening import figures
+
+        return described | figures(self.tightened[number], clock)
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each window. Results are numbered from 0."""
+        periods = np.hstack([np.zeros((2, 0), np.int64), *(pattern.periods for pattern in self.patterns)])
+        sizes = [len(pattern.similar.starts) for pattern in self.patterns]
+        return pl.DataFrame(
+            {
+                "result": np.repeat(np.arange(len(sizes)), sizes),
+                "sequence": pl.Series(
+                    [name for one in self.patterns for name in one.sequences], dtype=pl.String
+                ),
+                "first": self.log.clock.dates(periods[0]),
+                "last": self.log.clock.dates(periods[1]),
+                "length": np.full(sum(sizes), self.length),
+            }
+        )
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views import common
+
+        shown = map(self.described, range(min(len(self.patterns), common.MOST_RESULTS)))
+        return common.summary(list(shown), len(self.patterns), self.sequences, self.needed)
+
+
+def common(
+    log: LogSource, *, quorum: float | None = None, tighten: bool = False, **log_options: Unpack[LogOptions]
+) -> Common:
+    """Find the longest windows, one in each sequence, that hold as many events of each type.
+
+    A window takes all or none of the events of a date. With a `quorum`, that share of the sequences is enough.
+    Each result has the layered graph of Álvarez et al., and the chronicle that is recognised in all its
+    windows; `tighten` then narrows that over all its matches. Time grows with the square of a sequence's length.
+
+    >>> log = [{"sequence": s, "time": t, "event": e} for s in ("XABY", "ZBAZ") for t, e in enumerate(s)]
+    >>> [(result["types"], result["windows"]) for result in common(log).to_dict()["results"]]
+    [({'A': 1, 'B': 1}, {'XABY': [1, 2], 'ZBAZ': [1, 2]})]
+    """
+    part = share(1 if quorum is None else quorum, "--quorum")
+    if not part:
+        raise OptionError("--quorum cannot be 0. Write a share above 0 and up to 1, such as 0.9.")
+    read = as_log(log, attributes=(), **log_options)
+    events = Events.of(read)
+    sequences = int(np.count_nonzero(np.bincount(events.sequences)))
+    needed = ceil(part * sequences)
+    if needed == 1:
+        cause = (
+            "the log is one sequence: name its column with --sequence" if sequences == 1 else "raise --quorum"
+        )
+        notes.warning(f"one sequence is enough, so the answer is a whole sequence ({cause})")
+    patterns = [Pattern(read, events, similar) for similar in longest_similar(events, needed)]
+    result = Common(read, patterns, sequences, needed)
+    if result.length > ALL_PAIRS:
+        notes.warning(f"past {ALL_PAIRS:,} events, the bounds tie each event to the next one only")
+    if not tighten:
+        return result
+    from chronoc.mining.tightening import tighten_all
+
+    remedy = "Leave it out: the chronicles already have the bounds of their windows."
+    return replace(result, tightened=tighten_all(result.chronicles(), read, remedy))

@@ -1,0 +1,112 @@
+"""`episodes` and `rules`."""
+
+from dataclasses import replace
+from typing import TypeVar, Unpack
+
+from chronoc.api.episode_results import FEWER, Episodes, Rules
+from chronoc.errors import OptionError
+from chronoc.logs.reading import LogSource, as_log
+from chronoc.mining.episodes.query import Query
+from chronoc.mining.episodes.rules import RuleFinder
+from chronoc.mining.episodes.shapes import Kind
+from chronoc.mining.episodes.windows import Frequency
+from chronoc.mining.shares import share
+from chronoc.model import LogOptions
+from chronoc.model.delays import DelayLike
+
+Listing = TypeVar("Listing", Episodes, Rules)
+
+
+def episodes(
+    log: LogSource,
+    window: DelayLike,
+    *,
+    kind: Kind = "serial",
+    frequency: Frequency = "windows",
+    step: DelayLike | None = None,
+    min_count: int | None = None,
+    min_frequency: float | None = None,
+    top: int | None = None,
+    in_all: bool = False,
+    max_size: int | None = None,
+    maximal: bool = False,
+    tighten: bool = False,
+    max_episodes: int | None = None,
+    **log_options: Unpack[LogOptions],
+) -> Episodes:
+    """Find every frequent episode whose events fit in less than `window` (Mannila et al., 1997).
+
+    `kind` is `serial`, `parallel`, `partial` or `stepwise`, and `frequency` is `windows`, `minimal`,
+    `nonoverlapping`, `head` or `sequences`. Give `min_count`, `min_frequency` or `top`; with `in_all`, each
+    sequence must meet the threshold by itself. `maximal` drops the subepisodes of other results, and
+    `tighten` gives the chronicles of `.spec` real bounds.
+
+    The result is complete. One of more than `max_episodes` (two million) raises `LimitError`.
+
+    >>> log = [{"time": time, "event": event} for time, event in [(0, "A"), (2, "B"), (10, "A"), (11, "B")]]
+    >>> [(str(episode), count) for episode, count in episodes(log, window=5, min_count=7)]
+    [('A', 10), ('B', 10), ('A -> B', 7)]
+    """
+    query = Query(
+        window, kind, frequency, step, min_count, min_frequency, top, in_all, max_size, max_episodes
+    )
+    events = as_log(log, attributes=(), **log_options)
+    mined = query.run(events)
+    if maximal:
+        mined = mined._replace(catalogue=mined.catalogue.maximal(query.budget()))
+    result = Episodes(query, mined, events)
+    return _tightened(result) if tighten else result
+
+
+def rules(
+    log: LogSource,
+    window: DelayLike,
+    *,
+    min_confidence: float = 0.5,
+    all_rules: bool = False,
+    kind: Kind = "serial",
+    frequency: Frequency = "windows",
+    step: DelayLike | None = None,
+    min_count: int | None = None,
+    min_frequency: float | None = None,
+    top: int | None = None,
+    in_all: bool = False,
+    max_size: int | None = None,
+    maximal: bool = False,
+    tighten: bool = False,
+    max_episodes: int | None = None,
+    **log_options: Unpack[LogOptions],
+) -> Rules:
+    """Find the rules "where this episode occurs, so does that larger one" between frequent `episodes`.
+
+    Confidence is the count of the larger over that of the smaller. Unless `all_rules`, a rule is dropped
+    when another concludes as much or more from as little or less. With `in_all`, a rule must meet both
+    thresholds in each sequence. `maximal` keeps the rules whose consequent is a maximal episode.
+
+    >>> log = [{"time": time, "event": event} for time, event in [(0, "A"), (1, "B"), (10, "B")]]
+    >>> [rule] = rules(log, window=5, min_count=1, min_confidence=0.8)
+    >>> print(rule.antecedent, "=>", rule.consequent, rule.confidence)
+    A => A -> B 0.8
+    """
+    query = Query(
+        window, kind, frequency, step, min_count, min_frequency, top, in_all, max_size, max_episodes
+    )
+    confidence = share(min_confidence, "--min-confidence")
+    if frequency in ("minimal", "head"):
+        raise OptionError(
+            f"under --frequency {frequency} a confidence can pass 1. Use windows, nonoverlapping or sequences."
+        )
+    events = as_log(log, attributes=(), **log_options)
+    mined = query.run(events, by_sequence=True)
+    budget = query.budget(f"Raise --min-confidence{', or leave --all-rules out' * all_rules}. ")
+    pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, maximal, budget)
+    result = Rules(query, mined, events, pairs.ranked(mined.catalogue))
+    return _tightened(result) if tighten else result
+
+
+def _tightened(result: Listing) -> Listing:
+    from chronoc.mining.tightening import tighten_all
+
+    chronicles = result.chronicles()
+    tight = tighten_all(list(chronicles.values()), result.log, FEWER)
+    return replace(result, tightened=dict(zip(chronicles, tight, strict=True)))

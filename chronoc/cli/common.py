@@ -1,0 +1,28 @@
+from typing import Annotated, Any
+
+from typer import Option
+
+from chronoc.cli.episode_options import Tighten
+from chronoc.cli.log_options import Logs, reads_logs
+from chronoc.cli.output import Format, Output, emit, format_of
+
+EXAMPLE = "chronoc common runs/ --quorum 0.9 -o shared.yaml"
+
+
+@reads_logs
+def common(
+    logs: Logs,
+    quorum: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Only this share of the sequences need agree, such as 0.9."),
+    ] = None,
+    tighten: Tighten = False,
+    format: Format = None,
+    output: Output = None,
+    **log_options: Any,
+) -> None:
+    """Find the longest windows, one in each sequence, that hold the same events."""
+    from chronoc.api import common as api
+
+    format_of(format, output)
+    emit(api.common(logs, quorum=quorum, tighten=tighten, **log_options), format, output)

@@ -1,0 +1,1 @@
+"""The longest similar windows of several sequences, and the chronicle that they share."""

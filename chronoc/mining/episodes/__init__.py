@@ -1,0 +1,1 @@
+"""Frequent episodes and the rules between them."""

@@ -1,0 +1,125 @@
+"""The options of `episodes` and `rules`, checked, and the search that they ask for."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from chronoc.errors import OptionError, require_choice
+from chronoc.logs.eventlog import EventLog
+from chronoc.mining.episodes.budget import MAX_EPISODES, Budget
+from chronoc.mining.episodes.catalogue import Catalogue
+from chronoc.mining.episodes.counting import LocalCounter
+from chronoc.mining.episodes.search import frequent, most_frequent
+from chronoc.mining.episodes.shapes import Kind
+from chronoc.mining.episodes.slots import slots_of
+from chronoc.mining.episodes.windows import Frequency, Windows, default_step
+from chronoc.mining.shares import share
+from chronoc.model.delays import DelayLike
+from chronoc.progress import notes
+
+_UNREACHABLE = 2**62
+
+
+class Mined(NamedTuple):
+    """`step` is in ticks. `total` is what a count is a share of."""
+
+    catalogue: Catalogue
+    windows: int
+    step: Fraction
+    total: int
+
+
+@dataclass(frozen=True)
+class Query:
+    window: DelayLike
+    kind: Kind = "serial"
+    frequency: Frequency = "windows"
+    step: DelayLike | None = None
+    min_count: int | None = None
+    min_frequency: float | None = None
+    top: int | None = None
+    in_all: bool = False
+    max_size: int | None = None
+    max_episodes: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("--kind", self.kind, get_args(Kind))
+        require_choice("--frequency", self.frequency, get_args(Frequency))
+        if self.frequency == "head" and not self.ordered:
+            raise OptionError(
+                f"--frequency head counts the dates of an episode's first step, and a {self.kind} episode has"
+                " none. Use --kind serial or stepwise, or --frequency minimal."
+            )
+        for name in ("min_count", "top", "max_size", "max_episodes"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
+                raise OptionError(
+                    f"--{name.replace('_', '-')} cannot be {value!r}. Write a whole number, 1 or more."
+                )
+        if self.min_frequency is not None:
+            share(self.min_frequency, "--min-frequency")
+        if self.min_count is not None and self.min_frequency is not None:
+            raise OptionError("--min-count and --min-frequency are two ways to set one threshold. Keep one.")
+        if (self.min_count, self.min_frequency, self.top) == (None, None, None) and not self.in_all:
+            raise OptionError(
+                "say how frequent an episode must be: --min-count N, --min-frequency SHARE or --top K."
+            )
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind in ("serial", "stepwise")
+
+    def budget(self, remedy: str = "") -> Budget:
+        threshold = (
+            "Raise --min-frequency"
+            if self.min_frequency
+            else f"Raise --min-count above {self.min_count or 1:,}"
+        )
+        size = "set --max-size" if self.max_size is None else f"bring --max-size below {self.max_size}"
+        others = f"{threshold}, or ask for --top 100" if self.top is None else "Lower --top"
+        return Budget(self.max_episodes or MAX_EPISODES, f"{remedy}{others}; shorten --window; or {size}.")
+
+    def run(self, log: EventLog, by_sequence: bool = False) -> Mined:
+        """With `by_sequence` and `in_all`, the catalogue keeps each episode's count in each sequence."""
+        width = _positive(self.window, "--window", log)
+        dates, letters = slots_of(log.timeline(), len(log.types))
+        step = (
+            default_step(dates.ticks, width, log.clock)
+            if self.step is None
+            else _positive(self.step, "--step", log)
+        )
+        ends = zip((log.observed.min, log.observed.max), log.given_period, strict=True)
+        windows = Windows(dates, width, step, *(end if given else None for end, given in ends))
+        overlapping, slots = windows.by_sequence(), np.diff(dates.starts).tolist()
+        totals = {"windows": overlapping, "sequences": [1] * len(slots)}.get(self.frequency, slots)
+        needs = self._needs(totals if self.in_all else [sum(totals)])
+        catalogue = Catalogue.of(self.kind, [])
+        if len(log) and sum(needs) < _UNREACHABLE:
+            own = np.array(needs) if self.in_all else None
+            counter = LocalCounter.of(
+                letters, windows, self.frequency, self.ordered, own, by_sequence and self.in_all
+            )
+            max_size = min(self.max_size or len(log), len(log))
+            asked = counter, len(log.types), self.kind, sum(needs), max_size, self.budget()
+            catalogue = frequent(*asked) if self.top is None else most_frequent(*asked, self.top)
+        return Mined(catalogue, sum(overlapping), step, sum(totals))
+
+    def _needs(self, totals: list[int]) -> list[int]:
+        if self.min_frequency is not None:
+            above, below = share(self.min_frequency, "--min-frequency").as_integer_ratio()
+            return [max(1, ceil(Fraction(above * total, below))) for total in totals]
+        if self.in_all and self.frequency == "sequences" and (self.min_count or 1) > 1:
+            notes.warning(
+                "with --in-all, each sequence alone must reach --min-count, and counts as 1. Leave it out."
+            )
+        return [int(self.min_count or 1)] * len(totals)
+
+
+def _positive(delay: DelayLike, option: str, log: EventLog) -> Fraction:
+    ticks = log.clock.ticks(delay, option)
+    if ticks <= 0:
+        raise OptionError(f"{option} cannot be {delay}. Write a delay above 0.")
+    return ticks

@@ -1,0 +1,203 @@
+"""The search for frequent episodes, one length at a time.
+
+A candidate is a frequent prefix with the last letter of one of its siblings. That loses nothing as long as
+siblings are kept by a bound that no extension exceeds: the count itself under `windows`, `nonoverlapping` and
+`sequences`, and under `head`, since the first letter never changes. `Windows.scale` has those for `minimal`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from chronoc.errors import LimitError
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.mining.episodes import orders
+from chronoc.mining.episodes.budget import NUMBERS_EACH, Budget
+from chronoc.mining.episodes.catalogue import Catalogue
+from chronoc.mining.episodes.counting import Counter, Counts, Extensions
+from chronoc.mining.episodes.shapes import Kind, Shapes
+from chronoc.progress import stage
+
+DESCENT = 4
+"""What a search for the top episodes divides its threshold by, each time that it finds too few."""
+
+
+class Level(NamedTuple):
+    """Episodes of one length in lexicographic order, each with the row of its prefix in the level before.
+
+    A score is the highest threshold at which the episode is frequent.
+    """
+
+    letters: Int32s
+    parents: Int64s
+    counts: Counts
+    scores: Int64s
+
+    def take(self, rows: Flags) -> "Level":
+        return Level(self.letters[rows], self.parents[rows], self.counts.take(rows), self.scores[rows])
+
+
+class Found(NamedTuple):
+    shapes: Shapes
+    counts: Int64s
+    by_sequence: Int64s
+    scores: Int64s
+
+
+@dataclass
+class Search:
+    """One search of a log with so many `types`. With `top`, `floor` rises as episodes are found."""
+
+    counter: Counter
+    types: int
+    kind: Kind
+    floor: int
+    max_size: int
+    budget: Budget
+    top: int | None = None
+    _found: list[Found] = field(default_factory=list)
+    _counts_each: int = 0
+
+    def run(self) -> Catalogue:
+        if self.kind == "stepwise":
+            self._search_steps()
+            return self._catalogue()
+        for level in self._levels(self.counter, np.ones(self.types, np.int64), self.kind):
+            shapes = Shapes.plain(level.letters, self.kind)
+            self._keep(shapes, level.counts, level.scores)
+            if self.kind == "partial":
+                self._search_orders(shapes[level.counts.bound >= self.floor])
+        return self._catalogue()
+
+    def _levels(self, counter: Counter, sizes: Int64s, kind: Kind | None) -> Iterator[Level]:
+        """Episodes over letters of ascending `sizes`. Those of no `kind` are sets of distinct letters."""
+        letters, ordered = np.arange(len(sizes), dtype=np.int32), kind in ("serial", "stepwise")
+        spans = np.column_stack([letters, letters + 1]).astype(np.int64)
+        candidates = Extensions(np.zeros((len(sizes), 0), np.int32), letters, spans, np.ones_like(sizes))
+        alone, inherited = np.zeros_like(sizes), None
+        while len(candidates.prefixes):
+            numbers = candidates.prefixes.shape[1] + 1 + self._counts_each
+            picks, counts = counter.count_extensions(
+                candidates, self.floor, partial(self.budget.check, numbers=numbers)
+            )
+            parents, last = picks.T
+            rows = np.column_stack([candidates.prefixes[parents], last.astype(np.int32)])
+            if inherited is None:
+                alone[last], parents = counts.count, np.zeros_like(parents)
+            scores = counts.count
+            if ordered and inherited is not None:  # under `head`, an episode can outnumber a step of its own
+                scores = np.minimum(scores, np.minimum(inherited[parents], alone[last]))
+            level = Level(rows, parents, counts, scores)
+            yield level
+            level = level.take((counts.bound >= self.floor) & ((alone[last] >= self.floor) | (not ordered)))
+            spans = self._spans(level, sizes, kind)
+            grows = (spans[:, 0] < spans[:, 1]) & ((level.scores >= self.floor) | (not ordered))
+            choices, inherited = level.letters[:, -1].copy(), level.scores[grows]
+            candidates = Extensions(level.letters[grows], choices, spans[grows], level.counts.bound[grows])
+
+    def _spans(self, level: Level, sizes: Int64s, kind: Kind | None) -> Int64s:
+        """For each episode, the rows of the siblings whose last letter may extend it."""
+        family, last = level.parents * len(sizes), level.letters[:, -1]
+        lowest = {"serial": 0, "stepwise": 0, None: last + 1}.get(kind, last)
+        too_large = np.searchsorted(sizes, self.max_size - sizes[level.letters].sum(axis=1), side="right")
+        return np.column_stack([np.searchsorted(family + last, family + end) for end in (lowest, too_large)])
+
+    def _search_steps(self) -> None:
+        """Find the frequent sets of simultaneous types, then serial episodes with those as letters."""
+        steps = []
+        for level in self._levels(self.counter.simultaneous(), np.ones(self.types, np.int64), None):
+            links = np.broadcast_to(np.arange(level.letters.shape[1]) > 0, level.letters.shape)
+            self._keep(Shapes(level.letters, links), level.counts, level.scores)
+            steps.append(level.take(level.scores > 0).letters)
+        if not any(map(len, steps)):
+            return
+        counter = self.counter.over_steps(
+            steps, lambda dates: self.budget.check(dates // NUMBERS_EACH, 1, "steps")
+        )
+        sizes = np.concatenate([np.full(len(rows), rows.shape[1]) for rows in steps])
+        types, firsts = np.concatenate([rows.ravel() for rows in steps]), np.cumsum(sizes) - sizes
+        for level in self._levels(counter, sizes, "stepwise"):
+            totals = sizes[level.letters].sum(axis=1)
+            for size in np.unique(totals).tolist() if level.letters.shape[1] > 1 else ():
+                same = level.take(totals == size)
+                letters = same.letters.ravel()
+                within = ranges(sizes[letters]).reshape(-1, size)
+                events = np.repeat(firsts[letters], sizes[letters]).reshape(-1, size) + within
+                self._keep(Shapes(types[events], within > 0), same.counts, same.scores)
+
+    def _search_orders(self, frontier: Shapes) -> None:
+        """From parallel episodes of one size, add one pair at a time to their orders."""
+        if len(frontier) and frontier.size > orders.MAX_EVENTS:
+            raise LimitError(f"a partial order has at most {orders.MAX_EVENTS} events. Set --max-size.")
+        with stage(f"ordering episodes of size {frontier.size}"):
+            while len(frontier):
+                stricter: list[Shapes] = []
+                for first, batch in frontier.batches(growth=frontier.size**2):
+                    candidates = _stricter(frontier, first, batch)
+                    counts = self.counter.count_orders(candidates.types, candidates.links)
+                    stricter.append(candidates[counts.bound >= self.floor])
+                    self._keep(candidates, counts, counts.count)
+                    self.budget.check(sum(map(len, stricter)), frontier.numbers)
+                frontier = Shapes.joined(stricter)
+
+    def _keep(self, shapes: Shapes, counts: Counts, scores: Int64s) -> None:
+        kept = scores >= self.floor
+        self._counts_each = 2 * counts.by_sequence.shape[1]
+        self._found.append(Found(shapes[kept], counts.count[kept], counts.by_sequence[kept], scores[kept]))
+        if self.top is None:
+            self.budget.spend(int(kept.sum()), shapes.numbers + self._counts_each)
+            return
+        scores = np.concatenate([found.scores for found in self._found])
+        if len(scores) >= self.top:
+            # Of equal scores, the first found stay: so an episode never stays without its subepisodes.
+            best = np.argsort(-scores, kind="stable")[: self.top]
+            self.floor = int(scores[best[-1]]) + 1
+            stays = np.isin(np.arange(len(scores)), best)
+            parts = np.split(stays, np.cumsum([len(found.scores) for found in self._found])[:-1])
+            self._found = [
+                Found(*(c[rows] for c in found))
+                for found, rows in zip(self._found, parts, strict=True)
+                if rows.any()
+            ]  # type: ignore[index]
+
+    def _catalogue(self) -> Catalogue:
+        return Catalogue.of(self.kind, (found[:3] for found in self._found))
+
+
+def ranges(sizes: Int64s) -> Int64s:
+    """`0` to `size - 1` for each of `sizes`, end to end."""
+    places: Int64s = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return places
+
+
+def _stricter(frontier: Shapes, first: int, batch: Shapes) -> Shapes:
+    """The orders that have all their looser ones in `frontier`, and the first of those in `batch`."""
+    rows, before = orders.stricter(batch.types, batch.links)
+    candidates = Shapes(batch.types[rows], before).unique()
+    rows, before = orders.looser(candidates.types, candidates.links)
+    earliest = np.full(len(candidates), len(frontier))
+    np.minimum.at(earliest, rows, frontier.find(Shapes(candidates.types[rows], before)))
+    return candidates[earliest >= first]
+
+
+def frequent(
+    counter: Counter, types: int, kind: Kind, floor: int, max_size: int, budget: Budget
+) -> Catalogue:
+    """Every episode whose count is at least `floor`."""
+    return Search(counter, types, kind, floor, max_size, budget).run()
+
+
+def most_frequent(
+    counter: Counter, types: int, kind: Kind, floor: int, max_size: int, budget: Budget, top: int
+) -> Catalogue:
+    """The `top` of those. The threshold comes down from above, since a low one may explode."""
+    alone = np.sort(frequent(counter, types, "serial", floor, 1, Budget(types, "")).counts)[::-1]
+    trial = int(alone[min(top, len(alone)) // 2]) if len(alone) else floor
+    while True:
+        found = Search(counter, types, kind, max(trial, floor), max_size, budget, top).run()
+        if len(found) == top or trial <= floor:
+            return found
+        trial //= DESCENT

@@ -1,0 +1,166 @@
+"""A log as the episode kernels see it.
+
+A *slot* is one date of one sequence; slots are numbered in the order of sequences and dates. A *letter* is
+what an episode is spelled with: an event type, or for stepwise episodes a set of simultaneous types.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chronoc.jit import Int32s, Int64s, lean_kernel, read_only
+from chronoc.logs.eventlog import Timeline
+from chronoc.mining.episodes.instructions import LANES
+
+Slots = NDArray[np.uint32]
+"""Unsigned, so that a kernel spends nothing on negative indices."""
+
+TABLED_LETTERS = 64
+TABLE_BYTES = 32 * 2**20
+"""The commonest letters get tables: `TABLED_LETTERS` of them, or as many as fit this size."""
+_ENDLESS = np.iinfo(np.int32).max
+
+
+class Dates(NamedTuple):
+    """The date of each slot. Sequence s is `starts[s]:starts[s + 1]`; those with no event are left out."""
+
+    ticks: Int64s
+    starts: Int64s
+
+
+class Reach(NamedTuple):
+    """For each slot, the last one and the first one that lie less than a window away."""
+
+    ahead: Slots
+    behind: Slots
+
+
+class Letters(NamedTuple):
+    """Where each letter occurs.
+
+    Letter a is in `slots[starts[a]:starts[a + 1]]`, `copies` times each, and the last of those is past every
+    slot. `ranks[table[a], s // 32]` tells which of 32 slots hold it (low half) and where the first of them
+    is in `slots` (high half); `table[a]` is -1 for rare letters. `bits[t // LANES, s // 32, t % LANES]`
+    has the same bits for `t = table[a]`, and those of the next 32 slots. Slot s holds `held[firsts[s]:firsts[s + 1]]`.
+    """
+
+    slots: Slots
+    copies: Int32s
+    starts: Int64s
+    table: Int32s
+    ranks: Int64s
+    bits: Int64s
+    held: Slots
+    firsts: Int64s
+
+    def sizes(self) -> Int64s:
+        """The number of slots that hold each letter."""
+        return np.diff(self.starts) - 1
+
+    def slots_of(self, letter: int) -> Slots:
+        return self.slots[self.starts[letter] : self.starts[letter + 1] - 1]
+
+
+def slots_of(timeline: Timeline, types: int) -> tuple[Dates, Letters]:
+    """The slots of a log, with its `types` event types as the letters."""
+    begins = np.ones(len(timeline.dates) + 1, np.bool_)
+    np.not_equal(timeline.dates[1:], timeline.dates[:-1], out=begins[1:-1])
+    begins[timeline.starts] = True
+    firsts = np.flatnonzero(begins)
+    dates = Dates(timeline.dates[firsts[:-1]], np.searchsorted(firsts, np.unique(timeline.starts)))
+    return dates, _letters(timeline.types.astype(np.uint32), firsts, types)
+
+
+def letters_at(places: list[Slots], slots: int) -> Letters:
+    """Letters from the slots that hold each."""
+    flat = np.concatenate([np.empty(0, np.uint32), *places])
+    letters = np.repeat(np.arange(len(places), dtype=np.uint32), [len(place) for place in places])
+    firsts = np.append(0, np.cumsum(np.bincount(flat, minlength=slots)))
+    held = np.empty(len(flat), np.uint32)
+    _deal(flat, letters, firsts.copy(), held)
+    return _letters(held, firsts, len(places))
+
+
+def _letters(held: Slots, firsts: Int64s, count: int) -> Letters:
+    slots = len(firsts) - 1
+    sizes = np.zeros(count, np.int64)
+    _count_slots(held, firsts, np.full(count, -1), sizes)
+    starts = np.append(0, np.cumsum(sizes + 1))
+    words = slots // 32 + 1
+    commonest = np.argsort(-sizes, kind="stable")[: max(TABLED_LETTERS, TABLE_BYTES // (16 * words))]
+    table = np.full(count, -1, np.int32)
+    table[commonest] = np.arange(len(commonest))
+    letters = Letters(
+        np.full(starts[-1], slots, np.uint32),
+        np.full(starts[-1], _ENDLESS, np.int32),
+        starts,
+        table,
+        np.zeros((len(commonest), words), np.int64),
+        np.zeros((-(-len(commonest) // LANES), words, LANES), np.int64),
+        held,
+        firsts,
+    )
+    _fill(letters, starts[:-1].copy())
+    return letters
+
+
+def reach_of(dates: Dates, longest: int) -> Reach:
+    """`longest` is the most ticks from the first date of an occurrence to its last."""
+    reach = Reach(np.empty(len(dates.ticks), np.uint32), np.empty(len(dates.ticks), np.uint32))
+    _find_reach(read_only(dates.ticks), dates.starts, min(longest, 2**62), reach.ahead, reach.behind)
+    return reach
+
+
+@lean_kernel
+def _deal(slots: Slots, letters: Slots, cursors: Int64s, held: Slots) -> None:
+    for entry in range(len(slots)):
+        held[cursors[slots[entry]]] = letters[entry]
+        cursors[slots[entry]] += 1
+
+
+@lean_kernel
+def _count_slots(held: Slots, firsts: Int64s, latest: Int64s, sizes: Int64s) -> None:
+    for slot in range(len(firsts) - 1):
+        for entry in range(firsts[slot], firsts[slot + 1]):
+            sizes[held[entry]] += latest[held[entry]] != slot
+            latest[held[entry]] = slot
+
+
+@lean_kernel
+def _fill(letters: Letters, cursors: Int64s) -> None:
+    slots, copies, starts, table, ranks, bits, held, firsts = letters
+    for slot in range(len(firsts) - 1):
+        for entry in range(firsts[slot], firsts[slot + 1]):
+            letter = held[entry]
+            cursor = cursors[letter]
+            if cursor > starts[letter] and slots[cursor - 1] == slot:
+                copies[cursor - 1] += 1
+            else:
+                slots[cursor], copies[cursor] = slot, 1
+                cursors[letter] += 1
+    for letter in range(len(table)):
+        if table[letter] >= 0:
+            row = ranks[table[letter]]
+            for cursor in range(starts[letter], starts[letter + 1] - 1):
+                row[slots[cursor] >> 5] += (1 << 32) + (1 << (slots[cursor] & 31))
+            before = starts[letter]
+            for word in range(len(row)):
+                row[word], before = (before << 32) | (row[word] & 0xFFFFFFFF), before + (row[word] >> 32)
+    for place in range(len(ranks)):
+        row, column = ranks[place], bits[place // LANES, :, place % LANES]
+        for word in range(len(row)):
+            column[word] = row[word] & 0xFFFFFFFF | (row[word + 1] << 32 if word + 1 < len(row) else 0)
+
+
+@lean_kernel
+def _find_reach(ticks: Int64s, starts: Int64s, longest: int, ahead: Slots, behind: Slots) -> None:
+    for sequence in range(len(starts) - 1):
+        first, end = starts[sequence], starts[sequence + 1]
+        for slot in range(first, end):
+            while ticks[slot] - ticks[first] > longest:
+                ahead[first] = slot - 1
+                first += 1
+            behind[slot] = first
+        for slot in range(first, end):
+            ahead[slot] = end - 1

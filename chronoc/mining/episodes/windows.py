@@ -1,0 +1,111 @@
+"""Windows of one width that slide over each sequence, and how a frequency counts with them."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from math import ceil, lcm
+from typing import Literal
+
+import numpy as np
+
+from chronoc.errors import LimitError
+from chronoc.jit import Int64s
+from chronoc.logs.clock import Clock
+from chronoc.mining.episodes.occurrences import COVER, DISJOINT, ENDS, STARTS, Scale
+from chronoc.mining.episodes.slots import Dates, Reach
+
+Frequency = Literal["windows", "minimal", "nonoverlapping", "head", "sequences"]
+
+_MOST = 2**62
+_UNUSED = np.zeros(0, np.int64)
+
+
+def default_step(ticks: Int64s, width: Fraction, clock: Clock) -> Fraction:
+    """The coarsest of 1, 0.1... (1s, 1ms... for date-times) that divides every date and `width`, in ticks."""
+    step, ratio = 1 / clock.tick, 1000 if clock.timed else 10
+    while step > 1 and (width % step or step >= 2**63 or (ticks % int(step)).any()):
+        step /= ratio
+    while width % step and step * width.denominator**4 > 1:
+        step /= ratio
+    return step if width % step == 0 else Fraction(1, width.denominator)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Windows `[s, s + width)` whose starts are `step` apart. One starts where the observed period does.
+
+    Each sequence is observed over its own dates, or from `since` and up to `until`. All are in ticks.
+    """
+
+    dates: Dates
+    width: Fraction
+    step: Fraction
+    since: Fraction | None = None
+    until: Fraction | None = None
+
+    @cached_property
+    def _grain(self) -> int:
+        """The parts of a tick in which the windows' ends are whole numbers."""
+        return lcm(*(time.denominator for time in (self.width, self.step, self.since, self.until) if time))
+
+    def _fine(self, time: Fraction) -> int:
+        return int(time * self._grain)
+
+    def by_sequence(self) -> list[int]:
+        """How many windows overlap the period of each sequence."""
+        ticks, starts = self.dates
+        firsts, lasts = (ticks[at].astype(object) * self._grain for at in (starts[:-1], starts[1:] - 1))
+        if self.since is not None:
+            firsts[:] = self._fine(self.since)
+        if self.until is not None:
+            lasts[:] = self._fine(self.until) - 1
+        counts: list[int] = (
+            (lasts - firsts) // self._fine(self.step) + ceil(self.width / self.step)
+        ).tolist()
+        return counts
+
+    def frames(self) -> tuple[Int64s, Int64s]:
+        """For each slot, the last window to start by its date and the last one to end by then."""
+        (ticks, starts), step, width = self.dates, self._fine(self.step), self._fine(self.width)
+        origins = (
+            np.repeat(ticks[starts[:-1]], np.diff(starts))
+            if self.since is None
+            else ticks.min(initial=2**63 - 1)
+        )
+        lead = 0 if self.since is None else self._fine(int(origins) - self.since) % step
+        elapsed = ticks - origins
+        self._check_fits((int(elapsed.max(initial=0)) + 1) * self._grain + step + width)
+        elapsed = elapsed * self._grain + lead
+        opened, closed = elapsed // step, (elapsed - width) // step
+        holding = opened - closed
+        # Windows that hold nothing get no number, which keeps the numbers of all sequences within 64 bits.
+        fresh = np.minimum(np.diff(opened, prepend=0), holding)
+        fresh[starts[:-1]] = holding[starts[:-1]]
+        self._check_fits(fresh.sum(dtype=np.float64))
+        opened = np.cumsum(fresh)
+        return opened, opened - holding
+
+    @staticmethod
+    def _check_fits(number: float) -> None:
+        if number >= _MOST:
+            raise LimitError(
+                "there are too many windows to count in 64 bits. Use a larger --step, or a --window that is"
+                " shorter or has fewer digits."
+            )
+
+    def scale(self, frequency: Frequency, ordered: bool, reach: Reach, apart: bool) -> Scale:
+        """How to count under `frequency`: in each sequence `apart`, or in all together."""
+        groups = self.dates.starts if apart else self.dates.starts[[0, -1]]
+        if frequency == "windows":
+            opened, closed = self.frames()
+        elif frequency == "sequences":
+            opened = np.repeat(np.arange(1, len(self.dates.starts)), np.diff(self.dates.starts))
+            closed = opened - 1
+        elif frequency == "minimal" and not ordered:
+            # Adding an event can add minimal occurrences, but no dates from which the episode is in reach.
+            opened, closed = np.arange(1, len(reach.behind) + 1), reach.behind.astype(np.int64)
+        else:
+            count = {"head": STARTS, "minimal": ENDS, "nonoverlapping": DISJOINT}[frequency]
+            return Scale(count, STARTS if count == ENDS else count, _UNUSED, _UNUSED, False, groups)
+        sliding = frequency != "sequences"
+        return Scale(ENDS if frequency == "minimal" else COVER, COVER, opened, closed, sliding, groups)

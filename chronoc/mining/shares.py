@@ -1,0 +1,21 @@
+"""Options that are a share of something."""
+
+from fractions import Fraction
+
+from chronoc.errors import OptionError
+
+
+def share(value: float | Fraction | str, option: str) -> Fraction:
+    """The fraction from 0 to 1 that `value` stands for.
+
+    >>> share(0.1, "--quorum"), share(1 / 3, "--quorum")
+    (Fraction(1, 10), Fraction(1, 3))
+    """
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = -1
+    if not 0 <= number <= 1:
+        raise OptionError(f"{option} cannot be {value}. Write a share from 0 to 1, such as 0.25.")
+    simple = Fraction(number).limit_denominator(10**9)
+    return simple if float(simple) == number else Fraction(str(number))
