@@ -82,6 +82,9 @@ def tables(folder, rows=10_000_000):
         ours, count = best_of(lambda: len(chronoc.read_log(path, attributes=())), repeats=5)  # noqa: B023
         assert count == rows
         row(title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
+    events.write_csv(path := folder / "log.csv")
+    theirs, ours = (best_of(partial(read, path), repeats=5)[0] for read in (pl.read_csv, chronoc.read_log))
+    row("CSV, whole numbers and the attribute", f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
 
 
 def write_xes(events, path, padding=0):

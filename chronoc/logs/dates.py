@@ -1,5 +1,6 @@
 """A column of dates, however it is stored or spelled, as ticks of a clock."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,7 +15,7 @@ from chronoc.logs.clock import Clock
 from chronoc.logs.datetimes import LEAP_YEAR, DateTimes, nanoseconds, parse_datetimes
 from chronoc.logs.numbers import NUMBER, exact_numbers
 from chronoc.logs.settings import Settings
-from chronoc.logs.spellings import format_for
+from chronoc.logs.spellings import TIME_OF_DAY, format_for
 from chronoc.logs.table import quoted
 from chronoc.model.delays import decimal_places
 from chronoc.progress import notes
@@ -67,13 +68,14 @@ class DateReader:
     def zone(self) -> str | None:
         return self.settings.given.get("timezone")
 
-    @property
-    def advice(self) -> str:
+    def advice(self, cell: object) -> str:
         """What may be wrong with a date that could not be read."""
         if self.clock is not None and not self.clock.timed:
             return "The other dates are numbers, which must be less than 2^63."
         if "%" in (self.time_format or ""):
             return f"It does not fit --time-format '{self.time_format}', or does not exist."
+        if re.match(TIME_OF_DAY, str(cell)):
+            return "It has no day. Say --time DAY --time TIME, or --time-format '%H:%M:%S' within one day."
         skipped = f"clocks in {self.zone} skipped it" if self.zone else "its zone needs --timezone"
         return f"It does not exist, or {skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
 

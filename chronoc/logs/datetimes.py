@@ -8,7 +8,7 @@ import polars as pl
 
 from chronoc.errors import LogError, OptionError
 from chronoc.logs.spellings import ORDERS, ZONE_OFFSETS, format_for, has_open_order, has_year, has_zone
-from chronoc.logs.table import quoted
+from chronoc.logs.table import computed, quoted
 
 LEAP_YEAR = 2000
 """The year in which dates without one are read, before they are given theirs."""
@@ -50,15 +50,10 @@ def parse_datetimes(text: pl.Series, time_format: str | None, local_zone: bool) 
 
 def nanoseconds(text: pl.Series) -> pl.Series | None:
     """The digits of each date that are finer than a microsecond, if any date has some."""
-    if not _select(text, pl.first().str.contains(r"[.,][0-9]{6}0{0,2}[1-9]").any()).item():
+    if not computed(text, pl.first().str.contains(r"[.,][0-9]{6}0{0,2}[1-9]").any()).item():
         return None
     digits = pl.first().str.extract(r"[.,][0-9]{6}([0-9]{1,3})").str.pad_end(3, "0")
-    return _select(text, digits.cast(pl.Int64).fill_null(0))
-
-
-def _select(column: pl.Series, expression: pl.Expr) -> pl.Series:
-    """An expression of one column, computed on all cores."""
-    return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+    return computed(text, digits.cast(pl.Int64).fill_null(0))
 
 
 def _by_codes(text: pl.Series, codes: str) -> DateTimes:
@@ -84,7 +79,7 @@ def _parse(text: pl.Series, format: str) -> DateTimes:
     cell, dated = pl.first(), has_year(format)
     if not dated:
         cell, format = f"{LEAP_YEAR} " + cell, f"%Y {format}"
-    micros = _select(
+    micros = computed(
         text, cell.str.to_datetime(format, time_unit="us", strict=False, cache=False).to_physical()
     )
     if (micros.min() or 0) < _YEAR_1000:  # type: ignore[operator]
@@ -104,7 +99,7 @@ def _tidied(text: pl.Series, local_zone: bool) -> pl.Series:
         .str.replace(r" ?(?:UTC|GMT)([+-][0-9])|([+-][0-9]{4}) [A-Z]{3,4}$", "$1$2")
         .str.replace_many([f" {name}" for name in _LONGEST_FIRST], _OFFSETS, leftmost=True)
     )
-    return _select(text, cell.str.replace(" [A-Z]{2,3}T$", "") if local_zone else cell)
+    return computed(text, cell.str.replace(" [A-Z]{2,3}T$", "") if local_zone else cell)
 
 
 _LONGEST_FIRST = sorted(ZONE_OFFSETS, key=len, reverse=True)
@@ -118,7 +113,7 @@ def _one_of_each_spelling(text: pl.Series) -> list[str]:
         .str.replace_all("[0-9]+", "9")
         .str.replace_all("[a-zA-Z]{3,}", "a")
     )
-    first = _select(text, shape).is_first_distinct() & (text.str.len_bytes() < 100)
+    first = computed(text, shape).is_first_distinct() & (text.str.len_bytes() < 100)
     return text.filter(first).head(_MAX_SPELLINGS).to_list()
 
 

@@ -35,7 +35,7 @@ def find_flaws(
     def unreadable(cell: int) -> str:
         if is_blank(cell):
             return "the date is missing."
-        return f"cannot read the date {quoted(cells[cell])}. {dates.advice}"
+        return f"cannot read the date {quoted(cells[cell])}. {dates.advice(cells[cell])}"
 
     starts = ticks.head(size)
     flaws: list[Flaw] = [

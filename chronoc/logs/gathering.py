@@ -16,7 +16,7 @@ from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import plain_if_numbers
 from chronoc.logs.settings import Settings
 from chronoc.logs.spellings import TIME_OF_DAY
-from chronoc.logs.table import Table
+from chronoc.logs.table import Table, computed
 
 MAX_ROWS = 2**31 - 1
 
@@ -93,8 +93,6 @@ class Gathered:
         for table, name, constant in zip(self.tables, names, otherwise, strict=True):
             if name is None:
                 pieces.append(pl.repeat(constant, table.frame.height, dtype=pl.String, eager=True))
-            elif table.frame[name].dtype.is_nested() or table.frame[name].dtype == pl.Object:
-                raise LogError(f'{table.source}: column "{name}" holds {table.frame[name].dtype}, not text.')
             else:
                 pieces.append(as_text_or_whole(table.frame[name]))
         return column, labels_of(_stacked(pieces, _plain_text))
@@ -110,7 +108,7 @@ class Gathered:
                 if column.name not in roles and (wanted is None or folded(column.name) in wanted):
                     name = spelling.setdefault(folded(column.name), column.name)
                     name = column.name if index in pieces.get(name, ()) else name
-                    cells = column if table.typed else _tidied(column, table.decimal_comma)
+                    cells = _attribute(table, column)
                     pieces.setdefault(name, {})[index] = cells
         return {name: self._filled(by_table) for name, by_table in pieces.items()}
 
@@ -141,17 +139,27 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
     return table
 
 
+def _attribute(table: Table, column: pl.Series) -> pl.Series:
+    if column.name in table.coded:
+        return _tidied(table.coded[column.name], table.decimal_comma).gather(column)
+    return column if table.typed else _tidied(column, table.decimal_comma)
+
+
 def _tidied(column: pl.Series, decimal_comma: bool) -> pl.Series:
     """Text without the spaces around it, and numbers spelled so that they can be ordered."""
     if column.dtype != pl.String:
         return column
-    if column.str.contains(r"^\s|\s$|^$").any():
+    if computed(column, pl.first().str.contains(r"^\s|\s$|^$").any()).item():
         column = column.str.strip_chars().replace("", None)
     return plain_if_numbers(column, decimal_comma)
 
 
 def _columns_of(table: Table, settings: Settings) -> Columns:
     columns = find_columns(table.source, table.columns, settings, table.defaults)
+    for name in columns.used:
+        dtype, is_date = table.frame[name].dtype, name in (*columns.time, *columns.end)
+        if dtype.is_nested() or dtype in (pl.Object, pl.Binary) or (dtype == pl.Duration and not is_date):
+            raise LogError(f'{table.source}: column "{name}" holds {dtype}. Convert it to text or numbers.')
     if columns.day and len(columns.time) == 1 and _is_time_of_day(table.frame[columns.time[0]]):
         return replace(columns, time=(columns.day, *columns.time))
     return columns

@@ -28,7 +28,8 @@ def distinct(header: Iterable[str | None]) -> list[str]:
     """
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
-        name = (cell or "").strip() or f"column_{number}"
+        # Polars would take `*` and `^...$` for patterns.
+        name = (cell or "").strip().lstrip("*^") or f"column_{number}"
         while name in names:
             name = f"{name}_{number}"
         names[name] = None

@@ -70,7 +70,7 @@ def set_options(options: LogOptions) -> LogOptions:
     known = LogOptions.__annotations__
     for key in options.keys() - known:
         raise OptionError(f'"{key}" is not an option.{suggestion(key, known)}')
-    given = {key: value for key, value in options.items() if value not in (None, "", [], ())}
+    given = {key: value for key, value in options.items() if as_names(value) not in ((), ("",))}
     return cast(LogOptions, given)
 
 

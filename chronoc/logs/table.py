@@ -88,6 +88,11 @@ def _blank(text: pl.Expr) -> pl.Expr:
     return text.str.strip_chars().fill_null("") == ""
 
 
+def computed(column: pl.Series, expression: pl.Expr) -> pl.Series:
+    """An expression of one column, computed on all cores."""
+    return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+
+
 def quoted(value: object) -> str:
     """A cell or a line for a message, cut short if it is long."""
     text = str(value).replace("\n", "\\n")

@@ -98,6 +98,8 @@ def test_more_digits_than_fit_are_rounded_with_a_warning(notes):
         (["2024-03-21 10:00Z", "2024-03-21 10:00"], {}, "row 1: .* has no offset.*--timezone"),
         (["2024-03-21 10:00 CST"], {}, "--timezone"),
         (["2024-03-31 02:30"], {"timezone": "Europe/Paris"}, "clocks in Europe/Paris skipped it"),
+        (["10:00:01"], {}, "It has no day"),
+        ([[1]], {}, "holds List"),
         (["1,234", "2,500"], {}, "decimal comma or a thousands separator"),
         ([1.0, float("nan")], {}, "row 1: cannot read"),
         ([1, None], {}, "row 1: the date is missing"),

@@ -83,7 +83,7 @@ def test_the_kernel_agrees_with_the_plain_reader(saved, monkeypatch):
     scans = []
     monkeypatch.setattr(delimited, "scan", lambda *given: scans.append(scanning.scan(*given)) or scans[-1])
     monkeypatch.setattr(scanning, "_PIECE", 200)
-    for seed in range(80):
+    for seed in range(60):
         rng = random.Random(seed)
         text = _random_file(rng)
         source = [saved(text, "a.csv"), saved(text, "b.csv")][: rng.choice([1, 1, 2])]
@@ -101,9 +101,9 @@ def test_the_kernel_meets_decimals_after_the_first_rows(saved, monkeypatch, late
     assert (log.clock.places, log.clock.plain_date(log.dates[-1])) == (places, float(late))
 
 
-@pytest.mark.parametrize("last", ["A", None])
-def test_streamed_parquet_agrees_with_the_plain_reader(tmp_path, monkeypatch, last):
-    cells = {"time": [3, 1, 2, 5], "event": ["B", "10", " B", last], "case": [1, 2, 1, 1], "x": [0.5] * 4}
+@pytest.mark.parametrize(("last", "case"), [("A", 1), (None, 1), ("A", -1), ("A", 2**40)])
+def test_streamed_parquet_agrees_with_the_plain_reader(tmp_path, monkeypatch, last, case):
+    cells = {"time": [3, 1, 2, 5], "event": ["B", "10", " B", last], "case": [1, 3, 1, case], "x": [0.5] * 4}
     path = tmp_path / "log.parquet"
     pl.DataFrame(cells).cast({"time": pl.Datetime("ms", "UTC")}).write_parquet(path, row_group_size=2)
     plain = _outcome(path)

@@ -207,3 +207,13 @@ def test_a_windows_spec_with_non_latin_names_reads_its_log(saved):
     log = saved("时间;ТИП\n1;断开\n2;Связь\n")
     found = chronoc.recognize(saved(spec.replace("\n", "\r\n"), "a.yaml"), log)
     assert found.to_dict()["chronicles"]["сбой"]["count"] == 1
+
+
+def test_pandas_dates_with_a_fixed_offset(events):
+    frame = pd.DataFrame({"time": pd.to_datetime(["2024-01-01T06:00+05:30"]), "event": ["A"]})
+    assert events(read_log(frame)) == [("log", "2024-01-01T00:30:00+00:00", "A")]
+
+
+@pytest.mark.parametrize("text", ["time,event,^x$\n1,A,2\n", '[{"time": 1, "event": "A", "^x$": 2}]'])
+def test_a_column_is_never_taken_for_a_pattern(saved, text):
+    assert read_log(saved(text, "log")).attribute("^x$").to_list() == ["2"]

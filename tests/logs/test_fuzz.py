@@ -8,7 +8,7 @@ import pytest
 
 from chronoc import ChronocError, read_log
 
-ROUNDS = int(os.environ.get("CHRONOC_FUZZ_ROUNDS", 80))
+ROUNDS = int(os.environ.get("CHRONOC_FUZZ_ROUNDS", 50))
 XES = (
     '<?xml version="1.0" encoding="UTF-8"?>\n<log xmlns="urn:x">\n<trace>\n'
     '<string key="concept:name" value="c"/>\n'

@@ -5,7 +5,7 @@ import polars as pl
 import polars.selectors as cs
 
 from chronoc.errors import LogError
-from chronoc.jit import on_threads
+from chronoc.jit import Flags, Int32s, lean_kernel, on_threads
 from chronoc.logs.columns import needed, simple_columns
 from chronoc.logs.content import Content
 from chronoc.logs.formats.frames import leaves, table_of
@@ -40,21 +40,48 @@ def _streamed(rows: pl.LazyFrame, source: str, settings: Settings) -> Table | No
         return None
     time, *labels = used
     categories = {name: pl.Categories.random() for name in labels if schema[name] == pl.String}
-    if not categories or schema[time] not in (pl.Int64, pl.Datetime):
+    codes = [cs.by_name(name).cast(pl.Categorical(own)) for name, own in categories.items()]
+    codes += [cs.by_name(name).cast(pl.Int32, strict=False) for name in labels if schema[name].is_integer()]
+    if len(codes) < len(labels) or schema[time] not in (pl.Int64, pl.Datetime):
         return None
-    arrays = {time: np.empty(size, np.int64)} | {name: np.empty(size, np.int32) for name in categories}
-    dense = (cs.by_name(name).cast(pl.Categorical(own)) for name, own in categories.items())
-    start = 0
-    for batch in rows.select(cs.by_name(time), *dense).collect_batches():
-        for column in batch.iter_columns():
-            if column.has_nulls():
-                return None
-            arrays[column.name][start : start + batch.height] = column.to_physical().to_numpy()
-        start += batch.height
-    ordered = {name: Labels.encode(own.to_series()) for name, own in categories.items()}
-    on_threads(lambda name: renumber(arrays[name], ordered[name].codes), ordered)
+    arrays = {time: np.empty(size, np.int64)} | {name: np.empty(size, np.int32) for name in labels}
+    if not _fill(arrays, rows.select(cs.by_name(time), *codes)):
+        return None
+    encoded = on_threads(lambda name: _labels(arrays[name], categories.get(name)), labels)
     others = [name for name in needed(names, settings) if name not in arrays]
     frame = pl.Series(time, arrays[time]).cast(schema[time]).to_frame()
     frame = frame.hstack(rows.select(map(cs.by_name, others)).collect()) if others else frame
     table = Table(source, frame, names, line_word="row", typed=True)
-    return table.with_labels({name: Labels(arrays[name], own.names) for name, own in ordered.items()})
+    return table.with_labels(dict(zip(labels, encoded, strict=True)))
+
+
+def _fill(arrays: dict[str, np.ndarray], rows: pl.LazyFrame) -> bool:
+    """Copy each column to its array, unless one has a gap."""
+    start = 0
+    for batch in rows.select(pl.all().to_physical()).collect_batches():
+        for column in batch.iter_columns():
+            if column.has_nulls():
+                return False
+            arrays[column.name][start : start + batch.height] = column.to_numpy()
+        start += batch.height
+    return True
+
+
+def _labels(cells: Int32s, categories: pl.Categories | None) -> Labels:
+    """Cells that stand for `categories`, or else for themselves, renumbered in place if they are small."""
+    if categories is not None:
+        ordered = Labels.encode(categories.to_series())
+        renumber(cells, ordered.codes)
+        return Labels(cells, ordered.names)
+    if (largest := int(cells.view(np.uint32).max())) > len(cells):
+        return Labels.encode(pl.Series(cells))
+    used = np.zeros(largest + 1, np.bool_)
+    _mark(cells, used)
+    renumber(cells, np.cumsum(used, dtype=np.int32) - 1)
+    return Labels(cells, pl.Series(np.flatnonzero(used)).cast(pl.String))
+
+
+@lean_kernel
+def _mark(cells: Int32s, used: Flags) -> None:
+    for row in range(len(cells)):
+        used[np.uint32(cells[row])] = True

@@ -28,6 +28,7 @@ from chronoc.logs.table import Table, quoted
 SEPARATORS = ",;\t|"
 LARGE = 32 * 2**20
 """From this many bytes, a kernel saves more time than it takes to load."""
+_SAMPLE = 200
 _SURPLUS = "\0surplus"
 _ROWS_AT_ONCE = 100_000
 
@@ -102,14 +103,20 @@ def _scanned(content: Content, layout: Layout, settings: Settings, table: Table)
     """`table` with its dates and labels, if the kernel can read them."""
     if not (used := simple_columns(layout.names, settings)):
         return None
-    time, *labels = used
+    lines = content.head.split("\n")[layout.top : layout.top + _SAMPLE]
+    rows = (_cells(line, layout.separator) for line in lines if line.strip())
+    sample = dict(zip(layout.names, zip(*rows, strict=False), strict=False))
+    # An attribute with few values is read as a label too, which spares a second pass.
+    few = [
+        name for name in needed(layout.names, settings) if len(set(sample.get(name, ()))) <= len(lines) // 2
+    ]
+    time, *labels = dict.fromkeys([*used, *few])
     start = 0
     for _ in range(layout.top):
         start = content.data.find(b"\n", start) + 1
-    date, *places = map(layout.names.index, used)
-    lines = content.head.split("\n")[layout.top : layout.top + 200]
-    first_dates = ["".join(_cells(line, layout.separator)[date : date + 1]) for line in lines]
-    found = scan(content.data, start, Shape(layout.separator, len(layout.names), date, places), first_dates)
+    date, *places = map(layout.names.index, [time, *labels])
+    shape = Shape(layout.separator, len(layout.names), date, places)
+    found = scan(content.data, start, shape, sample.get(time, ()))
     if found is None:
         return None
     dated = replace(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from datetime import timedelta, timezone
 from typing import Any
 
 import polars as pl
@@ -86,6 +87,8 @@ def _from_pandas(source: Any, settings: Settings) -> pl.DataFrame:
 
 
 def _pandas_column(name: str, cells: Any) -> pl.Series:
+    if isinstance(getattr(cells.dtype, "tz", None), timezone):  # Polars has no zones of a fixed offset.
+        cells = cells.dt.tz_convert("UTC")
     try:
         if cells.dtype != object:
             return pl.Series(name, cells.reset_index(drop=True), nan_to_null=True)
@@ -127,7 +130,7 @@ def _column(name: str, cells: Iterable[Any]) -> pl.Series:
         return pl.Series(name, cells)
     values = list(cells)
     kinds = {type(value) for value in values if value is not None}
-    if len(kinds) <= 1 and kinds <= {int, float, str, bool, dict, list}:
+    if len(kinds) <= 1 and kinds <= {int, float, str, bool, dict, list, timedelta}:
         return pl.Series(name, values, strict=False)
     return pl.Series(
         name, [None if value is None or value != value else str(value) for value in values], pl.String

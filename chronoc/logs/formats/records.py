@@ -3,6 +3,7 @@
 import polars as pl
 
 from chronoc.errors import LimitError, LogError
+from chronoc.logs.names import distinct
 
 MAX_COLUMNS = 2000
 _ROWS_AT_ONCE = 20_000
@@ -34,7 +35,8 @@ class Records:
 
     def frame(self) -> pl.DataFrame:
         self._pack()
-        return pl.concat(self._packed, how="diagonal").drop(_ANY)
+        _, *columns = pl.concat(self._packed, how="diagonal").iter_columns()
+        return pl.DataFrame(dict(zip(distinct(column.name for column in columns), columns, strict=True)))
 
     def _pack(self) -> None:
         for row in self._rows:

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s, lean_kernel, on_threads, read_only
+from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel, on_threads, read_only
 from chronoc.logs.clock import Clock
 from chronoc.logs.labelling import renumber
 from chronoc.logs.labels import Labels
@@ -118,12 +118,12 @@ def _merged(codes: Int32s, spans: Sequence[slice], texts: Sequence[str]) -> Labe
     return Labels(codes, merged.names)
 
 
-@lean_kernel
+@kernel_step
 def _byte(data: Octets, at: int) -> int:
     return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
 
 
-@lean_kernel
+@kernel_step
 def _digits(data: Octets, at: int, count: int) -> int:
     """The number that `count` digits spell, or a negative one."""
     value = 0
@@ -135,7 +135,7 @@ def _digits(data: Octets, at: int, count: int) -> int:
     return value
 
 
-@lean_kernel
+@kernel_step
 def _iso_seconds(data: Octets, at: int) -> tuple[int, int]:
     """Where `YYYY-MM-DD hh:mm:ss` ends, in a year that nanoseconds reach, and its seconds since 1970."""
     if at + 19 >= len(data):
@@ -157,7 +157,7 @@ def _iso_seconds(data: Octets, at: int) -> tuple[int, int]:
     return at + 19 if sound else _IRREGULAR, 86_400 * days + 3600 * hour + 60 * minute + second
 
 
-@lean_kernel
+@kernel_step
 def _offset(data: Octets, at: int) -> tuple[int, int]:
     """Where `Z`, `+hh:mm` or `+hhmm` ends, and its seconds."""
     sign = _byte(data, at)
@@ -172,7 +172,7 @@ def _offset(data: Octets, at: int) -> tuple[int, int]:
     return at + 2 if 0 <= minutes < 60 else _IRREGULAR, seconds if sign == _PLUS else -seconds
 
 
-@lean_kernel
+@kernel_step
 def _whole(data: Octets, start: int, limit: int) -> tuple[int, int]:
     """Where the digits at `start` end, and their value, if it is below `limit`."""
     at, value = start, 0
@@ -182,7 +182,7 @@ def _whole(data: Octets, start: int, limit: int) -> tuple[int, int]:
     return at if 0 < at - start <= 19 and 0 <= value < limit else _IRREGULAR, value
 
 
-@lean_kernel
+@kernel_step
 def _fraction(data: Octets, point: int, places: int) -> tuple[int, int, int]:
     """Where the decimals after `point` end, their first `places`, and how many places they need."""
     count = value = needed = 0
@@ -196,7 +196,7 @@ def _fraction(data: Octets, point: int, places: int) -> tuple[int, int, int]:
     return point + 1 + count if count and needed <= _MOST_PLACES else _IRREGULAR, value, needed
 
 
-@lean_kernel
+@kernel_step
 def _date(data: Octets, start: int, kind: int, places: int, scale: int, limit: int) -> tuple[int, int, int]:
     """Where the date at `start` ends, its ticks, and how many decimal places it needs."""
     negative = _byte(data, start) == _MINUS
@@ -269,6 +269,6 @@ def _scan(
     return needed
 
 
-@lean_kernel
+@kernel_step
 def _is_inside(byte: int, closer: int) -> bool:
     return byte != closer and (byte > _QUOTE or (byte != _LF and byte != _CR and byte != _QUOTE))
