@@ -5,6 +5,9 @@ from .api.conversion import schema as schema
 from .api.diagnosis import diagnose as diagnose
 from .api.episodes import episodes as episodes
 from .api.episodes import rules as rules
+from .api.estimators import ChronicleClassifier as ChronicleClassifier
+from .api.estimators import ChronicleTransformer as ChronicleTransformer
+from .api.estimators import samples as samples
 from .api.explaining import explain as explain
 from .api.inspection import inspect as inspect
 from .api.mining import mine as mine

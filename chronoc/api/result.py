@@ -35,3 +35,10 @@ class Result(ABC):
         from chronoc.views.terminal import as_text
 
         return as_text(self.__rich__())
+
+    def _repr_html_(self) -> str | None:
+        """What a notebook displays: the command's own output, and a picture of its first few findings."""
+        from chronoc.api.result_pictures import parts_of
+        from chronoc.views.pictures.notebook import MOST_DISPLAYED, result_html
+
+        return result_html(repr(self), parts_of(self, MOST_DISPLAYED))

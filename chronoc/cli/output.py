@@ -12,6 +12,7 @@ from typer import Option
 from chronoc.errors import OptionError
 from chronoc.files import replacing
 from chronoc.progress import notes
+from chronoc.views.pictures import formats as pictures
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -39,10 +40,13 @@ _BY_ENDING = {
 
 def format_of(format: str | None, output: Path | None) -> str:
     """The form in which `output`, or stdout, is to be written."""
+    if output and output.suffix.lower() in pictures.BY_ENDING.keys() - _BY_ENDING:
+        return pictures.picture_format(None, output)
     named = _BY_ENDING.get(output.suffix.lower()) if output else "table"
     chosen = "yaml" if named == "yaml" else format or named
     if chosen is None:
-        raise OptionError(f"cannot tell the format of {output}. End it in {', '.join(_BY_ENDING)}.")
+        endings = ", ".join([*_BY_ENDING, ".svg", ".png", ".dot", ".mmd"])
+        raise OptionError(f"cannot tell the format of {output}. End it in {endings}.")
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise OptionError("Parquet is not text. Add -o FILE.parquet.")
     return chosen
@@ -75,7 +79,7 @@ def display(renderable: "RenderableType", output: Path | None = None) -> None:
 
 
 def emit(result: "Result", format: str | None, output: Path | None) -> None:
-    """Write a result. With `-o FILE.yaml` its spec goes to the file, and stdout still gets the rest."""
+    """Write a result. If `-o` names a spec or a picture, the file gets that, and stdout the rest."""
     chosen = format_of(format, output)
     if chosen == "yaml":
         from chronoc.specs.writing import dump
@@ -86,6 +90,12 @@ def emit(result: "Result", format: str | None, output: Path | None) -> None:
         _write_text(dump(spec), output)
         if output is not None and format != "yaml":
             emit(result, format, None)
+    elif chosen in pictures.BY_ENDING.values():
+        from chronoc.api.showing import show
+
+        emit(result, format, None)
+        with sink(output) as file:
+            show(result).write(chosen, file)
     elif chosen == "table":
         display(result.__rich__(), output)
     else:

@@ -210,3 +210,9 @@ class Chronicle:
     def key_of(self, count: Count) -> tuple[str, ...]:
         """The attributes on which the rows of `count` agree with the events."""
         return self.same if count.same is None else count.same
+
+    def _repr_svg_(self) -> str | None:
+        """What a notebook displays."""
+        from chronoc.views.pictures.notebook import chronicle_svg
+
+        return chronicle_svg(self)

@@ -47,3 +47,9 @@ class Spec:
     expect: tuple[Expectation, ...] = ()
     default_state: str | None = None
     priors: tuple[tuple[str, Fraction], ...] = ()
+
+    def _repr_svg_(self) -> str | None:
+        """What a notebook displays."""
+        from chronoc.views.pictures.notebook import spec_svg
+
+        return spec_svg(self)

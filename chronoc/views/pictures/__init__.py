@@ -1,0 +1,1 @@
+"""Pictures: neutral descriptions, and the formats that they are written in."""

@@ -1,0 +1,185 @@
+"""Several parts on one Matplotlib figure, or inside a user's axes."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from itertools import groupby
+from math import ceil
+from typing import NamedTuple, Protocol
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+
+from chronoc.errors import LimitError
+from chronoc.progress import notes
+from chronoc.views.pictures import colours
+from chronoc.views.pictures.graph import Graph
+from chronoc.views.pictures.graph_panel import GraphPanel
+from chronoc.views.pictures.histogram_panel import HistogramPanel
+from chronoc.views.pictures.parts import Part
+from chronoc.views.pictures.pen import FONT, Pen, family_of
+from chronoc.views.pictures.timeline import Timeline
+from chronoc.views.pictures.timeline_panel import TimelinePanel
+
+MOST_PARTS = 400
+GRAPH_WIDTH = 860
+CHART_WIDTH = 660
+"""The least width of a page with charts. A wider graph widens it."""
+
+_HISTOGRAM_WIDTH = 205
+_BORDER = 12
+_GUTTER = 18
+_DPI = 144
+_MOST_PIXELS = 60_000_000
+_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "chronoc", "font.sans-serif": [FONT, "Verdana"]}
+
+Rectangle = tuple[float, float, float, float]
+
+
+class Panel(Protocol):
+    """`size` is its width and height in points. Its axes are that, less the left, top, right and bottom."""
+
+    size: tuple[float, float]
+    margins: Rectangle
+
+    def draw(self, pen: Pen) -> None: ...
+
+
+class Page(NamedTuple):
+    """Panels with the left and the top of each, and the heights at which a new subject starts."""
+
+    width: float
+    height: float
+    placed: list[tuple[Panel, float, float]]
+    rules: list[float]
+
+    @classmethod
+    def of(cls, parts: Sequence[Part], width: float = CHART_WIDTH) -> "Page":
+        if len(parts) > MOST_PARTS:
+            raise LimitError(
+                f"{len(parts):,} graphs and charts are too many for one picture (the limit is {MOST_PARTS})."
+                " Choose some with --chronicle, --top or --view."
+            )
+        rows = list(_rows(parts, width))
+        placed, rules, top = [], [], float(_BORDER)
+        for row in rows:
+            if placed and isinstance(row[0], GraphPanel):
+                rules.append(top - _GUTTER / 4)
+                top += _GUTTER / 2
+            axes_top = top + max(panel.margins[1] for panel in row)
+            for place, panel in enumerate(row):
+                placed.append(
+                    (panel, _BORDER + place * (panel.size[0] + _GUTTER), axes_top - panel.margins[1])
+                )
+            top = max(y + panel.size[1] for panel, _, y in placed[-len(row) :]) + _GUTTER
+        right = max(left + panel.size[0] for panel, left, _ in placed)
+        return cls(right + _BORDER, top - _GUTTER + _BORDER, placed, rules)
+
+    def place_of(self, panel: Panel, x: float, y: float) -> Rectangle:
+        """The left, bottom, width and height of a panel's axes, as shares of the page."""
+        (width, height), (left, top, right, bottom) = panel.size, panel.margins
+        across = (x + left) / self.width, (width - left - right) / self.width
+        down = 1 - (y + height - bottom) / self.height, (height - top - bottom) / self.height
+        return across[0], down[0], across[1], down[1]
+
+    def draw(self, add_axes: Callable[[Rectangle], Axes], scale: float = 1) -> None:
+        for panel, x, y in self.placed:
+            panel.draw(Pen(add_axes(self.place_of(panel, x, y)), scale))
+
+
+def _rows(parts: Sequence[Part], least_width: float) -> Iterator[list[Panel]]:
+    """Histograms share rows evenly. Any other part has a row to itself."""
+    graphs = {id(part): GraphPanel(part, GRAPH_WIDTH) for part in parts if isinstance(part, Graph)}
+    width = max([least_width, *(min(panel.size[0], GRAPH_WIDTH) for panel in graphs.values())])
+    for _, run in groupby(parts, type):
+        histograms = []
+        for part in run:
+            if isinstance(part, Graph):
+                yield [graphs[id(part)]]
+            elif isinstance(part, Timeline):
+                yield [TimelinePanel(part, width)]
+            else:
+                histograms.append(part)
+        if histograms:
+            rows = ceil(len(histograms) / max(1, (width + _GUTTER) // (_HISTOGRAM_WIDTH + _GUTTER)))
+            across = ceil(len(histograms) / rows)
+            each = (width + _GUTTER) / max(across, 2) - _GUTTER
+            starts = range(0, len(histograms), across)
+            panels: list[Panel] = [
+                HistogramPanel(one, each, n == starts[-1]) for n, one in enumerate(histograms)
+            ]
+            yield from (panels[at : at + across] for at in starts)
+
+
+def figure_of(parts: Sequence[Part], width: float = CHART_WIDTH) -> Figure:
+    page = Page.of(parts, width)
+    figure = Figure(figsize=(page.width / 72, page.height / 72), layout="none")
+    page.draw(figure.add_axes)
+    for rule in page.rules:
+        ends = _BORDER / page.width, 1 - _BORDER / page.width
+        figure.add_artist(Line2D(ends, [1 - rule / page.height] * 2, color=colours.RULE, linewidth=0.8))
+    return figure
+
+
+def new_axes(parts: Sequence[Part]) -> Axes:
+    """Axes on a new pyplot figure, with room for `draw_on` to draw these parts at their own size."""
+    from matplotlib import pyplot
+
+    page = Page.of(parts)
+    figure = pyplot.figure(figsize=(page.width / 72, page.height / 72), layout="none")
+    return figure.add_axes(page.place_of(*page.placed[0]) if len(parts) == 1 else (0, 0, 1, 1))
+
+
+def draw_on(ax: Axes, parts: Sequence[Part]) -> None:
+    """One part takes the axes over, with its labels around them. Several are fitted inside."""
+    width, height = ax.get_position().size * ax.figure.bbox.size * 72 / ax.figure.dpi
+    if len(parts) == 1:
+        [[panel]] = _rows(parts, width if isinstance(parts[0], Timeline) else 2 * width + _GUTTER)
+        panel.draw(Pen(ax))
+        return
+    page = Page.of(parts)
+    ax.set(xlim=(0, page.width), ylim=(0, page.height), aspect="equal")
+    ax.set_axis_off()
+    page.draw(ax.inset_axes, min(width / page.width, height / page.height))
+
+
+def as_image(parts: Sequence[Part], format: str, width: float = CHART_WIDTH) -> bytes:
+    """SVG, whose text stays text, or PNG. The same parts give the same bytes."""
+    image = BytesIO()
+    with _own_settings():
+        figure = figure_of(parts, width)
+        if format == "svg":
+            figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        else:
+            _warn_of_missing_fonts(figure)
+            dpi = min(_DPI, (_MOST_PIXELS / figure.get_size_inches().prod()) ** 0.5)
+            figure.savefig(image, format="png", dpi=dpi, metadata={"Software": None})
+    return image.getvalue()
+
+
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """The layout counts on Matplotlib's defaults, and an SVG leaves the glyphs to its viewer."""
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def inline_svg(parts: Sequence[Part], width: float = CHART_WIDTH) -> str:
+    """An SVG to set in a page: with no prologue, and without the group ids that every figure repeats."""
+    svg = as_image(parts, "svg", width).decode()
+    return re.sub(r'<g id="\w+"', "<g", svg[svg.index("<svg") :])
+
+
+def _warn_of_missing_fonts(figure: Figure) -> None:
+    characters = dict.fromkeys("".join(text.get_text() for text in figure.findobj(Text)))
+    if missing := "".join(character for character in characters if family_of(character) is None):
+        notes.warning(
+            f'no font that Matplotlib knows has "{missing[:12]}", so the PNG shows boxes.'
+            " Write an SVG, or install a font such as Noto."
+        )

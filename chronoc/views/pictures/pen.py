@@ -1,0 +1,131 @@
+"""Measuring and writing text with Matplotlib, so that it stays text and its size is known beforehand."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, NamedTuple
+from unicodedata import category
+
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.ft2font import FT2Font, LoadFlags
+from matplotlib.transforms import ScaledTranslation, Transform
+
+from chronoc.views.pictures import colours
+from chronoc.views.pictures.graph import visible
+
+FONT = "DejaVu Sans"
+"""It comes with Matplotlib, and is wider than most, so a viewer that lacks it still has room."""
+LONGEST_LINE = 72
+"""The characters after which a name continues on another line."""
+
+_LEADING = 1.35
+_EM = 100
+
+
+class Style(NamedTuple):
+    size: float
+    colour: str = colours.INK
+    bold: bool = False
+
+    @property
+    def height(self) -> float:
+        return self.size * _LEADING
+
+
+TITLE = Style(12.5, bold=True)
+NAME = Style(9.5, bold=True)
+BODY = Style(9)
+SMALL = Style(8, colours.MUTED)
+
+
+class Line(NamedTuple):
+    text: str
+    style: Style
+
+    @property
+    def width(self) -> float:
+        return self.style.size * sum(_advance(character, self.style.bold) for character in self.text)
+
+
+def lines_of(text: str, style: Style, width: float | None = None) -> list[Line]:
+    """`text` in lines of at most `width` points, or else of `LONGEST_LINE` characters."""
+    whole = Line(visible(text), style)
+    room = LONGEST_LINE if width is None else max(1, int(len(whole.text) * width / max(whole.width, 1)))
+    while len(whole.text) > room:
+        lines = [Line(part, style) for part in textwrap.wrap(whole.text, room)]
+        if width is None or room == 1 or all(line.width <= width for line in lines):
+            return lines
+        room -= 1
+    return [whole] if text else []
+
+
+def size_of(lines: Sequence[Line]) -> tuple[float, float]:
+    return max((line.width for line in lines), default=0), sum(line.style.height for line in lines)
+
+
+@cache
+def _font(bold: bool) -> FT2Font:
+    font = FT2Font(findfont(FontProperties(family=[FONT], weight="bold" if bold else "normal")))
+    font.set_size(_EM, 72)
+    return font
+
+
+@cache
+def _advance(character: str, bold: bool) -> float:
+    """A character's width in ems. One that another font must supply is taken to be as wide as any."""
+    font = _font(bold)
+    if not font.get_char_index(ord(character)):
+        return 0 if category(character) in ("Mn", "Cf") else 1.2
+    return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 2**16 / _EM
+
+
+@cache
+def family_of(character: str) -> str | None:
+    """An installed font that has this character."""
+    if _font(False).get_char_index(ord(character)):
+        return FONT
+    fonts = sorted((font.name, font.fname) for font in fontManager.ttflist if "Last Resort" not in font.name)
+    return next((name for name, file in fonts if get_font(file).get_char_index(ord(character))), None)
+
+
+def text_options(text: str, style: Style, scale: float) -> dict[str, Any]:
+    families = dict.fromkeys([FONT, *filter(None, map(family_of, text)), "sans-serif"])
+    return {
+        "fontfamily": list(families),
+        "fontsize": style.size * scale,
+        "fontweight": "bold" if style.bold else "normal",
+        "color": style.colour,
+        "parse_math": False,
+        "usetex": False,
+    }
+
+
+@dataclass(frozen=True)
+class Pen:
+    """Draws on `ax`, with every length in points multiplied by `scale`."""
+
+    ax: Axes
+    scale: float = 1
+
+    def write(
+        self,
+        lines: Sequence[Line],
+        at: tuple[float, float],
+        align: Literal["left", "center", "right"] = "left",
+        raised: float = 0,
+        shift: tuple[float, float] = (0, 0),
+        transform: Transform | None = None,
+    ) -> None:
+        """Write a block that hangs from `at`, `shift` points to the right and down.
+
+        It is `raised` by that share of its height: 0.5 centres it, and 1 stands it on the point.
+        """
+        top = shift[1] - raised * size_of(lines)[1]
+        for text, style in lines:
+            offset = shift[0] * self.scale / 72, -(top + style.size) * self.scale / 72
+            moved = ScaledTranslation(*offset, self.ax.figure.dpi_scale_trans)
+            options = text_options(text, style, self.scale)
+            self.ax.text(*at, text, ha=align, transform=(transform or self.ax.transData) + moved, **options)
+            top += style.height

@@ -1,0 +1,94 @@
+"""The report's sections, set in its template."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from chronoc.errors import LimitError
+from chronoc.logs.eventlog import EventLog
+from chronoc.model import Spec
+from chronoc.progress import stage
+from chronoc.solving.checking.hierarchy import Hierarchy
+from chronoc.specs.writing import dump
+from chronoc.views.pictures.describing import hierarchy_graph
+from chronoc.views.pictures.graph import Graph
+from chronoc.views.pictures.page import GRAPH_WIDTH, inline_svg
+from chronoc.views.pictures.parts import Part, rendered
+from chronoc.views.report.sections import Section
+from chronoc.views.terminal import counted, printable
+
+_HEADINGS = {"count": "matches", "expected": "by chance"}
+
+
+def report_html(
+    title: str, spec: Spec, log: EventLog, sections: Sequence[Section], hierarchy: Hierarchy, checked: str
+) -> str:
+    """`checked` is what `check` prints."""
+    templates = Environment(
+        loader=PackageLoader("chronoc.views.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    with stage("drawing", len(sections)) as advance:
+        entries = []
+        for section in sections:
+            entries.append(_entry(section, spec))
+            advance(1)
+    keys = dict.fromkeys(key for section in sections for key in section.figures)
+    related = hierarchy.links or hierarchy.equivalent
+    return templates.get_template("report.html").render(
+        title=title,
+        facts=_facts(log),
+        columns={key: _HEADINGS.get(key, key.replace("_", " ")) for key in keys},
+        textual={
+            key
+            for key in keys
+            for one in sections
+            if key in one.figures and type(one.figures[key].rank) is str
+        },
+        entries=entries,
+        drawn=sum(section.pictures is not None for section in sections),
+        checked=checked,
+        hierarchy=related and _graph(hierarchy_graph(spec.chronicles, hierarchy)),
+    )
+
+
+def _facts(log: EventLog) -> str:
+    sizes = f"{counted(len(log), 'event')} of {counted(len(log.types), 'type')}"
+    sizes += f" in {counted(len(log.sequences), 'sequence')}"
+    if not len(log):
+        return sizes
+    first, last = (log.clock.plain_date(int(date)) for date in (log.dates.min(), log.dates.max()))
+    return f"{sizes}, from {first} to {last}"
+
+
+def _entry(section: Section, spec: Spec) -> Mapping[str, Any]:
+    chronicle, pictures = section.chronicle, section.pictures
+    alone = Spec({chronicle.name: chronicle}, spec.log, spec.resolution)
+    return {
+        "name": chronicle.name,
+        "description": chronicle.description,
+        "figures": section.figures,
+        "yaml": dump(alone),
+        "graph": pictures and _graph(replace(pictures.graph, title="", subtitle="")),
+        "histograms": pictures and _svg(pictures.histograms),
+        "undrawn": pictures and max(0, len(chronicle.constraints) - len(pictures.histograms)),
+        "examples": pictures and _svg(pictures.examples),
+    }
+
+
+def _graph(graph: Graph) -> Markup:
+    try:
+        return _svg([graph])
+    except LimitError:
+        return Markup("<pre>{}</pre>").format(rendered([graph], "text").decode().strip("\n"))
+
+
+def _svg(parts: Sequence[Part]) -> Markup:
+    return Markup(inline_svg(parts, GRAPH_WIDTH - 100) if parts else "")
