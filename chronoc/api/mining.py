@@ -1,5 +1,6 @@
 """Learning chronicles from a log."""
 
+import os
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Unpack
@@ -9,6 +10,7 @@ import polars as pl
 from chronoc.api.choosing import Names, listed
 from chronoc.api.result import Result
 from chronoc.errors import OptionError
+from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.complete import mine_completely
 from chronoc.mining.complete_intervals import IntervalSource
@@ -20,6 +22,7 @@ from chronoc.mining.surprise.discovery import discover, measured
 from chronoc.model import LogOptions, Spec
 from chronoc.model.delays import DelayLike
 from chronoc.specs.loading import SpecSource, load
+from chronoc.views.pictures.formats import require_report
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -85,6 +88,7 @@ def mine(
     exclude: Names = None,
     extend: "SpecSource | None" = None,
     same: Names = None,
+    report: str | os.PathLike[str] | None = None,
     **log_options: Unpack[LogOptions],
 ) -> Mined:
     """Find the chronicles that recur in a log far more often than chance would have it, best first.
@@ -98,6 +102,7 @@ def mine(
     tell classes of sequences apart, and `.spec` is a classifier for `diagnose`. With `complete`, they are all
     the strictest frequent chronicles over candidate `intervals`, such as `"A -> B in [0, 5]"`, which are
     proposed if not given. `closed` says that nothing happened outside the log, which bears on absences.
+    `report` is a file in which to save the results' HTML report.
 
     >>> starts = [(device, 37 * device) for device in range(40)]
     >>> rows = [{"sequence": s, "time": t, "event": "DOWN"} for s, t in starts]
@@ -106,6 +111,8 @@ def mine(
     >>> chronicle.name, chronicle.constraints[0].text(timed=False)
     ('down-up', 'DOWN -> UP in [20, 22]')
     """
+    if report is not None:
+        require_report(report)
     given = None if extend is None else load(extend)
     if given is not None and len(given.chronicles) != 1:
         raise OptionError(f"--extend takes a spec with one chronicle, and this has {len(given.chronicles)}.")
@@ -127,11 +134,20 @@ def mine(
     steering.check_against(events)
     if has_labels:
         found, state, priors = discriminate(*labelled(events, label, listed(label_event)), steering, closed)
-        return Mined(by_name(found), events.options, {"default_state": state}, state, priors)
-    if complete:
+        mined = Mined(by_name(found), events.options, {"default_state": state}, state, priors)
+    elif complete:
         found, summary = mine_completely(events, steering, intervals, closed)
-        return Mined(by_name(found), events.options, summary)
-    goal = None if target is None else str(target)
+        mined = Mined(by_name(found), events.options, summary)
+    else:
+        mined = _surprising(events, steering, None if target is None else str(target))
+    if report is not None:
+        from chronoc.api import reporting
+
+        reporting.report(mined, events, output=report, closed=closed)
+    return mined
+
+
+def _surprising(events: EventLog, steering: Steering, goal: str | None) -> Mined:
     if goal is not None:
         note_if_absent(goal, events)
     discovery = discover(events, steering, goal)

@@ -48,6 +48,7 @@ def mine(
     same: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Events agree on this column. Repeatable.")
     ] = None,
+    report: Annotated[str | None, Option(metavar="FILE", help="Also write an HTML report.")] = None,
     format: Format = None,
     output: Output = None,
     **log_options: Any,
@@ -73,6 +74,7 @@ def mine(
         exclude=exclude,
         extend=extend,
         same=same,
+        report=report,
         **log_options,
     )
     emit(result, format, output)
