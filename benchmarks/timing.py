@@ -16,14 +16,14 @@ def best_of(work, repeats=3):
     return min(times), answer
 
 
-def command(*arguments, **options):
+def command(*arguments, statuses=(0, 1), **options):
     """Run `chronoc ARGUMENTS` as a process. Return its seconds and its peak memory in MB."""
     began = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen([sys.executable, "-m", "chronoc", *map(str, arguments)], **quiet | options)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
+    if process.returncode not in statuses:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 

@@ -52,6 +52,11 @@ def kernel_step(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True)(function))
 
 
+def inlined_step(function: Function) -> Function:
+    """A `kernel_step` for an inner loop, where to pass a tuple of arrays would cost more than the work."""
+    return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True, forceinline=True)(function))
+
+
 def read_only(array: Array) -> Array:
     """A contiguous view that cannot be written. Polars' arrays are such, and each kind compiles apart."""
     view = np.ascontiguousarray(array).view()
