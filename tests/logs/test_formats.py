@@ -90,6 +90,7 @@ SAVED = {
     "nested.jsonl": json_lines(
         lambda row: {"@timestamp": row.pop("time"), "event": {"type": int(row.pop("event"))}, **row}
     ),
+    "uneven.jsonl": json_lines().replace("}", ', "tags": ["a"]}', 1),
     "array.json": json.dumps(FRAME.to_dicts(), default=str, indent=1),
     "table.parquet": binary(FRAME.write_parquet),
     "table.arrow": binary(FRAME.write_ipc),

@@ -10,6 +10,7 @@ from chronoc.errors import LogError
 from chronoc.logs.content import Content
 from chronoc.logs.formats.frames import leaves
 from chronoc.logs.formats.records import MAX_COLUMNS, Records
+from chronoc.logs.formats.uniform_json import uniform_lines
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table, quoted
 
@@ -28,7 +29,9 @@ def read(content: Content, settings: Settings) -> Table:
 
 def read_lines(content: Content, settings: Settings) -> Table:
     lines = content.lines()
-    regular = _regular_lines(lines["text"])
+    regular = uniform_lines(lines["text"])
+    if regular is None:
+        regular = _regular_lines(lines["text"])
     frame, faults = _any_lines(lines["text"], content.name) if regular is None else (regular, {})
     if not frame.width:  # With no event to name the columns, those asked for are as good as any.
         names = [*(settings.time or ["time"]), *(settings.event or ["event"]), *settings.end]
