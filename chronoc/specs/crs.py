@@ -1,7 +1,7 @@
 """CRS, the text format of the Chronicle Recognition System: its events and its bounds on delays."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from io import BytesIO, TextIOWrapper
@@ -9,6 +9,7 @@ from io import BytesIO, TextIOWrapper
 from chronoc.errors import SpecError
 from chronoc.model import Chronicle, Constraint, Source, Spec
 from chronoc.model.delays import format_number
+from chronoc.progress import notes
 from chronoc.specs.fields import MAX_PROBLEMS, Problems, place, quoted
 from chronoc.specs.nodes import Node
 from chronoc.specs.writing import count_text
@@ -116,15 +117,31 @@ def dump_crs(spec: Spec, unit: Fraction | None = None) -> str:
     refused = [f"{place(source)}: {what}" for source, what in _unsayable(spec, unit)]
     if refused:
         raise SpecError("\n  ".join(["CRS cannot say all of this spec:", *refused[:MAX_PROBLEMS]]))
-    return "\n".join(_chronicle_text(chronicle, unit) for chronicle in spec.chronicles.values())
+    names = _identifiers(spec.chronicles, "c")
+    if any(name != written for name, written in names.items()):
+        notes.info("a name in CRS has only letters, digits and _, so some chronicles are renamed")
+    return "\n".join(_chronicle_text(names[name], one, unit) for name, one in spec.chronicles.items())
 
 
-def _chronicle_text(chronicle: Chronicle, unit: Fraction | None) -> str:
-    lines = [f"event({event.selector.types[0]}[], {event.name})" for event in chronicle.events]
+def _chronicle_text(name: str, chronicle: Chronicle, unit: Fraction | None) -> str:
+    dates = _identifiers(chronicle.positions, "t")
+    lines = [f"event({event.selector.types[0]}[], {dates[event.name]})" for event in chronicle.events]
     for constraint in chronicle.constraints:
         ends = ",".join(map(format_number, _ends(constraint, unit if chronicle.timed else None)))
-        lines.append(f"{constraint.end}-{constraint.start} in [{ends}]")
-    return f"chronicle {chronicle.name}[]()\n{{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
+        lines.append(f"{dates[constraint.end]}-{dates[constraint.start]} in [{ends}]")
+    return f"chronicle {name}[]()\n{{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
+
+
+def _identifiers(names: Collection[str], prefix: str) -> dict[str, str]:
+    """A different identifier for each name, which is the name itself if that is one."""
+    taken, identifiers = set(names), {}
+    for name in names:
+        written = prefix * name[0].isdigit() + re.sub(r"\W", "_", name)
+        while written != name and written in taken:
+            written += "_"
+        taken.add(written)
+        identifiers[name] = written
+    return identifiers
 
 
 def _ends(constraint: Constraint, unit: Fraction | None) -> list[Fraction]:
@@ -165,15 +182,12 @@ def _unsayable_keys(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]
 
 
 def _unsayable_events(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
-    names = [(chronicle.source, chronicle.name)]
     for event in chronicle.events:
-        names += [(event.source, event.name), (event.source, event.selector.types[0])]
         if event.selector.where or len(event.selector.types) > 1:
             what = '"where"' if event.selector.where else "the list of types"
             yield event.source, f"{what} of {quoted(event.name)}. Give it one type and nothing else."
-    for source, name in names:
-        if not _NAME.fullmatch(name):
-            yield source, f"the name {quoted(name)}. Use only letters, digits and _."
+        elif not _NAME.fullmatch(event.selector.types[0]):
+            yield event.source, f"the type {quoted(event.selector.types[0])}. It takes letters, digits and _."
 
 
 def _unsayable_bounds(chronicle: Chronicle, unit: Fraction | None) -> Iterator[tuple[Source | None, str]]:

@@ -77,3 +77,12 @@ def test_labels_are_left_out_only_on_request():
     with pytest.raises(SpecError, match="--patterns-only"):
         convert(spec)
     assert "event(A[], a)" in convert(spec, patterns_only=True).text
+
+
+def test_names_become_identifiers_but_types_never_change():
+    body = {"events": {"7": "7", "t7": "B"}, "constraints": "7 -> t7 in [0, 1]"}
+    text = convert({"chronicles": {"a-b": body}}).text
+    assert "chronicle a_b[]()" in text
+    assert "t7-t7_ in [0,1]" in text
+    with pytest.raises(SpecError, match='the type "ER Triage"'):
+        convert({"chronicles": {"p": {"events": {"a": "ER Triage"}}}})
