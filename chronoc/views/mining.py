@@ -10,7 +10,7 @@ from chronoc.specs.writing import count_text, within_text
 from chronoc.views.terminal import counted, line
 
 _SHARES = ("precision", "recall")
-_SPELLED_OUT = ("expected", "held_out", "held_out_count")
+_SPELLED_OUT = ("core", "expected", "held_out", "held_out_expected")
 
 
 def findings_view(findings: Mapping[str, Finding]) -> RenderableType:
@@ -19,25 +19,36 @@ def findings_view(findings: Mapping[str, Finding]) -> RenderableType:
             "No chronicle found. Check that --sequence parts the log by device, or try a wider --window."
         )
     lines = []
-    for rank, (name, finding) in enumerate(findings.items(), 1):
+    listed = {name: finding for name, finding in findings.items() if finding.figures.get("core", True)}
+    for rank, (name, finding) in enumerate(listed.items(), 1):
         lines += [line(f"{rank}. {name}", "bold"), *(line(f"   {text}", "dim") for text in _figures(finding))]
         lines += [*(line(f"   {text}") for text in _parts(finding.chronicle)), line()]
+    if rest := len(findings) - len(listed):
+        lines += [
+            line(f"The spec (-o FILE.yaml) has {counted(rest, 'more chronicle')}, as further signs.", "dim"),
+            line(),
+        ]
     return Group(*lines[:-1])
 
 
 def _figures(finding: Finding) -> Iterator[str]:
     figures = finding.figures
-    facts = [f"{counted(finding.count, 'match', 'matches')} in {counted(finding.sequences, 'sequence')}"]
-    if isinstance(expected := figures.get("expected"), float):
-        facts.append(f"{expected:,.0f} by chance" if expected >= 1 else "under 1 by chance")
-    if isinstance(held := figures.get("held_out"), float):
-        facts.append(f"{held:.0%} as frequent in held-out data")
-    yield ", ".join([*facts, f"score {_text('score', finding.score)}"])
+    facts = f"{counted(finding.count, 'match', 'matches')} in {counted(finding.sequences, 'sequence')}"
+    facts += _by_chance(figures.get("expected"))
+    if isinstance(held := figures.get("held_out"), int):
+        facts += f", {held:,} in held-out data{_by_chance(figures.get('held_out_expected'))}"
+    yield f"{facts}, score {_text('score', finding.score)}"
     others = [(key, value) for key, value in figures.items() if key not in _SPELLED_OUT and value is not None]
     if finding.chronicle.signals:
         others.insert(0, ("signals", " ".join(finding.chronicle.signals)))
     if others:
         yield ", ".join(f"{key.replace('_', ' ')} {_text(key, value)}" for key, value in others)
+
+
+def _by_chance(expected: Figure) -> str:
+    if not isinstance(expected, float):
+        return ""
+    return f" ({expected:,.0f} by chance)" if expected >= 1 else " (<1 by chance)"
 
 
 def _text(key: str, value: Figure) -> str:

@@ -13,7 +13,7 @@ from chronoc.mining.surprise.growth import spanning_links
 from chronoc.mining.surprise.rounding import round_unit
 from chronoc.mining.surprise.scan import Floats, surprise
 from chronoc.mining.surprise.terrain import SEED, Terrain
-from chronoc.model import Chronicle, Constraint
+from chronoc.model import Chronicle, Constraint, Event
 from chronoc.model.reduction import reduced
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.tightened import tightened
@@ -34,14 +34,16 @@ STRAYS = 100
 _RECOMBINED = 4_000
 
 
-def tightest_dates(terrain: Terrain, draft: Draft) -> Int64s:
-    """For each matched row of the rarest event, the dates of the match that suits all the others best."""
-    recognizer = terrain.recognizer
-    rarest = min(draft.events, key=lambda event: recognizer.domains.rows(event.selector).size).name
-    tight = tightened(recognizer, draft.chronicle, rarest, budget=Budget(EFFORT))
+def tightest(terrain: Terrain, draft: Draft, per: str | None) -> Chronicle:
+    """The narrowest bounds that keep a match for each matched row of the event `per`, or in each sequence."""
+    tight = tightened(terrain.recognizer, draft.chronicle, per, budget=Budget(EFFORT))
     if tight.interrupted:
         raise KeyboardInterrupt
-    return terrain.dates[recognizer.each(tight.chronicle, rarest).positions]
+    return tight.chronicle
+
+
+def rarest(terrain: Terrain, draft: Draft) -> Event:
+    return min(draft.events, key=lambda event: terrain.recognizer.domains.rows(event.selector).size)
 
 
 def generalised(terrain: Terrain, draft: Draft, dates: Int64s, strays: bool = True) -> Draft:
@@ -70,7 +72,8 @@ def _rivals(draft: Draft, tree: list[Link], dates: Int64s, ranges: Floats) -> li
         joined.append(end)
     slack = np.exp(RIVAL_ODDS / dates.shape[1])
     rivals = [pair for pair in _loose_pairs(draft, tree) if ranges[pair] <= widest[pair] * slack]
-    return [Link(i, j, int((dates[j] - dates[i]).min()), int((dates[j] - dates[i]).max())) for i, j in rivals]
+    rivals = sorted(rivals, key=lambda pair: ranges[pair] - widest[pair])[: len(tree) // 2]
+    return [Link.spanning(dates, *pair) for pair in rivals]
 
 
 def _cross_links(draft: Draft, tree: list[Link], dates: Int64s, strays: int) -> list[Link]:
@@ -124,9 +127,9 @@ def _with_margin(terrain: Terrain, link: Link, count: int) -> Link:
     return link._replace(low=-widened(-link.low), high=widened(link.high))
 
 
-def written(draft: Draft, dates: Int64s) -> Chronicle:
-    """The chronicle as people read it: events in the order in which they come, and no implied constraint."""
-    given, chronicle = draft.frame.given, draft.chronicle
+def written(draft: Draft, chronicle: Chronicle, dates: Int64s) -> Chronicle:
+    """A draft's chronicle as people read it: events in the order of `dates`, and no implied constraint."""
+    given = draft.frame.given
     typical = np.median(dates - dates[0], axis=1)
     order = sorted(range(draft.size), key=lambda event: (event == draft.frame.target, typical[event]))
     added = [event for event in order if event >= draft.frame.size]

@@ -12,6 +12,7 @@ from chronoc.mining.steering import Steering
 from chronoc.mining.surprise import bounds, figures
 from chronoc.mining.surprise.drafts import Frame
 from chronoc.mining.surprise.search import Candidate, search
+from chronoc.mining.surprise.support import most_in_common
 from chronoc.mining.surprise.terrain import HELD_OUT, Terrain
 from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import spell_delay
@@ -20,6 +21,7 @@ from chronoc.recognition.recognizer import Recognizer
 
 HANDFUL = 20
 """With at most so many sequences, a pattern in most of them may still be too rare to be significant."""
+NOT_SIGNIFICANT = "These sequences have this in common, but chance could explain it."
 
 
 class Discovery(NamedTuple):
@@ -44,17 +46,17 @@ def discover(log: EventLog, steering: Steering, target: str | None = None) -> Di
     _note_choices(terrain, steering)
     frame = _frame(terrain, steering, target)
     candidates = search(terrain, steering, frame)
+    insists = steering.min_support == 1 or (steering.min_support and len(log.sequences) <= HANDFUL)
+    if insists and all(candidate.draft.chatter for candidate in candidates):
+        candidates = [*most_in_common(terrain, steering, frame), *candidates][: steering.top]
     chronicles = []
     with stage("tightening", len(candidates)) as advance:
         for candidate in candidates:
             chronicles.append(_settled(terrain, steering, candidate))
             advance(1)
     with stage("measuring chance"):
-        chance = figures.chance_counts(terrain, [replace(chronicle, same=()) for chronicle in chronicles])
-        own = [
-            {"expected": round(expected, 2), **figures.held_out(terrain, candidate.trained)}
-            for candidate, expected in zip(candidates, chance, strict=True)
-        ]
+        unkeyed = [replace(chronicle, same=()) for chronicle in chronicles]
+        own = figures.trust_figures(terrain, unkeyed, [candidate.trained for candidate in candidates])
     chronicles = [replace(chronicle, same=same) for chronicle in chronicles]
     return Discovery(chronicles, [candidate.score for candidate in candidates], own, window)
 
@@ -96,10 +98,15 @@ def _frame(terrain: Terrain, steering: Steering, target: str | None) -> Frame:
 
 
 def _settled(terrain: Terrain, steering: Steering, candidate: Candidate) -> Chronicle:
-    draft, dates = candidate.draft, bounds.tightest_dates(terrain, candidate.draft)
+    draft, recognizer = candidate.draft, terrain.recognizer
+    if draft.chatter:
+        name, [type_] = name_for(draft.types[:1]), draft.chronicle.types
+        description = f"{type_} repeats itself. If that is chatter, --debounce folds it into one row."
+        return replace(draft.chronicle, name=f"{name}-chatter", description=description)
+    rarest = bounds.rarest(terrain, draft).name
+    tight = bounds.tightest(terrain, draft, rarest if candidate.significant else None)
+    dates = terrain.dates[recognizer.each(tight, rarest).positions]
+    if not candidate.significant:  # it describes these sequences, and predicts no others
+        return replace(bounds.written(draft, tight, dates), description=NOT_SIGNIFICANT)
     strays = steering.min_support is None and steering.min_count is None
-    chronicle = bounds.written(bounds.generalised(terrain, draft, dates, strays), dates)
-    if not draft.chatter:
-        return chronicle
-    description = f"{draft.types[0]} repeats itself. If that is chatter, --debounce folds it into one row."
-    return replace(chronicle, name=f"{name_for(draft.types[:1])}-chatter", description=description)
+    return bounds.written(draft, bounds.generalised(terrain, draft, dates, strays).chronicle, dates)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
+from chronoc.jit import Int64s
 from chronoc.mining.naming import events_of
 from chronoc.model import Chronicle, Constraint, Event, Interval
 
@@ -18,6 +19,12 @@ class Link(NamedTuple):
     low: int
     high: int
     evidence: float = 0.0
+
+    @classmethod
+    def spanning(cls, dates: Int64s, start: int, end: int) -> "Link":
+        """The narrowest link that holds every occurrence of `dates`, which has a line for each event."""
+        delays = dates[end] - dates[start]
+        return cls(start, end, int(delays.min()), int(delays.max()))
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from itertools import combinations
 
 import numpy as np
 
-from chronoc.jit import on_threads
+from chronoc.jit import Int64s, on_threads
 from chronoc.mining.findings import Figure
 from chronoc.mining.surprise.bounds import generalised
 from chronoc.mining.surprise.drafts import Draft
+from chronoc.mining.surprise.scan import Floats
 from chronoc.mining.surprise.terrain import SEED, Terrain
 from chronoc.model import Chronicle, Constraint, Interval
 from chronoc.recognition.recognizer import Recognizer
@@ -20,25 +21,39 @@ SHUFFLED_ROWS = 2_000_000
 """Chance is the mean of so many shuffles, or of fewer if they would move more rows than this in all."""
 
 
-def chance_counts(terrain: Terrain, chronicles: Sequence[Chronicle]) -> list[float]:
-    """The matches left when each type is moved in time on its own, within each sequence.
+def trust_figures(
+    terrain: Terrain, chronicles: Sequence[Chronicle], trained: Sequence[Draft | None]
+) -> list[dict[str, Figure]]:
+    """For each chronicle, its matches by chance, and its matches among the rows held out.
 
-    A type keeps its bursts, and stays near where it was. For a chronicle of one type, each row is moved.
+    The second is counted for the `trained` draft, whose events and bounds owe nothing to those rows.
     """
-    counts = {}
+    chance: dict[Chronicle, Floats] = {}
     for alone in (False, True):
-        own = [chronicle for chronicle in chronicles if (len(chronicle.types) == 1) == alone]
-        counts |= dict(zip(own, _shuffled_counts(terrain, own, alone), strict=True)) if own else {}
-    return [counts[chronicle] for chronicle in chronicles]
+        if own := [chronicle for chronicle in chronicles if (len(chronicle.types) == 1) == alone]:
+            chance |= zip(own, _shuffled_counts(terrain, own, each_row=alone), strict=True)
+    return [
+        {
+            "expected": round(float(chance[chronicle].sum()), 2),
+            "held_out": None if draft is None else _held_out_count(terrain, draft),
+            "held_out_expected": None if draft is None else round(float(chance[chronicle][1]), 2),
+        }
+        for chronicle, draft in zip(chronicles, trained, strict=True)
+    ]
 
 
-def _shuffled_counts(terrain: Terrain, chronicles: list[Chronicle], each_row: bool) -> list[float]:
+def _shuffled_counts(terrain: Terrain, chronicles: list[Chronicle], each_row: bool) -> Floats:
+    """The matches left, in the rows searched and in those held out, when each type is moved on its own.
+
+    Within each sequence a type keeps its bursts, and stays near where it was. Or else `each_row` moves.
+    """
     used = np.isin(terrain.names, [name for chronicle in chronicles for name in chronicle.types])
     rows = np.flatnonzero(used[terrain.types]).astype(np.int32)
     log, groups, types = terrain.log.take(rows), terrain.groups[rows], terrain.types[rows]
     first, last = (ends[groups] for ends in terrain.periods)
+    held = terrain.held_out[rows]
 
-    def count(shuffle: int) -> list[int]:
+    def count(shuffle: int) -> list[Int64s]:
         rng = np.random.default_rng([SEED, shuffle])
         if each_row:
             draws = rng.random(len(rows))
@@ -49,32 +64,20 @@ def _shuffled_counts(terrain: Terrain, chronicles: list[Chronicle], each_row: bo
         observed = Interval(Fraction(int(dates.min())), Fraction(int(dates.max())))
         recognizer = Recognizer(replace(log, dates=dates, observed=observed))
         recognizer.prepare(chronicles)
-        return [len(recognizer.find(chronicle).folded()) for chronicle in chronicles]
+        heads = (recognizer.find(chronicle).folded().positions[0] for chronicle in chronicles)
+        return [np.bincount(held[own], minlength=2) for own in heads]
 
-    shuffles = range(min(SHUFFLES, SHUFFLED_ROWS // len(rows) + 1))
-    return list(np.mean(on_threads(count, shuffles), axis=0).tolist())
+    return np.asarray(
+        np.mean(on_threads(count, range(min(SHUFFLES, SHUFFLED_ROWS // len(rows) + 1))), axis=0)
+    )
 
 
-def held_out(terrain: Terrain, trained: Draft | None) -> dict[str, Figure]:
-    """The matches among the rows held out, of the chronicle as it was learnt without them.
-
-    `held_out` is the share of its rarest event's rows that match there, over that share elsewhere.
-    """
-    unknown: dict[str, Figure] = {"held_out": None, "held_out_count": None}
-    if trained is None:
-        return unknown
-    recognizer, held = terrain.recognizer, terrain.held_out
-    seen = recognizer.find(trained.chronicle).positions
-    seen = seen[:, ~held[seen[0]]]
-    if not seen.size:
-        return unknown
-    chronicle = generalised(terrain, trained, terrain.dates[seen]).chronicle
-    domains = [recognizer.domains.rows(event.selector).positions for event in chronicle.events]
-    rarest = min(range(len(domains)), key=lambda event: len(domains[event]))
-    matched = np.bincount(held[recognizer.find(chronicle).positions[rarest]], minlength=2)
-    rows = np.bincount(held[domains[rarest]], minlength=2)
-    ratio = float(matched[1] * rows[0] / (rows[1] * matched[0])) if rows[1] and matched[0] else None
-    return {"held_out": ratio and round(ratio, 3), "held_out_count": int(matched[1])}
+def _held_out_count(terrain: Terrain, trained: Draft) -> int:
+    rows = terrain.recognizer.find(trained.chronicle).positions
+    seen = terrain.dates[rows[:, ~terrain.held_out[rows[0]]]]
+    if seen.size and not trained.chatter:
+        rows = terrain.recognizer.find(generalised(terrain, trained, seen).chronicle).positions
+    return int(terrain.held_out[rows[0]].sum())
 
 
 def warning_figures(recognizer: Recognizer, chronicle: Chronicle) -> dict[str, Figure]:

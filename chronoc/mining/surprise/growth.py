@@ -11,15 +11,18 @@ from chronoc.mining.steering import Steering
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Link
 from chronoc.mining.surprise.links import Fit
-from chronoc.mining.surprise.scan import Anchors, Floats, Sought, neighbours, peaks, surprise
+from chronoc.mining.surprise.scan import CONTRAST, Anchors, Floats, Sought, neighbours, peaks, surprise
 from chronoc.mining.surprise.terrain import Terrain
 
 MAX_SIZE = 8
 """The default limit on the events of a chronicle: past it, nobody reads one."""
 KEPT_SHARE = 0.5
 """An event joins a chronicle if it comes in most occurrences. A rarer one starts a chronicle of its own."""
+KEPT_IN_ALL = 1 / 3
+"""Of its seed's occurrences, a chronicle keeps this share, or halving would end in a few large coincidences."""
 TRIES = 6
 """The best extensions that are examined before a draft is called complete."""
+_REMEMBERED = 64
 
 
 class Grower:
@@ -30,7 +33,9 @@ class Grower:
         self.everything = terrain.sought_types(usable)
         self.type_count = int(usable.sum())
         self.max_size = steering.max_size or max(MAX_SIZE, steering.least_size + 2)
-        self._least_sequences = steering.least_sequences(len(np.unique(terrain.sequence_of)))
+        self._least_sequences = steering.least_sequences(terrain.sequence_count)
+        self.rhythm = links.rhythm_of(terrain)
+        self._found: dict[Draft, Int32s] = {}
         self._sought: dict[int, Sought] = {}
 
     def searching(self, searched: Flags) -> "Grower":
@@ -51,8 +56,12 @@ class Grower:
 
     def occurrences(self, draft: Draft) -> Int32s:
         """The rows of the disjoint matches, an event a line, in the order of the first event's rows."""
-        rows = self.terrain.recognizer.find(draft.chronicle).positions
-        return np.ascontiguousarray(rows[:, np.argsort(rows[0])])
+        if draft not in self._found:
+            rows = self.terrain.recognizer.find(draft.chronicle).positions
+            self._found[draft] = np.ascontiguousarray(rows[:, np.argsort(rows[0])])
+            if len(self._found) > _REMEMBERED:
+                del self._found[next(iter(self._found))]
+        return self._found[draft]
 
     def frequent(self, rows: Int32s) -> bool:
         """Whether these occurrences are as many, and as widespread, as the analyst asks."""
@@ -62,16 +71,22 @@ class Grower:
 
     def grown(self, draft: Draft, purity: float) -> Draft:
         """The draft with every event that belongs to it. `purity` is the share of its matches that are real."""
-        settled = 0
+        settled, votes = 0, purity * self._votes(draft)
+        least = KEPT_IN_ALL * votes
         while True:
-            while larger := next(self.extensions(draft, KEPT_SHARE * purity, TRIES), None):
-                draft, purity = larger, 1.0
+            while larger := next(self.extensions(draft, max(KEPT_SHARE * votes, least), TRIES), None):
+                draft, votes = larger, self._votes(larger)
             if draft.size == settled or len(draft.links) < 2:
                 return draft
             draft, settled = self.refitted(draft), draft.size
+            votes = self._votes(draft)
 
-    def extensions(self, draft: Draft, kept_share: float, tries: int | None = None) -> Iterator[Draft]:
-        """Drafts with one more event, which comes in that share of the occurrences or more. Best first."""
+    def _votes(self, draft: Draft) -> float:
+        """The number of its occurrences, a burst of them counting as one."""
+        return float(self.terrain.votes(self.occurrences(draft)[0]).sum())
+
+    def extensions(self, draft: Draft, least_votes: float, tries: int | None = None) -> Iterator[Draft]:
+        """Drafts with one more event, and occurrences worth `least_votes` or more. Best first."""
         if draft.size >= self.max_size:
             return
         terrain, every = self.terrain, self.occurrences(draft)
@@ -81,22 +96,20 @@ class Grower:
         rows, target = rows[:, places], draft.frame.target
         ends = [terrain.anchors(own, weights, None if target is None else rows[target]) for own in rows]
         needed = links.threshold(draft.size * self.type_count)
-        missing = self.steering.missing(draft.chronicle.types)
+        missing, votes = self.steering.missing(draft.chronicle.types), self._votes(draft)
         for event, type_, start in islice(self._promising(draft, ends, taken, needed), tries):
             anchors, sought, name = ends[event], self.sought(type_), terrain.names[type_]
-            fit = links.refined(anchors, sought, taken, start, (-terrain.window, terrain.window))
-            share = 0 if name in missing else kept_share
-            if fit.evidence < needed or fit.hits - fit.chance < share * (weights.sum() - fit.chance):
+            fit = links.refined(anchors, sought, taken, terrain.query, start)
+            share = 0 if name in missing else least_votes / votes
+            if fit.evidence_despite(self.rhythm) < needed:
+                continue
+            if fit.hits - fit.chance < share * (weights.sum() - fit.chance):
                 continue
             if self._merely_repeats(rows, anchors, type_, taken, fit, needed):
                 continue
             larger = draft.with_event(name, Link(event, draft.size, *fit[:3]))
-            kept = self.occurrences(larger)
             # Bursts and the window can leave fewer disjoint matches than there were hits.
-            if (
-                not self.frequent(kept)
-                or terrain.votes(kept[0]).sum() < share * terrain.votes(every[0]).sum()
-            ):
+            if not self.frequent(self.occurrences(larger)) or self._votes(larger) < share * votes:
                 continue
             if links.beats_decoys(terrain, anchors, sought, taken, fit):
                 yield larger
@@ -105,13 +118,8 @@ class Grower:
         self, draft: Draft, ends: list[Anchors], taken: Flags, needed: float
     ) -> Iterator[tuple[int, int, tuple[int, int]]]:
         """For each promising type, best first: the event to link it to, the type and rough bounds."""
-        window, names = self.terrain.window, self.terrain.names
-        found = np.stack(
-            [
-                peaks(end, neighbours(self.everything, end, taken), -window, window, links.CONTRAST)
-                for end in ends
-            ]
-        )
+        query, names = self.terrain.query, self.terrain.names
+        found = np.stack([peaks(end, neighbours(self.everything, end, taken), query) for end in ends])
         events, evidence = found["evidence"].argmax(axis=0), found["evidence"].max(axis=0)
         missing = self.steering.missing(draft.chronicle.types)
         types = np.flatnonzero(evidence >= links.COARSE_SHARE * needed).tolist()
@@ -135,7 +143,7 @@ class Grower:
             dates = terrain.dates[others] + np.resize(anchors.dates - terrain.dates[twin], len(others))
             controls = terrain.placed(terrain.groups[others], dates, weights, others)
             chance = trials * np.average(links.hit(controls, free, fit.low, fit.high), weights=weights)
-            if fit.hits < links.CONTRAST * chance or surprise(fit.hits, chance, trials) < needed:
+            if fit.hits < CONTRAST * chance or surprise(fit.hits, chance, trials) < needed:
                 return True
         return False
 
@@ -164,7 +172,7 @@ class Grower:
         places, weights = terrain.sample(rows[searched], terrain.votes(rows[searched]), sought)
         chosen = searched[places]
         anchors = terrain.anchors(rows[chosen], weights, None if targets is None else targets[chosen])
-        fit = links.refined(anchors, sought, self.flags(), link[2:4], (-terrain.window, terrain.window))
+        fit = links.refined(anchors, sought, self.flags(), terrain.query, (link.low, link.high))
         return Link(link.start, link.end, fit.low, fit.high, max(fit.evidence, 0.0))
 
     def _side_rows(
@@ -195,7 +203,6 @@ def spanning_links(draft: Draft, dates: Int64s, costs: Floats, window: int) -> l
     while outside := [event for event in range(draft.size) if event not in joined]:
         pairs = ((start, end) for start in joined for end in outside if frozenset((start, end)) in allowed)
         start, end = min(pairs, key=lambda pair: costs[pair])
-        delays = dates[end] - dates[start]
-        tree.append(Link(start, end, int(delays.min()), int(delays.max())))
+        tree.append(Link.spanning(dates, start, end))
         joined.append(end)
     return tree

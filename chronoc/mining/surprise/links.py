@@ -1,35 +1,40 @@
 """Links: the delays at which rows of one kind follow some anchors, and the evidence that it is not chance."""
 
 from collections.abc import Callable
-from math import log
+from itertools import islice
+from math import log, log1p
 from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, Int64s
+from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.surprise.scan import (
+    CONTRAST,
     NO_GAP,
+    RHYTHM,
     WIDTHS,
     Anchors,
     Floats,
+    Query,
     Sought,
+    exceeds,
     neighbours,
     peaks,
     spans,
     surprise,
 )
-from chronoc.mining.surprise.terrain import Terrain
+from chronoc.mining.surprise.terrain import SEED, Terrain
 
 FALSE_ALARMS = 0.01
 """The chance of any false link among all those that one step of the search considers."""
-CONTRAST = 2.0
-"""Inside a link, rows come at least so many times as fast as by chance: half of its matches are real."""
 COARSE_SHARE = 0.6
 """The evidence that the first scan may see of a link whose bounds fall between its bins and widths."""
-DECOYS = (-4, -3, -2, -1, 1, 2, 3, 4)
+DECOYS = (-1, 1, -2, 2, -3, 3, -4, 4)
 """The windows, next to the true one, in which the same search shows what rhythms alone can give."""
 DECOY_FACTOR = 3.0
 """A link has so many times the evidence of its decoys. A rhythm keeps half of its own if it recurs at all."""
+THINNING = 8
+"""The log's rhythm is measured on one row in so many, so that an interval of a few gaps does not always hit."""
 _SWEEPS = 4
 
 
@@ -41,6 +46,20 @@ class Fit(NamedTuple):
     evidence: float
     hits: float
     chance: float
+    trials: float
+
+    @property
+    def contrast(self) -> float:
+        """How many times as fast as by chance rows must come to give these hits."""
+        return log1p(-self.hits / (self.trials + 1)) / log1p(-self.chance / (self.trials + 1))
+
+    def evidence_despite(self, rhythm: float) -> float:
+        """The evidence that is left if chance brings rows `rhythm` times as fast just here."""
+        if not self.hits:
+            return 0.0
+        chance = self.trials * (1 - (1 - self.chance / self.trials) ** rhythm)
+        left = surprise(self.hits, min(chance, self.hits), self.trials)
+        return float(self.evidence - surprise(self.hits, self.chance, self.trials) + left)
 
 
 def threshold(tests: int) -> float:
@@ -48,56 +67,60 @@ def threshold(tests: int) -> float:
     return log(max(tests, 1) * len(WIDTHS) / FALSE_ALARMS)
 
 
-def refined(
-    anchors: Anchors, sought: Sought, barred: Flags, start: tuple[int, int], limits: tuple[int, int]
-) -> Fit:
-    """The most surprising exact bounds within `limits`, found by moving each end of `start` in turn."""
+def refined(anchors: Anchors, sought: Sought, barred: Flags, query: Query, start: tuple[int, int]) -> Fit:
+    """The most surprising exact bounds near `start`, found by moving each end in turn."""
     _, owners, delays, gaps = neighbours(sought, anchors, barred)
-    (low, high), (least, most) = start, limits
-    weights, trials = anchors.weights[owners], anchors.weights[owners[gaps == NO_GAP]].sum()
-    chance_of = _chance(anchors, owners, gaps)
-    searched = np.flatnonzero((delays >= least) & (delays <= most))
-    order = searched[np.argsort(delays[searched], kind="stable")]
+    trials, null = anchors.weights[owners[gaps == NO_GAP]].sum(), _Null(anchors, owners, gaps)
+    searched = np.flatnonzero((delays >= query.least) & (delays <= query.most))
+    order = searched[np.argsort(delays[searched])]
     earlier, later = (delays - gaps)[order], (delays + np.append(gaps[1:], NO_GAP))[order]
-    delays, weights = delays[order], weights[order]
+    delays, weights = delays[order], anchors.weights[owners[order]]
 
-    def best(lows: Int64s, highs: Int64s, hits: Floats) -> Fit:
-        chance = chance_of(lows, highs)
-        scores = np.where(hits > chance, surprise(hits, chance, trials), 0)
-        at = int(scores.argmax())
-        places = log((most - least + 1) / (highs[at] - lows[at] + 1))
-        return Fit(int(lows[at]), int(highs[at]), float(scores[at]) - places, hits[at], chance[at])
+    def best(fit: Fit, lows: Int64s, highs: Int64s, hits: Floats) -> Fit:
+        chance, widths = null.hits(lows, highs, fit.high - fit.low + 1), highs - lows + 1
+        contrast = np.where(widths <= query.gap, CONTRAST, RHYTHM) if query.sharp else 1.0
+        scores = np.where(exceeds(hits, chance, trials, contrast), surprise(hits, chance, trials), 0)
+        if not scores.any():
+            return fit
+        at = len(scores) - 1 - int(scores[::-1].argmax())
+        places = log((query.most - query.least + 1) / widths[at])
+        return Fit(int(lows[at]), int(highs[at]), float(scores[at]) - places, hits[at], chance[at], trials)
 
-    fit = Fit(low, high, 0.0, 0.0, 0.0)
-    for _ in range(_SWEEPS if ((delays >= low) & (delays <= high)).any() else 0):
+    fit = Fit(*start, 0.0, 0.0, 0.0, trials)
+    for _ in range(_SWEEPS):
         before = fit
         first = (delays >= fit.low) & (earlier < fit.low)
-        fit = best(np.full(first.sum(), fit.low), delays[first], np.cumsum(weights[first]))
+        fit = best(fit, np.full(first.sum(), fit.low), delays[first], np.cumsum(weights[first]))
         last = np.flatnonzero((delays <= fit.high) & (later > fit.high))[::-1]
-        fit = best(delays[last], np.full(len(last), fit.high), np.cumsum(weights[last]))
+        fit = best(fit, delays[last], np.full(len(last), fit.high), np.cumsum(weights[last]))
         if fit[:2] == before[:2]:
             break
     return fit
 
 
-def _chance(anchors: Anchors, owners: Int64s, gaps: Int64s) -> Callable[[Int64s, Int64s], Floats]:
-    """The hits that intervals would get if each neighbourhood's rows were moved about in it, as they stand."""
-    rates = anchors.weights / np.maximum(anchors.high - anchors.low + 1, 1)
-    totals, repeats = rates * np.bincount(owners, minlength=len(rates)), gaps != NO_GAP
-    exposure = _integral(np.append(anchors.low, anchors.high + 1), np.append(totals, -totals))
-    shadow, total = _integral(gaps[repeats], rates[owners[repeats]]), totals.sum()
+class _Null:
+    """What intervals would get if the rows of each neighbourhood were moved about in it, as they stand."""
 
-    def chance(lows: Int64s, highs: Int64s) -> Floats:
+    def __init__(self, anchors: Anchors, owners: Int32s, gaps: Int64s) -> None:
+        self._owners, self._gaps, repeats = owners, gaps, gaps != NO_GAP
+        self._rates = anchors.weights / np.maximum(anchors.high - anchors.low + 1, 1)
+        ends = np.append(anchors.low, anchors.high + 1)
+        self._order = np.argsort(ends)
+        self._ends, by_gap = ends[self._order], np.flatnonzero(repeats)[np.argsort(gaps[repeats])]
+        self._shadow = _integral(gaps[by_gap], self._rates[owners[by_gap]])
+        self._total = self._rates[owners].sum()
+
+    def hits(self, lows: Int64s, highs: Int64s, usual_width: int) -> Floats:
+        """Exact at `usual_width`. At others, bursts are taken to merge alike in all neighbourhoods."""
+        separate = np.bincount(self._owners, np.minimum(self._gaps / usual_width, 1), len(self._rates))
+        rates = self._rates * separate
+        exposure = _integral(self._ends, np.append(rates, -rates)[self._order])(lows, highs + 1)
         widths = highs - lows + 1
-        return np.asarray(exposure(lows, highs + 1) * (1 - shadow(0 * widths, widths) / (widths * total)))
-
-    return chance
+        return np.asarray(exposure * (self._total - self._shadow(0 * widths, widths) / widths) / rates.sum())
 
 
 def _integral(corners: Int64s, jumps: Floats) -> Callable[[Int64s, Int64s], Floats]:
-    """The area, between two points, under a step function that changes by `jumps` at `corners`."""
-    order = np.argsort(corners)
-    corners, jumps = corners[order], jumps[order]
+    """The area, between two points, under a step function that changes by `jumps` at ascending `corners`."""
     level, moment = np.append(0, np.cumsum(jumps)), np.append(0, np.cumsum(jumps * corners))
 
     def area(begin: Int64s, end: Int64s) -> Floats:
@@ -115,17 +138,47 @@ def hit(anchors: Anchors, sought: Sought, low: int, high: int) -> Flags:
     return np.asarray((ends > begins) & ~alone)
 
 
+def _moved(terrain: Terrain, anchors: Anchors, windows: int) -> Anchors:
+    return terrain.placed(
+        anchors.groups, anchors.dates + windows * terrain.reach, anchors.weights, anchors.own
+    )
+
+
+def decoy(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Floats:
+    """For each kind, the most evidence in a window that is `number` windows away from the true one."""
+    moved = _moved(terrain, anchors, number)
+    return peaks(moved, neighbours(sought, moved, barred), terrain.query._replace(sharp=False))["evidence"]
+
+
+def rhythm_of(terrain: Terrain) -> float:
+    """The contrast that rows of any types reach at decoy delays: 1, unless the whole log keeps hours.
+
+    A pair of rare types shows too little of a rhythm for its own decoys to tell, yet gains from it.
+    """
+    draws = np.random.default_rng(SEED).integers(THINNING, size=len(terrain.log), dtype=np.int8)
+    rows, others = (np.flatnonzero(draws == part).astype(np.int32) for part in (0, 1))
+    sought, nothing = terrain.sought(others), np.zeros(len(draws), np.bool_)
+    places, weights = terrain.sample(rows, terrain.votes(rows), sought)
+    anchors, query = terrain.anchors(rows[places], weights), terrain.query._replace(sharp=False)
+
+    def contrast(number: int) -> float:
+        moved = _moved(terrain, anchors, number)
+        evidence, low, high = peaks(moved, neighbours(sought, moved, nothing), query)[0].tolist()
+        if evidence < threshold(1):
+            return 1.0
+        fit = refined(moved, sought, nothing, query, (low, high))
+        return fit.contrast if fit.hits else 1.0
+
+    return min(sorted(map(contrast, DECOYS))[-2], RHYTHM)
+
+
 def beats_decoys(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, fit: Fit) -> bool:
     """Whether the link stands out from what the same search finds at delays too long to mean anything.
 
-    Two alarms that each repeat like clockwork, or that both keep office hours, meet at those delays too.
+    Two alarms that each repeat like clockwork meet at those delays too. A rhythm shows on both sides,
+    so one strong decoy is let pass: it may be a second, slower link.
     """
-
-    def evidence(shift: int) -> float:
-        moved = terrain.placed(anchors.groups, anchors.dates + shift, anchors.weights, anchors.own)
-        found = peaks(moved, neighbours(sought, moved, barred), -terrain.window, terrain.window, contrast=1.0)
-        return float(found["evidence"][0])
-
-    # A rhythm shows on both sides. One strong decoy may be a second, slower link.
-    runner_up = sorted(evidence(number * terrain.reach) for number in DECOYS)[-2]
-    return fit.evidence >= DECOY_FACTOR * runner_up
+    rivals = (
+        n for n in DECOYS if DECOY_FACTOR * decoy(terrain, anchors, sought, barred, n)[0] > fit.evidence
+    )
+    return len(list(islice(rivals, 2))) < 2

@@ -8,10 +8,9 @@ device or a busy hour raises chance just as it raises hits.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int32s, Int64s, lean_kernel
+from chronoc.jit import Flags, Int32s, Int64s, kernel_step, lean_kernel
 
 Floats = NDArray[np.float64]
 
@@ -20,7 +19,13 @@ BINS = 256
 """The first scan places bounds to this part of the delays searched. `links.refined` then makes them exact."""
 WIDTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
 """The widths tried, in bins. Any other is within a quarter of one of them."""
+CONTRAST = 2.0
+"""Inside a link, rows come at least so many times as fast as by chance: half of its matches are real."""
+RHYTHM = 5.0
+"""A link that is wider than the typical gap needs this contrast, since working hours alone, 40 in 168, bring
+any two types together 4.2 times as often as chance does."""
 NO_GAP = 2**62
+_HITS, _CHANCE, _EVERY_SCALE = 0, 1, len(WIDTHS)
 _TINY = 1e-12
 
 
@@ -60,10 +65,27 @@ class Neighbours(NamedTuple):
     gaps: Int64s
 
 
+class Query(NamedTuple):
+    """Delays from `least` to `most`. If `sharp`, only intervals with enough contrast, given the typical `gap`."""
+
+    least: int
+    most: int
+    gap: int
+    sharp: bool = True
+
+
 PEAK = np.dtype([("evidence", np.float64), ("low", np.int64), ("high", np.int64)], align=True)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@kernel_step
+def exceeds(hits: Any, chance: Any, trials: Any, contrast: Any) -> Any:
+    """Whether rows must come `contrast` times as fast as by chance to give `hits`, and chance mostly misses."""
+    return (2 * chance <= trials) & (
+        1.0 - hits / trials <= np.maximum(1.0 - chance / trials, 0.0) ** contrast
+    )
+
+
+@kernel_step
 def surprise(hits: Any, chance: Any, trials: Any) -> Any:
     """Minus the log of Hoeffding's bound on so many `hits`, where `chance` gives fewer on average."""
     misses = np.maximum(trials - hits, _TINY)
@@ -97,14 +119,13 @@ def neighbours(sought: Sought, anchors: Anchors, barred: Flags) -> Neighbours:
     return Neighbours(starts, *(column[: starts[-1]] for column in found[1:]))
 
 
-def peaks(anchors: Anchors, around: Neighbours, least: int, most: int, contrast: float) -> NDArray[Any]:
-    """For each kind, the interval between `least` and `most` with the most evidence, to the nearest bin.
+def peaks(anchors: Anchors, around: Neighbours, query: Query) -> NDArray[Any]:
+    """For each kind, the interval with the most evidence, to the nearest bin.
 
     Evidence is surprise, less the log of the number of places that an interval of that width could take.
-    Only intervals in which rows come `contrast` times as fast as by chance are considered.
     """
     best = np.zeros(len(around.starts) - 1, PEAK)
-    _find_peaks(anchors, around, least, most, contrast, np.zeros((len(WIDTHS) + 4, BINS + 2)), best)
+    _find_peaks(anchors, around, query, np.zeros((2, _EVERY_SCALE + 1, BINS + 2)), best)
     return best
 
 
@@ -153,85 +174,112 @@ def _gather(
 
 
 @lean_kernel
-def _find_peaks(
-    anchors: Anchors,
-    around: Neighbours,
-    least: int,
-    most: int,
-    contrast: float,
-    sums: Floats,
-    best: NDArray[Any],
-) -> None:
-    size = (most - least) // BINS + 1
-    bins = (most - least) // size + 1
-    rows, density, spread, shadow, repeats = sums[0], sums[1], sums[2], sums[3], sums[4:]
+def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, sums: Floats, best: NDArray[Any]) -> None:
+    size = (query.most - query.least) // BINS + 1
+    bins = (query.most - query.least) // size + 1
     for kind in range(len(best)):
         if around.starts[kind + 1] - around.starts[kind] < 2:
             continue
-        for line in range(len(sums)):
-            for column in range(bins + 2 if line != 3 else len(WIDTHS)):
-                sums[line, column] = 0.0
-        trials, total = _add_up(anchors, around, kind, least, most, size, sums)
-        level = 0.0
-        for bin_ in range(bins):
-            level += density[bin_]
-            rows[bin_ + 1] += rows[bin_]
-            spread[bin_ + 1] += spread[bin_] + level
+        for layer in range(sums.shape[0]):
+            for scale in range(sums.shape[1]):
+                for bin_ in range(sums.shape[2]):
+                    sums[layer, scale, bin_] = 0.0
+        trials = _add_up(anchors, around, kind, query, size, sums)
+        _accumulate(sums, _EVERY_SCALE, bins)
         for scale in range(len(WIDTHS)):
-            width, repeated = min(WIDTHS[scale], bins), 0.0
-            # Rows that are closer together than the interval is wide give it one hit between them.
-            apart, places = 1.0 - shadow[scale] / total, np.log(bins / width)
+            width = min(WIDTHS[scale], bins)
+            _accumulate(sums, scale, bins)
+            hits, chance, places = sums[_HITS, scale], sums[_CHANCE, scale], np.log(bins / width)
+            _slide(sums, scale, width, bins)
             for start in range(bins - width + 1):
-                repeated += repeats[scale, start]
-                hits = rows[start + width] - rows[start] - repeated
-                chance = (spread[start + width] - spread[start]) * apart
-                # The second test is Pearson's, which surprise never passes, and which needs no logarithm.
-                excess, needed = hits - chance, best[kind].evidence + places
-                if excess <= 0 or excess * excess <= needed * chance * (1.0 - chance / trials):
+                # Surprise never passes Pearson's statistic, which needs no logarithm.
+                excess, needed = hits[start] - chance[start], best[kind].evidence + places
+                if excess <= 0 or excess * excess <= needed * chance[start] * (1.0 - chance[start] / trials):
                     continue
-                if 2 * chance > trials or 1.0 - hits / trials > (1.0 - chance / trials) ** contrast:
+                if query.sharp and not _stands_out(
+                    hits, chance, trials, start, width, bins, query.gap // size
+                ):
                     continue
-                evidence = surprise(hits, chance, trials) - places
+                evidence = surprise(hits[start], chance[start], trials) - places
                 if evidence > best[kind].evidence:
-                    best[kind].evidence, best[kind].low = evidence, least + start * size
-                    best[kind].high = min(least + (start + width) * size - 1, most)
+                    best[kind].evidence, best[kind].low = evidence, query.least + start * size
+                    best[kind].high = min(query.least + (start + width) * size - 1, query.most)
             if width == bins:
                 break
 
 
-@lean_kernel
-def _add_up(
-    anchors: Anchors, around: Neighbours, kind: int, least: int, most: int, size: int, sums: Floats
-) -> tuple[float, float]:
-    """Fill the histograms of one kind. Return its trials, and the rate at which chance brings its rows."""
-    rows, density, spread, shadow, repeats = sums[0], sums[1], sums[2], sums[3], sums[4:]
-    trials, total, rate, pending, previous = 0.0, 0.0, 0.0, 0.0, -1
-    end = around.starts[kind + 1]
-    for entry in range(around.starts[kind], end):
+@kernel_step
+def _stands_out(
+    hits: Floats, chance: Floats, trials: float, start: int, width: int, bins: int, gap: int
+) -> bool:
+    """Whether an interval is too dense, or else too narrow and steep, to be the top of a rhythm."""
+    if exceeds(hits[start], chance[start], trials, RHYTHM):
+        return True
+    before = hits[start - width] if start >= width else chance[start]
+    after = hits[start + width] if start + 2 * width <= bins else chance[start]
+    return width <= gap and exceeds(hits[start], max(chance[start], (before + after) / 2), trials, CONTRAST)
+
+
+@kernel_step
+def _add_up(anchors: Anchors, around: Neighbours, kind: int, query: Query, size: int, sums: Floats) -> float:
+    """Fill the histograms of one kind, and return its trials.
+
+    Every row counts, at every scale. Rows closer together than an interval is wide give it one hit between
+    them, so each scale has its own corrections.
+    """
+    trials, weight, rate, previous, first, past = 0.0, 0.0, 0.0, -1, 0.0, 0.0
+    least, most, per_step = query.least, query.most, 1.0 / size
+    for entry in range(around.starts[kind], around.starts[kind + 1]):
         anchor, delay, gap = around.anchors[entry], around.delays[entry], around.gaps[entry]
-        weight = anchors.weights[anchor]
         if gap == NO_GAP:
-            trials, previous = trials + weight, -1
-            rate = weight / (anchors.high[anchor] - anchors.low[anchor] + 1)
-        total, pending = total + rate, pending + rate
+            low, high, weight = anchors.low[anchor], anchors.high[anchor], anchors.weights[anchor]
+            trials, previous, rate = trials + weight, -1, weight * size / (high - low + 1)
+            first, past = (max(low, least) - least) * per_step, (min(high, most) - least + 1) * per_step
         bin_ = (delay - least) // size if least <= delay <= most else -1
         if bin_ >= 0:
-            rows[bin_ + 1] += weight
+            sums[_HITS, _EVERY_SCALE, bin_] += weight
+        _spread(sums, _EVERY_SCALE, first, past, rate)
         for scale in range(len(WIDTHS) - 1, -1, -1):
-            if gap >= WIDTHS[scale] * size:
+            width = WIDTHS[scale]
+            if gap >= width * size:
                 break
-            shadow[scale] += rate * (1.0 - gap / (WIDTHS[scale] * size))
-            if previous >= 0 and 0 <= bin_ < previous + WIDTHS[scale]:
-                repeats[scale, max(bin_ - WIDTHS[scale] + 1, 0)] += weight
-                repeats[scale, previous + 1] -= weight
+            _spread(sums, scale, first, past, rate * (gap * per_step / width - 1.0))
+            if previous >= 0 and 0 <= bin_ < previous + width:
+                sums[_HITS, scale, max(bin_ - width + 1, 0)] -= weight
+                sums[_HITS, scale, previous + 1] += weight
         previous = bin_
-        if entry + 1 == end or around.gaps[entry + 1] == NO_GAP:
-            # Chance spreads this anchor's rows evenly over its neighbourhood, whose ends may cut a bin.
-            first, past = max(anchors.low[anchor], least) - least, min(anchors.high[anchor], most) - least + 1
-            if first < past:
-                density[first // size] += pending * size
-                spread[first // size + 1] -= pending * (first % size)
-                density[past // size] -= pending * size
-                spread[past // size + 1] += pending * (past % size)
-            pending = 0.0
-    return trials, total
+    return trials
+
+
+@kernel_step
+def _spread(sums: Floats, scale: int, first: float, past: float, rate: float) -> None:
+    """Add `rate` to the chance of each bin from `first` up to `past`, which may cut a bin, as differences."""
+    if first < past:
+        begin, end = int(first), int(past)
+        sums[_CHANCE, scale, begin] += rate * (begin + 1 - first)
+        sums[_CHANCE, scale, begin + 1] += rate * (first - begin)
+        sums[_CHANCE, scale, end] -= rate * (end + 1 - past)
+        sums[_CHANCE, scale, end + 1] -= rate * (past - end)
+
+
+@kernel_step
+def _accumulate(sums: Floats, scale: int, bins: int) -> None:
+    """Turn hits into running totals, and the differences of chance into the chance of each bin."""
+    for bin_ in range(1, bins):
+        sums[_HITS, scale, bin_] += sums[_HITS, scale, bin_ - 1]
+        sums[_CHANCE, scale, bin_] += sums[_CHANCE, scale, bin_ - 1]
+
+
+@kernel_step
+def _slide(sums: Floats, scale: int, width: int, bins: int) -> None:
+    """Replace the corrections of one scale by the hits and the chance of the interval from each bin."""
+    rows, density = sums[_HITS, _EVERY_SCALE], sums[_CHANCE, _EVERY_SCALE]
+    hits, chance, inside = sums[_HITS, scale], sums[_CHANCE, scale], 0.0
+    for bin_ in range(width - 1):
+        inside += density[bin_] + chance[bin_]
+    for start in range(bins - width + 1):
+        last, leaving = start + width - 1, density[start] + chance[start]
+        inside += density[last] + chance[last]
+        hits[start] += rows[last] - (rows[start - 1] if start else 0.0)
+        chance[start] = inside
+        inside -= leaving

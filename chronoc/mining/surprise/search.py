@@ -34,6 +34,7 @@ class Candidate(NamedTuple):
     draft: Draft
     score: float
     trained: Draft | None = None
+    significant: bool = True
 
 
 def search(terrain: Terrain, steering: Steering, frame: Frame) -> list[Candidate]:
@@ -71,7 +72,7 @@ class _Search:
         found = [candidate for candidate in found if self._wanted(candidate.draft)]
         ranked = sorted(found, key=lambda one: -one.score) if self._only_pairs else self._thinned(found)
         if len(ranked) < self._top and not self._frame.size and not self._only_pairs:
-            ranked += self._chatter()
+            ranked += self._chatter(self._top - len(ranked))
         return ranked[: self._top]
 
     def _wanted(self, draft: Draft) -> bool:
@@ -98,7 +99,7 @@ class _Search:
                 yield pair
 
     def _extensions(self, grower: Grower) -> Iterator[tuple[Draft, float]]:
-        for draft in grower.extensions(Draft(self._frame), kept_share=0):
+        for draft in grower.extensions(Draft(self._frame), least_votes=0):
             added = grower.occurrences(draft)[-1]
             ends = frozenset(self._terrain.types[added[:1]].tolist())
             if self._covered[added].mean() < KEPT_SHARE and not (self._only_pairs and ends in self._paired):
@@ -140,8 +141,7 @@ class _Search:
             covered[self._cover(candidates[number].draft)] = True
         return kept
 
-    def _chatter(self) -> list[Candidate]:
+    def _chatter(self, room: int) -> list[Candidate]:
         """Chatter says nothing of any other type, so it has no score and comes last."""
         drafts = Seeds(self._training, self._frame, self._usable, self._covered).chatter()
-        wanted = sorted(filter(self._wanted, drafts), key=lambda draft: -draft.evidence)
-        return [Candidate(draft, 0.0, draft) for draft in wanted]
+        return [Candidate(draft, 0.0, draft) for draft in islice(filter(self._wanted, drafts), room)]

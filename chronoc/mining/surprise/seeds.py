@@ -62,11 +62,18 @@ class Seeds:
         return self._everyone[type_]
 
     def _around(self, type_: int) -> list[Seed]:
-        anchors, window = self._anchors(type_), self._terrain.window
+        anchors, terrain, everything = self._anchors(type_), self._terrain, self._grower.everything
         anchors = anchors.at(~self._covered[anchors.own])
-        around = neighbours(self._grower.everything, anchors, self._nothing)
-        found = peaks(anchors, around, -window, window, links.CONTRAST)
+        around = neighbours(everything, anchors, self._nothing)
+        found = peaks(anchors, around, terrain.query)
         promising = np.flatnonzero(found["evidence"] >= links.COARSE_SHARE * self._needed).tolist()
+        if len(promising) > len(links.DECOYS):  # a rhythm pairs every type, so try two decoys for all at once
+            rivals = np.minimum(
+                *(links.decoy(terrain, anchors, everything, self._nothing, n) for n in (-1, 1))
+            )
+            promising = [
+                end for end in promising if found["evidence"][end] >= links.DECOY_FACTOR * rivals[end]
+            ]
         return [
             Seed(float(found["evidence"][end]), type_, end, *found[end].tolist()[1:]) for end in promising
         ]
@@ -79,38 +86,43 @@ class Seeds:
         explained, anchors = hits[covered].sum(), everyone.at(~covered)
         if explained >= hits[~covered].sum():
             return None
-        least = 0 if seed.start == seed.end else -terrain.window
-        start = (-seed.high, -seed.low) if seed.high < least else (max(seed.low, least), seed.high)
-        fit = links.refined(anchors, sought, self._nothing, start, (least, terrain.window))
-        if fit.evidence < self._needed or explained >= fit.hits - fit.chance:
+        if seed.start == seed.end and _chatters(seed.low, seed.high):
             return None
-        if seed.start == seed.end and _chatters(fit):
+        least = 0 if seed.start == seed.end else -terrain.window
+        start = (-seed.high, -seed.low) if seed.high < least else seed[3:]
+        fit = links.refined(anchors, sought, self._nothing, terrain.query._replace(least=least), start)
+        if fit.evidence_despite(self._grower.rhythm) < self._needed or explained >= fit.hits - fit.chance:
             return None
         if not links.beats_decoys(terrain, anchors, sought, self._nothing, fit):
             return None
         return self._draft(seed.start, seed.end, fit), 1 - fit.chance / fit.hits
 
     def chatter(self) -> Iterator[Draft]:
-        """A pair for each type that repeats itself, in rows that nothing else explains."""
+        """A pair for each type that repeats itself, in rows that nothing else explains. Clearest first."""
         terrain, needed = self._terrain, links.threshold(len(self._types))
-        for type_ in self._types:
+        query = terrain.query._replace(least=0)
+
+        def scan(type_: int) -> tuple[Seed, Anchors]:
             rows, sought = self._rows(type_), self._grower.sought(type_)
             rows = rows[~self._covered[rows]]
             # Without chatter the gaps after different rows are independent, so each row has a whole vote.
             places, weights = terrain.sample(rows, np.ones(len(rows)), sought)
             anchors = terrain.anchors(rows[places], weights)
-            around = neighbours(sought, anchors, self._covered)
-            evidence, *start = peaks(anchors, around, 0, terrain.window, links.CONTRAST)[0].tolist()
-            if evidence >= needed:
-                fit = links.refined(anchors, sought, self._covered, (start[0], start[1]), (0, terrain.window))
-                draft = self._draft(type_, type_, fit)
-                yield replace(draft, chatter=True)
+            evidence, low, high = peaks(anchors, neighbours(sought, anchors, self._covered), query)[
+                0
+            ].tolist()
+            return Seed(evidence, type_, type_, low, high), anchors
+
+        for seed, anchors in sorted(on_threads(scan, self._types), key=lambda found: found[0], reverse=True):
+            if seed.evidence >= needed:
+                fit = links.refined(anchors, self._grower.sought(seed.end), self._covered, query, seed[3:])
+                yield replace(self._draft(seed.start, seed.end, fit), chatter=True)
 
     def _draft(self, start: int, end: int, fit: Fit) -> Draft:
         names = self._terrain.names
         return Draft(self._frame, (names[start], names[end]), (Link(0, 1, *fit[:3]),))
 
 
-def _chatters(fit: Fit) -> bool:
+def _chatters(low: int, high: int) -> bool:
     """Whether a type repeats as soon as it can, and not after a delay of its own."""
-    return fit.low <= max(fit.high - fit.low, 1)
+    return min(abs(low), abs(high)) <= max(high - low, 1)

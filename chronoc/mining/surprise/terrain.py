@@ -11,7 +11,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.ordering import order_by, run_starts, stable_order
 from chronoc.mining.surprise.rounding import round_number
-from chronoc.mining.surprise.scan import Anchors, Floats, Sought, spans
+from chronoc.mining.surprise.scan import Anchors, Floats, Query, Sought, spans
 from chronoc.recognition.cells import EMPTY
 from chronoc.recognition.domains import key_codes
 from chronoc.recognition.index import Rows
@@ -24,9 +24,11 @@ REACH = 2
 """Chance is judged over so many windows each way, so that a dependence as wide as the window still shows."""
 HELD_OUT = 5
 """One part in so many is kept from the search."""
-MOST_ANCHORS = 20_000
-MOST_NEIGHBOURS = 2_000_000
-"""Past either limit, a scan takes a sample of its anchors. That bounds its time and its memory."""
+ANCHORS = (2_500, 20_000)
+"""A scan samples its anchors down to a hundredth of the log, within these limits. A link that few of a common
+type's rows take part in still shows from its other end."""
+NEIGHBOURS = 200
+"""The sample is smaller if its anchors would have more rows than this around each, which bounds the memory."""
 BURST_SAMPLE = 8
 """So many anchors stand for a burst, however long, so that a storm does not cost its length squared."""
 _FARTHEST = 2**56
@@ -41,6 +43,7 @@ class Terrain:
 
     def __init__(self, log: EventLog, same: tuple[str, ...], window_ticks: int | None) -> None:
         self.log, self.sequence_of = _grouped(log, same)
+        self.sequence_count = len(log.sequences)
         self.recognizer = Recognizer(self.log)
         self.groups, self.types = np.array(self.log.sequences.codes), np.array(self.log.types.codes)
         self.names: list[str] = log.types.names.to_list()
@@ -52,6 +55,7 @@ class Terrain:
         usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
         self.window = min(usual if window_ticks is None else window_ticks // self.step, _FARTHEST)
         self.reach = min(REACH * max(self.window, usual), _FARTHEST)
+        self.query = Query(-self.window, self.window, self.gap)
         self._by_type = np.arange(len(self.log), dtype=np.int32)[stable_order(self.types)]
         self.type_sizes = np.bincount(self.types, minlength=len(self.names))
         self._type_ends = np.cumsum(self.type_sizes)
@@ -124,12 +128,13 @@ class Terrain:
     def sample(self, rows: Int32s, weights: Floats, sought: Sought) -> tuple[Int64s, Floats]:
         """The places in `rows` of anchors few enough to scan `sought` from, and their new weights."""
         draws, rate = np.random.default_rng(SEED).random(len(rows)) / weights, float(BURST_SAMPLE)
-        if len(rows) > MOST_ANCHORS:
-            rate = min(rate, float(np.partition(draws, MOST_ANCHORS)[MOST_ANCHORS]))
+        most = int(np.clip(len(self.log) // 100, *ANCHORS))
+        if len(rows) > most:
+            rate = min(rate, float(np.partition(draws, most)[most]))
         places = np.flatnonzero(draws < rate)
         begins, ends = spans(sought, self.anchors(rows[places]), -self.reach, self.reach)
         sizes = ends - begins
-        while sizes.sum() > MOST_NEIGHBOURS and len(places) > 1:
+        while sizes.sum() > most * NEIGHBOURS and len(places) > 1:
             rate /= 2
             kept = draws[places] < rate
             places, sizes = places[kept], sizes[kept]

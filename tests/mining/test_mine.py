@@ -1,0 +1,232 @@
+import json
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import chronoc
+from benchmarks.planted import Planted, Setting, across_types, end_to_end, plant, recovered, simulate
+
+NETWORK = Path(__file__).parents[2] / "examples" / "network.csv"
+SMALL = Setting(sequences=150, chronicles=3, noise=40, types=20)
+MESSY = replace(SMALL, uneven=10, storms=0.2, repeated_type=True, lost=0.03)
+
+
+def planted_log(setting, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = plant(rng, setting)
+    return truth, simulate(rng, setting, truth)[0]
+
+
+def log_of(*sequences):
+    rows = [(n, int(word[1:]), word[0]) for n, words in enumerate(sequences) for word in words.split()]
+    return pl.DataFrame(rows, schema=["sequence", "time", "event"], orient="row")
+
+
+def with_noise(dates_by_type, seed=0):
+    """One occurrence in each sequence, among noise of other types."""
+    size = len(next(iter(dates_by_type.values())))
+    noise, _ = simulate(np.random.default_rng(seed), replace(SMALL, sequences=size), [])
+    own = [
+        pl.DataFrame({"sequence": np.arange(size), "time": dates, "event": name.rstrip("'")})
+        for name, dates in dates_by_type.items()
+    ]
+    return pl.concat([noise.cast({"event": pl.String}), *own])
+
+
+def bound(chronicle, start, end):
+    interval = chronicle.network.bound(chronicle.positions[start], chronicle.positions[end])
+    return interval.min, interval.max
+
+
+def best(log, **options):
+    return next(iter(chronoc.mine(log, **options).spec.chronicles.values()))
+
+
+@pytest.fixture(scope="module")
+def network():
+    return chronoc.read_log(NETWORK, sequence="router")
+
+
+@pytest.mark.parametrize("setting", [SMALL, MESSY])
+def test_planted_chronicles_come_back_and_nothing_else(setting):
+    truth, log = planted_log(setting)
+    spec = chronoc.mine(log).spec
+    assert all(recovered(truth, spec))
+    assert len(across_types(spec)) == len(truth)
+
+
+def test_one_long_sequence_of_date_times():
+    truth, log = planted_log(SMALL, seed=1)
+    dated = end_to_end(log, SMALL).with_columns(time=datetime(2026, 1, 1) + pl.duration(minutes="time"))
+    assert all(recovered(truth, chronoc.mine(dated).spec, scale=60))
+
+
+def test_the_time_scale_changes_nothing():
+    _, log = planted_log(SMALL, seed=2)
+    slow, fine = (chronoc.mine(log.with_columns(pl.col("time") * scale + 7)).findings for scale in (1, 10**9))
+    assert [(name, one.count) for name, one in slow.items()] == [
+        (name, one.count) for name, one in fine.items()
+    ]
+
+
+@pytest.mark.parametrize("day", [None, 5_000, 1_430, 400])
+def test_noise_gives_nothing_across_types_and_chatter_once(day):
+    log, _ = simulate(np.random.default_rng(3), replace(MESSY, sequences=400, day=day), [])
+    spec = chronoc.mine(log).spec
+    assert not across_types(spec)
+    assert "e0-chatter" in spec.chronicles
+    assert len({chronicle.types for chronicle in spec.chronicles.values()}) == len(spec.chronicles)
+
+
+def test_two_clocks_that_tick_alike_are_no_chronicle():
+    beats = np.arange(0, 9_000, 300)
+    clocks = [
+        pl.DataFrame({"sequence": 0, "time": beats + at, "event": name})
+        for name, at in (("X", 0), ("Y", 4_070))
+    ]
+    log = pl.concat([with_noise({"A": np.arange(50)}), *clocks], how="vertical_relaxed")
+    assert not across_types(chronoc.mine(log).spec)
+
+
+def test_an_event_that_waits_for_two_others_keeps_both_bounds():
+    rng = np.random.default_rng(4)
+    a = rng.integers(9_000, size=900)
+    b, c = a + rng.integers(10, 51, 900), a + rng.integers(10, 51, 900)
+    d = b + rng.integers(20, 61, 900)
+    fits = np.flatnonzero((d - c >= 30) & (d - c <= 60))[:300]
+    chronicle = best(with_noise({"A": a[fits], "B": b[fits], "C": c[fits], "D": d[fits]}))
+    found = [bound(chronicle, *pair) for pair in ("AB", "AC", "BD", "CD")]
+    assert np.abs(np.array(found) - [(10, 50), (10, 50), (20, 60), (30, 60)]).max() <= 2
+
+
+def test_bounds_hold_on_a_fresh_log():
+    truth = Planted((15, 16, 17, 18), ((0, 10, 60), (1, -20, 20), (1, 30, 90)), 0.5)
+    [chronicle] = recovered([truth], chronoc.mine(simulate(np.random.default_rng(5), SMALL, [truth])[0]).spec)
+    fresh, [hosts] = simulate(np.random.default_rng(6), Setting(noise=0), [truth])
+    found = chronoc.recognize(chronicle, fresh, count=True).to_dict()["chronicles"][chronicle.name]
+    assert found["sequences"] >= 0.95 * len(hosts)
+
+
+def test_the_written_spec_checks_and_gives_the_same_counts(cli, tmp_path):
+    spec = tmp_path / "mined.yaml"
+    mined = json.loads(cli("mine", NETWORK, "--sequence", "router", "-o", spec, "--format", "json").out)
+    assert cli("check", spec).status == 0
+    seen = json.loads(cli("recognize", spec, NETWORK, "--count", "--format", "json").out)["chronicles"]
+    firsts = {next(iter(one["events"])) for one in mined["chronicles"].values()}
+    assert firsts == {"PKT_DROP", "TRAFFIC_HIGH", "KEEPALIVE_MISSED", "SIGNAL_WEAK"}
+    for name, one in mined["chronicles"].items():
+        assert (one["count"], one["sequences"]) == (seen[name]["count"], seen[name]["sequences"])
+        assert one["expected"] < 1 < one["held_out"] < one["count"]
+
+
+def test_the_order_of_rows_changes_nothing():
+    _, log = planted_log(SMALL)
+    assert chronoc.mine(log).to_dict() == chronoc.mine(log.sample(fraction=1, shuffle=True, seed=1)).to_dict()
+
+
+def test_same_pairs_rows_of_one_key():
+    rng = np.random.default_rng(7)
+    downs = np.repeat(rng.integers(10**6, size=60), 4) + rng.integers(20, size=240)
+    peers = np.tile(np.arange(4), 60)
+    ups = downs + rng.integers(100, 106, 240)
+    log = pl.DataFrame({"time": [*downs, *ups], "event": ["DOWN"] * 240 + ["UP"] * 240, "peer": [*peers] * 2})
+    chronicle = best(log, same="peer")
+    assert (chronicle.same, bound(chronicle, "DOWN", "UP")) == (("peer",), (100, 105))
+
+
+def test_a_target_comes_strictly_last():
+    rng = np.random.default_rng(8)
+    failure = rng.integers(9_000, size=200)
+    sign = np.where(np.arange(200) < 150, failure - rng.integers(40, 51, 200), failure + 5_000)
+    found = chronoc.mine(with_noise({"F": failure, "S": sign, "T": failure, "U": failure + 9}), target="F")
+    [one] = found.to_dict()["chronicles"].values()
+    assert list(one["events"].values()) == ["S", "F"]
+    assert (one["precision"], one["recall"]) == (0.75, 0.75)
+    assert 40 <= one["warning_time"] <= 50
+
+
+@pytest.mark.parametrize(
+    ("failure", "errors"), [("comp1", "1"), ("comp2", "23"), ("comp3", "4"), ("comp4", "5")]
+)
+def test_known_precursors_come_first(data, failure, errors):
+    files = sorted((data / "maintenance").glob("*.csv"))
+    chronicle = best(files, event=["errorID", "failure"], target=failure)
+    assert sorted(chronicle.types) == [failure, *(f"error{number}" for number in errors)]
+    assert all(bound(chronicle, f"error{number}", failure) == (86_400, 86_400) for number in errors)
+
+
+def test_steering(network):
+    def types(**options):
+        return [
+            set(chronicle.types) for chronicle in chronoc.mine(network, **options).spec.chronicles.values()
+        ]
+
+    [lost] = types(require=["LINK_DOWN", "ACK_TIMEOUT"])
+    assert "KEEPALIVE_MISSED" in lost
+    assert set().union(*types(exclude="PKT_DROP")) & {"PKT_DROP", "RETRANSMIT"} == {"RETRANSMIT"}
+    assert max(map(len, types(max_size=3))) == 3
+    assert types(min_count=200) == types(top=1) == [{"PKT_DROP", "RETRANSMIT", "ACK_TIMEOUT"}]
+    pairs = types(max_size=2, top=1000)
+    assert len(pairs) == len(set(map(frozenset, pairs))) > 20
+
+
+def test_a_window_limits_the_whole_chronicle(network):
+    for chronicle in chronoc.mine(network, window="15s").spec.chronicles.values():
+        assert all(bound(chronicle, a, b)[1] <= 15 for a in chronicle.positions for b in chronicle.positions)
+
+
+def test_extend_keeps_the_given_chronicle(network):
+    events = {"drop": {"type": "PKT_DROP", "where": {"interface": {"not": "lte0"}}}, "again": "RETRANSMIT"}
+    given = {"events": events, "same": ["interface"], "constraints": ["drop -> again in [0s, 10s]"]}
+    spec = chronoc.load({"version": 1, "chronicles": {"loss": given}})
+    found = list(chronoc.mine(network, extend=spec).spec.chronicles.values())
+    assert {"ACK_TIMEOUT", "QUEUE_FULL", "LINK_DOWN", "HANDOVER_START"} <= {
+        t for one in found for t in one.types
+    }
+    for one in found:
+        assert set(spec.chronicles["loss"].events) < set(one.events)
+        assert one.constraints[0] == spec.chronicles["loss"].constraints[0]
+        assert one.same == ("interface",)
+
+
+@pytest.mark.parametrize(
+    ("sequences", "types"),
+    [
+        (["A0 B1 B2 C3 C4 B5 D6", "A0 C1 B2 C3 B4 B5 D7", "A1 B2 B3 C4 C6 D8"], "ABBCCD"),
+        (["A0 A100 B105", "A0 B5"], "AB"),
+        (["A0 B5"] * 99 + ["A0 B60"], "AB"),
+    ],
+)
+def test_full_support_answers_where_nothing_is_significant(sequences, types):
+    first, *_ = chronoc.mine(log_of(*sequences), min_support=1).to_dict()["chronicles"].values()
+    assert (first["sequences"], sorted(first["events"].values())) == (len(sequences), list(types))
+
+
+@pytest.mark.parametrize("words", [[], ["A0"], ["A0 A0 B0"], ["A0", "B1"], ["A0 B5", "A0 B900"]])
+@pytest.mark.parametrize("options", [{}, {"target": "B"}, {"target": "Z"}, {"require": "Z"}, {"window": 0.5}])
+def test_tiny_logs_give_nothing(words, options):
+    found = chronoc.mine(log_of(*words).cast({"time": int, "event": str}), **options)
+    assert found.to_dict()["chronicles"] == {}
+    assert found.to_frame().is_empty()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--min-support", "30"], "--min-count"),
+        (["--top", "0"], "--top cannot be 0"),
+        (["--max-size", "1"], "--max-size cannot be 1"),
+        (["--window", "5"], "Write 5s"),
+        (["--window", "-5s"], "above 0"),
+        (["--same", "interfaces"], 'Did you mean "interface"'),
+        (["--require", "LOGIN", "--exclude", "LOGIN"], "both required and excluded"),
+    ],
+)
+def test_bad_options_name_the_remedy(cli, options, message):
+    run = cli("mine", NETWORK, *options)
+    assert run.status == 2
+    assert message in run.err
