@@ -8,6 +8,7 @@ from .api.episodes import rules as rules
 from .api.estimators import ChronicleClassifier as ChronicleClassifier
 from .api.estimators import ChronicleTransformer as ChronicleTransformer
 from .api.estimators import samples as samples
+from .api.example import example as example
 from .api.explaining import explain as explain
 from .api.inspection import inspect as inspect
 from .api.mining import mine as mine

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import chronoc
+from chronoc.cli.app import COMMANDS
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_ends_with_an_example(cli, command):
+    run = cli(*command.split(), "--help")
+    assert run.status == 0
+    assert f"chronoc {command}" in run.out.rpartition("Example:")[2]
+
+
+def test_every_command_is_a_function():
+    assert [name for name in COMMANDS if not callable(getattr(chronoc, name))] == []
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "chronoc", *arguments]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+def test_commands_import_only_what_they_need():
+    assert not imported_by("--help") & {"numpy", "polars", "numba", "rich"}
+    recognizing = imported_by("recognize", "specs/network.yaml", "examples/network.csv")
+    assert "numba" in recognizing
+    assert not recognizing & {"ortools", "networkx", "pandas", "matplotlib", "dask", "sklearn"}
+
+
+def test_the_example_is_written_out_but_overwrites_nothing(cli, tmp_path):
+    assert cli("example", tmp_path).status == cli("example", tmp_path).status == 0
+    spec = tmp_path / "specs/network.yaml"
+    assert chronoc.recognize(spec, tmp_path / "examples/network.csv")["congestion"].count > 0
+    spec.write_text("mine")
+    assert cli("example", tmp_path).status == 2
+    assert spec.read_text() == "mine"
