@@ -85,8 +85,14 @@ class Diagnosed(Result):
         undecided = [(c.name, self.recognizer.undecided(c)) for c in chronicles if c.counts]
         columns = {"sequence": names, "state": self.scales.names(ranking.best)}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))
-        for lists in (candidates, _named("chronicles", matched), _named("undecided", undecided)):
-            frame = frame.hstack(_listed_by_case(lists, len(names)))
+        evidence = _named("chronicles", matched)
+        votes = self.scales.votes[evidence["which"].to_numpy(), ranking.best[evidence["case"].to_numpy()]]
+        for lists in (
+            candidates,
+            evidence[np.argsort(-votes, kind="stable")],
+            _named("undecided", undecided),
+        ):
+            frame = frame.hstack(_listed_by_case(lists.drop("which", strict=False), len(names)))
         return frame
 
     def _timeline(self, periods: Periods, plain: bool) -> pl.DataFrame:
@@ -112,7 +118,7 @@ def _named(column: str, cases_of: Sequence[tuple[str, Any]]) -> pl.DataFrame:
     names = pl.Series([name for name, _ in cases_of], dtype=pl.String)
     cases = [np.zeros(0, np.int64), *(cases for _, cases in cases_of)]
     which = np.repeat(np.arange(len(names)), [len(part) for part in cases[1:]])
-    return pl.DataFrame({"case": np.concatenate(cases), column: names.gather(which)})
+    return pl.DataFrame({"case": np.concatenate(cases), "which": which, column: names.gather(which)})
 
 
 def _listed_by_case(rows: pl.DataFrame, cases: int) -> pl.DataFrame:

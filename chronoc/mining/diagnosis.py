@@ -79,18 +79,25 @@ class Scales:
         together = {pair for chronicle in self.chronicles for pair in permutations(chronicle.signals, 2)}
         return [(broad, narrow) for broad, narrow in together if signallers[narrow] < signallers[broad]]
 
+    @cached_property
+    def votes(self) -> Floats:
+        """What each chronicle adds to each state, and last to no state."""
+        rows = [dict.fromkeys(c.signals, Fraction(1)) | dict(c.weights) for c in self.chronicles]
+        votes = [[float(row.get(state, 0)) for state in (*self.states, "")] for row in rows]
+        return np.reshape(votes, (len(rows), len(self.states) + 1))
+
     def rank(self, cases: int, matched: Sequence[tuple[Int32s | Int64s, Int64s]]) -> Ranking:
         """Rank the states, given for each chronicle the distinct cases that it matches and how often."""
         place = {state: number for number, state in enumerate(self.states)}
         support, matches = np.zeros((len(place), cases)), np.zeros((len(place), cases), np.int64)
         named, any_match = np.zeros((len(place), cases), np.bool_), np.zeros(cases, np.bool_)
-        for chronicle, (found, counts) in zip(self.chronicles, matched, strict=True):
+        for votes, (found, counts) in zip(self.votes, matched, strict=True):
             any_match[found] = True
-            for state, weight in weights_of(chronicle).items():
-                support[place[state], found] += float(weight)
-                if weight > 0:
-                    named[place[state], found] = True
-                    matches[place[state], found] += counts
+            for state in np.flatnonzero(votes):
+                support[state, found] += votes[state]
+                if votes[state] > 0:
+                    named[state, found] = True
+                    matches[state, found] += counts
         for state, prior in self.spec.priors:
             support[place[state]] += float(prior)
             named[place[state]] |= any_match
@@ -106,10 +113,6 @@ class Scales:
 
     def names(self, states: Int64s) -> pl.Series:
         return pl.Series([None, *self.states], dtype=pl.String).gather(states - NO_STATE)
-
-
-def weights_of(chronicle: Chronicle) -> dict[str, Fraction]:
-    return dict.fromkeys(chronicle.signals, Fraction(1)) | dict(chronicle.weights)
 
 
 def rank_sequences(scales: Scales, evidence: Sequence[Evidence], sequences: int) -> Ranking:

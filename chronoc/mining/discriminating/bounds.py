@@ -10,10 +10,9 @@ from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern, Step
 from chronoc.mining.discriminating.scanning import BOUND_COST, FAR, fill_first_delays
+from chronoc.mining.surprise.rounding import round_unit
 from chronoc.recognition.index import Rows
 
-_DECIMAL = [digit * 10**power for power in range(18, -1, -1) for digit in (5, 1)]
-_SECONDS = [*(days * 86_400 for days in (100, 10, 1)), 21_600, 3_600, 600, 300, 60, 30, 10, 5, 1]
 _ABSENCE_MARGIN = Fraction(1, 2)
 """An absence outlasts what it needs by at most this share, since a longer one is oftener undecided."""
 
@@ -101,13 +100,8 @@ class _End:
 def round_between(least: int, most: int, clock: Clock) -> int:
     """The roundest number of ticks near the middle of a range.
 
-    >>> round_between(23, 38, Clock()), round_between(3_000_000, 4_100_000, Clock(places=3, timed=True))
+    >>> round_between(23, 38, Clock()), round_between(2_000_000, 4_700_000, Clock(places=3, timed=True))
     (30, 3600000)
     """
-    second = int(1 / clock.tick)
-    steps = (
-        [*(s * second for s in _SECONDS), *(s for s in _DECIMAL if s < second)] if clock.timed else _DECIMAL
-    )
-    middle, leeway = (least + most) // 2, (most - least) // 6
-    nearest = ((middle + step // 2) // step * step for step in steps)
-    return next(number for number in nearest if abs(number - middle) <= leeway)
+    unit = round_unit((most - least) * 2 // 5, clock)
+    return ((least + most) // 2 + unit // 2) // unit * unit

@@ -15,12 +15,12 @@ from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import ABSENT, BOUND_COST, Best, Floats, scan
+from chronoc.mining.discriminating.separating import separated
 from chronoc.mining.steering import Steering
 from chronoc.model import Interval
 
 DEFAULT_SIZE = 5
-RELIEF = 1.0
-COUNTS_A_TYPE = 1
+COUNTS_A_TYPE = 2
 STEP_COST = 2.0
 """What choosing among the shapes of an interval gains by chance, beside its type and its bounds."""
 ABSENCE_COST = 1.0
@@ -108,40 +108,49 @@ class Proposer:
                 root, event = self._anchors[anchor]
                 yield root.grown(event, self._timed[type_], low, high, kind == ABSENT), float(margins[at])
 
-    def developed(self, seed: Pattern, margin: float, contrast: Contrast, label: int) -> Candidate:
-        """A seed with exact bounds, and every further step that pays its cost."""
+    def developed(self, seed: Pattern, contrast: Contrast, label: int) -> Candidate:
+        """A seed with exact bounds, every further step that pays its cost, and none that does not."""
         own = contrast.only([label])
-        best = self.judged(self._refitted(seed, own), contrast, label)
+        best = self._judged(self._refitted(seed, own), contrast, label)
         while (grown := self._grown(best.pattern, own, best.evidence)) is not None:
-            candidate = self.judged(self._refitted(grown, own), contrast, label)
+            candidate = self._judged(self._refitted(grown, own), contrast, label)
             if candidate.margin <= best.margin:
                 break
-            best, margin = candidate, margin + candidate.margin - best.margin
+            best = candidate
         while simpler := self._pruned(best, contrast):
-            best, margin = simpler, np.inf
-        # The last step has to add to what its type says alone, too.
-        return best._replace(
-            margin=min(best.margin, margin) if len(best.pattern.steps) == 1 and seed.steps else best.margin
-        )
+            best = simpler
+        return best
+
+    def polished(self, candidate: Candidate, contrast: Contrast) -> Candidate:
+        """With the bounds that CP-SAT finds to separate its class best."""
+        label = candidate.label
+        pattern = separated(candidate.pattern, self._cases, self._cases.labels == label)
+        if pattern == candidate.pattern:
+            return candidate
+        other = self._judged(self._refitted(pattern, contrast.only([label])), contrast, label)
+        return other if other.margin > candidate.margin else candidate
 
     def _pruned(self, candidate: Candidate, contrast: Contrast) -> Candidate | None:
         if len(candidate.pattern.steps) < 2:
             return None
-        others = (self.judged(pattern, contrast, candidate.label) for pattern in candidate.pattern.prunings())
+        others = (
+            self._judged(pattern, contrast, candidate.label) for pattern in candidate.pattern.prunings()
+        )
         return max((c for c in others if c.margin >= candidate.margin), key=lambda c: c.margin, default=None)
 
-    def judged(self, pattern: Pattern, contrast: Contrast, label: int) -> Candidate:
-        """With the evidence of the recogniser's own matches."""
-        matched = self._cases.matched(pattern)
-        evidence = contrast.of_set(label, matched)
-        if pattern.has_absence:  # or it would learn how near to the log's edge a class lies
-            evidence = min(evidence, contrast.of_set(label, self._cases.matched_if_closed(pattern)))
-        costs = (
-            self._cases.type_cost + STEP_COST + step.bound_cost + ABSENCE_COST * step.absent
-            for step in pattern.steps
+    def _judged(self, pattern: Pattern, contrast: Contrast, label: int) -> Candidate:
+        """By the recogniser's own matches."""
+        cases = self._cases
+        matched = cases.matched(pattern)
+        evidence = min(contrast.of_set(label, flags) for flags in (matched, *cases.doubts(pattern)))
+        choices = sum(
+            cases.type_cost + STEP_COST + ABSENCE_COST * s.absent for s in pattern.steps if not s.required
         )
-        margin = evidence - self._root_cost - self._class_cost - sum(costs)
-        return Candidate(pattern, label, matched, evidence, margin)
+        cost = choices + sum(step.bound_cost for step in pattern.steps) + self._class_cost
+        if not self._steered:
+            sets = np.array([cases.flags(cases.rows_of(event.selector).groups) for event in pattern.events])
+            cost += max(self._root_cost, contrast.of_sets(label, sets).max())
+        return Candidate(pattern, label, matched, evidence, evidence - cost)
 
     def _refitted(self, pattern: Pattern, own: Contrast) -> Pattern:
         for place in reversed(range(len(pattern.steps))):
@@ -194,7 +203,7 @@ def allowance(margins: Floats) -> tuple[float, float]:
     Hochberg, 1995): where much is real, less is asked of each.
     """
     ranked = -np.sort(-margins, axis=None)
-    relief = np.log(np.arange(1, len(ranked) + 1)) * RELIEF
+    relief = np.log(np.arange(1, len(ranked) + 1))
     passing = np.flatnonzero(ranked + relief > 0)
     return (float(relief[passing[-1]]), float((ranked + relief).max())) if len(passing) else (0.0, 0.0)
 

@@ -1,30 +1,28 @@
 """The labelled sequences that the search learns from, indexed for the kernels."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cache
 from math import ceil, floor, log
 
 import numpy as np
-import polars as pl
 
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.logs.ordering import order_by, run_starts
 from chronoc.mining.discriminating.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import FAR, LEAST_CASES, Scene
 from chronoc.mining.steering import Steering
+from chronoc.mining.surprise.terrain import _grouped as grouped
 from chronoc.model import Selector
 from chronoc.progress import notes
-from chronoc.recognition.cells import EMPTY
-from chronoc.recognition.domains import key_codes
 from chronoc.recognition.index import Rows
 from chronoc.recognition.recognizer import Recognizer
 
 MOST_CASES = 3_000
-MOST_ROWS = 150_000
-"""Past either limit, the search looks at a sample of the sequences."""
+MOST_WORK = 20_000_000
+"""Rows times types. Past either limit, the search looks at a sample of the sequences."""
+MOST_ROWS = 500_000
 FEWEST_OF_A_CLASS = 20
 MOST_TYPES = 400
 """Past this, only the types that the most sequences have are timed. The others may still be counted."""
@@ -38,14 +36,18 @@ class Cases:
     """
 
     def __init__(self, whole: EventLog, classes: Classes, steering: Steering, closed: bool) -> None:
-        chosen = sample_of(whole, classes, MOST_CASES, MOST_ROWS)
+        most_rows = min(MOST_WORK // min(max(len(whole.types), 1), MOST_TYPES), MOST_ROWS)
+        chosen = sample_of(whole, classes, MOST_CASES, most_rows)
         if len(chosen) < sum(classes.sizes):
             notes.info(f"searching a sample of {len(chosen):,} sequences; figures are for all of them")
         self.labels: Int32s = classes.codes[chosen]
-        self.log, case_of = _grouped(whole, chosen, steering.same)
+        part, sequence_of = grouped(whole.take(_rows_in(whole, chosen)), steering.same)
+        case_of = np.searchsorted(chosen, sequence_of).astype(np.int32)
+        self.types, self.counts = _counts(part, case_of, len(chosen), steering)
+        self.log = _shortened(part, case_of, 2 * most_rows)
         self.recognizer = Recognizer(self.log, closed)
         self._closed = Recognizer(self.log, closed=True)
-        self.types, self.counts = _counts(self.log, case_of, len(chosen), steering)
+        self._hidden_from = None if classes.hidden_from is None else classes.hidden_from[sequence_of]
         self.type_cost = log(max(len(self.types), 2))
         index = self.recognizer.domains.index
         index.add(self.types[:MOST_TYPES])
@@ -74,8 +76,19 @@ class Cases:
         flags[self.scene.case_of[groups]] = True
         return flags
 
-    def matched_if_closed(self, pattern: Pattern) -> Flags:
-        return self.flags(self._closed.find(pattern.chronicle(self.log.clock), "first").sequences)
+    def doubts(self, pattern: Pattern) -> Iterator[Flags]:
+        """The cases that would hold a pattern, were its absence judged otherwise at the ends of sequences.
+
+        It has to speak for its class in each reading. If not, it has only learnt how near to the log's edge
+        the class lies, or that the class has had its rows hidden.
+        """
+        for step in pattern.steps:
+            if step.absent:
+                yield self.flags(self._closed.find(pattern.chronicle(self.log.clock), "first").sequences)
+                if self._hidden_from is not None:
+                    rows = self.rows(pattern, step.parent)
+                    ends = self.log.dates[rows.positions] + step.high
+                    yield self.flags(rows.groups[ends < self._hidden_from[rows.groups]])
 
     def _matched(self, pattern: Pattern) -> Flags:
         """The cases that hold a pattern."""
@@ -86,13 +99,13 @@ class Cases:
         chronicle, domains = pattern.chronicle(self.log.clock), self.recognizer.domains
         place = chronicle.positions[event]
         if len(chronicle.events) == 1 and not chronicle.counts:
-            return domains.rows(chronicle.events[place].selector)
+            return self.rows_of(chronicle.events[place].selector)
         found = self.recognizer.each(chronicle, event)
         rows = Rows(found.sequences, found.dates[place] - domains.index.origin, found.positions[place].copy())
         return rows.at(order_by(rows.groups, rows.dates))
 
-    def rows_of(self, type_: str) -> Rows:
-        return self.recognizer.domains.rows(Selector((type_,)))
+    def rows_of(self, selector: Selector) -> Rows:
+        return self.recognizer.domains.rows(selector)
 
 
 def sample_of(log: EventLog, classes: Classes, most_cases: int, most_rows: int) -> Int64s:
@@ -107,16 +120,19 @@ def sample_of(log: EventLog, classes: Classes, most_cases: int, most_rows: int) 
     )
 
 
-def _grouped(log: EventLog, chosen: Int64s, same: tuple[str, ...]) -> tuple[EventLog, Int32s]:
-    """The chosen sequences as a log with a sequence for each key, and the case of each of those."""
-    case_of = np.full(len(log.sequences), -1, np.int32)
-    case_of[chosen] = np.arange(len(chosen))
-    positions = np.flatnonzero(case_of[log.sequences.codes] >= 0).astype(np.int32)
-    [keys] = key_codes(log, [(Rows(log.sequences.codes[positions], log.dates[positions], positions), same)])
-    part = log.take(positions[keys != EMPTY])
-    _, firsts, groups = np.unique(keys[keys != EMPTY], return_index=True, return_inverse=True)
-    sequences = Labels(groups.astype(np.int32), pl.Series(np.arange(len(firsts))).cast(pl.String))
-    return replace(part, sequences=sequences), case_of[part.sequences.codes[firsts]]
+def _rows_in(log: EventLog, sequences: Int64s) -> Int32s:
+    return np.flatnonzero(np.isin(log.sequences.codes, sequences)).astype(np.int32)
+
+
+def _shortened(log: EventLog, case_of: Int32s, most_rows: int) -> EventLog:
+    """A log in order, with only the first rows of each case if even a few cases are too long to scan."""
+    if len(log) <= most_rows:
+        return log
+    starts = run_starts(case_of[log.sequences.codes])
+    each = most_rows // len(starts)
+    notes.warning(f"the sequences are long, so delays are searched for in the first {each:,} rows of each")
+    places = np.arange(len(log)) - np.repeat(starts, np.diff(starts, append=len(log)))
+    return log.take(np.flatnonzero(places < each).astype(np.int32))
 
 
 def _counts(log: EventLog, case_of: Int32s, cases: int, steering: Steering) -> tuple[list[str], Int32s]:

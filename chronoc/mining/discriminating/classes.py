@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.errors import LogError, OptionError, suggestion
-from chronoc.jit import Int32s
+from chronoc.jit import Int32s, Int64s
 from chronoc.logs.columns import usual
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labelling import as_text_or_whole, labels_of
@@ -30,10 +30,14 @@ _LABEL_COLUMNS = ("label", "class", "state")
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Sequence s is of class `names[codes[s]]`, or its code is `UNLABELLED`."""
+    """Sequence s is of class `names[codes[s]]`, or its code is `UNLABELLED`.
+
+    Where an event gave the classes, the sequence's rows are hidden from the date `hidden_from[s]` on.
+    """
 
     codes: Int32s
     names: tuple[str, ...]
+    hidden_from: Int64s | None = None
 
     @classmethod
     def of(cls, labels: pl.Series) -> "Classes":
@@ -156,7 +160,8 @@ def _from_events(log: EventLog, types: Sequence[str]) -> tuple[EventLog, Classes
     hidden_from[marked] = log.dates[firsts]
     labels = pl.repeat(f"no {' or '.join(types)}", len(log.sequences), dtype=pl.String, eager=True)
     shown = np.flatnonzero(log.dates < hidden_from[log.sequences.codes]).astype(np.int32)
-    return log.take(shown), Classes.of(labels.scatter(marked, log.types.text(firsts.astype(np.int32))))
+    classes = Classes.of(labels.scatter(marked, log.types.text(firsts.astype(np.int32))))
+    return log.take(shown), replace(classes, hidden_from=hidden_from)
 
 
 def _some(names: pl.Series) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chronoc.jit import Flags
+from chronoc.jit import Flags, Int64s
 from chronoc.solving.solver import Budget, new_model, solve
 
 EFFORT = 0.05
@@ -13,8 +13,7 @@ PRICE = 0.05
 def cover(matched: Flags, members: Flags) -> list[int]:
     """The rows of `matched[chronicle, case]` that maximise the members covered, less the others covered.
 
-    Each row chosen costs `PRICE`, and at least one is. Where the class is the smaller side, each of the
-    others counts for less, by the root of the ratio, so that a rare class is covered too.
+    Each row chosen costs `PRICE`, and at least one is.
     """
     if len(matched) < 2:
         return list(range(len(matched)))
@@ -36,7 +35,11 @@ def cover(matched: Flags, members: Flags) -> list[int]:
     return [row for row, taken in enumerate(answer.values(chosen)) if taken]
 
 
-def gains_of(members: Flags) -> np.typing.NDArray[np.int64]:
-    """What covering each case is worth, in hundredths of a member."""
+def gains_of(members: Flags) -> Int64s:
+    """What covering each case is worth, in hundredths of a member.
+
+    The others together count as much as the members, so that matching everything is worth nothing. Where
+    they outnumber the members, they count for more, so that a rare class's chronicles stay precise.
+    """
     ratio = members.sum() / max((~members).sum(), 1)
-    return np.where(members, 100, -max(round(100 * min(ratio, 1) ** 0.5), 1))
+    return np.where(members, 100, -max(round(100 * max(ratio, min(ratio, 1) ** 0.5)), 1))

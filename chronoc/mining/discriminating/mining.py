@@ -1,16 +1,16 @@
 """`mine --label`: search, weigh, choose a core for each class, and give the recogniser's figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from chronoc.errors import LimitError, LogError
-from chronoc.jit import Flags, Int32s
+from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import run_starts
 from chronoc.mining.discriminating.cases import Cases, sample_of
 from chronoc.mining.discriminating.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.contrast import Contrast
@@ -21,14 +21,17 @@ from chronoc.mining.discriminating.weighing import Weights, weigh
 from chronoc.mining.discriminating.wording import worded
 from chronoc.mining.findings import Finding
 from chronoc.mining.steering import Steering
+from chronoc.model import Chronicle
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Recognizer
 
 MOST_CLASSES = 200
 MOST_WEIGHED = 10_000
 """The sequences that the weights are fitted on."""
-RIDGE = 1.0
-LASSO = 0.2
+RIDGE = 1.5
+LASSO = 0.3
+FAINT = 0.1
+"""A chronicle whose votes are all below this share of the greatest is left out."""
 _STEPS = 300
 
 
@@ -42,45 +45,43 @@ class Discrimination(NamedTuple):
 
 def discriminate(log: EventLog, classes: Classes, steering: Steering, closed: bool = False) -> Discrimination:
     _check(classes)
-    names, size = classes.names, len(classes.names)
-    cases = Cases(log, classes, steering, closed)
-    candidates = search(cases, size, steering)
-    recognizer = Recognizer(log, closed)
+    names = classes.names
+    candidates = search(Cases(log, classes, steering, closed), len(names), steering)
     chronicles = [worded(candidate.pattern, log.clock, steering) for candidate in candidates]
-    recognizer.prepare(chronicles)
-    matched, counts = np.zeros((len(chronicles), len(log.sequences)), np.bool_), []
-    for flags, chronicle in zip(matched, chronicles, strict=True):
-        matches = recognizer.find(chronicle).folded()
-        flags[matches.sequences] = True
-        counts.append((len(matches), len(run_starts(matches.sequences))))
-    least = steering.min_count or 1, steering.least_sequences(len(log.sequences))
-    rows = np.flatnonzero([count >= least[0] and sequences >= least[1] for count, sequences in counts])
+    matched, counts = _recognised(chronicles, Recognizer(log, closed))
+    spread = matched.sum(axis=1)
+    frequent = (counts >= (steering.min_count or 1)) & (
+        spread >= steering.least_sequences(len(log.sequences))
+    )
 
-    weighed = sample_of(log, classes, MOST_WEIGHED, len(log))
-    sample, labels, trust = matched[:, weighed], classes.codes[weighed], trust_in(candidates)
-    weights = weigh(sample[rows], labels, size, trust[rows], RIDGE, LASSO, _STEPS)
-    votes = _rounded(weights.votes)
-    rows, votes = rows[votes.any(axis=1)], votes[votes.any(axis=1)]
-    contrast = Contrast.of(np.eye(size)[labels])
-    evidence = np.array([contrast.of_sets(label, sample[rows]) for label in range(size)]).T
-    signals = evidence.argmax(axis=1)
-    ranked = _ranked(sample[rows], labels, signals, trust[rows])[: steering.top]
-    if len(ranked) < len(rows):
-        chosen = rows[[place for place, _, _ in ranked]]
-        weights = weigh(sample[chosen], labels, size, trust[chosen], RIDGE, LASSO, _STEPS)
-        votes[[place for place, _, _ in ranked]] = _rounded(weights.votes)
+    sample = sample_of(log, classes, MOST_WEIGHED, len(log))
+    panel = _Panel(matched[:, sample], classes.codes[sample], len(names), trust_in(candidates))
+    heard = np.flatnonzero(frequent)
+    loudness = np.abs(_rounded(panel.weights(heard).votes)).max(axis=1)
+    ranked = panel.ranked(heard[loudness > FAINT * loudness.max(initial=0)])[: steering.top]
+    rows = np.array([place.row for place in ranked], np.int64)
+    weights = panel.weights(rows)
 
     findings = []
-    for place, score, core in ranked:
-        row, label = rows[place], int(signals[place])
-        own = _by_state(names, votes[place], first=label)
-        chronicle = replace(chronicles[row], signals=(names[label],), weights=own)
+    for (row, label, score, core), votes in zip(ranked, _rounded(weights.votes), strict=True):
+        chronicle = replace(chronicles[row], signals=(names[label],), weights=_by_state(names, votes, label))
         figures = _figures(matched[row], classes.codes, label) | {"core": core}
-        findings.append(Finding(chronicle, *counts[row], score, figures))
+        findings.append(Finding(chronicle, int(counts[row]), int(spread[row]), score, figures))
     if not findings:
         notes.warning("nothing tells the classes apart better than chance")
-    unmatched = ~sample[rows[[place for place, _, _ in ranked]]].any(axis=0)
-    return Discrimination(findings, names[_default(weights, labels[unmatched])], _priors(names, weights))
+    unmatched = panel.labels[~panel.matched[rows].any(axis=0)]
+    return Discrimination(findings, names[_default(weights, unmatched)], _priors(names, weights))
+
+
+def _recognised(chronicles: Sequence[Chronicle], recognizer: Recognizer) -> tuple[Flags, Int64s]:
+    """For each chronicle, which sequences match, and its number of matches."""
+    recognizer.prepare(chronicles)
+    matched = np.zeros((len(chronicles), len(recognizer.log.sequences)), np.bool_)
+    counts = np.zeros(len(chronicles), np.int64)
+    for row, chronicle in enumerate(chronicles):
+        matches = recognizer.find(chronicle).folded()
+        matched[row, matches.sequences], counts[row] = True, len(matches)
+    return matched, counts
 
 
 def _check(classes: Classes) -> None:
@@ -98,27 +99,48 @@ def _check(classes: Classes) -> None:
         )
 
 
-def _ranked(
-    matched: Flags, labels: Int32s, signals: np.typing.NDArray[np.intp], trust: Floats
-) -> list[tuple[int, float, bool]]:
-    """Each row with its score and whether it is in its class's core: the cores, then the rest.
+class _Place(NamedTuple):
+    """`score` is the evidence for the class `label` in the cases that no row above, of that class, matches."""
 
-    The score is the evidence in the cases that no row above it, of its class, matches.
-    """
-    cores, others = [], []
-    for label in np.unique(signals):
-        own, members = np.flatnonzero(signals == label), labels == label
-        core = set(own[cover(matched[own], members)].tolist())
-        left = np.ones(len(labels), np.bool_)
-        for rows, ranked in ((sorted(core), cores), (sorted(set(own.tolist()) - core), others)):
+    row: int
+    label: int
+    score: float
+    core: bool
+
+
+class _Panel(NamedTuple):
+    """The candidates, as the rows of `matched`, on the cases that settle their weights and their order."""
+
+    matched: Flags
+    labels: Int32s
+    classes: int
+    trust: Floats
+
+    def weights(self, rows: Int64s) -> Weights:
+        return weigh(self.matched[rows], self.labels, self.classes, self.trust[rows], RIDGE, LASSO, _STEPS)
+
+    def ranked(self, rows: Int64s) -> list[_Place]:
+        """The core of every class, then the rest."""
+        contrast = Contrast.of(np.eye(self.classes)[self.labels])
+        signals = np.argmax(
+            [contrast.of_sets(label, self.matched[rows]) for label in range(self.classes)], axis=0
+        )
+        places = [
+            place for label in range(self.classes) for place in self._places(rows[signals == label], label)
+        ]
+        places.sort(key=lambda place: (not place.core, -place.score))
+        scores = accumulate((place.score for place in places), min)
+        return [place._replace(score=score) for place, score in zip(places, scores, strict=True)]
+
+    def _places(self, own: Int64s, label: int) -> Iterator[_Place]:
+        members, left = self.labels == label, np.ones(len(self.labels), np.bool_)
+        core = own[cover(self.matched[own], members)].tolist()
+        for rows in (core[:], [row for row in own.tolist() if row not in core]):
             while rows:
-                scores = _evidence(matched[rows][:, left], members[left]) * trust[rows]
+                scores = _evidence(self.matched[rows][:, left], members[left]) * self.trust[rows]
                 row = rows.pop(int(np.argmax(scores)))
-                ranked.append((row, float(scores.max()), row in core))
-                left &= ~(matched[row] & members)
-    ranked = [entry for part in (cores, others) for entry in sorted(part, key=lambda entry: -entry[1])]
-    scores = np.minimum.accumulate([score for _, score, _ in ranked])
-    return [(row, float(score), core) for (row, _, core), score in zip(ranked, scores, strict=True)]
+                yield _Place(row, label, float(scores.max()), row in core)
+                left &= ~(self.matched[row] & members)
 
 
 def _evidence(sets: Flags, members: Flags) -> Floats:

@@ -230,15 +230,20 @@ def _choose(
         first_cost = BOUND_COST * (first > 0 and not 0 <= edges[first] <= 1)
         for label in range(labels + 1):
             along[label] = 0.0
+        size = -1.0
         for inner in range(bins - first):
             last = first + inner if kind == PRESENT else bins - 1 - inner
             for label in range(labels + 1):
                 along[label] += cells[kind, first, last, label]
                 running[last, label] += along[label]
                 cells[kind, first, last, label] = 0.0
-            cost = first_cost + BOUND_COST * (last < bins - 1 and not 0 <= edges[last + 1] <= 1)
-            size = running[last, labels]
-            for label in range(labels if size >= LEAST_CASES else 0):
+            last_cost = BOUND_COST * (last < bins - 1 and not 0 <= edges[last + 1] <= 1)
+            # A neighbour with the same cases has been scored already, at no greater cost.
+            repeated = (last_cost > 0 and size == running[last, labels]) or (
+                first_cost > 0 and along[labels] == 0
+            )
+            size, cost = running[last, labels], first_cost + last_cost
+            for label in range(0 if repeated or size < LEAST_CASES else labels):
                 if running[last, label] > 0:
                     score = _evidence(rates, label, cases, size, running[last, label]) - cost
                     if score > best.score[type_, kind, label]:

@@ -16,7 +16,7 @@ from chronoc.mining.steering import Steering
 from chronoc.progress import stage
 
 ROUNDS = 5
-COUNTS_A_ROUND = 8
+COUNTS_A_ROUND = 16
 TREES_A_ROUND = 4
 """For each class."""
 TRIES_A_ROUND = 6
@@ -30,7 +30,6 @@ SEARCH_RIDGE = 3.0
 """Strong, so that each class keeps looking for other signs than its first."""
 ABSENCE_TRUST = 0.6
 SLACK = 2.0
-LENIENCE = 0.0
 
 
 def search(cases: Cases, classes: int, steering: Steering) -> list[Candidate]:
@@ -48,9 +47,13 @@ def search(cases: Cases, classes: int, steering: Steering) -> list[Candidate]:
             count_relief, count_surety = allowance(np.array([c.margin for own in distinct for c in own]))
             step_relief, step_surety = allowance(steps.score)
             for label in range(classes):
-                _admit(counts[label], count_relief + LENIENCE, COUNTS_A_ROUND, least, kept)
+                _admit(counts[label], count_relief, COUNTS_A_ROUND, least, kept)
                 seeds = islice(_varied(proposer.seeds(steps, label), step_relief), TRIES_A_ROUND)
-                trees = (proposer.developed(seed, margin, contrast, label) for seed, margin in seeds)
+                trees = sorted(
+                    (proposer.developed(s, contrast, label) for s in seeds), key=lambda c: -c.margin
+                )
+                if trees and not known and trees[0].margin > SURE:
+                    trees[0] = proposer.polished(trees[0], contrast)
                 _admit(trees, step_relief, TREES_A_ROUND, least, kept)
                 advance(1)
             if not known and max(count_surety, step_surety, *(c.margin for c in kept)) < SURE:
@@ -70,7 +73,7 @@ def trust_in(candidates: Sequence[Candidate]) -> Floats:
     return np.sqrt(np.clip(shares, 0, 1)) * np.where(absences, ABSENCE_TRUST, 1)
 
 
-def _varied(seeds: Iterable[tuple[Pattern, float]], relief: float) -> Iterable[tuple[Pattern, float]]:
+def _varied(seeds: Iterable[tuple[Pattern, float]], relief: float) -> Iterable[Pattern]:
     """The hopeful seeds, without a second of the same types, a third to one type, or an absence twice."""
     seen: list[list[str]] = []
     absences: set[str] = set()
@@ -83,7 +86,7 @@ def _varied(seeds: Iterable[tuple[Pattern, float]], relief: float) -> Iterable[t
         if not crowded and (not absent & absences if absent else types not in seen):
             seen.append(types)
             absences |= absent
-            yield seed, margin
+            yield seed
 
 
 def _admit(

@@ -1,0 +1,97 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+import chronoc
+from chronoc.mining.discriminating import cover, scanning, separating
+from chronoc.mining.discriminating.bounds import fitted
+from chronoc.mining.discriminating.cases import Cases
+from chronoc.mining.discriminating.classes import labelled
+from chronoc.mining.discriminating.contrast import Contrast
+from chronoc.mining.discriminating.patterns import Pattern
+from chronoc.mining.discriminating.weighing import weigh
+from chronoc.mining.steering import Steering
+from tests.naive import discriminating as naive
+
+SEQUENCES, SPAN = 14, 6
+
+
+def random_cases(seed):
+    """So few distinct delays that each has a bin of its own, which makes the scan exact."""
+    rng = np.random.default_rng(seed)
+    histories = [
+        [(rng.choice(["A", "B"]), int(rng.integers(SPAN))) for _ in range(4)] for _ in range(SEQUENCES)
+    ]
+    rows = [
+        {"sequence": n, "time": d, "event": str(t), "label": n % 2}
+        for n, h in enumerate(histories)
+        for t, d in h
+    ]
+    cases = Cases(*labelled(chronoc.read_log(rows, since=-3, until=SPAN + 3), "label", []), Steering(), False)
+    return histories, cases, Contrast.of(np.eye(2)[cases.labels])
+
+
+def score(histories, cases, anchor, type_, low, high, absent):
+    matched = np.array([naive.holds(h, anchor, type_, low, high, absent, (-3, SPAN + 2)) for h in histories])
+    members = cases.labels == 0
+    if matched.sum() < 2 or members[matched].mean() <= 0.5:
+        return 0
+    cost = Pattern.of_type(anchor).grown("0", type_, low, high, absent).steps[0].bound_cost
+    return max(naive.half_g_statistic(matched, members) - cost, 0)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_scan_scores_its_interval_rightly_and_misses_no_free_one(seed):
+    histories, cases, contrast = random_cases(seed)
+    for anchor in cases.types:
+        best = scanning.scan(
+            cases.rows(Pattern.of_type(anchor), "0"), cases.scene, contrast.residuals, contrast.rates
+        )
+        for (place, type_), kind in product(enumerate(cases.types), (scanning.PRESENT, scanning.ABSENT)):
+            found, low, high = (column[place, kind, 0] for column in best)
+            if found > 0.01:
+                assert found == pytest.approx(
+                    score(histories, cases, anchor, type_, low, high, kind), abs=0.05
+                )
+            for ends in [(0, 0), (0, scanning.FAR), (1, scanning.FAR), (-scanning.FAR, -1)]:
+                assert found >= score(histories, cases, anchor, type_, *ends, kind) - 0.05
+
+
+@pytest.mark.parametrize(("seed", "absent"), list(product(range(10), (False, True))))
+def test_no_other_upper_bound_beats_the_fitted_one(seed, absent):
+    histories, cases, contrast = random_cases(seed)
+    pattern = Pattern.of_type("A").grown("0", "B", 0, 2, absent)
+    [step] = fitted(pattern, pattern.steps[0], cases, contrast, 0).steps
+    scores = [
+        score(histories, cases, "A", "B", step.low, high, absent) for high in (step.high, *range(step.low, 9))
+    ]
+    assert scores[0] >= max(scores) - 0.05
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_solver_finds_the_best_limits_and_the_best_cover(seed):
+    rng = np.random.default_rng(seed)
+    members = np.arange(12) < 5
+    gains = cover.gains_of(members)
+    needs, case_of = rng.integers(0, 6, (20, 3)), np.sort(rng.integers(0, 12, 20))
+    limits = separating.best_limits(needs, case_of, gains, [3, 3, 3])
+    assert naive.gain_of_limits(needs, case_of, gains, limits) == naive.best_gain_of_limits(
+        needs, case_of, gains
+    )
+    matched, price = rng.random((6, 12)) < 0.3, round(100 * cover.PRICE * 5)
+    chosen = cover.cover(matched, members)
+    assert naive.worth_of_cover(matched, gains, price, chosen) == naive.best_worth_of_cover(
+        matched, gains, price
+    )
+
+
+def test_weights_equal_scikit_learns():
+    linear = pytest.importorskip("sklearn.linear_model")
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 3, 90)
+    matched = rng.random((8, 90)) < rng.random((8, 3))[:, labels]
+    theirs = linear.LogisticRegression(C=0.5, tol=1e-8).fit(matched.T, labels).predict_proba(matched.T)
+    assert weigh(matched, labels, 3, np.ones(8), 2, 0, 300).chances(matched) == pytest.approx(
+        theirs, abs=1e-3
+    )
