@@ -44,7 +44,7 @@ def events(size, first=0, new_keys=False):
         {
             "time": dates,
             "event": TYPES.gather(random.integers(0, len(TYPES), size)),
-            "sequence": "device" + pl.Series(devices).cast(pl.String),
+            "sequence": "device" + pl.Series(devices).cast(pl.String) + ".example" * new_keys,
             "port": random.integers(0, 2, size),
         }
     )
@@ -118,7 +118,8 @@ def _one_delay(sink, records, first):
 
 def memory(size=100_000_000, batch=100_000):
     header("Events", "Devices seen", "Matches", "Rows held", "Peak MB")
-    watcher, matches = chronoc.watch(spec_of(CHAIN | {"cooldown": 5000})), 0
+    # The key is the device again, so that ever-new text is held as an attribute too.
+    watcher, matches = chronoc.watch(spec_of(CHAIN | {"same": ["sequence"], "cooldown": 5000})), 0
     for done in range(batch, size + 1, batch):
         matches += watcher.push(events(batch, done - batch, new_keys=True)).counts["match"]
         if done % (size // 5) == 0 or done == size // 20:

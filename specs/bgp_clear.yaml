@@ -4,12 +4,17 @@ version: 1
 log: {pattern: cisco}
 chronicles:
   bgp_clear:
-    description: A session is cleared on this router, and comes back. One clear resets every neighbour.
-    signals: bgp_reset
+    description: Sessions are cleared on this router. One command logs a line for every neighbour.
+    signals: bgp_cleared
     events:
       cleared: {type: ROUTING-BGP-5-ADJCHANGE+Down, where: {message: {matches: User clear requested}}}
-      restored: ROUTING-BGP-5-ADJCHANGE+Up
-    compare: [restored.neighbor == cleared.neighbor]
-    constraints:
-      - cleared -> restored in (0s, 2min]
-    cooldown: 2min
+    cooldown: 30s
+
+  bgp_not_restored:
+    description: A session that was cleared is still down two minutes later.
+    signals: [bgp_cleared, bgp_down]
+    events:
+      cleared: {type: ROUTING-BGP-5-ADJCHANGE+Down, where: {message: {matches: User clear requested}}}
+    same: [neighbor]
+    absent:
+      - {type: ROUTING-BGP-5-ADJCHANGE+Up, after: cleared, to: cleared + 2min}

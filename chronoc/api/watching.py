@@ -12,7 +12,7 @@ import numpy as np
 
 from chronoc.api.choosing import Names, chosen_chronicles
 from chronoc.api.watched import Watched
-from chronoc.errors import OptionError, require_choice, suggestion
+from chronoc.errors import LogError, OptionError, require_choice, suggestion
 from chronoc.logs.batches import BatchReader
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
@@ -113,7 +113,7 @@ class Watcher:
 
     def push(self, rows: Any) -> Watched:
         """Take the next rows, as a data frame, a list of events or an `EventLog`."""
-        return Watched(self._take([self._reader.frame(rows)]))
+        return Watched(self._take([self._reader.frame(rows)], unattended=False))
 
     def wait(self, silence: DelayLike) -> Watched:
         """Move time on to this long after the latest date, as when the source has been quiet."""
@@ -153,7 +153,9 @@ class Watcher:
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         _check_distinct(log, target, self._checkpoint)
         _load_kernels(self._stream.rules.select)
-        feed = feed_of(log, follow, self._options, self._attributes, self._restored.get("input", {}))
+        # Live dates with no year are of this one, which decides whether there is a 29 February.
+        options: LogOptions = {"year": time.localtime().tm_year if wall_clock else None, **self._options}
+        feed = feed_of(log, follow, options, self._attributes, self._restored.get("input", {}))
         with closing(feed), closing(Journal(target, self._restored.get("output"))) as journal:
             ended = yield from self._run(feed, journal, wall_clock, stop)
             state = self._state(feed.state()) if self._checkpoint else None
@@ -200,13 +202,19 @@ class Watcher:
         if self._is_closed:
             raise OptionError("this stream is closed. Call watch again for another.")
 
-    def _take(self, logs: list[EventLog]) -> list[Round]:
+    def _take(self, logs: list[EventLog], unattended: bool = True) -> list[Round]:
         self._require_open()
         rounds = []
         for log in filter(len, logs):
             self._look_over(log)
             self.rows += len(log)
-            rounds += self._stream.push(log)
+            try:
+                rounds += self._stream.push(log)
+            except LogError as error:
+                if not unattended:
+                    raise
+                [first] = log.row_numbers(np.zeros(1, np.int32))
+                notes.warning(f"skipped {len(log):,} of the rows, from row {first:,}: {error}")
         return rounds
 
     def _look_over(self, log: EventLog) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from chronoc.cli.log_options import reads_logs
+from chronoc.errors import OptionError
 
 if TYPE_CHECKING:
     from chronoc.api.watched import Watched
@@ -68,6 +69,10 @@ def watch(
     **log_options: Any,
 ) -> None:
     """Report matches in a live stream as soon as they are certain."""
+    if output and output.suffix.lower() in (".csv", ".parquet", ".yaml", ".yml"):
+        raise OptionError(
+            f"watch writes JSON lines, which {output} would not be taken for. End it in .jsonl."
+        )
     with _stop_at_signals() as stop:
         from chronoc.api import watching
 
@@ -126,3 +131,5 @@ def _show(watcher: "Watcher", steps: Iterator["Watched"]) -> None:
             if time.monotonic() - drawn_at > _REDRAW_SECONDS:
                 live.refresh()
                 drawn_at = time.monotonic()
+    if not live.console.is_terminal:
+        print()

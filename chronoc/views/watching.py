@@ -26,7 +26,7 @@ _STYLES = {"match": "bold", "late": "yellow", "forecast": "dim", "repeats": "dim
 def listing(lines: pl.Series) -> RenderableType:
     shown = [sentence(json.loads(text)) for text in lines.head(LISTED)]
     if len(lines) > LISTED:
-        shown.append(line(f"... and {len(lines) - LISTED:,} more"))
+        shown.append(line(f"... and {len(lines) - LISTED:,} more, which JSON lines list"))
     return Group(*shown) if shown else line("no records")
 
 

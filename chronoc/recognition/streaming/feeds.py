@@ -10,6 +10,7 @@ import numpy as np
 
 from chronoc.errors import OptionError
 from chronoc.logs.batches import BatchReader
+from chronoc.logs.content import Content
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.ordering import stable_order
 from chronoc.logs.reading import as_log
@@ -45,6 +46,8 @@ def feed_of(
     """`state` is that of an earlier run's feed, or is empty."""
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
     if names == ["-"]:
+        if sys.stdin.isatty():
+            notes.info("reading events from the keyboard. Name a LOG, or pipe one in; Ctrl-D ends.")
         return Lines(Pipe(sys.stdin.fileno()), "stdin", options, attributes, state)
     paths = [path for name in names for path in paths_of(name)]
     if len(paths) == 1 and not paths[0].is_file():
@@ -57,7 +60,8 @@ def feed_of(
 def _can_grow(path: Path, options: LogOptions) -> bool:
     ending = path.suffix.lower()[1:]
     reader = READERS.get(options.get("input_format") or ending)
-    return ending != "gz" and reader in (None, "delimited", "json_lines")
+    is_one_array = ending == "json" and Content.of_file(path).head.lstrip().startswith("[")
+    return ending != "gz" and reader in (None, "delimited", "json_lines") and not is_one_array
 
 
 def live_reader(options: LogOptions, name: str, attributes: Collection[str]) -> BatchReader:

@@ -16,7 +16,7 @@ from chronoc.progress import notes
 
 CHUNK = 4 * 2**20
 """The most bytes in a batch. A whole file is always cut at the same places, so it gives the same output."""
-PATIENCE = 0.01
+PATIENCE = 0.015
 """The seconds for which a quiet source is awaited."""
 _PIPE = 2**20
 _MARK = 1024

@@ -155,7 +155,7 @@ class Forecaster:
         stages = dict.fromkeys(stage for seen, _, following in steps for stage in (seen, following))
         chosen: Selection = "all" if select == "all" else "disjoint"
         self.trackers = {stage: Tracker(_part(chronicle, stage), chosen, closed) for stage in stages}
-        self.steps = []
+        self._closed, self.steps = closed, []
         for seen, event, following in steps:
             part = self.trackers[seen].chronicle
             shared = seen if select == "all" else (_in_time_order(chronicle, seen)[0],)
@@ -168,8 +168,10 @@ class Forecaster:
             tracker.push(log)
 
     def advance(self, now: Fraction, last: bool) -> Iterator[Records]:
-        """What became of forecasts by `now`. If it is the `last` date, those not yet due stay open."""
+        """What became of forecasts by `now`. At the `last` date, only a closed log ends them all."""
         found = {stage: it.close() if last else it.advance(now) for stage, it in self.trackers.items()}
+        if last and self._closed:
+            now += 1 + max((it.horizon.back for it in self.trackers.values()), default=0)
         for step in self.steps:
             yield from step.update(found[step.seen], found[step.following], now)
 

@@ -6,9 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from chronoc.errors import OptionError
+from chronoc.jit import Int64s, on_threads
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.model import Chronicle, Interval
+from chronoc.model import Chronicle, Interval, parse_delay
 from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Selection
@@ -18,7 +20,7 @@ from chronoc.recognition.streaming.horizon import horizon_of
 from chronoc.recognition.streaming.incidents import Incidents
 from chronoc.recognition.streaming.records import Records, of_late_rows, of_matches
 from chronoc.recognition.streaming.tracker import Tracker
-from chronoc.recognition.streaming.watermark import Verdict, Watermark
+from chronoc.recognition.streaming.watermark import MAJORITY, Verdict, Watermark
 
 Round = list[Records]
 """Records whose dates are on one clock."""
@@ -106,9 +108,12 @@ class Stream:
         """Move time on, to this long after the latest date."""
         if self.clock is None or self.watermark is None or self.watermark.latest is None:
             return []
-        self.watermark.move_to(
-            self.watermark.latest + self.clock.ticks(silence, "--wall-clock") * self.clock.tick
-        )
+        if parse_delay(silence).timed and not self.clock.timed and self.clock.unit is None:
+            raise OptionError(
+                "the wall clock cannot move dates that are plain numbers."
+                " Say what 1 means in the log, with --unit s for example."
+            )
+        self.watermark.move_to(self.watermark.latest + self.clock.ticks(silence, "wait") * self.clock.tick)
         return [self._advance(self.watermark.reached, last=False)]
 
     def close(self) -> list[Round]:
@@ -120,10 +125,9 @@ class Stream:
         assert self.watermark is not None
         self._warn(log, verdict)
         records = []
+        if len(verdict.late):
+            records.append(of_late_rows(log.take(verdict.late.astype(np.int32)), verdict.behind))
         if len(verdict.late) or verdict.judged < len(log):
-            records += [of_late_rows(log.take(verdict.late.astype(np.int32)), verdict.behind)] * bool(
-                len(verdict.late)
-            )
             log = _only(log, np.delete(np.arange(verdict.judged), verdict.late))
         if not len(log):
             return records
@@ -133,7 +137,9 @@ class Stream:
 
     def _advance(self, now: Fraction | None, last: bool) -> Round:
         assert now is not None
-        return [records for lane in self.lanes for records in lane.advance(now, last) if records.size]
+        # A lane's own small searches then stay on its thread, which saves handing each over.
+        found = on_threads(lambda lane: list(lane.advance(now, last)), self.lanes)
+        return [records for groups in found for records in groups if records.size]
 
     def _begin_again(self, log: EventLog) -> Round:
         """End the stream whose time was wrong, and begin another with `log`."""
@@ -142,7 +148,8 @@ class Stream:
             f" Time begins again at {_row(log, 0)}, and partial matches are dropped."
         )
         [records], old = self.close(), self.lanes
-        self.lanes, self.watermark = [Lane(it, self.rules) for it in self.rules.chronicles], None
+        self.lanes = [Lane(chronicle, self.rules) for chronicle in self.rules.chronicles]
+        self.watermark = replace(self.rules.watermark(log.clock), support=MAJORITY)
         for before, lane in zip(old, self.lanes, strict=True):
             lane.tracker.memory.finished = before.tracker.memory.finished
         return records
@@ -178,7 +185,7 @@ def _row(log: EventLog, position: int) -> str:
     return f"row {number:,} ({log.clock.plain_date(int(log.dates[position]))})"
 
 
-def _only(log: EventLog, positions: np.ndarray) -> EventLog:
+def _only(log: EventLog, positions: Int64s) -> EventLog:
     """These rows, as if the others had never come."""
     log = log.take(positions.astype(np.int32))
     if not len(log):

@@ -12,7 +12,7 @@ from chronoc.logs.eventlog import EventLog
 
 _NEVER = -(2**63)
 _FAR = 2**62
-_MAJORITY = 100
+MAJORITY = 100
 """This many rows on end, all a leap behind, outvote any number that came before them."""
 
 
@@ -35,7 +35,7 @@ class Watermark:
 
     `latest` is the greatest date that is believed. No row is accepted before `reached`. A row more than
     `max_leap` past `latest` is kept as the `leap`, and moves time only if the next row leaps too.
-    `support` counts the rows since time last leapt, and `dissent` those on end that were a leap behind.
+    `support` counts the rows that were on time, and `dissent` those on end that were a leap behind.
     """
 
     lateness: Fraction
@@ -86,12 +86,12 @@ def _judge(dates: Int64s, reached: int, lateness: int, max_leap: int, state: Int
         step = float(date) - float(now)
         if step > max_leap and leap != _NEVER:
             latest = now = max(min(leap, date), latest)
-            step, support = float(date) - float(now), 1
+            step = float(date) - float(now)
         leap = _NEVER
         if step > max_leap:
             leap, behind[row] = date, -1
         elif step < -max_leap - float(lateness):
-            if dissent >= min(support, _MAJORITY):
+            if dissent >= min(support, MAJORITY):
                 break
             dissent, behind[row] = dissent + 1, now - date if step > -_FAR else _FAR
         elif date < reached or latest - date > lateness:

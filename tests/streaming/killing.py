@@ -1,0 +1,65 @@
+"""Run `chronoc ARGUMENTS` once to its end, and again with a `kill -9` at 20 random moments. Print the kills.
+
+Each run is forked from this process, which has imported chronoc but not used it, to save a second a run.
+"""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from chronoc.api import watching
+from chronoc.cli import main
+from chronoc.jit import read_only
+from chronoc.recognition.streaming import following, watermark
+
+KILLS = 20
+
+
+def started(arguments, output):
+    if process := os.fork():
+        return process
+    sys.argv = ["chronoc", *arguments, "-o", str(output), "--checkpoint", str(output.with_suffix(".state"))]
+    try:
+        main()
+    except SystemExit as ended:
+        os._exit(ended.code or 0)
+    finally:
+        os._exit(1)
+
+
+def start_numba():
+    """Its first kernel takes most of a run's start. This one needs no thread, which a fork would lose."""
+    watermark._judge(read_only(np.zeros(0, np.int64)), 0, 0, 0, np.zeros(4, np.int64), np.zeros(0, np.int64))
+
+
+def size(path):
+    return path.stat().st_size if path.exists() else 0
+
+
+def kill_and_restart(folder, arguments):
+    # Small batches and frequent checkpoints put every step of a run within reach of a kill.
+    following.CHUNK, watching.SAVE_SECONDS = 1_000, 0.0
+    start_numba()
+    steady, killed, random, kills = folder / "steady.jsonl", folder / "killed.jsonl", Random(8), 0
+    assert os.waitpid(started(arguments, steady), 0)[1] == 0
+    for goal in sorted(random.sample(range(size(steady) // 2), KILLS)):
+        process, goal = started(arguments, killed), max(goal, size(killed) + (kills % 4 > 0))
+        while size(killed) < goal and not os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            time.sleep(0.001)
+        time.sleep(random.uniform(0, 0.01))
+        os.kill(process, signal.SIGKILL)
+        kills += os.WIFSIGNALED(os.waitpid(process, 0)[1])
+        if kills % 5 == 0 and size(killed):
+            with killed.open("ab") as file:
+                file.write(b'{"kind":"mat')  # as a kill in the middle of a write leaves it
+    assert os.waitpid(started(arguments, killed), 0)[1] == 0
+    return kills
+
+
+if __name__ == "__main__":
+    print(kill_and_restart(Path(sys.argv[1]), sys.argv[2:]))

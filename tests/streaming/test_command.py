@@ -1,0 +1,113 @@
+"""The command, its checkpoints, and real processes that are stopped and killed."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import chronoc
+from tests.streaming.cases import REPLY, spec_of
+
+ROOT = Path(__file__).parents[2]
+VERSION_1 = Path(__file__).with_name("version_1")
+
+
+def saved(path, spec):
+    path.write_text(json.dumps(spec))
+    return path
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_the_bgp_clears_are_reported_once_each(cli, data):
+    found = records(cli("watch", ROOT / "specs/bgp_clear.yaml", data / "router-syslog").out)
+    routers = [record["sequence"].split(".")[0] for record in found if record["kind"] == "match"]
+    assert routers == ["leaf1", "leaf6", "spine2", "leaf2", "leaf8", "spine1", "spine2", "spine3"]
+    assert sum(record.get("repeats", 0) for record in found) == 408 - 8
+
+
+def test_a_replay_gives_what_recognize_does_and_a_board(cli):
+    spec, log = ROOT / "specs/network.yaml", ROOT / "examples/network.csv"
+    found = records(cli("watch", spec, log, "--no-follow").out)
+    assert len(found) > 100
+    whole = chronoc.recognize(spec, log).to_dict()["chronicles"]
+    assert sorted(json.dumps([r["chronicle"], r["events"]]) for r in found) == sorted(
+        json.dumps([name, match["events"]]) for name in whole for match in whole[name]["occurrences"]
+    )
+    board = cli("watch", spec, log, "--no-follow", "--format", "table").out
+    assert "last match" in board and f"{len(found)} matches" in board
+
+
+def test_a_pipe_gets_matches_and_deadlines_while_it_is_open_and_sigterm_ends_it(tmp_path):
+    spec = spec_of("a b", "a -> b in [1ms, 5s]", absent=[{"type": "X", "from": "a", "to": "b + 50ms"}])
+    options = ["--wall-clock", "--unit", "ms", "--checkpoint", tmp_path / "state"]
+    arguments = [sys.executable, "-m", "chronoc", "watch", saved(tmp_path / "spec.yaml", spec), *options]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b'{"time": 0, "event": "A"}\nnonsense\n{"time": 3, "event": "B"}\n')
+        assert json.loads(process.stdout.readline())["events"]["b"] == {"time": 3, "row": 2}
+        process.terminate()
+        assert process.wait(60) == 0
+    assert json.loads((tmp_path / "state").read_text())["state"]["input"]["reader"]["rows"] == 3
+
+
+def test_a_checkpoint_of_version_1_still_opens(cli, tmp_path):
+    folder = shutil.copytree(VERSION_1, tmp_path / "run")
+    options = [folder / "spec.yaml", folder / "events.csv", "--no-follow", "--forecast", "--lateness", "2s"]
+    cli("watch", *options, "-o", tmp_path / "whole.jsonl")
+    resumed = cli(
+        "watch", *options, "-o", folder / "alerts.jsonl", "--checkpoint", folder / "checkpoint.json"
+    )
+    assert resumed.status == 0 and "going on from" in resumed.err
+    before, after = (records((place / "alerts.jsonl").read_text()) for place in (VERSION_1, folder))
+    assert len(after) > len(before)
+    assert sorted(after, key=repr) == sorted(records((tmp_path / "whole.jsonl").read_text()), key=repr)
+
+
+@pytest.mark.parametrize(
+    ("change", "spec", "option", "message"),
+    [
+        (lambda text: text[:-20], REPLY, [], "is damaged"),
+        (lambda text: text.replace('"date":[0', '"date":[1'), REPLY, [], "is damaged"),
+        (lambda _: "[]", REPLY, [], "is not a checkpoint"),
+        (lambda text: text.replace('"version":1', '"version":7'), REPLY, [], "version 7"),
+        (str, spec_of("a b", "a -> b in [1, 6]"), [], 'another spec: chronicle "c" has changed'),
+        (str, REPLY, ["--select", "all"], "--select was disjoint, and is now all"),
+    ],
+)
+def test_a_wrong_checkpoint_is_refused_and_left_alone(cli, tmp_path, change, spec, option, message):
+    log, state = tmp_path / "events.csv", tmp_path / "state"
+    log.write_text("time,event\n0,A\n")
+    options = [log, "--no-follow", "--checkpoint", state]
+    assert cli("watch", saved(tmp_path / "spec.yaml", REPLY), *options).status == 0
+    state.write_text(text := change(state.read_text()))
+    refused = cli("watch", saved(tmp_path / "spec.yaml", spec), *options, *option)
+    assert (refused.status, message in refused.err, state.read_text()) == (2, True, text)
+
+
+def test_the_log_cannot_be_the_output(cli, tmp_path):
+    log = tmp_path / "events.log"
+    log.write_text("time,event\n0,A\n")
+    assert "named twice" in cli("watch", saved(tmp_path / "spec.yaml", REPLY), log, "-o", log).err
+
+
+def test_twenty_kills_lose_and_repeat_nothing(cli, tmp_path):
+    random, log = Random(1), tmp_path / "events.csv"
+    lines = (
+        f"{n - random.randint(0, 5)},{random.choice('AABBXY')},{random.randint(1, 3)}\n" for n in range(6_000)
+    )
+    log.write_text("time,event,sequence\n" + "".join(lines))
+    spec = spec_of("a b", "a -> b in [1, 9]", absent=[{"type": "X", "from": "b", "to": "b + 4"}], cooldown=6)
+    options = ["watch", saved(tmp_path / "spec.yaml", spec), log, "--no-follow", "--lateness", "3"]
+    driver = [sys.executable, "-m", "tests.streaming.killing", tmp_path, *options]
+    kills = subprocess.run(driver, cwd=ROOT, stdout=subprocess.PIPE, check=True, timeout=300).stdout
+    steady = (tmp_path / "steady.jsonl").read_text()
+    assert int(kills) == 20
+    assert (tmp_path / "killed.jsonl").read_text() == steady
+    assert sorted(steady.splitlines()) == sorted(cli(*options).out.splitlines())
+    assert {record["kind"] for record in records(steady)} == {"match", "repeats", "late"}

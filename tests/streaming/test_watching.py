@@ -1,0 +1,199 @@
+"""When each record comes, and what it says."""
+
+import logging
+
+import numpy as np
+import polars as pl
+import pytest
+
+import chronoc
+from tests.streaming.cases import REPLY, rows, spec_of, steps, told
+
+IDLE = spec_of("login", absent=[{"type": "A", "after": "login", "to": "login + 600"}])
+
+
+def test_a_row_within_the_lateness_counts():
+    assert steps(chronoc.watch(REPLY, lateness=3), "B7", "A5", "X10") == [[], [], [("match", 5, 7)], []]
+
+
+def test_a_later_row_is_reported_and_the_run_goes_on():
+    watcher = chronoc.watch(REPLY)
+    assert watcher.push(rows("B7 A5")).records == [
+        {
+            "kind": "late",
+            "chronicle": None,
+            "sequence": "s",
+            "events": {"late": {"time": 5, "row": 1, "type": "A"}},
+            "behind": 2,
+        }
+    ]
+    [match] = watcher.push(rows("A8 B9")).records
+    assert match["events"] == {"a": {"time": 8, "row": 2}, "b": {"time": 9, "row": 3}}
+
+
+def test_date_times_may_be_a_second_late():
+    watcher = chronoc.watch(spec_of("a b", "a -> b in (0s, 5s]"))
+    stamps = [("01.500", "B"), ("00.500", "A"), ("00.499", "A"), ("02.500", "X")]
+    result = watcher.push([(f"2026-03-01T10:00:{second}", name) for second, name in stamps])
+    assert [(r["kind"], r.get("behind")) for r in result.records] == [("match", None), ("late", "1.001s")]
+
+
+def test_an_absence_fires_on_event_time():
+    assert steps(chronoc.watch(IDLE), "L0", "X600/t", "X610/t") == [[], [], [("match", 0)], []]
+    assert steps(chronoc.watch(IDLE), "L0", "X600/t", "A600") == [[], [], [], []]
+
+
+def test_closing_leaves_an_open_period_undecided_unless_closed():
+    watcher = chronoc.watch(IDLE)
+    assert (steps(watcher, "L0 X3"), watcher.undecided) == ([[], []], {"c": 1})
+    assert steps(chronoc.watch(IDLE, closed=True), "L0 X3") == [[], [("match", 0)]]
+    with pytest.raises(chronoc.OptionError, match="closed"):
+        watcher.push(rows("X4"))
+
+
+def test_a_deadline_from_the_first_event_does_not_wait_for_the_last():
+    spec = spec_of("a b", "a -> b in [0, 90]", absent=[{"type": "X", "from": "a", "to": "a + 100"}])
+    assert steps(chronoc.watch(spec), "A0 B80 Y100", "Y101") == [[], [("match", 0, 80)], []]
+
+
+def test_a_least_count_fires_at_the_row_that_meets_it():
+    spec = spec_of("a", count=[{"type": "X", "after": "a", "to": "a + 60", "min": 2}])
+    assert steps(chronoc.watch(spec), "A0 X1", "X2") == [[], [("match", 0)], []]
+
+
+@pytest.mark.parametrize(("then", "winner"), [("Y11", ("match", 1, 3)), ("X9", ("match", 2, 3))])
+def test_a_match_waits_for_an_undecided_one_that_may_take_its_row(then, winner):
+    # Only the first A, whose period is open for longer, minds an X.
+    absent = {"type": "X", "from": "b", "to": "b + 7", "compare": ["it.k == a.k"]}
+    watcher = chronoc.watch(spec_of("a b", "a -> b in [1, 5]", absent=[absent]))
+    keyed = [row | {"k": int(row["time"] != "2")} for row in rows(f"A1 A2 B3 {then} Y12")]
+    assert [told(watcher.push(part)) for part in (keyed[:3], keyed[3:])] == [[], [winner]]
+
+
+def test_an_equal_date_to_come_delays_only_a_match_that_it_could_displace():
+    assert steps(chronoc.watch(REPLY), "A0 B3") == [[("match", 0, 3)], []]
+    watcher = chronoc.watch(spec_of("a b c", "a -> b in [1, 5]", "b -> c in [0, 5]", compare=["a.k == b.k"]))
+    arrivals = [row | {"k": k} for row, k in zip(rows("A0 A1 B3 C3 B3 X4"), "122212", strict=True)]
+    assert [told(watcher.push(part)) for part in (arrivals[:4], arrivals[4:])] == [[], [("match", 0, 3, 3)]]
+
+
+def test_a_match_with_no_rival_does_not_wait_out_the_lateness():
+    assert steps(chronoc.watch(REPLY, lateness=9, select="all"), "B3 A0", "A1") == [
+        [("match", 0, 3)],
+        [("match", 1, 3)],
+        [],
+    ]
+
+
+def test_a_cooldown_alerts_at_once_and_counts_its_repeats_later():
+    watcher = chronoc.watch(spec_of("a", cooldown=5))
+    assert [told(watcher.push(rows(batch))) for batch in ("A0", "A4 A9", "X14")] == [[("match", 0)], [], []]
+    repeats, match = watcher.push(rows("A15")).records
+    assert (repeats["kind"], repeats["repeats"], repeats["last"], match["kind"]) == ("repeats", 2, 9, "match")
+
+
+def test_one_row_far_ahead_makes_no_other_late(caplog):
+    assert steps(chronoc.watch(REPLY), "A0 X1000000000", "B3") == [[], [("match", 0, 3)], []]
+    assert "row 1 (1000000000) is far ahead" in caplog.text
+    assert steps(chronoc.watch(IDLE), "L0 X1000000000", "X1000000001") == [[], [("match", 0)], []]
+
+
+def test_time_that_was_wrong_begins_again(caplog):
+    found = steps(chronoc.watch(REPLY), "X1 X1000000000 X1000000001 X2 X3 A4 B5")
+    assert sorted(found[0]) == [("late", 2), ("late", 3), ("match", 4, 5)]
+    assert "Time begins again at row 5 (4)" in caplog.text
+
+
+def test_a_bad_row_is_reported_and_keeps_its_number(caplog):
+    [match] = chronoc.watch(REPLY).push([("0", "A"), ("soon", "A"), ("3", "B")]).records
+    assert match["events"]["b"]["row"] == 2
+    assert '"soon"' in caplog.text
+
+
+def test_silence_moves_time_on_when_asked():
+    watcher = chronoc.watch(IDLE, unit="s")
+    watcher.push(rows("L0"))
+    assert [told(watcher.wait(silence)) for silence in ("10min", "601s")] == [[], [("match", 0)]]
+    assert told(watcher.push(rows("A5"))) == [("late", 5)]
+
+
+def test_floats_whose_digits_outgrow_64_bits():
+    watcher = chronoc.watch(REPLY)
+    batches = [[(0.1234567890123456, "A"), (2.5, "B")], [(5000.25, "A")], [(5002.0, "B")]]
+    assert [len(watcher.push(batch)) for batch in batches] == [1, 0, 1]
+
+
+def test_a_forecast_says_what_is_expected_and_what_became_of_it():
+    chain = spec_of("a b c", "a -> b in [1, 5]", "b -> c in [2, 9]", within=10)
+    watcher = chronoc.watch(chain, forecast=True)
+    [first] = watcher.push(rows("A0")).records
+    assert first["expected"] == {"event": "b", "types": ["B"], "earliest": 1, "latest": 5}
+    came, second = watcher.push(rows("B4")).records
+    assert (came["status"], came["came"]) == ("came", {"time": 4, "row": 1})
+    assert second["expected"] == {"event": "c", "types": ["C"], "earliest": 6, "latest": 10}
+    assert steps(watcher, "C5 X10", "X11 A12 B13 C15") == [
+        [],
+        [
+            ("expired", 0, 4),
+            ("expected", 12),
+            ("came", 12),
+            ("expected", 12, 13),
+            ("came", 12, 13),
+            ("match", 12, 13, 15),
+        ],
+        [],
+    ]
+
+
+def test_forecasts_of_events_in_any_order():
+    watcher = chronoc.watch(spec_of("a b", within=2.5), forecast=True)
+    [forecast] = watcher.push(rows("B1")).records
+    assert forecast["expected"] == {"event": "a", "types": ["A"], "earliest": 1, "latest": 3.5}
+    assert steps(watcher, "A3", "X9") == [[("came", 1), ("match", 3, 1)], [], []]
+
+
+@pytest.mark.parametrize(
+    ("spec", "remedy"),
+    [
+        (spec_of("a b", "a -> b in [1s, inf)"), "b may come any time after a.*`within: 1h`"),
+        (spec_of("a b c", "a -> b in [1, 2]"), "c may come any time after a.*`within: 100`"),
+    ],
+)
+def test_an_unbounded_chronicle_is_refused_at_the_start(spec, remedy):
+    with pytest.raises(chronoc.SpecError, match=remedy):
+        chronoc.watch(spec)
+
+
+@pytest.mark.parametrize("option", [{"lateness": -1}, {"lateness": "soon"}, {"select": "some"}])
+def test_bad_options_are_refused_at_the_start(option):
+    with pytest.raises(chronoc.OptionError, match=f"--{next(iter(option))}"):
+        chronoc.watch(REPLY, **option)
+
+
+def test_state_does_not_explode():
+    watcher = chronoc.watch(spec_of("a1 a2 b", "a1 -> a2 in [1, 10]", "a2 -> b in [1, 10]"))
+    for first in range(0, 1_000_000, 100_000):
+        assert not watcher.push(pl.DataFrame({"time": np.arange(first, first + 100_000), "event": "A"}))
+        assert watcher.held == 21
+
+
+def test_keys_that_have_gone_leave_nothing_behind(tmp_path, caplog):
+    caplog.set_level(logging.ERROR)
+    spec = spec_of("a b", "a -> b in [1, 5]", cooldown=5)
+    watcher = chronoc.watch(spec, forecast=True, checkpoint=tmp_path / "state.json")
+    for first in range(0, 40_000, 2_000):
+        dates = np.arange(first, first + 2_000)
+        watcher.push(pl.DataFrame({"time": dates, "event": ["A", "B"] * 1_000, "sequence": dates // 2}))
+    [lane] = watcher._stream.lanes
+    assert len(lane.tracker.memory.held.sequences) + len(lane.incidents.open.log.sequences) < 2_500
+    watcher.save()
+    assert (tmp_path / "state.json").stat().st_size < 3_000
+
+
+def test_a_result_as_a_frame_and_as_text():
+    watcher = chronoc.watch(REPLY)
+    result = watcher.push(rows("A0 B3 A1"))
+    assert result.to_frame()["kind"].to_list() == ["match", "late"]
+    assert result.to_dict() == {"records": result.records}
+    assert repr(result) == "3  s  c\n1  s  A in row 2 is late by 2"
+    assert watcher.close().to_frame().is_empty()
