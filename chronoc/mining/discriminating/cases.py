@@ -13,7 +13,7 @@ from chronoc.mining.discriminating.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import FAR, LEAST_CASES, Scene
 from chronoc.mining.steering import Steering
-from chronoc.mining.surprise.terrain import _grouped as grouped
+from chronoc.mining.surprise.terrain import grouped
 from chronoc.model import Selector
 from chronoc.progress import notes
 from chronoc.recognition.index import Rows
