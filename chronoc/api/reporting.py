@@ -19,7 +19,7 @@ from chronoc.jit import on_threads
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.model import Chronicle, LogOptions
-from chronoc.progress import stage
+from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.pictures.evidence import Evidence
 from chronoc.views.pictures.formats import require_report
@@ -51,6 +51,7 @@ class Report(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_text(path, self.html)
+        notes.info(f"wrote {path}")
 
     def to_dict(self) -> dict[str, Any]:
         chronicles = {

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
+from matplotlib.axis import Axis
+from matplotlib.ticker import FixedFormatter, FixedLocator
+
 from chronoc.views.pictures import colours
 from chronoc.views.pictures.axis import marks
-from chronoc.views.pictures.pen import SMALL, Line, Pen, text_options
-
-TICK = 3
+from chronoc.views.pictures.pen import FONT, SMALL, Line, Pen
 
 
 def fitting_marks(low: float, high: float, width: float, timed: bool) -> dict[float, str]:
@@ -28,8 +29,18 @@ def overhang(low: float, high: float, width: float, texts: Mapping[float, str]) 
 
 def set_time_axis(pen: Pen, low: float, high: float, texts: Mapping[float, str]) -> None:
     ax = pen.ax
-    ax.set_xticks(list(texts), list(texts.values()), **text_options("", SMALL, pen.scale))
+    set_marks(pen, ax.xaxis, texts, length=3)
     ax.set_xlim(low, high)
-    ax.tick_params(length=TICK * pen.scale, pad=2 * pen.scale, width=0.7 * pen.scale, color=colours.FAINT)
+    ax.set_title("", y=1)  # or each drawing measures every tick to place it
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.spines["bottom"].set(color=colours.FAINT, linewidth=0.7 * pen.scale)
+
+
+def set_marks(pen: Pen, axis: Axis, texts: Mapping[float, str], length: float) -> None:
+    lengths = {"length": length, "pad": 2.5, "width": 0.7, "labelsize": SMALL.size}
+    scaled = {name: points * pen.scale for name, points in lengths.items()}
+    axis.set_tick_params(
+        color=colours.FAINT, labelcolor=SMALL.colour, labelfontfamily=[FONT, "sans-serif"], **scaled
+    )
+    axis.set_major_locator(FixedLocator(list(texts)))
+    axis.set_major_formatter(FixedFormatter(list(texts.values())))

@@ -15,13 +15,13 @@ from chronoc.recognition.domains import Domains, key_codes, regrouped
 from chronoc.recognition.index import Rows
 from chronoc.recognition.matches import Matches
 from chronoc.views.pictures.axis import in_seconds
-from chronoc.views.pictures.wording import constraint_title
+from chronoc.views.pictures.wording import event_title
 
 BARS_INSIDE = 12
 """About how many bars lie between the bounds. As many lie on each side."""
 CHANCE_SPAN = 10
 """Chance spreads the pairs evenly over this many times the plotted range."""
-MOST_HEADS = 100_000
+MOST_HEADS = 30_000
 """Of more rows of the first event, a seeded sample is taken and the counts are scaled."""
 
 
@@ -35,6 +35,7 @@ class Histogram:
     """
 
     title: str
+    interval: str
     timed: bool
     edges: Sequence[float]
     pairs: Sequence[int]
@@ -47,9 +48,9 @@ class Histogram:
 
     @property
     def summary(self) -> str:
-        where = "within bounds" if None not in self.bounds else "within bounds here"
         pairs = f"{'about ' * self.sampled}{self.inside:,} pair{'s' * (self.inside != 1)}"
-        return f"{pairs} {where}, {self.inside_by_chance:,.{int(self.inside_by_chance < 10)}f} by chance"
+        chance = f"{self.inside_by_chance:,.{int(self.inside_by_chance < 10)}f} by chance"
+        return f"{self.interval}: {pairs}{' shown' * (None in self.bounds)}, {chance}"
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": "histogram", **vars(self), "bounds": list(self.bounds)}
@@ -63,7 +64,7 @@ def histogram_of(constraint: Constraint, matches: Matches, domains: Domains) -> 
     grain = _grain(heads, tails)
     matched = (matches.dates[end] - matches.dates[start]) // grain
     low, high = _in_grains(constraint.interval, per_unit / grain)
-    first, last = _closed(low, high, matched, tails.dates // grain)
+    first, last = _closed(low, high, matched, _mean_gap(tails) // grain)
     edges = _bar_edges(first, last)
 
     span, middle = edges[-1] - edges[0], (edges[0] + edges[-1]) // 2
@@ -80,7 +81,8 @@ def histogram_of(constraint: Constraint, matches: Matches, domains: Domains) -> 
         return float((edge - Fraction(1, 2)) * grain / per_unit)
 
     return Histogram(
-        constraint_title(chronicle, constraint),
+        f"{event_title(chronicle, constraint.start)} → {event_title(chronicle, constraint.end)}",
+        constraint.interval.text(chronicle.timed),
         in_seconds(chronicle, domains.log.clock),
         [placed(edge) for edge in edges],
         np.maximum(np.diff([below[edge] for edge in edges]).round().astype(int), in_matches).tolist(),
@@ -120,15 +122,18 @@ def _in_grains(interval: Interval, grains_per_unit: Fraction) -> tuple[int | Non
     )
 
 
-def _closed(low: int | None, high: int | None, matched: Int64s, dates: Int64s) -> tuple[int, int]:
+def _mean_gap(rows: Rows) -> int:
+    return int(np.ptp(rows.dates)) // rows.size if rows.size else 0
+
+
+def _closed(low: int | None, high: int | None, matched: Int64s, gap: int) -> tuple[int, int]:
     """The delays to centre the plot on: the bounds, an open end being where most of the matches stop."""
     if low is not None and high is not None:
         return low, max(low, high)
     if len(matched):
         least, most = map(int, np.quantile(matched, [0.1, 0.9]))
     else:
-        reach = int(np.ptp(dates)) // len(dates) if len(dates) else BARS_INSIDE
-        least, most = (high or 0) - reach, (low or 0) + reach
+        least, most = (high or 0) - gap, (low or 0) + gap
     return least if low is None else low, most if high is None else high
 
 
@@ -152,8 +157,8 @@ def _pairs_below(heads: Rows, tails: Rows, limits: Sequence[int]) -> Int64s:
     """For ascending `limits`, the pairs of two rows whose delay is from the first limit to below each."""
     ticks, counts = _as_ticks(limits), np.zeros(len(limits), np.int64)
     _count_pairs(heads.groups, heads.dates, tails.groups, tails.dates, ticks, counts)
-    own = np.isin(heads.positions, tails.positions).sum()
-    return counts - own * ((ticks > 0) & (ticks[0] <= 0))
+    with_itself = np.isin(heads.positions, tails.positions, kind="table").sum()
+    return counts - with_itself * ((ticks > 0) & (ticks[0] <= 0))
 
 
 @lean_kernel

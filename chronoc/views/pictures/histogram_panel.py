@@ -4,9 +4,9 @@ from fractions import Fraction
 
 from chronoc.views.pictures import colours
 from chronoc.views.pictures.axis import round_step
-from chronoc.views.pictures.charts import fitting_marks, overhang, set_time_axis
+from chronoc.views.pictures.charts import fitting_marks, overhang, set_marks, set_time_axis
 from chronoc.views.pictures.histogram import Histogram
-from chronoc.views.pictures.pen import NAME, SMALL, Line, Pen, lines_of, size_of, text_options
+from chronoc.views.pictures.pen import NAME, SMALL, Line, Pen, lines_of, size_of
 
 _PLOT_HEIGHT = 78
 _KEY = [("■ in a match", colours.MATCH), ("■ other pairs", colours.TICK), ("╌ chance", colours.CHANCE)]
@@ -20,7 +20,9 @@ class HistogramPanel:
         self._heading += lines_of(histogram.summary, SMALL, width)
         self._top = max(*histogram.pairs, histogram.chance, 1) * 1.08
         step = max(1, int(round_step(Fraction(self._top) / 3, timed=False)))
-        self._counts = {number: f"{number:,}" for number in range(0, int(self._top) + 1, step)}
+        self._counts: dict[float, str] = {
+            number: f"{number:,}" for number in range(0, int(self._top) + 1, step)
+        }
         left = max(Line(text, SMALL).width for text in self._counts.values()) + 5
         self._delays = fitting_marks(low, high, width - left - 12, histogram.timed)
         before, after = overhang(low, high, width - left, self._delays)
@@ -41,9 +43,8 @@ class HistogramPanel:
             histogram.chance, color=colours.CHANCE, linewidth=1.2 * pen.scale, dashes=(3, 2), label="chance"
         )
         set_time_axis(pen, edges[0], edges[-1], self._delays)
-        ax.set_yticks(list(self._counts), list(self._counts.values()), **text_options("", SMALL, pen.scale))
+        set_marks(pen, ax.yaxis, self._counts, length=0)
         ax.set_ylim(0, self._top)
-        ax.tick_params(axis="y", length=0, pad=3 * pen.scale)
         left = -self.margins[0]
         pen.write(self._heading, (0, 1), raised=1, shift=(left, -6), transform=ax.transAxes)
         for text, colour in self._key:

@@ -249,7 +249,7 @@ def _gap(column: Sequence[_Slot]) -> float:
 
 
 def _rows(columns: list[list[_Slot]], width: float) -> list[list[list[_Slot]]]:
-    """The columns in rows of about equal length, each of which starts with nodes."""
+    """The columns in few and even rows, each of which starts with nodes."""
     steps = [columns[at : at + 2] for at in range(0, len(columns), 2)]
     lengths = [sum(_width(column) + _gap(column) for column in step) for step in steps]
 
@@ -263,9 +263,8 @@ def _rows(columns: list[list[_Slot]], width: float) -> list[list[list[_Slot]]]:
             used += length
         return rows
 
-    fewest = len(filled(width))
-    narrower = (filled(width * tenths / 10) for tenths in range(5, 11))
-    return next(rows for rows in narrower if len(rows) <= fewest)
+    choices = (filled(width * twentieths / 20) for twentieths in range(8, 21))
+    return min(choices, key=lambda rows: (len(rows), sum(len(_leaving(row[-1])) for row in rows)))
 
 
 def _set_rows(rows: Sequence[Sequence[Sequence[_Slot]]]) -> Size:

@@ -27,7 +27,8 @@ from chronoc.views.pictures.timeline import Timeline
 from chronoc.views.pictures.timeline_panel import TimelinePanel
 
 MOST_PARTS = 400
-GRAPH_WIDTH = 860
+GRAPH_WIDTH = 940
+"""A wider graph continues on another row."""
 CHART_WIDTH = 660
 """The least width of a page with charts. A wider graph widens it."""
 
@@ -120,6 +121,9 @@ def figure_of(parts: Sequence[Part], width: float = CHART_WIDTH) -> Figure:
     page = Page.of(parts, width)
     figure = Figure(figsize=(page.width / 72, page.height / 72), layout="none")
     page.draw(figure.add_axes)
+    for ax in figure.axes:  # a label's place is given, or each drawing measures every tick to find it
+        ax.xaxis.set_label_coords(0.5, -0.3)
+        ax.yaxis.set_label_coords(-0.15, 0.5)
     for rule in page.rules:
         ends = _BORDER / page.width, 1 - _BORDER / page.width
         figure.add_artist(Line2D(ends, [1 - rule / page.height] * 2, color=colours.RULE, linewidth=0.8))
@@ -171,9 +175,17 @@ def _own_settings() -> Iterator[None]:
 
 
 def inline_svg(parts: Sequence[Part], width: float = CHART_WIDTH) -> str:
-    """An SVG to set in a page: with no prologue, and without the group ids that every figure repeats."""
+    """An SVG to set in a page: with no prologue, no ids that every figure repeats, and fewer digits."""
     svg = as_image(parts, "svg", width).decode()
-    return re.sub(r'<g id="\w+"', "<g", svg[svg.index("<svg") :])
+    return re.sub(r"\s*<[^>]+>", lambda tag: _shortened(tag[0]), svg[svg.index("<svg") :])
+
+
+def _shortened(tag: str) -> str:
+    """The white space that ends a text is part of it."""
+    if tag.endswith("</text>"):
+        return tag
+    tag = re.sub(r'(?<=<g) id="\w+"| transform="rotate\(-0 [^"]*"|(?<=\.\d\d)\d+', "", tag)
+    return " ".join(tag.split())
 
 
 def _warn_of_missing_fonts(figure: Figure) -> None:

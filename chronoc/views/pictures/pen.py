@@ -90,7 +90,7 @@ def family_of(character: str) -> str | None:
     return next((name for name, file in fonts if get_font(file).get_char_index(ord(character))), None)
 
 
-def text_options(text: str, style: Style, scale: float) -> dict[str, Any]:
+def _text_options(text: str, style: Style, scale: float) -> dict[str, Any]:
     families = dict.fromkeys([FONT, *filter(None, map(family_of, text)), "sans-serif"])
     return {
         "fontfamily": list(families),
@@ -126,6 +126,6 @@ class Pen:
         for text, style in lines:
             offset = shift[0] * self.scale / 72, -(top + style.size) * self.scale / 72
             moved = ScaledTranslation(*offset, self.ax.figure.dpi_scale_trans)
-            options = text_options(text, style, self.scale)
+            options = _text_options(text, style, self.scale)
             self.ax.text(*at, text, ha=align, transform=(transform or self.ax.transData) + moved, **options)
             top += style.height

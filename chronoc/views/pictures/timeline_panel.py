@@ -47,7 +47,8 @@ class TimelinePanel:
         self._draw_lanes(pen)
         self._draw_matches(pen)
         set_time_axis(pen, *self._timeline.period, self._delays)
-        ax.set(ylim=(self._height, 0), yticks=[])
+        ax.set_ylim(self._height, 0)
+        ax.yaxis.set_visible(False)
         for name, remark, y in zip(self._names, self._remarks, self._middles, strict=True):
             pen.write(name, (0, y), "right", 0.5, (-_GAP + 2, 0), ax.get_yaxis_transform())
             pen.write(remark, (1, y), "left", 0.5, (_GAP - 2, 0), ax.get_yaxis_transform())

@@ -174,11 +174,17 @@ def miss_timeline(explanation: "Explanation", domains: Domains, sequence: int) -
 
 
 def nearest_first(explanation: "Explanation") -> list[int]:
-    """The sequences with no match: those with the fewest missing events first, then the fewest faults."""
-    choice, faults = explanation.choice, np.zeros(len(explanation.log.sequences), np.int64)
+    """The sequences with no match, by their missing events, their faults, then how far off they are."""
+    chronicle, choice, log = explanation.chronicle, explanation.choice, explanation.log
+    faults, excess = np.zeros((2, len(log.sequences)))
     for fault in explanation.faults:
         faults[fault.sequences] += 1
-    order = np.lexsort((faults, -choice.present.sum(axis=0)))
+        if fault.part.kind == "constraint":
+            allowed = chronicle.constraints[fault.part.place].interval
+            delays = fault.amounts / float(log.clock.ticks_per_unit(chronicle))
+            low, high = (None if end is None else float(end) for end in (allowed.min, allowed.max))
+            excess[fault.sequences] += abs(delays - delays.clip(low, high))
+    order = np.lexsort((excess, faults, -choice.present.sum(axis=0)))
     return list(order[~choice.matched[order]].tolist())
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from chronoc.model import Anchor, Chronicle, Condition, Constraint, Count, Event, Selector, format_delay
+from chronoc.model import Anchor, Chronicle, Condition, Count, Event, Selector, format_delay
 from chronoc.model.delays import format_number
 from chronoc.model.episode import event_names
-from chronoc.model.interval import LATER
 
 
 def event_lines(event: Event) -> list[str]:
@@ -18,11 +17,6 @@ def event_lines(event: Event) -> list[str]:
 
 def event_title(chronicle: Chronicle, name: str) -> str:
     return event_lines(chronicle.events[chronicle.positions[name]])[0]
-
-
-def constraint_title(chronicle: Chronicle, constraint: Constraint) -> str:
-    ends = f"{event_title(chronicle, constraint.start)} → {event_title(chronicle, constraint.end)}"
-    return ends if constraint.interval == LATER else f"{ends} in {constraint.interval.text(chronicle.timed)}"
 
 
 def count_title(count: Count) -> str:

@@ -15,11 +15,12 @@ from chronoc.solving.checking.hierarchy import Hierarchy
 from chronoc.specs.writing import dump
 from chronoc.views.pictures.describing import hierarchy_graph
 from chronoc.views.pictures.graph import Graph
-from chronoc.views.pictures.page import GRAPH_WIDTH, inline_svg
+from chronoc.views.pictures.page import inline_svg
 from chronoc.views.pictures.parts import Part, rendered
 from chronoc.views.report.sections import Section
 from chronoc.views.terminal import counted, printable
 
+_CHART_WIDTH = 840
 _HEADINGS = {"count": "matches", "expected": "by chance"}
 
 
@@ -91,4 +92,4 @@ def _graph(graph: Graph) -> Markup:
 
 
 def _svg(parts: Sequence[Part]) -> Markup:
-    return Markup(inline_svg(parts, GRAPH_WIDTH - 100) if parts else "")
+    return Markup(inline_svg(parts, _CHART_WIDTH) if parts else "")
