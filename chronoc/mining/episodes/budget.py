@@ -22,8 +22,8 @@ class Budget:
         """Stop if `count` more results, of so many `numbers` each, do not fit."""
         if self.spent + count * max(1, numbers / NUMBERS_EACH) > self.limit:
             raise LimitError(
-                f"the result explodes: its {what} outgrow the room for {self.limit:,} short episodes, so"
-                f" the search stopped and gives none. {self.remedy} With more memory, raise --max-episodes."
+                f"the result explodes: its {what} would outgrow the room for {self.limit:,} short episodes,"
+                f" so the search stopped and gives none. {self.remedy} With more memory, raise --max-episodes."
             )
 
     def spend(self, count: int, numbers: int = 1, what: str = "episodes") -> None:

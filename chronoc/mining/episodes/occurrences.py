@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, Int64s, kernel_step, lean_kernel
+from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 from chronoc.mining.episodes.instructions import LANES, add_where_met, popcount
 from chronoc.mining.episodes.slots import Letters, Reach, Slots
 
@@ -68,7 +68,7 @@ def _tabled_rank(ranks: Int64s, slot: int) -> int:
     return np.uint32((word >> 32) + popcount(word & ((1 << (slot & 31)) - 1)))  # type: ignore[no-any-return]
 
 
-@kernel_step
+@inlined_step
 def _rank(letters: Letters, letter: int, slot: int) -> int:
     """The place in `letters.slots` of the letter's first slot from `slot` on."""
     if letters.table[letter] >= 0:
@@ -142,7 +142,7 @@ def _keep_minimal(stack: Stack, row: int) -> None:
     stack.sizes[row] = kept
 
 
-@kernel_step
+@inlined_step
 def _earliest(letters: Letters, stack: Stack, plan: Int64s, size: int, start: int) -> tuple[int, int]:
     """The first and last slot of a plan's earliest occurrence from `start`; past every slot if it has none."""
     never = len(letters.firsts) - 1

@@ -23,6 +23,9 @@ from chronoc.progress import stage
 
 DESCENT = 4
 """What a search for the top episodes divides its threshold by, each time that it finds too few."""
+SAMPLE, MARGIN = 48, 100
+"""A forecast follows so many episodes of each length, and must pass the limit so many times over."""
+_HIGHEST = 2**62
 
 
 class Level(NamedTuple):
@@ -40,11 +43,34 @@ class Level(NamedTuple):
         return Level(self.letters[rows], self.parents[rows], self.counts.take(rows), self.scores[rows])
 
 
+class Front(NamedTuple):
+    """The next candidates of a search, with the scores of their prefixes and the count of each letter alone."""
+
+    counter: Counter
+    sizes: Int64s
+    kind: Kind | None
+    candidates: Extensions
+    inherited: Int64s
+    alone: Int64s
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind in ("serial", "stepwise")
+
+    def take(self, rows: Int64s) -> "Front":
+        prefixes, choices, spans, weights = self.candidates
+        candidates = Extensions(prefixes[rows], choices, spans[rows], weights[rows])
+        return self._replace(candidates=candidates, inherited=self.inherited[rows])
+
+
 class Found(NamedTuple):
     shapes: Shapes
     counts: Int64s
     by_sequence: Int64s
     scores: Int64s
+
+    def take(self, rows: Flags) -> "Found":
+        return Found(self.shapes[rows], self.counts[rows], self.by_sequence[rows], self.scores[rows])
 
 
 @dataclass
@@ -74,29 +100,52 @@ class Search:
 
     def _levels(self, counter: Counter, sizes: Int64s, kind: Kind | None) -> Iterator[Level]:
         """Episodes over letters of ascending `sizes`. Those of no `kind` are sets of distinct letters."""
-        letters, ordered = np.arange(len(sizes), dtype=np.int32), kind in ("serial", "stepwise")
+        letters = np.arange(len(sizes), dtype=np.int32)
         spans = np.column_stack([letters, letters + 1]).astype(np.int64)
-        candidates = Extensions(np.zeros((len(sizes), 0), np.int32), letters, spans, np.ones_like(sizes))
-        alone, inherited = np.zeros_like(sizes), None
-        while len(candidates.prefixes):
-            numbers = candidates.prefixes.shape[1] + 1 + self._counts_each
-            picks, counts = counter.count_extensions(
-                candidates, self.floor, partial(self.budget.check, numbers=numbers)
-            )
-            parents, last = picks.T
-            rows = np.column_stack([candidates.prefixes[parents], last.astype(np.int32)])
-            if inherited is None:
-                alone[last], parents = counts.count, np.zeros_like(parents)
-            scores = counts.count
-            if ordered and inherited is not None:  # under `head`, an episode can outnumber a step of its own
-                scores = np.minimum(scores, np.minimum(inherited[parents], alone[last]))
-            level = Level(rows, parents, counts, scores)
+        singles = Extensions(np.zeros((len(sizes), 0), np.int32), letters, spans, np.ones_like(sizes))
+        front = Front(counter, sizes, kind, singles, np.full_like(sizes, _HIGHEST), np.zeros_like(sizes))
+        # One multiset has many partial orders.
+        many = self.budget.limit // (200 if kind == "partial" else 20) if self.top is None else _HIGHEST
+        while len(front.inherited):
+            if np.diff(front.candidates.spans).sum() > many and front.candidates.prefixes.size:
+                self._forecast(front)
+                many = _HIGHEST
+            level = self._count(front)
             yield level
-            level = level.take((counts.bound >= self.floor) & ((alone[last] >= self.floor) | (not ordered)))
-            spans = self._spans(level, sizes, kind)
-            grows = (spans[:, 0] < spans[:, 1]) & ((level.scores >= self.floor) | (not ordered))
-            choices, inherited = level.letters[:, -1].copy(), level.scores[grows]
-            candidates = Extensions(level.letters[grows], choices, spans[grows], level.counts.bound[grows])
+            front = self._advance(front, level)
+
+    def _count(self, front: Front) -> Level:
+        prefixes = front.candidates.prefixes
+        check = partial(self.budget.check, numbers=prefixes.shape[1] + 1 + self._counts_each)
+        picks, counts = front.counter.count_extensions(front.candidates, self.floor, check)
+        parents, last = picks.T
+        rows, scores = np.column_stack([prefixes[parents], last.astype(np.int32)]), counts.count
+        if not prefixes.size:
+            front.alone[last], parents = counts.count, np.zeros_like(parents)
+        elif front.ordered:  # under `head`, an episode can outnumber a step of its own
+            scores = np.minimum(scores, np.minimum(front.inherited[parents], front.alone[last]))
+        return Level(rows, parents, counts, scores)
+
+    def _advance(self, front: Front, level: Level) -> Front:
+        level = level.take(level.counts.bound >= self.floor)
+        spans = self._spans(level, front.sizes, front.kind)
+        grows = (spans[:, 0] < spans[:, 1]) & ((level.scores >= self.floor) | (not front.ordered))
+        candidates = Extensions(level.letters, level.letters[:, -1].copy(), spans, level.counts.bound)
+        return front._replace(candidates=candidates, inherited=level.scores).take(np.flatnonzero(grows))
+
+    def _forecast(self, front: Front) -> None:
+        """Stop now if a sample of the search, followed to its end, shows that the result is far too large.
+
+        The estimate is unbiased (Knuth, 1975), and an explosion passes any margin within a few lengths.
+        """
+        random, each, total = np.random.default_rng(0), 1.0, 0.0
+        while prefixes := len(front.inherited):
+            sample = np.sort(random.choice(prefixes, min(prefixes, SAMPLE), replace=False))
+            front, each = front.take(sample), each * prefixes / len(sample)
+            level = self._count(front)
+            total += each * np.count_nonzero(level.scores >= self.floor)
+            self.budget.check(int(total / MARGIN))
+            front = self._advance(front, level)
 
     def _spans(self, level: Level, sizes: Int64s, kind: Kind | None) -> Int64s:
         """For each episode, the rows of the siblings whose last letter may extend it."""
@@ -112,11 +161,12 @@ class Search:
             links = np.broadcast_to(np.arange(level.letters.shape[1]) > 0, level.letters.shape)
             self._keep(Shapes(level.letters, links), level.counts, level.scores)
             steps.append(level.take(level.scores > 0).letters)
-        if not any(map(len, steps)):
-            return
-        counter = self.counter.over_steps(
-            steps, lambda dates: self.budget.check(dates // NUMBERS_EACH, 1, "steps")
-        )
+        if any(map(len, steps[1:])):
+            counter = self.counter.over_steps(
+                steps, lambda dates: self.budget.check(dates // NUMBERS_EACH, what="steps")
+            )
+        else:
+            counter, steps = self.counter, [np.arange(self.types, dtype=np.int32)[:, None]]
         sizes = np.concatenate([np.full(len(rows), rows.shape[1]) for rows in steps])
         types, firsts = np.concatenate([rows.ravel() for rows in steps]), np.cumsum(sizes) - sizes
         for level in self._levels(counter, sizes, "stepwise"):
@@ -146,7 +196,7 @@ class Search:
     def _keep(self, shapes: Shapes, counts: Counts, scores: Int64s) -> None:
         kept = scores >= self.floor
         self._counts_each = 2 * counts.by_sequence.shape[1]
-        self._found.append(Found(shapes[kept], counts.count[kept], counts.by_sequence[kept], scores[kept]))
+        self._found.append(Found(shapes, counts.count, counts.by_sequence, scores).take(kept))
         if self.top is None:
             self.budget.spend(int(kept.sum()), shapes.numbers + self._counts_each)
             return
@@ -157,11 +207,7 @@ class Search:
             self.floor = int(scores[best[-1]]) + 1
             stays = np.isin(np.arange(len(scores)), best)
             parts = np.split(stays, np.cumsum([len(found.scores) for found in self._found])[:-1])
-            self._found = [
-                Found(*(c[rows] for c in found))
-                for found, rows in zip(self._found, parts, strict=True)
-                if rows.any()
-            ]  # type: ignore[index]
+            self._found = [one.take(rows) for one, rows in zip(self._found, parts, strict=True) if rows.any()]
 
     def _catalogue(self) -> Catalogue:
         return Catalogue.of(self.kind, (found[:3] for found in self._found))
