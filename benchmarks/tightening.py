@@ -3,6 +3,7 @@
 python -m benchmarks.tightening [all | quorum | bursts]
 """
 
+import logging
 import sys
 import time
 from itertools import combinations
@@ -43,7 +44,7 @@ def planted(sequences, size=4, decoys=2, gaps="uniform", outliers=0.0, seed=0):
 
 
 def single_model(frame, size):
-    """A date variable for each event of each sequence. Return the width, the lower bound and the status."""
+    """A date variable for each event of each sequence. Return the width, and whether it is proven."""
     from ortools.sat.python.cp_model import Domain
 
     model, pairs = new_model(), list(combinations(range(size), 2))
@@ -61,7 +62,7 @@ def single_model(frame, size):
 def timed(frame, spec, **options):
     began = time.perf_counter()
     found = chronoc.tighten(spec, frame, **options).to_dict()["chronicles"]["chain"]
-    gap = f"{found['width'] / max(found['lower_bound'], 1) - 1:.1%}" if found["width"] else "0.0%"
+    gap = f"{1 - found['lower_bound'] / found['width']:.1%}"
     return f"{time.perf_counter() - began:.2f}", found["width"], found["lower_bound"], gap
 
 
@@ -86,6 +87,7 @@ def quorum():
         ("normal", 0.03, 2),
         ("lognormal", 0, 2),
         ("normal", 0.03, 5),
+        ("normal", 0.03, 10),
     ]:
         frame = planted(10_000, decoys=decoys, gaps=gaps, outliers=outliers)
         row(gaps, f"{outliers:.0%}", decoys, *timed(frame, chain(4), quorum=0.95))
@@ -104,6 +106,7 @@ def bursts():
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)
     timed(planted(50), chain(4), quorum=0.9)  # loads the kernels and the solver
     for name, part in {"all": every_sequence, "quorum": quorum, "bursts": bursts}.items():
         if name in sys.argv[1:] or not sys.argv[1:]:

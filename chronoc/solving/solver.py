@@ -57,7 +57,7 @@ class Answer:
     status: Status
     _solver: "CpSolver"
     lower_bound: int = 0
-    """No solution has a smaller objective, if that is minimised and is a sum of terms that are not negative."""
+    """No solution has a smaller objective, if that is a minimised sum of terms that are not negative."""
 
     @property
     def found(self) -> bool:

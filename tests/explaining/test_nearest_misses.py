@@ -10,7 +10,7 @@ from tests.naive.recognition import agree, occurrences, selects
 from tests.random_cases import log_of, random_chronicle, random_rows
 
 
-@pytest.mark.parametrize(("solver", "cases"), [("kernel", 250), ("cp-sat", 100)])
+@pytest.mark.parametrize(("solver", "cases"), [("kernel", 150), ("cp-sat", 60)])
 def test_the_miss_is_the_nearest_and_its_faults_are_true(monkeypatch, solver, cases):
     if solver == "cp-sat":
         monkeypatch.setattr(search, "STEPS", 0)

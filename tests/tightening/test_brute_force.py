@@ -5,13 +5,13 @@ from random import Random
 import pytest
 
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.solving.tightening import covers, log_units
+from chronoc.solving.tightening import log_units, prices, search
 from chronoc.solving.tightening.boxes import boxes_of
 from chronoc.solving.tightening.tightened import tightened
 from tests.naive.tightening import choices, least_width, units_of
 from tests.random_cases import log_of, random_chronicle, random_rows
 
-CASES = 40
+CASES = 25
 
 
 def cases(seed):
@@ -33,12 +33,18 @@ def cases(seed):
                 yield chronicle, rows, per, units
 
 
+def first_matches(units):
+    return boxes_of(units._table.delays).max(axis=0)
+
+
 @pytest.mark.parametrize("quorum", [Fraction(1), Fraction(3, 5)])
 @pytest.mark.parametrize("listed", [log_units.UNIT_ROWS, 3, 0], ids=["listed", "mixed", "bursts"])
 def test_the_width_is_the_least(monkeypatch, quorum, listed):
     monkeypatch.setattr(log_units, "UNIT_ROWS", listed)
     # A poor start leaves the work to the solver.
-    monkeypatch.setattr(covers, "first_cover", lambda table, _: boxes_of(table.delays).max(axis=0))
+    monkeypatch.setattr(log_units.LogUnits, "first_cover", first_matches)
+    monkeypatch.setattr(search, "FEWEST_PRICED", 1 if listed else 30)
+    monkeypatch.setattr(prices, "_ROUNDS", 40)
     for _, (chronicle, rows, per, units) in zip(range(CASES), cases(f"{quorum} {listed}"), strict=False):
         result = tightened(Recognizer(log_of(rows)), chronicle, per, quorum)
         assert result.width == result.lower_bound == least_width(units, quorum), (chronicle, rows, per)

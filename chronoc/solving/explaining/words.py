@@ -57,7 +57,9 @@ class Wording:
     def _missing(self, fault: Fault) -> Iterator[Record]:
         event = self._chronicle.events[fault.part.place]
         rivals = [other for other in self._chronicle.events if overlap(other.selector, event.selector)]
-        text = f"{event.name} is missing: no {'other ' * (len(rivals) > 1)}{_either(event.selector.types)}"
+        text = (
+            f"{event.name} is missing: no {'free ' * (len(rivals) > 1)}row of {_either(event.selector.types)}"
+        )
         text += f" that meets {_line(fault.part)}" * bool(event.selector.where)
         text += f" with the same {' and '.join(self._chronicle.same)}" * bool(self._chronicle.same)
         return repeat({"text": text}, len(fault.sequences))
@@ -74,7 +76,7 @@ class Wording:
             when = f"{spell_delay(abs(delay), timed)} {'after' if delay > 0 else 'before'}"
             what = f"{bound.end} came {when if delay else 'at the same moment as'} {bound.start}"
         how = f"{spell_delay(abs(excess), timed)} {'past' if excess > 0 else 'too early for'} {_line(part)}"
-        text = f"{what}, {how if excess else f'which {_line(part)} just excludes'}"
+        text = f"{what}, {how if excess else f'which {_line(part)} excludes'}"
         return {"delay": plain_delay(delay, timed), "by": plain_delay(abs(excess), timed), "text": text}
 
     def _compared(self, fault: Fault) -> Iterator[Record]:
@@ -104,14 +106,12 @@ class Wording:
             if undecided:
                 text = f"{line} is undecided: its period runs past the log, with {found:,} {things} so far"
             elif found < count.min:
-                text = f"there {'was' if found == 1 else 'were'} {found:,} {things}, and {line} needs {count.min:,}"
+                text = f"the period held {found:,} {things}, and {line} needs {count.min:,}"
             elif count.max == 0:
                 text = f"{kind} at {time} (row {row}) broke the absence of {line}"
                 text += f", as did {found - 1:,} more" * (found > 1)
             else:
-                text = (
-                    f"there were {found:,} {things} from {time} (row {row}), and {line} allows {count.max:,}"
-                )
+                text = f"the period held {found:,} {things} from {time} (row {row}), and {line} allows {count.max:,}"
             yield {
                 "found": found,
                 "undecided": undecided,

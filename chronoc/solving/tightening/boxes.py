@@ -5,6 +5,7 @@ greatest delay of each pair, then the least, negated. So every side grows outwar
 their maximum, and the width is the sum.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,10 @@ class Table(NamedTuple):
 
     delays: Int64s
     starts: Int64s
+
+    @classmethod
+    def joined(cls, units: Sequence[Int64s]) -> "Table":
+        return cls(np.concatenate(units), np.cumsum([0, *map(len, units)]))
 
     @property
     def units(self) -> int:

@@ -1,39 +1,48 @@
 """Good boxes, found quickly and without proof."""
 
+from functools import partial
+from math import ceil
+
 import numpy as np
 
 from chronoc.jit import Flags, Int64s, lean_kernel
 from chronoc.solving.tightening.boxes import FAR, Table, boxes_of, nearest, opposite, widened, width
 
-_CENTRES = 64
-_JUDGES = 200
+_NOMINATORS = 16
+_CENTRES = 2_000
+_HEATS = ((8, 200), (40, 12), (250, 1))
+"""The judges in each heat, and the centres that pass it."""
 _POLISHES = 6
 
 
-def cover_from(table: Table, box: Int64s, needed: int) -> Int64s | None:
-    """A box near `box` that holds `needed` units, if so many have occurrences."""
+def cover_from(table: Table, box: Int64s, needed: int) -> Int64s:
+    """A box near `box` that holds `needed` units. So many must have occurrences."""
     excess, rows = nearest(table, box)
     present = excess < FAR
-    if present.sum() < needed:
-        return None
     if needed == table.units:
         missed = np.flatnonzero(excess)
         rows = nearest(table, widened(table, box, missed[np.argsort(-excess[missed], kind="stable")]))[1]
     return peeled(boxes_of(table.delays[rows[present]]), int(present.sum()) - needed)
 
 
-def first_cover(table: Table, needed: int) -> Int64s:
-    """A box grown from the occurrence to which other units come nearest, then shrunk and grown again."""
-    sizes = np.diff(table.starts)
-    # Every unit has an occurrence in the best box, so those with the fewest say most about where it is.
-    rows = np.argsort(np.repeat(np.where(sizes > 1, sizes, 2), sizes), kind="stable")[:_CENTRES]
-    judges = np.arange(table.units)[:: -(-table.units // _JUDGES)]
-    jury = Table(np.concatenate([table.of(unit) for unit in judges]), np.append(0, np.cumsum(sizes[judges])))
-    kept = -(-len(judges) * needed // table.units)
-    centre = min(
-        boxes_of(table.delays[rows]), key=lambda box: np.sort(nearest(jury, box)[0])[:kept].sum(dtype=float)
-    )
-    return polished(table, cover_from(table, centre, needed), needed)
+def likely_centre(table: Table, units: Int64s, share: float) -> Int64s:
+    """Of the occurrences of these units, one to which a `share` of them come near, as a box.
+
+    Ever fewer candidates are put to ever more judges.
+    """
+    sizes = np.diff(table.starts)[units]
+    # Nearly every unit has an occurrence in the best box, so those with the fewest say most about where it is.
+    fewest = units[np.argsort(sizes, kind="stable")[:_NOMINATORS]]
+    centres = list(boxes_of(Table.joined([table.of(unit) for unit in fewest]).delays[:_CENTRES]))
+    for judges, passing in _HEATS:
+        jury = Table.joined([table.of(unit) for unit in units[:: -(-len(units) // judges)]])
+        if len(centres) > passing:
+            centres = sorted(centres, key=partial(_remoteness, jury, share))[:passing]
+    return centres[0]
+
+
+def _remoteness(jury: Table, share: float, box: Int64s) -> float:
+    return float(np.sort(nearest(jury, box)[0])[: ceil(share * jury.units)].sum(dtype=float))
 
 
 def polished(table: Table, box: Int64s, needed: int) -> Int64s:
@@ -41,7 +50,7 @@ def polished(table: Table, box: Int64s, needed: int) -> Int64s:
     for share in (2, 4):
         for _ in range(_POLISHES):
             other = cover_from(table, box - (box + opposite(box)) // share, needed)
-            if other is None or width(other) >= width(box):
+            if width(other) >= width(box):
                 break
             box = other
     return box

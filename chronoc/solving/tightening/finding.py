@@ -41,6 +41,7 @@ class Finder:
         self._unit_of_key[self._keys] = np.arange(len(self._keys))
         dates = np.concatenate([recognizer.domains.rows(event.selector).dates for event in chronicle.events])
         self.step = int(np.gcd.reduce(dates - dates[:1].sum())) or 1
+        self.rows = len(dates)
         self._span = int(np.ptp(dates)) if len(dates) else 0
         self._scale = log.clock.ticks_per_unit(chronicle)
 

@@ -38,7 +38,7 @@ def deduced(limits: Limits, table: Table, listed: Flags, needed: int, most: int)
         return limits.with_inner(demands(table)[listed].max(axis=0), most)
     owners = table.owners()
     rows = np.flatnonzero(listed[owners])
-    spans = [_spans(delays[rows], owners[rows], needed) for delays in table.delays.T]
+    spans = [meeting_spans(delays[rows], owners[rows], needed) for delays in table.delays.T]
     narrowest = np.maximum(limits.narrowest, [(high - low).min() for low, high in spans])
     limits = limits._replace(narrowest=narrowest)
     fitting = [
@@ -48,7 +48,7 @@ def deduced(limits: Limits, table: Table, listed: Flags, needed: int, most: int)
     return limits.with_inner(np.array(inner), most)
 
 
-def _spans(delays: Int64s, owners: Int64s, needed: int) -> Int64s:
+def meeting_spans(delays: Int64s, owners: Int64s, needed: int) -> Int64s:
     """The two ends of the shortest span from each delay that meets `needed` units."""
     order = np.argsort(delays)
     ends = np.empty(len(order), np.int64)

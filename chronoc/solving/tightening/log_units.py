@@ -1,4 +1,4 @@
-"""The units of a log in this process: their occurrences in a table, and their bursts left to the recogniser."""
+"""The units of a log in this process. Occurrences are in a table, and bursts are left to the recogniser."""
 
 from collections.abc import Collection, Sequence
 
@@ -15,13 +15,16 @@ from chronoc.solving.tightening.units import Miss, Options, Survey
 
 TABLE_CELLS = 24_000_000
 """The most delays that are listed at once."""
-FIRST_LISTING = 64
-"""The most occurrences that a unit lists, on average, before the limits have pruned them."""
+MEAN_ROWS = 256
+"""With up to so many occurrences to a unit, all are listed. With more, only a sample until limits prune them."""
+SAMPLE_ROWS = 50_000
 UNIT_ROWS = 20_000
 """The most occurrences that one unit lists."""
 _DEDUCTIONS = 6
+_WORTHWHILE = 0.95
 _EFFORT_OF_A_CELL = 1e-8
-_EFFORT_OF_A_SEARCH = 1e-3
+_EFFORT_OF_A_PLAN = 5e-4
+_NEW_BURSTS = 16
 
 
 class LogUnits:
@@ -30,31 +33,39 @@ class LogUnits:
     def __init__(self, finder: Finder, needed: int, budget: Budget) -> None:
         self._finder, self._needed, self._budget = finder, needed, budget
         self.spare = finder.units - needed
+        self._effort_of_a_search = _EFFORT_OF_A_PLAN + finder.rows * _EFFORT_OF_A_CELL
         stated = finder.stated()
         self._limits = Limits(-opposite(stated), stated, np.zeros(len(stated) // 2, np.int64))
         self._table = Table(finder.delays(finder.first_matches), np.arange(finder.units + 1))
         self._bursts: Flags = np.ones(finder.units, np.bool_)
 
     def first_cover(self) -> Int64s:
-        self._list(FIRST_LISTING)
-        best = covers.first_cover(self._table, self._needed)
+        judges = np.flatnonzero(~self._bursts if self._list(self._bursts) else self._bursts)
+        best = self._cover_near(covers.likely_centre(self._table, judges, self._needed / self._table.units))
         while self._bursts.any() and not self._budget.spent:
-            self._approach(best - (best + opposite(best)) // 2)
-            other = covers.polished(self._table, best, self._needed)
-            if width(other) >= width(best):
-                break
+            other = self._cover_near(best - (best + opposite(best)) // 2)
+            if width(other) >= _WORTHWHILE * width(best):
+                return min(best, other, key=width)
             best = other
         return best
 
-    def limits(self, most: int) -> Limits:
+    def _cover_near(self, box: Int64s) -> Int64s:
+        self._approach(box)
+        return covers.polished(self._table, covers.cover_from(self._table, box, self._needed), self._needed)
+
+    def limits(self, most: int, known: Limits | None) -> Limits:
+        self._limits = known or self._limits
         for _ in range(_DEDUCTIONS):
             listed = ~self._bursts & (np.diff(self._table.starts) > 0)
             needed = self._needed - int(self._bursts.sum())
             self._limits = deduced(self._limits, self._table, listed, needed, most)
-            before = len(self._table.delays)
+            before = len(self._table.delays), self._bursts.sum()
             self._prune(most)
-            grew = self._limits.least_width < most and self._list(UNIT_ROWS)
-            if self._budget.spent or (not grew and len(self._table.delays) == before):
+            shrank = len(self._table.delays) < _WORTHWHILE * before[0]
+            if self._limits.least_width >= most or self._budget.spent:
+                break
+            self._list(self._bursts)
+            if not shrank and self._bursts.sum() >= _WORTHWHILE * before[1]:
                 break
         return self._limits
 
@@ -65,26 +76,35 @@ class LogUnits:
         missed = np.flatnonzero(excess)
         missed = missed[np.argsort(-excess[missed], kind="stable")]
         is_known = np.isin(missed, list(known))
+        crowded = ~is_known & self._bursts[missed]
+        new = missed[~is_known & (~crowded | (crowded.cumsum() <= _NEW_BURSTS))]
         # An empty unit is surely left out, and takes none of the places.
-        places = number + int((excess[missed[~is_known]] == FAR).sum())
-        worst = np.append(missed[is_known], missed[~is_known][:places])
-        misses = list(map(Miss, worst.tolist(), excess[worst].tolist(), slack[worst].tolist()))
-        return Survey(covers.cover_from(self._table, box, self._needed), misses)
+        places = number + int((excess[new] == FAR).sum())
+        worst = np.append(missed[is_known], new[:places])
+        columns = worst, excess[worst], slack[worst], ~self._bursts[worst]
+        misses = list(map(Miss, *(column.tolist() for column in columns)))
+        cover = covers.cover_from(self._table, box, self._needed)
+        return Survey(covers.polished(self._table, cover, self._needed) if self.spare else cover, misses)
 
     def options(self, units: Sequence[int]) -> list[Options]:
+        self._list(self._bursts & np.isin(np.arange(self._table.units), units))
+        self._budget.charge(self._effort_of_a_search * int(self._bursts[list(units)].sum()))
         outer = self._limits.outer
         return [self._finder.burst(outer, u) if self._bursts[u] else self._table.of(u) for u in units]
 
-    def _list(self, rows: int) -> bool:
-        """List the smallest bursts, for which there is room. False if there are none."""
-        if not self._bursts.any():
+    def _list(self, bursts: Flags) -> bool:
+        """List these bursts, or the smallest of them. False if none is small enough."""
+        if not bursts.any():
             return False
-        sizes = self._finder.sizes(self._limits.outer, self._bursts)
-        small = np.flatnonzero(self._bursts & (sizes <= UNIT_ROWS))
+        sizes = self._finder.sizes(self._limits.outer, bursts)
+        self._budget.charge(self._effort_of_a_search)
+        small = np.flatnonzero(bursts & (sizes <= UNIT_ROWS))
         small = small[np.argsort(sizes[small], kind="stable")]
         room = (TABLE_CELLS - self._table.delays.size) // self._table.delays.shape[1]
-        chosen = np.zeros_like(self._bursts)
-        chosen[small[np.cumsum(sizes[small]) <= min(room, UNIT_ROWS + rows * len(sizes))]] = True
+        if sizes[small].sum() > min(room, SAMPLE_ROWS + MEAN_ROWS * len(sizes)):
+            small = small[np.cumsum(sizes[small]) <= min(room, SAMPLE_ROWS)]
+        chosen = np.zeros_like(bursts)
+        chosen[small] = True
         if not chosen.any():
             return False
         owners = self._table.owners()
@@ -113,7 +133,8 @@ class LogUnits:
         rows, delays = self._table.starts[:-1], self._table.delays
         excess = np.zeros_like(slacks)
         excess[self._bursts] = excesses(delays[rows[self._bursts]], box)
-        slack, least_step = 0, max(abs(width(box)) // len(box) // 16, 1)
+        scale = abs(width(box)) or int(np.median(excess)) // 8
+        slack, least_step = 0, max(scale // len(box) // 16, 1)
         while (sought := excess > 2 * slack).any():
             units, found = self._finder.one(box + slack, sought)
             nearer = excesses(found, box) < excess[units]
@@ -121,5 +142,5 @@ class LogUnits:
             sought[units], excess[units] = False, 0
             slacks[sought] = slack
             slack = max(3 * slack, least_step)
-            self._budget.charge(_EFFORT_OF_A_SEARCH)
+            self._budget.charge(self._effort_of_a_search)
         return slacks

@@ -107,7 +107,7 @@ class BoxModel:
         return self._rungs[side][growth]
 
     def _add_ladders(self) -> None:
-        """With a quorum, a fraction of a unit left out must not shrink a side by that fraction of its delay."""
+        """Rungs keep the linear relaxation strong when units may be left out."""
         from ortools.sat.python.cp_model import LinearExpr
 
         for growth, rungs in zip(self._growth, self._rungs, strict=True):

@@ -4,17 +4,27 @@ Each optimum is a lower bound, and one that holds enough units is the best of al
 """
 
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
+
+import numpy as np
 
 from chronoc.jit import Int64s
 from chronoc.solving.solver import Budget, Status, solve
-from chronoc.solving.tightening.boxes import width
+from chronoc.solving.tightening.boxes import Table, width
+from chronoc.solving.tightening.limits import Limits
 from chronoc.solving.tightening.model import BoxModel
-from chronoc.solving.tightening.units import Units
+from chronoc.solving.tightening.prices import priced
+from chronoc.solving.tightening.units import Burst, Units
 
 ADDED_UNITS = 4
 FIRST_EFFORT = 0.5
 """What a round may spend, until one fails to finish."""
+FEWEST_PRICED = 30
+"""For fewer units CP-SAT is quicker than prices."""
+_PRICINGS = 5
+_PRICED_FOR_A_SPARE = 8
+_PRICED_CELLS = 600_000
 _EFFORT_OF_A_TERM = 1e-5
 
 
@@ -49,7 +59,10 @@ class _Search:
     def run(self) -> None:
         if not self._open:
             return
-        self._deduce()
+        self._deduce(None)
+        for _ in range(_PRICINGS if self._units.spare else 0):
+            if not (self._open and self._price()):
+                break
         box: Int64s | None = self._limits.inner
         while self._open:
             if box is not None:
@@ -57,23 +70,40 @@ class _Search:
             if self._open:
                 box = self._solve()
 
-    def _deduce(self) -> None:
+    def _deduce(self, known: Limits | None) -> None:
         self._deduced_for = width(self.best)
-        self._limits = self._units.limits(self._deduced_for)
+        self._limits = self._units.limits(self._deduced_for, known)
         self.lower_bound = max(self.lower_bound, self._limits.least_width)
 
     def _survey(self, box: Int64s) -> None:
         cover, misses = self._units.survey(box, ADDED_UNITS + 2 * self._units.spare, self._misses)
         for miss in misses:
             self._misses.setdefault(miss.unit, []).append(box + miss.slack)
-        if cover is not None and width(cover) < width(self.best):
-            self.best = cover
-            if self._open and width(cover) < 0.9 * self._deduced_for:
-                self._deduce()
+        self.best = min(self.best, cover, key=width)
+        if self._open and width(self.best) < 0.9 * self._deduced_for:
+            self._deduce(None)
+
+    def _price(self) -> bool:
+        """Raise the lower bound under a quorum, and look for a box near it. False if the gap barely moved."""
+        gap, spare = width(self.best) - self.lower_bound, self._units.spare
+        misses = self._units.survey(self._limits.inner, _PRICED_FOR_A_SPARE * spare + ADDED_UNITS, ()).misses
+        options = self._units.options([miss.unit for miss in misses if miss.listed])
+        listed = [delays for delays in options if not isinstance(delays, Burst) and len(delays)]
+        spare -= len(options) - len(listed)
+        listed = listed[: np.searchsorted(np.cumsum([delays.size for delays in listed]), _PRICED_CELLS)]
+        if len(listed) <= spare or len(listed) < FEWEST_PRICED:
+            return False
+        found = priced(Table.joined(listed), self._limits, spare, width(self.best), self._budget)
+        self.lower_bound = max(self.lower_bound, found.lower_bound)
+        self.best = min(self.best, self._units.survey(found.box, 0, ()).cover, key=width)
+        if self._open:
+            self._deduce(found.limits)
+        return width(self.best) - self.lower_bound < 0.9 * gap
 
     def _solve(self) -> Int64s | None:
         """The narrowest box around the units so far, if one is found that beats the best."""
-        units = zip(self._units.options(list(self._misses)), self._misses.values(), strict=True)
+        known = zip(self._units.options(list(self._misses)), self._misses.values(), strict=True)
+        units = takewhile(lambda _: not self._budget.spent, known)
         model = BoxModel(units, self._limits, self._units.spare, self.lower_bound, width(self.best) - 1)
         self._budget.charge(model.size * _EFFORT_OF_A_TERM)
         answer = solve(model.model, self._budget, self._effort, **model.parameters)

@@ -16,7 +16,7 @@ from chronoc.solving.tightening.finding import Finder
 from chronoc.solving.tightening.log_units import LogUnits
 from chronoc.solving.tightening.search import narrowest
 
-EFFORT = 6.0
+EFFORT = 4.0
 """What one chronicle may take by default, in CP-SAT's deterministic time."""
 
 

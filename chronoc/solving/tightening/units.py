@@ -25,17 +25,21 @@ Options = Int64s | Burst
 
 
 class Miss(NamedTuple):
-    """A unit that a box misses. It would widen the box by `excess`, and by more than `slack` on some side."""
+    """A unit that a box misses. It would widen the box by `excess`, and by more than `slack` on some side.
+
+    It is `listed` if its options are not a burst.
+    """
 
     unit: int
     excess: int
     slack: int
+    listed: bool
 
 
 class Survey(NamedTuple):
-    """A box that holds enough units, if one was found near the surveyed one, and the worst misses of that."""
+    """The worst misses of a box, and a box near it that holds enough units."""
 
-    cover: Int64s | None
+    cover: Int64s
     misses: list[Miss]
 
 
@@ -47,8 +51,8 @@ class Units(Protocol):
     def first_cover(self) -> Int64s:
         """Any box that holds enough units."""
 
-    def limits(self, most: int) -> Limits:
-        """Limits on the boxes that hold enough units and are at most `most` wide, of which there is one."""
+    def limits(self, most: int, known: Limits | None) -> Limits:
+        """Limits, within those `known`, on the boxes that hold enough units and are at most `most` wide."""
 
     def survey(self, box: Int64s, number: int, known: Collection[int]) -> Survey:
         """The misses among the `known` units, and the `number` worst among the others."""
