@@ -49,7 +49,7 @@ def order(classes, each, seed, mixed=False):
 
 
 def types(classes, each, seed, mixed=False):
-    """Each class has two types of its own. With `mixed`, 80% of its sequences have each, and 10% of others."""
+    """Each class has two types of its own. With `mixed`, each is in 80% of it and in 10% of the rest."""
     own, other = (0.8, 0.1) if mixed else (1, 0)
 
     def history(rng, label):
@@ -71,7 +71,7 @@ def rates(classes, each, seed):
 
 
 def absence(classes, each, seed):
-    """Three requests for each of some services. Every class but the first leaves one of its own unanswered."""
+    """Three requests to each service. In class n, one to service n has its reply at a random date."""
 
     def history(rng, label):
         asked = [(service, rng.integers(0, 900)) for service in range(1, classes) for _ in range(3)]

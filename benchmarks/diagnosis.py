@@ -25,7 +25,7 @@ SEEDS = range(1, 3)
 
 
 def cross_validated(frame):
-    """The labels, chronoc's answers and the forest's; the mean number of chronicles, and of seconds to mine."""
+    """The labels, chronoc's answers and the forest's; the usual size of a spec, and seconds to mine it."""
     counts = frame.pivot("event", index=["sequence", "label"], values="time", aggregate_function="len")
     counts = counts.fill_null(0).sort("sequence")
     features, labels = counts[:, 2:].to_numpy(), counts["label"].to_numpy()

@@ -1,4 +1,4 @@
-"""scikit-learn estimators. A *sample* is one sequence: a frame of its events, or a list of (date, type) pairs."""
+"""scikit-learn estimators. A sample is a sequence: a frame of events, or a list of (date, type) pairs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -115,11 +115,12 @@ def _is_pair(row: object) -> bool:
 class ChronicleTransformer(TransformerMixin, _Miner):  # type: ignore[misc]
     """A column for each chronicle: its number of matches in each sequence.
 
-    The chronicles are those of `spec`; or else `fit` mines them, to tell the classes apart if it is given `y`.
+    The chronicles are those of `spec`; or else `fit` mines them, to tell classes apart if it is given `y`.
     The other options are those of `mine`. `closed` is on, so that no row depends on the rest of its batch.
 
     >>> flap = {"chronicles": {"flap": {"events": {"a": "DOWN", "b": "UP"}, "within": 5}}}
-    >>> ChronicleTransformer(flap).fit_transform([[(0, "DOWN"), (3, "UP")], [(0, "DOWN"), (9, "UP")]]).tolist()
+    >>> X = [[(0, "DOWN"), (3, "UP")], [(0, "DOWN"), (9, "UP")]]
+    >>> ChronicleTransformer(flap).fit_transform(X).tolist()
     [[1], [0]]
     """
 

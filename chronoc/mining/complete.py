@@ -1,4 +1,4 @@
-"""`mine --complete`: every frequent chronicle over candidate intervals that no stricter frequent one implies."""
+"""`mine --complete`: the strictest frequent chronicles that candidate intervals can build."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,7 @@ from chronoc.mining.complete_lattice import Lattice, Move, Node, Zone, contains
 from chronoc.mining.findings import Figure, Finding
 from chronoc.mining.steering import Steering
 from chronoc.mining.surprise.terrain import Terrain
+from chronoc.mining.units import in_unit_of
 from chronoc.model import Chronicle, Selector
 from chronoc.progress import Advance, notes, stage
 from chronoc.recognition.recognizer import Recognizer
@@ -26,7 +27,7 @@ DEFAULT_SHARE_OF_ROWS = 0.01
 LARGEST = 8
 MOST_TRIES = 15_000
 MOST_TRIES_IF_ASKED = 300_000
-"""The chronicles that are counted before the search settles for a smaller size; with --max-size, many more."""
+"""The chronicles counted before the search settles for a smaller size: without --max-size, and with it."""
 
 
 class Complete(NamedTuple):
@@ -37,51 +38,48 @@ class Complete(NamedTuple):
 def mine_completely(
     log: EventLog, steering: Steering, intervals: IntervalSource, closed: bool = False
 ) -> Complete:
-    steering = _with_threshold(steering, log)
-    recognizer, clock = Recognizer(log, closed), log.clock
-    sequences, count = max(steering.least_sequences(len(log.sequences)), 1), steering.min_count or 1
-    types = _frequent_types(recognizer, steering, sequences, count)
-    window = steering.window_ticks(log)
+    steering, recognizer = _with_threshold(steering, log), Recognizer(log, closed)
+    least = _Threshold(max(steering.least_sequences(len(log.sequences)), 1), steering.min_count or 1)
+    lattice = _lattice(recognizer, steering, intervals, least)
+    search = _Search(lattice, recognizer, least, MOST_TRIES_IF_ASKED if steering.max_size else MOST_TRIES)
+    size, cut = search.run(steering.max_size or max(LARGEST, steering.least_size))
+    if cut := cut or (steering.max_size is None and search.reached == size):
+        notes.warning(
+            f"larger chronicles were not searched: the result is complete for --max-size {size}."
+            " Raise the threshold, give fewer intervals, or ask for a larger --max-size and wait."
+        )
+    sizes = range(lattice.fixed or 2, size + 1)
+    wanted = (one for one in search.frequent() if one.size in sizes and not steering.missing(one.node.types))
+    findings = [
+        Finding(
+            lattice.chronicle(one.node, tidy=True), one.count, one.sequences.bit_count(), one.count * one.size
+        )
+        for one in _strictest(wanted, lattice, size)
+    ]
+    findings.sort(key=lambda finding: (-finding.score, finding.chronicle.name))
+    if left_out := len(findings) - len(findings[: steering.top]):
+        notes.warning(f"--top leaves out {left_out:,} of the {len(findings):,} chronicles")
+    return Complete(findings[: steering.top], {"complete": not cut and not left_out, "max_size": size})
+
+
+class _Threshold(NamedTuple):
+    sequences: int
+    matches: int
+
+
+def _lattice(
+    recognizer: Recognizer, steering: Steering, intervals: IntervalSource, least: _Threshold
+) -> Lattice:
+    log, clock = recognizer.log, recognizer.log.clock
+    types, window = _frequent_types(recognizer, steering, *least), steering.window_ticks(log)
     if intervals is not None:
         candidates = given_intervals(intervals, log, types)
     else:
         reach = _usual_window(log, steering) if window is None else window
-        candidates = proposed_intervals(recognizer, types, steering.same, reach, sequences, count)
-    blank = Chronicle("", (), timed=clock.timed, same=steering.same)
-    lattice = Lattice(candidates, steering.extend, None if window is None else clock.delay(window), blank)
-    search = _Search(
-        lattice, recognizer, sequences, count, MOST_TRIES_IF_ASKED if steering.max_size else MOST_TRIES
-    )
-    size, cut = search.run(steering.max_size or max(LARGEST, steering.least_size))
-    cut = cut or (steering.max_size is None and search.reached == size)
-    fixed = len(steering.extend.events) if steering.extend else 0
-    wanted = (
-        one
-        for one in search.frequent()
-        if (fixed or 1) < len(one.node.types) + bool(fixed) <= size + bool(fixed)
-        and not steering.missing(one.node.types)
-    )
-    findings = [
-        Finding(
-            lattice.chronicle(one.node, tidy=True),
-            one.count,
-            one.sequences.bit_count(),
-            one.count * len(one.node.types),
-        )
-        for one in _strictest(wanted, lattice, fixed, size)
-    ]
-    findings.sort(key=lambda finding: (-finding.score, finding.chronicle.name))
-    if cut:
-        notes.warning(
-            f"larger chronicles are too many to go through: the result is complete for --max-size {size}."
-            " Raise the threshold, give fewer intervals, or ask for a larger --max-size and wait."
-        )
-    if steering.top and len(findings) > steering.top:
-        notes.warning(
-            f"--top leaves out {len(findings) - steering.top:,} of the {len(findings):,} chronicles"
-        )
-    whole = not cut and len(findings) <= (steering.top or len(findings))
-    return Complete(findings[: steering.top], {"complete": whole, "max_size": size})
+        candidates = proposed_intervals(recognizer, types, steering.same, reach, *least)
+    given = in_unit_of(clock, steering.extend or Chronicle("", ()))
+    given = replace(given, same=tuple(dict.fromkeys((*given.same, *steering.same))))
+    return Lattice(candidates, given, None if window is None else clock.delay(window))
 
 
 def _with_threshold(steering: Steering, log: EventLog) -> Steering:
@@ -127,19 +125,21 @@ class _Counted:
     frequent: bool
     outdone_at: float = np.inf
 
+    @property
+    def size(self) -> int:
+        return len(self.node.types)
+
 
 class _OutOfTries(Exception):
     pass
 
 
 class _Search:
-    """Goes through the lattice size by size, from each chronicle that may be frequent to the next stricter."""
+    """Goes through the lattice size by size, from each hopeful chronicle to the next stricter ones."""
 
-    def __init__(
-        self, lattice: Lattice, recognizer: Recognizer, sequences: int, count: int, tries: int
-    ) -> None:
+    def __init__(self, lattice: Lattice, recognizer: Recognizer, least: _Threshold, tries: int) -> None:
         self._lattice, self._recognizer, self._tries = lattice, recognizer, tries
-        self._sequences, self._count = sequences, count
+        self._sequences, self._count = least
         self._counted: dict[tuple[tuple[str, ...], Zone], _Counted] = {}
         self._visited: set[object] = set()
         self.reached = 0
@@ -211,12 +211,12 @@ class _Search:
         return self._counted[identity]
 
     def _may_recur(self, chronicle: Chronicle, disjoint: int) -> bool:
-        """Disjoint matches are taken greedily, so a stricter chronicle may have more; but not beyond these."""
+        """Disjoint matches are taken greedily, so a stricter chronicle may have more, up to these bounds."""
         rows = (len(self._recognizer.each(chronicle, event.name)) for event in chronicle.events)
         return disjoint * len(chronicle.events) >= self._count and all(size >= self._count for size in rows)
 
 
-def _strictest(frequent: Iterable[_Counted], lattice: Lattice, fixed: int, largest: int) -> list[_Counted]:
+def _strictest(frequent: Iterable[_Counted], lattice: Lattice, largest: int) -> list[_Counted]:
     """Those that no other implies; of several that imply each other, one."""
     tips = [one for one in frequent if one.outdone_at > largest]
     holding = defaultdict(list)
@@ -229,7 +229,7 @@ def _strictest(frequent: Iterable[_Counted], lattice: Lattice, fixed: int, large
     def outdoes(strict: _Counted, loose: _Counted) -> bool:
         if strict is loose or id(strict) in dropped or strict.sequences & ~loose.sequences:
             return False
-        if contains(strict.node, loose.node, fixed):
+        if contains(strict.node, loose.node, lattice.fixed):
             return True
         # With repeated types, it may hold at some events for some dates and at others for the rest.
         repeats = Counter(strict.node.types)

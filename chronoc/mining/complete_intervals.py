@@ -24,7 +24,7 @@ from chronoc.specs import phrases
 Candidates = dict[tuple[str, str], list[Interval]]
 """For each ordered pair of types, intervals on the delay from the first to the second."""
 IntervalSource = Any
-"""Lines such as `A -> B in [0, 5]`, files of them, or a mapping from pairs of types to `(low, high)` pairs."""
+"""Lines such as `A -> B in [0, 5]`, files of them, or a mapping from pairs of types to their bounds."""
 
 ANY_TYPE = "*"
 _CUTS = 128
@@ -65,7 +65,7 @@ def _lines(source: IntervalSource) -> Iterator[tuple[str, str]]:
             lines = Path(source).read_text(encoding="utf-8-sig").splitlines()
         except (OSError, ValueError):
             raise OptionError(
-                f'--interval: "{source}" is neither a line such as "A -> B in [0, 5]" nor a UTF-8 file of them.'
+                f'--interval: "{source}" is neither a line like "A -> B in [0, 5]" nor a UTF-8 file of them.'
             ) from None
         for number, line in enumerate(map(str.strip, lines), 1):
             if line and not line.startswith("#"):
@@ -106,7 +106,7 @@ def proposed_intervals(
 ) -> Candidates:
     """For each pair of types, up to three intervals within the window that so many sequences, or rows, have.
 
-    They are the stretch in which delays are densest, that stretch twice as wide, and the densest apart from it.
+    They are the stretch where delays are densest, the same twice as wide, and the densest apart from those.
     """
     clock, candidates = recognizer.log.clock, Candidates()
     pairs = list(combinations_with_replacement(types, 2))

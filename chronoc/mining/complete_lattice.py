@@ -1,7 +1,7 @@
 """The chronicles that candidate intervals can build, and the steps from one to the next stricter ones."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -12,11 +12,11 @@ from typing import NamedTuple
 from chronoc.mining.complete_intervals import Candidates
 from chronoc.mining.naming import events_of, name_for
 from chronoc.model import Chronicle, Constraint, Interval, Network
-from chronoc.model.network import shortest_paths
+from chronoc.model.network import Edge, shortest_paths
 
 Arc = tuple[int, int, int]
 Zone = tuple[tuple[float, ...], ...]
-"""A minimal network. `[i][j]` is twice the most that date j - date i can be, less 1 if it is never quite that."""
+"""A minimal network. `[i][j]` is twice the most that date j - date i can be, less 1 for an open bound."""
 
 _FINE = 1024
 """More than the strict bounds on any path, each of which loses one fine tick."""
@@ -44,13 +44,11 @@ class Node(NamedTuple):
 
 
 class Lattice:
-    """The first events of every node are those of `given`, if any. No node lasts longer than `window`."""
+    """The first `fixed` events of every node are those of `given`. No node lasts longer than `window`."""
 
-    def __init__(
-        self, candidates: Candidates, given: Chronicle | None, window: Fraction | None, blank: Chronicle
-    ) -> None:
-        self._candidates, self._given, self._window = candidates, given or blank, window
-        self._blank, self._fixed = blank, len(self._given.events)
+    def __init__(self, candidates: Candidates, given: Chronicle, window: Fraction | None) -> None:
+        self._candidates, self._given, self._window = candidates, given, window
+        self.fixed = len(given.events)
         ends = (end for intervals in candidates.values() for one in intervals for end in (one.min, one.max))
         stated = (delay for delay in (*ends, window, *self._given.delays()) if delay is not None)
         self._scale = lcm(*(delay.denominator for delay in stated)) * _FINE
@@ -99,46 +97,43 @@ class Lattice:
         order = self._canonical_order(node)
         return tuple(node.types[place] for place in order), _permuted(node.zone, order)
 
-    def commitments(self, node: Node) -> frozenset[tuple[int, int, Interval]]:
+    def commitments(self, node: Node) -> frozenset[Edge]:
         """Its links that bar a candidate which overlaps them: nodes that differ in those lead elsewhere."""
-        place = {event: number for number, event in enumerate(self._canonical_order(node))}
         barring = (link for link in node.links if self._bars(node.types[link.start], link.type, link.choice))
-        return frozenset((place[l.start], place[l.end], self._interval(node.types, l)) for l in barring)  # noqa: E741
+        return frozenset(self._edges(node, barring, self._canonical_order(node)))
 
     def chronicle(self, node: Node, tidy: bool = False) -> Chronicle:
-        """With its events from early to late. If `tidy`, no constraint is implied by the others."""
-        fixed, given, zone = self._fixed, self._given, node.zone
-        lateness = [
-            sum(
-                min(max(zone[j][i], -1e30), 1e30) - min(max(zone[i][j], -1e30), 1e30)
-                for j in range(len(zone))
-            )
-            for i in range(len(zone))
-        ]
-        order = [*range(fixed), *sorted(self._canonical_order(node)[fixed:], key=lateness.__getitem__)]
-        types = [node.types[place] for place in order[fixed:]]
+        """With its events from early to late. If `tidy`, none of its links is implied by the others."""
+        fixed, given = self.fixed, self._given
+        added = sorted(self._canonical_order(node)[fixed:], key=lambda event: _lateness(node.zone, event))
+        types = [node.types[event] for event in added]
         events = (*given.events, *events_of(types, given.events))
         links = self._needed(node) if tidy else node.links
-        edges = [(order.index(l.start), order.index(l.end), self._interval(node.types, l)) for l in links]  # noqa: E741
         edges = sorted(
-            ((i, j, bound) if i < j else (j, i, -bound) for i, j, bound in edges), key=lambda e: (e[1], -e[0])
+            self._edges(node, links, [*range(fixed), *added]), key=lambda edge: (edge[1], -edge[0])
         )
-        own = (Constraint(events[i].name, events[j].name, bound) for i, j, bound in edges)
-        limited = self._window is not None and not (tidy and self._zone(node.types, links, False) == zone)
-        # The given chronicle's own limit is on its own events alone.
-        kept = [
-            Constraint(events[i].name, events[j].name, bound) for i, j, bound in given.network.edges if i != j
-        ]
+        # These include the given chronicle's `within`, which binds its own events alone.
+        edges = [*(edge for edge in given.network.edges if edge[0] != edge[1]), *edges]
+        limited = self._window is not None and not (
+            tidy and self._zone(node.types, links, False) == node.zone
+        )
         return replace(
             given,
-            name="-".join(filter(None, (given.name, types and name_for(types)))),
+            name="-".join(filter(None, (given.name, name_for(types)))),
             events=events,
-            constraints=(*kept, *own),
+            constraints=tuple(Constraint(events[i].name, events[j].name, bound) for i, j, bound in edges),
             within=Interval(max=self._window) if limited else None,
-            same=tuple(dict.fromkeys((*given.same, *self._blank.same))),
-            timed=self._blank.timed,
-            examples=(),
         )
+
+    def _edges(self, node: Node, links: Iterable[Move], order: Sequence[int]) -> Iterator[Edge]:
+        """The links between the events' places in `order`, each from the earlier place."""
+        for link in links:
+            start, end, bound = (
+                order.index(link.start),
+                order.index(link.end),
+                self._interval(node.types, link),
+            )
+            yield (start, end, bound) if start < end else (end, start, -bound)
 
     def _needed(self, node: Node) -> tuple[Move, ...]:
         links = node.links
@@ -180,10 +175,10 @@ class Lattice:
 
     def _canonical_order(self, node: Node) -> tuple[int, ...]:
         zone, alike = node.zone, defaultdict(list)
-        for place in range(self._fixed, len(zone)):
+        for place in range(self.fixed, len(zone)):
             alike[node.types[place], *sorted(zone[place])].append(place)
         shuffles = product(*(permutations(alike[traits]) for traits in sorted(alike)))
-        orders = [(*range(self._fixed), *chain(*shuffle)) for shuffle in shuffles]
+        orders = [(*range(self.fixed), *chain(*shuffle)) for shuffle in shuffles]
         return orders[0] if len(orders) == 1 else min(orders, key=lambda order: _permuted(zone, order))
 
 
@@ -206,3 +201,9 @@ def contains(strict: Node, loose: Node, fixed: int) -> bool:
 
 def _permuted(zone: Zone, order: Sequence[int]) -> Zone:
     return tuple(tuple(zone[i][j] for j in order) for i in order)
+
+
+def _lateness(zone: Zone, event: int) -> tuple[int, float]:
+    """How far after the others an event may come: first by the bounds that it lacks, then by those it has."""
+    bounds = [*(row[event] for row in zone), *(-most for most in zone[event])]
+    return bounds.count(inf) - bounds.count(-inf), sum(bound for bound in bounds if abs(bound) != inf)

@@ -71,7 +71,7 @@ class Scales:
 
     @cached_property
     def refinements(self) -> list[tuple[str, str]]:
-        """Pairs of a state and a narrower one, such as a cause of it: one that is never signalled without it."""
+        """Pairs of a state and a narrower one, such as its cause: one that is never signalled without it."""
         signallers: dict[str, set[int]] = {}
         for place, chronicle in enumerate(self.chronicles):
             for state in chronicle.signals:

@@ -22,8 +22,8 @@ def report(
     if undecided := int((sequences["undecided"].list.len() > 0).sum()):
         parts.append(
             line(
-                f"In {counted(undecided, 'sequence')} an absence or a count runs past the log's edge, so it is"
-                " no evidence. --closed says that nothing happened outside the log."
+                f"In {counted(undecided, 'sequence')} an absence or a count runs past the log's edge, so it"
+                " is no evidence. --closed says that nothing happened outside the log."
             )
         )
     if accuracy is not None and confusion is not None:

@@ -61,6 +61,24 @@ def test_random_labels_give_nothing_but_a_default_state(caplog):
     assert chronoc.diagnose(chronoc.loads(chronoc.dump(spec)), noise, label="label").accuracy == 2 / 3
 
 
+def test_a_handful_of_sequences_is_parted_with_a_warning(caplog):
+    delays = {"quick": [4, 5, 6], "slow": [50, 55, 60]}
+    log = [
+        {"sequence": delay, "time": date, "event": name, "label": label}
+        for label, own in delays.items()
+        for delay in own
+        for date, name in ((0, "A"), (delay, "B"))
+    ]
+    assert chronoc.diagnose(chronoc.mine(log, label="label"), log, label="label").accuracy == 1
+    assert "may be chance" in caplog.text
+
+
+def test_a_chronicle_in_durations_is_extended_in_a_numeric_log(timing):
+    own = chronoc.chronicle("tail", {"b": "B", "c": "C"}, "b -> c in [5ms, 40ms]")
+    best = next(iter(chronoc.mine(timing[0], label="label", unit="ms", extend=own).spec.chronicles.values()))
+    assert (best.constraints[0].text(best.timed), best.types) == ("b -> c in [5, 40]", ("B", "C", "A"))
+
+
 def test_a_label_event_hides_itself_and_what_follows():
     def history(n):
         failure = [(50, "FAIL"), (50, "ALARM"), (60, "REPAIR")]
@@ -105,7 +123,7 @@ def test_steering(timing):
     assert all("B" in one.types for one in mined(require="B"))
     assert {one.signals for one in mined(top=2)} == {("c0",), ("c1",)}
     assert all(len(one.events) <= 2 and len(one.bounds()) <= 1 for one in mined(max_size=2))
-    assert all(-45 <= b["min"] and b["max"] <= 45 for one in mined(window=45) for b in one.bounds())
+    assert all(b["min"] >= -45 and b["max"] <= 45 for one in mined(window=45) for b in one.bounds())
     own = chronoc.chronicle("tail", {"b": "B", "c": "C"}, "b -> c in [5, 40]")
     assert all(
         one.events[:2] == own.events and own.constraints[0] in one.constraints for one in mined(extend=own)

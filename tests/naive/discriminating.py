@@ -16,7 +16,7 @@ def half_g_statistic(matched, members):
 
 
 def holds(history, anchor, type_, low, high, absent, observed):
-    """Whether some row of `anchor` has another row of `type_` from `low` to `high` after it; or surely none."""
+    """Whether some `anchor` has another row of `type_` from `low` to `high` after it; or surely none."""
     for place, (name, date) in enumerate(history):
         found = any(n != place and t == type_ and low <= d - date <= high for n, (t, d) in enumerate(history))
         seen = observed[0] <= date + low and date + high <= observed[1]

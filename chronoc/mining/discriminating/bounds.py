@@ -88,7 +88,7 @@ class _End:
         return turns
 
     def _between(self, least: int, most: int, low: int) -> int:
-        if least <= 0 and most >= -1 and (most < FAR or self._absent):
+        if least <= 0 and most >= -1:
             return 0 if least == 0 or (self._absent and most >= 0) else -1
         if self._absent:
             most = min(most, least + int(2 * _ABSENCE_MARGIN * (least - low)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, on_threads
+from chronoc.jit import Flags, Int32s, on_threads
 from chronoc.mining.discriminating.bounds import fitted
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.contrast import Contrast
@@ -17,6 +17,7 @@ from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import ABSENT, BOUND_COST, Best, Floats, scan
 from chronoc.mining.discriminating.separating import separated
 from chronoc.mining.steering import Steering
+from chronoc.mining.units import in_unit_of
 from chronoc.model import Interval
 
 DEFAULT_SIZE = 5
@@ -63,7 +64,7 @@ class Proposer:
         self._type_sets = cases.counts[: len(self._timed)] > 0
 
     def counts(self, contrast: Contrast, label: int) -> list[Candidate]:
-        """For each type, the least number of rows that speaks most for the class or against it; best first."""
+        """For each type, the least numbers of rows that say most for or against the class; best first."""
         evidence = np.abs(contrast.of_sets(label, self._count_sets))
         margins = evidence - [BOUND_COST / 2 * (rows > 1) for _, rows in self._counted]
         margins -= self._root_cost + self._class_cost
@@ -181,7 +182,7 @@ class Proposer:
             root = Pattern.of_type(missing.pop(0)).root
             pattern = Pattern(replace(root, name="required"))
         else:
-            pattern = Pattern(steering.extend)
+            pattern = Pattern(in_unit_of(self._cases.log.clock, steering.extend))
         window = self._cases.scene.window
         for name in missing:
             pattern = pattern.grown(
@@ -208,7 +209,7 @@ def allowance(margins: Floats) -> tuple[float, float]:
     return (float(relief[passing[-1]]), float((ranked + relief).max())) if len(passing) else (0.0, 0.0)
 
 
-def _thresholds(counts: np.typing.NDArray[np.int32]) -> np.typing.NDArray[np.int32]:
+def _thresholds(counts: Int32s) -> Int32s:
     above = np.sort(counts[counts > counts.min()])
     return np.unique(above[np.arange(_THRESHOLDS) * len(above) // _THRESHOLDS]) if len(above) else above
 

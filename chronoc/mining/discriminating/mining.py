@@ -95,12 +95,12 @@ def _check(classes: Classes) -> None:
     if len(names) > MOST_CLASSES or max(classes.sizes) < 2:
         raise LimitError(
             f"{labelled:,} sequences have {len(names):,} different labels. A label is a class that several"
-            f" sequences share, and there may be {MOST_CLASSES} at most. Group the values, or name another column."
+            f" sequences share, of which there may be {MOST_CLASSES}. Group them, or name another column."
         )
 
 
 class _Place(NamedTuple):
-    """`score` is the evidence for the class `label` in the cases that no row above, of that class, matches."""
+    """`score` is the evidence for the class `label` in the cases that no earlier row for it matches."""
 
     row: int
     label: int

@@ -13,57 +13,95 @@ from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import Floats
 from chronoc.mining.discriminating.weighing import weigh
 from chronoc.mining.steering import Steering
-from chronoc.progress import stage
+from chronoc.progress import notes, stage
 
 ROUNDS = 5
+TRIES_A_ROUND = 6
 COUNTS_A_ROUND = 16
 TREES_A_ROUND = 4
-"""For each class."""
-TRIES_A_ROUND = 6
+"""For each class: the seeds that are grown, and the counts and the trees that are kept."""
 HOPELESS = -4.0
 """A seed this far short of significance is not grown."""
-SURE = 2.0
-"""With no margin above this, the labels may well be random, and nothing is returned."""
+SURE = 2.5
+PLAUSIBLE = 1.5
+"""With no margin above these, the labels may well be random: there is a warning, or no result."""
 ALIKE = 0.9
 """Two patterns that share a type and this share of their cases are one."""
 SEARCH_RIDGE = 3.0
 """Strong, so that each class keeps looking for other signs than its first."""
 ABSENCE_TRUST = 0.6
+"""An absence may be undecided in another log, so a presence that says the same takes most of the weight."""
 SLACK = 2.0
+"""Added to evidence and to margin, so that one at the very threshold keeps some weight."""
 
 
 def search(cases: Cases, classes: int, steering: Steering) -> list[Candidate]:
-    proposer, truth = Proposer(cases, classes, steering), np.eye(classes)[cases.labels]
-    least = steering.least_sequences(len(cases))
-    kept: list[Candidate] = []
-    chances = truth.mean(axis=0)
-    with stage("telling the classes apart", ROUNDS * classes) as advance:
+    truth = np.eye(classes)[cases.labels]
+    kept, chances = _Kept(steering.least_sequences(len(cases))), truth.mean(axis=0)
+    proposer = Proposer(cases, classes, steering)
+    with stage("telling the classes apart", ROUNDS) as advance:
         for _ in range(ROUNDS if cases.types else 0):
-            contrast, known = Contrast.of(truth - chances), len(kept)
-            counts = [proposer.counts(contrast, label) for label in range(classes)]
-            steps = proposer.scan(contrast)
-            # With two classes, a count speaks for one exactly as it speaks against the other.
-            distinct = counts[: classes if classes > 2 else 1]
-            count_relief, count_surety = allowance(np.array([c.margin for own in distinct for c in own]))
-            step_relief, step_surety = allowance(steps.score)
-            for label in range(classes):
-                _admit(counts[label], count_relief, COUNTS_A_ROUND, least, kept)
-                seeds = islice(_varied(proposer.seeds(steps, label), step_relief), TRIES_A_ROUND)
-                trees = sorted(
-                    (proposer.developed(s, contrast, label) for s in seeds), key=lambda c: -c.margin
-                )
-                if trees and not known and trees[0].margin > SURE:
-                    trees[0] = proposer.polished(trees[0], contrast)
-                _admit(trees, step_relief, TREES_A_ROUND, least, kept)
-                advance(1)
-            if not known and max(count_surety, step_surety, *(c.margin for c in kept)) < SURE:
-                return []
+            known = len(kept)
+            tried, surety = _round(proposer, Contrast.of(truth - chances), kept)
+            if not known and surety < SURE:
+                return _doubtful([c for c in tried if kept.is_frequent(c)], kept, surety, cases)
             if len(kept) == known:
                 break
             matched = np.array([candidate.matched for candidate in kept])
             weights = weigh(matched, cases.labels, classes, trust_in(kept), SEARCH_RIDGE, 0, steps=40)
             chances = weights.chances(matched)
+            advance(1)
     return kept
+
+
+class _Kept(list[Candidate]):
+    def __init__(self, least_cases: int) -> None:
+        self._least_cases = max(least_cases, 1)
+
+    def is_frequent(self, candidate: Candidate) -> bool:
+        return bool(candidate.matched.sum() >= self._least_cases)
+
+    def admit(self, candidates: Iterable[Candidate], relief: float, most: int) -> None:
+        """Add the first few that are significant, frequent enough and new."""
+        good = (c for c in candidates if c.margin + relief > 0 and self.is_frequent(c))
+        for candidate in islice((c for c in good if not any(_alike(c, other) for other in self)), most):
+            self.append(candidate._replace(margin=candidate.margin + relief))
+
+
+def _round(proposer: Proposer, contrast: Contrast, kept: _Kept) -> tuple[list[Candidate], float]:
+    """Add the best for each class. Return all that were tried, and how sure it is that any is real."""
+    classes, is_first = contrast.residuals.shape[1], not kept
+    counts = [proposer.counts(contrast, label) for label in range(classes)]
+    # With two classes, a count speaks for one exactly as it speaks against the other.
+    distinct = counts[: classes if classes > 2 else 1]
+    count_relief, count_surety = allowance(np.array([c.margin for own in distinct for c in own]))
+    steps = proposer.scan(contrast)
+    step_relief, step_surety = allowance(steps.score)
+    tried = []
+    for label in range(classes):
+        seeds = islice(_varied(proposer.seeds(steps, label), step_relief), TRIES_A_ROUND)
+        trees = sorted((proposer.developed(seed, contrast, label) for seed in seeds), key=lambda c: -c.margin)
+        if is_first and trees and trees[0].margin > 0:
+            trees[0] = proposer.polished(trees[0], contrast)
+        kept.admit(counts[label], count_relief, COUNTS_A_ROUND)
+        kept.admit(trees, step_relief, TREES_A_ROUND)
+        tried += [*counts[label], *trees]
+    return tried, max(count_surety, step_surety, *(candidate.margin for candidate in tried))
+
+
+def _doubtful(tried: Sequence[Candidate], kept: _Kept, surety: float, cases: Cases) -> list[Candidate]:
+    """What to return where nothing is sure. A handful of sequences never is, yet may be parted exactly."""
+    exact = {
+        candidate.label: candidate._replace(margin=candidate.evidence)
+        for candidate in sorted(tried, key=lambda candidate: candidate.margin)
+        if np.array_equal(candidate.matched, cases.labels == candidate.label)
+    }
+    found = list(exact.values()) or (kept if surety >= PLAUSIBLE else [])
+    if found:
+        notes.warning(
+            "the evidence is slight, so these may be chance. Test them with diagnose on other data."
+        )
+    return found
 
 
 def trust_in(candidates: Sequence[Candidate]) -> Floats:
@@ -87,15 +125,6 @@ def _varied(seeds: Iterable[tuple[Pattern, float]], relief: float) -> Iterable[P
             seen.append(types)
             absences |= absent
             yield seed
-
-
-def _admit(
-    candidates: Iterable[Candidate], relief: float, most: int, least: int, kept: list[Candidate]
-) -> None:
-    """Add to `kept` the first few that are significant, frequent enough and new."""
-    good = (c for c in candidates if c.margin + relief > 0 and c.matched.sum() >= max(least, 1))
-    for candidate in islice((c for c in good if not any(_alike(c, other) for other in kept)), most):
-        kept.append(candidate._replace(margin=candidate.margin + relief))
 
 
 def _alike(one: Candidate, other: Candidate) -> bool:

@@ -29,7 +29,7 @@ def softmax(support: Floats) -> Floats:
 def weigh(
     matched: Flags, labels: Int32s, classes: int, trust: Floats, ridge: float, lasso: float, steps: int
 ) -> Weights:
-    """Minimise the log loss plus, for each vote v of a chronicle, `ridge` u^2 / 2 + `lasso` |u|, u = v / trust.
+    """Minimise the log loss plus `ridge` u^2 / 2 + `lasso` |u| for each vote, where u = vote / trust.
 
     It takes `steps` of accelerated proximal descent (FISTA).
     """

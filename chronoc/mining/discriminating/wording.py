@@ -29,7 +29,6 @@ def worded(pattern: Pattern, clock: Clock, steering: Steering) -> Chronicle:
         events=(*given, *named),
         constraints=(*root.constraints, *forwards),
         same=tuple(dict.fromkeys((*root.same, *steering.same))),
-        examples=(),
         source=None,
     )
     return _without_idle_within(chronicle)
