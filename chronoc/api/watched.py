@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 class Watched(Result):
     """Records of the kinds `match`, `repeats`, `forecast` and `late`, in the order of their dates."""
 
-    def __init__(self, rounds: Sequence[Round]) -> None:
+    def __init__(self, rounds: list[Round]) -> None:
         self.rounds = rounds
 
     def __len__(self) -> int:

@@ -25,6 +25,7 @@ _CELL_LINES = 20
 _HOSTS = 1_000
 """The hosts whose last line is kept, in case the next says that it was repeated."""
 _SETTLED = ("time", "event", "sequence", "pattern")
+_OBJECT_LINE = re.compile(r'\A.*\n\{\s*"[^"]')
 _OPENING_QUOTE = re.compile(rb'(?:^|[,;\t|])"(?:[^"]|"")*$')
 
 
@@ -57,7 +58,7 @@ class BatchReader:
         self._pending += data
         end = self._pending.rfind(b"\n") + 1
         if self._reader in (None, "delimited"):
-            end = _before_open_cell(self._pending[:end])
+            end = before_open_cell(self._pending[:end])
         return self._read(len(self._pending) if len(self._pending) - end > MAX_LINE else end, last=False)
 
     def finish(self) -> EventLog | None:
@@ -73,14 +74,13 @@ class BatchReader:
             if not self._settings.skip_bad_rows:
                 raise
             self.restore(before)
-            data, self._pending = self._pending + data, b""
             middle = data.find(b"\n", len(data) // 2, -1) + 1 or data.rfind(b"\n", 0, -1) + 1
-            if middle and not last:
+            if middle:
                 yield from self.feed_past_faults(data[:middle])
                 yield from self.feed_past_faults(data[middle:])
             elif self._columns:
                 notes.warning(f"skipped 1 bad row: {error}")
-                self._next_line += 1
+                self._pending, self._next_line = b"", self._next_line + (self._pending + data).count(b"\n")
                 self._assembler.rows_read += 1
             else:
                 raise
@@ -150,6 +150,8 @@ class BatchReader:
     def _settle(self, content: Content, last: bool) -> bool:
         """Choose the reader, unless the lines so far may all be a title."""
         reader = reader_for(content, self._settings)
+        if reader == "delimited" and _OBJECT_LINE.search(content.head[:1_000]):
+            reader = "json_lines"  # that was joined in the middle of a line
         if reader == "delimited":
             layout = delimited.find_layout(content, self._settings)
             is_plain_header = layout.found.width > 1 and content.head.count("\n") > layout.top + 1
@@ -202,7 +204,7 @@ class BatchReader:
         self._assembler.settings = Settings.of(options, self._settings.attributes)
 
 
-def _before_open_cell(data: bytes) -> int:
+def before_open_cell(data: bytes) -> int:
     """Where the whole rows of `data` end. A quoted cell that stays open for many lines is a fault instead."""
     lines = data.rsplit(b"\n", _CELL_LINES)[-_CELL_LINES:]
     odd = [place for place, line in enumerate(lines) if line.count(b'"') % 2]

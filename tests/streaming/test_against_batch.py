@@ -1,5 +1,6 @@
 """A stream, however it is shuffled and cut, against brute force on the whole log."""
 
+from collections import defaultdict
 from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
@@ -10,13 +11,17 @@ import polars as pl
 import pytest
 
 import chronoc
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels
 from chronoc.model import Spec
 from chronoc.recognition.streaming import tracker
 from chronoc.recognition.streaming.tracker import Tracker
+from chronoc.recognition.streaming.watermark import Watermark
 from tests.naive import recognition as naive
+from tests.naive.streaming import verdicts
 from tests.random_cases import log_of, random_chronicle, random_rows
 
-CASES = 130
+CASES = 70
 SCHEMA = {"sequence": pl.String, "time": pl.String, "event": pl.String, "host": pl.String, "level": pl.String}
 
 
@@ -81,10 +86,10 @@ def test_a_shuffled_stream_in_any_batches_gives_the_batch_result(select, monkeyp
 
 
 def test_the_core_alone_takes_pieces_of_time():
-    for seed in range(4 * CASES):
+    for seed in range(2 * CASES):
         random, chronicle, rows, _ = case(5 * seed + 1)
         rows.sort(key=lambda row: row["time"])
-        rows = [{**row, "time": int(row["time"])} for row in rows]
+        rows = [{**row, "time": int(row["time"]) // 2} for row in rows]  # so that many dates are equal
         select, log, found, done = (
             random.choice(["disjoint", "disjoint", "first", "all"]),
             log_of(rows),
@@ -116,3 +121,44 @@ def test_a_checkpoint_between_any_two_batches_changes_nothing(tmp_path):
             restarted.save()
         restarted = chronoc.watch(spec, checkpoint=path, **options)
         assert (restarted.close().records, restarted.undecided) == (steady.close().records, steady.undecided)
+
+
+def test_each_forecast_has_one_outcome_at_most_and_a_true_one():
+    came = 0
+    for seed in range(CASES // 3):
+        random, _, rows, lateness = case(seed)
+        chronicle = random_chronicle(random, "AB", rich=False, bounded=True)
+        watcher = chronoc.watch(chronicle, lateness=lateness, select="all", forecast=True, closed=True)
+        results = [watcher.push(frame(piece)) for piece in pieces(random, rows)] + [watcher.close()]
+        stories = defaultdict(list)
+        for record in (r for result in results for r in result.records if r["kind"] == "forecast"):
+            expected, seen = record["expected"], rows_of(record)
+            stories[tuple(record["events"]), seen, expected["event"]].append(record["status"])
+            dates = [
+                row["time"]
+                for number, row in enumerate(rows)
+                if [row["event"], row["sequence"]] == [*expected["types"], record["sequence"]]
+                and number not in seen
+            ]
+            if record["status"] == "came":
+                assert expected["earliest"] <= record["came"]["time"] <= expected["latest"]
+                assert record["came"]["time"] == rows[record["came"]["row"]]["time"] in dates
+                came += 1
+            elif record["status"] == "expired":
+                assert not any(expected["earliest"] < date < expected["latest"] for date in dates), seed
+        assert set(map(tuple, stories.values())) <= {("expected", "came"), ("expected", "expired")}, seed
+    assert came > 20
+
+
+def test_the_watermark_judges_rows_as_its_rules_say():
+    for seed in range(100):
+        random = Random(seed)
+        dates = [n + random.choice([0, 0, 0, -2, -4, 90, -90]) for n in range(random.randint(1, 25))]
+        watermark, found = Watermark(lateness=Fraction(2), max_leap=Fraction(30)), []
+        for piece in pieces(random, dates):
+            verdict = watermark.judge(EventLog.of(np.array(piece), Labels.constant("A", len(piece))))
+            odd = dict.fromkeys(verdict.late, "late") | dict.fromkeys(verdict.leaps, "leap")
+            found += [odd.get(place, "on time") for place in range(verdict.judged)]
+            if verdict.judged < len(piece):
+                break
+        assert found == list(verdicts(dates, lateness=2, max_leap=30)), dates

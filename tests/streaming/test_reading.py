@@ -39,6 +39,13 @@ def test_a_line_that_is_not_text_is_skipped_alone(caplog):
     assert (logs[-1].rows[-1], "stdin:3" in caplog.text) == (3, True)
 
 
+def test_a_stream_may_begin_with_half_a_line_but_needs_its_columns():
+    data = b'nt": "A"}\n{"time": 1, "event": "B"}\n{"other": 1}\n'
+    assert events(BatchReader({"skip_bad_rows": True}).feed_past_faults(data)) == [(1, "B")]
+    with pytest.raises(chronoc.LogError, match="--time"):
+        list(BatchReader({"skip_bad_rows": True}).feed_past_faults(b"title\nx,y\n1,2\n3,4\n"))
+
+
 def test_a_date_of_another_kind_does_not_end_the_run(tmp_path, caplog):
     stamps = ["00Z,A", "01,A", "02Z,B"]
     (log := tmp_path / "events.csv").write_text(

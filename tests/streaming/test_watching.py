@@ -77,6 +77,12 @@ def test_an_equal_date_to_come_delays_only_a_match_that_it_could_displace():
     assert [told(watcher.push(part)) for part in (arrivals[:4], arrivals[4:])] == [[], [("match", 0, 3, 3)]]
 
 
+def test_rows_of_one_date_that_come_one_by_one():
+    events = {"a": ["A", "B"], "b": ["A", "B"], "c": "A"}
+    spec = {"version": 1, "chronicles": {"c": {"events": events, "within": 7}}}
+    assert steps(chronoc.watch(spec), "B2 A3", "X7", "B7", "A7") == [[], [], [], [], [("match", 2, 3, 7)]]
+
+
 def test_a_match_with_no_rival_does_not_wait_out_the_lateness():
     assert steps(chronoc.watch(REPLY, lateness=9, select="all"), "B3 A0", "A1") == [
         [("match", 0, 3)],

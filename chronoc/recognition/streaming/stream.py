@@ -11,7 +11,7 @@ from chronoc.jit import Int64s, on_threads
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Interval, parse_delay
-from chronoc.model.delays import DelayLike
+from chronoc.model.delays import DelayLike, spell_delay
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Selection
 from chronoc.recognition.streaming.carrying import on_clock, shared_clock
@@ -163,7 +163,7 @@ class Stream:
                 f" time on only if the next row agrees ({self._leaps:,} so far; see --max-leap)."
             )
         if _is_milestone(late, self._late_rows):
-            behind = log.clock.delay_text(verdict.behind[-1])
+            behind = spell_delay(log.clock.delay(verdict.behind[-1]), log.clock.timed)
             notes.warning(
                 f"{_row(log, verdict.late[-1])} is late by {behind}, and is left out"
                 f" ({self._late_rows:,} so far). The latest date is {self._latest_text()}:"

@@ -130,6 +130,8 @@ class Tracker:
         if now is not None:
             wins_ties = certainty.wins_ties(recognizer.plan(self.chronicle), self.select)
             high = floor(now) if wins_ties else ceil(now) - 1
+            if low is not None and high < low:
+                return self._none()
         spent = memory.spent[positions] if self.select == "disjoint" else None
         found = recognizer.find(self.chronicle, self.select, spent, (low, high))
         if high is not None and self.chronicle.counts:
