@@ -108,5 +108,5 @@ def _rows(part: Part) -> Iterator[dict[str, Any]]:
             names = {"from": part.lanes[link.start].name, "to": part.lanes[link.end].name}
             yield names | {"start": link.start_date, "end": link.end_date, "marked": link.marked}
     else:
-        for (start, end), pairs, matched in zip(pairwise(part.edges), part.pairs, part.matched, strict=True):
-            yield {"start": start, "end": end, "pairs": pairs, "matched": matched, "chance": part.chance}
+        for (low, high), pairs, matched in zip(pairwise(part.edges), part.pairs, part.matched, strict=True):
+            yield {"start": low, "end": high, "pairs": pairs, "matched": matched, "chance": part.chance}

@@ -120,5 +120,5 @@ def report(
 
 
 def _title(log: EventLog) -> str:
-    files = [] if log.files is None else log.files.names
+    files = [] if log.files is None else log.files.names.to_list()
     return f"Chronicles in {Path(files[0]).name}" if len(files) == 1 else "Chronicles"

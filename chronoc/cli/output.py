@@ -93,7 +93,7 @@ def emit(result: "Result", format: str | None, output: Path | None) -> None:
     elif chosen in pictures.BY_ENDING.values():
         from chronoc.api.showing import show
 
-        emit(result, format, None)
+        emit(result, None if format == chosen else format, None)
         with sink(output) as file:
             show(result).write(chosen, file)
     elif chosen == "table":

@@ -1,6 +1,7 @@
 """What the panels with a time axis share."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedFormatter, FixedLocator
@@ -12,7 +13,7 @@ from chronoc.views.pictures.pen import FONT, SMALL, Line, Pen
 
 def fitting_marks(low: float, high: float, width: float, timed: bool) -> dict[float, str]:
     """As many round delays as fit side by side in `width` points."""
-    for most in range(max(2, int(width / 24)), 1, -1):
+    for most in range(max(2, int(width / 14)), 1, -1):
         found = marks(low, high, most, timed)
         places = list(found)
         room = (places[1] - places[0]) / (high - low) * width if places[1:] else width
@@ -38,7 +39,7 @@ def set_time_axis(pen: Pen, low: float, high: float, texts: Mapping[float, str])
 
 def set_marks(pen: Pen, axis: Axis, texts: Mapping[float, str], length: float) -> None:
     lengths = {"length": length, "pad": 2.5, "width": 0.7, "labelsize": SMALL.size}
-    scaled = {name: points * pen.scale for name, points in lengths.items()}
+    scaled: dict[str, Any] = {name: points * pen.scale for name, points in lengths.items()}
     axis.set_tick_params(
         color=colours.FAINT, labelcolor=SMALL.colour, labelfontfamily=[FONT, "sans-serif"], **scaled
     )

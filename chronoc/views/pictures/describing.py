@@ -36,18 +36,22 @@ def chronicle_graph(chronicle: Chronicle, consistency: "Consistency | None" = No
             backwards=_runs_backwards(one.interval),
         )
         for n, one in enumerate(chronicle.constraints)
+        if one.start != one.end
     ]
     for n, count in enumerate(chronicle.counts):
         lines, kind, marked = count_lines(count, chronicle.timed), kind_of(count), ("count", n) in marks
-        start, end = (anchor and chronicle.positions[anchor.event] for anchor in (count.start, count.end))
+        start, end = (
+            None if anchor is None else chronicle.positions[anchor.event]
+            for anchor in (count.start, count.end)
+        )
         if start is not None and end is not None and start != end:
             edges.append(Edge(start, end, lines, kind, marked))
             continue
         # With one event to hang from, it is a node: before the event if its period is, and else after.
         precedes = count.end is not None and count.end.offset <= 0
         if (event := end if precedes or start is None else start) is not None:
-            ends = (len(nodes), event) if precedes else (event, len(nodes))
-            edges.append(Edge(*ends, kind=kind, marked=marked))
+            left, right = (len(nodes), event) if precedes else (event, len(nodes))
+            edges.append(Edge(left, right, (), kind, marked))
         nodes.append(Node(lines, kind, marked))
     notes = list(_notes(chronicle, marks))
     if consistency and consistency.holds is False:
@@ -69,6 +73,9 @@ def _runs_backwards(interval: Interval) -> bool:
 
 def _notes(chronicle: Chronicle, marks: Marks) -> Iterator[Note]:
     timed = chronicle.timed
+    for n, constraint in enumerate(chronicle.constraints):
+        if constraint.start == constraint.end:
+            yield Note(constraint.text(timed), ("constraint", n) in marks)
     if (within := chronicle.within) and within.max is not None:
         limit = "less than " * within.max_open + format_delay(within.max, timed)
         yield Note(f"within {limit}", ("within", 0) in marks)

@@ -10,7 +10,8 @@ import numpy as np
 from chronoc.model import Chronicle, Constraint, Interval
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer, Tally
-from chronoc.views.pictures.histogram import Histogram, histogram_of
+from chronoc.views.pictures.delays import histogram_of
+from chronoc.views.pictures.histogram import Histogram
 from chronoc.views.pictures.timeline import Timeline
 from chronoc.views.pictures.tracing import match_timeline, miss_timeline, nearest_first, sequence_timelines
 

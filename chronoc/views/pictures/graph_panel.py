@@ -14,6 +14,7 @@ from chronoc.views.pictures.pen import BODY, NAME, SMALL, TITLE, Line, Pen, line
 
 _PADDING = 8, 6
 _HEAD = 6
+_MOST_SCALE = 1.5
 _CORNER = 6
 _DASHES = (0, (3.5, 2.5))
 _PROSE = 420
@@ -46,10 +47,11 @@ class GraphPanel:
 
     def draw(self, pen: Pen) -> None:
         ax, layout, (width, height) = pen.ax, self._layout, self.size
-        ax.set(xlim=(-1, width - 1), ylim=(height - self._above, -self._above), aspect="equal", anchor="NW")
+        across, down = pen.room
+        pen = Pen(ax, min(across / width, down / height, _MOST_SCALE))  # text must shrink with the boxes
+        limits = (-1, across / pen.scale - 1), (down / pen.scale - self._above, -self._above)
+        ax.set(xlim=limits[0], ylim=limits[1], aspect="equal", anchor="NW")
         ax.set_axis_off()
-        # The axes' own units are points, so the text has to shrink or grow with the axes.
-        pen = Pen(ax, ax.get_position().width * ax.figure.bbox.width * 72 / ax.figure.dpi / width)
         pen.write(self._heading, (0, -self._above))
         pen.write(self._notes, (0, height - self._above), raised=1)
         for node, lines, box in zip(self._graph.nodes, self._nodes, layout.boxes, strict=True):

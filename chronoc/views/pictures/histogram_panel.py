@@ -6,17 +6,23 @@ from chronoc.views.pictures import colours
 from chronoc.views.pictures.axis import round_step
 from chronoc.views.pictures.charts import fitting_marks, overhang, set_marks, set_time_axis
 from chronoc.views.pictures.histogram import Histogram
-from chronoc.views.pictures.pen import NAME, SMALL, Line, Pen, lines_of, size_of
+from chronoc.views.pictures.pen import CAPTION, SMALL, Line, Pen, lines_of, size_of
 
 _PLOT_HEIGHT = 78
 _KEY = [("■ in a match", colours.MATCH), ("■ other pairs", colours.TICK), ("╌ chance", colours.CHANCE)]
+
+
+def least_width(histogram: Histogram) -> float:
+    """The width at which its heading stays whole, within reason."""
+    heading = lines_of(histogram.title, CAPTION) + lines_of(histogram.summary, SMALL)
+    return min(max(size_of(heading)[0], 150), 260)
 
 
 class HistogramPanel:
     def __init__(self, histogram: Histogram, width: float, with_key: bool) -> None:
         self._histogram, low, high = histogram, histogram.edges[0], histogram.edges[-1]
         self._key = _KEY if with_key else []
-        self._heading = lines_of(histogram.title, NAME._replace(size=9), width)
+        self._heading = lines_of(histogram.title, CAPTION, width)
         self._heading += lines_of(histogram.summary, SMALL, width)
         self._top = max(*histogram.pairs, histogram.chance, 1) * 1.08
         step = max(1, int(round_step(Fraction(self._top) / 3, timed=False)))
@@ -50,4 +56,4 @@ class HistogramPanel:
         for text, colour in self._key:
             entry = Line(text, SMALL._replace(size=7.5, colour=colour))
             pen.write([entry], (0, 0), shift=(left, SMALL.height + 8), transform=ax.transAxes)
-            left += entry.width + 10
+            left += entry.width + 8

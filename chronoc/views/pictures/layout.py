@@ -77,6 +77,8 @@ class _Link:
 
 def lay_out(graph: Graph, node_sizes: Sequence[Size], label_sizes: Sequence[Size], width: float) -> Layout:
     """A graph wider than `width` continues on further rows, where few arrows have to follow."""
+    if not graph.nodes:
+        return Layout((0, 0), [], [], [])
     _refuse_if_past_limit(graph, len(graph.nodes) + len(graph.edges))
     pairs = _left_and_right(graph)
     ranks = _ranks(len(graph.nodes), pairs)
@@ -141,9 +143,9 @@ def _pulled_tight(points: Iterable[Hashable], arcs: Sequence[tuple[Any, Any, int
         network.nodes[a]["demand"] -= weight
         network.nodes[b]["demand"] += weight
     flow = nx.network_simplex(network)[1]
-    for a, b, key, cost in list(network.edges(keys=True, data="weight")):
+    for a, b, key, arc in list(network.edges(keys=True, data=True)):
         if flow[a][b][key]:
-            network.add_edge(b, a, weight=-cost)
+            network.add_edge(b, a, weight=-arc["weight"])
     network.add_weighted_edges_from([("source", point, 0) for point in network])
     distances = nx.single_source_bellman_ford_path_length(network, "source")
     return {point: -int(distance) for point, distance in distances.items()}

@@ -10,17 +10,20 @@ from math import ceil
 from typing import NamedTuple, Protocol
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox, BboxTransformTo
 
 from chronoc.errors import LimitError
 from chronoc.progress import notes
 from chronoc.views.pictures import colours
 from chronoc.views.pictures.graph import Graph
 from chronoc.views.pictures.graph_panel import GraphPanel
-from chronoc.views.pictures.histogram_panel import HistogramPanel
+from chronoc.views.pictures.histogram import Histogram
+from chronoc.views.pictures.histogram_panel import HistogramPanel, least_width
 from chronoc.views.pictures.parts import Part
 from chronoc.views.pictures.pen import FONT, Pen, family_of
 from chronoc.views.pictures.timeline import Timeline
@@ -32,12 +35,16 @@ GRAPH_WIDTH = 940
 CHART_WIDTH = 660
 """The least width of a page with charts. A wider graph widens it."""
 
-_HISTOGRAM_WIDTH = 205
 _BORDER = 12
 _GUTTER = 18
 _DPI = 144
 _MOST_PIXELS = 60_000_000
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "chronoc", "font.sans-serif": [FONT, "Verdana"]}
+_SETTINGS = {
+    "svg.fonttype": "none",
+    "text.hinting": "no_hinting",
+    "svg.hashsalt": "chronoc",
+    "font.sans-serif": [FONT, "Verdana"],
+}
 
 Rectangle = tuple[float, float, float, float]
 
@@ -67,7 +74,8 @@ class Page(NamedTuple):
                 " Choose some with --chronicle, --top or --view."
             )
         rows = list(_rows(parts, width))
-        placed, rules, top = [], [], float(_BORDER)
+        placed: list[tuple[Panel, float, float]] = []
+        rules, top = [], float(_BORDER)
         for row in rows:
             if placed and isinstance(row[0], GraphPanel):
                 rules.append(top - _GUTTER / 4)
@@ -81,45 +89,40 @@ class Page(NamedTuple):
         right = max(left + panel.size[0] for panel, left, _ in placed)
         return cls(right + _BORDER, top - _GUTTER + _BORDER, placed, rules)
 
-    def place_of(self, panel: Panel, x: float, y: float) -> Rectangle:
-        """The left, bottom, width and height of a panel's axes, as shares of the page."""
-        (width, height), (left, top, right, bottom) = panel.size, panel.margins
-        across = (x + left) / self.width, (width - left - right) / self.width
-        down = 1 - (y + height - bottom) / self.height, (height - top - bottom) / self.height
-        return across[0], down[0], across[1], down[1]
-
     def draw(self, add_axes: Callable[[Rectangle], Axes], scale: float = 1) -> None:
+        """`add_axes` takes the left, bottom, width and height as shares of the page."""
         for panel, x, y in self.placed:
-            panel.draw(Pen(add_axes(self.place_of(panel, x, y)), scale))
+            (width, height), (left, top, right, bottom) = panel.size, panel.margins
+            across = (x + left) / self.width, (width - left - right) / self.width
+            down = 1 - (y + height - bottom) / self.height, (height - top - bottom) / self.height
+            panel.draw(Pen(add_axes((across[0], down[0], across[1], down[1])), scale))
 
 
-def _rows(parts: Sequence[Part], least_width: float) -> Iterator[list[Panel]]:
-    """Histograms share rows evenly. Any other part has a row to itself."""
+def _rows(parts: Sequence[Part], least_width: float) -> Iterator[Sequence[Panel]]:
+    """Histograms share rows. Any other part has a row to itself."""
     graphs = {id(part): GraphPanel(part, GRAPH_WIDTH) for part in parts if isinstance(part, Graph)}
     width = max([least_width, *(min(panel.size[0], GRAPH_WIDTH) for panel in graphs.values())])
-    for _, run in groupby(parts, type):
-        histograms = []
-        for part in run:
-            if isinstance(part, Graph):
-                yield [graphs[id(part)]]
-            elif isinstance(part, Timeline):
-                yield [TimelinePanel(part, width)]
-            else:
-                histograms.append(part)
-        if histograms:
-            rows = ceil(len(histograms) / max(1, (width + _GUTTER) // (_HISTOGRAM_WIDTH + _GUTTER)))
-            across = ceil(len(histograms) / rows)
-            each = (width + _GUTTER) / max(across, 2) - _GUTTER
-            starts = range(0, len(histograms), across)
-            panels: list[Panel] = [
-                HistogramPanel(one, each, n == starts[-1]) for n, one in enumerate(histograms)
-            ]
-            yield from (panels[at : at + across] for at in starts)
+    for _, group in groupby(parts, type):
+        run = list(group)
+        yield from ([graphs[id(part)]] for part in run if isinstance(part, Graph))
+        yield from ([TimelinePanel(part, width)] for part in run if isinstance(part, Timeline))
+        yield from _grid([part for part in run if isinstance(part, Histogram)], width)
+
+
+def _grid(histograms: Sequence[Histogram], width: float) -> Iterator[Sequence[Panel]]:
+    """Even rows, with one key under the last."""
+    if histograms:
+        fitting = (width + _GUTTER) // (max(map(least_width, histograms)) + _GUTTER)
+        across = ceil(len(histograms) / ceil(len(histograms) / max(1, fitting)))
+        each, starts = (width + _GUTTER) / max(across, 2) - _GUTTER, range(0, len(histograms), across)
+        panels = [HistogramPanel(one, each, n == starts[-1]) for n, one in enumerate(histograms)]
+        yield from (panels[at : at + across] for at in starts)
 
 
 def figure_of(parts: Sequence[Part], width: float = CHART_WIDTH) -> Figure:
     page = Page.of(parts, width)
-    figure = Figure(figsize=(page.width / 72, page.height / 72), layout="none")
+    figure = Figure(figsize=(page.width / 72, page.height / 72))
+    figure.set_layout_engine("none")
     page.draw(figure.add_axes)
     for ax in figure.axes:  # a label's place is given, or each drawing measures every tick to find it
         ax.xaxis.set_label_coords(0.5, -0.3)
@@ -131,25 +134,29 @@ def figure_of(parts: Sequence[Part], width: float = CHART_WIDTH) -> Figure:
 
 
 def new_axes(parts: Sequence[Part]) -> Axes:
-    """Axes on a new pyplot figure, with room for `draw_on` to draw these parts at their own size."""
+    """Axes that fill a new pyplot figure, of the size that these parts need."""
     from matplotlib import pyplot
 
     page = Page.of(parts)
-    figure = pyplot.figure(figsize=(page.width / 72, page.height / 72), layout="none")
-    return figure.add_axes(page.place_of(*page.placed[0]) if len(parts) == 1 else (0, 0, 1, 1))
+    return pyplot.figure(figsize=(page.width / 72, page.height / 72), layout="none").add_axes((0, 0, 1, 1))
 
 
 def draw_on(ax: Axes, parts: Sequence[Part]) -> None:
-    """One part takes the axes over, with its labels around them. Several are fitted inside."""
-    width, height = ax.get_position().size * ax.figure.bbox.size * 72 / ax.figure.dpi
-    if len(parts) == 1:
-        [[panel]] = _rows(parts, width if isinstance(parts[0], Timeline) else 2 * width + _GUTTER)
-        panel.draw(Pen(ax))
+    """One part takes the axes over. Several are fitted inside."""
+    width, height = Pen(ax).room
+    if parts[1:]:
+        page = Page.of(parts)
+        ax.set(xlim=(0, page.width), ylim=(0, page.height), aspect="equal")
+        ax.set_axis_off()
+        page.draw(ax.inset_axes, min(width / page.width, height / page.height))
         return
-    page = Page.of(parts)
-    ax.set(xlim=(0, page.width), ylim=(0, page.height), aspect="equal")
-    ax.set_axis_off()
-    page.draw(ax.inset_axes, min(width / page.width, height / page.height))
+    # A lone histogram is given half of a page.
+    [[panel]] = _rows(parts, 2 * width + _GUTTER if isinstance(parts[0], Histogram) else width)
+    if any(panel.margins) and ax.figure.get_layout_engine() is None:  # nothing else makes room for the labels
+        left, top, right, bottom = np.minimum(panel.margins / np.tile([width, height], 2), 0.48)
+        inner = Bbox.from_extents(left, bottom, 1 - right, 1 - top)
+        ax.set_position(inner.transformed(BboxTransformTo(ax.get_position())))
+    panel.draw(Pen(ax))
 
 
 def as_image(parts: Sequence[Part], format: str, width: float = CHART_WIDTH) -> bytes:

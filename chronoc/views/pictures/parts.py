@@ -1,17 +1,14 @@
 """What a picture can hold, and its bytes in each format."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
 
 from chronoc.errors import OptionError
 from chronoc.views.pictures.formats import Format, picture_format
 from chronoc.views.pictures.graph import Graph
+from chronoc.views.pictures.histogram import Histogram
+from chronoc.views.pictures.timeline import Timeline
 
-if TYPE_CHECKING:
-    from chronoc.views.pictures.histogram import Histogram
-    from chronoc.views.pictures.timeline import Timeline
-
-Part: TypeAlias = "Graph | Histogram | Timeline"
+Part = Graph | Histogram | Timeline
 
 
 def rendered(parts: Sequence[Part], format: Format) -> bytes:

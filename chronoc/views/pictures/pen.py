@@ -21,6 +21,8 @@ LONGEST_LINE = 72
 """The characters after which a name continues on another line."""
 
 _LEADING = 1.35
+_SPARE = 1.03
+"""Hinting and kerning can widen a text."""
 _EM = 100
 
 
@@ -36,6 +38,7 @@ class Style(NamedTuple):
 
 TITLE = Style(12.5, bold=True)
 NAME = Style(9.5, bold=True)
+CAPTION = Style(9, bold=True)
 BODY = Style(9)
 SMALL = Style(8, colours.MUTED)
 
@@ -46,7 +49,7 @@ class Line(NamedTuple):
 
     @property
     def width(self) -> float:
-        return self.style.size * sum(_advance(character, self.style.bold) for character in self.text)
+        return _SPARE * self.style.size * sum(_advance(character, self.style.bold) for character in self.text)
 
 
 def lines_of(text: str, style: Style, width: float | None = None) -> list[Line]:
@@ -108,6 +111,11 @@ class Pen:
 
     ax: Axes
     scale: float = 1
+
+    @property
+    def room(self) -> tuple[float, float]:
+        """The width and height of the axes, in points."""
+        return self.ax.bbox.width * 72 / self.ax.figure.dpi, self.ax.bbox.height * 72 / self.ax.figure.dpi
 
     def write(
         self,

@@ -3,18 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import ceil
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from chronoc.views.pictures.axis import marks
 from chronoc.views.pictures.graph import Edge, Graph, Node, Note, visible
+from chronoc.views.pictures.histogram import Histogram
 from chronoc.views.pictures.parts import Part
 from chronoc.views.pictures.timeline import Lane, Timeline
 from chronoc.views.terminal import line
-
-if TYPE_CHECKING:
-    from chronoc.views.pictures.histogram import Histogram
 
 _COLUMNS = 56
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -27,7 +24,7 @@ def plain_view(parts: Sequence[Part]) -> Text:
 
 def _lines(part: Part) -> Iterator[Text]:
     yield line(visible(part.title), "bold")
-    if not isinstance(part, Graph | Timeline):
+    if isinstance(part, Histogram):
         yield from _histogram(part)
         return
     if part.subtitle:
@@ -72,7 +69,7 @@ def _arrow(edge: Edge) -> Text:
     return line(text, "red" if edge.marked else _STYLES[edge.kind])
 
 
-def _histogram(histogram: "Histogram") -> Iterator[Text]:
+def _histogram(histogram: Histogram) -> Iterator[Text]:
     edges, (low, high), top = histogram.edges, histogram.bounds, max(*histogram.pairs, 1)
     wide = max(1, _COLUMNS // len(histogram.pairs))
     yield _note(Note(histogram.summary))

@@ -1,12 +1,13 @@
 """A timeline, drawn."""
 
 from itertools import accumulate
+from typing import Any
 
 from matplotlib.patches import Rectangle
 
 from chronoc.views.pictures import colours
 from chronoc.views.pictures.charts import fitting_marks, overhang, set_time_axis
-from chronoc.views.pictures.pen import BODY, NAME, SMALL, Line, Pen, lines_of, size_of
+from chronoc.views.pictures.pen import BODY, CAPTION, SMALL, Line, Pen, lines_of, size_of
 from chronoc.views.pictures.timeline import Lane, Timeline
 
 _LANE = 15
@@ -19,7 +20,7 @@ _MANY = 40
 class TimelinePanel:
     def __init__(self, timeline: Timeline, width: float) -> None:
         self._timeline = timeline
-        self._heading = lines_of(timeline.title, NAME._replace(size=9), width)
+        self._heading = lines_of(timeline.title, CAPTION, width)
         self._heading += lines_of(timeline.subtitle, SMALL, width)
         self._names = [_name_lines(lane, width * 0.45) for lane in timeline.lanes]
         self._remarks = [
@@ -32,7 +33,7 @@ class TimelinePanel:
         left, right = (
             max(size_of(lines)[0] for lines in side) + _GAP for side in (self._names, self._remarks)
         )
-        self._delays = fitting_marks(*timeline.period, (width - left - right) * 0.6, timeline.timed)
+        self._delays = fitting_marks(*timeline.period, (width - left - right) * 0.4, timeline.timed)
         before, after = overhang(*timeline.period, width - left - right, self._delays)
         left, right = max(left, before + 2), max(right, after + 2)
         self._origin = lines_of(f"time since {timeline.origin}", SMALL._replace(size=7.5), width - left)
@@ -61,11 +62,16 @@ class TimelinePanel:
         _draw_lines(pen, [(timeline.period, (y, y)) for y in self._middles], colours.RULE, 0.6, zorder=0.5)
         for band in sorted(timeline.bands, key=lambda band: band.marked):
             colour, corner = colours.of(band), (band.low, self._middles[band.lane] - _BAND / 2)
-            shades = {"facecolor": (colour, 0.12), "edgecolor": (colour, 0.45)}
+            shades: dict[str, Any] = {"facecolor": (colour, 0.12), "edgecolor": (colour, 0.45)}
             ax.add_artist(Rectangle(corner, band.high - band.low, _BAND, linewidth=0.6 * pen.scale, **shades))
         for lane, y in zip(timeline.lanes, self._middles, strict=True):
             colour = colours.TICK if lane.kind == "plain" else colours.of(lane)
-            _draw_lines(pen, [((date, date), (y - 3.5, y + 3.5)) for date in lane.dates], colour, 0.8)
+            _draw_lines(
+                pen,
+                [((date, date), (y - 3.5, y + 3.5)) for date in sorted({*lane.dates} - {*lane.taken})],
+                colour,
+                0.8,
+            )
 
     def _draw_matches(self, pen: Pen) -> None:
         timeline, middles = self._timeline, self._middles

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from math import ceil, floor
+from math import ceil, floor, inf, isfinite
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chronoc.jit import Int32s, Int64s
-from chronoc.model import Chronicle, Selector
+from chronoc.model import Anchor, Chronicle, Interval, Selector
 from chronoc.model.delays import spell_delay
 from chronoc.recognition.domains import Domains, key_codes
 from chronoc.recognition.index import Rows
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 RESOLUTION = 1_000
 """Of rows closer than a period divided by this, one is drawn."""
 MOST_OTHER_TYPES = 6
+_ROOM = 3
+"""The picture of one match reaches at most this many times its length from its start."""
 _CLOSE_UP = 5
 """A close-up is at most this many typical matches long."""
 _LEGIBLE = 60
@@ -47,15 +49,15 @@ class _Stretch:
     origin: int
 
     @cached_property
-    def _per_unit(self) -> Fraction:
+    def per_unit(self) -> Fraction:
         return self.domains.log.clock.ticks_per_unit(self.chronicle)
 
     def placed(self, ticks: int | Fraction) -> float:
-        return float(ticks - self.origin) / float(self._per_unit)
+        return float(ticks - self.origin) / float(self.per_unit)
 
     def distinct(self, dates: Int64s) -> Int64s:
         """The places of those `dates` that can be told apart in the picture."""
-        spots = (dates - self.first) // ((self.last - self.first) // RESOLUTION + 1)
+        spots = (dates - self.origin) // max(1, (self.last - self.first) / RESOLUTION)
         return np.unique(spots, return_index=True)[1]
 
     def thinned(self, dates: Int64s) -> list[float]:
@@ -72,9 +74,24 @@ class _Stretch:
         inside = rows.at(slice(begin, end))
         return inside._replace(dates=inside.dates + offset)
 
+    def widened(self, bands: Sequence[Band]) -> "_Stretch":
+        """With room for the bands, as far as those that are not marked do not dwarf what it holds."""
+        room = _ROOM * (self.last - self.first) or inf
+        ends = [
+            (end * float(self.per_unit), band.marked)
+            for band in bands
+            for end in (band.low, band.high)
+            if isfinite(end)
+        ]
+        delays = [end if marked else max(-room, min(end, room)) for end, marked in ends]
+        first, last = (
+            self.origin + end for end in (floor(min(delays, default=0)), ceil(max(delays, default=0)))
+        )
+        return replace(self, first=min(self.first, first), last=max(self.last, last))
+
     def timeline(self, subtitle: str, lanes: Sequence[Lane], links: Sequence[Link]) -> Timeline:
         log = self.domains.log
-        margin = Fraction(self.last - self.first, 40) or max(self._per_unit, 1)
+        margin = Fraction(self.last - self.first, 40) or max(self.per_unit, Fraction(1))
         title = f"{self.chronicle.name} in sequence {log.sequences.names[self.sequence]}"
         origin, timed = str(log.clock.plain_date(self.origin)), in_seconds(self.chronicle, log.clock)
         period = self.placed(self.first - margin), self.placed(self.last + margin)
@@ -153,7 +170,7 @@ def _other_lanes(stretch: _Stretch, positions: Int32s) -> list[Lane]:
 def match_timeline(matches: Matches, domains: Domains, number: int) -> Timeline:
     """One match, with the dates that each constraint allowed."""
     taken = dict(enumerate(matches.positions[:, number].tolist()))
-    return _occurrence(matches.chronicle, domains, int(matches.sequences[number]), taken, set(), "a match")
+    return _Occurrence(matches.chronicle, domains, int(matches.sequences[number]), taken).timeline("a match")
 
 
 def miss_timeline(explanation: "Explanation", domains: Domains, sequence: int) -> Timeline:
@@ -169,7 +186,7 @@ def miss_timeline(explanation: "Explanation", domains: Domains, sequence: int) -
     [record] = replace(explanation, faults=faults).sequences(np.array([sequence])).values()
     marks = {(fault.part.kind, fault.part.place) for fault in faults}
     what = "a match" if record["matched"] else "the nearest miss"
-    timeline = _occurrence(explanation.chronicle, domains, sequence, taken, marks, what)
+    timeline = _Occurrence(explanation.chronicle, domains, sequence, taken, marks).timeline(what)
     return replace(timeline, notes=[Note(reason, marked=True) for reason in record["reasons"]])
 
 
@@ -182,97 +199,101 @@ def nearest_first(explanation: "Explanation") -> list[int]:
         if fault.part.kind == "constraint":
             allowed = chronicle.constraints[fault.part.place].interval
             delays = fault.amounts / float(log.clock.ticks_per_unit(chronicle))
-            low, high = (None if end is None else float(end) for end in (allowed.min, allowed.max))
-            excess[fault.sequences] += abs(delays - delays.clip(low, high))
+            excess[fault.sequences] += abs(delays - delays.clip(*_ends(allowed)))
     order = np.lexsort((excess, faults, -choice.present.sum(axis=0)))
     return list(order[~choice.matched[order]].tolist())
 
 
-def _occurrence(
-    chronicle: Chronicle, domains: Domains, sequence: int, taken: Mapping[int, int], marks: Marks, what: str
-) -> Timeline:
+class _Occurrence:
     """The rows at the positions `taken` for some of the events, among the others that have their key."""
-    log = domains.log
-    dates = {event: int(log.dates[position]) for event, position in taken.items()}
-    per_unit, timed = log.clock.ticks_per_unit(chronicle), in_seconds(chronicle, log.clock)
-    periods = list(_periods(chronicle, dates, per_unit, marks))
-    known = list(dates.values()) or [int(log.dates[np.argmax(log.sequences.codes == sequence)])]
-    stretch = _Stretch(chronicle, domains, sequence, *_around(known, periods), min(known))
-    head = np.array(list(taken.values())[:1], np.int32)
 
-    def others(selector: Selector, key: Sequence[str]) -> list[float]:
-        rows = stretch.rows(selector)
-        if key and len(head):
-            [codes] = key_codes(log, [(rows._replace(positions=np.append(head, rows.positions)), key)])
-            rows = rows.at(codes[1:] == codes[0])
-        return stretch.thinned(rows.dates)
+    def __init__(
+        self,
+        chronicle: Chronicle,
+        domains: Domains,
+        sequence: int,
+        taken: Mapping[int, int],
+        marks: Marks = (),
+    ) -> None:
+        self._chronicle, self._log, self._marks = chronicle, domains.log, marks
+        self._head = np.array(list(taken.values())[:1], np.int32)
+        self._dates = {event: int(self._log.dates[position]) for event, position in taken.items()}
+        known = list(self._dates.values()) or [
+            int(self._log.dates[np.argmax(self._log.sequences.codes == sequence)])
+        ]
+        events = _Stretch(chronicle, domains, sequence, min(known), max(known), min(known))
+        self._placed = {event: events.placed(date) for event, date in self._dates.items()}
+        self._bands = [*self._allowed_dates(), *self._counted_periods()]
+        self._stretch = events.widened(self._bands)
 
-    lanes = [
-        Lane(
-            event_title(chronicle, event.name),
-            others(event.selector, chronicle.same),
-            [stretch.placed(dates[n])] if n in dates else [],
-            "+" + spell_delay((dates[n] - min(known)) / per_unit, timed) if n in dates else "missing",
-            marked=n not in dates,
+    def timeline(self, what: str) -> Timeline:
+        chronicle, placed = self._chronicle, self._placed
+        key = [
+            f"{name} {value}" for name in chronicle.same for value in self._log.attribute(name, self._head)
+        ]
+        lanes = [
+            *map(self._event_lane, range(len(chronicle.events))),
+            *map(self._count_lane, range(len(chronicle.counts))),
+        ]
+        links = [
+            Link(i, placed[i], j, placed[j], ("constraint", n) in self._marks)
+            for n, (i, j) in enumerate(_joined(chronicle))
+            if i in placed and j in placed
+        ]
+        timeline = self._stretch.timeline(", ".join([what, *key]), lanes, links)
+        left, right = timeline.period
+        bands = (band._replace(low=max(left, band.low), high=min(right, band.high)) for band in self._bands)
+        return replace(timeline, bands=[band for band in bands if band.low <= band.high])
+
+    def _event_lane(self, place: int) -> Lane:
+        chronicle, event = self._chronicle, self._chronicle.events[place]
+        name, others = event_title(chronicle, event.name), self._keyed(event.selector, chronicle.same)
+        if place not in self._dates:
+            return Lane(name, others, remark="missing", marked=True)
+        delay = (self._dates[place] - self._stretch.origin) / self._stretch.per_unit
+        return Lane(
+            name,
+            others,
+            [self._placed[place]],
+            "+" + spell_delay(delay, in_seconds(chronicle, self._log.clock)),
         )
-        for n, event in enumerate(chronicle.events)
-    ]
-    lanes += [
-        Lane(
-            count_title(c),
-            others(c.selector, chronicle.key_of(c)),
-            kind=kind_of(c),
-            marked=("count", n) in marks,
-        )
-        for n, c in enumerate(chronicle.counts)
-    ]
-    links = [
-        Link(i, stretch.placed(dates[i]), j, stretch.placed(dates[j]), ("constraint", n) in marks)
-        for n, (i, j) in enumerate(_joined(chronicle))
-        if i in dates and j in dates
-    ]
-    key = [f"{name} {value}" for name in chronicle.same for value in log.attribute(name, head)]
-    timeline = stretch.timeline(", ".join([what, *key]), lanes, links)
-    left, right = timeline.period
-    bands = [
-        band._replace(
-            low=left if low is None else max(left, stretch.placed(low)),
-            high=right if high is None else min(right, stretch.placed(high)),
-        )
-        for band, low, high in periods
-    ]
-    return replace(timeline, bands=[band for band in bands if band.low <= band.high])
+
+    def _count_lane(self, place: int) -> Lane:
+        count = self._chronicle.counts[place]
+        rows = self._keyed(count.selector, self._chronicle.key_of(count))
+        return Lane(count_title(count), rows, kind=kind_of(count), marked=("count", place) in self._marks)
+
+    def _keyed(self, selector: Selector, key: Sequence[str]) -> list[float]:
+        rows = self._stretch.rows(selector)
+        if key and len(self._head):
+            head = Rows(self._head, self._log.dates[self._head], self._head)
+            own, others = key_codes(self._log, [(head, key), (rows, key)])
+            rows = rows.at(others == own)
+        return self._stretch.thinned(rows.dates)
+
+    def _allowed_dates(self) -> Iterator[Band]:
+        positions = self._chronicle.positions
+        for n, one in enumerate(self._chronicle.constraints):
+            if (start := self._placed.get(positions[one.start])) is not None:
+                low, high = _ends(one.interval)
+                yield Band(
+                    positions[one.end], start + low, start + high, marked=("constraint", n) in self._marks
+                )
+
+    def _counted_periods(self) -> Iterator[Band]:
+        def date(end: Anchor | None, unbounded: float) -> float:
+            return (
+                unbounded if end is None else self._placed[chronicle.positions[end.event]] + float(end.offset)
+            )
+
+        chronicle = self._chronicle
+        for n, count in enumerate(chronicle.counts):
+            if all(chronicle.positions[end.event] in self._placed for end in (count.start, count.end) if end):
+                ends = date(count.start, -inf), date(count.end, inf)
+                yield Band(len(chronicle.events) + n, *ends, kind_of(count), ("count", n) in self._marks)
 
 
-_Period = tuple[Band, Fraction | None, Fraction | None]
-"""A band that is yet to be placed, with its ends in ticks."""
-
-
-def _periods(
-    chronicle: Chronicle, dates: Mapping[int, int], per_unit: Fraction, marks: Marks
-) -> Iterator[_Period]:
-    def after(event: str, delay: Fraction | None) -> Fraction | None:
-        return None if delay is None else dates[chronicle.positions[event]] + delay * per_unit
-
-    for n, one in enumerate(chronicle.constraints):
-        if chronicle.positions[one.start] in dates:
-            band = Band(chronicle.positions[one.end], 0, 0, marked=("constraint", n) in marks)
-            yield band, after(one.start, one.interval.min), after(one.start, one.interval.max)
-    for n, count in enumerate(chronicle.counts):
-        if all(chronicle.positions[end.event] in dates for end in (count.start, count.end) if end):
-            band = Band(len(chronicle.events) + n, 0, 0, kind_of(count), ("count", n) in marks)
-            low, high = (end and after(end.event, end.offset) for end in (count.start, count.end))
-            yield band, low, high
-
-
-def _around(dates: Sequence[int], periods: Sequence[_Period]) -> tuple[int, int]:
-    """The first and last date to show: the events, and the periods as far as they do not dwarf the events."""
-    first, last = min(dates), max(dates)
-    room = 2 * (last - first)
-    ends = [
-        end if band.marked or band.kind != "plain" or not room else max(first - room, min(end, last + room))
-        for band, *both in periods
-        for end in both
-        if end is not None
-    ]
-    return floor(min([first, *ends])), ceil(max([last, *ends]))
+def _ends(interval: Interval) -> tuple[float, float]:
+    return -inf if interval.min is None else float(interval.min), inf if interval.max is None else float(
+        interval.max
+    )
