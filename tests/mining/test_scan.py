@@ -27,7 +27,7 @@ def random_case(seed, scale):
 def test_the_scan_finds_the_best_interval_of_its_bins_and_widths(seed):
     least, most, size = (-384, 383, 3) if seed < 3 else (-12, 11, 1)
     anchors, sought, barred = random_case(seed, scale=1 if size == 1 else 30)
-    query = scan.Query(least, most, gap=1, sharp=False)
+    query = scan.Query(least, most, narrow=1, sharp=False)
     found = scan.peaks(anchors, scan.neighbours(sought, anchors, barred), query)
     searched = most - least + 1
     for kind, (evidence, low, high) in enumerate(found.tolist()):
@@ -46,7 +46,7 @@ def test_the_scan_finds_the_best_interval_of_its_bins_and_widths(seed):
 def test_refined_bounds_count_their_hits_and_chance_exactly(seed):
     anchors, sought, barred = random_case(seed, scale=10)
     sought = sought._replace(kinds=np.where(sought.kinds == 0, 0, -1).astype(np.int32), kind_count=1)
-    fit = links.refined(anchors, sought, barred, scan.Query(-120, 120, gap=1, sharp=False), (20, 70))
+    fit = links.refined(anchors, sought, barred, scan.Query(-120, 120, narrow=1, sharp=False), (20, 70))
     around = naive.delays_around(anchors, sought, barred, 0)
     hits, chance, _ = naive.tally(anchors, around, fit.low, fit.high)
     assert (fit.hits, fit.chance) == pytest.approx((hits, chance))

@@ -23,7 +23,8 @@ def tally(anchors, around, low, high):
     hits = chance = trials = 0
     for delays, weight, first, last in zip(around, anchors.weights, anchors.low, anchors.high, strict=True):
         if delays:
-            separate = 1 + sum(min((b - a) / (high - low + 1), 1) for a, b in pairwise(delays))
+            merged = min(high - low + 1, (last - first + 1) / 4)
+            separate = 1 + sum(min((b - a) / merged, 1) for a, b in pairwise(delays))
             observed = max(min(high, last) - max(low, first) + 1, 0)
             hits += weight * any(low <= delay <= high for delay in delays)
             chance += weight * separate * observed / (last - first + 1)
@@ -33,7 +34,7 @@ def tally(anchors, around, low, high):
 
 def evidence(anchors, around, low, high, searched):
     hits, chance, trials = tally(anchors, around, low, high)
-    if hits <= chance + 1e-9:
+    if hits <= chance + 1e-9 or 2 * chance > trials:
         return 0
     misses = trials - hits
     missed = misses * log(misses / (trials - chance)) if misses > 1e-9 else 0

@@ -39,7 +39,7 @@ def discover(log: EventLog, steering: Steering, target: str | None = None) -> Di
         raise OptionError("--max-size cannot be 1: a chronicle ties two events or more.")
     same = tuple(dict.fromkeys((*steering.same, *(steering.extend.same if steering.extend else ()))))
     with stage("ordering the log"):
-        terrain = Terrain(log, same, steering.window_ticks(log))
+        terrain = Terrain(log, same, steering.window_ticks(log), only_pairs=steering.max_size == 2)
     window = terrain.window * terrain.step
     if not len(terrain.log):
         return Discovery([], [], [], window)

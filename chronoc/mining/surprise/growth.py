@@ -140,8 +140,8 @@ class Grower:
         others, free, trials = others[places], terrain.sought(others), anchors.weights.sum()
         for twin in twins:
             # Each of the other rows stands in for the twin of some occurrence.
-            dates = terrain.dates[others] + np.resize(anchors.dates - terrain.dates[twin], len(others))
-            controls = terrain.placed(terrain.groups[others], dates, weights, others)
+            offsets = np.resize(anchors.dates - terrain.dates[twin], len(others))
+            controls = terrain.moved(terrain.anchors(others, weights), offsets)
             chance = trials * np.average(links.hit(controls, free, fit.low, fit.high), weights=weights)
             if fit.hits < CONTRAST * chance or surprise(fit.hits, chance, trials) < needed:
                 return True

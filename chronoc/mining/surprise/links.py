@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.logs.ordering import run_starts
 from chronoc.mining.surprise.scan import (
     CONTRAST,
+    MERGED_SHARE,
     NO_GAP,
     RHYTHM,
     WIDTHS,
@@ -77,8 +79,10 @@ def refined(anchors: Anchors, sought: Sought, barred: Flags, query: Query, start
     delays, weights = delays[order], anchors.weights[owners[order]]
 
     def best(fit: Fit, lows: Int64s, highs: Int64s, hits: Floats) -> Fit:
+        if not len(hits):
+            return fit
         chance, widths = null.hits(lows, highs, fit.high - fit.low + 1), highs - lows + 1
-        contrast = np.where(widths <= query.gap, CONTRAST, RHYTHM) if query.sharp else 1.0
+        contrast = np.where(widths <= query.narrow, CONTRAST, RHYTHM) if query.sharp else 1.0
         scores = np.where(exceeds(hits, chance, trials, contrast), surprise(hits, chance, trials), 0)
         if not scores.any():
             return fit
@@ -102,21 +106,25 @@ class _Null:
     """What intervals would get if the rows of each neighbourhood were moved about in it, as they stand."""
 
     def __init__(self, anchors: Anchors, owners: Int32s, gaps: Int64s) -> None:
-        self._owners, self._gaps, repeats = owners, gaps, gaps != NO_GAP
-        self._rates = anchors.weights / np.maximum(anchors.high - anchors.low + 1, 1)
+        lengths = np.maximum(anchors.high - anchors.low + 1, 1)
+        self._owners, self._gaps, self._longest = owners, gaps, lengths[owners] * MERGED_SHARE
+        self._rates = anchors.weights / lengths
         ends = np.append(anchors.low, anchors.high + 1)
         self._order = np.argsort(ends)
-        self._ends, by_gap = ends[self._order], np.flatnonzero(repeats)[np.argsort(gaps[repeats])]
-        self._shadow = _integral(gaps[by_gap], self._rates[owners[by_gap]])
+        self._ends = ends[self._order]
+        merging = np.flatnonzero(gaps < self._longest)
+        merging = merging[np.argsort(gaps[merging])]
+        self._shadow = _integral(gaps[merging], self._rates[owners[merging]])
         self._total = self._rates[owners].sum()
 
     def hits(self, lows: Int64s, highs: Int64s, usual_width: int) -> Floats:
         """Exact at `usual_width`. At others, bursts are taken to merge alike in all neighbourhoods."""
-        separate = np.bincount(self._owners, np.minimum(self._gaps / usual_width, 1), len(self._rates))
-        rates = self._rates * separate
+        apart = np.minimum(self._gaps / np.minimum(usual_width, self._longest), 1)
+        rates = self._rates * np.bincount(self._owners, apart, len(self._rates))
         exposure = _integral(self._ends, np.append(rates, -rates)[self._order])(lows, highs + 1)
-        widths = highs - lows + 1
-        return np.asarray(exposure * (self._total - self._shadow(0 * widths, widths) / widths) / rates.sum())
+        widths = np.append(highs - lows + 1, usual_width)
+        separate = self._total - self._shadow(0 * widths, widths) / widths
+        return np.asarray(exposure * separate[:-1] / separate[-1])
 
 
 def _integral(corners: Int64s, jumps: Floats) -> Callable[[Int64s, Int64s], Floats]:
@@ -138,15 +146,9 @@ def hit(anchors: Anchors, sought: Sought, low: int, high: int) -> Flags:
     return np.asarray((ends > begins) & ~alone)
 
 
-def _moved(terrain: Terrain, anchors: Anchors, windows: int) -> Anchors:
-    return terrain.placed(
-        anchors.groups, anchors.dates + windows * terrain.reach, anchors.weights, anchors.own
-    )
-
-
 def decoy(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Floats:
     """For each kind, the most evidence in a window that is `number` windows away from the true one."""
-    moved = _moved(terrain, anchors, number)
+    moved = terrain.moved(anchors, number * terrain.reach)
     return peaks(moved, neighbours(sought, moved, barred), terrain.query._replace(sharp=False))["evidence"]
 
 
@@ -158,16 +160,20 @@ def rhythm_of(terrain: Terrain) -> float:
     draws = np.random.default_rng(SEED).integers(THINNING, size=len(terrain.log), dtype=np.int8)
     rows, others = (np.flatnonzero(draws == part).astype(np.int32) for part in (0, 1))
     sought, nothing = terrain.sought(others), np.zeros(len(draws), np.bool_)
-    places, weights = terrain.sample(rows, terrain.votes(rows), sought)
+    votes, groups = terrain.votes(rows), terrain.groups[rows]
+    totals = np.bincount(groups, votes)[groups]
+    # A few busy devices that tick like clocks are no rhythm of the log: none weighs more than the average.
+    votes *= np.minimum(votes.sum() / max(len(run_starts(groups)), 1) / totals, 1)
+    places, weights = terrain.sample(rows, votes, sought)
     anchors, query = terrain.anchors(rows[places], weights), terrain.query._replace(sharp=False)
 
     def contrast(number: int) -> float:
-        moved = _moved(terrain, anchors, number)
+        moved = terrain.moved(anchors, number * terrain.reach)
         evidence, low, high = peaks(moved, neighbours(sought, moved, nothing), query)[0].tolist()
         if evidence < threshold(1):
             return 1.0
         fit = refined(moved, sought, nothing, query, (low, high))
-        return fit.contrast if fit.hits else 1.0
+        return fit.contrast if fit.evidence >= threshold(1) else 1.0
 
     return min(sorted(map(contrast, DECOYS))[-2], RHYTHM)
 

@@ -22,8 +22,11 @@ WIDTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
 CONTRAST = 2.0
 """Inside a link, rows come at least so many times as fast as by chance: half of its matches are real."""
 RHYTHM = 5.0
-"""A link that is wider than the typical gap needs this contrast, since working hours alone, 40 in 168, bring
+"""A link that is not narrow needs this contrast, since working hours alone, 40 in 168, bring
 any two types together 4.2 times as often as chance does."""
+MERGED_SHARE = 0.25
+"""Chance counts rows as separate if this share of their neighbourhood parts them, however wide the interval,
+since the end of the sequence may leave little of it."""
 NO_GAP = 2**62
 _HITS, _CHANCE, _EVERY_SCALE = 0, 1, len(WIDTHS)
 _TINY = 1e-12
@@ -66,11 +69,11 @@ class Neighbours(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Delays from `least` to `most`. If `sharp`, only intervals with enough contrast, given the typical `gap`."""
+    """Delays from `least` to `most`. If `sharp`, only intervals with enough contrast, which is less if `narrow`."""
 
     least: int
     most: int
-    gap: int
+    narrow: int
     sharp: bool = True
 
 
@@ -192,12 +195,14 @@ def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, sums: Floats
             hits, chance, places = sums[_HITS, scale], sums[_CHANCE, scale], np.log(bins / width)
             _slide(sums, scale, width, bins)
             for start in range(bins - width + 1):
+                if 2 * chance[start] > trials:  # what mostly holds by chance is no link
+                    continue
                 # Surprise never passes Pearson's statistic, which needs no logarithm.
                 excess, needed = hits[start] - chance[start], best[kind].evidence + places
                 if excess <= 0 or excess * excess <= needed * chance[start] * (1.0 - chance[start] / trials):
                     continue
                 if query.sharp and not _stands_out(
-                    hits, chance, trials, start, width, bins, query.gap // size
+                    hits, chance, trials, start, width, bins, query.narrow // size
                 ):
                     continue
                 evidence = surprise(hits[start], chance[start], trials) - places
@@ -210,14 +215,16 @@ def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, sums: Floats
 
 @kernel_step
 def _stands_out(
-    hits: Floats, chance: Floats, trials: float, start: int, width: int, bins: int, gap: int
+    hits: Floats, chance: Floats, trials: float, start: int, width: int, bins: int, narrow: int
 ) -> bool:
     """Whether an interval is too dense, or else too narrow and steep, to be the top of a rhythm."""
     if exceeds(hits[start], chance[start], trials, RHYTHM):
         return True
     before = hits[start - width] if start >= width else chance[start]
     after = hits[start + width] if start + 2 * width <= bins else chance[start]
-    return width <= gap and exceeds(hits[start], max(chance[start], (before + after) / 2), trials, CONTRAST)
+    return width <= narrow and exceeds(
+        hits[start], max(chance[start], (before + after) / 2), trials, CONTRAST
+    )
 
 
 @kernel_step
@@ -227,13 +234,15 @@ def _add_up(anchors: Anchors, around: Neighbours, kind: int, query: Query, size:
     Every row counts, at every scale. Rows closer together than an interval is wide give it one hit between
     them, so each scale has its own corrections.
     """
-    trials, weight, rate, previous, first, past = 0.0, 0.0, 0.0, -1, 0.0, 0.0
+    trials = weight = rate = first = past = longest = 0.0
+    previous = -1
     least, most, per_step = query.least, query.most, 1.0 / size
     for entry in range(around.starts[kind], around.starts[kind + 1]):
         anchor, delay, gap = around.anchors[entry], around.delays[entry], around.gaps[entry]
         if gap == NO_GAP:
             low, high, weight = anchors.low[anchor], anchors.high[anchor], anchors.weights[anchor]
             trials, previous, rate = trials + weight, -1, weight * size / (high - low + 1)
+            longest = (high - low + 1) * MERGED_SHARE
             first, past = (max(low, least) - least) * per_step, (min(high, most) - least + 1) * per_step
         bin_ = (delay - least) // size if least <= delay <= most else -1
         if bin_ >= 0:
@@ -243,7 +252,8 @@ def _add_up(anchors: Anchors, around: Neighbours, kind: int, query: Query, size:
             width = WIDTHS[scale]
             if gap >= width * size:
                 break
-            _spread(sums, scale, first, past, rate * (gap * per_step / width - 1.0))
+            if gap < longest:
+                _spread(sums, scale, first, past, rate * (gap / min(width * size, longest) - 1.0))
             if previous >= 0 and 0 <= bin_ < previous + width:
                 sums[_HITS, scale, max(bin_ - width + 1, 0)] -= weight
                 sums[_HITS, scale, previous + 1] += weight

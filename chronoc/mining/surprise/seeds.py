@@ -93,7 +93,10 @@ class Seeds:
         fit = links.refined(anchors, sought, self._nothing, terrain.query._replace(least=least), start)
         if fit.evidence_despite(self._grower.rhythm) < self._needed or explained >= fit.hits - fit.chance:
             return None
-        if not links.beats_decoys(terrain, anchors, sought, self._nothing, fit):
+        if not (
+            terrain.plausible(fit.low, fit.high)
+            and links.beats_decoys(terrain, anchors, sought, self._nothing, fit)
+        ):
             return None
         return self._draft(seed.start, seed.end, fit), 1 - fit.chance / fit.hits
 

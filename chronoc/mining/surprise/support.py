@@ -14,7 +14,7 @@ from chronoc.mining.surprise.growth import TRIES, Grower
 from chronoc.mining.surprise.scan import neighbours
 from chronoc.mining.surprise.search import Candidate, usable_types
 from chronoc.mining.surprise.terrain import SEED, Terrain
-from chronoc.solving.tightening import limits
+from chronoc.solving.tightening.limits import meeting_spans
 
 MOST_SEQUENCES = 100
 """The events are chosen on so many sequences. Their bounds then widen until the others match too."""
@@ -89,7 +89,7 @@ class _SupportGrowth:
     def _narrowest(self, anchors: Int32s, delays: Int64s, type_: int) -> Link | None:
         terrain = self._terrain
         sequences = terrain.sequence_of[terrain.groups[anchors]].astype(np.int64)
-        lows, highs = limits._spans(delays, sequences, self._needed)
+        lows, highs = meeting_spans(delays, sequences, self._needed)
         if not len(lows):
             return None
         at = np.lexsort((np.abs(lows + highs), highs - lows))[0]

@@ -20,8 +20,16 @@ from chronoc.recognition.recognizer import Recognizer
 SEED = 1
 WINDOW_GAPS = 20
 """The default window, in typical gaps: a step of a chronicle may pass over about so many other events."""
+NEAR_GAPS = 10
+"""By default, a link that passes over more rows than this cannot also be precise to one part in so many.
+That is how two sources look when their clocks disagree. With a window of the analyst's, any link is taken."""
+NARROW_GAPS = 10
+"""A rhythm whose busy hours hold fewer typical gaps than this comes round several times among the decoys,
+which then expose it. So a link that narrow needs less contrast."""
 REACH = 2
 """Chance is judged over so many windows each way, so that a dependence as wide as the window still shows."""
+PAIRS_REACH = 8
+"""A list of pairs grows nothing, so it has time to look further, and to see dependences that fade slowly."""
 HELD_OUT = 5
 """One part in so many is kept from the search."""
 ANCHORS = (2_500, 20_000)
@@ -41,8 +49,10 @@ class Terrain:
     `dates`, `window` and `reach` are in steps: the most ticks that divide every delay.
     """
 
-    def __init__(self, log: EventLog, same: tuple[str, ...], window_ticks: int | None) -> None:
-        self.log, self.sequence_of = _grouped(log, same)
+    def __init__(
+        self, log: EventLog, same: tuple[str, ...], window_ticks: int | None, only_pairs: bool = False
+    ) -> None:
+        self.log, self.sequence_of = grouped(log, same)
         self.sequence_count = len(log.sequences)
         self.recognizer = Recognizer(self.log)
         self.groups, self.types = np.array(self.log.sequences.codes), np.array(self.log.types.codes)
@@ -51,26 +61,39 @@ class Terrain:
         self.step = int(np.gcd.reduce(self.dates)) or 1
         self.dates //= self.step
         self.starts = np.append(run_starts(self.groups), len(self.groups))
-        self.gap = self._typical_gap()
+        self.gap, any_gap = self._typical_gaps()
         usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
         self.window = min(usual if window_ticks is None else window_ticks // self.step, _FARTHEST)
-        self.reach = min(REACH * max(self.window, usual), _FARTHEST)
-        self.query = Query(-self.window, self.window, self.gap)
+        self._near = NEAR_GAPS * any_gap if window_ticks is None else self.window
+        self.reach = min(max(REACH * self.window, (PAIRS_REACH if only_pairs else REACH) * usual), _FARTHEST)
+        self._burst = min(max(self.window, usual) // 2, _FARTHEST)
+        self.query = Query(-self.window, self.window, NARROW_GAPS * self.gap)
         self._by_type = np.arange(len(self.log), dtype=np.int32)[stable_order(self.types)]
         self.type_sizes = np.bincount(self.types, minlength=len(self.names))
         self._type_ends = np.cumsum(self.type_sizes)
 
-    def _typical_gap(self) -> int:
-        """The median time from a row to the next, where the type changes: a storm of one type does not count."""
+    def _typical_gaps(self) -> tuple[int, int]:
+        """The median time from a row to the next: where the type changes, so that storms do not count; and all."""
         gaps = np.diff(self.dates)
         real = (gaps > 0) & (np.diff(self.groups) == 0)
         changes = real & (np.diff(self.types) != 0)
-        return int(np.median(gaps[changes if changes.any() else real])) if real.any() else 1
+        if not real.any():
+            return 1, 1
+        return int(np.median(gaps[changes if changes.any() else real])), int(np.median(gaps[real]))
+
+    def plausible(self, low: int, high: int) -> bool:
+        """Whether a link is near enough, or loose enough, for one event to bear on the other."""
+        return max(low, -high) <= max(self._near, NEAR_GAPS * (high - low))
+
+    @cached_property
+    def extents(self) -> tuple[Int64s, Int64s]:
+        """The first and the last date of each group."""
+        return self.dates[self.starts[:-1]], self.dates[self.starts[1:] - 1]
 
     @cached_property
     def periods(self) -> tuple[Int64s, Int64s]:
         """When each group was observed. Its first and last rows are, on average, one gap inside that."""
-        first, last = self.dates[self.starts[:-1]], self.dates[self.starts[1:] - 1]
+        first, last = self.extents
         margin = np.clip((last - first) // np.maximum(np.diff(self.starts) - 1, 1), self.gap, _FARTHEST)
         return first - margin, last + margin
 
@@ -102,27 +125,28 @@ class Terrain:
 
     def anchors(self, rows: Int32s, weights: Floats | None = None, before: Int32s | None = None) -> Anchors:
         """Trials at these rows. Each one's neighbourhood ends ahead of its row of `before`."""
-        dates = self.dates[rows]
-        anchors = self.placed(
-            self.groups[rows], dates, np.ones(len(rows)) if weights is None else weights, rows
-        )
+        groups, dates = self.groups[rows], self.dates[rows]
+        low, high = self._neighbourhoods(groups, dates, self.periods)
         if before is not None:
-            np.minimum(anchors.high, self.dates[before] - dates - 1, out=anchors.high)
-        return anchors
+            high = np.minimum(high, self.dates[before] - dates - 1)
+        weights = np.ones(len(rows)) if weights is None else weights
+        return Anchors(groups, dates, weights, low, high, np.ascontiguousarray(rows))
 
-    def placed(self, groups: Int32s, dates: Int64s, weights: Floats, own: Int32s) -> Anchors:
-        """Trials at any dates."""
-        first, last = self.periods
-        low, high = (
-            np.maximum(first[groups] - dates, -self.reach),
-            np.minimum(last[groups] - dates, self.reach),
+    def moved(self, anchors: Anchors, by: Int64s | int) -> Anchors:
+        """The same trials at other dates. A group's margins are left out, as their emptiness would stand out."""
+        low, high = self._neighbourhoods(anchors.groups, anchors.dates + by, self.extents)
+        return anchors._replace(dates=anchors.dates + by, low=low, high=high)
+
+    def _neighbourhoods(
+        self, groups: Int32s, dates: Int64s, ends: tuple[Int64s, Int64s]
+    ) -> tuple[Int64s, Int64s]:
+        return np.maximum(ends[0][groups] - dates, -self.reach), np.minimum(
+            ends[1][groups] - dates, self.reach
         )
-        return Anchors(groups, dates, weights, low, high, np.ascontiguousarray(own))
 
     def votes(self, rows: Int32s) -> Floats:
         """A weight for each of some ascending rows. Those close together share one, being one trial in truth."""
-        radius = self.reach // (2 * REACH)
-        begins, ends = spans(self.sought(rows), self.anchors(rows), -radius, radius)
+        begins, ends = spans(self.sought(rows), self.anchors(rows), -self._burst, self._burst)
         return 1.0 / (ends - begins)
 
     def sample(self, rows: Int32s, weights: Floats, sought: Sought) -> tuple[Int64s, Floats]:
@@ -144,7 +168,7 @@ class Terrain:
         return len(np.unique(self.sequence_of[self.groups[rows]]))
 
 
-def _grouped(log: EventLog, same: tuple[str, ...]) -> tuple[EventLog, Int32s]:
+def grouped(log: EventLog, same: tuple[str, ...]) -> tuple[EventLog, Int32s]:
     """The log in order, with a sequence for each group, and the sequence that each group is of."""
     positions, keys = np.arange(len(log), dtype=np.int32), log.sequences.codes.astype(np.int64)
     if same:
