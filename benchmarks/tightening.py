@@ -6,7 +6,7 @@ python -m benchmarks.tightening [all | quorum | bursts]
 import logging
 import sys
 import time
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,7 @@ SPAN = 2_000
 def chain(size, bounds=""):
     names = "abcdefgh"[:size]
     events = {name: name.upper() for name in names}
-    constraints = [f"{a} -> {b}{bounds}" for a, b in zip(names, names[1:], strict=False)]
+    constraints = [f"{a} -> {b}{bounds}" for a, b in pairwise(names)]
     return {"version": 1, "chronicles": {"chain": {"events": events, "constraints": constraints}}}
 
 
@@ -78,8 +78,8 @@ def every_sequence():
 
 
 def quorum():
-    header("Delays", "Outliers", "Decoys of each type", "Seconds", "Width", "Bound", "Gap")
-    for gaps, outliers, decoys in [
+    header("Delays", "Outliers", "Decoys of each type", "Draft's gaps", "Seconds", "Width", "Bound", "Gap")
+    for gaps, outliers, decoys, *bounds in [
         ("uniform", 0.03, 0),
         ("uniform", 0.03, 2),
         ("uniform", 0.08, 2),
@@ -88,9 +88,16 @@ def quorum():
         ("lognormal", 0, 2),
         ("normal", 0.03, 5),
         ("normal", 0.03, 10),
+        ("normal", 0.03, 10, " in [30, 200]"),
     ]:
         frame = planted(10_000, decoys=decoys, gaps=gaps, outliers=outliers)
-        row(gaps, f"{outliers:.0%}", decoys, *timed(frame, chain(4), quorum=0.95))
+        row(
+            gaps,
+            f"{outliers:.0%}",
+            decoys,
+            "".join(bounds) or "open",
+            *timed(frame, chain(4, *bounds), quorum=0.95),
+        )
 
 
 def bursts():

@@ -147,6 +147,7 @@ def _warn(report: Report, quorum: Fraction) -> None:
         )
     if result.per is None and report.matches < FEW_MATCHES * quorum * report.input_matches:
         notes.warning(
-            f'"{report.name}" keeps only {report.matches:,} of its {report.input_matches:,} matches, since one'
-            f" in each sequence is enough. If it recurs, add --per {result.chronicle.events[0].name}."
+            f'"{report.name}" keeps only {report.matches:,} of its {report.input_matches:,} matches,'
+            f" since one in each sequence is enough. If it recurs,"
+            f" add --per {result.chronicle.events[0].name}."
         )

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, IntVar
 
 
+ROOM = 2**61
+"""CP-SAT adds all its domains up in 64 bits. This much of that is for dates."""
+
+
 class Candidates(NamedTuple):
     """The rows that one event may take. Rows of one date have different `places`, from 0."""
 
@@ -34,12 +38,21 @@ def candidates_of(domains: Sequence[tuple[Int64s, Int32s]]) -> list[Candidates]:
     return [Candidates(*own) for own in zip(*columns, strict=True)]
 
 
+def room_for(events: Sequence[Candidates]) -> int:
+    """At most how much of the `ROOM` the variables of these events take."""
+    return sum(int(event.dates[-1]) + 1 for event in events) * 2 * _crowd(events)
+
+
+def _crowd(events: Sequence[Candidates]) -> int:
+    return max(int(event.places.max()) for event in events) + 1
+
+
 class DateVariables:
     """A date for each event. Those that are `present` each have a row of their own."""
 
     def __init__(self, model: "CpModel", events: Sequence[Candidates], present: Sequence["IntVar"]) -> None:
         self._model, self._events = model, events
-        self._crowd = max(int(event.places.max()) for event in events) + 1
+        self._crowd = _crowd(events)
         self.dates = [self._one_of(event.dates) for event in events]
         self._rows: dict[int, IntVar] = {}
         for i, j in combinations(range(len(events)), 2):

@@ -83,16 +83,16 @@ class _Judge:
             elif part.kind == "within" and chronicle.within:
                 first = self._dates.min(axis=0, initial=UNBOUNDED, where=self._present)
                 last = self._dates.max(axis=0, initial=0, where=self._present)
-                yield self._late(part, last - first, chronicle.within, self._present.any(axis=0))
+                yield self._late(part, last - first, chronicle.within, self._have())
             elif part.kind == "compare":
                 yield self._compared(part, chronicle.compare[part.place])
             elif part.kind == "count":
                 yield self._counted(part, chronicle.counts[part.place])
 
     def _have(self, *names: str) -> Flags:
+        """Which nearest misses have these events, and at least one event."""
         places = [self._chronicle.positions[name] for name in names if name != COUNTED]
-        have: Flags = self._present[places].all(axis=0)
-        return have
+        return np.asarray(self._present[places].all(axis=0) & self._present.any(axis=0))
 
     def _late(self, part: Part, delays: Int64s, interval: Interval, judged: Flags) -> Fault:
         broken = judged & (
@@ -108,7 +108,7 @@ class _Judge:
     def _counted(self, part: Part, count: Count) -> Fault:
         named = [anchor.event for anchor in (count.start, count.end) if anchor]
         named += [name for comparison in count.compare for name in (comparison.left, comparison.right)]
-        judged = np.flatnonzero(self._have(*named) & self._present.any(axis=0))
+        judged = np.flatnonzero(self._have(*named))
         record = self._recognizer.plan(self._chronicle).every.counts[part.place]
         start, end = self._dates[record["start"], judged], self._dates[record["end"], judged]
         observed = (start >= record["observed_from"]) & (end <= record["observed_to"])

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from chronoc.solving.dates import DateVariables, candidates_of
+from chronoc.solving.dates import ROOM, DateVariables, candidates_of, room_for
 from chronoc.solving.explaining.scoring import SPAN, Scoring
 from chronoc.solving.explaining.search import MISSING, Nearest
 from chronoc.solving.solver import Budget, Status, new_model, solve
 
 if TYPE_CHECKING:
-    from ortools.sat.python.cp_model import CpModel, IntVar, LinearExprT
+    from ortools.sat.python.cp_model import CpModel, IntVar, LinearExpr
 
 EFFORT_OF_A_GROUP = 0.5
 _EFFORT_OF_A_ROW = 1e-6
@@ -23,6 +23,8 @@ def settle(scoring: Scoring, group: int, found: Nearest, budget: Budget) -> None
     candidates = candidates_of(
         [(scoring.dates[rows], scoring.positions[rows]) for rows in stretches.values()]
     )
+    if room_for(candidates) > ROOM:
+        return
     budget.charge(_EFFORT_OF_A_ROW * sum(len(own.dates) for own in candidates))
     model, most_present = new_model(), _most_present(scoring, stretches)
     present = {event: model.new_bool_var("") for event in stretches}
@@ -49,17 +51,17 @@ def _most_present(scoring: Scoring, stretches: dict[int, slice]) -> int:
 
     # An event with as many rows as there are events always finds one free.
     rows = {("event", e): scoring.positions[own][: len(stretches)].tolist() for e, own in stretches.items()}
-    return len(nx.bipartite.maximum_matching(nx.Graph(rows), top_nodes=rows)) // 2
+    return len(nx.bipartite.maximum_matching(nx.from_dict_of_lists(rows), top_nodes=rows)) // 2
 
 
 def _score(
     model: "CpModel", scoring: Scoring, dates: "dict[int, IntVar]", present: "dict[int, IntVar]", span: int
-) -> "LinearExprT":
+) -> "LinearExpr":
     first, last = model.new_int_var(0, span, ""), model.new_int_var(0, span, "")
     for event, date in dates.items():
         model.add(first <= date).only_enforce_if(present[event])
         model.add(date <= last).only_enforce_if(present[event])
-    score: LinearExprT = 0 * first
+    score: LinearExpr = 0 * first
     for start, end, most, broken_from in scoring.arcs.tolist():
         if start != SPAN and not (start in dates and end in dates):
             continue

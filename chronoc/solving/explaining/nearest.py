@@ -72,6 +72,6 @@ def _search(recognizer: Recognizer, chronicle: Chronicle, choice: Choice, budget
     best = np.lexsort((found.scores, (found.rows == MISSING).sum(axis=1), sequences))
     best = best[run_starts(sequences[best])]
     rows = found.rows[best].T
-    choice.positions[np.ix_(order, sequences[best])] = np.where(
+    choice.positions[np.array(order)[:, None], sequences[best]] = np.where(
         rows == MISSING, MISSING, scoring.positions[rows]
     )

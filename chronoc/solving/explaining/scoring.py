@@ -56,8 +56,8 @@ def scoring_of(chronicle: Chronicle, domains: Domains, wanted: Flags) -> tuple[S
     ]
     selectors = [chronicle.events[event].selector for event in order]
     shared = np.array([sum(overlap(own, other) for other in selectors) > 1 for own in selectors])
-    dates, *costs = _costs(chronicle, order, joined.dates, log.clock.ticks_per_unit(chronicle))
-    scoring = Scoring(dates, joined.positions, np.array(starts), shared, *costs)
+    dates, arcs, weight, tie = _costs(chronicle, order, joined.dates, log.clock.ticks_per_unit(chronicle))
+    scoring = Scoring(dates, joined.positions, np.array(starts), shared, arcs, weight, tie)
     return scoring, order, log.sequences.codes[joined.positions[firsts]]
 
 

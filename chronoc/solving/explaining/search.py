@@ -43,7 +43,7 @@ def search(scoring: Scoring) -> Nearest:
 
     def work(piece: slice) -> None:
         path = _Path(*np.zeros((len(_Path._fields), events + 16), np.int64))
-        _search_groups(scoring, piece.start, piece.stop, STEPS, STEPS_FOR_A_ROW, path, found, halt)
+        _search_groups(scoring, piece.start, piece.stop, STEPS, STEPS_FOR_A_ROW, ANY_SCORE, path, found, halt)
 
     on_threads(work, even_slices(groups, 8 * THREADS), halt)
     return found
@@ -156,6 +156,7 @@ def _search_groups(
     end: int,
     steps: int,
     for_a_row: int,
+    any_score: int,
     path: _Path,
     found: Nearest,
     halt: Flags,
@@ -169,12 +170,12 @@ def _search_groups(
             path.steps_left[0] += for_a_row * (
                 scoring.starts[event, group + 1] - scoring.starts[event, group]
             )
-        any_score, spare, missing = np.int64(ANY_SCORE), size, size + 1
+        spare, missing = size, size + 1
         while missing > 0:
             missing = _improve(scoring, path, group, any_score, missing - 1, any_score, found)
             spare = missing if missing >= 0 else spare
         # A low bound prunes most, so raise it by degrees. Nothing scores under `least`.
-        least = np.int64(0)
+        least = min(found.scores[group], 0)  # a plain 0 would compile `_improve` twice
         while least < found.scores[group] and path.steps_left[0] > 0:
             bound = min(4 * least + scoring.weight, found.scores[group])
             _improve(scoring, path, group, bound, spare, least, found)

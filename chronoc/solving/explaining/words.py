@@ -38,7 +38,8 @@ class Wording:
             self._interval(fault.part),
             fault.amounts * float(self._log.clock.tick / self._unit),
         )
-        low, high = (None if end is None else float(end) for end in (interval.min, interval.max))
+        low = -np.inf if interval.min is None else float(interval.min)
+        high = np.inf if interval.max is None else float(interval.max)
         ranked = np.argsort(abs(delays - delays.clip(low, high)), kind="stable")
         return abs(self._excess(fault.part, fault.amounts[ranked[(len(ranked) - 1) // 2]]))
 
@@ -111,7 +112,8 @@ class Wording:
                 text = f"{kind} at {time} (row {row}) broke the absence of {line}"
                 text += f", as did {found - 1:,} more" * (found > 1)
             else:
-                text = f"the period held {found:,} {things} from {time} (row {row}), and {line} allows {count.max:,}"
+                text = f"the period held {found:,} {things} from {time} (row {row})"
+                text += f", and {line} allows {count.max:,}"
             yield {
                 "found": found,
                 "undecided": undecided,

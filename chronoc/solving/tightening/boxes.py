@@ -47,6 +47,11 @@ def boxes_of(delays: Int64s) -> Int64s:
     return np.concatenate([delays, -delays], axis=-1)
 
 
+def hull(boxes: Int64s) -> Int64s:
+    joined: Int64s = boxes.max(axis=0)
+    return joined
+
+
 def opposite(box: Int64s) -> Int64s:
     """For each side, the other side of its pair."""
     return np.roll(box, len(box) // 2)

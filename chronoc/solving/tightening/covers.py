@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from chronoc.jit import Flags, Int64s, lean_kernel
-from chronoc.solving.tightening.boxes import FAR, Table, boxes_of, nearest, opposite, widened, width
+from chronoc.solving.tightening.boxes import FAR, Table, boxes_of, hull, nearest, opposite, widened, width
 
 _NOMINATORS = 16
 _CENTRES = 2_000
@@ -31,9 +31,11 @@ def likely_centre(table: Table, units: Int64s, share: float) -> Int64s:
     Ever fewer candidates are put to ever more judges.
     """
     sizes = np.diff(table.starts)[units]
-    # Nearly every unit has an occurrence in the best box, so those with the fewest say most about where it is.
+    # Nearly every unit has an occurrence in the best box, so those with the fewest point to it best.
     fewest = units[np.argsort(sizes, kind="stable")[:_NOMINATORS]]
-    centres = list(boxes_of(Table.joined([table.of(unit) for unit in fewest]).delays[:_CENTRES]))
+    centres: list[Int64s] = list(
+        boxes_of(Table.joined([table.of(unit) for unit in fewest]).delays[:_CENTRES])
+    )
     for judges, passing in _HEATS:
         jury = Table.joined([table.of(unit) for unit in units[:: -(-len(units) // judges)]])
         if len(centres) > passing:
@@ -59,13 +61,13 @@ def polished(table: Table, box: Int64s, needed: int) -> Int64s:
 def peeled(boxes: Int64s, spare: int) -> Int64s:
     """A box around all but `spare` of these. Each step drops those that save the most width apiece."""
     if not spare:
-        return boxes.max(axis=0)
+        return hull(boxes)
     sides = np.ascontiguousarray(boxes.T)
     outermost = np.argpartition(-sides, spare, axis=1)[:, : spare + 1]
     ranks = np.argsort(-np.take_along_axis(sides, outermost, axis=1), axis=1, kind="stable")
     kept = np.ones(len(boxes), np.bool_)
     _peel(sides, np.take_along_axis(outermost, ranks, axis=1), spare, kept)
-    return boxes[kept].max(axis=0)
+    return hull(boxes[kept])
 
 
 @lean_kernel

@@ -16,7 +16,7 @@ from chronoc.solving.tightening.units import Miss, Options, Survey
 TABLE_CELLS = 24_000_000
 """The most delays that are listed at once."""
 MEAN_ROWS = 256
-"""With up to so many occurrences to a unit, all are listed. With more, only a sample until limits prune them."""
+"""With up to so many occurrences to a unit, all are listed. With more, a sample, until limits prune them."""
 SAMPLE_ROWS = 50_000
 UNIT_ROWS = 20_000
 """The most occurrences that one unit lists."""

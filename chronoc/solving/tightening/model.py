@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chronoc.jit import Int64s
-from chronoc.solving.dates import Candidates, DateVariables
+from chronoc.solving.dates import ROOM, Candidates, DateVariables, room_for
 from chronoc.solving.solver import Answer, Status, new_model
 from chronoc.solving.tightening.boxes import FAR, boxes_of, excesses, width
 from chronoc.solving.tightening.limits import Limits
@@ -34,7 +34,7 @@ class BoxModel:
         most: int,
     ) -> None:
         self.model = model = new_model()
-        self.size = 0
+        self.size, self._room_for_dates = 0, ROOM
         self.parameters = {
             "linearization_level": 2 if spare else 1,
             "cp_model_probing_level": 0,
@@ -56,7 +56,7 @@ class BoxModel:
         model.minimize(sum(self._growth))
 
     def box(self, answer: Answer) -> Int64s:
-        return self._limits.inner + np.array(answer.values(self._growth))
+        return self._limits.inner + np.array(answer.values(self._growth), np.int64)
 
     def lower_bound(self, answer: Answer) -> int:
         optimal = answer.status is Status.OPTIMAL
@@ -77,7 +77,7 @@ class BoxModel:
         """The growth that each occurrence needs, but for those that need too much, or more than another."""
         inner, outer, _ = self._limits
         delays = delays[(excesses(delays, inner) <= self._room) & (excesses(delays, outer) == 0)]
-        growths = np.maximum(boxes_of(delays) - inner, 0)
+        growths: Int64s = np.maximum(boxes_of(delays) - inner, 0)
         growths = growths[np.argsort(growths.sum(axis=1), kind="stable")]
         kept = 0
         while kept < min(len(growths) - 1, _COMPARED_ROWS):
@@ -119,6 +119,9 @@ class BoxModel:
 
     def _add_key(self, events: Sequence[Candidates]) -> "IntVar":
         chosen = self.model.new_bool_var("")
+        if room_for(events) > self._room_for_dates:
+            return chosen  # its misses alone then hold the unit to the box
+        self._room_for_dates -= room_for(events)
         dates = DateVariables(self.model, events, [chosen] * len(events)).dates
         delays = [later - earlier for earlier, later in combinations(dates, 2)]
         sides = [*delays, *(-delay for delay in delays)]

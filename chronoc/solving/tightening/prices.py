@@ -104,7 +104,8 @@ class _Market:
         return occurrences, np.minimum.reduceat(occurrences, self._starts)
 
     def supply(self, reached: Floats) -> Floats:
-        return reached.ravel()[self._rungs]
+        supply: Floats = reached.take(self._rungs)
+        return supply
 
     def demand(self, occurrences: Floats, units: Floats, softness: float) -> Floats:
         """The chance that each price is paid."""
