@@ -138,3 +138,16 @@ def test_the_command_writes_a_spec_and_names_the_outliers(cli, tmp_path):
     for option, value in [("--quorum", "95"), ("--quorum", "most"), ("--per", "z"), ("--time-limit", "0")]:
         run = cli("tighten", spec, events, option, value)
         assert (run.status, value in run.err) == (2, True)
+
+
+def test_a_quorum_that_greed_gets_wrong():
+    """Dropping the lone 0 saves most at first, but the two at 100 save more together."""
+    found = tighten(chain(2), log(*(f"A0 B{n + 1}" for n in (0, 30, 31, 45, 100, 100))), quorum=0.6)
+    assert (ends(found), found["optimal"]) == ([(1, 46)], True)
+
+
+def test_a_quorum_of_the_sepsis_log_is_proven(data):
+    events = {"a": "ER Sepsis Triage", "b": "IV Antibiotics", "c": "CRP", "d": "Leucocytes"}
+    spec = {"version": 1, "chronicles": {"chain": {"events": events, "constraints": ["a -> b in [0s, inf)"]}}}
+    found = tighten(spec, next((data / "sepsis").glob("*.csv")), quorum=0.95)
+    assert (found["units"], found["covered"], found["optimal"]) == (823, 782, True)

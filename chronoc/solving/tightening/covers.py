@@ -16,9 +16,9 @@ _POLISHES = 6
 
 
 def cover_from(table: Table, box: Int64s, needed: int) -> Int64s:
-    """A box near `box` that holds `needed` units. So many must have occurrences."""
+    """A box near `box` that holds `needed` units, and within it if that does. So many must have rows."""
     excess, rows = nearest(table, box)
-    present = excess < FAR
+    present = excess == 0 if (excess == 0).sum() >= needed else excess < FAR
     if needed == table.units:
         missed = np.flatnonzero(excess)
         rows = nearest(table, widened(table, box, missed[np.argsort(-excess[missed], kind="stable")]))[1]

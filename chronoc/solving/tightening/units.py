@@ -37,7 +37,7 @@ class Miss(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """The worst misses of a box, and a box near it that holds enough units."""
+    """The worst misses of a box, and a box near it that holds enough units: no wider, if it does itself."""
 
     cover: Int64s
     misses: list[Miss]
