@@ -109,11 +109,10 @@ def _report(name, log, window, **options):
 
 def kinds(_folder):
     header("Log", "Options", "Episodes", "Time", "Each")
-    for (name, frame, window, _), count in zip(cases(), (20_000, None, 10_000), strict=False):
-        for kind in ("serial", "parallel", "partial") if count else ():
-            _report(
-                name.split(",")[0], chronoc.read_log(frame), window, kind=kind, min_count=count, max_size=4
-            )
+    for kind in ("serial", "parallel", "partial"):
+        _report("Zipf", chronoc.read_log(zipf(50)), 10, kind=kind, min_count=20_000, max_size=3)
+        if os.environ.get("CHRONOC_DATA"):
+            _report("microwave", chronoc.read_log(microwave()), 60, kind=kind, min_count=10_000, max_size=4)
 
 
 def types(_folder):

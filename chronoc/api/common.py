@@ -112,9 +112,11 @@ def common(
 ) -> Common:
     """Find the longest windows, one in each sequence, that hold as many events of each type.
 
-    A window takes all or none of the events of a date. With a `quorum`, that share of the sequences is enough.
-    Each result has the layered graph of Álvarez et al., and the chronicle that is recognised in all its
-    windows; `tighten` then narrows that over all its matches. Time grows with the square of a sequence's length.
+    A window takes all or none of the events of a date. With a `quorum`, that share of the sequences is
+    enough. Each result has the layered graph of Álvarez et al., and the chronicle that is recognised in all
+    its windows; `tighten` then narrows that over all its matches.
+
+    Time grows with the square of the length of the shortest sequences.
 
     >>> log = [{"sequence": s, "time": t, "event": e} for s in ("XABY", "ZBAZ") for t, e in enumerate(s)]
     >>> [(result["types"], result["windows"]) for result in common(log).to_dict()["results"]]

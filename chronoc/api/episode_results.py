@@ -137,15 +137,13 @@ class _Listing(Result):
         )
 
     def _texts(self, numbers: Int64s) -> list[str]:
-        """Each episode as a table shows it: once tightened, by its bounds."""
-        texts = map(str, episodes_in(self._episodes(numbers)))
-        tight = (self.tightened[n].chronicle if self.tightened else None for n in numbers.tolist())
-        return [
-            ", ".join(c.text(chronicle.timed) for c in chronicle.constraints)
-            if chronicle and chronicle.constraints
-            else text
-            for text, chronicle in zip(texts, tight, strict=True)
-        ]
+        """Each episode as a table shows it: with its bounds below, if it was tightened."""
+        texts = []
+        for number, episode in zip(numbers.tolist(), episodes_in(self._episodes(numbers)), strict=True):
+            tight = [self.tightened[number].chronicle] if self.tightened else []
+            bounds = (f"\n  {bound.text(one.timed)}" for one in tight for bound in one.constraints)
+            texts.append(f"{episode}{''.join(bounds)}")
+        return texts
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -94,7 +94,7 @@ def rules(
     confidence = share(min_confidence, "--min-confidence")
     if frequency in ("minimal", "head"):
         raise OptionError(
-            f"under --frequency {frequency} a confidence can pass 1. Use windows, nonoverlapping or sequences."
+            f"with --frequency {frequency} a confidence can pass 1. Use windows, nonoverlapping or sequences."
         )
     events = as_log(log, attributes=(), **log_options)
     mined = query.run(events, by_sequence=True)

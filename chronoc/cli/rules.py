@@ -6,7 +6,7 @@ from chronoc.cli import episode_options as shared
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
 
-EXAMPLE = """chronoc rules alarms.csv --window 5min --frequency nonoverlapping --min-count 50 --min-confidence 0.8"""
+EXAMPLE = """chronoc rules alarms.csv --window 5min --min-frequency 0.01 --min-confidence 0.8"""
 
 
 @reads_logs

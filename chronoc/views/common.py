@@ -17,9 +17,7 @@ def summary(shown: Sequence[Mapping[str, Any]], results: int, sequences: int, ne
     if not results:
         return Group(
             line(f"Nothing in common: no window has a similar one in {who}.", "bold"),
-            line(
-                "A lower --quorum tolerates odd sequences. `chronoc episodes` lets other events lie in between."
-            ),
+            line("A lower --quorum tolerates odd sequences, and `chronoc episodes` odd events."),
         )
     length = counted(len(shown[0]["layers"]), "event")
     parts: list[RenderableType] = [

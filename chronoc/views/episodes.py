@@ -23,7 +23,7 @@ _COUNTS = {
 
 
 def shown_rows(sizes: Int64s, top: int | None) -> Int64s:
-    """All of a short list. Of a long one the first of each size, since small episodes would fill the screen."""
+    """All of a short list. Of a long one the first of each size, or small episodes would fill it."""
     if len(sizes) <= max(MOST_ROWS, min(top or 0, MOST_ASKED)):
         return np.arange(len(sizes))
     distinct = np.unique(sizes)[-MOST_ROWS:]

@@ -6,7 +6,7 @@ import pytest
 
 import chronoc
 from chronoc import Episode
-from chronoc.mining.episodes import counting, shapes, slots
+from chronoc.mining.episodes import shapes, slots, stack
 from tests.episodes.logs import log_of, random_sequences
 from tests.naive import episodes as naive
 
@@ -37,7 +37,7 @@ def small_batches(monkeypatch):
     """Put the limits where small logs pass them: only one letter has tables, and all work is in pieces."""
     monkeypatch.setattr(slots, "TABLED_LETTERS", 1)
     monkeypatch.setattr(slots, "TABLE_BYTES", 0)
-    monkeypatch.setattr(counting, "BLOCK", 2)
+    monkeypatch.setattr(stack, "BLOCK", 2)
     monkeypatch.setattr(shapes, "_BATCH_NUMBERS", 600)
 
 

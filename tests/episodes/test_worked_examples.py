@@ -72,9 +72,16 @@ def test_the_longest_similar_windows(cli):
     edges = [f"{edge['from']}{edge['to']} {edge['min']} {edge['max']}" for edge in result["edges"]]
     assert edges == ["AB 1 1", "AC 1 1", "BB 1 1", "CB 1 1", "BC 1 1", "CB 1 1", "CC 1 2"]
     assert {f"{b['from']} {b['to']}": (b["min"], b["max"]) for b in result["bounds"]} == {
-        **{"A B1": (1, 2), "A B2": (2, 4), "A C1": (1, 3), "A C2": (3, 5)},
-        **{"B1 B2": (1, 2), "B1 C1": (-1, 2), "B1 C2": (1, 4)},
-        **{"B2 C1": (-3, 1), "B2 C2": (-1, 3), "C1 C2": (1, 2)},
+        "A B1": (1, 2),
+        "A B2": (2, 4),
+        "A C1": (1, 3),
+        "A C2": (3, 5),
+        "B1 B2": (1, 2),
+        "B1 C1": (-1, 2),
+        "B1 C2": (1, 4),
+        "B2 C1": (-3, 1),
+        "B2 C2": (-1, 3),
+        "C1 C2": (1, 2),
     }
 
 

@@ -30,7 +30,7 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """One multiset, with its windows. The k-th event of a type in each window is one event of the chronicle."""
+    """One multiset, with its windows. The k-th events of a type in them are one event of the chronicle."""
 
     log: EventLog
     events: Events

@@ -12,11 +12,11 @@ from chronoc.jit import Flags, Int64s, kernel, kernel_step
 
 
 class Hashes(NamedTuple):
-    """Where windows can start: at `starts[firsts[s]:firsts[s + 1]]` in sequence s, the shortest sequence first.
+    """Where windows can start: at `starts[firsts[s]:firsts[s + 1]]` in sequence s, from the shortest.
 
-    Within a sequence, `longest` descends: it is the most events that a similar window from that start can hold.
-    The window of n events from start i hashes to `closing[starts[i] + n] - opening[i]`. Where that would split
-    a date, `closing` is noise.
+    Within a sequence `longest` descends: it is the most events that a similar window from that start can
+    hold. The window of n events from start i hashes to `closing[starts[i] + n] - opening[i]`. Where that
+    would split a date, `closing` is noise.
     """
 
     starts: Int64s

@@ -39,7 +39,7 @@ class Similar(NamedTuple):
 
     def of(self, column: Int32s | Int64s) -> Int64s:
         """A row for each window."""
-        return column[self.starts[:, None] + np.arange(self.length)].astype(np.int64)
+        return np.asarray(column[self.starts[:, None] + np.arange(self.length)], np.int64)
 
 
 def longest_similar(events: Events, needed: int) -> list[Similar]:

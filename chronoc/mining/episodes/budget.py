@@ -7,7 +7,7 @@ from chronoc.errors import LimitError
 MAX_EPISODES = 2_000_000
 """The default limit, under which a search needs less than 1 GB beyond the log."""
 NUMBERS_EACH = 12
-"""An episode that takes more numbers than this to hold (its events, its counts by sequence) counts as more."""
+"""An episode held in more numbers than this (its events, its counts by sequence) counts as several."""
 
 
 @dataclass
@@ -23,7 +23,8 @@ class Budget:
         if self.spent + count * max(1, numbers / NUMBERS_EACH) > self.limit:
             raise LimitError(
                 f"the result explodes: its {what} would outgrow the room for {self.limit:,} short episodes,"
-                f" so the search stopped and gives none. {self.remedy} With more memory, raise --max-episodes."
+                f" so the search stopped and gives none. {self.remedy}"
+                " With more memory, raise --max-episodes."
             )
 
     def spend(self, count: int, numbers: int = 1, what: str = "episodes") -> None:

@@ -11,27 +11,25 @@ import numpy as np
 
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, even_slices, on_threads, stop_flag
 from chronoc.mining.episodes import occurrences
-from chronoc.mining.episodes.instructions import LANES
 from chronoc.mining.episodes.orders import plans_of
 from chronoc.mining.episodes.slots import Letters, Reach, Slots, letters_at, reach_of
-from chronoc.mining.episodes.windows import Frequency, Windows
+from chronoc.mining.episodes.stack import Stack
+from chronoc.mining.episodes.windows import Frequency, Scale, Windows
 from chronoc.progress import stage
 
 CHUNKS = 8 * THREADS
 CHUNK_COUNTS = 2**17
 """The most counts that one call of a kernel makes, so that an explosion is noticed between two calls."""
-BLOCK = 512
-"""How many occurrences are screened together: few enough to stay in the fastest cache."""
 
 
 class Counts(NamedTuple):
-    """For each episode, its count, and a `bound` on the counts of the episodes that extend it.
+    """For each episode, its `total` count, and a `bound` on the counts of the episodes that extend it.
 
     Where each sequence has its own threshold, both are 0 unless they meet them all.
     `by_sequence` has a column for each sequence if it was asked for, and else none.
     """
 
-    count: Int64s
+    total: Int64s
     bound: Int64s
     by_sequence: Int64s
 
@@ -59,8 +57,8 @@ class Counter(Protocol):
     """The only access that the search has to a log.
 
     Counts add up over pieces of a log that are whole sequences, or that are cut at gaps of a window or more
-    (`sequences` aside). Under `windows`, `minimal` and `head` any stretch of time can be a piece: count it with
-    the window that follows it, and take off the counts of that window alone.
+    (`sequences` aside). Under `windows`, `minimal` and `head` any stretch of time can be a piece: count it
+    with the window that follows it, and take off the counts of that window alone.
     """
 
     def count_extensions(
@@ -95,7 +93,7 @@ class LocalCounter:
     ordered: bool
     needs: Int64s | None
     by_sequence: bool
-    scale: occurrences.Scale
+    scale: Scale
     _threads: threading.local = field(default_factory=threading.local, init=False)
 
     @classmethod
@@ -147,7 +145,7 @@ class LocalCounter:
             advance(room)
             return picks[kept] + [chunk.start, 0], counts.take(kept)
 
-        chunks = _chunks(widths * self._groups, weights * (widths + 3.0))
+        chunks = _chunks(widths * self._groups, weights * (widths + 16.0))
         # Rare prefixes yield the most episodes for the time, so an explosion shows soonest among them.
         chunks.sort(key=lambda chunk: weights[chunk].mean())
         with stage(f"counting episodes of length {prefixes.shape[1] + 1}", int(widths.sum())) as advance:
@@ -178,34 +176,17 @@ class LocalCounter:
             totals *= (table >= self.needs[:, None]).all(axis=1)
         return Counts(totals[:, 0], totals[:, 1], table[:, : self._groups * self.by_sequence, 0].copy())
 
-    def _stack(self, size: int) -> occurrences.Stack:
-        """This thread's stack, for episodes of up to `size` letters. Rows that stay unused cost no memory."""
-        stack: occurrences.Stack | None = getattr(self._threads, "stack", None)
+    def _stack(self, size: int) -> Stack:
+        """This thread's stack, for episodes of up to `size` letters."""
+        stack: Stack | None = getattr(self._threads, "stack", None)
         if stack is None or len(stack.rows) < size:
-            letters, events = self.letters.sizes(), 2 * size + occurrences.KEPT_DEPTH
-            longest = int(letters.max(initial=0)) if self.ordered else len(self.reach.ahead)
-            shape = occurrences.KEPT_DEPTH + 2, longest + 1
-            stack = self._threads.stack = occurrences.Stack(
-                heads=np.empty(shape, np.int64),
-                ends=np.empty(shape, np.uint32),
-                sizes=np.zeros(shape[0], np.int64),
-                ceilings=np.zeros(len(letters), np.int64),
-                marks=np.zeros(len(letters), np.int64),
-                gains=np.ones(BLOCK, np.int64),
-                words=np.zeros(BLOCK, np.int64),
-                masks=np.zeros(BLOCK, np.int64),
-                far=np.zeros(BLOCK, np.uint32),
-                lanes=np.zeros(len(letters) + LANES, np.int64),
-                plan=np.zeros((1, events, 3), np.int64),
-                rows=np.zeros(events, np.int64),
-                used=np.zeros(events, np.int64),
-            )
+            stack = self._threads.stack = Stack.of(self.letters, self.ordered, size + 16)
         return stack
 
 
 def _shared(first: Slots, second: Slots) -> Slots:
     few, many = sorted((first, second), key=len)
-    return few[many.take(np.searchsorted(many, few), mode="clip") == few]
+    return few.compress(many.take(np.searchsorted(many, few), mode="clip") == few)
 
 
 def _chunks(counts: Int64s, costs: Int64s) -> list[slice]:

@@ -18,7 +18,7 @@ def popcount(_typing: Any, word: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_where_met(_typing: Any, totals: Any, table: Any, rows: Any, masks: Any, gains: Any) -> Any:
-    """For each i, `totals += gains[i] * (table[rows[i]] & masks[i] != 0)`, over `LANES` int64 columns at once.
+    """For each i, `totals += gains[i] * (table[rows[i]] & masks[i] != 0)`, on `LANES` int64 columns.
 
     Left to itself, LLVM vectorises over i instead, which takes three times as long.
     """

@@ -8,64 +8,26 @@ Lists live in the rows of a `Stack`, one for each prefix of the episode in hand,
 lexicographic order share their work. A *head* packs a start (low half) with the last slot in its reach.
 """
 
-from typing import NamedTuple
-
-import numpy as np
+from numba import int64, uint32, uint64
 
 from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 from chronoc.mining.episodes.instructions import LANES, add_where_met, popcount
 from chronoc.mining.episodes.slots import Letters, Reach, Slots
+from chronoc.mining.episodes.stack import KEPT_DEPTH, Stack
+from chronoc.mining.episodes.windows import COVER, DISJOINT, ENDS, SEQUENCES, STARTS, Scale
 
-STARTS, ENDS, DISJOINT, COVER = range(4)
-"""What a tally counts: entries, distinct ends, occurrences that do not overlap, or covered frames."""
 LETTER, WAITS, PREVIOUS = range(3)
-"""A *plan* is an episode's events, each after those it depends on. For each: its letter, the mask of the
-events that it must follow, and the event of the same letter whose row comes just before its own, or -1."""
+"""A *plan* is an episode's events, each after those it depends on. For each: its letter, the mask of
+those that it must follow, and the event of the same letter whose row comes just before its own, or -1."""
 
-KEPT_DEPTH = 12
-"""Longer prefixes take turns in two more rows of the stack."""
 _LOW = 0xFFFFFFFF
 _UNKNOWN = 2**63 - 1
 
 
-class Scale(NamedTuple):
-    """How to count. `count` is the tally of the frequency, and `bound` one that no extension can exceed.
-
-    A *frame* is a window, a sequence or a start date. Frames `closed[end] + 1` to `opened[start]` hold an
-    occurrence. If they are `sliding`, each holds no more than the room of its first occurrence.
-    The slots `groups[g]:groups[g + 1]` are counted apart.
-    """
-
-    count: int
-    bound: int
-    opened: Int64s
-    closed: Int64s
-    sliding: bool
-    groups: Int64s
-
-
-class Stack(NamedTuple):
-    """One thread's lists; then its scratch for each letter, a block of entries, and an episode's events."""
-
-    heads: Int64s
-    ends: Slots
-    sizes: Int64s
-    ceilings: Int64s
-    marks: Int64s
-    gains: Int64s
-    words: Int64s
-    masks: Int64s
-    far: Slots
-    lanes: Int64s
-    plan: Int64s
-    rows: Int64s
-    used: Int64s
-
-
 @kernel_step
 def _tabled_rank(ranks: Int64s, slot: int) -> int:
-    word = ranks[np.uint32(slot >> 5)]
-    return np.uint32((word >> 32) + popcount(word & ((1 << (slot & 31)) - 1)))  # type: ignore[no-any-return]
+    word = ranks[uint32(slot >> 5)]
+    return uint32((word >> 32) + popcount(word & ((1 << (slot & 31)) - 1)))  # type: ignore[no-any-return]
 
 
 @inlined_step
@@ -101,32 +63,31 @@ def _begin(letters: Letters, reach: Reach, stack: Stack, letter: int) -> int:
     size: int = letters.starts[letter + 1] - 1 - first
     for entry in range(size):
         slot = letters.slots[first + entry]
-        stack.heads[1, entry], stack.ends[1, entry] = np.int64(reach.ahead[slot]) << 32 | np.int64(slot), slot
+        stack.heads[1, entry], stack.ends[1, entry] = int64(reach.ahead[slot]) << 32 | int64(slot), slot
     return size
 
 
 @kernel_step
-def _follow(letters: Letters, stack: Stack, source: int, target: int, letter: int) -> int:
-    """List the episode of row `source` followed by `letter`."""
+def _follow(letters: Letters, stack: Stack, depth: int, letter: int, spare: int) -> int:
+    """List the episode at `depth` followed by `letter`, where that leaves `spare` slots in reach."""
+    source, target = _row(depth), _row(depth + 1)
     heads, ends, size = stack.heads[source], stack.ends[source], stack.sizes[source]
     new_heads, new_ends, slots = stack.heads[target], stack.ends[target], letters.slots
-    found = 0
+    found = entry = 0
     if letters.table[letter] >= 0:
         ranks = letters.ranks[letters.table[letter]]
         for entry in range(size):  # no branch here, as it would be mispredicted
-            head, end = heads[entry], slots[_tabled_rank(ranks, np.int64(ends[entry]) + 1)]
-            new_heads[np.uint64(found)], new_ends[np.uint64(found)] = head, end
-            found += np.int64(end) <= head >> 32
+            head, end = heads[entry], slots[_tabled_rank(ranks, int64(ends[entry]) + 1)]
+            new_heads[uint64(found)], new_ends[uint64(found)] = head, end
+            found += int64(end) + spare <= head >> 32
         return found
-    entry = 0
     while entry < size:
-        end = slots[_rank(letters, letter, np.int64(ends[entry]) + 1)]
-        if end <= heads[entry] >> 32:
+        end = slots[_rank(letters, letter, int64(ends[entry]) + 1)]
+        if int64(end) + spare <= heads[entry] >> 32:
             new_heads[found], new_ends[found] = heads[entry], end
-            found += 1
-            entry += 1
+            found, entry = found + 1, entry + 1
         else:
-            entry = _first_reaching(heads, entry, size, np.int64(end))
+            entry = _first_reaching(heads, entry, size, int64(end) + spare)
     return found
 
 
@@ -136,30 +97,30 @@ def _keep_minimal(stack: Stack, row: int) -> None:
     heads, ends = stack.heads[row], stack.ends[row]
     kept, previous = 0, -1
     for entry in range(stack.sizes[row]):
-        end = np.int64(ends[entry])
+        end = int64(ends[entry])
         kept += end != previous
-        heads[np.uint64(kept - 1)], ends[np.uint64(kept - 1)], previous = heads[entry], end, end
+        heads[uint64(kept - 1)], ends[uint64(kept - 1)], previous = heads[entry], end, end
     stack.sizes[row] = kept
 
 
 @inlined_step
 def _earliest(letters: Letters, stack: Stack, plan: Int64s, size: int, start: int) -> tuple[int, int]:
-    """The first and last slot of a plan's earliest occurrence from `start`; past every slot if it has none."""
+    """The first and last slot of a plan's earliest occurrence from `start`; or past every slot, twice."""
     never = len(letters.firsts) - 1
     first, last = never, start
     for event in range(size):
         ready, waits, previous = start, plan[event, WAITS], plan[event, PREVIOUS]
         while waits:
             awaited = popcount((waits & -waits) - 1)
-            ready = max(ready, np.int64(letters.slots[stack.rows[awaited]]) + 1)
+            ready = max(ready, int64(letters.slots[stack.rows[awaited]]) + 1)
             waits &= waits - 1
-        row, used = np.int64(_rank(letters, plan[event, LETTER], ready)), 1
+        row, used = int64(_rank(letters, plan[event, LETTER], ready)), 1
         if previous >= 0 and row <= stack.rows[previous]:
             row, used = stack.rows[previous], stack.used[previous] + 1
             if used > letters.copies[row]:
                 row, used = row + 1, 1
         stack.rows[event], stack.used[event] = row, used
-        slot = np.int64(letters.slots[row])
+        slot = int64(letters.slots[row])
         if slot == never:
             return never, never
         first, last = min(first, slot), max(last, slot)
@@ -168,7 +129,7 @@ def _earliest(letters: Letters, stack: Stack, plan: Int64s, size: int, start: in
 
 @kernel_step
 def _sweep(letters: Letters, reach: Reach, stack: Stack, depth: int, size: int, plans: Int64s) -> None:
-    """List the episode of `size` events that occurs when one of `plans` does, over a subepisode at `depth`."""
+    """List the episode of `size` events that occurs if any of `plans` does. A subepisode is at `depth`."""
     source, target = _row(depth), _row(depth + 1)
     heads, ends, guides = stack.heads[source], stack.ends[source], stack.sizes[source]
     never = len(reach.ahead)
@@ -178,7 +139,7 @@ def _sweep(letters: Letters, reach: Reach, stack: Stack, depth: int, size: int, 
             guide += 1
         if guide == guides:
             break
-        start = max(start, np.int64(reach.behind[ends[guide]]))
+        start = max(start, int64(reach.behind[ends[guide]]))
         first = last = never
         for plan in range(len(plans)):
             begins, finishes = _earliest(letters, stack, plans[plan], size, start)
@@ -186,9 +147,9 @@ def _sweep(letters: Letters, reach: Reach, stack: Stack, depth: int, size: int, 
                 first, last = begins, finishes
         if last == never:
             break
-        start = np.int64(reach.behind[last])
+        start = int64(reach.behind[last])
         if start <= first:
-            stack.heads[target, found] = np.int64(reach.ahead[first]) << 32 | first
+            stack.heads[target, found] = int64(reach.ahead[first]) << 32 | first
             stack.ends[target, found] = last
             found += 1
             start = first + 1
@@ -201,15 +162,17 @@ def _row(depth: int) -> int:
 
 
 @kernel_step
-def _push(letters: Letters, reach: Reach, stack: Stack, ordered: bool, depth: int, letter: int) -> int:
+def _push(
+    letters: Letters, reach: Reach, stack: Stack, ordered: bool, depth: int, letter: int, spare: int
+) -> int:
     """List the episode of `depth` letters that is on the stack, with one more. Return its row."""
-    source, target, plan = _row(depth), _row(depth + 1), stack.plan
+    target, plan = _row(depth + 1), stack.plan
     plan[0, depth, LETTER] = letter
     plan[0, depth, PREVIOUS] = depth - 1 if depth and plan[0, depth - 1, LETTER] == letter else -1
     if depth == 0:
         stack.sizes[target] = _begin(letters, reach, stack, letter)
     elif ordered:
-        stack.sizes[target] = _follow(letters, stack, source, target, letter)
+        stack.sizes[target] = _follow(letters, stack, depth, letter, spare)
     else:
         _sweep(letters, reach, stack, depth, depth + 1, plan)
     return target
@@ -219,12 +182,12 @@ def _push(letters: Letters, reach: Reach, stack: Stack, ordered: bool, depth: in
 def _load(
     letters: Letters, reach: Reach, stack: Stack, ordered: bool, minimal: bool, episodes: Int32s, at: int
 ) -> int:
-    """Put `episodes[at]` on the stack, which holds the one before it. Return its row."""
+    """Put `episodes[at]` on the stack, over the one before it, to be extended by a letter. Return its row."""
     size, shared = episodes.shape[1], 0
     while at and shared < size and episodes[at, shared] == episodes[at - 1, shared]:
         shared += 1
     for depth in range(shared if shared == size else min(shared, KEPT_DEPTH - 1), size):
-        row = _push(letters, reach, stack, ordered, depth, np.int64(episodes[at, depth]))
+        row = _push(letters, reach, stack, ordered, depth, int64(episodes[at, depth]), size - depth)
         if minimal and depth:
             _keep_minimal(stack, row)
     return _row(size)
@@ -237,16 +200,20 @@ def _tally(what: int, scale: Scale, heads: Int64s, ends: Slots) -> int:
         return len(ends)
     if what == ENDS:
         for end in ends:
-            total += np.int64(end) != latest
-            latest = np.int64(end)
+            total += int64(end) != latest
+            latest = int64(end)
+    elif what == SEQUENCES:
+        for end in ends:
+            if end > latest:
+                total, latest = total + 1, scale.closed[end]
     elif what == DISJOINT:
         for entry in range(len(ends)):
             free = heads[entry] & _LOW > latest
             total += free
-            latest = max(latest, np.int64(ends[entry]) * free)
+            latest = max(latest, int64(ends[entry]) * free)
     else:
         for entry in range(len(ends)):
-            opened = scale.opened[np.uint32(heads[entry])]
+            opened = scale.opened[uint32(heads[entry])]
             total += opened - max(latest, scale.closed[ends[entry]])
             latest = opened
     return total
@@ -261,8 +228,8 @@ def _measure(scale: Scale, stack: Stack, row: int, counts: Int64s) -> int:
         high = low if group + 1 < len(counts) else size
         while high < size and ends[high] < scale.groups[group + 1]:
             high += 1
-        count = bound = _tally(scale.count, scale, heads[low:high], ends[low:high])
-        if scale.bound != scale.count:
+        count = bound = _tally(scale.tally, scale, heads[low:high], ends[low:high])
+        if scale.bound != scale.tally:
             bound = _tally(scale.bound, scale, heads[low:high], ends[low:high])
         counts[group, 0], counts[group, 1] = count, bound
         total += bound
@@ -273,7 +240,7 @@ def _measure(scale: Scale, stack: Stack, row: int, counts: Int64s) -> int:
 @kernel_step
 def _room(reach: Reach, ordered: bool, head: int, end: int) -> tuple[int, int]:
     """The slots, as a range, in which one more event can join an occurrence."""
-    return np.int64(end) + 1 if ordered else np.int64(reach.behind[end]), (head >> 32) + 1
+    return int64(end) + 1 if ordered else int64(reach.behind[end]), (head >> 32) + 1
 
 
 @kernel_step
@@ -288,21 +255,28 @@ def _scan(letters: Letters, reach: Reach, stack: Stack, ordered: bool, heads: In
 
 @kernel_step
 def _probe(
-    letters: Letters, reach: Reach, stack: Stack, ordered: bool, heads: Int64s, ends: Slots, options: Int32s
+    letters: Letters,
+    reach: Reach,
+    stack: Stack,
+    ordered: bool,
+    heads: Int64s,
+    ends: Slots,
+    options: Int32s,
+    hopeless: int,
 ) -> None:
-    """As `_scan`, for the tabled options only: one instruction tests a room for `LANES` of them."""
+    """As `_scan`, for the tabled options whose ceiling is not `hopeless` or less, `LANES` at a time."""
     words, masks, far, distant = stack.words[: len(heads)], stack.masks, stack.far, 0
     for entry in range(len(heads)):
         low, high = _room(reach, ordered, heads[entry], ends[entry])
         near = (low & 31) + high - low < 64
-        words[entry], masks[entry] = low >> 5, ((np.int64(near) << (high - low & 63)) - near) << (low & 31)
-        far[np.uint64(distant)] = entry
+        words[entry], masks[entry] = low >> 5, ((int64(near) << (high - low & 63)) - near) << (low & 31)
+        far[uint64(distant)] = entry
         distant += not near
     for letter in options:
         stack.lanes[max(letters.table[letter], 0)] = -1
     for letter in options:
         place = letters.table[letter]
-        if place < 0:
+        if place < 0 or stack.ceilings[letter] <= hopeless:
             continue
         if stack.lanes[place] < 0:
             lanes = stack.lanes[place - place % LANES :][:LANES]
@@ -317,11 +291,19 @@ def _probe(
 
 @kernel_step
 def _screen(
-    letters: Letters, reach: Reach, scale: Scale, stack: Stack, ordered: bool, row: int, options: Int32s
+    letters: Letters,
+    reach: Reach,
+    scale: Scale,
+    stack: Stack,
+    ordered: bool,
+    row: int,
+    options: Int32s,
+    floor: int,
 ) -> None:
     """Put in `stack.ceilings` a bound on the count of a list's episode with each option, or `_UNKNOWN`.
 
     It is the most that the entries with the option in their room can gain; under `head`, the count itself.
+    A ceiling below `floor` says no more than that.
     """
     size, gains = stack.sizes[row], stack.gains
     heads, ends = stack.heads[row][:size], stack.ends[row][:size]
@@ -338,14 +320,15 @@ def _screen(
     for first in range(0, size, len(gains)):
         block, block_ends = heads[first : first + len(gains)], ends[first : first + len(gains)]
         for entry in range(len(block) if scale.bound == COVER else 0):
-            opened = scale.opened[np.uint32(block[entry])]
-            soonest = min(np.int64(block_ends[entry]) + ordered, block[entry] >> 32)
-            gains[entry] = opened - max(latest, scale.closed[np.uint64(soonest)])
+            opened = scale.opened[uint32(block[entry])]
+            soonest = min(int64(block_ends[entry]) + ordered, block[entry] >> 32)
+            gains[entry] = opened - max(latest, scale.closed[uint64(soonest)])
             latest = opened * scale.sliding
         if scanning:
             _scan(letters, reach, stack, ordered, block, block_ends)
         else:
-            _probe(letters, reach, stack, ordered, block, block_ends, options)
+            hopeless = -1 if scale.bound == COVER else floor - (size - first) - 1
+            _probe(letters, reach, stack, ordered, block, block_ends, options, hopeless)
 
 
 @lean_kernel
@@ -368,12 +351,12 @@ def count_extensions(
     Those whose bound reaches `floor` go to `picks`, as (p, letter), and to `counts`. Return their number.
     """
     found, depth = 0, prefixes.shape[1]
-    exact = scale.count == STARTS and counts.shape[1] == 1
+    exact = scale.tally == STARTS and counts.shape[1] == 1
     for prefix in range(len(prefixes)):
-        source = _load(letters, reach, stack, ordered, scale.count != STARTS, prefixes, prefix)
+        source = _load(letters, reach, stack, ordered, scale.tally != STARTS, prefixes, prefix)
         options = choices[spans[prefix, 0] : spans[prefix, 1]]
         if depth:
-            _screen(letters, reach, scale, stack, ordered, source, options)
+            _screen(letters, reach, scale, stack, ordered, source, options, floor)
         for letter in options:
             ceiling = stack.ceilings[letter] if depth else _UNKNOWN
             if stop[0] or ceiling < floor:
@@ -381,7 +364,7 @@ def count_extensions(
             if exact and ceiling != _UNKNOWN:
                 counts[found, 0, 0] = counts[found, 0, 1] = ceiling
             else:
-                row = _push(letters, reach, stack, ordered, depth, np.int64(letter))
+                row = _push(letters, reach, stack, ordered, depth, int64(letter), int64(0))
                 if _measure(scale, stack, row, counts[found]) < floor:
                     continue
             picks[found, 0], picks[found, 1] = prefix, letter

@@ -16,7 +16,7 @@ _MIX = 0x2545F4914F6CDD1D
 
 def relation(before: Int64s) -> Flags:
     """`[e, i, j]` tells whether event i comes before event j."""
-    return before[:, None, :] >> np.arange(before.shape[1])[:, None] & 1 != 0
+    return (before[:, None, :] >> np.arange(before.shape[1])[:, None] & 1).astype(np.bool_)
 
 
 def _after(ordered: Flags) -> Int64s:
@@ -27,7 +27,7 @@ def _after(ordered: Flags) -> Int64s:
 def reduction(before: Int64s) -> Flags:
     """The pairs of `relation` that no third event stands between."""
     ordered = relation(before)
-    return ordered & (_after(ordered)[:, :, None] & before[:, None, :] == 0)
+    return ordered & ~(_after(ordered)[:, :, None] & before[:, None, :]).astype(np.bool_)
 
 
 def stricter(types: Int32s, before: Int64s) -> tuple[Int64s, Int64s]:

@@ -47,10 +47,11 @@ class _Neighbours:
 
     def __init__(self, sources: Int64s, targets: Int64s, episodes: int) -> None:
         self._targets = targets[np.argsort(sources, kind="stable")]
-        self._firsts = np.append(0, np.cumsum(np.bincount(sources, minlength=episodes)))
+        self._sizes = np.bincount(sources, minlength=episodes)
+        self._firsts = np.cumsum(self._sizes) - self._sizes
 
     def sizes(self, episodes: Int64s) -> Int64s:
-        return self._firsts[episodes + 1] - self._firsts[episodes]
+        return self._sizes[episodes]
 
     def of(self, episodes: Int64s) -> tuple[Int64s, Int64s]:
         """Each neighbour of each of `episodes`, after the place of that episode among them."""
@@ -62,8 +63,8 @@ class _Neighbours:
 class RuleFinder:
     """Finds rules in a catalogue that holds every subepisode of its episodes.
 
-    Confidence only falls as an antecedent shrinks or a consequent grows. So every rule is reached from its
-    consequent through other rules, and a rule that another makes redundant has such a one a single step away.
+    Confidence only falls as an antecedent shrinks or a consequent grows. So each rule is reached from its
+    consequent through other rules, and a redundant rule is made so by one that is a single step away.
     Where the catalogue has counts by sequence, a rule must hold in each.
     """
 
@@ -79,7 +80,7 @@ class RuleFinder:
         self._larger = _Neighbours(smaller, larger, len(catalogue))
 
     def find(self, all_rules: bool, maximal: bool, budget: Budget) -> Pairs:
-        """Unless `all_rules`, only those that are not redundant; if `maximal`, of maximal consequents only."""
+        """Redundant rules are left out unless `all_rules`. With `maximal`, consequents are maximal."""
         found = [Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64))]
         with stage("deriving rules", self._episodes) as advance:
             for first in range(0, self._episodes, _BATCH):

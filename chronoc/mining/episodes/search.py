@@ -44,7 +44,7 @@ class Level(NamedTuple):
 
 
 class Front(NamedTuple):
-    """The next candidates of a search, with the scores of their prefixes and the count of each letter alone."""
+    """The next candidates of a search, with their prefixes' scores and the count of each letter alone."""
 
     counter: Counter
     sizes: Int64s
@@ -119,16 +119,16 @@ class Search:
         check = partial(self.budget.check, numbers=prefixes.shape[1] + 1 + self._counts_each)
         picks, counts = front.counter.count_extensions(front.candidates, self.floor, check)
         parents, last = picks.T
-        rows, scores = np.column_stack([prefixes[parents], last.astype(np.int32)]), counts.count
+        rows, scores = np.column_stack([prefixes[parents], last.astype(np.int32)]), counts.total
         if not prefixes.size:
-            front.alone[last], parents = counts.count, np.zeros_like(parents)
+            front.alone[last], parents = counts.total, np.zeros_like(parents)
         elif front.ordered:  # under `head`, an episode can outnumber a step of its own
             scores = np.minimum(scores, np.minimum(front.inherited[parents], front.alone[last]))
         return Level(rows, parents, counts, scores)
 
     def _advance(self, front: Front, level: Level) -> Front:
         level = level.take(level.counts.bound >= self.floor)
-        spans = self._spans(level, front.sizes, front.kind)
+        spans = self._spans(front, level)
         grows = (spans[:, 0] < spans[:, 1]) & ((level.scores >= self.floor) | (not front.ordered))
         candidates = Extensions(level.letters, level.letters[:, -1].copy(), spans, level.counts.bound)
         return front._replace(candidates=candidates, inherited=level.scores).take(np.flatnonzero(grows))
@@ -147,10 +147,11 @@ class Search:
             self.budget.check(int(total / MARGIN))
             front = self._advance(front, level)
 
-    def _spans(self, level: Level, sizes: Int64s, kind: Kind | None) -> Int64s:
+    def _spans(self, front: Front, level: Level) -> Int64s:
         """For each episode, the rows of the siblings whose last letter may extend it."""
+        sizes = front.sizes
         family, last = level.parents * len(sizes), level.letters[:, -1]
-        lowest = {"serial": 0, "stepwise": 0, None: last + 1}.get(kind, last)
+        lowest = np.zeros_like(last) if front.ordered else last + (front.kind is None)
         too_large = np.searchsorted(sizes, self.max_size - sizes[level.letters].sum(axis=1), side="right")
         return np.column_stack([np.searchsorted(family + last, family + end) for end in (lowest, too_large)])
 
@@ -189,14 +190,14 @@ class Search:
                     candidates = _stricter(frontier, first, batch)
                     counts = self.counter.count_orders(candidates.types, candidates.links)
                     stricter.append(candidates[counts.bound >= self.floor])
-                    self._keep(candidates, counts, counts.count)
+                    self._keep(candidates, counts, counts.total)
                     self.budget.check(sum(map(len, stricter)), frontier.numbers)
                 frontier = Shapes.joined(stricter)
 
     def _keep(self, shapes: Shapes, counts: Counts, scores: Int64s) -> None:
         kept = scores >= self.floor
         self._counts_each = 2 * counts.by_sequence.shape[1]
-        self._found.append(Found(shapes, counts.count, counts.by_sequence, scores).take(kept))
+        self._found.append(Found(shapes, counts.total, counts.by_sequence, scores).take(kept))
         if self.top is None:
             self.budget.spend(int(kept.sum()), shapes.numbers + self._counts_each)
             return

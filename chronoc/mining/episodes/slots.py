@@ -39,10 +39,10 @@ class Reach(NamedTuple):
 class Letters(NamedTuple):
     """Where each letter occurs.
 
-    Letter a is in `slots[starts[a]:starts[a + 1]]`, `copies` times each, and the last of those is past every
-    slot. `ranks[table[a], s // 32]` tells which of 32 slots hold it (low half) and where the first of them
-    is in `slots` (high half); `table[a]` is -1 for rare letters. `bits[t // LANES, s // 32, t % LANES]`
-    has the same bits for `t = table[a]`, and those of the next 32 slots. Slot s holds `held[firsts[s]:firsts[s + 1]]`.
+    Letter a is in `slots[starts[a]:starts[a + 1]]`, `copies` times each; the last of those is past every
+    slot. With `t = table[a]`, which is -1 for rare letters, `ranks[t, s // 32]` tells which of 32 slots hold
+    it (low half) and where the first of them is in `slots` (high half).
+    `bits[t // LANES, s // 32, t % LANES]` tells it of 64. Slot s holds `held[firsts[s]:firsts[s + 1]]`.
     """
 
     slots: Slots
@@ -87,7 +87,7 @@ def _letters(held: Slots, firsts: Int64s, count: int) -> Letters:
     sizes = np.zeros(count, np.int64)
     _count_slots(held, firsts, np.full(count, -1), sizes)
     starts = np.append(0, np.cumsum(sizes + 1))
-    words = slots // 32 + 1
+    words = slots // 32 + 2
     commonest = np.argsort(-sizes, kind="stable")[: max(TABLED_LETTERS, TABLE_BYTES // (16 * words))]
     table = np.full(count, -1, np.int32)
     table[commonest] = np.arange(len(commonest))
@@ -149,8 +149,8 @@ def _fill(letters: Letters, cursors: Int64s) -> None:
                 row[word], before = (before << 32) | (row[word] & 0xFFFFFFFF), before + (row[word] >> 32)
     for place in range(len(ranks)):
         row, column = ranks[place], bits[place // LANES, :, place % LANES]
-        for word in range(len(row)):
-            column[word] = row[word] & 0xFFFFFFFF | (row[word + 1] << 32 if word + 1 < len(row) else 0)
+        for word in range(len(row) - 1):
+            column[word] = row[word] & 0xFFFFFFFF | row[word + 1] << 32
 
 
 @lean_kernel

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Int64s
+from chronoc.jit import Int32s, Int64s
 from chronoc.mining.episodes import orders
 from chronoc.mining.episodes.catalogue import Catalogue
 from chronoc.mining.episodes.shapes import Kind, Shapes
@@ -36,7 +36,7 @@ def _columns(shapes: Shapes, kind: Kind, names: pl.Series) -> pl.DataFrame:
     events = names.gather(types.ravel())
     columns = {"events": _lists(events, np.full(len(shapes), shapes.size))}
     if kind == "serial":
-        chain = np.arange(shapes.size - 1)[:, None] + [0, 1]
+        chain = np.column_stack([np.arange(shapes.size - 1), np.arange(1, shapes.size)])
         columns["order"] = _pair_lists(chain, np.array([len(chain)])).new_from_index(0, len(shapes))
     elif kind != "stepwise":
         columns["order"] = _pair_lists(pairs[:, 1:], np.bincount(pairs[:, 0], minlength=len(shapes)))
@@ -47,7 +47,7 @@ def _columns(shapes: Shapes, kind: Kind, names: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _in_order(shapes: Shapes) -> tuple[Int64s, Int64s]:
+def _in_order(shapes: Shapes) -> tuple[Int32s, Int64s]:
     """The types with earlier events first, and each (episode, i, j) of the transitive reductions."""
     events = np.argsort(np.bitwise_count(shapes.links), axis=1, kind="stable")
     rows = np.arange(len(shapes))[:, None]

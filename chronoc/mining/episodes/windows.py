@@ -4,20 +4,38 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, lcm
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from chronoc.errors import LimitError
 from chronoc.jit import Int64s
 from chronoc.logs.clock import Clock
-from chronoc.mining.episodes.occurrences import COVER, DISJOINT, ENDS, STARTS, Scale
 from chronoc.mining.episodes.slots import Dates, Reach
 
 Frequency = Literal["windows", "minimal", "nonoverlapping", "head", "sequences"]
 
+STARTS, ENDS, DISJOINT, SEQUENCES, COVER = range(5)
+"""What a tally counts: entries, distinct ends, disjoint occurrences, sequences, or covered frames."""
 _MOST = 2**62
 _UNUSED = np.zeros(0, np.int64)
+
+
+class Scale(NamedTuple):
+    """How to count. `tally` is that of the frequency, and `bound` one that no extension can exceed.
+
+    A *frame* is a window or a start date. Frames `closed[end] + 1` to `opened[start]` hold an
+    occurrence. If they are `sliding`, each holds no more than the room of its first occurrence.
+    Under `SEQUENCES`, `closed` is the last slot of each one's sequence.
+    The slots `groups[g]:groups[g + 1]` are counted apart.
+    """
+
+    tally: int
+    bound: int
+    opened: Int64s
+    closed: Int64s
+    sliding: bool
+    groups: Int64s
 
 
 def default_step(ticks: Int64s, width: Fraction, clock: Clock) -> Fraction:
@@ -99,13 +117,12 @@ class Windows:
         if frequency == "windows":
             opened, closed = self.frames()
         elif frequency == "sequences":
-            opened = np.repeat(np.arange(1, len(self.dates.starts)), np.diff(self.dates.starts))
-            closed = opened - 1
+            lasts = np.repeat(self.dates.starts[1:] - 1, np.diff(self.dates.starts))
+            return Scale(SEQUENCES, SEQUENCES, _UNUSED, lasts, False, groups)
         elif frequency == "minimal" and not ordered:
             # Adding an event can add minimal occurrences, but no dates from which the episode is in reach.
             opened, closed = np.arange(1, len(reach.behind) + 1), reach.behind.astype(np.int64)
         else:
             count = {"head": STARTS, "minimal": ENDS, "nonoverlapping": DISJOINT}[frequency]
             return Scale(count, STARTS if count == ENDS else count, _UNUSED, _UNUSED, False, groups)
-        sliding = frequency != "sequences"
-        return Scale(ENDS if frequency == "minimal" else COVER, COVER, opened, closed, sliding, groups)
+        return Scale(ENDS if frequency == "minimal" else COVER, COVER, opened, closed, True, groups)
