@@ -18,6 +18,7 @@ from .api.showing import show as show
 from .api.tightening import tighten as tighten
 from .api.watching import watch as watch
 from .errors import ChronocError as ChronocError
+from .errors import ClusterError as ClusterError
 from .errors import LimitError as LimitError
 from .errors import LogError as LogError
 from .errors import OptionError as OptionError

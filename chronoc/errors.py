@@ -24,6 +24,10 @@ class LimitError(ChronocError):
     """The input or the result is past a stated limit."""
 
 
+class ClusterError(ChronocError):
+    """A cluster cannot be reached, or cannot do the work."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence, with its leading space, that offers the known name nearest to `name`; or nothing.
 

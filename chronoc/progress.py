@@ -4,9 +4,23 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import NamedTuple
 
 notes = logging.getLogger("chronoc")
 """`info` for what chronoc chose, `warning` for what may make a result mislead."""
+
+
+class Counted(NamedTuple):
+    """A note with a `number` in it, which adds up when a log is read in pieces. `many` has a `{}` for it."""
+
+    number: int
+    one: str
+    many: str
+    first: str
+
+    def __str__(self) -> str:
+        return f"{self.one if self.number == 1 else self.many.format(f'{self.number:,}')} {self.first}"
+
 
 Advance = Callable[[int], None]
 Display = Callable[[str, int | None], AbstractContextManager[Advance]]

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from chronoc.api.result import Result
+from chronoc.jit import Int32s, Int64s
+from chronoc.logs.eventlog import EventLog
 from chronoc.mining.diagnosis import Evidence, Ranking, Scales, confusion
 from chronoc.mining.diagnosis_timeline import Periods
-from chronoc.recognition.recognizer import Recognizer
 from chronoc.recognition.tables import nested_frame
 
 if TYPE_CHECKING:
@@ -23,8 +24,9 @@ class Diagnosed(Result):
     """`states` maps each sequence to its state. Given labels, `accuracy` and `confusion` are set."""
 
     scales: Scales
-    recognizer: Recognizer
+    log: EventLog
     evidence: Sequence[Evidence]
+    undecided: Sequence[Int32s | Int64s]
     ranking: Ranking
     labels: pl.Series | None
     periods: Periods | None
@@ -74,7 +76,7 @@ class Diagnosed(Result):
 
     @cached_property
     def _sequences(self) -> pl.DataFrame:
-        ranking, names = self.ranking, self.recognizer.log.sequences.names
+        ranking, names = self.ranking, self.log.sequences.names
         case, rank = np.nonzero(np.arange(ranking.order.shape[1]) < ranking.candidates[:, None])
         state = ranking.order[case, rank]
         candidates = pl.DataFrame(
@@ -82,7 +84,7 @@ class Diagnosed(Result):
         )
         chronicles = self.scales.chronicles
         matched = [(c.name, first.sequences) for c, (first, _) in zip(chronicles, self.evidence, strict=True)]
-        undecided = [(c.name, self.recognizer.undecided(c)) for c in chronicles if c.counts]
+        undecided = [(c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True)]
         columns = {"sequence": names, "state": self.scales.names(ranking.best)}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))
         evidence = _named("chronicles", matched)
@@ -96,7 +98,7 @@ class Diagnosed(Result):
         return frame
 
     def _timeline(self, periods: Periods, plain: bool) -> pl.DataFrame:
-        log = self.recognizer.log
+        log = self.log
         dates = log.clock.plain_dates if plain else log.clock.dates
         return pl.DataFrame(
             {

@@ -1,16 +1,19 @@
 """`diagnose`."""
 
+from collections.abc import Sequence
 from math import floor
 from typing import Unpack
 
 from chronoc.api.choosing import Names, chosen_sequences, listed
 from chronoc.api.diagnosed import Diagnosed
+from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import OptionError
-from chronoc.logs.reading import LogSource, as_log
-from chronoc.mining.diagnosis import Evidence, Scales, rank_sequences
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.reading import LogSource
+from chronoc.mining.diagnosis import Evidence, Grounds, Scales, rank_sequences
 from chronoc.mining.diagnosis_timeline import periods_of
 from chronoc.mining.discriminating.classes import LabelSource, label_columns, labelled
-from chronoc.model import LogOptions
+from chronoc.model import Chronicle, LogOptions
 from chronoc.model.delays import DelayLike
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.recognizer import Recognizer
@@ -27,6 +30,9 @@ def diagnose(
     hold: DelayLike | None = None,
     closed: bool = False,
     only: Names = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Diagnosed:
     """Give each sequence its best-supported state, the other candidates, and the matches behind them.
@@ -34,7 +40,8 @@ def diagnose(
     Each chronicle that matches adds its `weights`, or else 1 to each state that it `signals`. Where nothing
     matches, the state is the spec's `default_state`, or `None`. `timeline` adds each sequence's state over
     time, in which a match stays in force for `hold` after its end. With `label` or `label_event`, as for
-    `mine`, the result has the accuracy and the confusion matrix. It costs what `recognize` does.
+    `mine`, the result has the accuracy and the confusion matrix. It costs what `recognize` does, and
+    takes `memory` and `scheduler` as that does.
 
     >>> spec = {"default_state": "up", "chronicles": {"flap": {
     ...     "signals": "unstable", "events": {"a": "DOWN", "b": "DOWN"}, "within": 5}}}
@@ -46,22 +53,46 @@ def diagnose(
         raise OptionError("--hold only bears on --timeline. Add that, or leave --hold out.")
     scales = Scales(load(spec))
     needed = {*label_columns(label), *(name for c in scales.chronicles for name in c.attributes)}
-    events = chosen_sequences(as_log(log, scales.spec, attributes=needed, **log_options), only)
+    types = {*listed(label_event), *(name for c in scales.chronicles for name in c.types)}
+    means = Means(memory, scheduler, client)
+    with opened(
+        log, scales.spec, log_options, means, needed, None if label_columns(label) else types
+    ) as whole:
+        events = chosen_sequences(outline_of(whole), only)
+        held = 0 if hold is None else floor(events.clock.ticks(hold, "--hold"))
+        if held < 0:
+            raise OptionError(f"--hold cannot be {hold}: give a delay of 0 or more.")
+        asked = events, scales.chronicles, closed, timeline, label, listed(label_event)
+        if isinstance(whole, EventLog):
+            evidence, found, undecided, labels = _grounds(*asked)
+        else:
+            from chronoc.cluster.diagnosis import grounds_in_partitions
+
+            evidence, found, undecided, labels = grounds_in_partitions(whole, *asked)
+    ranking = rank_sequences(scales, evidence, len(events.sequences))
+    periods = None if found is None else periods_of(scales, found, events, held)
+    return Diagnosed(scales, events, evidence, undecided, ranking, labels, periods)
+
+
+def _grounds(
+    log: EventLog,
+    chronicles: Sequence[Chronicle],
+    closed: bool,
+    timeline: bool,
+    label: LabelSource,
+    label_events: Sequence[str],
+) -> Grounds:
     labels = None
-    if label is not None or listed(label_event):
-        events, classes = labelled(events, label, listed(label_event))
+    if label is not None or label_events:
+        log, classes = labelled(log, label, label_events)
         labels = classes.text()
-    held = 0 if hold is None else floor(events.clock.ticks(hold, "--hold"))
-    if held < 0:
-        raise OptionError(f"--hold cannot be {hold}: give a delay of 0 or more.")
-    recognizer = Recognizer(events, closed)
-    recognizer.prepare(scales.chronicles)
-    warn_of_mismatches(scales.chronicles, recognizer.domains)
-    evidence, found = [], []
-    for chronicle in scales.chronicles:
+    recognizer = Recognizer(log, closed)
+    recognizer.prepare(chronicles)
+    warn_of_mismatches(chronicles, recognizer.domains)
+    evidence, found, undecided = [], [], []
+    for chronicle in chronicles:
         matches = recognizer.find(chronicle).folded()
         evidence.append(Evidence.of(matches))
         found += [matches] * timeline
-    ranking = rank_sequences(scales, evidence, len(events.sequences))
-    periods = periods_of(scales, found, events, held) if timeline else None
-    return Diagnosed(scales, recognizer, evidence, ranking, labels, periods)
+        undecided.append(recognizer.undecided(chronicle))
+    return Grounds(evidence, found if timeline else None, undecided, labels)

@@ -4,8 +4,10 @@ from typing import Unpack, get_args
 
 from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences, listed
 from chronoc.api.recognized import Listing, Recognized
+from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import require_choice
-from chronoc.logs.reading import LogSource, as_log
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.reading import LogSource
 from chronoc.model import LogOptions
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.outcomes import outcomes_of
@@ -25,6 +27,9 @@ def recognize(
     per: str | None = None,
     sequences: Listing | None = None,
     attributes: Names = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Recognized:
     """Find the matches of a spec's chronicles in a log.
@@ -33,7 +38,8 @@ def recognize(
     `count` leaves the matches out, and `sequences` lists the `matching` or the `unmatched` sequences in
     their place. `closed` says that nothing happened outside the log. `chronicle` and `only` choose
     chronicles and sequences. `per` names an event, and gives the share of its rows that are in some match.
-    `attributes` are columns to show with each event.
+    `attributes` are columns to show with each event. Files that would take more than `memory` are worked
+    on in partitions; with a `scheduler`, which is an address or a Dask client, on that cluster.
 
     With `disjoint` and `first` the time is linear in the rows of the chronicles' types. With `all`, matches
     are counted at once and listed only when asked for.
@@ -52,14 +58,22 @@ def recognize(
     if per is not None:
         require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
     needed = {*shown, *(name for c in chronicles for name in c.attributes)}
-    events = chosen_sequences(as_log(log, loaded, attributes=needed, **log_options), only)
-    for name in shown:
-        if not events.has_attribute(name):
-            require_choice("--attribute", name, dict.fromkeys([*events.columns, *events.attribute_names]))
-    recognizer = Recognizer(events, closed)
-    recognizer.prepare(chronicles)
-    warn_of_mismatches(chronicles, recognizer.domains)
-    outcomes = outcomes_of(chronicles, recognizer, select, per)
+    types = {name for c in chronicles for name in c.types}
+    with opened(log, loaded, log_options, Means(memory, scheduler, client), needed, types) as whole:
+        events = chosen_sequences(outline_of(whole), only)
+        for name in shown:
+            if not events.has_attribute(name):
+                require_choice("--attribute", name, dict.fromkeys([*events.columns, *events.attribute_names]))
+        if isinstance(whole, EventLog):
+            recognizer = Recognizer(events, closed)
+            recognizer.prepare(chronicles)
+            warn_of_mismatches(chronicles, recognizer.domains)
+            outcomes = outcomes_of(chronicles, recognizer, select, per)
+        else:
+            from chronoc.cluster.recognition import Question, Recognitions
+
+            question = Question(chronicles, select, closed, per, "a few" if count or sequences else "every")
+            outcomes = Recognitions.of(whole, events, question).outcomes()
     return Recognized(
         outcomes,
         events.sequences.names,

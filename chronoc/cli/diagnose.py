@@ -4,6 +4,7 @@ from typer import Argument, Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.scale_options import Memory, Scheduler
 
 EXAMPLE = """chronoc diagnose specs/network.yaml examples/network.csv --timeline
 chronoc diagnose mined.yaml unseen.csv --label fault"""
@@ -35,6 +36,8 @@ def diagnose(
     label_event: LabelEvent = None,
     closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
     only: Annotated[list[str] | None, Option(metavar="ID", help="Only this sequence. Repeatable.")] = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     format: Format = None,
     output: Output = None,
     **log_options: Any,
@@ -52,6 +55,8 @@ def diagnose(
         hold=hold,
         closed=closed,
         only=only,
+        memory=memory,
+        scheduler=scheduler,
         **log_options,
     )
     emit(result, format, output)

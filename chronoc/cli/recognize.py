@@ -4,6 +4,7 @@ from typer import Argument, Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.scale_options import Memory, Scheduler
 
 EXAMPLE = """chronoc recognize specs/network.yaml examples/network.csv
 chronoc recognize sla.yaml visits.csv --per triage --count"""
@@ -32,6 +33,8 @@ def recognize(
     attribute: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Show this column with each event. Repeatable.")
     ] = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     format: Format = None,
     output: Output = None,
     **log_options: Any,
@@ -51,6 +54,8 @@ def recognize(
         per=per,
         sequences=sequences,
         attributes=attribute,
+        memory=memory,
+        scheduler=scheduler,
         **log_options,
     )
     emit(result, format, output)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import PurePath
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,24 @@ from chronoc.logs.table import Table
 from chronoc.model import Interval, LogOptions, parse_delay
 
 
+class FileNames(NamedTuple):
+    """The name of each of some tables' files, that name without its ending, and how many the log has."""
+
+    files: list[str]
+    stems: list[str]
+    in_all: int
+
+    @classmethod
+    def of(cls, sources: Sequence[str]) -> "FileNames":
+        """Folders are kept only to tell names apart."""
+        names = [PurePath(source).name for source in sources]
+        if len(set(names)) < len(set(sources)):
+            names = list(sources)
+        unpacked = (name.removesuffix(".gz") for name in names)
+        stems = [name.removesuffix(PurePath(name).suffix) for name in unpacked]
+        return cls(names, stems if len(set(stems)) == len(set(names)) else names, len(sources))
+
+
 class Assembler:
     """Makes logs from tables. Call `log` once for a whole log, or once for each batch of a stream.
 
@@ -36,14 +54,15 @@ class Assembler:
         self.dates = DateReader(settings)
         self._noted = False
 
-    def log(self, tables: Sequence[Table]) -> EventLog:
+    def log(self, tables: Sequence[Table], names: FileNames | None = None) -> EventLog:
+        """`names` are for tables that are only a part of the log."""
         rows = Gathered.of(tables, self.settings)
+        files, stems, in_all = names or FileNames.of([table.source for table in tables])
         if not self._noted:
-            note_columns(rows, self.settings)
+            note_columns(rows, self.settings, in_all)
             self._noted = True
         note_unmatched(rows)
         size = int(rows.starts[-1])
-        files, stems = _file_names([table.source for table in rows.tables])
         parts, ids = rows.event_parts(), rows.sequences(stems)
         types = joined(list(parts.values()))
         if (self.settings.sequence or "").lower() == "none":
@@ -76,7 +95,7 @@ class Assembler:
             good = np.delete(np.arange(size, dtype=np.int32), bad)
             log, ends = kept(log, good), None if ends is None else ends.gather(good)
             ticks = pl.Series(log.dates) if ends is None else pl.concat([pl.Series(log.dates), ends])
-        return shaped(replace(log, observed=_period(ticks, clock)), ends, self.settings)
+        return shaped(replace(log, observed=period_of(ticks, clock)), ends, self.settings)
 
     def _options(self, rows: Gathered) -> LogOptions:
         """The options as given, with the columns that were found if all tables agree on them."""
@@ -95,17 +114,6 @@ class Assembler:
                 texts = list(as_names(str(parse_delay(value)) if key == "debounce" else value))
                 options[key] = texts[0] if len(texts) == 1 else texts
         return cast(LogOptions, options)
-
-
-def _file_names(sources: Sequence[str]) -> tuple[list[str], list[str]]:
-    """A name for each source, and one without its ending. Folders are kept only to tell names apart."""
-    names = [PurePath(source).name for source in sources]
-    if len(set(names)) < len(set(sources)):
-        names = list(sources)
-    stems = [
-        name.removesuffix(".gz").removesuffix(PurePath(name.removesuffix(".gz")).suffix) for name in names
-    ]
-    return names, stems if len(set(stems)) == len(set(names)) else names
 
 
 def _origins(rows: Gathered, sequences: Labels, cells: int) -> Origins:
@@ -140,7 +148,7 @@ def _attributes(
     return pl.DataFrame(attributes), aliases
 
 
-def _period(ticks: pl.Series, clock: Clock) -> Interval:
+def period_of(ticks: pl.Series, clock: Clock) -> Interval:
     ends = ticks.to_frame().select(first=pl.first().min(), last=pl.first().max()).row(0)
     first, last = (end or 0 for end in ends)
     if last - first > MAX_SPAN:

@@ -13,7 +13,7 @@ from chronoc.logs.gathering import Gathered
 from chronoc.logs.labelling import unnamed_rows
 from chronoc.logs.labels import Labels
 from chronoc.logs.table import quoted
-from chronoc.progress import notes
+from chronoc.progress import Counted, notes
 
 Flaw = tuple[Any, Callable[[int], str]]
 """An array of rows, and what is wrong with one of them."""
@@ -69,6 +69,5 @@ def bad_rows(rows: Gathered, flaws: list[Flaw], skip: bool) -> Int32s:
     if not skip:
         others = f"it and {len(bad) - 1:,} more" if len(bad) > 1 else "it"
         raise LogError(f"{message} Correct the row, or leave {others} out with --skip-bad-rows.")
-    count = "1 bad row:" if len(bad) == 1 else f"{len(bad):,} bad rows. The first is"
-    notes.warning(f"skipped {count} {message}")
+    notes.warning(Counted(len(bad), "skipped 1 bad row:", "skipped {} bad rows. The first is", message))
     return bad

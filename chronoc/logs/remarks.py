@@ -8,10 +8,10 @@ from chronoc.logs.gathering import Gathered
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import quoted
-from chronoc.progress import notes
+from chronoc.progress import Counted, notes
 
 
-def note_columns(rows: Gathered, settings: Settings) -> None:
+def note_columns(rows: Gathered, settings: Settings, files: int) -> None:
     """Say which columns were found, and where another choice may be what the user means."""
     pattern = rows.tables[0].defaults.get("pattern")
     used = {
@@ -24,7 +24,7 @@ def note_columns(rows: Gathered, settings: Settings) -> None:
     flags = [f"--{role} {shlex.quote(name)}" for role, names in found.items() for name in names]
     clauses = [f"using {' '.join(flags)}"] if flags else []
     if found.get("sequence") == {}:
-        whole = "each file is" if len(rows.tables) > 1 else "the log is"
+        whole = "each file is" if files > 1 else "the log is"
         likely = next(filter(None, (find(name, rows.column_names) for name in LIKELY_SEQUENCES)), None)
         hint = f" (--sequence {shlex.quote(likely)} would part it)" if likely and not pattern else ""
         clauses.append(f"{whole} one sequence{hint}")
@@ -53,7 +53,5 @@ def note_unmatched(rows: Gathered) -> None:
         return
     source, first = strays[0]
     count = sum(unmatched.lines for _, unmatched in strays)
-    lines = "1 line does" if count == 1 else f"{count:,} lines do"
-    notes.warning(
-        f"{lines} not match the pattern. The first is {source}:{first.first_line}: {quoted(first.text)}"
-    )
+    detail = f"not match the pattern. The first is {source}:{first.first_line}: {quoted(first.text)}"
+    notes.warning(Counted(count, "1 line does", "{} lines do", detail))

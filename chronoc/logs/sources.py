@@ -44,15 +44,24 @@ def tables_of(source: Any, settings: Settings) -> list[Table]:
     for number, item in enumerate(_each_file(items)):
         if not isinstance(item, Content):
             tables.append(frames.read(item, f"log_{number}" if len(items) > 1 else "log", settings))
-        elif len(item.data) < _FEW_BYTES and not item.opening().head.strip():
+        elif is_blank(item):
             empty.append(item.name)
         else:
             tables.append(read_content(item, settings))
-    if not tables:
-        raise LogError(f"{empty[0]} is empty. A log needs at least a header, such as time,event.")
-    if empty:
-        notes.warning(f"left out, being empty: {_first_few(empty)}")
+    note_blanks(empty, others=bool(tables))
     return tables
+
+
+def is_blank(content: Content) -> bool:
+    return len(content.data) < _FEW_BYTES and not content.opening().head.strip()
+
+
+def note_blanks(names: Sequence[str], others: bool) -> None:
+    """Say which files were left out, which is an error if there are no `others`."""
+    if not others:
+        raise LogError(f"{names[0]} is empty. A log needs at least a header, such as time,event.")
+    if names:
+        notes.warning(f"left out, being empty: {_first_few(names)}")
 
 
 def _each_file(items: Sequence[Any]) -> Iterator[Any]:
@@ -92,7 +101,7 @@ def paths_of(name: str | os.PathLike[str]) -> list[Path]:
         return _logs_in(path)
     if os.path.exists(path):  # noqa: PTH110
         return [path]
-    if matches := sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural):  # noqa: PTH207
+    if matches := sorted(map(Path, glob.glob(str(path), recursive=True)), key=natural_order):  # noqa: PTH207
         return [match for match in matches if match.is_file()] or [p for m in matches for p in _logs_in(m)]
     nearby = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH112, PTH208
     raise LogError(f"cannot read {name}: there is no such file.{suggestion(path.name, nearby)}")
@@ -102,7 +111,7 @@ def _logs_in(folder: Path) -> list[Path]:
     """The files that end like logs, at any depth; or all of them if none does."""
     files = [
         path
-        for path in sorted(folder.rglob("*"), key=_natural)
+        for path in sorted(folder.rglob("*"), key=natural_order)
         if path.is_file() and not any(map(_NOT_A_LOG.match, path.relative_to(folder).parts))
     ]
     known = [path for path in files if _ending(path.name) in (*READERS, "log", "")]
@@ -114,7 +123,7 @@ def _logs_in(folder: Path) -> list[Path]:
     return logs
 
 
-def _natural(path: Path) -> list[str | int]:
+def natural_order(path: Path | str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", str(path)))]
 
 

@@ -35,6 +35,18 @@ class Evidence(NamedTuple):
         return cls(matches.at(starts), np.diff(starts, append=len(matches)))
 
 
+class Grounds(NamedTuple):
+    """For each chronicle its `evidence`, its `matches` if a timeline needs them, and its `undecided` sequences.
+
+    `labels` are the true states, if they are known.
+    """
+
+    evidence: Sequence[Evidence]
+    matches: Sequence[Matches] | None
+    undecided: Sequence[Int32s | Int64s]
+    labels: pl.Series | None
+
+
 class Ranking(NamedTuple):
     """For each case, the `support` of each state, and the states `order`ed best first.
 

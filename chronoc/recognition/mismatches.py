@@ -3,7 +3,10 @@
 from collections.abc import Collection, Iterator
 from functools import cache
 
+import numpy as np
+
 from chronoc.errors import suggestion
+from chronoc.jit import Int32s
 from chronoc.model import Chronicle, Selector
 from chronoc.progress import notes
 from chronoc.recognition.cells import as_numbers, as_text, passes
@@ -49,13 +52,32 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
         for key in keys
         if never_carries(name, key)
     ]
-    selectors = [event.selector for c in chronicles for event in c.events]
-    selectors += [count.selector for c in chronicles for count in c.counts]
-    warnings += [
-        text for selector in dict.fromkeys(selectors) for text in _unmet_conditions(selector, domains)
-    ]
+    warnings += [text for selector in _selectors(chronicles) for text in _unmet_conditions(selector, domains)]
     for warning in list(dict.fromkeys(warnings))[:_MOST_WARNINGS]:
         notes.warning(warning)
+
+
+def telling_rows(chronicles: Collection[Chronicle], domains: Domains) -> Int32s:
+    """A few positions in one part of a log. Those of all its parts give the warnings that the whole would."""
+    told = [np.zeros(0, np.int32)]
+    for selector in _selectors(chronicles):
+        if selector.where:
+            told.append(domains.rows(Selector(selector.types)).positions[: _SAMPLE // 10])
+            wheres = [selector.where] if domains.rows(selector).size else [(one,) for one in selector.where]
+            told += [domains.rows(Selector(selector.types, where)).positions[:1] for where in wheres]
+    keyed = (part for chronicle in chronicles for part in _keyed_parts(chronicle))
+    for name, key in {(name, key) for selector, keys, _ in keyed for name in selector.types for key in keys}:
+        positions = domains.rows(Selector((name,))).positions
+        for part in (positions[:_SAMPLE], positions):
+            if len(carrying := as_text(domains.log.attribute(key, part)).is_not_null().arg_true()):
+                break
+        told.append(positions[carrying[:1].to_numpy()] if len(carrying) else positions[:1])
+    return np.unique(np.concatenate(told))
+
+
+def _selectors(chronicles: Collection[Chronicle]) -> list[Selector]:
+    selectors = [event.selector for c in chronicles for event in c.events]
+    return list(dict.fromkeys(selectors + [count.selector for c in chronicles for count in c.counts]))
 
 
 def _keyed_parts(chronicle: Chronicle) -> Iterator[tuple[Selector, tuple[str, ...], str]]:

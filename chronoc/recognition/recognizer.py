@@ -103,8 +103,11 @@ class Recognizer:
         if not listed:
             yield Matches.none(chronicle, self.log)
 
-    def count_all(self, chronicle: Chronicle) -> Tally:
-        """The number of matches in each sequence, with no selection. It may pass 2**63."""
+    def count_all(self, chronicle: Chronicle, owned: Flags | None = None) -> Tally:
+        """The number of matches in each sequence, with no selection. It may pass 2**63.
+
+        Where each position is `owned` in just one of some overlapping logs, their numbers add up.
+        """
         plan, halt = self.plan(chronicle), stop_flag()
         problem, tree, multiple = plan.every, None, 1
         if plan.distances is not None and not problem.events["tested"].any():
@@ -121,6 +124,8 @@ class Recognizer:
                 cursors = Cursors.at_start(piece, halt)._replace(tally=ways, whole_ranges=takes_ranges(piece))
                 find_all(piece, cursors, 0, _LATEST, np.empty((plan.size, 1), np.int32))
             heads = piece.rows.at(slice(begin, end))
+            if owned is not None:
+                ways = np.where(owned[heads.positions], ways, 0)
             return Tally.of(self.log.sequences.codes[heads.positions] if plan.keyed else heads.groups, ways)
 
         pieces = _pieces(problem, 4 * THREADS, whole_groups=False)

@@ -1,5 +1,8 @@
 """Parquet and Arrow files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import polars as pl
 import polars.selectors as cs
@@ -18,15 +21,27 @@ MANY_ROWS = 500_000
 
 
 def read(content: Content, settings: Settings) -> Table:
+    return read_rows(scanned(content), content.name, settings)
+
+
+def scanned(content: Content) -> pl.LazyFrame:
     scan = pl.scan_ipc if content.data[:6] == b"ARROW1" else pl.scan_parquet
+    with faults_of(content.name):
+        return scan(content.for_polars, glob=False, hive_partitioning=False)
+
+
+def read_rows(rows: pl.LazyFrame, source: str, settings: Settings) -> Table:
+    with faults_of(source):
+        return _streamed(rows, source, settings) or table_of(rows, source, settings)
+
+
+@contextmanager
+def faults_of(source: str) -> Iterator[None]:
     try:
-        rows = scan(content.for_polars, glob=False, hive_partitioning=False)
-        return _streamed(rows, content.name, settings) or table_of(rows, content.name, settings)
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
-        raise LogError(
-            f"{content.name} is not a whole Parquet or Arrow file ({reason}). Write it again."
-        ) from None
+        raise LogError(f"{source} is not a whole Parquet or Arrow file ({reason}). Write it again.") from None
 
 
 def _streamed(rows: pl.LazyFrame, source: str, settings: Settings) -> Table | None:

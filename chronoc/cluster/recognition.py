@@ -1,0 +1,318 @@
+"""Recognition over partitions: the one recogniser on each, and their outcomes put together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import groupby
+from math import ceil
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chronoc.cluster.joining import joined, landed, nameless, portable
+from chronoc.cluster.partitions import Cutting, Margins
+from chronoc.cluster.runners import Shelf
+from chronoc.cluster.scattered import Scattered
+from chronoc.cluster.spread import Part, Spread, regroup
+from chronoc.errors import OptionError, SpecError
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.logs.clock import Clock
+from chronoc.logs.eventlog import EventLog
+from chronoc.model import Chronicle
+from chronoc.progress import stage
+from chronoc.recognition.domains import Domains
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
+from chronoc.recognition.outcomes import Outcome, Share, outcomes_of
+from chronoc.recognition.recognizer import Ending, Recognizer, Selection, Tally
+from chronoc.recognition.streaming.horizon import horizon_of
+
+Listed = Literal["every", "first of each sequence", "a few"]
+"""Which of the matches come back from the partitions."""
+
+Spent = Mapping[str, Int64s]
+"""For each chronicle, the keys of the rows before a cut that disjoint matches have used."""
+
+_A_FEW = 5
+_SHELVED_ROWS = 1_000
+"""Matches with more rows than this are worth a file, and a batch, of their own."""
+
+
+def cutting_for(chronicles: Sequence[Chronicle], clock: Clock) -> Cutting:
+    """A match is found by its last date and counted by its first event, which may be the earliest."""
+    before = after = 0
+    for chronicle in chronicles:
+        clock.ticks_per_unit(chronicle)
+        try:
+            horizon = horizon_of(chronicle).on(clock, chronicle)
+        except SpecError:
+            return (
+                f'It cannot be cut by time, since "{chronicle.name}" has no bounded horizon: give that a'
+                " `within`, and each of its counts both ends."
+            )
+        back, ahead = (ceil(delay / clock.tick) for delay in horizon)
+        before, after = max(before, back), max(after, back + ahead)
+    return Margins(before, after)
+
+
+class OwnRows(Recognizer):
+    """Answers for the rows that a partition owns. Those in its margins lack their own surroundings."""
+
+    def __init__(self, part: Part, closed: bool) -> None:
+        super().__init__(part.log, closed)
+        self.bounds = part.bounds
+
+    @cached_property
+    def owned(self) -> Flags:
+        return self.bounds.owns(self.log.dates)
+
+    def count_all(self, chronicle: Chronicle, owned: Flags | None = None) -> Tally:
+        return super().count_all(chronicle, self.owned)
+
+    def each(self, chronicle: Chronicle, event: str) -> Matches:
+        matches = super().each(chronicle, event)
+        return matches.at(self.owned[matches.positions[chronicle.positions[event]]])
+
+    def undecided_rows(self, chronicle: Chronicle, event: str) -> Int32s:
+        positions = super().undecided_rows(chronicle, event)
+        return positions[self.owned[positions]]
+
+    def undecided(self, chronicle: Chronicle) -> Int32s:
+        if not self.bounds.is_cut:
+            return super().undecided(chronicle)
+        return np.unique(self.log.sequences.codes[self.undecided_rows(chronicle, chronicle.events[0].name)])
+
+
+class _OwnMatches(OwnRows):
+    """Finds the matches that end in a partition's own time, after those of the one before it."""
+
+    def __init__(self, part: Part, closed: bool, spent: Spent, margin: int) -> None:
+        super().__init__(part, closed)
+        self.spent, self._margin = dict(spent), margin
+        self._ending = self.bounds.since, None if self.bounds.until is None else self.bounds.until - 1
+
+    def find(
+        self,
+        chronicle: Chronicle,
+        select: Selection = "disjoint",
+        spent: Flags | None = None,
+        ending: Ending = (None, None),
+    ) -> Matches:
+        if select != "disjoint" or not self.bounds.is_cut:
+            return super().find(chronicle, select, ending=self._ending)
+        spent, early = np.zeros(len(self.log), np.bool_), np.flatnonzero(~self.owned).astype(np.int32)
+        spent[early] = np.isin(self._keys(early), self.spent.get(chronicle.name, ()))
+        matches = super().find(chronicle, select, spent, self._ending)
+        if self.bounds.until is not None:
+            spent[matches.positions] = True
+            late = spent & (self.log.dates >= self.bounds.until - self._margin)
+            self.spent[chronicle.name] = self._keys(np.flatnonzero(late).astype(np.int32))
+        return matches
+
+    def batches(self, chronicle: Chronicle, ending: Ending = (None, None)) -> Iterator[Matches]:
+        return super().batches(chronicle, self._ending)
+
+    def _keys(self, positions: Int32s) -> Int64s:
+        """With `--end`, a row makes two events, which differ in type."""
+        return self.log.row_numbers(positions) * len(self.log.types) + self.log.types.codes[positions]
+
+
+class _Found(NamedTuple):
+    """One chronicle in one partition. Sequences are numbered as in the whole, and `matches` are portable."""
+
+    sequences: Int32s
+    counts: NDArray[Any]
+    undecided: Int32s
+    share: Share | None
+    matches: Matches | Path | None
+
+
+class _Answer(NamedTuple):
+    """`unlisted` is the partition itself, if its matches are better listed when they are asked for."""
+
+    found: dict[str, _Found]
+    spent: Spent
+    telling: EventLog
+    unlisted: Part | None
+
+
+@dataclass(frozen=True)
+class Question:
+    """Where `hidden_from` is set, each sequence's rows from that date on are left out."""
+
+    chronicles: Sequence[Chronicle]
+    select: Selection = "disjoint"
+    closed: bool = False
+    per: str | None = None
+    listed: Listed = "a few"
+    hidden_from: Int64s | None = None
+
+    def answer(self, spent: Spent, part: Part) -> _Answer:
+        if self.hidden_from is not None:
+            shown = part.log.dates < self.hidden_from[part.bounds.first :][part.log.sequences.codes]
+            part = part._replace(log=part.log.take(np.flatnonzero(shown).astype(np.int32)))
+        recognizer = self.recognizer(part, spent)
+        outcomes = outcomes_of(self.chronicles, recognizer, self.select, self.per)
+        found = {name: self._found(outcome, recognizer) for name, outcome in outcomes.items()}
+        telling = part.log.take(telling_rows(self.chronicles, recognizer.domains))
+        unlisted = part if any(one.matches is None for one in found.values()) else None
+        return _Answer(found, recognizer.spent, nameless(telling, part.bounds.first), unlisted)
+
+    def recognizer(self, part: Part, spent: Spent) -> _OwnMatches:
+        cutting = cutting_for(self.chronicles, part.log.clock) if part.bounds.is_cut else ""
+        return _OwnMatches(part, self.closed, spent, 0 if isinstance(cutting, str) else cutting.before)
+
+    def spans_cuts(self, chronicle: Chronicle) -> bool:
+        """Whether a partition's matches may yet give way to those of the one before."""
+        return self.select == "first" or chronicle.cooldown is not None
+
+    def _found(self, outcome: Outcome, recognizer: _OwnMatches) -> _Found:
+        chronicle, first, names = outcome.chronicle, recognizer.bounds.first, recognizer.log.sequences.names
+        share = outcome.share
+        if share is not None:
+            rows = recognizer.domains.rows(chronicle.events[chronicle.positions[share.event]].selector)
+            share = share._replace(rows=int(recognizer.owned[rows.positions].sum()))
+        matching, undecided = (
+            names.is_in(some.implode()).arg_true().to_numpy().astype(np.int32) + first
+            for some in (outcome.matching, outcome.undecided)
+        )
+        listed = self._listed(outcome, recognizer)
+        return _Found(
+            matching, outcome.counts, undecided, share, None if listed is None else portable(listed, first)
+        )
+
+    def _listed(self, outcome: Outcome, recognizer: _OwnMatches) -> Matches | None:
+        chronicle, is_cut = outcome.chronicle, recognizer.bounds.is_cut
+        lists_later = self.select == "all" and chronicle.cooldown is None
+        if self.listed == "every" and lists_later and outcome.count > len(recognizer.log):
+            return None
+        batches = recognizer.batches(chronicle) if lists_later else outcome.batches()
+        if self.listed == "every" or (is_cut and self.spans_cuts(chronicle)):
+            return Matches.joined(list(batches))
+        return self.chosen(next(batches))
+
+    def chosen(self, matches: Matches) -> Matches:
+        if self.listed == "every":
+            return matches
+        return matches.at(slice(_A_FEW)) if self.listed == "a few" else matches.first_of_each_sequence()
+
+
+class Recognitions:
+    """The answer to a question on a whole log. Matches wait on this machine's disk, and outlast a cluster."""
+
+    def __init__(self, log: Spread, question: Question) -> None:
+        self._outline, self._bounds, self._question, self._shelf = log.outline, log.bounds, question, Shelf()
+        self._found: dict[int, dict[str, _Found]] = {}
+        self._unlisted: dict[int, Path] = {}
+        self._telling: list[EventLog] = []
+        with stage("recognising", len(log.bounds)) as advance:
+            for number, answer in self._answers(log):
+                self._keep(number, answer)
+                advance(1)
+
+    @classmethod
+    def of(cls, log: Scattered, outline: EventLog, question: Question) -> "Recognitions":
+        """In the sequences of `outline`, with warnings of what the spec asks and the log lacks."""
+        recognitions = cls(regroup(log, cutting_for(question.chronicles, outline.clock), outline), question)
+        recognitions.warn_of_mismatches()
+        return recognitions
+
+    def warn_of_mismatches(self) -> None:
+        warn_of_mismatches(self._question.chronicles, Domains(joined(self._outline, self._telling)))
+
+    def outcomes(self) -> dict[str, Outcome]:
+        return {chronicle.name: self._outcome(chronicle) for chronicle in self._question.chronicles}
+
+    def matches(self, chronicle: Chronicle) -> Matches:
+        """All those that were listed, at once."""
+        listed = [self._get(found) for _, found in self._parts(chronicle)]
+        return landed(self._outline, listed) if listed else self._none(chronicle)
+
+    def _answers(self, log: Spread) -> Iterator[tuple[int, _Answer]]:
+        """Under `disjoint`, what follows a cut waits for the rows that were used before it."""
+        question, bounds = self._question, log.bounds
+        waits = {n for n, one in enumerate(bounds) if one.since is not None and question.select == "disjoint"}
+        ready: dict[int, Spent] = {number: {} for number in range(len(bounds)) if number not in waits}
+        while wave := ready:
+            ready = {}
+            answers = log.each([(number, partial(question.answer, spent)) for number, spent in wave.items()])
+            for number, answer in zip(wave, answers, strict=True):
+                if number + 1 in waits:
+                    ready[number + 1] = answer.spent
+                yield number, answer
+
+    def _keep(self, number: int, answer: _Answer) -> None:
+        self._found[number] = {name: self._shelved(found) for name, found in answer.found.items()}
+        self._telling.append(answer.telling)
+        if answer.unlisted is not None:
+            self._unlisted[number] = self._shelf.put(answer.unlisted)
+
+    def _shelved(self, found: _Found) -> _Found:
+        is_large = isinstance(found.matches, Matches) and len(found.matches.log) > _SHELVED_ROWS
+        return found._replace(matches=self._shelf.put(found.matches)) if is_large else found
+
+    def _get(self, found: _Found) -> Matches:
+        matches = self._shelf.get(found.matches) if isinstance(found.matches, Path) else found.matches
+        assert isinstance(matches, Matches)
+        return matches
+
+    def _parts(self, chronicle: Chronicle) -> Iterator[tuple[int, _Found]]:
+        for _, group in groupby(range(len(self._bounds)), lambda number: self._bounds[number].first):
+            parts = {number: self._found[number][chronicle.name] for number in group}
+            if len(parts) > 1 and self._question.spans_cuts(chronicle):
+                yield min(parts), self._across_cuts(list(parts.values()))
+            else:
+                yield from parts.items()
+
+    def _across_cuts(self, parts: Sequence[_Found]) -> _Found:
+        matches = landed(self._outline, [self._get(found) for found in parts])
+        matches = matches.at(slice(1)) if self._question.select == "first" else matches.folded()
+        return parts[0]._replace(
+            **Tally.of(matches.sequences)._asdict(), matches=portable(self._question.chosen(matches), 0)
+        )
+
+    def _outcome(self, chronicle: Chronicle) -> Outcome:
+        every = [found[chronicle.name] for found in self._found.values()]
+        parts, names = list(self._parts(chronicle)), self._outline.sequences.names
+        tally = Tally.of(
+            np.concatenate([np.zeros(0, np.int32), *(found.sequences for _, found in parts)]),
+            np.concatenate([np.zeros(0, np.int64), *(found.counts for _, found in parts)]),
+        )
+        undecided = np.unique(np.concatenate([np.zeros(0, np.int32), *(found.undecided for found in every)]))
+        share, per = None, self._question.per
+        if per is not None and per in chronicle.positions:
+            figures = [found.share[1:] for found in every if found.share]
+            share = Share(per, *map(sum, zip((0, 0, 0), *figures, strict=True)))
+        batches = partial(self._batches, chronicle, parts, tally.total)
+        none = self._none(chronicle)
+        return Outcome(
+            none, names.gather(tally.sequences), tally.counts, names.gather(undecided), batches, share
+        )
+
+    def _none(self, chronicle: Chronicle) -> Matches:
+        return Matches.none(chronicle, self._outline).folded()
+
+    def _batches(
+        self, chronicle: Chronicle, parts: Sequence[tuple[int, _Found]], total: int
+    ) -> Iterator[Matches]:
+        waiting: list[Matches] = []
+        given = 0
+        for matches in (matches for part in parts for matches in self._portable(chronicle, *part)):
+            waiting.append(matches)
+            given += len(matches.log) // len(chronicle.events)
+            if sum(len(one.log) for one in waiting) > _SHELVED_ROWS:
+                yield landed(self._outline, waiting)
+                waiting = []
+        yield landed(self._outline, waiting) if waiting else self._none(chronicle)
+        if given < total:
+            raise OptionError(f'the matches of "{chronicle.name}" were counted, not kept. Leave `count` out.')
+
+    def _portable(self, chronicle: Chronicle, number: int, found: _Found) -> Iterator[Matches]:
+        if found.matches is not None:
+            yield self._get(found)
+            return
+        part = self._shelf.get(self._unlisted[number])
+        for matches in self._question.recognizer(part, {}).batches(chronicle):
+            yield portable(matches, part.bounds.first)

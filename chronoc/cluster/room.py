@@ -1,0 +1,84 @@
+"""How much of a log one task takes at a time, given the memory."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+
+from chronoc.errors import OptionError
+
+ROW_BYTES = 112
+"""What a row takes at the peak of reading or recognising it, and what each of its attributes adds."""
+ATTRIBUTE_BYTES = 64
+TEXT_BYTES = 10
+"""What reading takes for each byte of a text file."""
+LEAST = 600 * 10**6
+"""Python, Polars and Numba take over half of this, so less cannot be promised."""
+_LIBRARIES = 400 * 10**6
+_LARGEST_TASK = 500 * 10**6
+"""Larger tasks are no quicker."""
+_SMALLEST_SHARE = 10 * 10**6
+_FEW_TASKS = 16
+_TASKS_FOR_A_SLOT = 4
+_SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?(?:e[0-9]{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
+
+
+def bytes_in(memory: int | str) -> int:
+    """
+    >>> bytes_in("2GB"), bytes_in("1.5 KiB"), bytes_in(1000)
+    (2000000000, 1536, 1000)
+    """
+    match = _SIZE.fullmatch(str(memory).strip())
+    if match is None or float(match[1]) == 0:
+        raise OptionError(f'--memory cannot be "{memory}": write a size above 0, such as 2GB or 800MiB.')
+    number, prefix, binary = match.groups()
+    power = " kmgt".index((prefix or " ").lower())
+    return ceil(float(number) * (1024.0 if binary else 1000.0) ** power)
+
+
+def size_text(size: float) -> str:
+    return f"{size / 10**9:,.1f}GB" if size >= 10**9 else f"{size / 10**6:,.0f}MB"
+
+
+def machine_memory() -> int:
+    """What this machine has, or what its container is allowed."""
+    limits = []
+    with suppress(AttributeError, ValueError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits, default=8 * 10**9)
+
+
+def row_bytes(attributes: int) -> int:
+    return ROW_BYTES + ATTRIBUTE_BYTES * attributes
+
+
+@dataclass(frozen=True)
+class Room:
+    """Each of so many `processes` has this `memory` in bytes, and runs a task on each of its `threads`."""
+
+    memory: int
+    threads: int
+    processes: int = 1
+
+    @property
+    def most(self) -> int:
+        """What work that cannot be cut may take."""
+        return max(self.memory, LEAST) - _LIBRARIES
+
+    def holds(self, work: int) -> bool:
+        return work <= (self.memory // 3 if self.memory < LEAST else self.most)
+
+    def task(self, work: int) -> int:
+        """The bytes that one task should take, of the `work` that they all do."""
+        size = min(self.most // self.threads, _LARGEST_TASK)
+        if self.memory < LEAST:  # To cut finer than this would spare nothing, and take long.
+            size = min(size, max(self.memory // 3 // self.threads, work // _FEW_TASKS))
+        if self.processes > 1:
+            shares = _TASKS_FOR_A_SLOT * self.threads * self.processes
+            size = min(size, max(work // shares, _SMALLEST_SHARE))
+        return max(size, 1)

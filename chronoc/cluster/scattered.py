@@ -1,0 +1,205 @@
+"""A log that has been read piece by piece: what is known of the whole, and where its rows are kept."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
+from math import ceil, floor
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+
+from chronoc.cluster.files import Stretch
+from chronoc.cluster.hearing import say_once
+from chronoc.cluster.pieces import Reading, Summary
+from chronoc.cluster.room import size_text
+from chronoc.cluster.runners import Done, Kept, Runner, Task
+from chronoc.errors import ChronocError, LimitError
+from chronoc.logs.assembly import FileNames, period_of
+from chronoc.logs.clock import MAX_SPAN, Clock
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels
+from chronoc.logs.shaping import shaped
+from chronoc.model import LogOptions, parse_delay
+from chronoc.progress import notes, stage
+from chronoc.recognition.streaming.carrying import on_clock, shared_clock
+
+_SMALL = 8
+"""Files that are so many times smaller than a task share one."""
+
+Job = tuple[list[Stretch], FileNames]
+"""The stretches that one task reads, and the names of their files."""
+
+
+class Piece(NamedTuple):
+    kept: Kept
+    first_row: int
+
+
+@dataclass(frozen=True)
+class Scattered:
+    """`outline` is the log without its rows. `sizes` has the `rows` of each sequence, by its `name`.
+
+    `sample` has the `name` and the `date` of some rows, each of which stands for `weight`.
+    """
+
+    runner: Runner
+    reading: Reading
+    outline: EventLog
+    pieces: list[Piece]
+    sizes: pl.DataFrame
+    sample: pl.DataFrame
+
+
+def scatter(runner: Runner, files: Sequence[Stretch], reading: Reading) -> Scattered:
+    jobs = list(_jobs(runner, files))
+    results, sizes = _read(runner, jobs, reading)
+    if (settled := _settled(reading, [done.answer for done in results])) is not None:
+        runner.drop([kept for done in results for kept in done.kept.values()])
+        results, sizes = _read(runner, jobs, settled)
+    summaries = _checked([done.answer for done in results])
+    say_once(summary.notes for summary in summaries)
+    outline = _outline(summaries, sizes["name"], reading)
+    firsts = np.cumsum([0, *(summary.rows_read for summary in summaries)]).tolist()
+    pieces = [Piece(done.kept[0], first) for done, first in zip(results, firsts, strict=False) if done.kept]
+    sample = pl.concat(_sample_on(summary, outline.clock) for summary in summaries)
+    return Scattered(runner, reading, outline, pieces, sizes, sample)
+
+
+def _jobs(runner: Runner, files: Sequence[Stretch]) -> Iterator[Job]:
+    size = runner.room.task(sum(file.work for file in files))
+    large = [file for file in files if file.work > size]
+    cuts = runner.run([Task(partial(_cut, file, size)) for file in large])
+    stretches = {file: done.answer for file, done in zip(large, cuts, strict=True)}
+    groups: list[list[tuple[Stretch, str, str]]] = []
+    names, work = FileNames.of([file.name for file in files]), size
+    for file, *own_names in zip(files, names.files, names.stems, strict=True):
+        _check_fits(file, runner)
+        for stretch in stretches.get(file, [file]):
+            taken = stretch.work if stretch.work * _SMALL < size and file not in stretches else size
+            if work + taken > size // 2:
+                groups.append([])
+                work = 0
+            groups[-1].append((stretch, own_names[0], own_names[1]))
+            work += taken
+    for group in groups:
+        own, file_names, stems = map(list, zip(*group, strict=True))
+        yield own, FileNames(file_names, stems, len(files))
+
+
+def _cut(file: Stretch, size: int) -> Done[list[Stretch]]:
+    return Done(file.cut(size))
+
+
+def _check_fits(file: Stretch, runner: Runner) -> None:
+    if file.kind == "whole" and file.work > runner.room.most:
+        raise LimitError(
+            f"{file.name} would take about {size_text(file.work)} to read, and only Parquet, Arrow, and CSV or"
+            " JSON Lines that is not compressed can be read in pieces. Unpack or split it, or raise --memory."
+        )
+
+
+def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[Done[Any]], pl.DataFrame]:
+    """Each piece's summary or error, and the sizes of the sequences, which are added up as they come."""
+    results, sizes = [], pl.DataFrame(schema={"name": pl.String, "rows": pl.Int64})
+    distinct = 0
+    with stage("reading the log", len(jobs)) as advance:
+        for answer, kept in runner.run([reading.task(*job) for job in jobs]):
+            if isinstance(answer, Summary):
+                sizes, answer = pl.concat([sizes, answer.sequences]), answer._replace(sequences=sizes.clear())
+            if len(sizes) > 2 * distinct:
+                sizes = sizes.group_by("name").sum()
+                distinct = len(sizes)
+            results.append(Done(answer, kept))
+            advance(1)
+    return results, sizes.group_by("name").sum()
+
+
+def _settled(reading: Reading, answers: Sequence[Summary | ChronocError]) -> Reading | None:
+    """How to read again, if some piece knows what another did not: the order of days, or that dates are numbers."""
+    readers = [answer.dates for answer in answers if isinstance(answer, Summary) and answer.dated]
+    orders = list(dict.fromkeys(reader.order for reader in readers if reader.order))
+    failed = any(isinstance(answer, ChronocError) for answer in answers)
+    if len(orders) > 1 or (orders and failed):
+        return replace(reading, order=orders[0])
+    if len({reader.clock.timed for reader in readers if reader.clock}) > 1:
+        return replace(reading, clock=Clock())
+    return None
+
+
+def _checked(answers: Sequence[Summary | ChronocError]) -> list[Summary]:
+    summaries = []
+    for answer in answers:
+        if isinstance(answer, ChronocError):
+            raise answer
+        if answer.dates.last_month is not None and len(answers) > 1:
+            raise LimitError(
+                "the dates have no year, which a piece of the log cannot tell by itself."
+                " Give one machine the --memory to hold the log, or take fewer files at a time."
+            )
+        summaries.append(answer)
+    return summaries
+
+
+def _outline(summaries: Sequence[Summary], sequences: pl.Series, reading: Reading) -> EventLog:
+    dated = [summary.outline for summary in summaries if summary.dated]
+    logs = dated or [summaries[0].outline]
+    clock, nothing = _shared_clock(logs), logs[0].sequences.codes
+    ends = [end * log.clock.tick / clock.tick for log in logs for end in _ends(log)]
+    outline = replace(
+        logs[0],
+        types=Labels(nothing, Labels.encode(pl.concat(log.types.names for log in logs)).names),
+        sequences=Labels(nothing, Labels.encode(sequences).names),
+        clock=clock,
+        observed=period_of(pl.Series([floor(min(ends)), ceil(max(ends))], dtype=pl.Int128), clock),
+        attributes=_attributes(logs, reading),
+        options=_options(logs, reading),
+        columns=tuple(dict.fromkeys(name for summary in summaries for name in summary.outline.columns)),
+    )
+    if not len(sequences):
+        notes.warning("--since and --until leave no event" if dated else "the log has no events")
+    return shaped(outline, None, reading.period)
+
+
+def _ends(log: EventLog) -> tuple[Fraction, Fraction]:
+    return log.observed.min or Fraction(0), log.observed.max or Fraction(0)
+
+
+def _shared_clock(logs: Sequence[EventLog]) -> Clock:
+    clock = logs[0].clock
+    for log in logs:
+        clock = shared_clock(clock, log)
+    places, largest = clock.places, max(abs(end) * log.clock.tick for log in logs for end in _ends(log))
+    while not clock.timed and clock.places and largest / clock.tick > MAX_SPAN // 2:
+        clock = replace(clock, places=clock.places - 1)
+    if clock.places < places:
+        notes.warning(f"dates are rounded to {clock.places} decimal places, the most that 64 bits hold")
+    return clock
+
+
+def _attributes(logs: Sequence[EventLog], reading: Reading) -> pl.DataFrame:
+    """An attribute is text unless all pieces store it alike."""
+    types: dict[str, Any] = {}
+    for name, dtype in (column for log in logs for column in log.attributes.schema.items()):
+        types[name] = dtype if types.get(name, dtype) == dtype else pl.String
+    if "debounce" in reading.settings.given:
+        types["repeats"] = pl.UInt32
+    return pl.DataFrame(schema=types)
+
+
+def _options(logs: Sequence[EventLog], reading: Reading) -> LogOptions:
+    """As for a log that is read at once, the columns are named if all pieces agree on them."""
+    each = [cast(dict[str, Any], log.options) for log in logs]
+    options = {key: value for own in each for key, value in own.items()}
+    for role in ("time", "event", "sequence"):
+        if any(own.get(role) != options.get(role) for own in each):
+            del options[role]
+    if (debounce := reading.settings.given.get("debounce")) is not None:
+        options["debounce"] = str(parse_delay(debounce))
+    return cast(LogOptions, options)
+
+
+def _sample_on(summary: Summary, clock: Clock) -> pl.DataFrame:
+    dates = on_clock(replace(summary.outline, dates=summary.sample["date"].to_numpy()), clock).dates
+    return summary.sample.with_columns(date=dates)

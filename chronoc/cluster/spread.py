@@ -1,0 +1,157 @@
+"""The second pass: a log's rows regrouped into partitions, over which any work can be mapped."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from chronoc.cluster.hearing import held_back
+from chronoc.cluster.joining import joined, nameless
+from chronoc.cluster.partitions import Bounds, Cutting, Partitioning, partitioning
+from chronoc.cluster.room import row_bytes, size_text
+from chronoc.cluster.runners import Answer, Done, Kept, Runner, Task, shared
+from chronoc.cluster.scattered import Scattered
+from chronoc.errors import LimitError
+from chronoc.jit import Int32s, Int64s
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels
+from chronoc.logs.names import find
+from chronoc.logs.settings import Settings
+from chronoc.logs.shaping import shaped
+from chronoc.progress import notes, stage
+from chronoc.recognition.cells import as_written
+from chronoc.recognition.streaming.carrying import on_clock
+
+
+class Part(NamedTuple):
+    """One partition as a log of its own, whose sequence 0 is `bounds.first` of the whole.
+
+    It is observed as the whole is, has the same codes of types, and keeps its rows' numbers.
+    """
+
+    log: EventLog
+    bounds: Bounds
+
+
+Work = Callable[[Part], Answer]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A log in partitions. `outline` is the log without its rows, and `sizes` has those of each sequence."""
+
+    runner: Runner
+    outline: EventLog
+    sizes: Int64s
+    bounds: Sequence[Bounds]
+    shards: Sequence[Sequence[Kept]]
+    debounce: Settings
+
+    def task(self, number: int, work: Callable[[Part], Done[Answer]]) -> Task[Answer]:
+        bounds, outline = self.bounds[number], self.outline
+        names = outline.sequences.names.gather(np.arange(bounds.first, bounds.end))
+        own = replace(
+            outline,
+            types=Labels(outline.types.codes, outline.types.names),
+            sequences=Labels(outline.sequences.codes, names),
+        )
+        return Task(partial(_on_part, work, own, bounds, self.debounce), self.shards[number])
+
+    def each(self, works: Sequence[tuple[int, Work[Answer]]]) -> Iterator[Answer]:
+        """The answer of each work on the partition of that number."""
+        tasks = [self.task(number, partial(_answered, work)) for number, work in works]
+        return (done.answer for done in self.runner.run(tasks))
+
+    def map(self, work: Work[Answer]) -> Iterator[Answer]:
+        return self.each([(number, work) for number in range(len(self.bounds))])
+
+    def rows(self, choose: Work[Int32s]) -> EventLog:
+        """The positions that `choose` gives in each partition, as one log in this process."""
+        return joined(self.outline, list(self.map(partial(_chosen, choose))))
+
+
+def _answered(work: Work[Answer], part: Part) -> Done[Answer]:
+    return Done(work(part))
+
+
+def _chosen(choose: Work[Int32s], part: Part) -> EventLog:
+    positions = choose(part)
+    return nameless(part.log.take(positions[part.bounds.owns(part.log.dates[positions])]), part.bounds.first)
+
+
+def _on_part(
+    work: Work[Done[Answer]], outline: EventLog, bounds: Bounds, debounce: Settings, *shards: EventLog
+) -> Done[Answer]:
+    with held_back():
+        log = shaped(joined(outline, shards, bounds.first), None, debounce)
+    return work(Part(log, bounds))
+
+
+def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -> Spread:
+    """The rows in partitions. An `outline` with fewer sequences leaves the others out."""
+    outline, runner, debounce = (
+        log.outline if outline is None else outline,
+        log.runner,
+        log.reading.only("debounce"),
+    )
+    if debounce.given:
+        cutting = "--debounce needs it whole."
+    codes = outline.sequences.names.to_frame("name").with_row_index("code")
+    sizes = codes.join(log.sizes, on="name", maintain_order="left")["rows"].to_numpy()
+    each_row = row_bytes(outline.attributes.width)
+
+    def check(sequence: int, rows: float, why: str) -> None:
+        if rows * each_row > runner.room.most:
+            raise LimitError(
+                f'{rows:,.0f} rows of sequence "{outline.sequences.names[sequence]}" have to be worked on'
+                f" together, which takes about {size_text(rows * each_row)}. {why} Or raise --memory."
+            )
+
+    rows = max(runner.room.task(int(sizes.sum()) * each_row) // each_row, 1)
+    plan = partitioning(sizes, log.sample.join(codes, on="name"), rows, cutting, check)
+    shards: list[list[Kept]] = [[] for _ in plan.bounds]
+    whole, numbered = shared(runner, outline), bool(log.reading.settings.end)
+    tasks = [Task(partial(_deal, plan, first, numbered), [kept, whole]) for kept, first in log.pieces]
+    with stage("regrouping the log", len(tasks)) as advance:
+        for piece, done in zip(log.pieces, runner.run(tasks), strict=True):
+            for number, shard in done.kept.items():
+                shards[number].append(shard)
+            runner.drop([piece.kept])
+            advance(1)
+    notes.info(f"working on {sizes.sum():,} rows in {len(shards):,} partition{'s' * (len(shards) != 1)}")
+    return Spread(runner, outline, sizes, plan.bounds, shards, debounce)
+
+
+def _deal(plan: Partitioning, first_row: int, spans: bool, piece: EventLog, outline: EventLog) -> Done[None]:
+    """A piece's rows for each partition, in the terms of the whole. With `spans`, `span` is a row number."""
+    assert piece.rows is not None
+    attributes = pl.DataFrame([_as_in_whole(piece, column) for column in outline.attributes])
+    if spans and (span := find("span", attributes.columns)):
+        attributes = attributes.with_columns(pl.col(span) + first_row)
+    log = replace(
+        on_clock(piece, outline.clock),
+        types=_recoded(piece.types, outline.types),
+        sequences=_recoded(piece.sequences, outline.sequences),
+        attributes=attributes,
+        rows=piece.rows + first_row,
+    )
+    log = nameless(log)
+    dealt = plan.rows_by_partition(log)
+    return Done(None, {n: log if len(at) == len(log) else log.take(at.astype(np.int32)) for n, at in dealt})
+
+
+def _as_in_whole(piece: EventLog, column: pl.Series) -> pl.Series:
+    if column.name not in piece.attributes.columns:
+        return column.clear(len(piece))
+    cells = piece.attributes[column.name]
+    return cells if cells.dtype == column.dtype else as_written(cells)
+
+
+def _recoded(own: Labels, whole: Labels) -> Labels:
+    """A name that the whole lacks gets -1."""
+    known = whole.names.to_frame("name").with_row_index("code")
+    found = own.names.to_frame("name").join(known, on="name", how="left", maintain_order="left")
+    return Labels(found["code"].cast(pl.Int32).fill_null(-1).to_numpy().take(own.codes), whole.names)
