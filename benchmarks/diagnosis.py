@@ -1,6 +1,6 @@
 """Five-fold accuracy of `mine --label` then `diagnose`, beside a random forest on event counts.
 
-python -m benchmarks.diagnosis [simulated|intervals|sepsis|scale|complete]...
+python -m benchmarks.diagnosis [timing|order|types|rates|absence|intervals|sepsis|scale|complete]...
 """
 
 import logging
@@ -8,6 +8,9 @@ import os
 import sys
 import tempfile
 import time
+from functools import partial
+from inspect import signature
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,21 +23,22 @@ import chronoc
 from benchmarks import classes
 from benchmarks.timing import command, header, row
 
+CLASSES = (2, 4, 10)
 EACH = 20
-SEEDS = range(1, 3)
+SEED = 7
 
 
 def cross_validated(frame):
-    """The labels, chronoc's answers and the forest's; the usual size of a spec, and seconds to mine it."""
+    """The labels, chronoc's answers and the forest's; the usual size of a spec, and CPU seconds to mine."""
     counts = frame.pivot("event", index=["sequence", "label"], values="time", aggregate_function="len")
     counts = counts.fill_null(0).sort("sequence")
     features, labels = counts[:, 2:].to_numpy(), counts["label"].to_numpy()
     ours, forests, sizes, seconds = labels.copy(), labels.copy(), [], []
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(features, labels):
         unseen = counts["sequence"][test].to_list()
-        began = time.perf_counter()
+        began = time.process_time()
         spec = chronoc.mine(frame.filter(~pl.col("sequence").is_in(unseen)), label="label").spec
-        seconds.append(time.perf_counter() - began)
+        seconds.append(time.process_time() - began)
         sizes.append(len(spec.chronicles))
         states = chronoc.diagnose(spec, frame.filter(pl.col("sequence").is_in(unseen)).drop("label")).states
         ours[test] = [states[str(id)] for id in unseen]
@@ -43,30 +47,27 @@ def cross_validated(frame):
     return labels, ours, forests, np.mean(sizes), np.median(seconds)
 
 
-def compared(*frames):
-    runs = [cross_validated(frame) for frame in frames]
-    figures = [
-        ((ours == labels).mean(), (forests == labels).mean(), *rest) for labels, ours, forests, *rest in runs
-    ]
-    ours, forest, size, seconds = np.mean(figures, axis=0)
-    return f"{ours:.1%}", f"{forest:.1%}", f"{size:.0f}", f"{seconds:.1f} s"
+def compared(frame):
+    labels, ours, forests, size, seconds = cross_validated(frame)
+    return (
+        f"{(ours == labels).mean():.1%}",
+        f"{(forests == labels).mean():.1%}",
+        f"{size:.0f}",
+        f"{seconds:.1f} s",
+    )
 
 
-def simulated():
-    header("Classes differ in", "Classes", "chronoc", "Forest", "Chronicles", "`mine`")
-    for number in (2, 4, 10):
-        for kind in (classes.timing, classes.order, classes.types):
-            for mixed in (False, True):
-                frames = (kind(number, EACH, seed, mixed) for seed in SEEDS)
-                row(kind.__name__ + ", mixed" * mixed, number, *compared(*frames))
-        for kind in (classes.rates, classes.absence):
-            row(kind.__name__, number, *compared(*(kind(number, EACH, seed) for seed in SEEDS)))
+def simulated(kind):
+    header("Classes differ in", "Classes", "chronoc", "Forest", "Chronicles", "CPU to mine")
+    variants = {"": {}} | ({", mixed": {"mixed": True}} if "mixed" in signature(kind).parameters else {})
+    for (name, options), number in product(variants.items(), CLASSES):
+        row(kind.__name__ + name, number, *compared(kind(number, EACH, SEED, **options)))
 
 
 def intervals():
-    header("Simulated intervals", "chronoc", "Forest", "Chronicles", "`mine`")
+    header("Simulated intervals", "chronoc", "Forest", "Chronicles", "CPU to mine")
     for name, simulate in classes.LOOK_ALIKES.items():
-        row(name, *compared(simulate(7)))
+        row(name, *compared(simulate(SEED)))
 
 
 def sepsis():
@@ -125,7 +126,9 @@ def complete():
 
 if __name__ == "__main__":
     logging.getLogger("chronoc").setLevel(logging.ERROR)
-    for part in (simulated, intervals, sepsis, scale, complete):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
-            print()
+    kinds = (classes.timing, classes.order, classes.types, classes.rates, classes.absence)
+    parts = {kind.__name__: partial(simulated, kind) for kind in kinds}
+    parts |= {part.__name__: part for part in (intervals, sepsis, scale, complete)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+        print()

@@ -50,12 +50,8 @@ def mine_completely(
         )
     sizes = range(lattice.fixed or 2, size + 1)
     wanted = (one for one in search.frequent() if one.size in sizes and not steering.missing(one.node.types))
-    findings = [
-        Finding(
-            lattice.chronicle(one.node, tidy=True), one.count, one.sequences.bit_count(), one.count * one.size
-        )
-        for one in _strictest(wanted, lattice, size)
-    ]
+    by_sequence = steering.min_count is None and len(log.sequences) > 1
+    findings = [one.finding(lattice, by_sequence) for one in _strictest(wanted, lattice, size)]
     findings.sort(key=lambda finding: (-finding.score, finding.chronicle.name))
     if left_out := len(findings) - len(findings[: steering.top]):
         notes.warning(f"--top leaves out {left_out:,} of the {len(findings):,} chronicles")
@@ -128,6 +124,11 @@ class _Counted:
     @property
     def size(self) -> int:
         return len(self.node.types)
+
+    def finding(self, lattice: Lattice, by_sequence: bool) -> Finding:
+        sequences = self.sequences.bit_count()
+        score = self.size * (sequences if by_sequence else self.count)
+        return Finding(lattice.chronicle(self.node, tidy=True), self.count, sequences, score)
 
 
 class _OutOfTries(Exception):

@@ -35,8 +35,8 @@ _CHANCE = 2
 def given_intervals(source: IntervalSource, log: EventLog, types: Sequence[str]) -> Candidates:
     """The analyst's intervals between `types`, in the unit of the log's clock."""
     candidates: Candidates = {}
-    named = set()
-    for place, line in _lines(source):
+    lines, named = list(_lines(source)), set()
+    for place, line in lines:
         try:
             start, end, interval = _read(line, log.clock)
         except ChronocError as error:
@@ -45,6 +45,8 @@ def given_intervals(source: IntervalSource, log: EventLog, types: Sequence[str])
         sides = ([name for name in types if side in (name, ANY_TYPE)] for side in (start, end))
         for pair in product(*sides):
             _add(candidates, *pair, interval)
+    if not lines:
+        raise OptionError('--interval gives no candidate. Write lines such as "A -> B in [0, 5]".')
     for name in sorted(named):
         note_if_absent(name, log)
     return candidates
@@ -77,7 +79,7 @@ def _lines(source: IntervalSource) -> Iterator[tuple[str, str]]:
 
 
 def _read(line: str, clock: Clock) -> tuple[str, str, Interval]:
-    start, arrow, rest = line.partition("->")
+    start, arrow, rest = line.replace("\N{NO-BREAK SPACE}", " ").partition("->")
     end, word, bounds = rest.rpartition(" in ") if rest.rstrip().endswith(("]", ")")) else ("", "", "")
     end = end if word else rest
     if not arrow or not start.strip() or not end.strip() or (not word and "," in end and "[" in end):

@@ -75,7 +75,7 @@ def _in_force(begins: Int64s, ends: Int64s, steps: int) -> tuple[Int64s, Int64s]
 
 
 def _names(scales: Scales, periods: Sequence[Int64s], size: int) -> pl.Series:
-    rows = [pl.DataFrame({"period": np.arange(size), "name": None}, schema_overrides={"name": pl.String})]
+    rows = [pl.DataFrame({"period": np.arange(size)}).with_columns(name=pl.lit(None, pl.String))]
     for chronicle, during in zip(scales.chronicles, periods, strict=True):
         named = pl.DataFrame({"period": np.unique(during[during >= 0])})
         rows.append(named.with_columns(name=pl.lit(chronicle.name)))

@@ -93,6 +93,11 @@ def test_timeline():
         ("r", "healthy", 30, 50, []),
         ("s", "healthy", 0, 50, []),
     ]
+    assert (
+        chronoc.diagnose(LOSS, frame.select(time="start", event="state").clear(), timeline=True)
+        .to_frame()
+        .is_empty()
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

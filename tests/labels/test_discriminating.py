@@ -50,7 +50,7 @@ def test_the_top_is_the_planted_delay_and_its_figures_are_the_recognisers(timing
 
 def test_a_class_marked_by_an_absence_gets_one():
     best = next(iter(chronoc.mine(classes.absence(2, 30, seed=1), label="label").spec.chronicles.values()))
-    assert (best.name, best.signals, best.counts[0].max) == ("ask1-no-reply1", ("c1",), 0)
+    assert (best.name, best.signals, best.counts[0].max) == ("c1-ask1-no-reply1", ("c1",), 0)
 
 
 def test_random_labels_give_nothing_but_a_default_state(caplog):

@@ -110,16 +110,21 @@ def _from_table(log: EventLog, source: LabelSource) -> Classes:
 
 def _two_columns(source: LabelSource, where: str, log: EventLog) -> tuple[pl.Series, pl.Series]:
     if isinstance(source, Mapping) or (hasattr(source, "items") and not hasattr(source, "columns")):
-        pairs = [(str(id), None if label != label else label) for id, label in source.items()]
-        texts = [None if label is None else str(label) for _, label in pairs]
-        return pl.Series([id for id, _ in pairs], dtype=pl.String), pl.Series(texts, dtype=pl.String)
+        ids, labels = [str(id) for id, _ in source.items()], [_as_text(label) for _, label in source.items()]
+        return pl.Series(ids, dtype=pl.String), pl.Series(labels, dtype=pl.String)
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
         raise OptionError(f"label={source!r:.60} is not a column, a file, a frame or a mapping from ids.")
     frames = [table.frame for table in tables_of(source, Settings.of({}))]
     frame = pl.concat(frames, how="diagonal_relaxed")
-    names = frame.columns
+    if frame.is_empty():
+        raise LogError(
+            f"{where} has no rows. Write a header such as sequence,label and a row for each sequence."
+        )
+    names = [column.name for column in frame if as_text(column).count()]
     if len(names) < 2:
-        raise LogError(f"{where} needs two columns, such as sequence,label. It has: {', '.join(names)}.")
+        raise LogError(
+            f"{where} needs two filled columns, such as sequence,label. It has: {', '.join(names)}."
+        )
     named = find(log.options.get("sequence") or "", names) or usual("sequence", names)
     label = next(
         (found for name in _LABEL_COLUMNS if (found := find(name, names)) not in (None, named)), None
@@ -130,6 +135,13 @@ def _two_columns(source: LabelSource, where: str, log: EventLog) -> tuple[pl.Ser
     if not named and not label and names[0] in log.sequences.code_of:
         raise LogError(f"{where} has no header. Add a first line such as sequence,label.")
     return frame[ids], frame[label or next(name for name in names if name != ids)]
+
+
+def _as_text(label: object) -> str | None:
+    """As a column would have it: a gap or NaN is no label, and a Boolean is in lower case."""
+    if label is None or str(label) == "<NA>" or label != label:
+        return None
+    return str(label).lower() if isinstance(label, bool | np.bool_) else str(label)
 
 
 def _one_each(log: EventLog, cells: pl.DataFrame, where: str) -> Classes:

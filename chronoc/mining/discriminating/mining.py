@@ -1,7 +1,6 @@
 """`mine --label`: search, weigh, choose a core for each class, and give the recogniser's figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from chronoc.mining.discriminating.cover import cover
 from chronoc.mining.discriminating.scanning import Floats
 from chronoc.mining.discriminating.search import search, trust_in
 from chronoc.mining.discriminating.weighing import Weights, weigh
-from chronoc.mining.discriminating.wording import worded
+from chronoc.mining.discriminating.wording import signalling, worded
 from chronoc.mining.findings import Finding
 from chronoc.mining.steering import Steering
 from chronoc.model import Chronicle
@@ -64,7 +63,7 @@ def discriminate(log: EventLog, classes: Classes, steering: Steering, closed: bo
 
     findings = []
     for (row, label, score, core), votes in zip(ranked, _rounded(weights.votes), strict=True):
-        chronicle = replace(chronicles[row], signals=(names[label],), weights=_by_state(names, votes, label))
+        chronicle = signalling(chronicles[row], names[label], _by_state(names, votes, label))
         figures = _figures(matched[row], classes.codes, label) | {"core": core}
         findings.append(Finding(chronicle, int(counts[row]), int(spread[row]), score, figures))
     if not findings:

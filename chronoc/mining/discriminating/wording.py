@@ -1,6 +1,7 @@
 """A pattern as a chronicle that is fit to read."""
 
 from dataclasses import replace
+from fractions import Fraction
 
 from chronoc.logs.clock import Clock
 from chronoc.mining.discriminating.patterns import Pattern
@@ -32,6 +33,12 @@ def worded(pattern: Pattern, clock: Clock, steering: Steering) -> Chronicle:
         source=None,
     )
     return _without_idle_within(chronicle)
+
+
+def signalling(chronicle: Chronicle, state: str, weights: tuple[tuple[str, Fraction], ...]) -> Chronicle:
+    """Named after its state too, since classes may differ in nothing but the bounds."""
+    prefix = name_for([f"class {state}" if state[0].isdigit() else state])
+    return replace(chronicle, name=f"{prefix}-{chronicle.name}", signals=(state,), weights=weights)
 
 
 def _middles(pattern: Pattern) -> dict[str, float]:
