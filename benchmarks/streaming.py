@@ -53,7 +53,7 @@ def events(size, first=0, new_keys=False):
 def push(size=4_000_000):
     header("Chronicle", "Rows a push", "Matches", "Events a second", "With `.records` read")
     log = events(size)
-    cases = [("chain", batch) for batch in (1_000, 10_000, 100_000)]
+    cases = [("chain", batch) for batch in (1_000, 10_000, 30_000, 100_000)]
     for name, batch in cases + [(name, 100_000) for name in list(CHRONICLES)[1:]]:
         spec, part = spec_of(CHRONICLES[name]), log.head(200 * batch)
 
@@ -72,23 +72,27 @@ def push(size=4_000_000):
 
 
 def pipe(size=5_000_000):
-    header("Input", "Events", "Seconds, start included", "Events a second", "Peak MB")
-    with tempfile.TemporaryDirectory() as name:
-        folder, log = Path(name), events(size)
-        (folder / "spec.yaml").write_text(json.dumps(spec_of(CHAIN)))
-        log.write_ndjson(folder / "JSON Lines")
-        log.write_csv(folder / "CSV")
-        del log
-        for form in ("JSON Lines", "CSV"):
-            with subprocess.Popen(["cat", folder / form], stdout=subprocess.PIPE) as source:
-                seconds, peak = command("watch", folder / "spec.yaml", stdin=source.stdout)
-            row(
-                f"{form} through a pipe",
-                f"{size:,}",
-                f"{seconds:.1f}",
-                f"{size / seconds:,.0f}",
-                f"{peak:.0f}",
-            )
+    header("Through a pipe", "Events", "Seconds, start included", "Events a second")
+    log = events(size)
+    stamped = log.with_columns((pl.col("time") + 1_772_323_200_000).cast(pl.Datetime("ms")))
+    timed = CHAIN | {"constraints": [text.replace("1, 1000", "1ms, 1s") for text in CHAIN["constraints"]]}
+
+    def with_a_field_on_some_lines(path):
+        path.write_text(log.write_ndjson().replace(',"port":0', ""))
+
+    for title, chronicle, write in (
+        ("JSON Lines", CHAIN, log.write_ndjson),
+        ("JSON Lines, ISO date-times", timed, stamped.write_ndjson),
+        ("JSON Lines, a field on half of them", CHAIN, with_a_field_on_some_lines),
+        ("CSV", CHAIN, log.write_csv),
+    ):
+        with tempfile.TemporaryDirectory() as name:
+            spec, file = Path(name, "spec.yaml"), Path(name, "events")
+            spec.write_text(json.dumps(spec_of(chronicle)))
+            write(file)
+            with subprocess.Popen(["cat", file], stdout=subprocess.PIPE) as source:
+                seconds, _ = command("watch", spec, stdin=source.stdout)
+        row(title, f"{size:,}", f"{seconds:.1f}", f"{size / seconds:,.0f}")
 
 
 def delay(matches=100):

@@ -2,11 +2,15 @@
 
 import json
 import os
+from random import Random
 
+import polars as pl
 import pytest
 
 import chronoc
 from chronoc.logs.batches import BatchReader
+from chronoc.logs.formats import json_lines
+from chronoc.logs.formats.uniform_json import uniform_lines
 from tests.streaming.cases import REPLY, spec_of, told
 
 STREAMS = {
@@ -30,6 +34,17 @@ def test_a_reader_restored_at_each_cut_reads_what_a_whole_file_gives(form):
         logs += reader.feed_past_faults(data[start : start + 16], last=start >= len(data))
         state = reader.state()
     assert events(logs) == events([chronoc.read_log(data)])
+
+
+def test_json_lines_of_a_few_shapes_are_cut_as_a_parser_would():
+    shapes = [
+        '{"time": 1.50, "event": "A"}',
+        '{"event":"B","time":2,"of":{"id":null}}',
+        '{"time":3,"up":true}',
+    ]
+    lines = pl.Series(Random(0).choices(shapes, k=30))
+    assert uniform_lines(lines).equals(json_lines._any_lines(lines, "stdin")[0])
+    assert uniform_lines(pl.Series([*shapes, r'{"time": 4, "event": "\u0041"}'])) is None
 
 
 def test_a_line_that_is_not_text_is_skipped_alone(caplog):

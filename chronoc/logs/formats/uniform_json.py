@@ -1,6 +1,6 @@
-"""JSON Lines whose lines all have the fields of the first, in its order, as most programs write them.
+"""JSON Lines in a few shapes, each with its fields in one order, as most programs write them.
 
-One regular expression then checks and cuts them, several times faster than a schema can be found.
+A regular expression for each checks and cuts them, several times faster than a schema can be found.
 """
 
 import json
@@ -13,28 +13,46 @@ from chronoc.logs.names import distinct
 
 _MOST_FIELDS = 15
 """With more groups, the expression needs a slower engine."""
+_MOST_SHAPES = 8
 _LONGEST_LINE = 2_000
+_PLACE = "\0place"
 _TEXT = r'(?:"([^"\\\x00-\x1f]*)"|null)'
 _BARE = r"(?:(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false)|null)"
 
 
 def uniform_lines(text: pl.Series) -> pl.DataFrame | None:
-    """The cells of every line, as written; or None if some line has other fields, a list or an escape.
+    """The cells of every line, as written; or None if they have many shapes, or a list or an escape.
 
     >>> uniform_lines(pl.Series(['{"at": 0.10, "of": {"id": "x"}}', '{"at":2,"of":{"id":null}}'])).to_dicts()
     [{'at': '0.10', 'of.id': 'x'}, {'at': '2', 'of.id': None}]
     """
+    left, parts = text.to_frame("text").with_row_index(_PLACE), []
+    for _ in range(_MOST_SHAPES):
+        if (shape := _shape_of(left["text"].first())) is None:
+            break
+        # The last group, which is empty, tells a line of nulls from one that does not match.
+        groups = pl.col("text").str.extract_groups(f"^{_pattern(shape)}()$").struct.unnest()
+        *cells, end = left.lazy().select(groups).collect(engine="streaming")
+        part = pl.DataFrame(dict(zip(distinct(_names(shape, "")), cells, strict=True)))
+        if not parts and not end.has_nulls():
+            return part
+        parts.append(part.with_columns(left[_PLACE]).filter(end.is_not_null()))
+        left = left.filter(end.is_null())
+        if left.is_empty():
+            return pl.concat(parts, how="diagonal").sort(_PLACE).drop(_PLACE)
+        if parts[-1].is_empty():
+            break
+    return None
+
+
+def _shape_of(line: object) -> dict[str, Any] | None:
+    if not isinstance(line, str) or len(line) > _LONGEST_LINE or line.count("{") > _MOST_FIELDS:
+        return None
     try:
-        first = json.loads(text[0]) if len(text) and len(text[0]) <= _LONGEST_LINE else None
-        names = list(_names(first, "")) if isinstance(first, dict) else []
+        fields = json.loads(line)
     except (ValueError, RecursionError):
         return None
-    if not 0 < len(names) <= _MOST_FIELDS or text[0].count("{") > _MOST_FIELDS:
-        return None
-    # The empty group tells a line of nulls from one that does not match.
-    groups = pl.first().str.extract_groups(f"^{_pattern(first)}()$").struct.unnest()
-    *cells, matched = text.to_frame().lazy().select(groups).collect(engine="streaming")
-    return None if matched.has_nulls() else pl.DataFrame(dict(zip(distinct(names), cells, strict=True)))
+    return fields if isinstance(fields, dict) and 0 < len(list(_names(fields, ""))) <= _MOST_FIELDS else None
 
 
 def _names(fields: dict[str, Any], prefix: str) -> Iterator[str]:
