@@ -1,18 +1,24 @@
 """`episodes` and `rules`."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar, Unpack
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from chronoc.api.episode_results import FEWER, Episodes, Rules
+from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import OptionError
-from chronoc.logs.reading import LogSource, as_log
-from chronoc.mining.episodes.query import Query
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.reading import LogSource
+from chronoc.mining.episodes.query import Mined, Query
 from chronoc.mining.episodes.rules import RuleFinder
 from chronoc.mining.episodes.shapes import Kind
 from chronoc.mining.episodes.windows import Frequency
 from chronoc.mining.shares import share
 from chronoc.model import LogOptions
 from chronoc.model.delays import DelayLike
+
+if TYPE_CHECKING:
+    from chronoc.cluster.spread import Spread
 
 Listing = TypeVar("Listing", Episodes, Rules)
 
@@ -32,6 +38,9 @@ def episodes(
     maximal: bool = False,
     tighten: bool = False,
     max_episodes: int | None = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Episodes:
     """Find every frequent episode whose events fit in less than `window` (Mannila et al., 1997).
@@ -42,6 +51,7 @@ def episodes(
     `tighten` gives the chronicles of `.spec` real bounds.
 
     The result is complete. One of more than `max_episodes` (two million) raises `LimitError`.
+    `memory` and `scheduler` are as for `recognize`.
 
     >>> log = [{"time": time, "event": event} for time, event in [(0, "A"), (2, "B"), (10, "A"), (11, "B")]]
     >>> [(str(episode), count) for episode, count in episodes(log, window=5, min_count=7)]
@@ -50,12 +60,13 @@ def episodes(
     query = Query(
         window, kind, frequency, step, min_count, min_frequency, top, in_all, max_size, max_episodes
     )
-    events = as_log(log, attributes=(), **log_options)
-    mined = query.run(events)
-    if maximal:
-        mined = mined._replace(catalogue=mined.catalogue.maximal(query.budget()))
-    result = Episodes(query, mined, events)
-    return _tightened(result) if tighten else result
+
+    def listed(mined: Mined, events: EventLog) -> Episodes:
+        if maximal:
+            mined = mined._replace(catalogue=mined.catalogue.maximal(query.budget()))
+        return Episodes(query, mined, events)
+
+    return _found(log, log_options, Means(memory, scheduler, client), query, listed, tighten)
 
 
 def rules(
@@ -75,6 +86,9 @@ def rules(
     maximal: bool = False,
     tighten: bool = False,
     max_episodes: int | None = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Rules:
     """Find the rules "where this episode occurs, so does that larger one" between frequent `episodes`.
@@ -96,17 +110,41 @@ def rules(
         raise OptionError(
             f"with --frequency {frequency} a confidence can pass 1. Use windows, nonoverlapping or sequences."
         )
-    events = as_log(log, attributes=(), **log_options)
-    mined = query.run(events, by_sequence=True)
-    budget = query.budget(f"Raise --min-confidence{', or leave --all-rules out' * all_rules}. ")
-    pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, maximal, budget)
-    result = Rules(query, mined, events, pairs.ranked(mined.catalogue))
-    return _tightened(result) if tighten else result
+
+    def listed(mined: Mined, events: EventLog) -> Rules:
+        budget = query.budget(f"Raise --min-confidence{', or leave --all-rules out' * all_rules}. ")
+        pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, maximal, budget)
+        return Rules(query, mined, events, pairs.ranked(mined.catalogue))
+
+    return _found(
+        log, log_options, Means(memory, scheduler, client), query, listed, tighten, by_sequence=True
+    )
 
 
-def _tightened(result: Listing) -> Listing:
+def _found(
+    source: LogSource,
+    options: LogOptions,
+    means: Means,
+    query: Query,
+    listed: Callable[[Mined, EventLog], Listing],
+    tighten: bool,
+    by_sequence: bool = False,
+) -> Listing:
+    with opened(source, None, options, means, attributes=()) as whole:
+        log, spread, events = outline_of(whole), None, None
+        if not isinstance(whole, EventLog):
+            from chronoc.cluster.episodes import SpreadEvents, regrouped_for
+
+            spread = regrouped_for(whole, query, tighten)
+            events = SpreadEvents(spread, query)
+        result = listed(query.run(log, by_sequence, events), log)
+        return _tightened(result, spread) if tighten else result
+
+
+def _tightened(result: Listing, spread: "Spread | None") -> Listing:
+    from chronoc.cluster.tightening import SpreadTightener
     from chronoc.mining.tightening import tighten_all
 
-    chronicles = result.chronicles()
-    tight = tighten_all(list(chronicles.values()), result.log, FEWER)
+    chronicles, tightener = result.chronicles(), None if spread is None else SpreadTightener(spread).tightened
+    tight = tighten_all(list(chronicles.values()), result.log, FEWER, tightener)
     return replace(result, tightened=dict(zip(chronicles, tight, strict=True)))

@@ -1,7 +1,8 @@
 """Learning chronicles from a log."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,9 +10,10 @@ import polars as pl
 
 from chronoc.api.choosing import Names, listed
 from chronoc.api.result import Result
-from chronoc.errors import OptionError
+from chronoc.cluster.opening import Means, Memory, Scheduler, opened
+from chronoc.errors import LimitError, OptionError
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.reading import LogSource, as_log
+from chronoc.logs.reading import LogSource
 from chronoc.mining.complete import mine_completely
 from chronoc.mining.complete_intervals import IntervalSource
 from chronoc.mining.discriminating.classes import LabelSource, label_columns, labelled
@@ -26,6 +28,8 @@ from chronoc.views.pictures.formats import require_report
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+    from chronoc.cluster.scattered import Scattered
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,6 +93,9 @@ def mine(
     extend: "SpecSource | None" = None,
     same: Names = None,
     report: str | os.PathLike[str] | None = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Mined:
     """Find the chronicles that recur in a log far more often than chance would have it, best first.
@@ -102,7 +109,8 @@ def mine(
     tell classes of sequences apart, and `.spec` is a classifier for `diagnose`. With `complete`, they are all
     the strictest frequent chronicles over candidate `intervals`, such as `"A -> B in [0, 5]"`, which are
     proposed if not given. `closed` says that nothing happened outside the log, which bears on absences.
-    `report` is a file in which to save the results' HTML report.
+    `report` is a file in which to save the results' HTML report. With `memory` and `scheduler`, as for
+    `recognize`, a large log is searched on a sample, and the results are counted and tightened on all of it.
 
     >>> starts = [(device, 37 * device) for device in range(40)]
     >>> rows = [{"sequence": s, "time": t, "event": "DOWN"} for s, t in starts]
@@ -130,21 +138,50 @@ def mine(
     has_labels, complete = label is not None or bool(listed(label_event)), complete or intervals is not None
     if has_labels + complete + (target is not None) > 1:
         raise OptionError("--label or --label-event, --complete and --target are ways of mining. Choose one.")
-    events = as_log(log, given, attributes=(*steering.attributes, *label_columns(label)), **log_options)
-    steering.check_against(events)
-    if has_labels:
-        found, state, priors = discriminate(*labelled(events, label, listed(label_event)), steering, closed)
-        mined = Mined(by_name(found), events.options, {"default_state": state}, state, priors)
-    elif complete:
-        found, summary = mine_completely(events, steering, intervals, closed)
-        mined = Mined(by_name(found), events.options, summary)
-    else:
-        mined = _surprising(events, steering, None if target is None else str(target))
+
+    def search(events: EventLog, steering: Steering) -> Mined:
+        steering.check_against(events)
+        if has_labels:
+            found, state, priors = discriminate(
+                *labelled(events, label, listed(label_event)), steering, closed
+            )
+            return Mined(by_name(found), events.options, {"default_state": state}, state, priors)
+        if complete:
+            found, summary = mine_completely(events, steering, intervals, closed)
+            return Mined(by_name(found), events.options, summary)
+        return _surprising(events, steering, None if target is None else str(target))
+
+    needed = (*steering.attributes, *label_columns(label))
+    with opened(log, given, log_options, Means(memory, scheduler, client), needed) as whole:
+        if isinstance(whole, EventLog):
+            events, mined = whole, search(whole, steering)
+        else:
+            events, mined = _from_a_sample(whole, search, steering, has_labels or complete)
     if report is not None:
         from chronoc.api import reporting
 
         reporting.report(mined, events, output=report, closed=closed)
     return mined
+
+
+def _from_a_sample(
+    log: "Scattered", search: Callable[[EventLog, Steering], Mined], steering: Steering, needs_all: bool
+) -> tuple[EventLog, Mined]:
+    from chronoc.cluster.mining import on_everything, sample_of
+
+    sample = sample_of(log)
+    if sample.is_whole:
+        return sample.log, search(sample.log, steering)
+    if needs_all:
+        raise LimitError(
+            f"--label and --complete search every row at once, and {sample.rows_in_all:,} are too many for that."
+            " Give one machine the --memory to hold the log, or take a part of it with --since and --until."
+        )
+    mined = search(sample.log, sample.scaled(steering))
+    summary = mined.summary | {"sampled_rows": len(sample.log), "rows": sample.rows_in_all}
+    return sample.log, replace(
+        mined, findings=on_everything(log, sample, mined.findings, steering), summary=summary
+    )
 
 
 def _surprising(events: EventLog, steering: Steering, goal: str | None) -> Mined:

@@ -1,17 +1,19 @@
 """`tighten`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
 from chronoc.api.choosing import Names, chosen_chronicles
 from chronoc.api.result import Result
+from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import OptionError, require_choice
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.reading import LogSource, as_log
+from chronoc.logs.reading import LogSource
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.progress import notes, stage
 from chronoc.recognition.mismatches import warn_of_mismatches
@@ -23,6 +25,8 @@ from chronoc.specs.loading import SpecSource, load
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+Reporter = Callable[[Chronicle, str | None, Fraction, Budget], Report]
 
 FEW_MATCHES = 0.75
 """Keeping less than this share of the matches, beyond what a quorum gives up, is worth a warning."""
@@ -60,6 +64,9 @@ def tighten(
     time_limit: float | None = None,
     closed: bool = False,
     chronicle: Names = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Tightening:
     """Give each chronicle the narrowest bounds that keep a match in every sequence that has one.
@@ -69,7 +76,8 @@ def tighten(
     event. With a `quorum`, that share of them is enough, and the solver chooses which.
 
     The problem is NP-hard. A fixed effort for each chronicle, or `time_limit` seconds for them all, or
-    Ctrl-C, ends the search with its best bounds and a proven lower bound on the width.
+    Ctrl-C, ends the search with its best bounds and a proven lower bound on the width. `memory` and
+    `scheduler` are as for `recognize`.
 
     >>> spec = {"version": 1, "chronicles": {"reply": {
     ...     "events": {"a": "ASK", "b": "ANSWER"}, "constraints": ["a -> b"]}}}
@@ -83,13 +91,20 @@ def tighten(
     chronicles = chosen_chronicles(loaded, chronicle)
     if per is not None:
         require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
-    events = as_log(
-        log, loaded, attributes={name for c in chronicles for name in c.attributes}, **log_options
-    )
-    recognizer = Recognizer(events, closed)
-    recognizer.prepare(chronicles)
-    warn_of_mismatches(chronicles, recognizer.domains)
-    reports = {report.name: report for report in _reports(recognizer, chronicles, per, share, time_limit)}
+    needed, types = {n for c in chronicles for n in c.attributes}, {n for c in chronicles for n in c.types}
+    with opened(log, loaded, log_options, Means(memory, scheduler, client), needed, types) as whole:
+        events = outline_of(whole)
+        units = [(one, _unit(one, per, events)) for one in chronicles]
+        if isinstance(whole, EventLog):
+            recognizer = Recognizer(events, closed)
+            recognizer.prepare(chronicles)
+            warn_of_mismatches(chronicles, recognizer.domains)
+            report_on: Reporter = partial(_report, recognizer)
+        else:
+            from chronoc.cluster.tightening import SpreadTightener
+
+            report_on = SpreadTightener.of(whole, chronicles, closed, per_row=units[0][1] is not None).report
+        reports = {report.name: report for report in _reports(report_on, units, share, time_limit)}
     results = {name: report.tightened.chronicle for name, report in reports.items()}
     return Tightening(
         replace(loaded, chronicles={**loaded.chronicles, **results}, log=events.options), reports
@@ -106,21 +121,26 @@ def _share(quorum: float | Fraction | str | None) -> Fraction:
     return share
 
 
+def _report(
+    recognizer: Recognizer, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget
+) -> Report:
+    return report_of(recognizer, chronicle, tightened(recognizer, chronicle, per, quorum, budget))
+
+
 def _reports(
-    recognizer: Recognizer,
-    chronicles: Sequence[Chronicle],
-    per: str | None,
+    report_on: Reporter,
+    chronicles: Sequence[tuple[Chronicle, str | None]],
     quorum: Fraction,
     seconds: float | None,
 ) -> Iterator[Report]:
+    """Each chronicle comes with the event, if any, for each row of which it keeps a match."""
     whole, interrupted = Budget(EFFORT, seconds), False
     with stage("tightening", len(chronicles)) as advance:
-        for done, chronicle in enumerate(chronicles):
+        for done, (chronicle, per) in enumerate(chronicles):
             part = None if seconds is None else whole.seconds / (len(chronicles) - done)
             budget = Budget(0) if interrupted or part == 0 else Budget(EFFORT, part)
-            result = tightened(recognizer, chronicle, _unit(chronicle, per, recognizer.log), quorum, budget)
-            interrupted |= result.interrupted
-            report = report_of(recognizer, chronicle, result)
+            report = report_on(chronicle, per, quorum, budget)
+            interrupted |= report.tightened.interrupted
             _warn(report, quorum)
             advance(1)
             yield report

@@ -5,6 +5,7 @@ from typer import Option
 from chronoc.cli import episode_options as shared
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.scale_options import Memory, Scheduler
 
 EXAMPLE = """chronoc episodes alarms.csv --window 5min --top 50
 chronoc episodes alarms.csv --window 5min --min-frequency 0.01 --maximal --tighten -o found.yaml"""
@@ -25,6 +26,8 @@ def episodes(
     maximal: Annotated[bool, Option("--maximal", help="Drop the subepisodes of other results.")] = False,
     tighten: shared.Tighten = False,
     max_episodes: shared.MaxEpisodes = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     format: Format = None,
     output: Output = None,
     **log_options: Any,
@@ -47,6 +50,8 @@ def episodes(
         maximal=maximal,
         tighten=tighten,
         max_episodes=max_episodes,
+        memory=memory,
+        scheduler=scheduler,
         **log_options,
     )
     emit(result, format, output)

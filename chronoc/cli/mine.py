@@ -5,6 +5,7 @@ from typer import Option
 from chronoc.cli.diagnose import Label, LabelEvent
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.scale_options import Memory, Scheduler
 
 EXAMPLE = """chronoc mine examples/network.csv --sequence router -o mined.yaml
 chronoc mine examples/network.csv --sequence router --target ACK_TIMEOUT"""
@@ -49,6 +50,8 @@ def mine(
         list[str] | None, Option(metavar="COLUMN", help="Events agree on this column. Repeatable.")
     ] = None,
     report: Annotated[str | None, Option(metavar="FILE", help="Also write an HTML report.")] = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     format: Format = None,
     output: Output = None,
     **log_options: Any,
@@ -75,6 +78,8 @@ def mine(
         extend=extend,
         same=same,
         report=report,
+        memory=memory,
+        scheduler=scheduler,
         **log_options,
     )
     emit(result, format, output)

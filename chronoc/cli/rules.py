@@ -5,6 +5,7 @@ from typer import Option
 from chronoc.cli import episode_options as shared
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.scale_options import Memory, Scheduler
 
 EXAMPLE = """chronoc rules alarms.csv --window 5min --min-frequency 0.01 --min-confidence 0.8"""
 
@@ -26,6 +27,8 @@ def rules(
     maximal: Annotated[bool, Option("--maximal", help="Only rules that conclude a maximal episode.")] = False,
     tighten: shared.Tighten = False,
     max_episodes: shared.MaxEpisodes = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     format: Format = None,
     output: Output = None,
     **log_options: Any,
@@ -50,6 +53,8 @@ def rules(
         maximal=maximal,
         tighten=tighten,
         max_episodes=max_episodes,
+        memory=memory,
+        scheduler=scheduler,
         **log_options,
     )
     emit(result, format, output)

@@ -4,6 +4,7 @@ from typer import Argument, Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.scale_options import Memory, Scheduler
 
 EXAMPLE = """chronoc tighten draft.yaml alarms.csv -o tight.yaml
 chronoc tighten draft.yaml alarms.csv --per down --quorum 0.95"""
@@ -27,6 +28,8 @@ def tighten(
     chronicle: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
     ] = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     format: Format = None,
     output: Output = None,
     **log_options: Any,
@@ -43,6 +46,8 @@ def tighten(
         time_limit=time_limit,
         closed=closed,
         chronicle=chronicle,
+        memory=memory,
+        scheduler=scheduler,
         **log_options,
     )
     emit(result, format, output)

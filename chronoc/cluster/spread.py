@@ -78,8 +78,7 @@ def _answered(work: Work[Answer], part: Part) -> Done[Answer]:
 
 
 def _chosen(choose: Work[Int32s], part: Part) -> EventLog:
-    positions = choose(part)
-    return nameless(part.log.take(positions[part.bounds.owns(part.log.dates[positions])]), part.bounds.first)
+    return nameless(part.log.take(choose(part)), part.bounds.first)
 
 
 def _on_part(
@@ -126,7 +125,13 @@ def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -
 
 
 def _deal(plan: Partitioning, first_row: int, spans: bool, piece: EventLog, outline: EventLog) -> Done[None]:
-    """A piece's rows for each partition, in the terms of the whole. With `spans`, `span` is a row number."""
+    log = in_terms_of(outline, piece, first_row, spans)
+    dealt = plan.rows_by_partition(log)
+    return Done(None, {n: log if len(at) == len(log) else log.take(at.astype(np.int32)) for n, at in dealt})
+
+
+def in_terms_of(outline: EventLog, piece: EventLog, first_row: int, spans: bool) -> EventLog:
+    """A piece, nameless, with the codes, clock and row numbers of the whole. With `spans`, `span` is a row."""
     assert piece.rows is not None
     attributes = pl.DataFrame([_as_in_whole(piece, column) for column in outline.attributes])
     if spans and (span := find("span", attributes.columns)):
@@ -138,9 +143,7 @@ def _deal(plan: Partitioning, first_row: int, spans: bool, piece: EventLog, outl
         attributes=attributes,
         rows=piece.rows + first_row,
     )
-    log = nameless(log)
-    dealt = plan.rows_by_partition(log)
-    return Done(None, {n: log if len(at) == len(log) else log.take(at.astype(np.int32)) for n, at in dealt})
+    return nameless(log)
 
 
 def _as_in_whole(piece: EventLog, column: pl.Series) -> pl.Series:

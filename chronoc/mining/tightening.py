@@ -1,6 +1,8 @@
 """`--tighten`: chronicles that come from episodes or from common windows, with the narrowest bounds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from chronoc.errors import LimitError
@@ -18,21 +20,32 @@ LEAST_EFFORT = 0.05
 """The chronicles share the effort that `tighten` gives to one, but each gets at least this."""
 
 
-def tighten_all(chronicles: Sequence[Chronicle], log: EventLog, remedy: str) -> list[Tightened]:
-    """Keep a match in each sequence, or in a log of one sequence for each row of the first event."""
+Tightener = Callable[[Chronicle, str | None, Fraction, Budget], Tightened]
+
+
+def tighten_all(
+    chronicles: Sequence[Chronicle], log: EventLog, remedy: str, tightener: Tightener | None = None
+) -> list[Tightened]:
+    """Keep a match in each sequence, or in a log of one sequence for each row of the first event.
+
+    A `tightener` stands in for the rows of a log that is not in this process.
+    """
     events = max((len(chronicle.events) for chronicle in chronicles), default=0)
     if len(chronicles) > MAX_CHRONICLES or events > MAX_EVENTS:
         raise LimitError(
             f"--tighten takes up to {MAX_CHRONICLES:,} chronicles of up to {MAX_EVENTS} events, and here are"
             f" {len(chronicles):,} of up to {events}. {remedy}"
         )
-    recognizer, results = Recognizer(log, False), []
-    recognizer.prepare(chronicles)
+    if tightener is None:
+        recognizer = Recognizer(log, False)
+        recognizer.prepare(chronicles)
+        tightener = partial(tightened, recognizer)
+    results = []
     with stage("tightening", len(chronicles)) as advance:
         for chronicle in chronicles:
             per = chronicle.events[0].name if len(log.sequences) == 1 else None
             budget = Budget(max(EFFORT / len(chronicles), LEAST_EFFORT))
-            results.append(tightened(recognizer, chronicle, per, budget=budget))
+            results.append(tightener(chronicle, per, Fraction(1), budget))
             if results[-1].interrupted:
                 raise KeyboardInterrupt
             advance(1)

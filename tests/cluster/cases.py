@@ -1,6 +1,7 @@
 """Random logs in files, and what it takes to compare answers on them."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import polars as pl
 
@@ -8,6 +9,15 @@ import chronoc
 from tests.random_cases import random_chronicle
 
 FORMATS = ["parquet", "csv", "jsonl"]
+CHAIN = {
+    "chronicles": {
+        "chain": {
+            "events": {"a": "A", "b": "B", "c": "C"},
+            "constraints": ["a -> b in [0, 6]", "b -> c in [1, 7]"],
+            "absent": [{"type": "D", "from": "c", "to": "c + 1"}],
+        }
+    }
+}
 
 
 def random_frame(random, size=120, sequences=None, types="ABCD"):
@@ -31,7 +41,7 @@ def written(frame, folder, random, formats=FORMATS):
     folder.mkdir(exist_ok=True)
     ending = random.choice(formats)
     cuts = [0, *sorted(random.sample(range(1, len(frame)), random.randint(0, 2))), len(frame)]
-    for number, (begin, end) in enumerate(zip(cuts, cuts[1:], strict=False)):
+    for number, (begin, end) in enumerate(pairwise(cuts)):
         write = getattr(frame[begin:end], f"write_{ending}".replace("jsonl", "ndjson"))
         write(folder / f"part{number}.{ending}")
     return folder

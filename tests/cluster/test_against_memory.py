@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from tests.cluster.cases import little_memory, random_frame, random_spec, written
+from tests.cluster.cases import CHAIN, little_memory, random_frame, random_spec, written
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -26,3 +26,36 @@ def test_diagnose(seed, same, tmp_path):
     log = written(frame.with_columns(truth="c" + (frame["sequence"].hash() % 2).cast(str)), tmp_path, random)
     options = [{}, {"timeline": True, "hold": 2}, {"label": "truth"}, {"label_event": "D"}][seed % 4]
     same({"memory": little_memory(random)}, "diagnose", random_spec(random), log, **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tighten(seed, same, tmp_path):
+    random = Random(seed)
+    log = written(random_frame(random, types="ABC"), tmp_path, random)
+    options = [{}, {"per": "b"}, {"quorum": 0.7}, {"per": "a", "quorum": 0.9}][seed % 4]
+    same({"memory": little_memory(random)}, "tighten", CHAIN, log, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "frequency", "options"),
+    [
+        ("serial", "windows", {"step": 2}),
+        ("serial", "minimal", {}),
+        ("serial", "head", {"top": 12}),
+        ("serial", "sequences", {"min_count": 2, "tighten": True, "max_size": 2, "top": 6}),
+        ("parallel", "minimal", {}),
+        ("parallel", "nonoverlapping", {"in_all": True, "min_count": 1}),
+        ("partial", "windows", {"since": -3}),
+        ("stepwise", "head", {}),
+    ],
+)
+def test_episodes(kind, frequency, options, same, tmp_path):
+    random = Random(kind + frequency)
+    log = written(random_frame(random, sequences=["s", "s", "s", "10", "9"]), tmp_path, random)
+    options = {"kind": kind, "frequency": frequency, "min_count": 4, "max_size": 3} | options
+    assert len(same({"memory": little_memory(random)}, "episodes", log, 4, **options)) > 3
+
+
+def test_rules_in_all_sequences(same, tmp_path):
+    log = written(random_frame(Random(0), sequences="st"), tmp_path, Random(0))
+    assert len(same({"memory": 10_000}, "rules", log, 4, min_count=3, in_all=True, min_confidence=0.2))

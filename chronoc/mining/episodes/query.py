@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
-from typing import NamedTuple, get_args
+from typing import NamedTuple, Protocol, get_args
 
 import numpy as np
 
 from chronoc.errors import OptionError, require_choice
+from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.episodes.budget import MAX_EPISODES, Budget
 from chronoc.mining.episodes.catalogue import Catalogue
-from chronoc.mining.episodes.counting import LocalCounter
+from chronoc.mining.episodes.counting import Counter, LocalCounter
 from chronoc.mining.episodes.search import frequent, most_frequent
 from chronoc.mining.episodes.shapes import Kind
-from chronoc.mining.episodes.slots import slots_of
+from chronoc.mining.episodes.slots import Dates, slots_of
 from chronoc.mining.episodes.windows import Frequency, Windows, default_step
 from chronoc.mining.shares import share
 from chronoc.model.delays import DelayLike
@@ -30,6 +31,35 @@ class Mined(NamedTuple):
     windows: int
     step: Fraction
     total: int
+
+
+class Countable(Protocol):
+    """A log of so many `rows`. `dates` has at least the first and the last of each sequence's `slots`."""
+
+    rows: int
+    dates: Dates
+    slots: list[int]
+
+    def default_step(self, width: Fraction) -> Fraction: ...
+
+    def counter(
+        self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
+    ) -> Counter: ...
+
+
+class _InMemory:
+    def __init__(self, log: EventLog) -> None:
+        self.rows, self._clock = len(log), log.clock
+        self.dates, self._letters = slots_of(log.timeline(), len(log.types))
+        self.slots: list[int] = np.diff(self.dates.starts).tolist()
+
+    def default_step(self, width: Fraction) -> Fraction:
+        return default_step(self.dates.ticks, width, self._clock)
+
+    def counter(
+        self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
+    ) -> Counter:
+        return LocalCounter.of(self._letters, windows, frequency, ordered, needs, by_sequence)
 
 
 @dataclass(frozen=True)
@@ -82,27 +112,26 @@ class Query:
         others = f"{threshold}, or ask for --top 100" if self.top is None else "Lower --top"
         return Budget(self.max_episodes or MAX_EPISODES, f"{remedy}{others}; shorten --window; or {size}.")
 
-    def run(self, log: EventLog, by_sequence: bool = False) -> Mined:
-        """With `by_sequence` and `in_all`, the catalogue keeps each episode's count in each sequence."""
-        width = _positive(self.window, "--window", log)
-        dates, letters = slots_of(log.timeline(), len(log.types))
-        step = (
-            default_step(dates.ticks, width, log.clock)
-            if self.step is None
-            else _positive(self.step, "--step", log)
-        )
+    def width(self, log: EventLog) -> Fraction:
+        return _positive(self.window, "--window", log)
+
+    def run(self, log: EventLog, by_sequence: bool = False, events: Countable | None = None) -> Mined:
+        """With `by_sequence` and `in_all`, the catalogue keeps each episode's count in each sequence.
+
+        `events` stand in for the rows of a log that is not in this process.
+        """
+        width, events = self.width(log), events or _InMemory(log)
+        step = events.default_step(width) if self.step is None else _positive(self.step, "--step", log)
         ends = zip((log.observed.min, log.observed.max), log.given_period, strict=True)
-        windows = Windows(dates, width, step, *(end if given else None for end, given in ends))
-        overlapping, slots = windows.by_sequence(), np.diff(dates.starts).tolist()
+        windows = Windows(events.dates, width, step, *(end if given else None for end, given in ends))
+        overlapping, slots = windows.by_sequence(), events.slots
         totals = {"windows": overlapping, "sequences": [1] * len(slots)}.get(self.frequency, slots)
         needs = self._needs(totals if self.in_all else [sum(totals)])
         catalogue = Catalogue.of(self.kind, [])
-        if len(log) and sum(needs) < _UNREACHABLE:
+        if events.rows and sum(needs) < _UNREACHABLE:
             own = np.array(needs) if self.in_all else None
-            counter = LocalCounter.of(
-                letters, windows, self.frequency, self.ordered, own, by_sequence and self.in_all
-            )
-            max_size = min(self.max_size or len(log), len(log))
+            counter = events.counter(windows, self.frequency, self.ordered, own, by_sequence and self.in_all)
+            max_size = min(self.max_size or events.rows, events.rows)
             asked = counter, len(log.types), self.kind, sum(needs), max_size, self.budget()
             catalogue = frequent(*asked) if self.top is None else most_frequent(*asked, self.top)
         return Mined(catalogue, sum(overlapping), step, sum(totals))

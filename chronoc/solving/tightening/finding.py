@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,21 @@ _CHOSEN = Condition("\0")
 _HEADROOM = 16
 
 
+class Grain(NamedTuple):
+    """So many `rows` are dated from `first` to `last`, a whole number of `step`s apart."""
+
+    rows: int = 0
+    first: int = 0
+    last: int = 0
+    step: int = 0
+
+    @classmethod
+    def of(cls, dates: Int64s) -> "Grain":
+        if not len(dates):
+            return cls()
+        return cls(len(dates), int(dates.min()), int(dates.max()), int(np.gcd.reduce(dates - dates[0])))
+
+
 class Finder:
     """Finds a chronicle in units: sequences, or the rows of its first event if `per_row`.
 
@@ -32,22 +48,22 @@ class Finder:
     """
 
     def __init__(self, recognizer: Recognizer, chronicle: Chronicle, per_row: bool) -> None:
-        self._recognizer, self.chronicle, self._per_row = recognizer, chronicle, per_row
-        self._earlier, self._later = np.triu_indices(len(chronicle.events), k=1)
-        self.first_matches = self._one_for_each_unit(recognizer, chronicle)
-        self._keys = self._key_of(self.first_matches.positions[0])
+        self._recognizer, self._per_row = recognizer, per_row
+        dates = np.concatenate([recognizer.domains.rows(event.selector).dates for event in chronicle.events])
+        self._begin(chronicle, self._one_for_each_unit(recognizer, chronicle), Grain.of(dates))
         log = recognizer.log
         self._unit_of_key = np.full(len(log) if per_row else len(log.sequences), -1, np.int32)
-        self._unit_of_key[self._keys] = np.arange(len(self._keys))
-        dates = np.concatenate([recognizer.domains.rows(event.selector).dates for event in chronicle.events])
-        self.step = int(np.gcd.reduce(dates - dates[:1].sum())) or 1
-        self.rows = len(dates)
-        self._span = int(np.ptp(dates)) if len(dates) else 0
-        self._scale = log.clock.ticks_per_unit(chronicle)
+        self._unit_of_key[self._key_of(self.first_matches.positions[0])] = np.arange(self.units)
+
+    def _begin(self, chronicle: Chronicle, first_matches: Matches, grain: Grain) -> None:
+        self.chronicle, self.first_matches = chronicle, first_matches
+        self._earlier, self._later = np.triu_indices(len(chronicle.events), k=1)
+        self.step, self.rows, self._span = grain.step or 1, grain.rows, grain.last - grain.first
+        self._scale = first_matches.log.clock.ticks_per_unit(chronicle)
 
     @property
     def units(self) -> int:
-        return len(self._keys)
+        return len(self.first_matches)
 
     def stated(self) -> Int64s:
         """The box that the chronicle and the log's span allow."""

@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 
 from chronoc.jit import Int32s
+from chronoc.logs.clock import Clock
 from chronoc.model import Chronicle
 from chronoc.model.reduction import reduced
 from chronoc.recognition.recognizer import Recognizer
@@ -56,11 +57,23 @@ def tightened(
 
     With a `quorum`, in that share of them. Ctrl-C during the search ends it, and sets `interrupted`.
     """
-    timed = chronicle.timed if any(chronicle.delays()) else recognizer.log.clock.timed
+    finder = Finder(recognizer, as_sought(chronicle, per, recognizer.log.clock), per_row=per is not None)
+    return tightened_with(finder, chronicle, per, quorum, budget)
+
+
+def as_sought(chronicle: Chronicle, per: str | None, clock: Clock) -> Chronicle:
+    """The chronicle for a `Finder`: led by `per`, and in the clock's unit if it has none of its own."""
+    timed = chronicle.timed if any(chronicle.delays()) else clock.timed
     events = tuple(sorted(chronicle.events, key=lambda event: event.name != per))
-    finder = Finder(recognizer, replace(chronicle, events=events, timed=timed), per_row=per is not None)
+    return replace(chronicle, events=events, timed=timed)
+
+
+def tightened_with(
+    finder: Finder, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget | None
+) -> Tightened:
+    timed = finder.chronicle.timed
     heads = finder.first_matches.positions[0]
-    if not finder.units or len(events) == 1:
+    if not finder.units or len(chronicle.events) == 1:
         return Tightened(chronicle, per, 0, 0, finder.units, heads[:0])
     budget, needed = budget or Budget(EFFORT), ceil(quorum * finder.units)
     box, lower_bound, interrupted = narrowest(LogUnits(finder, needed, budget), budget)
