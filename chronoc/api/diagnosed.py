@@ -1,9 +1,11 @@
 """The result of `diagnose`."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from io import BytesIO
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,8 @@ from chronoc.recognition.tables import nested_frame
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+_NO_TEXT = pl.DataFrame(schema={"case": pl.Int64, "text": pl.String})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,21 +52,19 @@ class Diagnosed(Result):
         return None if self.labels is None else confusion(self.labels, self._sequences["state"])
 
     def to_dict(self) -> dict[str, Any]:
-        entries = self._sequences.drop("support", "chronicles").to_dicts()
-        supports = np.take_along_axis(self.ranking.support, self.ranking.order, axis=1).tolist()
-        for entry, support in zip(entries, supports, strict=True):
-            entry |= {"support": dict(zip(entry["states"], support, strict=False)), "evidence": []}
-        for first, counts in self.evidence:
-            shared = {"signals": list(first.chronicle.signals)}
-            matches = nested_frame(first).drop("sequence").with_columns(count=counts).to_dicts()
-            for sequence, match in zip(first.sequences.tolist(), matches, strict=True):
-                entries[sequence]["evidence"].append(match | shared)
-        by_id = {entry.pop("sequence"): entry for entry in entries}
-        if self.periods is not None:
-            for period in self._timeline(self.periods, plain=True).iter_rows(named=True):
-                by_id[period.pop("sequence")].setdefault("timeline", []).append(period)
+        document = BytesIO()
+        self.write("json", document)
+        parsed: dict[str, Any] = json.loads(document.getvalue())
+        return parsed
+
+    def write(self, format: str, sink: IO[bytes]) -> None:
+        if format != "json":
+            super().write(format, sink)
+            return
+        sink.write(b'{"sequences": {')
+        sink.write(self._entries().str.join(",").item().encode())
         scores = {"accuracy": self.accuracy, "confusion": self._plain_confusion()}
-        return {"sequences": by_id} | (scores if self.labels is not None else {})
+        sink.write(b"}}\n" if self.labels is None else f"}}, {json.dumps(scores)[1:]}\n".encode())
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each sequence, or with `timeline` for each period."""
@@ -74,14 +76,35 @@ class Diagnosed(Result):
         timeline = None if self.periods is None else self._timeline(self.periods, plain=True)
         return report(self._sequences, timeline, self.accuracy, self.confusion)
 
+    def _entries(self) -> pl.Series:
+        """Each sequence's member of the JSON object, built by columns, since its keys vary."""
+        sequences = self._sequences
+        pair = pl.concat_str(_json(pl.col("states")), pl.lit(":"), pl.col("support"))
+        members = {"support": ("{", self._candidates.select("case", text=pair), "}")}
+        members["evidence"] = ("[", pl.concat([_NO_TEXT, *map(_evidence_json, self.evidence)]), "]")
+        if self.periods is not None:
+            periods = self._timeline(self.periods, plain=True).drop("sequence")
+            members["timeline"] = ("[", _objects(periods, self.periods.sequences), "]")
+        plain = sequences.drop("sequence", "support", "chronicles").to_struct().struct.json_encode()
+        parts = [_json(pl.col("sequence")), pl.lit(":"), pl.lit(plain).str.strip_suffix("}")]
+        for key, (opening, texts, closing) in members.items():
+            joined = _listed_by_case(texts, len(sequences))["text"].list.join(",")
+            parts += [pl.lit(f',"{key}":{opening}'), pl.lit(joined), pl.lit(closing)]
+        return sequences.select(pl.concat_str(*parts, pl.lit("}"))).to_series()
+
+    @cached_property
+    def _candidates(self) -> pl.DataFrame:
+        """A row for each sequence and candidate state, best first."""
+        ranking = self.ranking
+        case, rank = np.nonzero(np.arange(ranking.order.shape[1]) < ranking.candidates[:, None])
+        state = ranking.order[case, rank]
+        return pl.DataFrame(
+            {"case": case, "states": self.scales.names(state), "support": ranking.support[case, state]}
+        )
+
     @cached_property
     def _sequences(self) -> pl.DataFrame:
         ranking, names = self.ranking, self.log.sequences.names
-        case, rank = np.nonzero(np.arange(ranking.order.shape[1]) < ranking.candidates[:, None])
-        state = ranking.order[case, rank]
-        candidates = pl.DataFrame(
-            {"case": case, "states": self.scales.names(state), "support": ranking.support[case, state]}
-        )
         chronicles = self.scales.chronicles
         matched = [(c.name, first.sequences) for c, (first, _) in zip(chronicles, self.evidence, strict=True)]
         undecided = [(c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True)]
@@ -90,7 +113,7 @@ class Diagnosed(Result):
         evidence = _named("chronicles", matched)
         votes = self.scales.votes[evidence["which"].to_numpy(), ranking.best[evidence["case"].to_numpy()]]
         for lists in (
-            candidates,
+            self._candidates,
             evidence[np.argsort(-votes, kind="stable")],
             _named("undecided", undecided),
         ):
@@ -114,6 +137,22 @@ class Diagnosed(Result):
         """JSON's keys are text, so no state is the empty name."""
         rows = (self.confusion or {}).items()
         return {label: {state or "": count for state, count in row.items()} for label, row in rows}
+
+
+def _json(cells: pl.Expr) -> pl.Expr:
+    return pl.struct(v=cells).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
+
+
+def _objects(rows: pl.DataFrame, cases: Int32s) -> pl.DataFrame:
+    return pl.DataFrame({"case": cases.astype(np.int64), "text": rows.to_struct().struct.json_encode()})
+
+
+def _evidence_json(evidence: Evidence) -> pl.DataFrame:
+    first, counts = evidence
+    signals = pl.lit(list(first.chronicle.signals), pl.List(pl.String))
+    return _objects(
+        nested_frame(first).drop("sequence").with_columns(count=counts, signals=signals), first.sequences
+    )
 
 
 def _named(column: str, cases_of: Sequence[tuple[str, Any]]) -> pl.DataFrame:

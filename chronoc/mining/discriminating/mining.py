@@ -27,7 +27,7 @@ from chronoc.recognition.recognizer import Recognizer
 MOST_CLASSES = 200
 MOST_WEIGHED = 10_000
 """The sequences that the weights are fitted on."""
-RIDGE = 1.5
+RIDGE = 2.0
 LASSO = 0.3
 FAINT = 0.1
 """A chronicle whose votes are all below this share of the greatest is left out."""

@@ -29,6 +29,7 @@ ALIKE = 0.9
 """Two patterns that share a type and this share of their cases are one."""
 SEARCH_RIDGE = 3.0
 """Strong, so that each class keeps looking for other signs than its first."""
+TRUST_POWER = 0.75
 ABSENCE_TRUST = 0.6
 """An absence may be undecided in another log, so a presence that says the same takes most of the weight."""
 SLACK = 2.0
@@ -108,7 +109,7 @@ def trust_in(candidates: Sequence[Candidate]) -> Floats:
     """How much weight each may take: less where most of its evidence is the luck of a wide search."""
     shares = np.array([(c.margin + SLACK) / (c.evidence + SLACK) for c in candidates])
     absences = np.array([c.pattern.has_absence for c in candidates])
-    return np.sqrt(np.clip(shares, 0, 1)) * np.where(absences, ABSENCE_TRUST, 1)
+    return np.clip(shares, 0, 1) ** TRUST_POWER * np.where(absences, ABSENCE_TRUST, 1)
 
 
 def _varied(seeds: Iterable[tuple[Pattern, float]], relief: float) -> Iterable[Pattern]:
