@@ -20,7 +20,7 @@ class Planted:
 
 @dataclass(frozen=True)
 class Setting:
-    """`uneven` is the ratio of the busiest sequence's noise to the quietest's. `storms` are for each sequence."""
+    """`uneven` is the busiest sequence's noise over the quietest's. `storms` are for each sequence."""
 
     sequences: int = 2_000
     chronicles: int = 5

@@ -14,7 +14,7 @@ Figure = int | float | str | None
 
 @dataclass(frozen=True)
 class Finding:
-    """`count` and `sequences` are what `recognize` gives. `figures` are what a mode adds, as JSON has them."""
+    """`count` and `sequences` are what `recognize` gives. `figures` are a mode's own, as in JSON."""
 
     chronicle: Chronicle
     count: int

@@ -32,12 +32,13 @@ def test_the_scan_finds_the_best_interval_of_its_bins_and_widths(seed):
     searched = most - least + 1
     for kind, (evidence, low, high) in enumerate(found.tolist()):
         around = naive.delays_around(anchors, sought, barred, kind)
+        inside = sum(least <= delay <= most for delays in around for delay in delays)
         every = [
             naive.evidence(anchors, around, start, start + width - 1, searched)
             for width in (scan.WIDTHS * size).tolist()
             for start in range(least, most - width + 2, size)
         ]
-        assert evidence == pytest.approx(max(0, *every) if sum(map(len, around)) > 1 else 0, abs=1e-6)
+        assert evidence == pytest.approx(max(0, *every) if inside > 1 else 0, abs=1e-6)
         if evidence:
             assert evidence == pytest.approx(naive.evidence(anchors, around, low, high, searched), abs=1e-6)
 

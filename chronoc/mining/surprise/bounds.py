@@ -23,15 +23,28 @@ EFFORT = 0.02
 MARGIN = 2
 """Bounds lie so many mean spacings outside the n delays seen. That cuts the share of later delays that fall
 past one end from 1/n to e**-2/n, and it vanishes as n grows."""
+WIDEST_MARGIN = 0.1
+"""However few the delays, a margin is at most this share of their range: bounds still say what was seen."""
+SECOND_LOOK = 8
+"""A link is fitted alone, so it may cut off a true delay that is far from the next. Spacings of over so
+many times the mean are rarer than 1 in 1,000: the rest of the chronicle vouches for any nearer delay."""
 ROUNDING = 50
 """A bound moves by at most one part in so many of its interval, to be a round number."""
-RIVAL_ODDS = 3.0
-"""A pair whose delays explain the data within this log-likelihood (odds of 20) of the tree's is bounded too."""
+RIVAL_ODDS = 5
+"""A pair is bounded too if the odds for the tree against one that links that pair are no better than this."""
 LEAST_EXCLUDED = 0.1
 """A bound across the tree must rule out this share of what the tree allows, to be worth reading."""
 STRAYS = 100
 """Such a bound may leave out one occurrence in so many at each end: some are there by chance."""
 _RECOMBINED = 4_000
+
+
+def loosened(terrain: Terrain, draft: Draft) -> Draft:
+    """The draft with room for the occurrences that it nearly matches, unless it is a mere pair."""
+    if draft.size < 3:
+        return draft
+    share = min(SECOND_LOOK / max(len(terrain.recognizer.find(draft.chronicle)), 1), 1 / 2)
+    return draft.with_links(link.widened(int(share * (link.high - link.low))) for link in draft.links)
 
 
 def tightest(terrain: Terrain, draft: Draft, per: str | None) -> Chronicle:
@@ -70,7 +83,7 @@ def _rivals(draft: Draft, tree: list[Link], dates: Int64s, ranges: Floats) -> li
     for start, end, *_ in tree:
         widest[end, joined] = widest[joined, end] = np.maximum(widest[start, joined], ranges[start, end])
         joined.append(end)
-    slack = np.exp(RIVAL_ODDS / dates.shape[1])
+    slack = RIVAL_ODDS ** (1 / dates.shape[1])
     rivals = [pair for pair in _loose_pairs(draft, tree) if ranges[pair] <= widest[pair] * slack]
     rivals = sorted(rivals, key=lambda pair: ranges[pair] - widest[pair])[: len(tree) // 2]
     return [Link.spanning(dates, *pair) for pair in rivals]
@@ -116,7 +129,7 @@ def _with_margin(terrain: Terrain, link: Link, count: int) -> Link:
     width = link.high - link.low
     unit = round_unit(width * terrain.step // ROUNDING, terrain.log.clock)
     unit = 1 if unit % terrain.step else unit // terrain.step
-    margin = round(MARGIN * width / max(count - 1, 1))
+    margin = round(width * min(MARGIN / max(count - 1, 1), WIDEST_MARGIN))
 
     def widened(high: int) -> int:
         nearest = (high + margin + unit // 2) // unit * unit

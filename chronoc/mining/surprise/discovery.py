@@ -104,9 +104,11 @@ def _settled(terrain: Terrain, steering: Steering, candidate: Candidate) -> Chro
         description = f"{type_} repeats itself. If that is chatter, --debounce folds it into one row."
         return replace(draft.chronicle, name=f"{name}-chatter", description=description)
     rarest = bounds.rarest(terrain, draft).name
-    tight = bounds.tightest(terrain, draft, rarest if candidate.significant else None)
-    dates = terrain.dates[recognizer.each(tight, rarest).positions]
     if not candidate.significant:  # it describes these sequences, and predicts no others
+        tight = bounds.tightest(terrain, draft, per=None)
+        dates = terrain.dates[recognizer.each(tight, rarest).positions]
         return replace(bounds.written(draft, tight, dates), description=NOT_SIGNIFICANT)
+    tight = bounds.tightest(terrain, bounds.loosened(terrain, draft), per=rarest)
+    dates = terrain.dates[recognizer.each(tight, rarest).positions]
     strays = steering.min_support is None and steering.min_count is None
     return bounds.written(draft, bounds.generalised(terrain, draft, dates, strays).chronicle, dates)

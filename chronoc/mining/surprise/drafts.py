@@ -26,6 +26,9 @@ class Link(NamedTuple):
         delays = dates[end] - dates[start]
         return cls(start, end, int(delays.min()), int(delays.max()))
 
+    def widened(self, steps: int) -> "Link":
+        return self._replace(low=self.low - steps, high=self.high + steps)
+
 
 @dataclass(frozen=True)
 class Frame:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from copy import copy
-from itertools import combinations, islice
+from itertools import combinations
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Int32s, Int64s, on_threads
 from chronoc.mining.steering import Steering
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Link
-from chronoc.mining.surprise.links import Fit
+from chronoc.mining.surprise.links import Fit, Lead
 from chronoc.mining.surprise.scan import CONTRAST, Anchors, Floats, Sought, neighbours, peaks, surprise
 from chronoc.mining.surprise.terrain import Terrain
 
@@ -19,7 +19,7 @@ MAX_SIZE = 8
 KEPT_SHARE = 0.5
 """An event joins a chronicle if it comes in most occurrences. A rarer one starts a chronicle of its own."""
 KEPT_IN_ALL = 1 / 3
-"""Of its seed's occurrences, a chronicle keeps this share, or halving would end in a few large coincidences."""
+"""A chronicle keeps this share of its seed's occurrences, or halving would end in a few coincidences."""
 TRIES = 6
 """The best extensions that are examined before a draft is called complete."""
 _REMEMBERED = 64
@@ -31,7 +31,7 @@ class Grower:
     def __init__(self, terrain: Terrain, steering: Steering, usable: Flags, searched: Flags) -> None:
         self.terrain, self.steering, self.searched = terrain, steering, searched
         self.everything = terrain.sought_types(usable)
-        self.type_count = int(usable.sum())
+        self.types: list[int] = np.flatnonzero(usable).tolist()
         self.max_size = steering.max_size or max(MAX_SIZE, steering.least_size + 2)
         self._least_sequences = steering.least_sequences(terrain.sequence_count)
         self.rhythm = links.rhythm_of(terrain)
@@ -70,7 +70,7 @@ class Grower:
         )
 
     def grown(self, draft: Draft, purity: float) -> Draft:
-        """The draft with every event that belongs to it. `purity` is the share of its matches that are real."""
+        """The draft with every event that belongs to it. The share `purity` of its matches are real."""
         settled, votes = 0, purity * self._votes(draft)
         least = KEPT_IN_ALL * votes
         while True:
@@ -95,11 +95,11 @@ class Grower:
         places, weights = terrain.sample(rows[0], terrain.votes(rows[0]), self.everything)
         rows, target = rows[:, places], draft.frame.target
         ends = [terrain.anchors(own, weights, None if target is None else rows[target]) for own in rows]
-        needed = links.threshold(draft.size * self.type_count)
+        needed = links.threshold(draft.size * len(self.types))
         missing, votes = self.steering.missing(draft.chronicle.types), self._votes(draft)
-        for event, type_, start in islice(self._promising(draft, ends, taken, needed), tries):
+        for rough, event, type_, low, high in self._promising(draft, ends, taken, needed)[:tries]:
             anchors, sought, name = ends[event], self.sought(type_), terrain.names[type_]
-            fit = links.refined(anchors, sought, taken, terrain.query, start)
+            fit = links.refined(anchors, sought, taken, terrain.query, (low, high))
             share = 0 if name in missing else least_votes / votes
             if fit.evidence_despite(self.rhythm) < needed:
                 continue
@@ -111,21 +111,22 @@ class Grower:
             # Bursts and the window can leave fewer disjoint matches than there were hits.
             if not self.frequent(self.occurrences(larger)) or self._votes(larger) < share * votes:
                 continue
-            if links.beats_decoys(terrain, anchors, sought, taken, fit):
+            if links.beats_decoys(terrain, anchors, sought, taken, fit, exact=rough < needed):
                 yield larger
 
-    def _promising(
-        self, draft: Draft, ends: list[Anchors], taken: Flags, needed: float
-    ) -> Iterator[tuple[int, int, tuple[int, int]]]:
-        """For each promising type, best first: the event to link it to, the type and rough bounds."""
-        query, names = self.terrain.query, self.terrain.names
-        found = np.stack([peaks(end, neighbours(self.everything, end, taken), query) for end in ends])
-        events, evidence = found["evidence"].argmax(axis=0), found["evidence"].max(axis=0)
+    def _promising(self, draft: Draft, ends: list[Anchors], taken: Flags, needed: float) -> list[Lead]:
+        """For each promising type, a lead from the event that suits it best. The best come first."""
+        query = self.terrain.query._replace(floor=links.COARSE_SHARE * needed)
+        found = np.stack(
+            on_threads(lambda end: peaks(end, neighbours(self.everything, end, taken), query), ends)
+        )
+        events = found["evidence"].argmax(axis=0)
+        leads = [
+            Lead.of(found[events[type_], type_], events[type_], type_)
+            for type_ in np.flatnonzero(found["evidence"].any(axis=0))
+        ]
         missing = self.steering.missing(draft.chronicle.types)
-        types = np.flatnonzero(evidence >= links.COARSE_SHARE * needed).tolist()
-        for type_ in sorted(types, key=lambda type_: (names[type_] not in missing, -evidence[type_])):
-            _, low, high = found[events[type_], type_].tolist()
-            yield int(events[type_]), type_, (low, high)
+        return sorted(leads, key=lambda lead: (self.terrain.names[lead.end] not in missing, -lead.evidence))
 
     def _merely_repeats(
         self, rows: Int32s, anchors: Anchors, type_: int, taken: Flags, fit: Fit, needed: float
@@ -178,7 +179,7 @@ class Grower:
     def _side_rows(
         self, draft: Draft, cut: Link, event: int, occurrences: Int32s
     ) -> tuple[Int32s, Int32s | None]:
-        """The rows at which `event` matches its side of a link, and the row of the target for each, if there."""
+        """The rows at which `event` matches its side of a link, and the target's rows if it is that side."""
         side, target = sorted(draft.side(event, cut)), draft.frame.target
         found = self.terrain.recognizer.each(draft.part(side), draft.events[event].name).positions
         own = found[side.index(event)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 from math import log, log1p
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
@@ -40,8 +40,22 @@ THINNING = 8
 _SWEEPS = 4
 
 
+class Lead(NamedTuple):
+    """Rough bounds to the rows of the type `end`, from those of a type or of a draft's event."""
+
+    evidence: float
+    start: int
+    end: int
+    low: int
+    high: int
+
+    @classmethod
+    def of(cls, peak: np.void, start: SupportsInt, end: SupportsInt) -> "Lead":
+        return cls(float(peak["evidence"]), int(start), int(end), int(peak["low"]), int(peak["high"]))
+
+
 class Fit(NamedTuple):
-    """Bounds in steps, which `hits` anchors meet where `chance` would make that many. Both are weighted."""
+    """Bounds in steps. Of so many weighted `trials`, `hits` meet them, and `chance` would."""
 
     low: int
     high: int
@@ -152,6 +166,12 @@ def decoy(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, num
     return peaks(moved, neighbours(sought, moved, barred), terrain.query._replace(sharp=False))["evidence"]
 
 
+def _exact_decoy(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Fit:
+    moved, query = terrain.moved(anchors, number * terrain.reach), terrain.query._replace(sharp=False)
+    evidence, low, high = peaks(moved, neighbours(sought, moved, barred), query)[0].tolist()
+    return refined(moved, sought, barred, query, (low, high)) if evidence else Fit(0, 0, 0.0, 0.0, 0.0, 0.0)
+
+
 def rhythm_of(terrain: Terrain) -> float:
     """The contrast that rows of any types reach at decoy delays: 1, unless the whole log keeps hours.
 
@@ -165,26 +185,25 @@ def rhythm_of(terrain: Terrain) -> float:
     # A few busy devices that tick like clocks are no rhythm of the log: none weighs more than the average.
     votes *= np.minimum(votes.sum() / max(len(run_starts(groups)), 1) / totals, 1)
     places, weights = terrain.sample(rows, votes, sought)
-    anchors, query = terrain.anchors(rows[places], weights), terrain.query._replace(sharp=False)
-
-    def contrast(number: int) -> float:
-        moved = terrain.moved(anchors, number * terrain.reach)
-        evidence, low, high = peaks(moved, neighbours(sought, moved, nothing), query)[0].tolist()
-        if evidence < threshold(1):
-            return 1.0
-        fit = refined(moved, sought, nothing, query, (low, high))
-        return fit.contrast if fit.evidence >= threshold(1) else 1.0
-
-    return min(sorted(map(contrast, DECOYS))[-2], RHYTHM)
+    anchors = terrain.anchors(rows[places], weights)
+    fits = (_exact_decoy(terrain, anchors, sought, nothing, number) for number in DECOYS)
+    return min(sorted(fit.contrast if fit.evidence >= threshold(1) else 1.0 for fit in fits)[-2], RHYTHM)
 
 
-def beats_decoys(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, fit: Fit) -> bool:
+def beats_decoys(
+    terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, fit: Fit, exact: bool
+) -> bool:
     """Whether the link stands out from what the same search finds at delays too long to mean anything.
 
     Two alarms that each repeat like clockwork meet at those delays too. A rhythm shows on both sides,
-    so one strong decoy is let pass: it may be a second, slower link.
+    so one strong decoy is let pass: it may be a second, slower link. A link that only its `exact` bounds
+    made significant faces decoys with exact bounds, since dates that crowd near whole seconds help any.
     """
-    rivals = (
-        n for n in DECOYS if DECOY_FACTOR * decoy(terrain, anchors, sought, barred, n)[0] > fit.evidence
-    )
+
+    def evidence(number: int) -> float:
+        if exact:
+            return _exact_decoy(terrain, anchors, sought, barred, number).evidence
+        return float(decoy(terrain, anchors, sought, barred, number)[0])
+
+    rivals = (number for number in DECOYS if DECOY_FACTOR * evidence(number) > fit.evidence)
     return len(list(islice(rivals, 2))) < 2

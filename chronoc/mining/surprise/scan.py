@@ -30,6 +30,8 @@ since the end of the sequence may leave little of it."""
 NO_GAP = 2**62
 _HITS, _CHANCE, _EVERY_SCALE = 0, 1, len(WIDTHS)
 _TINY = 1e-12
+_MOST_FROM_A_HIT = float(np.log(2 * BINS))
+"""About what a hit is worth in one bin, where chance has twice the window. The first only places the bin."""
 
 
 class Anchors(NamedTuple):
@@ -69,12 +71,16 @@ class Neighbours(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Delays from `least` to `most`. If `sharp`, only intervals with enough contrast, which is less if `narrow`."""
+    """Intervals of delays from `least` to `most`, with more evidence than `floor`.
+
+    If `sharp`, only those with enough contrast, which is less up to the width `narrow`.
+    """
 
     least: int
     most: int
     narrow: int
     sharp: bool = True
+    floor: float = 0.0
 
 
 PEAK = np.dtype([("evidence", np.float64), ("low", np.int64), ("high", np.int64)], align=True)
@@ -82,7 +88,7 @@ PEAK = np.dtype([("evidence", np.float64), ("low", np.int64), ("high", np.int64)
 
 @kernel_step
 def exceeds(hits: Any, chance: Any, trials: Any, contrast: Any) -> Any:
-    """Whether rows must come `contrast` times as fast as by chance to give `hits`, and chance mostly misses."""
+    """Whether `hits` takes rows `contrast` times as fast as by chance, and chance mostly misses."""
     return (2 * chance <= trials) & (
         1.0 - hits / trials <= np.maximum(1.0 - chance / trials, 0.0) ** contrast
     )
@@ -181,7 +187,10 @@ def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, sums: Floats
     size = (query.most - query.least) // BINS + 1
     bins = (query.most - query.least) // size + 1
     for kind in range(len(best)):
-        if around.starts[kind + 1] - around.starts[kind] < 2:
+        inside = 0
+        for entry in range(around.starts[kind], around.starts[kind + 1]):
+            inside += query.least <= around.delays[entry] <= query.most
+        if inside < 2 or (inside - 1) * _MOST_FROM_A_HIT < query.floor:
             continue
         for layer in range(sums.shape[0]):
             for scale in range(sums.shape[1]):
@@ -198,7 +207,7 @@ def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, sums: Floats
                 if 2 * chance[start] > trials:  # what mostly holds by chance is no link
                     continue
                 # Surprise never passes Pearson's statistic, which needs no logarithm.
-                excess, needed = hits[start] - chance[start], best[kind].evidence + places
+                excess, needed = hits[start] - chance[start], max(best[kind].evidence, query.floor) + places
                 if excess <= 0 or excess * excess <= needed * chance[start] * (1.0 - chance[start] / trials):
                     continue
                 if query.sharp and not _stands_out(
@@ -206,7 +215,7 @@ def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, sums: Floats
                 ):
                     continue
                 evidence = surprise(hits[start], chance[start], trials) - places
-                if evidence > best[kind].evidence:
+                if evidence > max(best[kind].evidence, query.floor):
                     best[kind].evidence, best[kind].low = evidence, query.least + start * size
                     best[kind].high = min(query.least + (start + width) * size - 1, query.most)
             if width == bins:

@@ -11,7 +11,7 @@ from chronoc.jit import Flags, Int32s
 from chronoc.mining.steering import Steering
 from chronoc.mining.surprise.drafts import Draft, Frame
 from chronoc.mining.surprise.growth import KEPT_SHARE, Grower
-from chronoc.mining.surprise.seeds import Seeds
+from chronoc.mining.surprise.seeds import LEAST_ROWS, Seeds
 from chronoc.mining.surprise.terrain import Terrain
 from chronoc.progress import stage
 
@@ -19,8 +19,6 @@ TOP = 20
 """The chronicles that are listed by default."""
 SPARE_SEEDS = 2
 """So many seeds are grown for each chronicle asked for, since growth can change their order."""
-LEAST_ROWS = 3
-"""A type with fewer rows cannot be told from chance."""
 LEAST_NOVELTY = 0.2
 """The share of its rows that a chronicle must have to itself. Losing one event in ten from a better
 chronicle leaves about that share of a part of it unexplained."""
@@ -51,12 +49,13 @@ def usable_types(terrain: Terrain, steering: Steering, frame: Frame) -> Flags:
 class _Search:
     def __init__(self, terrain: Terrain, steering: Steering, frame: Frame) -> None:
         self._terrain, self._steering, self._frame = terrain, steering, frame
-        self._usable = usable_types(terrain, steering, frame) & (terrain.type_sizes >= LEAST_ROWS)
-        self._training = Grower(terrain, steering, self._usable, ~terrain.held_out)
+        usable = usable_types(terrain, steering, frame) & (terrain.type_sizes >= LEAST_ROWS)
+        self._training = Grower(terrain, steering, usable, ~terrain.held_out)
         self._whole = self._training.searching(np.ones(len(terrain.log), np.bool_))
         self._top = steering.top or TOP
         self._only_pairs = steering.max_size == 2
         self._covered = self._whole.flags()
+        self._seeds = Seeds(self._whole, frame, self._covered)
         self._paired: set[frozenset[int]] = set()
 
     def run(self) -> list[Candidate]:
@@ -87,14 +86,15 @@ class _Search:
             yield draft
 
     def _pairs(self, grower: Grower) -> Iterator[tuple[Draft, float]]:
-        seeds, required = Seeds(grower, self._frame, self._usable, self._covered), self._steering.require
-        for seed in seeds.ranked():
-            ends = frozenset((seed.start, seed.end))
+        required = self._steering.require
+        for lead in self._seeds.leads(grower.searched):
+            ends = frozenset((lead.start, lead.end))
             if required and not any(self._terrain.names[type_] in required for type_ in ends):
                 continue
             if self._only_pairs and (len(ends) == 1 or ends in self._paired):
                 continue
-            if (pair := seeds.pair(seed)) and grower.frequent(grower.occurrences(pair[0])):
+            pair = self._seeds.pair(lead, grower.searched)
+            if pair and grower.frequent(grower.occurrences(pair[0])):
                 self._paired.add(ends)
                 yield pair
 
@@ -143,5 +143,5 @@ class _Search:
 
     def _chatter(self, room: int) -> list[Candidate]:
         """Chatter says nothing of any other type, so it has no score and comes last."""
-        drafts = Seeds(self._training, self._frame, self._usable, self._covered).chatter()
+        drafts = self._seeds.chatter(self._training.searched)
         return [Candidate(draft, 0.0, draft) for draft in islice(filter(self._wanted, drafts), room)]

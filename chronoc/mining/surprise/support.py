@@ -106,10 +106,5 @@ class _SupportGrowth:
             narrow = any(link.high - link.low < self._terrain.window for link in draft.links)
             if self._sampled == self._terrain.sequence_count or not narrow:
                 break
-            draft = draft.with_links(map(_widened, draft.links))
+            draft = draft.with_links(link.widened((link.high - link.low) // 4 + 1) for link in draft.links)
         return None
-
-
-def _widened(link: Link) -> Link:
-    more = (link.high - link.low) // 4 + 1
-    return link._replace(low=link.low - more, high=link.high + more)

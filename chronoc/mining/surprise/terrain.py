@@ -33,8 +33,8 @@ PAIRS_REACH = 8
 HELD_OUT = 5
 """One part in so many is kept from the search."""
 ANCHORS = (2_500, 20_000)
-"""A scan samples its anchors down to a hundredth of the log, within these limits. A link that few of a common
-type's rows take part in still shows from its other end."""
+"""A scan samples its anchors down to a hundredth of the log, within these limits. A link that few of a
+common type's rows take part in still shows from its other end."""
 NEIGHBOURS = 200
 """The sample is smaller if its anchors would have more rows than this around each, which bounds the memory."""
 BURST_SAMPLE = 8
@@ -44,7 +44,7 @@ _FARTHEST = 2**56
 
 
 class Terrain:
-    """A *row* is a position in `log`, which is sorted by group and date. A group is a sequence, or a key of one.
+    """A *row* is a position in `log`, sorted by group and date. A group is a sequence, or a key in one.
 
     `dates`, `window` and `reach` are in steps: the most ticks that divide every delay.
     """
@@ -67,13 +67,15 @@ class Terrain:
         self._near = NEAR_GAPS * any_gap if window_ticks is None else self.window
         self.reach = min(max(REACH * self.window, (PAIRS_REACH if only_pairs else REACH) * usual), _FARTHEST)
         self._burst = min(max(self.window, usual) // 2, _FARTHEST)
-        self.query = Query(-self.window, self.window, NARROW_GAPS * self.gap)
+        # In short sequences all rows are close, so a link that fills much of one is not narrow.
+        usual_span = np.median(self.extents[1] - self.extents[0]) if len(self.log) else 0
+        self.query = Query(-self.window, self.window, min(NARROW_GAPS * self.gap, int(usual_span) // 4))
         self._by_type = np.arange(len(self.log), dtype=np.int32)[stable_order(self.types)]
         self.type_sizes = np.bincount(self.types, minlength=len(self.names))
         self._type_ends = np.cumsum(self.type_sizes)
 
     def _typical_gaps(self) -> tuple[int, int]:
-        """The median time from a row to the next: where the type changes, so that storms do not count; and all."""
+        """The median time between rows of different types, which no storm shortens; and between any."""
         gaps = np.diff(self.dates)
         real = (gaps > 0) & (np.diff(self.groups) == 0)
         changes = real & (np.diff(self.types) != 0)
@@ -92,9 +94,12 @@ class Terrain:
 
     @cached_property
     def periods(self) -> tuple[Int64s, Int64s]:
-        """When each group was observed. Its first and last rows are, on average, one gap inside that."""
+        """When each group was observed. Its first and last rows are, on average, one of its gaps inside that.
+
+        The margin is two typical gaps at least, or the longest of many short sequences would stand out.
+        """
         first, last = self.extents
-        margin = np.clip((last - first) // np.maximum(np.diff(self.starts) - 1, 1), self.gap, _FARTHEST)
+        margin = np.clip((last - first) // np.maximum(np.diff(self.starts) - 1, 1), 2 * self.gap, _FARTHEST)
         return first - margin, last + margin
 
     @cached_property
@@ -133,7 +138,7 @@ class Terrain:
         return Anchors(groups, dates, weights, low, high, np.ascontiguousarray(rows))
 
     def moved(self, anchors: Anchors, by: Int64s | int) -> Anchors:
-        """The same trials at other dates. A group's margins are left out, as their emptiness would stand out."""
+        """The same trials at other dates, without the groups' margins, whose emptiness would stand out."""
         low, high = self._neighbourhoods(anchors.groups, anchors.dates + by, self.extents)
         return anchors._replace(dates=anchors.dates + by, low=low, high=high)
 
@@ -145,7 +150,7 @@ class Terrain:
         )
 
     def votes(self, rows: Int32s) -> Floats:
-        """A weight for each of some ascending rows. Those close together share one, being one trial in truth."""
+        """A weight for each of some ascending rows. A burst is one trial in truth, so its rows share one."""
         begins, ends = spans(self.sought(rows), self.anchors(rows), -self._burst, self._burst)
         return 1.0 / (ends - begins)
 
