@@ -190,6 +190,12 @@ class Episode:
         parts += [f"{names[i]} & {names[j]}" for i, j in self.together]
         return "{" + ", ".join(parts + [n for event, n in enumerate(names) if event not in linked]) + "}"
 
+    def _repr_svg_(self) -> str | None:
+        """What a notebook displays."""
+        from chronoc.views.pictures.notebook import episode_svg
+
+        return episode_svg(self)
+
     def to_chronicle(self, window: DelayLike, name: str = "episode", description: str = "") -> Chronicle:
         """The chronicle that occurs exactly where this episode does in less than `window`."""
         width, names = parse_delay(window), event_names(self.events)
