@@ -8,6 +8,7 @@ import polars as pl
 
 import chronoc
 from benchmarks.timing import best_of, command, header, row
+from chronoc.views.terminal import counted
 
 EVENTS = 10_000_000
 CHRONICLES = 20
@@ -44,9 +45,8 @@ def measure(folder, size, types, sequences, keys=0, ending="parquet"):
     chronoc.report(spec, frame.head(10_000), top=1, output=page)  # so that no kernel compiles while timed
     in_python, _ = best_of(lambda: chronoc.report(spec, frame, output=page), repeats=1)
     seconds, memory = command("report", spec, log, "-o", page)
-    case = (
-        f"{size} events each{', `same` key' * bool(keys)}; {types} types, {sequences:,} sequences, {ending}"
-    )
+    case = f"{size} events each{', `same` key' * bool(keys)}; {types} types, "
+    case += f"{counted(sequences, 'sequence')}, {ending}"
     row(
         case,
         f"{seconds:.1f} s",

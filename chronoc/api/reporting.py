@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -46,8 +46,10 @@ class Report(Result):
     def html(self) -> str:
         from chronoc.views.report.writing import report_html
 
-        spec, hierarchy = replace(self.checked.spec, log=self.log.options), self.checked.hierarchy
-        return report_html(self.title, spec, self.log, self.sections, hierarchy, repr(self.checked))
+        checked = self.checked
+        return report_html(
+            self.title, checked.spec, self.log, self.sections, checked.hierarchy, repr(checked), checked.ok
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_text(path, self.html)

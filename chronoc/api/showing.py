@@ -5,23 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Unpack, get_args
 
-from chronoc.api.choosing import Names, chosen_chronicles, listed
+from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences, listed
 from chronoc.api.pictured import Picture
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
+from chronoc.logs.reading import LogSource, as_log
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.model.episode import Episode
 from chronoc.progress import notes, stage
+from chronoc.recognition.mismatches import warn_of_mismatches
+from chronoc.recognition.recognizer import Recognizer
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.pictures.describing import episode_graph, hierarchy_graph, spec_graphs
+from chronoc.views.pictures.evidence import Evidence
 from chronoc.views.pictures.formats import Format, picture_format
 from chronoc.views.pictures.parts import Part
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from chronoc.logs.reading import LogSource
-    from chronoc.recognition.recognizer import Recognizer
 
 View = Literal["graph", "delays", "timeline", "match", "miss", "hierarchy"]
 
@@ -30,7 +31,7 @@ _OF_A_LOG = ("delays", "timeline", "match", "miss")
 
 def show(
     spec: "SpecSource | Result | Episode",
-    log: "LogSource" = None,
+    log: LogSource = None,
     *,
     view: View | Sequence[View] | None = None,
     chronicle: Names = None,
@@ -79,7 +80,12 @@ def show(
         chronicles = chosen_chronicles(loaded, chronicle)[:top]
         views = views or (["graph"] if log is None else ["graph", "delays", "timeline"])
         recognizer = None if log is None else recognizer_for(chronicles, loaded, log, closed, log_options)
-        parts = list(_parts(loaded, chronicles, views, recognizer, listed(only)))
+        chosen = (
+            Recognizer(chosen_sequences(recognizer.log, only), closed)
+            if recognizer and listed(only)
+            else None
+        )
+        parts = list(_parts(narrowed(loaded, chronicles), views, recognizer, chosen))
     if not parts:
         raise OptionError("there is nothing to draw.")
     picture = Picture(parts)
@@ -103,13 +109,9 @@ def narrowed(spec: Spec, chronicles: Sequence[Chronicle]) -> Spec:
 
 
 def recognizer_for(
-    chronicles: Sequence[Chronicle], spec: Spec, log: "LogSource", closed: bool, options: LogOptions
-) -> "Recognizer":
+    chronicles: Sequence[Chronicle], spec: Spec, log: LogSource, closed: bool, options: LogOptions
+) -> Recognizer:
     """Read the log, and warn of what the chronicles ask of it that it lacks."""
-    from chronoc.logs.reading import as_log
-    from chronoc.recognition.mismatches import warn_of_mismatches
-    from chronoc.recognition.recognizer import Recognizer
-
     attributes = {name for chronicle in chronicles for name in chronicle.attributes}
     recognizer = Recognizer(as_log(log, spec, attributes=attributes, **options), closed)
     recognizer.prepare(chronicles)
@@ -117,43 +119,38 @@ def recognizer_for(
     return recognizer
 
 
-def _parts(
-    spec: Spec,
-    chronicles: Sequence[Chronicle],
-    views: list[str],
-    recognizer: "Recognizer | None",
-    only: list[str],
-) -> Iterator[Part]:
-    if "hierarchy" in views:
-        from chronoc.api.checking import check
+def _hierarchy(spec: Spec) -> Part:
+    from chronoc.api.checking import check
 
-        chosen = narrowed(spec, chronicles)
-        yield hierarchy_graph(chosen.chronicles, check(chosen).hierarchy)
-    with stage("drawing", len(chronicles)) as advance:
-        for chronicle in chronicles:
+    return hierarchy_graph(spec.chronicles, check(spec).hierarchy)
+
+
+def _parts(
+    spec: Spec, views: list[str], recognizer: Recognizer | None, only: Recognizer | None
+) -> Iterator[Part]:
+    """`only` has the sequences that were chosen, if any were. Delays are always those of the whole log."""
+    if "hierarchy" in views:
+        yield _hierarchy(spec)
+    with stage("drawing", len(spec.chronicles)) as advance:
+        for name, chronicle in spec.chronicles.items():
             if "graph" in views:
-                yield from spec_graphs(spec, [chronicle.name])
+                yield from spec_graphs(spec, [name])
             if recognizer is not None:
-                yield from _from_log(chronicle, views, recognizer, only)
+                yield from _from_log(
+                    views, Evidence.of(chronicle, recognizer), only and Evidence.of(chronicle, only)
+                )
             advance(1)
 
 
-def _from_log(
-    chronicle: Chronicle, views: list[str], recognizer: "Recognizer", only: list[str]
-) -> Iterator[Part]:
-    from chronoc.views.pictures.evidence import Evidence
-
-    codes = recognizer.log.sequences.code_of if only else {}
-    for name in only:
-        require_choice("--only", name, [name] if name in codes else codes)
-    evidence, sequences = Evidence.of(chronicle, recognizer), [codes[name] for name in only]
+def _from_log(views: list[str], whole: Evidence, chosen: Evidence | None) -> Iterator[Part]:
+    evidence, sequences = (chosen, range(len(chosen.matches.log.sequences))) if chosen else (whole, range(0))
     drawers: dict[str, Callable[[], Sequence[Part]]] = {
-        "delays": evidence.histograms,
+        "delays": whole.histograms,
         "timeline": lambda: evidence.timelines(sequences),
-        "match": lambda: evidence.examples(sequences, most=1),
+        "match": lambda: evidence.examples(most=1),
         "miss": lambda: evidence.misses(sequences),
     }
     for view in (view for view in views if view in drawers):
         if not (parts := drawers[view]()):
-            notes.info(f'"{chronicle.name}" has no {view} to draw in this log')
+            notes.info(f'"{whole.matches.chronicle.name}" has no {view} to draw in this log')
         yield from parts

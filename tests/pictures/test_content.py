@@ -95,6 +95,12 @@ def test_histograms_against_every_pair():
         assert sum(histogram.matched) == chronoc.recognize(pair, log_of(rows))["c"].count
 
 
+def test_within_closes_an_open_bound():
+    episode = Episode.serial("A", "B").to_chronicle(5)
+    [histogram] = chronoc.show(episode, history("A0 B4 B5"), view="delays").parts
+    assert (histogram.interval, histogram.bounds, histogram.inside) == ("(0, 5)", (0.5, 4.5), 1)
+
+
 def test_independent_types_are_at_chance_and_a_sample_says_so(monkeypatch):
     random = np.random.default_rng(0)
     log = chronoc.read_log(

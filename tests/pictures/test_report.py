@@ -54,6 +54,7 @@ def test_a_chronicle_that_cannot_occur_in_an_empty_log():
         "chronicles": {"never": {"events": 2, "count": 0, "sequences": 0, "median_duration": None}},
     }
     assert "It can never occur" in report.html
+    assert "The log has no event of type" in report.html
 
 
 def test_mine_writes_a_report_with_its_scores(cli, network, tmp_path):

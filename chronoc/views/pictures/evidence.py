@@ -1,7 +1,7 @@
 """The pictures that a log gives of one chronicle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -30,13 +30,14 @@ class Evidence:
         return Tally.of(self.matches.sequences)
 
     def histograms(self, most: int | None = None) -> list[Histogram]:
-        """One for each constraint. With none, one for each event and the next, inside `within`."""
+        """One for each constraint, as `within` narrows it. With none, one for each event and the next."""
         chronicle = self.matches.chronicle
         within = chronicle.within & -chronicle.within if chronicle.within else Interval()
         constraints = chronicle.constraints or [
             Constraint(*two, within) for two in pairwise(chronicle.positions)
         ]
-        return [histogram_of(one, self.matches, self.recognizer.domains) for one in constraints[:most]]
+        narrowed = (replace(one, interval=one.interval & within) for one in constraints[:most])
+        return [histogram_of(one, self.matches, self.recognizer.domains) for one in narrowed]
 
     def timelines(self, sequences: Sequence[int] = ()) -> list[Timeline]:
         """Of these sequences, or of the one that matches most. One with no match shows its nearest miss."""
@@ -50,9 +51,9 @@ class Evidence:
         ]
         return own + (self.misses(missed) if missed else [])
 
-    def examples(self, sequences: Sequence[int] = (), most: int = 3) -> list[Timeline]:
+    def examples(self, most: int) -> list[Timeline]:
         """Matches spread evenly over the ranking by duration, so that one alone is the median."""
-        matches = self.matches.at(np.isin(self.matches.sequences, sequences)) if sequences else self.matches
+        matches = self.matches
         ranked = np.argsort(matches.ends - matches.dates.min(axis=0), kind="stable")
         chosen = np.unique((2 * np.arange(most) + 1) * len(ranked) // (2 * most))[: len(ranked)]
         return [
@@ -64,6 +65,8 @@ class Evidence:
         from chronoc.solving.explaining.explanation import EFFORT, Explanation
         from chronoc.solving.solver import Budget
 
+        if not len(self.recognizer.log):
+            return []
         explanation = Explanation.of(self.recognizer, self.matches.chronicle, Budget(EFFORT))
         chosen = sequences or nearest_first(explanation)[:most]
         return [miss_timeline(explanation, self.recognizer.domains, sequence) for sequence in chosen]

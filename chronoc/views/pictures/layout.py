@@ -168,7 +168,8 @@ def _labelled(chain: Sequence[_Link]) -> _Slot:
 def _in_columns(slots: Sequence[_Slot]) -> list[list[_Slot]]:
     """The slots in the order in which a walk from each source meets them, which crosses no tree's arrows."""
     columns: list[list[_Slot]] = [[] for _ in range(max(slot.column for slot in slots) + 1)]
-    seen, waiting = set(), [slot for slot in reversed(slots) if not slot.ins]
+    sources = sorted((slot for slot in slots if not slot.ins), key=lambda slot: not slot.outs)
+    seen, waiting = set(), sources[::-1]
     while waiting:
         if (slot := waiting.pop()) not in seen:
             seen.add(slot)

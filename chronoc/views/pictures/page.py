@@ -199,6 +199,6 @@ def _warn_of_missing_fonts(figure: Figure) -> None:
     characters = dict.fromkeys("".join(text.get_text() for text in figure.findobj(Text)))
     if missing := "".join(character for character in characters if family_of(character) is None):
         notes.warning(
-            f'no font that Matplotlib knows has "{missing[:12]}", so the PNG shows boxes.'
+            f'no installed font has "{missing[:12]}", so the PNG shows boxes.'
             " Write an SVG, or install a font such as Noto."
         )

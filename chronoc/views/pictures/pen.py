@@ -1,14 +1,18 @@
 """Measuring and writing text with Matplotlib, so that it stays text and its size is known beforehand."""
 
+import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
+from logging import getLogger
 from typing import Any, Literal, NamedTuple
 from unicodedata import category
 
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager
 from matplotlib.ft2font import FT2Font, LoadFlags
 from matplotlib.transforms import ScaledTranslation, Transform
 
@@ -84,13 +88,35 @@ def _advance(character: str, bold: bool) -> float:
     return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 2**16 / _EM
 
 
+_fallbacks: list[FT2Font] = []
+
+
 @cache
 def family_of(character: str) -> str | None:
     """An installed font that has this character."""
-    if _font(False).get_char_index(ord(character)):
-        return FONT
-    fonts = sorted((font.name, font.fname) for font in fontManager.ttflist if "Last Resort" not in font.name)
-    return next((name for name, file in fonts if get_font(file).get_char_index(ord(character))), None)
+    fonts = chain([_font(False)], _fallbacks, _installed())
+    font = next((font for font in fonts if font.get_char_index(ord(character))), None)
+    if font and font.family_name != FONT and font not in _fallbacks:
+        fontManager.addfont(os.fsdecode(font.fname))
+        _fallbacks.append(font)
+        # Matplotlib would complain at each use of a font that has no bold face.
+        getLogger("matplotlib.font_manager").addFilter(
+            lambda record: font.family_name not in record.getMessage()
+        )
+    return font and font.family_name
+
+
+@cache
+def _font_files() -> list[str]:
+    """The system's own list, since Matplotlib's misses fonts that were installed after its first run."""
+    return sorted(findSystemFonts())
+
+
+def _installed() -> Iterator[FT2Font]:
+    for file in _font_files():
+        with suppress(OSError, RuntimeError):  # FreeType cannot read it
+            if (font := FT2Font(file)).scalable and "resort" not in font.family_name.lower():
+                yield font
 
 
 def _text_options(text: str, style: Style, scale: float) -> dict[str, Any]:

@@ -294,6 +294,5 @@ class _Occurrence:
 
 
 def _ends(interval: Interval) -> tuple[float, float]:
-    return -inf if interval.min is None else float(interval.min), inf if interval.max is None else float(
-        interval.max
-    )
+    low = -inf if interval.min is None else float(interval.min)
+    return low, inf if interval.max is None else float(interval.max)

@@ -1,14 +1,16 @@
 """What the report says of each chronicle."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from chronoc.errors import OptionError
 from chronoc.mining.findings import Figure
 from chronoc.model import Chronicle
-from chronoc.model.delays import spell_delay
+from chronoc.model.delays import parse_delay, spell_delay
 from chronoc.solving.checking.verdicts import Consistency
 from chronoc.views.pictures.describing import chronicle_graph
 from chronoc.views.pictures.evidence import Evidence
@@ -52,12 +54,20 @@ class Section:
     ) -> "Section":
         """`mined` are the figures that `mine` gave the chronicle."""
         chronicle, figures = evidence.matches.chronicle, _figures(evidence)
-        figures |= {key: Cell.of(value) for key, value in mined.items() if key not in figures}
+        figures |= {key: _mined(value) for key, value in mined.items() if key not in figures}
         if not drawn:
             return cls(chronicle, figures, None)
         graph = chronicle_graph(chronicle, consistency)
         pictures = Pictures(graph, evidence.histograms(MOST_HISTOGRAMS), evidence.examples(most=EXAMPLES))
         return cls(chronicle, figures, pictures)
+
+
+def _mined(value: Figure) -> Cell:
+    """A duration, such as a warning time, is sorted by its length."""
+    with suppress(OptionError):
+        if isinstance(value, str) and (delay := parse_delay(value)).timed:
+            return Cell(value, spell_delay(*delay), float(delay.value))
+    return Cell.of(value)
 
 
 def _figures(evidence: Evidence) -> dict[str, Cell]:

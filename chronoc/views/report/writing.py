@@ -25,9 +25,15 @@ _HEADINGS = {"count": "matches", "expected": "by chance"}
 
 
 def report_html(
-    title: str, spec: Spec, log: EventLog, sections: Sequence[Section], hierarchy: Hierarchy, checked: str
+    title: str,
+    spec: Spec,
+    log: EventLog,
+    sections: Sequence[Section],
+    hierarchy: Hierarchy,
+    checked: str,
+    ok: bool,
 ) -> str:
-    """`checked` is what `check` prints."""
+    """`checked` is what `check` prints, and `ok` its verdict."""
     templates = Environment(
         loader=PackageLoader("chronoc.views.report", "."),
         autoescape=True,
@@ -39,7 +45,7 @@ def report_html(
     with stage("drawing", len(sections)) as advance:
         entries = []
         for section in sections:
-            entries.append(_entry(section, spec))
+            entries.append(_entry(section, spec, log))
             advance(1)
     keys = dict.fromkeys(key for section in sections for key in section.figures)
     related = hierarchy.links or hierarchy.equivalent
@@ -47,15 +53,11 @@ def report_html(
         title=title,
         facts=_facts(log),
         columns={key: _HEADINGS.get(key, key.replace("_", " ")) for key in keys},
-        textual={
-            key
-            for key in keys
-            for one in sections
-            if key in one.figures and type(one.figures[key].rank) is str
-        },
+        textual={key for one in sections for key, cell in one.figures.items() if isinstance(cell.rank, str)},
         entries=entries,
         drawn=sum(section.pictures is not None for section in sections),
         checked=checked,
+        ok=ok,
         hierarchy=related and _graph(hierarchy_graph(spec.chronicles, hierarchy)),
     )
 
@@ -69,12 +71,13 @@ def _facts(log: EventLog) -> str:
     return f"{sizes}, from {first} to {last}"
 
 
-def _entry(section: Section, spec: Spec) -> Mapping[str, Any]:
+def _entry(section: Section, spec: Spec, log: EventLog) -> Mapping[str, Any]:
     chronicle, pictures = section.chronicle, section.pictures
-    alone = Spec({chronicle.name: chronicle}, spec.log, spec.resolution)
+    alone = Spec({chronicle.name: chronicle}, log.options, spec.resolution)
     return {
         "name": chronicle.name,
         "description": chronicle.description,
+        "lacked": [name for name in chronicle.types if name not in log.types.code_of],
         "figures": section.figures,
         "yaml": dump(alone),
         "graph": pictures and _graph(replace(pictures.graph, title="", subtitle="")),
