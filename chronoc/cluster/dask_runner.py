@@ -107,8 +107,12 @@ def _room_of(client: Any, memory: int | None) -> Room:
     return Room(memory or least, max(worker["nthreads"] for worker in workers), len(workers))
 
 
+def own_version() -> str:
+    return metadata.version("chronoc")
+
+
 def _check_versions(client: Any) -> None:
-    own = metadata.version("chronoc")
+    own = own_version()
     for worker, version in client.run(metadata.version, "chronoc", on_error="return").items():
         if version != own and not isinstance(version, OSError):  # One that has just left does no harm.
             has = f"chronoc {version}" if isinstance(version, str) else "no chronoc"
