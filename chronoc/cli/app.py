@@ -1,7 +1,6 @@
 """The list of commands. Each is the function of its name in the module of its name."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -53,8 +52,6 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
-        if find_spec(f"chronoc.cli.{name}") is None:
-            continue
         module = import_module(f"chronoc.cli.{name}")
         example = module.EXAMPLE.replace("\n", "\n  ")
         app.command(name, epilog=f"\b\nExample:\n  {example}")(getattr(module, name))

@@ -12,6 +12,7 @@ from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
+from chronoc.logs.ordering import order_by
 from chronoc.model import Interval, LogOptions
 
 
@@ -103,7 +104,9 @@ class EventLog:
         if own in self.aliases:
             of, by_code = self.aliases[own]
             if of == "dates":
-                return self.clock.dates(self.dates if positions is None else self.dates[positions]).alias(name)
+                return self.clock.dates(self.dates if positions is None else self.dates[positions]).alias(
+                    name
+                )
             labels = self.sequences if by_code is None else Labels(self.types.codes, by_code)
             return labels.text(positions).alias(name)
         if own is not None and self.files is not None:
@@ -127,7 +130,7 @@ class EventLog:
         )
 
     def timeline(self) -> Timeline:
-        order = np.lexsort((self.dates, self.sequences.codes)).astype(np.int32)
+        order = np.arange(len(self), dtype=np.int32)[order_by(self.sequences.codes, self.dates)]
         sizes = np.bincount(self.sequences.codes, minlength=len(self.sequences))
         return Timeline(self.dates[order], self.types.codes[order], order, np.append(0, np.cumsum(sizes)))
 

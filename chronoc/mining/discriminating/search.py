@@ -29,6 +29,8 @@ ALIKE = 0.9
 """Two patterns that share a type and this share of their cases are one."""
 SEARCH_RIDGE = 3.0
 """Strong, so that each class keeps looking for other signs than its first."""
+CERTAIN = 12.0
+"""A margin that luck has no part in, however wide the search."""
 TRUST_POWER = 0.75
 ABSENCE_TRUST = 0.6
 """An absence may be undecided in another log, so a presence that says the same takes most of the weight."""
@@ -58,6 +60,14 @@ def search(cases: Cases, classes: int, steering: Steering) -> list[Candidate]:
 class _Kept(list[Candidate]):
     def __init__(self, least_cases: int) -> None:
         self._least_cases = max(least_cases, 1)
+        self._real: set[str] = set()
+
+    def relief(self, kind: str, margins: Floats) -> tuple[float, float]:
+        """The `allowance`, though none for a kind of pattern that has never stood out from chance."""
+        relief, surety = allowance(margins)
+        if surety >= (SURE if self else PLAUSIBLE):
+            self._real.add(kind)
+        return relief if kind in self._real else 0.0, surety
 
     def is_frequent(self, candidate: Candidate) -> bool:
         return bool(candidate.matched.sum() >= self._least_cases)
@@ -75,9 +85,9 @@ def _round(proposer: Proposer, contrast: Contrast, kept: _Kept) -> tuple[list[Ca
     counts = [proposer.counts(contrast, label) for label in range(classes)]
     # With two classes, a count speaks for one exactly as it speaks against the other.
     distinct = counts[: classes if classes > 2 else 1]
-    count_relief, count_surety = allowance(np.array([c.margin for own in distinct for c in own]))
+    count_relief, count_surety = kept.relief("counts", np.array([c.margin for own in distinct for c in own]))
     steps = proposer.scan(contrast)
-    step_relief, step_surety = allowance(steps.score)
+    step_relief, step_surety = kept.relief("steps", steps.score)
     tried = []
     for label in range(classes):
         seeds = islice(_varied(proposer.seeds(steps, label), step_relief), TRIES_A_ROUND)
@@ -108,6 +118,7 @@ def _doubtful(tried: Sequence[Candidate], kept: _Kept, surety: float, cases: Cas
 def trust_in(candidates: Sequence[Candidate]) -> Floats:
     """How much weight each may take: less where most of its evidence is the luck of a wide search."""
     shares = np.array([(c.margin + SLACK) / (c.evidence + SLACK) for c in candidates])
+    shares = np.maximum(shares, [c.margin / CERTAIN for c in candidates])
     absences = np.array([c.pattern.has_absence for c in candidates])
     return np.clip(shares, 0, 1) ** TRUST_POWER * np.where(absences, ABSENCE_TRUST, 1)
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from math import ceil, floor
 
 import numpy as np
-import polars as pl
 
 from chronoc.jit import Flags, Int32s
 from chronoc.logs.eventlog import EventLog
@@ -156,9 +155,7 @@ class Tracker:
         if not len(found):
             return found
         if self.select == "disjoint":
-            memory.spent[found.positions if isinstance(positions, slice) else positions[found.positions]] = (
-                True
-            )
+            memory.spent[np.arange(len(memory.spent))[positions][found.positions]] = True
         elif self.select == "first":
             names = found.log.sequences.names.gather(found.sequences).to_list()
             found = found.at(np.array([name not in memory.finished for name in names]))
@@ -191,7 +188,7 @@ class Tracker:
         held = self.memory.held
         if self.chronicle.counts and len(held):
             log = replace(held, observed=scaled(observed, 1 / held.clock.tick))
-            names: pl.Series = log.sequences.names.gather(Recognizer(log).undecided(self.chronicle))
+            names = log.sequences.names.gather(Recognizer(log).undecided(self.chronicle))
             self.memory.undecided.update(names)
 
     def _first_unsettled_tick(self) -> int:
