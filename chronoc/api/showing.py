@@ -136,9 +136,8 @@ def _parts(
             if "graph" in views:
                 yield from spec_graphs(spec, [name])
             if recognizer is not None:
-                yield from _from_log(
-                    views, Evidence.of(chronicle, recognizer), only and Evidence.of(chronicle, only)
-                )
+                chosen = Evidence.of(chronicle, only) if only else None
+                yield from _from_log(views, Evidence.of(chronicle, recognizer), chosen)
             advance(1)
 
 

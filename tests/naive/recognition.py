@@ -1,6 +1,7 @@
 """Recognition by trying every assignment of rows to events.
 
-A row is a dict with `time`, `event`, an optional `sequence`, and attributes. A match is a tuple of row numbers.
+A row is a dict with `time`, `event`, an optional `sequence`, and attributes.
+A match is a tuple of row numbers.
 """
 
 import operator
