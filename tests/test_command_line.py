@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,3 +42,16 @@ def test_the_example_is_written_out_but_overwrites_nothing(cli, tmp_path):
     spec.write_text("mine")
     assert cli("example", tmp_path).status == 2
     assert spec.read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["recognize", "diagnose", "watch", "report"])
+def test_the_output_never_replaces_the_log(cli, tmp_path, command):
+    log = Path(shutil.copy(ROOT / "examples/network.csv", tmp_path))
+    run = cli(command, ROOT / "specs/network.yaml", log, "-o", tmp_path / "." / log.name)
+    assert (run.status, "would overwrite the log" in run.err) == (2, True)
+    assert log.read_bytes() == (ROOT / "examples/network.csv").read_bytes()
+
+
+def test_a_missing_output_folder_is_refused_before_the_log_is_read(cli, tmp_path):
+    run = cli("mine", tmp_path / "absent.csv", "-o", tmp_path / "nowhere/mined.yaml")
+    assert (run.status, "there is no folder" in run.err) == (2, True)

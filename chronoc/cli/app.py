@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from chronoc.cli.output import sparing_logs
+
 COMMANDS = [
     "inspect",
     "mine",
@@ -53,6 +55,7 @@ def build_app() -> typer.Typer:
     )
     for name in COMMANDS:
         module = import_module(f"chronoc.cli.{name}")
-        example = module.EXAMPLE.replace("\n", "\n  ")
-        app.command(name, epilog=f"\b\nExample:\n  {example}")(getattr(module, name))
+        command, example = getattr(module, name), module.EXAMPLE.replace("\n", "\n  ")
+        summary = command.__doc__.partition("\n")[0]
+        app.command(name, short_help=summary, epilog=f"\b\nExample:\n  {example}")(sparing_logs(command))
     return app

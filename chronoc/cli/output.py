@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -36,6 +37,24 @@ _BY_ENDING = {
     ".yaml": "yaml",
     ".yml": "yaml",
 }
+
+
+def sparing_logs(command: Callable[..., None]) -> Callable[..., None]:
+    """Have a command refuse, before any work, an `-o` that is one of its logs or has no folder to be in."""
+
+    @wraps(command)
+    def checked(**given: Any) -> None:
+        if output := given.get("output"):
+            if not output.parent.is_dir():
+                raise OptionError(
+                    f"cannot write {output}: there is no folder {output.parent}. Make it first."
+                )
+            logs = [Path(log) for log in given.get("logs") or [given.get("log")] if log]
+            if output.is_file() and any(log.is_file() and output.samefile(log) for log in logs):
+                raise OptionError(f"-o {output} would overwrite the log itself. Name another file.")
+        command(**given)
+
+    return checked
 
 
 def format_of(format: str | None, output: Path | None) -> str:
