@@ -66,7 +66,6 @@ def tighten(
     chronicle: Names = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
-    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Tightening:
     """Give each chronicle the narrowest bounds that keep a match in every sequence that has one.
@@ -92,7 +91,7 @@ def tighten(
     if per is not None:
         require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
     needed, types = {n for c in chronicles for n in c.attributes}, {n for c in chronicles for n in c.types}
-    with opened(log, loaded, log_options, Means(memory, scheduler, client), needed, types) as whole:
+    with opened(log, loaded, log_options, Means(memory, scheduler), needed, types) as whole:
         events = outline_of(whole)
         units = [(one, _unit(one, per, events)) for one in chronicles]
         if isinstance(whole, EventLog):
