@@ -1,5 +1,6 @@
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -68,4 +69,4 @@ def test_mine_writes_a_report_with_its_scores(cli, network, tmp_path):
 def test_a_report_never_takes_the_place_of_a_log(cli, network, tmp_path, option):
     (command, flag), log = option.split(), shutil.copy(network[1], tmp_path)
     run = cli(command, *network[: command == "report"], log, flag, log)
-    assert (run.status, "End the name in .html" in run.err) == (2, True)
+    assert (run.status, Path(log).read_bytes()) == (2, Path(network[1]).read_bytes())
