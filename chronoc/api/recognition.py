@@ -29,7 +29,6 @@ def recognize(
     attributes: Names = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
-    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Recognized:
     """Find the matches of a spec's chronicles in a log.
@@ -59,7 +58,7 @@ def recognize(
         require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
     needed = {*shown, *(name for c in chronicles for name in c.attributes)}
     types = {name for c in chronicles for name in c.types}
-    with opened(log, loaded, log_options, Means(memory, scheduler, client), needed, types) as whole:
+    with opened(log, loaded, log_options, Means(memory, scheduler), needed, types) as whole:
         events = chosen_sequences(outline_of(whole), only)
         for name in shown:
             if not events.has_attribute(name):

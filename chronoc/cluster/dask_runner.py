@@ -2,14 +2,14 @@
 
 import pickle
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from typing import Any
 
-from chronoc.cluster.room import Room, machine_memory
-from chronoc.cluster.runners import Answer, Done, Kept, Runner, Task, packed
-from chronoc.errors import ClusterError, OptionError
+from chronoc.cluster.room import Room, machine_memory, size_text
+from chronoc.cluster.runners import Answer, Done, Runner, Task
+from chronoc.errors import ClusterError, LimitError, OptionError
 from chronoc.jit import on_threads
 from chronoc.progress import notes
 
@@ -25,26 +25,37 @@ class DaskRunner:
     def __init__(self, client: Any, room: Room) -> None:
         self.room, self._client = room, client
 
-    def run(self, tasks: Sequence[Task[Answer]]) -> Iterator[Done[Answer]]:
-        submit, level = self._client.submit, notes.getEffectiveLevel()
-        wholes = deque(submit(_work, packed(work), level, *inputs, pure=False) for work, inputs in tasks)
+    def run(self, tasks: Iterable[Task[Answer]]) -> Iterator[Done[Answer]]:
+        submit, terms = self._client.submit, (notes.getEffectiveLevel(), self.room.most)
+        wholes = deque(submit(_work, _packed(work), *terms, *inputs, pure=False) for work, inputs in tasks)
         # With a higher priority, a result is taken apart before the next task makes another.
         answers = deque(submit(_answer, whole, priority=1) for whole in wholes)
         while wholes:
             whole, (answer, keys) = wholes.popleft(), answers.popleft().result()
-            yield Done(pickle.loads(answer), {key: submit(_kept, whole, key, priority=1) for key in keys})
-
-    def drop(self, kept: Sequence[Kept]) -> None:
-        for future in kept:
-            future.release()
+            yield Done(pickle.loads(answer), [(key, submit(_kept, whole, key, priority=1)) for key in keys])
 
 
-def _work(work: bytes, level: int, *inputs: bytes) -> Packed:
+def _packed(value: object) -> bytes:
+    return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+
+
+def _work(work: bytes, level: int, most: int, *inputs: bytes) -> Packed:
     if notes.getEffectiveLevel() > level:
         notes.setLevel(level)
+
+    def run(task: Any) -> Packed:
+        (answer, values), kept, size = task(*map(pickle.loads, inputs)), {}, 0
+        for key, value in values:
+            kept[key] = _packed(value)
+            if (size := size + len(kept[key])) > most:
+                raise LimitError(
+                    f"one file unpacks to over {size_text(most)}, which a worker would have to hold."
+                    " Unpack or split it, or raise --memory."
+                )
+        return _packed(answer), kept
+
     # On one of chronoc's threads, kernels use no others: a task takes the one thread that Dask gave it.
-    [(answer, kept)] = on_threads(lambda call: call(*map(pickle.loads, inputs)), [pickle.loads(work)])
-    return packed(answer), {key: packed(value) for key, value in kept.items()}
+    return on_threads(run, [pickle.loads(work)])[0]
 
 
 def _answer(whole: Packed) -> tuple[bytes, list[int]]:

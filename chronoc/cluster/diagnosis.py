@@ -33,7 +33,7 @@ def grounds_in_partitions(
         chronicles,
         closed=closed,
         listed="every" if timeline else "first of each sequence",
-        hidden_from=classes and classes.hidden_from,
+        hidden_from=None if classes is None else classes.hidden_from,
     )
     recognitions = Recognitions(spread, question)
     recognitions.warn_of_mismatches()
@@ -43,7 +43,7 @@ def grounds_in_partitions(
         [Evidence(one.first_of_each_sequence(), outcomes[one.chronicle.name].counts) for one in found],
         found if timeline else None,
         [np.flatnonzero(names.is_in(outcomes[c.name].undecided.implode())) for c in chronicles],
-        classes and classes.text(),
+        None if classes is None else classes.text(),
     )
 
 

@@ -57,7 +57,7 @@ class SpreadEvents:
         self._log, self.rows, width = log, int(log.sizes.sum()), query.width(log.outline)
         with stage("ordering the log"):
             done = list(log.runner.run([log.task(n, partial(_spell, width)) for n in range(len(log.bounds))]))
-        self._spelled = [list(one.kept.values()) for one in done]
+        self._spelled = [[kept for _, kept in one.kept] for one in done]
         self._steps = [one.answer[1] for one in done]
         none = np.zeros(0, np.int64)
         firsts, lasts, slots = map(
@@ -96,7 +96,7 @@ def _spell(width: Fraction, part: Part) -> Done[tuple[_Extent, Fraction]]:
     ticks, heads = spelled[0][0]
     ends = heads[1:] - sum(len(dates.ticks) for dates, _ in spelled[1:])
     extent = _Extent(ticks[heads[:-1]], ticks[ends - 1], ends - heads[:-1])
-    return Done((extent, default_step(ticks, width, log.clock)), dict(enumerate(spelled)))
+    return Done((extent, default_step(ticks, width, log.clock)), enumerate(spelled))
 
 
 def _counter(

@@ -31,7 +31,7 @@ from chronoc.solving.solver import Budget
 
 MOST_ROWS = 2_000_000
 LEAST_SEQUENCES = 50
-"""A sample draws on so many sequences, if there are that many, even if it then takes only their beginnings."""
+"""A sample draws on so many sequences, if the log has them, even if it takes only their beginnings."""
 _SEARCH_ROOM = 4
 """How many times the memory of recognition the search takes."""
 _ALL_DATES = 2**63 - 1

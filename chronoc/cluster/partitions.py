@@ -13,6 +13,8 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.ordering import run_starts, stable_order
 
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
+_RUN_UP = 32
+"""A run-up lasts at most so many horizons, and adds at most one part in so many to a partition."""
 
 
 class Margins(NamedTuple):
@@ -27,7 +29,7 @@ Cutting = Margins | str
 
 
 class Bounds(NamedTuple):
-    """The sequences from `first` up to `end`. If it is one that is cut, its dates from `since` up to `until`."""
+    """The sequences from `first` up to `end`; or of one that is cut, the dates from `since` up to `until`."""
 
     first: int
     end: int
@@ -87,7 +89,7 @@ def partitioning(
     `sample` has the `code`, `date` and `weight` of some rows. `check` is told of a sequence whose
     partition cannot be smaller than so many rows, and why.
     """
-    totals, bounds, first = np.cumsum(sizes), [], 0
+    totals, bounds, periods, first = np.cumsum(sizes), [], [], 0
     while first < len(sizes):
         end = max(int(totals.searchsorted(totals[first] - sizes[first] + rows, "right")), first + 1)
         cuts: list[int] = []
@@ -96,13 +98,21 @@ def partitioning(
         elif sizes[first] > rows and not isinstance(cutting, str):
             cuts, share = _cuts(sample.filter(code=first).sort("date"), -(-sizes[first] // rows), cutting)
             check(first, share * sizes[first], "Too many of them are within one horizon or window.")
+            periods += [until - since for since, until in pairwise(cuts)]
+            cuts = cuts[1:]
         bounds += [Bounds(first, end, *period) for period in pairwise([None, *cuts, None])]
         first = end
-    return Partitioning(bounds, Margins(0, 0) if isinstance(cutting, str) else cutting)
+    return Partitioning(bounds, Margins(0, 0) if isinstance(cutting, str) else _with_run_up(cutting, periods))
+
+
+def _with_run_up(margins: Margins, periods: Sequence[int]) -> Margins:
+    """Where it costs little, a partition sees further back, and so can foresee which rows are used up."""
+    affordable = min(periods, default=0) // _RUN_UP
+    return margins._replace(before=max(margins.before, min(_RUN_UP * margins.before, affordable)))
 
 
 def _cuts(sample: pl.DataFrame, parts: int, margins: Margins) -> tuple[list[int], float]:
-    """Dates that cut a sequence evenly, and the largest share of it that a part then holds."""
+    """The first date and those that cut a sequence evenly, and the largest share that a part holds."""
     if sample.is_empty():
         return [], 1
     dates, shares = (
@@ -115,4 +125,4 @@ def _cuts(sample: pl.DataFrame, parts: int, margins: Margins) -> tuple[list[int]
             cuts.append(date)
     begins = dates.searchsorted([max(cut - margins.before, _EARLIEST) for cut in cuts])
     ends = dates.searchsorted([*(min(cut + margins.after, _LATEST) for cut in cuts[1:]), _LATEST])
-    return cuts[1:], float((shares[ends] - shares[begins]).max())
+    return cuts, float((shares[ends] - shares[begins]).max())

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from chronoc.cluster.files import Stretch
 from chronoc.cluster.hearing import Note, held_back
-from chronoc.cluster.runners import Done, Task
+from chronoc.cluster.repeated_hours import PieceDates
+from chronoc.cluster.runners import Done, Kept, Task
+from chronoc.cluster.stretches import Stretch
 from chronoc.errors import ChronocError, LogError, OptionError
 from chronoc.jit import Int32s
 from chronoc.logs.assembly import Assembler, FileNames
 from chronoc.logs.clock import Clock
-from chronoc.logs.dates import DateReader
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
+from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.model import LogOptions
@@ -27,11 +28,24 @@ SAMPLE = 512
 _PERIOD = ("since", "until")
 
 
+class Job(NamedTuple):
+    """What one task reads: `stretches`, or those that are `kept`, with the `names` of their files.
+
+    `hours` are the instants of its local times that came twice, once the whole log has settled them.
+    """
+
+    stretches: list[Stretch]
+    names: FileNames
+    kept: Sequence[Kept] = ()
+    hours: pl.Series | None = None
+
+
 class Summary(NamedTuple):
     """What the whole needs to know of a piece.
 
-    `outline` has its types, clock and attributes, and is observed from its first date to its last if `dated`.
-    `sequences` are their `name`s with the `rows` kept of each. A row of `sample` stands for `weight` of those.
+    `outline` has its types, clock and attributes, and if `dated` is observed from its first date to its last.
+    `sequences` has each `name`, with the `rows` kept. A row of `sample` stands for `weight` of those.
+    `order` is that of days and months, and `repeated` lists the local times that came twice.
     """
 
     outline: EventLog
@@ -39,13 +53,15 @@ class Summary(NamedTuple):
     rows_read: int
     sequences: pl.DataFrame
     sample: pl.DataFrame
-    dates: DateReader
+    order: str | None
+    lacks_years: bool
+    repeated: pl.DataFrame | None
     notes: list[Note]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read any piece: the rows of these `types`, or of all, with the attributes that `settings` name."""
+    """How to read any piece: the rows of these `types`, or of all, with the attributes in `settings`."""
 
     settings: Settings
     types: Collection[str] | None
@@ -67,19 +83,21 @@ class Reading:
     def period(self) -> Settings:
         return self.only(*_PERIOD)
 
-    def task(self, stretches: Sequence[Stretch], names: FileNames) -> Task[Summary | ChronocError]:
-        return Task(partial(self._read, stretches, names))
+    def task(self, job: Job) -> Task[Summary | ChronocError]:
+        return Task(partial(self._read, job._replace(kept=())), job.kept)
 
     def _with(self, given: dict[str, Any]) -> Settings:
         return replace(self.settings, given=cast(LogOptions, given))
 
-    def _read(self, stretches: Sequence[Stretch], names: FileNames) -> Done[Summary | ChronocError]:
+    def _read(self, job: Job, *kept: Stretch) -> Done[Summary | ChronocError]:
         later = (*_PERIOD, "debounce")
         assembler = Assembler(self._with({k: v for k, v in self.settings.given.items() if k not in later}))
-        assembler.dates.order, assembler.dates.clock = self.order, self.clock
+        assembler.dates = dates = PieceDates(assembler.settings, self.order, self.clock, settled=job.hours)
         try:
             with held_back() as said:
-                whole = assembler.log([stretch.table(self.settings) for stretch in stretches], names)
+                whole = assembler.log(
+                    [stretch.table(self.settings) for stretch in (*job.stretches, *kept)], job.names
+                )
         except LogError as error:  # Another piece may settle what this one finds ambiguous.
             return Done(error)
         with held_back():
@@ -91,18 +109,22 @@ class Reading:
             assembler.rows_read,
             pl.DataFrame({"name": log.sequences.names, "rows": rows}),
             _sample(log),
-            assembler.dates,
+            dates.order,
+            dates.last_month is not None,
+            dates.repeated(whole, assembler.rows_read),
             said,
         )
-        return Done(summary, {0: log} if len(log) else {})
+        return Done(summary, [(0, log)] if len(log) else [])
 
     def _needed(self, log: EventLog) -> EventLog:
-        """The rows of the types, with each attribute stored."""
+        """The rows of the types. Each attribute is stored, except the date, whose clock may yet change."""
         wanted = np.ones(len(log.types), np.bool_)
         if self.types is not None:
             wanted = log.types.names.is_in(list(self.types)).to_numpy()
         positions = np.flatnonzero(wanted.take(log.types.codes)).astype(np.int32)
         names = [name for name in sorted(self.settings.attributes or ()) if log.has_attribute(name)]
+        dated = {name: alias for name, alias in log.aliases.items() if alias.of == "dates"}
+        names = [name for name in names if find(name, log.attribute_names) not in dated]
         return EventLog(
             log.dates.take(positions),
             log.types.take(positions),
@@ -112,6 +134,7 @@ class Reading:
             pl.DataFrame([_stored(log.attribute(name, positions)) for name in names]),
             log.row_numbers(positions),
             log.options,
+            aliases=dated,
             columns=tuple(dict.fromkeys([*log.columns, *log.attribute_names])),
         )
 

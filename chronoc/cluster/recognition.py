@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 from math import ceil
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,8 +12,8 @@ from numpy.typing import NDArray
 
 from chronoc.cluster.joining import joined, landed, nameless, portable
 from chronoc.cluster.partitions import Cutting, Margins
-from chronoc.cluster.runners import Shelf
 from chronoc.cluster.scattered import Scattered
+from chronoc.cluster.shelf import Shelf, Shelved
 from chronoc.cluster.spread import Part, Spread, regroup
 from chronoc.errors import OptionError, SpecError
 from chronoc.jit import Flags, Int32s, Int64s
@@ -37,7 +36,7 @@ Spent = Mapping[str, Int64s]
 
 _A_FEW = 5
 _SHELVED_ROWS = 1_000
-"""Matches with more rows than this are worth a file, and a batch, of their own."""
+"""Matches with more rows than this are worth a place on disk, and a batch of their own."""
 
 
 def cutting_for(chronicles: Sequence[Chronicle], clock: Clock) -> Cutting:
@@ -86,11 +85,15 @@ class OwnRows(Recognizer):
 
 
 class _OwnMatches(OwnRows):
-    """Finds the matches that end in a partition's own time, after those of the one before it."""
+    """Finds the matches that end in a partition's own time, after those that have `spent` some rows.
 
-    def __init__(self, part: Part, closed: bool, spent: Spent, margin: int) -> None:
+    If those are not known, they are `assumed` to be the ones that a search of the margin would use.
+    """
+
+    def __init__(self, part: Part, closed: bool, spent: Spent | None, margin: int) -> None:
         super().__init__(part, closed)
-        self.spent, self._margin = dict(spent), margin
+        self.assumed, self._margin = dict(spent or {}), margin
+        self.spent: dict[str, Int64s] = {}
         self._ending = self.bounds.since, None if self.bounds.until is None else self.bounds.until - 1
 
     def find(
@@ -102,17 +105,25 @@ class _OwnMatches(OwnRows):
     ) -> Matches:
         if select != "disjoint" or not self.bounds.is_cut:
             return super().find(chronicle, select, ending=self._ending)
-        spent, early = np.zeros(len(self.log), np.bool_), np.flatnonzero(~self.owned).astype(np.int32)
-        spent[early] = np.isin(self._keys(early), self.spent.get(chronicle.name, ()))
+        (_, _, since, until), spent = self.bounds, np.zeros(len(self.log), np.bool_)
+        if since is not None and chronicle.name in self.assumed:
+            early = np.flatnonzero(self.log.dates < since).astype(np.int32)
+            spent[early] = np.isin(self._keys(early), self.assumed[chronicle.name])
+        elif since is not None:
+            spent[super().find(chronicle, select, ending=(None, since - 1)).positions] = True
+            self.assumed[chronicle.name] = self._keys_near(since, spent)
         matches = super().find(chronicle, select, spent, self._ending)
-        if self.bounds.until is not None:
+        if until is not None:
             spent[matches.positions] = True
-            late = spent & (self.log.dates >= self.bounds.until - self._margin)
-            self.spent[chronicle.name] = self._keys(np.flatnonzero(late).astype(np.int32))
+            self.spent[chronicle.name] = self._keys_near(until, spent)
         return matches
 
     def batches(self, chronicle: Chronicle, ending: Ending = (None, None)) -> Iterator[Matches]:
         return super().batches(chronicle, self._ending)
+
+    def _keys_near(self, cut: int, spent: Flags) -> Int64s:
+        positions = np.flatnonzero(spent).astype(np.int32)
+        return np.sort(self._keys(positions[self.log.dates[positions] >= cut - self._margin]))
 
     def _keys(self, positions: Int32s) -> Int64s:
         """With `--end`, a row makes two events, which differ in type."""
@@ -126,13 +137,14 @@ class _Found(NamedTuple):
     counts: NDArray[Any]
     undecided: Int32s
     share: Share | None
-    matches: Matches | Path | None
+    matches: Matches | Shelved | None
 
 
 class _Answer(NamedTuple):
     """`unlisted` is the partition itself, if its matches are better listed when they are asked for."""
 
     found: dict[str, _Found]
+    assumed: Spent
     spent: Spent
     telling: EventLog
     unlisted: Part | None
@@ -149,7 +161,7 @@ class Question:
     listed: Listed = "a few"
     hidden_from: Int64s | None = None
 
-    def answer(self, spent: Spent, part: Part) -> _Answer:
+    def answer(self, spent: Spent | None, part: Part) -> _Answer:
         if self.hidden_from is not None:
             shown = part.log.dates < self.hidden_from[part.bounds.first :][part.log.sequences.codes]
             part = part._replace(log=part.log.take(np.flatnonzero(shown).astype(np.int32)))
@@ -158,9 +170,11 @@ class Question:
         found = {name: self._found(outcome, recognizer) for name, outcome in outcomes.items()}
         telling = part.log.take(telling_rows(self.chronicles, recognizer.domains))
         unlisted = part if any(one.matches is None for one in found.values()) else None
-        return _Answer(found, recognizer.spent, nameless(telling, part.bounds.first), unlisted)
+        return _Answer(
+            found, recognizer.assumed, recognizer.spent, nameless(telling, part.bounds.first), unlisted
+        )
 
-    def recognizer(self, part: Part, spent: Spent) -> _OwnMatches:
+    def recognizer(self, part: Part, spent: Spent | None) -> _OwnMatches:
         cutting = cutting_for(self.chronicles, part.log.clock) if part.bounds.is_cut else ""
         return _OwnMatches(part, self.closed, spent, 0 if isinstance(cutting, str) else cutting.before)
 
@@ -205,7 +219,7 @@ class Recognitions:
     def __init__(self, log: Spread, question: Question) -> None:
         self._outline, self._bounds, self._question, self._shelf = log.outline, log.bounds, question, Shelf()
         self._found: dict[int, dict[str, _Found]] = {}
-        self._unlisted: dict[int, Path] = {}
+        self._unlisted: dict[int, Shelved] = {}
         self._telling: list[EventLog] = []
         with stage("recognising", len(log.bounds)) as advance:
             for number, answer in self._answers(log):
@@ -231,17 +245,13 @@ class Recognitions:
         return landed(self._outline, listed) if listed else self._none(chronicle)
 
     def _answers(self, log: Spread) -> Iterator[tuple[int, _Answer]]:
-        """Under `disjoint`, what follows a cut waits for the rows that were used before it."""
-        question, bounds = self._question, log.bounds
-        waits = {n for n, one in enumerate(bounds) if one.since is not None and question.select == "disjoint"}
-        ready: dict[int, Spent] = {number: {} for number in range(len(bounds)) if number not in waits}
-        while wave := ready:
-            ready = {}
-            answers = log.each([(number, partial(question.answer, spent)) for number, spent in wave.items()])
-            for number, answer in zip(wave, answers, strict=True):
-                if number + 1 in waits:
-                    ready[number + 1] = answer.spent
-                yield number, answer
+        """Partitions are answered side by side. One that assumed the wrong rows to be spent is done again."""
+        spent: Spent = {}
+        for number, answer in enumerate(log.map(partial(self._question.answer, None))):
+            if not all(np.array_equal(keys, spent[name]) for name, keys in answer.assumed.items()):
+                [answer] = log.each([(number, partial(self._question.answer, spent))])
+            spent = answer.spent
+            yield number, answer
 
     def _keep(self, number: int, answer: _Answer) -> None:
         self._found[number] = {name: self._shelved(found) for name, found in answer.found.items()}
@@ -254,9 +264,8 @@ class Recognitions:
         return found._replace(matches=self._shelf.put(found.matches)) if is_large else found
 
     def _get(self, found: _Found) -> Matches:
-        matches = self._shelf.get(found.matches) if isinstance(found.matches, Path) else found.matches
-        assert isinstance(matches, Matches)
-        return matches
+        assert found.matches is not None
+        return found.matches.get() if isinstance(found.matches, Shelved) else found.matches
 
     def _parts(self, chronicle: Chronicle) -> Iterator[tuple[int, _Found]]:
         for _, group in groupby(range(len(self._bounds)), lambda number: self._bounds[number].first):
@@ -313,6 +322,6 @@ class Recognitions:
         if found.matches is not None:
             yield self._get(found)
             return
-        part = self._shelf.get(self._unlisted[number])
-        for matches in self._question.recognizer(part, {}).batches(chronicle):
+        part = self._unlisted[number].get()
+        for matches in self._question.recognizer(part, None).batches(chronicle):
             yield portable(matches, part.bounds.first)

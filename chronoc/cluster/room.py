@@ -8,6 +8,7 @@ from math import ceil
 from pathlib import Path
 
 from chronoc.errors import OptionError
+from chronoc.jit import THREADS
 
 ROW_BYTES = 112
 """What a row takes at the peak of reading or recognising it, and what each of its attributes adds."""
@@ -59,23 +60,36 @@ def row_bytes(attributes: int) -> int:
 
 @dataclass(frozen=True)
 class Room:
-    """Each of so many `processes` has this `memory` in bytes, and runs a task on each of its `threads`."""
+    """Each of so many `processes` has this `memory` in bytes, and runs a task on each of its `threads`.
+
+    Work that cannot be cut may also take the `reserve`.
+    """
 
     memory: int
     threads: int
     processes: int = 1
+    reserve: int = 0
+
+    @classmethod
+    def here(cls, memory: int | None) -> "Room":
+        half = machine_memory() // 2
+        return cls(half, THREADS, reserve=half) if memory is None else cls(memory, THREADS)
 
     @property
     def most(self) -> int:
         """What work that cannot be cut may take."""
+        return self._free + self.reserve
+
+    @property
+    def _free(self) -> int:
         return max(self.memory, LEAST) - _LIBRARIES
 
     def holds(self, work: int) -> bool:
-        return work <= (self.memory // 3 if self.memory < LEAST else self.most)
+        return work <= (self.memory // 3 if self.memory < LEAST else self._free)
 
     def task(self, work: int) -> int:
         """The bytes that one task should take, of the `work` that they all do."""
-        size = min(self.most // self.threads, _LARGEST_TASK)
+        size = min(self._free // self.threads, _LARGEST_TASK)
         if self.memory < LEAST:  # To cut finer than this would spare nothing, and take long.
             size = min(size, max(self.memory // 3 // self.threads, work // _FEW_TASKS))
         if self.processes > 1:

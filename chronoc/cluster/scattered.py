@@ -1,6 +1,6 @@
 """A log that has been read piece by piece: what is known of the whole, and where its rows are kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
@@ -10,26 +10,27 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from chronoc.cluster.files import Stretch
+from chronoc.cluster.files import files_on
 from chronoc.cluster.hearing import say_once
-from chronoc.cluster.pieces import Reading, Summary
+from chronoc.cluster.pieces import Job, Reading, Summary
+from chronoc.cluster.repeated_hours import settled_hours
 from chronoc.cluster.room import size_text
 from chronoc.cluster.runners import Done, Kept, Runner, Task
+from chronoc.cluster.stretches import Stretch
 from chronoc.errors import ChronocError, LimitError
 from chronoc.logs.assembly import FileNames, period_of
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
+from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
+from chronoc.logs.sources import note_blanks
 from chronoc.model import LogOptions, parse_delay
 from chronoc.progress import notes, stage
 from chronoc.recognition.streaming.carrying import on_clock, shared_clock
 
 _SMALL = 8
 """Files that are so many times smaller than a task share one."""
-
-Job = tuple[list[Stretch], FileNames]
-"""The stretches that one task reads, and the names of their files."""
 
 
 class Piece(NamedTuple):
@@ -52,52 +53,61 @@ class Scattered:
     sample: pl.DataFrame
 
 
-def scatter(runner: Runner, files: Sequence[Stretch], reading: Reading) -> Scattered:
-    jobs = list(_jobs(runner, files))
+def scatter(runner: Runner, names: Sequence[str], reading: Reading) -> Scattered:
+    files = files_on(runner, names, reading.settings)
+    logs = [file for file in files if file.kind != "blank"]
+    note_blanks([file.name for file in files if file.kind == "blank"], others=bool(logs))
+    jobs = _jobs(runner, logs, reading.settings)
     results, sizes = _read(runner, jobs, reading)
     if (settled := _settled(reading, [done.answer for done in results])) is not None:
-        runner.drop([kept for done in results for kept in done.kept.values()])
-        results, sizes = _read(runner, jobs, settled)
+        results.clear()
+        results, sizes = _read(runner, jobs, reading := settled)
     summaries = _checked([done.answer for done in results])
     say_once(summary.notes for summary in summaries)
+    if hours := settled_hours([summary.repeated for summary in summaries], reading.settings):
+        results.clear()
+        results, sizes = _read(runner, [job._replace(hours=hours[n]) for n, job in enumerate(jobs)], reading)
+        summaries = _checked([done.answer for done in results])
     outline = _outline(summaries, sizes["name"], reading)
     firsts = np.cumsum([0, *(summary.rows_read for summary in summaries)]).tolist()
-    pieces = [Piece(done.kept[0], first) for done, first in zip(results, firsts, strict=False) if done.kept]
+    pieces = [Piece(kept, firsts[number]) for number, done in enumerate(results) for _, kept in done.kept]
     sample = pl.concat(_sample_on(summary, outline.clock) for summary in summaries)
     return Scattered(runner, reading, outline, pieces, sizes, sample)
 
 
-def _jobs(runner: Runner, files: Sequence[Stretch]) -> Iterator[Job]:
+def _jobs(runner: Runner, files: Sequence[Stretch], settings: Settings) -> list[Job]:
     size = runner.room.task(sum(file.work for file in files))
-    large = [file for file in files if file.work > size]
-    cuts = runner.run([Task(partial(_cut, file, size)) for file in large])
-    stretches = {file: done.answer for file, done in zip(large, cuts, strict=True)}
-    groups: list[list[tuple[Stretch, str, str]]] = []
+    cuts = runner.run(
+        Task(partial(_cut, file, size, runner.room.most, settings)) for file in files if file.work > size
+    )
+    jobs: list[Job] = []
     names, work = FileNames.of([file.name for file in files]), size
-    for file, *own_names in zip(files, names.files, names.stems, strict=True):
-        _check_fits(file, runner)
-        for stretch in stretches.get(file, [file]):
-            taken = stretch.work if stretch.work * _SMALL < size and file not in stretches else size
-            if work + taken > size // 2:
-                groups.append([])
-                work = 0
-            groups[-1].append((stretch, own_names[0], own_names[1]))
-            work += taken
-    for group in groups:
-        own, file_names, stems = map(list, zip(*group, strict=True))
-        yield own, FileNames(file_names, stems, len(files))
+    for file, name, stem in zip(files, names.files, names.stems, strict=True):
+        own = FileNames([name], [stem], len(files))
+        if file.work > size:
+            jobs += [Job([], own, [kept]) for _, kept in next(cuts).kept]
+            work = size
+        elif file.work * _SMALL < size and work + file.work <= size // 2:
+            jobs[-1].stretches.append(file)
+            jobs[-1].names.files.append(name)
+            jobs[-1].names.stems.append(stem)
+            work += file.work
+        else:
+            jobs.append(Job([file], own))
+            work = file.work if file.work * _SMALL < size else size
+    return jobs
 
 
-def _cut(file: Stretch, size: int) -> Done[list[Stretch]]:
-    return Done(file.cut(size))
+def _cut(file: Stretch, size: int, most: int, settings: Settings) -> Done[None]:
+    def checked(stretch: Stretch) -> Stretch:
+        if stretch.kind == "whole" and stretch.work > most:
+            raise LimitError(
+                f"{file.name} would take about {size_text(file.work)} to read, and only Parquet, Arrow, CSV"
+                " and JSON Lines can be read in pieces. Split it, or raise --memory."
+            )
+        return stretch
 
-
-def _check_fits(file: Stretch, runner: Runner) -> None:
-    if file.kind == "whole" and file.work > runner.room.most:
-        raise LimitError(
-            f"{file.name} would take about {size_text(file.work)} to read, and only Parquet, Arrow, and CSV or"
-            " JSON Lines that is not compressed can be read in pieces. Unpack or split it, or raise --memory."
-        )
+    return Done(None, enumerate(map(checked, file.cut(size, settings))))
 
 
 def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[Done[Any]], pl.DataFrame]:
@@ -105,7 +115,7 @@ def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[D
     results, sizes = [], pl.DataFrame(schema={"name": pl.String, "rows": pl.Int64})
     distinct = 0
     with stage("reading the log", len(jobs)) as advance:
-        for answer, kept in runner.run([reading.task(*job) for job in jobs]):
+        for answer, kept in runner.run(map(reading.task, jobs)):
             if isinstance(answer, Summary):
                 sizes, answer = pl.concat([sizes, answer.sequences]), answer._replace(sequences=sizes.clear())
             if len(sizes) > 2 * distinct:
@@ -117,13 +127,13 @@ def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[D
 
 
 def _settled(reading: Reading, answers: Sequence[Summary | ChronocError]) -> Reading | None:
-    """How to read again, if some piece knows what another did not: the order of days, or that dates are numbers."""
-    readers = [answer.dates for answer in answers if isinstance(answer, Summary) and answer.dated]
-    orders = list(dict.fromkeys(reader.order for reader in readers if reader.order))
+    """How to read again, if only some pieces could tell the order of days, or that dates are numbers."""
+    summaries = [answer for answer in answers if isinstance(answer, Summary) and answer.dated]
+    orders = list(dict.fromkeys(summary.order for summary in summaries if summary.order))
     failed = any(isinstance(answer, ChronocError) for answer in answers)
     if len(orders) > 1 or (orders and failed):
         return replace(reading, order=orders[0])
-    if len({reader.clock.timed for reader in readers if reader.clock}) > 1:
+    if len({summary.outline.clock.timed for summary in summaries}) > 1:
         return replace(reading, clock=Clock())
     return None
 
@@ -133,7 +143,7 @@ def _checked(answers: Sequence[Summary | ChronocError]) -> list[Summary]:
     for answer in answers:
         if isinstance(answer, ChronocError):
             raise answer
-        if answer.dates.last_month is not None and len(answers) > 1:
+        if answer.lacks_years and len(answers) > 1:
             raise LimitError(
                 "the dates have no year, which a piece of the log cannot tell by itself."
                 " Give one machine the --memory to hold the log, or take fewer files at a time."
@@ -157,8 +167,11 @@ def _outline(summaries: Sequence[Summary], sequences: pl.Series, reading: Readin
         options=_options(logs, reading),
         columns=tuple(dict.fromkeys(name for summary in summaries for name in summary.outline.columns)),
     )
-    if not len(sequences):
-        notes.warning("--since and --until leave no event" if dated else "the log has no events")
+    if not dated:
+        notes.warning("the log has no events")
+    elif not len(sequences):
+        period = " to ".join(str(clock.plain_date(int(end))) for end in _ends(outline))
+        notes.warning(f"--since and --until leave no event: the log runs from {period}")
     return shaped(outline, None, reading.period)
 
 

@@ -1,6 +1,6 @@
 """The second pass: a log's rows regrouped into partitions, over which any work can be mapped."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,12 +17,12 @@ from chronoc.cluster.scattered import Scattered
 from chronoc.errors import LimitError
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labelling import as_text_or_whole
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.progress import notes, stage
-from chronoc.recognition.cells import as_written
 from chronoc.recognition.streaming.carrying import on_clock
 
 
@@ -60,9 +60,9 @@ class Spread:
         )
         return Task(partial(_on_part, work, own, bounds, self.debounce), self.shards[number])
 
-    def each(self, works: Sequence[tuple[int, Work[Answer]]]) -> Iterator[Answer]:
+    def each(self, works: Iterable[tuple[int, Work[Answer]]]) -> Iterator[Answer]:
         """The answer of each work on the partition of that number."""
-        tasks = [self.task(number, partial(_answered, work)) for number, work in works]
+        tasks = (self.task(number, partial(_answered, work)) for number, work in works)
         return (done.answer for done in self.runner.run(tasks))
 
     def map(self, work: Work[Answer]) -> Iterator[Answer]:
@@ -90,7 +90,10 @@ def _on_part(
 
 
 def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -> Spread:
-    """The rows in partitions. An `outline` with fewer sequences leaves the others out."""
+    """The rows in partitions. An `outline` with fewer sequences leaves the others out.
+
+    The pieces of `log` are used up, which frees their space.
+    """
     outline, runner, debounce = (
         log.outline if outline is None else outline,
         log.runner,
@@ -113,12 +116,12 @@ def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -
     plan = partitioning(sizes, log.sample.join(codes, on="name"), rows, cutting, check)
     shards: list[list[Kept]] = [[] for _ in plan.bounds]
     whole, numbered = shared(runner, outline), bool(log.reading.settings.end)
-    tasks = [Task(partial(_deal, plan, first, numbered), [kept, whole]) for kept, first in log.pieces]
-    with stage("regrouping the log", len(tasks)) as advance:
-        for piece, done in zip(log.pieces, runner.run(tasks), strict=True):
-            for number, shard in done.kept.items():
+    pieces = (log.pieces.pop(0) for _ in range(len(log.pieces)))
+    tasks = (Task(partial(_deal, plan, first, numbered), [kept, whole]) for kept, first in pieces)
+    with stage("regrouping the log", len(log.pieces)) as advance:
+        for done in runner.run(tasks):
+            for number, shard in done.kept:
                 shards[number].append(shard)
-            runner.drop([piece.kept])
             advance(1)
     notes.info(f"working on {sizes.sum():,} rows in {len(shards):,} partition{'s' * (len(shards) != 1)}")
     return Spread(runner, outline, sizes, plan.bounds, shards, debounce)
@@ -127,11 +130,11 @@ def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -
 def _deal(plan: Partitioning, first_row: int, spans: bool, piece: EventLog, outline: EventLog) -> Done[None]:
     log = in_terms_of(outline, piece, first_row, spans)
     dealt = plan.rows_by_partition(log)
-    return Done(None, {n: log if len(at) == len(log) else log.take(at.astype(np.int32)) for n, at in dealt})
+    return Done(None, ((n, log if len(at) == len(log) else log.take(at.astype(np.int32))) for n, at in dealt))
 
 
 def in_terms_of(outline: EventLog, piece: EventLog, first_row: int, spans: bool) -> EventLog:
-    """A piece, nameless, with the codes, clock and row numbers of the whole. With `spans`, `span` is a row."""
+    """A piece, nameless, with the whole's codes, clock and row numbers. With `spans`, `span` is a row."""
     assert piece.rows is not None
     attributes = pl.DataFrame([_as_in_whole(piece, column) for column in outline.attributes])
     if spans and (span := find("span", attributes.columns)):
@@ -150,7 +153,7 @@ def _as_in_whole(piece: EventLog, column: pl.Series) -> pl.Series:
     if column.name not in piece.attributes.columns:
         return column.clear(len(piece))
     cells = piece.attributes[column.name]
-    return cells if cells.dtype == column.dtype else as_written(cells)
+    return cells if cells.dtype == column.dtype else as_text_or_whole(cells).cast(pl.String)
 
 
 def _recoded(own: Labels, whole: Labels) -> Labels:

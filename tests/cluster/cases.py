@@ -1,6 +1,8 @@
 """Random logs in files, and what it takes to compare answers on them."""
 
+import gzip
 from dataclasses import replace
+from io import BytesIO
 from itertools import pairwise
 
 import polars as pl
@@ -8,7 +10,18 @@ import polars as pl
 import chronoc
 from tests.random_cases import random_chronicle
 
-FORMATS = ["parquet", "csv", "jsonl"]
+FORMATS = ["parquet", "parquet", "arrow", "csv", "csv", "jsonl", "csv.gz", "jsonl.gz"]
+_WRITERS = {"parquet": "write_parquet", "arrow": "write_ipc", "csv": "write_csv", "jsonl": "write_ndjson"}
+_EIGHTHS = 8 * pl.col("time") + (pl.int_range(pl.len()) % 37 == 36)
+_NANOSECONDS = _EIGHTHS * 125_000_000 + 1_700_000_000 * 10**9
+DATES = {
+    "whole": pl.col("time"),
+    "negative": pl.col("time") - 40,
+    "decimal": _EIGHTHS / 8,
+    "milliseconds": (_NANOSECONDS // 10**6).cast(pl.Datetime("ms")),
+    "nanoseconds": (_NANOSECONDS + (pl.col("time") == 9)).cast(pl.Datetime("ns", "Asia/Kolkata")),
+}
+"""Ways to store whole dates. Only a few rows have the finest digits, so pieces differ in their clocks."""
 CHAIN = {
     "chronicles": {
         "chain": {
@@ -42,14 +55,24 @@ def written(frame, folder, random, formats=FORMATS):
     ending = random.choice(formats)
     cuts = [0, *sorted(random.sample(range(1, len(frame)), random.randint(0, 2))), len(frame)]
     for number, (begin, end) in enumerate(pairwise(cuts)):
-        write = getattr(frame[begin:end], f"write_{ending}".replace("jsonl", "ndjson"))
-        write(folder / f"part{number}.{ending}")
+        path = folder / f"part{number}.{ending}"
+        getattr(frame[begin:end], _WRITERS[ending.removesuffix(".gz")])(buffer := BytesIO())
+        path.write_bytes(gzip.compress(buffer.getvalue()) if ending.endswith(".gz") else buffer.getvalue())
     return folder
 
 
-def random_spec(random, number=3, bounded=True):
-    chronicles = [replace(random_chronicle(random, bounded=bounded), name=f"c{n}") for n in range(number)]
-    return chronoc.Spec({chronicle.name: chronicle for chronicle in chronicles})
+def random_spec(random, number=3, bounded=True, timed=False):
+    chronicles = [random_chronicle(random, bounded=bounded) for _ in range(number)]
+    return chronoc.Spec(
+        {f"c{n}": replace(one, name=f"c{n}", timed=timed) for n, one in enumerate(chronicles)}
+    )
+
+
+def random_case(random, folder, dates, bounded=True, **shape):
+    """A spec, and a log whose dates are stored as `DATES` says."""
+    frame = random_frame(random, **shape).with_columns(time=DATES[dates])
+    spec = random_spec(random, 4, bounded, timed=frame["time"].dtype == pl.Datetime)
+    return spec, written(frame, folder, random)
 
 
 def little_memory(random):

@@ -32,7 +32,7 @@ def client():
 
 @pytest.fixture
 def means(client):
-    return {"client": client, "memory": little_memory(Random(0))}
+    return {"scheduler": client, "memory": little_memory(Random(0))}
 
 
 @pytest.mark.parametrize("select", ["disjoint", "all", "first"])
@@ -78,7 +78,7 @@ def test_a_bad_row_is_named_as_on_one_machine(means, tmp_path):
 def test_another_version_is_refused(client, monkeypatch):
     monkeypatch.setattr(dask_runner, "own_version", lambda: "0.0.1")
     with pytest.raises(chronoc.ClusterError, match=r"has chronoc .*, and this is version 0\.0\.1"):
-        chronoc.recognize(CHAIN, NETWORK, client=client)
+        chronoc.recognize(CHAIN, NETWORK, scheduler=client)
 
 
 def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):

@@ -85,7 +85,7 @@ def test_files_are_sequences_and_blank_ones_are_left_out(saved, same, tmp_path):
         saved("time,event", [f"{time},A" for time in range(number**2)], f"run{number}.csv")
     (tmp_path / "blank.csv").touch()
     (tmp_path / "packed.csv.gz").write_bytes(gzip.compress(b"time,event\n1,A\n2,A\n"))
-    assert len(same(LITTLE, "recognize", pair(), tmp_path).all_sequences) == 12
+    assert len(same(LITTLE, "recognize", pair(), tmp_path).all_sequences) == 13
 
 
 def test_an_address_that_polars_reads(tmp_path):

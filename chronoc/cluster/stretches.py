@@ -1,0 +1,146 @@
+"""The stretches of a file that can be read apart."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from chronoc.cluster.room import TEXT_BYTES, row_bytes
+from chronoc.errors import LogError
+from chronoc.logs.batches import before_open_cell
+from chronoc.logs.content import MAX_LINE, Content
+from chronoc.logs.formats import columnar, delimited
+from chronoc.logs.settings import Settings
+from chronoc.logs.sources import is_blank, read_content, reader_for
+from chronoc.logs.table import Table
+
+_PACKING = 10
+"""How many times smaller gzip, or a workbook, usually makes a log."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The rows or the bytes from `begin` to `end` of the file `name`, which any process finds at `location`.
+
+    To read it takes about `work` bytes of memory. Lines are read after the `header`, with which they start
+    at `first_line`. Those of a packed file cannot be found again, so they are carried as `data`.
+    """
+
+    name: str
+    location: str
+    kind: Literal["rows", "lines", "whole", "blank"] = "whole"
+    work: int = 0
+    begin: int = 0
+    end: int = 0
+    is_in_a_store: bool = False
+    header: bytes = b""
+    first_line: int = 1
+    data: bytes | None = None
+
+    def table(self, settings: Settings) -> Table:
+        if self.kind == "rows":
+            rows = self._scanned().slice(self.begin, self.end - self.begin)
+            table = columnar.read_rows(rows, self.name, settings)
+            return replace(table, lines=table.lines + self.begin)
+        if self.kind == "whole":
+            return read_content(self._content(), settings)
+        data = self.header + (self._bytes() if self.data is None else self.data)
+        return read_content(Content(self.name, data, first_line=self.first_line), settings)
+
+    def measured(self, settings: Settings) -> "Stretch":
+        """The whole file, with the work of reading it."""
+        if self.is_in_a_store:
+            return self._of_rows(self.end, settings)
+        content = self._content()
+        if is_blank(content):
+            return replace(self, kind="blank")
+        reader, size = reader_for(content.opening(), settings), len(content.data)
+        if content.is_packed or reader == "excel":
+            size *= _PACKING
+        elif reader == "columnar":
+            with columnar.faults_of(self.name):
+                return self._of_rows(self._scanned().select(pl.len()).collect().item(), settings)
+        return replace(self, work=size if reader == "xes" else size * TEXT_BYTES)
+
+    def cut(self, work: int, settings: Settings) -> Iterator["Stretch"]:
+        """The file in even stretches of about so much `work`, if it can be cut."""
+        parts = -(-self.work // work)
+        if self.kind == "rows":
+            size, part = -(-self.end // parts), replace(self, work=self.work // parts)
+            yield from (
+                replace(part, begin=at, end=min(at + size, self.end)) for at in range(0, self.end, size)
+            )
+        elif (header := _header_of((content := self._content()).opening(), settings)) is None:
+            yield self
+        else:
+            part = replace(self, kind="lines", work=work, header=header, end=len(header))
+            size = max(self.work // parts // TEXT_BYTES, 1)
+            for data in _whole_rows(content.blocks(), len(header), size):
+                part = replace(part, begin=part.end, end=part.end + len(data))
+                yield replace(part, data=data) if content.is_packed else part
+                part = replace(part, first_line=Content("", data, None, part.first_line).line_at(len(data)))
+
+    def _of_rows(self, rows: int, settings: Settings) -> "Stretch":
+        return replace(self, kind="rows", end=rows, work=rows * row_bytes(len(settings.attributes or ())))
+
+    def _content(self) -> Content:
+        return replace(Content.of_file(Path(self.location)), name=self.name)
+
+    def _bytes(self) -> bytes:
+        try:
+            with Path(self.location).open("rb") as file:
+                file.seek(self.begin)
+                return file.read(self.end - self.begin)
+        except OSError as error:
+            raise LogError(f"cannot read {self.location}: {error.strerror}.") from None
+
+    def _scanned(self) -> pl.LazyFrame:
+        if self.is_in_a_store:
+            return pl.scan_parquet(self.location, glob=False, hive_partitioning=False)
+        return columnar.scanned(self._content())
+
+
+def _header_of(opening: Content, settings: Settings) -> bytes | None:
+    """What comes before the first row, in a file that can be cut between its lines."""
+    reader, head = reader_for(opening, settings), opening.head
+    if (
+        "\n".encode(settings.given.get("encoding") or "utf-8")[-2:] not in (b"\n", b"\xbf\n")
+        or "\n" not in head
+    ):
+        return None
+    if reader != "delimited":
+        return b"" if reader == "json_lines" and not head.lstrip().startswith("[") else None
+    layout, end = delimited.best_layout(opening, settings), 0
+    for _ in range(layout.top):
+        end = opening.data.find(b"\n", end) + 1
+    return opening.data[:end] if layout.found.sure and end else None
+
+
+def _whole_rows(blocks: Iterable[bytes], header: int, size: int) -> Iterator[bytes]:
+    """What follows so many bytes of `header`, in runs of about `size`. The last is never a mere scrap."""
+    pending, reach = bytearray(), size
+    for block in blocks:
+        pending += block[header:]
+        header = 0
+        while len(pending) > reach + size // 2:
+            end = pending.rfind(b"\n", 0, reach) + 1
+            if pending.find(b'"', 0, end) >= 0:
+                end = _outside_quotes(bytes(pending[:end]))
+            if end or reach > size + 2 * MAX_LINE:  # The reader names a line that is too long.
+                yield bytes(memoryview(pending)[: end or reach])
+                del pending[: end or reach]
+                reach = size
+            else:
+                reach *= 2
+    yield bytes(pending)
+
+
+def _outside_quotes(lines: bytes) -> int:
+    """The last line end that is in no quoted cell. A stray quote, as in `19" rack`, opens none."""
+    end, is_open = len(lines), lines.count(b'"') % 2
+    while is_open and len(lines) - end <= MAX_LINE:
+        begin = lines.rfind(b"\n", 0, end - 1) + 1
+        end, is_open = begin, (is_open + lines.count(b'"', begin, end)) % 2
+    return before_open_cell(lines if is_open else lines[:end])
