@@ -14,6 +14,7 @@ _BLOCK = 1 << 18
 """Rows hashed at a time, so that their keys stay in the cache."""
 _TRUSTED_HASHES = 10_000
 """Up to this many texts, the chance that two share a 64-bit hash is below 1e-11. More are verified."""
+_WIDE = (pl.Int128, pl.UInt128)
 
 
 class Labels:
@@ -32,10 +33,11 @@ class Labels:
         """Encode a column with no nulls. Names are in natural order: whole numbers by value, then text."""
         if len(column) < FEW_ROWS:
             return cls._encode_few(column)
-        codes = np.empty(len(column), np.int32)
-        pieces = even_slices(len(column), THREADS)
+        codes, pieces = np.empty(len(column), np.int32), even_slices(len(column), THREADS)
+        if stored_as := _small_range(column):
+            return cls(codes, _code_by_table(column, stored_as, pieces, codes))
         firsts = on_threads(lambda piece: number_cells(column[piece], codes[piece]), pieces)
-        distinct = cls._encode_few(pl.concat(firsts))
+        distinct = _ranked(pl.concat(firsts))
         tables = np.split(distinct.codes, np.cumsum([len(cells) for cells in firsts])[:-1])
         on_threads(lambda job: renumber(codes[job[0]], job[1]), zip(pieces, tables, strict=True))
         return cls(codes, distinct.names)
@@ -43,11 +45,10 @@ class Labels:
     @classmethod
     def _encode_few(cls, cells: pl.Series) -> "Labels":
         if cells.dtype.is_integer():
-            ranks = cells.rank("dense").to_numpy().astype(np.int32)
-            return cls(ranks - 1, cells.unique().sort().cast(pl.String).alias("name"))
+            return _ranked(cells)
         text = cells.cast(pl.String)
-        distinct = text.unique().to_frame("name")
-        names = distinct.sort(pl.col("name").cast(pl.Int64, strict=False), "name", nulls_last=True)["name"]
+        distinct = text.unique()
+        names = distinct.gather(_natural_order(distinct)).alias("name")
         return cls(text.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32), names)
 
     def __len__(self) -> int:
@@ -66,10 +67,50 @@ class Labels:
         return Labels(self.codes[rows], self.names)
 
 
+def _natural_order(text: pl.Series) -> pl.Series:
+    numbers = text.cast(pl.Int64, strict=False)
+    if not numbers.count():
+        return text.arg_sort()
+    both = pl.DataFrame({"number": numbers, "text": text})
+    return both.select(pl.arg_sort_by("number", "text", nulls_last=True)).to_series()
+
+
+def _ranked(cells: pl.Series) -> Labels:
+    """Labels by sorting, which beats hashing where few cells are alike."""
+    cells = cells if cells.dtype.is_integer() else cells.cast(pl.String)
+    order = cells.arg_sort() if cells.dtype.is_integer() else _natural_order(cells)
+    ordered, codes = cells.gather(order), np.empty(len(cells), np.int32)
+    new = ordered.ne_missing(ordered.shift())
+    codes[order.to_numpy()] = np.cumsum(new.to_numpy(), dtype=np.int32) - 1
+    return Labels(codes, ordered.filter(new).cast(pl.String).alias("name"))
+
+
+def _small_range(column: pl.Series) -> range | None:
+    """The whole numbers that stand for the cells, if a table of them is no longer than the column."""
+    stored = column.to_physical()
+    if not stored.dtype.is_integer() or stored.dtype in _WIDE:
+        return None
+    least, most = stored.to_frame().select(least=pl.first().min(), most=pl.first().max()).row(0)
+    return range(least, most + 1) if most - least < len(column) and most < 2**63 else None
+
+
+def _code_by_table(column: pl.Series, stored_as: range, pieces: list[slice], codes: Int32s) -> pl.Series:
+    """Fill `codes`, and return the names."""
+    stored, least = column.to_physical(), stored_as.start
+    keys = on_threads(lambda piece: (piece, read_only(stored[piece].to_numpy())), pieces)
+    table = np.full(len(stored_as), -1, np.int32)
+    on_threads(lambda job: _note_a_row(job[1], least, job[0].start, table), keys)
+    used = table >= 0
+    distinct = _ranked(column.gather(table[used]))
+    table[used] = distinct.codes
+    on_threads(lambda job: _look_up(job[1], least, table, codes[job[0]]), keys)
+    return distinct.names
+
+
 def number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
     """Fill `codes` with the order in which each cell first appears, and return those first cells."""
     physical = column.head(0).to_physical().dtype
-    hashed = not physical.is_integer() or physical in (pl.Int128, pl.UInt128)
+    hashed = not physical.is_integer() or physical in _WIDE
     slots, first_rows = np.full((1 << 15, 2), -1, np.int64), np.empty(len(column), np.int64)
     seen = 0
     for begin in range(0, len(column), _BLOCK):
@@ -122,6 +163,21 @@ def _rehash(full: Int64s, slots: Int64s) -> None:
         if full[old, 1] >= 0:
             slot = _slot_of(slots, full[old, 0])
             slots[slot, 0], slots[slot, 1] = full[old, 0], full[old, 1]
+
+
+@lean_kernel
+def _note_a_row(keys: Int64s, least: int, begin: int, rows: Int32s) -> None:
+    """Give each key one of its rows. Any will do, so threads may share `rows`."""
+    for at in range(len(keys)):
+        key = np.uint64(np.int64(keys[at]) - least)
+        if rows[key] < 0:
+            rows[key] = begin + at
+
+
+@lean_kernel
+def _look_up(keys: Int64s, least: int, table: Int32s, codes: Int32s) -> None:
+    for at in range(len(keys)):
+        codes[at] = table[np.uint64(np.int64(keys[at]) - least)]
 
 
 @lean_kernel

@@ -1,17 +1,23 @@
 """Stable orders of columns, at little cost where they are in order already."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Int64s
+from chronoc.jit import Int64s, lean_kernel
 
 Column = NDArray[np.signedinteger[Any]]
 Order = Int64s | slice
 """What to index a column with. It is `AS_IT_IS` when nothing has to move."""
 
 AS_IT_IS = slice(None)
+
+_FEW_KEYS = 10_000
+"""Below this, NumPy sorts in less time than a kernel takes to load."""
+_DIGIT, _WIDEST_DIGIT = 12, 17
+"""Bits sorted in each pass, so that its counters stay in the cache; and the most for a single pass."""
 
 
 def ascending(keys: Column) -> bool:
@@ -21,16 +27,36 @@ def ascending(keys: Column) -> bool:
 def stable_order(keys: Column) -> Order:
     if ascending(keys):
         return AS_IT_IS
-    least, bits = int(keys.min()), len(keys).bit_length()
-    if (int(keys.max()) - least).bit_length() + bits > 63:
+    if len(keys) < _FEW_KEYS:
         return np.argsort(keys, kind="stable")
-    # NumPy sorts values several times faster than it finds their order, so each carries its place.
-    packed = np.subtract(keys, least, dtype=np.int64)
-    packed <<= bits
-    packed |= np.arange(len(keys))
-    packed.sort()
-    packed &= (1 << bits) - 1
-    return packed
+    least = int(keys.min())
+    bits = (int(keys.max()) - least).bit_length()
+    width = bits if bits <= _WIDEST_DIGIT else ceil(bits / ceil(bits / _DIGIT))
+    rest, order = np.subtract(keys, least, dtype=np.int64), np.zeros(0, np.int64)
+    for done in range(width, bits + width, width):
+        next_rest, next_order = np.empty(len(keys) * (done < bits), np.int64), np.empty(len(keys), np.int64)
+        _sort_by_last_digit(rest, order, width, np.zeros(2**width + 1, np.int64), next_rest, next_order)
+        rest, order = next_rest, next_order
+    return order
+
+
+@lean_kernel
+def _sort_by_last_digit(
+    keys: Int64s, order: Int64s, width: int, places: Int64s, next_keys: Int64s, next_order: Int64s
+) -> None:
+    """One pass of a radix sort. `order` is empty on the first, and `next_keys` on the last."""
+    mask = (1 << width) - 1
+    for at in range(len(keys)):
+        places[np.uint64((keys[at] & mask) + 1)] += 1
+    for digit in range(mask):
+        places[digit + 1] += places[digit]
+    for at in range(len(keys)):
+        own = np.uint64(keys[at] & mask)
+        place = np.uint64(places[own])
+        places[own] += 1
+        next_order[place] = order[at] if len(order) else at
+        if len(next_keys):
+            next_keys[place] = np.uint64(keys[at]) >> np.uint64(width)
 
 
 def followed_by(first: Order, second: Order) -> Order:

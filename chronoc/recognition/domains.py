@@ -44,12 +44,13 @@ def key_codes(log: EventLog, keyed: Sequence[tuple[Rows, Sequence[str]]]) -> lis
 
     Numbers ascend with the sequence, and are `EMPTY` where part of the key is.
     """
-    codes = np.concatenate([log.sequences.codes[rows.positions] for rows, _ in keyed], dtype=np.int64)
+    positions = [rows.positions for rows, _ in keyed]
+    if len(log.sequences) > 1:
+        codes = np.concatenate([log.sequences.codes.take(own) for own in positions], dtype=np.int64)
+    else:
+        codes = np.zeros(sum(map(len, positions)), np.int64)
     for attributes in zip(*(key for _, key in keyed), strict=True):
-        cells = [
-            log.attribute(name, rows.positions) for (rows, _), name in zip(keyed, attributes, strict=True)
-        ]
-        values = equality_codes(cells)
+        values = equality_codes(list(map(log.attribute, attributes, positions)))
         empty = (values == EMPTY) | (codes == EMPTY)
         codes *= values.max(initial=0) + 1
         codes += values

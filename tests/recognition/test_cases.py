@@ -9,7 +9,6 @@ import pytest
 import yaml
 
 import chronoc
-from chronoc.logs.labels import Labels
 
 CASES = yaml.safe_load((Path(__file__).parents[1] / "cases" / "recognition.yaml").read_text())
 
@@ -73,16 +72,6 @@ def test_extreme_dates_and_bounds_do_not_wrap():
     assert count(log, events=events, constraints=["a -> b in [1e30, inf)"]) == 0
     assert count(log, events=events, constraints=[f"a -> b in [{2**61 - 1}, {2**61 - 1}]"]) == 1
     assert count(log, events={"a": "A"}, count=[{"type": "B", "from": "a", "to": "a + 1e30", "min": 1}]) == 1
-
-
-def test_large_columns_get_the_codes_of_small_ones():
-    random = np.random.default_rng(0)
-    for distinct in (7, 90_000):
-        numbers = pl.Series(random.integers(-3, distinct, 300_000) * 1_000_003)
-        for column in (numbers, numbers.cast(pl.String), numbers.cast(pl.String).cast(pl.Categorical)):
-            labels = Labels.encode(column)
-            assert labels.text().to_list() == numbers.cast(pl.String).to_list()
-            assert labels.names.to_list() == [str(number) for number in sorted(set(numbers))]
 
 
 def test_large_logs_with_keys_agree_with_a_join():

@@ -1,0 +1,41 @@
+"""The kernels that number and sort large columns, against Python's own `sorted`."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from chronoc.logs.labels import Labels
+from chronoc.logs.ordering import stable_order
+
+
+@pytest.mark.parametrize("distinct", [1, 7, 90_000])
+@pytest.mark.parametrize("step", [1, 3, 1_000_003])
+def test_large_columns_get_the_codes_of_small_ones(distinct, step):
+    numbers = pl.Series((np.random.default_rng(0).integers(0, distinct, 210_000) - 3) * step)
+    text, names = numbers.cast(pl.String), [str(number) for number in sorted(set(numbers))]
+    unused_first = pl.Enum(["unused", *reversed(names)])
+    for column in (numbers, text, text.cast(pl.Categorical), text.cast(unused_first)):
+        labels = Labels.encode(pl.concat([column[:5], column[5:]]))
+        assert labels.text().to_list() == text.to_list()
+        assert labels.names.to_list() == names
+
+
+@pytest.mark.parametrize("repeats", [1, 50_000])
+def test_numbers_come_before_text_and_spellings_stay_apart(repeats):
+    labels = Labels.encode(pl.Series(["b", "10", "7", "a", "007"] * repeats))
+    assert labels.names.to_list() == ["007", "7", "10", "a", "b"]
+    assert labels.codes.tolist() == [4, 2, 1, 3, 0] * repeats
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt64])
+def test_whole_numbers_at_the_end_of_their_range(dtype):
+    most = pl.select(dtype.max()).item()
+    labels = Labels.encode(pl.Series([most, most - 2] * 110_000, dtype=dtype))
+    assert (labels.names.to_list(), labels.codes[:2].tolist()) == ([str(most - 2), str(most)], [1, 0])
+
+
+@pytest.mark.parametrize("bits", [1, 9, 17, 18, 25, 40, 63, 64])
+def test_the_order_is_stable(bits):
+    random = np.random.default_rng(bits)
+    keys = random.choice(random.integers(-(2 ** (bits - 1)), 2 ** (bits - 1), 5_000), 12_000)
+    assert stable_order(keys).tolist() == sorted(range(len(keys)), key=keys.tolist().__getitem__)
