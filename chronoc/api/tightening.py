@@ -162,7 +162,8 @@ def _warn(report: Report, quorum: Fraction) -> None:
         notes.warning(f'"{report.name}" has no match, so it is left as it was. `chronoc explain` says why.')
     elif not result.optimal:
         notes.warning(
-            f'the bounds of "{report.name}" are not proven narrowest. A longer --time-limit may help.'
+            f'the bounds of "{report.name}" are not proven narrowest.'
+            " Rough bounds in the draft, or a longer --time-limit, may help."
         )
     if result.per is None and report.matches < FEW_MATCHES * quorum * report.input_matches:
         notes.warning(

@@ -38,6 +38,7 @@ class Budget:
         if seconds is not None and not seconds > 0:
             raise OptionError(f"The time limit cannot be {seconds}: give a number of seconds above 0.")
         self.effort = effort if seconds is None else inf
+        self.used = 0.0
         self._deadline = inf if seconds is None else monotonic() + seconds
 
     @property
@@ -50,6 +51,7 @@ class Budget:
 
     def charge(self, effort: float) -> None:
         self.effort -= effort
+        self.used += effort
 
 
 @dataclass(frozen=True)

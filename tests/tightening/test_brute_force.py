@@ -1,12 +1,15 @@
 from fractions import Fraction
+from itertools import product
 from math import ceil
 from random import Random
 
+import numpy as np
 import pytest
 
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.solving.tightening import log_units, prices, search
-from chronoc.solving.tightening.boxes import boxes_of
+from chronoc.solving.solver import Budget
+from chronoc.solving.tightening import branching, log_units, prices, search
+from chronoc.solving.tightening.boxes import Table, boxes_of, nearest, width
 from chronoc.solving.tightening.tightened import tightened
 from tests.naive.tightening import choices, least_width, units_of
 from tests.random_cases import log_of, random_chronicle, random_rows
@@ -37,9 +40,10 @@ def first_matches(units):
     return boxes_of(units._table.delays).max(axis=0)
 
 
-@pytest.mark.parametrize("quorum", [Fraction(1), Fraction(3, 5)])
+@pytest.mark.parametrize(("quorum", "patience"), [(Fraction(1), 9), (Fraction(1), 0), (Fraction(3, 5), 9)])
 @pytest.mark.parametrize("listed", [log_units.UNIT_ROWS, 3, 0], ids=["listed", "mixed", "bursts"])
-def test_the_width_is_the_least(monkeypatch, quorum, listed):
+def test_the_width_is_the_least(monkeypatch, quorum, patience, listed):
+    monkeypatch.setattr(search, "BRANCHING_AFTER", patience)
     monkeypatch.setattr(log_units, "UNIT_ROWS", listed)
     # A poor start leaves the work to the solver.
     monkeypatch.setattr(log_units.LogUnits, "first_cover", first_matches)
@@ -54,3 +58,16 @@ def test_the_width_is_the_least(monkeypatch, quorum, listed):
         assert sum(bound["max"] - bound["min"] for bound in result.chronicle.bounds()) == result.width
         left_out = {int(row) if per else rows[row]["sequence"] for row in result.left_out}
         assert left_out == units.keys() - kept.keys()
+
+
+def test_branching_finds_the_narrowest_box(monkeypatch):
+    monkeypatch.setattr(branching, "_CELLS_AT_ONCE", 5)
+    random, nothing = np.random.default_rng(0), np.full(6, -20)
+    for _ in range(60):
+        units = [random.integers(-6, 7, (size, 3)) for size in random.integers(1, 5, 5)]
+        least = min(int(np.ptp(choice, axis=0).sum()) for choice in product(*units))
+        table = Table.joined(units)
+        bound, box = branching.branched(table, nothing, 0, 40, Budget(9), effort=9)
+        assert (bound, width(box), nearest(table, box)[0].max()) == (least, least, 0)
+        assert branching.branched(table, nothing, 0, least - 1, Budget(9), effort=9) == (least, None)
+        assert branching.branched(table, nothing, 0, 40, Budget(9), effort=1e-7)[0] <= least

@@ -8,7 +8,7 @@ import pytest
 import chronoc
 from benchmarks.tightening import chain, planted
 from chronoc.solving import solver
-from chronoc.solving.tightening import search
+from chronoc.solving.tightening import covers, log_units, search
 
 
 def log(*sequences):
@@ -100,12 +100,14 @@ def test_prices_agree_with_the_solver_alone(monkeypatch):
     assert with_prices["width"] == tighten(chain(3), events, quorum=0.9)["lower_bound"]
 
 
-@pytest.mark.parametrize("end", ["time", "ctrl-c"])
+@pytest.mark.parametrize("end", ["time", "ctrl-c", "early ctrl-c"])
 def test_a_search_cut_short_is_valid_and_says_so(monkeypatch, end):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(search, "solve", interrupt)
+    if end == "early ctrl-c":
+        monkeypatch.setattr(covers, "likely_centre", interrupt)
     events = planted(20, decoys=14)
     result = chronoc.tighten(chain(4), events, time_limit=1e-9 if end == "time" else None)
     found = result["chain"].to_dict()
@@ -151,3 +153,13 @@ def test_a_quorum_of_the_sepsis_log_is_proven(data):
     spec = {"version": 1, "chronicles": {"chain": {"events": events, "constraints": ["a -> b in [0s, inf)"]}}}
     found = tighten(spec, next((data / "sepsis").glob("*.csv")), quorum=0.95)
     assert (found["units"], found["covered"], found["optimal"]) == (823, 782, True)
+
+
+def test_first_bounds_are_good_where_no_unit_can_be_listed(monkeypatch):
+    events = planted(300, decoys=10, gaps="normal", outliers=0.03)
+    planted_width = tighten(chain(4), planted(300, decoys=0, gaps="normal", outliers=0.03), quorum=0.95)[
+        "width"
+    ]
+    monkeypatch.setattr(log_units, "SAMPLE_ROWS", 8_000)
+    monkeypatch.setattr(search._Search, "_open", False)
+    assert tighten(chain(4), events, quorum=0.95)["width"] < planted_width

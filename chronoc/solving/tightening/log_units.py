@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from chronoc.jit import Flags, Int64s
+from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.ordering import stable_order
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening import covers
@@ -25,6 +25,8 @@ _WORTHWHILE = 0.95
 _EFFORT_OF_A_CELL = 1e-8
 _EFFORT_OF_A_PLAN = 5e-4
 _NEW_BURSTS = 16
+_MARGIN = 8
+_NEARBY_CELLS = 6_000_000
 
 
 class LogUnits:
@@ -51,7 +53,23 @@ class LogUnits:
 
     def _cover_near(self, box: Int64s) -> Int64s:
         self._approach(box)
-        return covers.polished(self._table, covers.cover_from(self._table, box, self._needed), self._needed)
+        cover = covers.polished(self._table, covers.cover_from(self._table, box, self._needed), self._needed)
+        while self._bursts.any() and not self._budget.spent:
+            other = covers.polished(self._nearby(cover), cover, self._needed)
+            if width(other) >= width(cover):
+                break
+            self._approach(cover := other)
+        return cover
+
+    def _nearby(self, box: Int64s) -> Table:
+        """The table, and as far as they fit, the occurrences that bursts have in and around the box."""
+        around = box + (box + opposite(box)) // _MARGIN
+        sizes = self._finder.sizes(around, self._bursts)
+        chosen = self._bursts & (sizes <= UNIT_ROWS)
+        chosen &= np.cumsum(sizes * chosen) * self._table.delays.shape[1] <= _NEARBY_CELLS
+        batches = [(self._table.owners(), self._table.delays), *self._finder.every(around, chosen)]
+        self._budget.charge(2 * self._effort_of_a_search)
+        return self._table_of(batches)
 
     def limits(self, most: int, known: Limits | None) -> Limits:
         self._limits = known or self._limits
@@ -110,7 +128,7 @@ class LogUnits:
         owners = self._table.owners()
         kept = ~chosen[owners]
         batches = [(owners[kept], self._table.delays[kept]), *self._finder.every(self._limits.outer, chosen)]
-        self._fill(*map(np.concatenate, zip(*batches, strict=True)))
+        self._table = self._table_of(batches)
         self._bursts &= ~chosen
         return True
 
@@ -120,12 +138,14 @@ class LogUnits:
         inner, outer, _ = self._limits
         fits = (excesses(delays, outer) == 0) & (excesses(delays, inner) <= most - width(inner))
         kept = fits | self._bursts[owners]
-        self._fill(owners[kept], delays[kept])
+        self._table = self._table_of([(owners[kept], delays[kept])])
 
-    def _fill(self, owners: Int64s, delays: Int64s) -> None:
+    def _table_of(self, batches: Sequence[tuple[Int32s | Int64s, Int64s]]) -> Table:
+        """From batches of occurrences, each after its units."""
+        owners, delays = map(np.concatenate, zip(*batches, strict=True))
         sizes = np.bincount(owners, minlength=self._table.units)
-        self._table = Table(delays[stable_order(owners)], np.append(0, np.cumsum(sizes)))
         self._budget.charge(delays.size * _EFFORT_OF_A_CELL)
+        return Table(delays[stable_order(owners)], np.append(0, np.cumsum(sizes)))
 
     def _approach(self, box: Int64s) -> Int64s:
         """Give each burst an occurrence in the box, or near it. Return a slack at which each has none."""

@@ -12,6 +12,7 @@ import numpy as np
 from chronoc.jit import Int64s
 from chronoc.solving.solver import Budget, Status, solve
 from chronoc.solving.tightening.boxes import Table, width
+from chronoc.solving.tightening.branching import branched
 from chronoc.solving.tightening.limits import Limits
 from chronoc.solving.tightening.model import BoxModel
 from chronoc.solving.tightening.prices import priced
@@ -20,11 +21,14 @@ from chronoc.solving.tightening.units import Burst, Units
 ADDED_UNITS = 4
 FIRST_EFFORT = 0.5
 """What a round may spend, until one fails to finish."""
+BRANCHING_AFTER = 0.25
+"""What CP-SAT may spend before it takes turns with branch and bound."""
 FEWEST_PRICED = 30
 """For fewer units CP-SAT is quicker than prices."""
 _PRICINGS = 5
 _PRICED_FOR_A_SPARE = 8
 _PRICED_CELLS = 600_000
+_BRANCHED_UNITS = 5_000
 _EFFORT_OF_A_TERM = 1e-5
 
 
@@ -36,9 +40,12 @@ class Narrowest(NamedTuple):
     interrupted: bool = False
 
 
-def narrowest(units: Units, budget: Budget) -> Narrowest:
-    """The narrowest box that holds enough units; or the best so far, at the end of the budget or Ctrl-C."""
-    search = _Search(units, budget)
+def narrowest(units: Units, cover: Int64s, budget: Budget) -> Narrowest:
+    """The narrowest box that holds enough units, as `cover` does.
+
+    At the end of the budget, or at Ctrl-C, it is the best so far.
+    """
+    search = _Search(units, cover, budget)
     with suppress(KeyboardInterrupt):
         search.run()
         return Narrowest(search.best, search.lower_bound)
@@ -46,9 +53,9 @@ def narrowest(units: Units, budget: Budget) -> Narrowest:
 
 
 class _Search:
-    def __init__(self, units: Units, budget: Budget) -> None:
+    def __init__(self, units: Units, cover: Int64s, budget: Budget) -> None:
         self._units, self._budget = units, budget
-        self.best, self.lower_bound = units.first_cover(), 0
+        self.best, self.lower_bound = cover, 0
         self._misses: dict[int, list[Int64s]] = {}
         self._effort = FIRST_EFFORT
 
@@ -57,6 +64,7 @@ class _Search:
         return self.lower_bound < width(self.best) and not self._budget.spent
 
     def run(self) -> None:
+        self.best = min(self._units.first_cover(), self.best, key=width)
         if not self._open:
             return
         self._deduce(None)
@@ -64,10 +72,14 @@ class _Search:
             if not (self._open and self._price()):
                 break
         box: Int64s | None = self._limits.inner
+        turn = self._budget.used + BRANCHING_AFTER
         while self._open:
             if box is not None:
                 self._survey(box)
-            if self._open:
+            if self._open and not self._units.spare and self._budget.used >= turn:
+                box = self._branch(effort=8 * self._budget.used)
+                turn = 1.5 * self._budget.used + BRANCHING_AFTER
+            elif self._open:
                 box = self._solve()
 
     def _deduce(self, known: Limits | None) -> None:
@@ -99,6 +111,19 @@ class _Search:
         if self._open:
             self._deduce(found.limits)
         return width(self.best) - self.lower_bound < 0.9 * gap
+
+    def _branch(self, effort: float) -> Int64s | None:
+        """The narrowest box around the listed units, if one is found that beats the best."""
+        misses = self._units.survey(self._limits.inner, _BRANCHED_UNITS, ()).misses
+        options = self._units.options([miss.unit for miss in misses if miss.listed])
+        listed = [delays for delays in options if not isinstance(delays, Burst)]
+        if not listed:
+            return None
+        sought = self.lower_bound, width(self.best) - 1
+        self.lower_bound, box = branched(
+            Table.joined(listed), self._limits.inner, *sought, self._budget, effort
+        )
+        return box
 
     def _solve(self) -> Int64s | None:
         """The narrowest box around the units so far, if one is found that beats the best."""

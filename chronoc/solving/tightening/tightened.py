@@ -76,7 +76,10 @@ def tightened_with(
     if not finder.units or len(chronicle.events) == 1:
         return Tightened(chronicle, per, 0, 0, finder.units, heads[:0])
     budget, needed = budget or Budget(EFFORT), ceil(quorum * finder.units)
-    box, lower_bound, interrupted = narrowest(LogUnits(finder, needed, budget), budget)
+    units, firsts = LogUnits(finder, needed, budget), finder.delays(finder.first_matches)
+    box, lower_bound, interrupted = narrowest(
+        units, np.append(firsts.max(axis=0), -firsts.min(axis=0)), budget
+    )
     left_out = np.full(finder.units, needed < finder.units)
     if left_out.any():
         left_out[finder.one(box, left_out)[0]] = False
