@@ -16,7 +16,8 @@ from chronoc.model import Spec
 from chronoc.solving.checking import relations
 from chronoc.solving.checking.diagnostics import Diagnostic, diagnose
 from chronoc.solving.checking.hierarchy import Hierarchy
-from chronoc.solving.checking.reasons import shared_delays, shown
+from chronoc.solving.checking.overlaps import shared_delays
+from chronoc.solving.checking.reasons import shown
 from chronoc.solving.checking.terms import Terms, in_one_unit
 from chronoc.solving.checking.verdicts import Outcome, Verdicts
 from chronoc.solving.checking.witnesses import as_logs, as_records
@@ -110,10 +111,8 @@ class Check(Result):
             "reason": relation.reason,
         }
         if relation.verdict == "overlaps" and a.signals and b.signals:
-            delays = shared_delays(
-                a, b, relation, self.spec.resolution.value if self.spec.resolution else None
-            )
-            plain["delays"] = [
+            delays = shared_delays(self.verdicts, relation)
+            plain["delays"] = delays and [
                 {"from": c.start, "to": c.end, **c.interval.to_dict(relation.timed)} for c in delays
             ]
         return plain

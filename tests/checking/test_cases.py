@@ -180,3 +180,43 @@ def test_the_network_set_passes_and_finds_the_simulated_incidents(tmp_path):
         **truth,
         "data_loss": truth.total(),
     }
+
+
+def test_delays_of_very_different_sizes_are_decided():
+    bodies = (f"events: {{a: [A, C], b: B}}, constraints: 'a -> b in [{low}, 600w]'" for low in ("1ns", "0s"))
+    result = check(*bodies, head="resolution: 1ns")
+    assert (result.verdict("p", "q"), result.verdict("q", "p")) == ("implies", "overlaps")
+    assert first(check(where(1).replace("}}}", "}}, b: B}") + ", constraints: 'a -> b in [1ns, 600w]'"))[
+        "consistent"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("counts", "redundant"),
+    [
+        ("{type: X, from: a, to: b, max: 0}, {type: [X, Y], from: a, to: a + 9, max: 0}", ["to: b"]),
+        ("{type: X, from: a, to: b, max: 0}, {type: X, from: a, to: a + 4, max: 0}", []),
+        ("{type: X, from: a, to: b, min: 3}, {type: X, from: a, to: a + 5, min: 2}", ["min: 2"]),
+        ("{type: X, from: a, to: b, max: 2}, {type: X, to: b, from: a, max: 2}", ["to: b, from: a"]),
+        ("{type: X, from: b, to: a, max: 0}", ["from: b"]),  # the period is empty
+        ("{type: X, from: b, to: a + 1, max: 0}", []),
+    ],
+)
+def test_redundant_counts(counts, redundant):
+    found = first(check(f"events: {{a: A, b: B}}, constraints: 'a -> b in [1, 5]', count: [{counts}]"))
+    assert len(found["redundant"]) == len(redundant)
+    assert all(words in text for words, text in zip(redundant, found["redundant"], strict=True))
+
+
+@pytest.mark.parametrize(("bound", "delays"), [("max: 0", "(10, 15]"), ("min: 1", "(0, 10]")])
+def test_the_delays_of_an_overlap_heed_counts(bound, delays):
+    failure = "signals: s, events: {a: A, b: B}, constraints: 'a -> b in (0, 15]'"
+    other = f"signals: t, events: {{a: A}}, count: {{type: B, from: a - 1, to: a + 10, {bound}}}"
+    [ambiguity] = check(failure, other).diagnostics
+    assert ambiguity.notes[-1].endswith(f'when "p" has a -> b in {delays}.')
+
+
+def test_rivals_with_weights_only_warn():
+    result = check(*(f"{FLAP}, signals: {state}, weights: {{{state}: 2}}" for state in "st"))
+    assert result.ok
+    assert "both have weights" in result.diagnostics[0].notes[-1]

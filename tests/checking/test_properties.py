@@ -10,7 +10,7 @@ from itertools import permutations
 import pytest
 
 import chronoc
-from chronoc.solving.checking import zones
+from chronoc.solving.checking import histories, zones
 from chronoc.solving.checking.relations import implies
 from tests.naive import checking as naive
 
@@ -84,8 +84,8 @@ def compare(bodies, histories_of, resolution=None, complete=True):
     report, verdicts = result.to_dict(), []
     listed = {(one["a"], one["b"]): one for one in report["relations"]}
     for a in spec.chronicles.values():
-        histories, found = list(histories_of(a)), report["chronicles"][a.name]
-        assert found["consistent"] if histories else found["consistent"] is False or not complete, bodies
+        seen_in, found = list(histories_of(a)), report["chronicles"][a.name]
+        assert found["consistent"] if seen_in else found["consistent"] is False or not complete, bodies
         if not found["consistent"]:
             continue
         assert naive.is_bare(a, naive.as_rows(found["witness"])), bodies
@@ -93,7 +93,7 @@ def compare(bodies, histories_of, resolution=None, complete=True):
             if a is b or (verdict := result.verdict(a.name, b.name)) is None:
                 continue
             verdicts.append(verdict)
-            seen = naive.verdict(a, b, histories) if histories else None
+            seen = naive.verdict(a, b, seen_in) if seen_in else None
             unrefuted = not complete and (verdict in ("overlaps", "unknown") or not seen)
             assert verdict == seen or unrefuted, (a.name, b.name, bodies)
             assert implies(a, b, resolution and Fraction(resolution)) == (verdict == "implies"), bodies
@@ -113,10 +113,12 @@ def check_evidence(a, b, relation):
 
 
 @pytest.mark.parametrize("resolution", [1, None])
-@pytest.mark.parametrize("by_solver", [False, True])
-def test_plain_verdicts_are_exact(resolution, by_solver, monkeypatch):
-    if by_solver:
+@pytest.mark.parametrize("method", ["zones", "solver", "solver without dates"])
+def test_plain_verdicts_are_exact(resolution, method, monkeypatch):
+    if by_solver := method != "zones":
         monkeypatch.setattr(zones, "MAX_STEPS", 0)
+    if method == "solver without dates":
+        monkeypatch.setattr(histories, "ROOM", 0)
     rng, verdicts = random.Random(f"{resolution}{by_solver}"), Counter()
     # With three rows, thirds stand for all the real numbers.
     dates = range(3) if resolution else [Fraction(third, 3) for third in range(7)]
@@ -219,3 +221,17 @@ def test_bounds_are_tight_and_redundant_ones_change_nothing():
         assert lean.network.distances(1) == p.network.distances(1), body
         redundant += len(found["redundant"])
     assert redundant
+
+
+def test_a_redundant_count_changes_no_match():
+    rng, removed = random.Random(11), 0
+    for _ in range(25 * ROUNDS):
+        body = plain(rng, 2, "AB") | {"within": 2, "count": [a_count(rng, "ab", "X") for _ in range(2)]}
+        result = chronoc.check({"resolution": 1, "chronicles": {"p": body}})
+        p, places = result.spec.chronicles["p"], result.verdicts.findings["p"].redundant
+        gone = {part.place for part in places if part.kind == "count"}
+        lean = replace(p, counts=tuple(count for place, count in enumerate(p.counts) if place not in gone))
+        if gone:
+            assert all(naive.matches(p, rows) for rows in naive.histories(lean, range(4), "X", 2)), body
+            removed += 1
+    assert removed

@@ -7,7 +7,8 @@ are dates lose no case, and a strict bound is simply one tick tighter.
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, product
+from math import inf
 from typing import NamedTuple
 
 from chronoc.model import Chronicle, Interval
@@ -91,6 +92,28 @@ def earliest(size: int, arcs: Sequence[Arc]) -> list[int] | None:
         if min(dates) > 0:  # the least solution has a date at 0, so there is none
             break
     return None
+
+
+def negative_cycles(arcs: Sequence[Arc]) -> Iterator[list[Arc]]:
+    """Short cycles of arcs that no dates satisfy: at least one, if there is any.
+
+    >>> list(negative_cycles([(0, 1, 5), (1, 2, 0), (1, 0, -6)]))
+    [[(0, 1, 5), (1, 0, -6)]]
+    """
+    tightest = {arc[:2]: arc for arc in sorted(arcs, reverse=True)}
+    paths = {ends: (arc[2], [arc]) for ends, arc in sorted(tightest.items())}
+    dates, found = sorted({date for ends in tightest for date in ends}), False
+    for via in dates:
+        for start, end in product(dates, repeat=2):
+            if (start, via) in paths and (via, end) in paths:
+                (there, first), (onward, second) = paths[start, via], paths[via, end]
+                if start == end and start > via and there + onward < 0:
+                    found = True
+                    yield second + first
+                elif start != end and there + onward < paths.get((start, end), (inf,))[0]:
+                    paths[start, end] = there + onward, first + second
+        if found:  # later paths would go round those cycles
+            return
 
 
 def twins(chronicle: Chronicle, distances: Sequence[Sequence[object]]) -> dict[int, int]:

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 from chronoc.model import Chronicle, Source
 from chronoc.solving.checking.hierarchy import Hierarchy
+from chronoc.solving.checking.overlaps import shared_delays
 from chronoc.solving.checking.parts import Part
-from chronoc.solving.checking.reasons import listed, shared_delays, shown, why_not
+from chronoc.solving.checking.reasons import listed, shown, why_not
 from chronoc.solving.checking.relations import Relation
 from chronoc.solving.checking.verdicts import Finding, Outcome, Trial, Verdicts
 
@@ -14,6 +15,7 @@ Severity = Literal["error", "warning"]
 Code = Literal["inconsistent", "ambiguous", "expectation", "example", "equivalent", "redundant", "unknown"]
 
 NOWHERE = Source("<spec>", 0, "")
+_WEIGHED = "This is no error, since both have weights, by which `diagnose` chooses."
 
 
 class Diagnostic(NamedTuple):
@@ -63,7 +65,11 @@ def _alone(chronicle: Chronicle, finding: Finding) -> Iterator[Diagnostic]:
         message = f'it is not known whether "{name}" can occur: {consistency.reason}'
         yield Diagnostic("warning", "unknown", message, (name,), _heads([chronicle]))
     for part in finding.redundant:
-        message = f'a bound of "{name}" follows from its other bounds'
+        message = (
+            f'a count or an absence of "{name}" holds whenever the rest does'
+            if part.kind == "count"
+            else f'a bound of "{name}" follows from its other bounds'
+        )
         yield Diagnostic(
             "warning", "redundant", message, (name,), _cited([part]), ("Remove it, or tighten it.",)
         )
@@ -111,9 +117,9 @@ def _ambiguities(verdicts: Verdicts) -> Iterator[Diagnostic]:
                 "warning", "unknown", f"it is not known whether {claim}: {relation.reason}", names, places
             )
         else:
-            # Weights are how `diagnose` chooses between states, so there the overlap is by design.
-            severity: Severity = "warning" if a.weights and b.weights else "error"
-            yield Diagnostic(severity, "ambiguous", claim, names, places, tuple(_sharing(relation, verdicts)))
+            weighed = bool(a.weights and b.weights)
+            notes = *_sharing(relation, verdicts), *[_WEIGHED] * weighed
+            yield Diagnostic("warning" if weighed else "error", "ambiguous", claim, names, places, notes)
 
 
 def _weakness(relation: Relation) -> int:
@@ -128,10 +134,10 @@ def _sharing(relation: Relation, verdicts: Verdicts) -> Iterator[str]:
     if relation.verdict == "implies":
         yield f'Every history that holds "{a.name}" holds "{b.name}".'
         return
-    resolution = verdicts.spec.resolution.value if verdicts.spec.resolution else None
-    if delays := [one.text(relation.timed) for one in shared_delays(a, b, relation, resolution)]:
-        yield f'They share these rows when "{a.name}" has {listed(delays)}.'
-    elif relation.embedding:
+    if delays := shared_delays(verdicts, relation):
+        bounds = listed(one.text(relation.timed) for one in delays)
+        yield f'They share these rows when "{a.name}" has {bounds}.'
+    elif delays is not None:
         yield f'No delay of "{a.name}" sets them apart.'
 
 

@@ -8,7 +8,7 @@ from math import gcd, lcm
 from ortools.sat.python import cp_model
 
 from chronoc.model import Chronicle, Interval, Row, Selector
-from chronoc.solving.checking.dates import Grid, Limit, limits_of
+from chronoc.solving.checking.dates import Grid, Limit, limits_of, negative_cycles
 from chronoc.solving.checking.formula import Formula, Truth, negation
 from chronoc.solving.checking.replay import History
 from chronoc.solving.checking.terms import Terms, Undecided
@@ -17,6 +17,7 @@ from chronoc.solving.solver import Answer, Budget, Status, solve
 
 SETTINGS = {"cp_model_presolve": False, "cp_model_probing_level": 0, "symmetry_level": 0}
 """These models are solved several times faster than they are simplified."""
+ROOM = 2**61
 
 
 @dataclass(eq=False)
@@ -32,7 +33,11 @@ class Slot:
 
 
 class HistoryModel(Formula):
-    """At most `size` rows, of which only what `chronicles` can see is modelled."""
+    """At most `size` rows, of which only what `chronicles` can see is modelled.
+
+    Where dates would not fit the solver's integers, it sees only which bounds hold, and is told of each
+    contradiction among them that it runs into.
+    """
 
     def __init__(self, chronicles: Sequence[Chronicle], size: int, terms: Terms, budget: Budget) -> None:
         super().__init__()
@@ -43,6 +48,9 @@ class HistoryModel(Formula):
         self._shown_grid = Grid.of(delays, size, terms.resolution)
         # A gap longer than every delay can be shortened unseen, so any history fits in this span.
         self.span = size * ((max(delays, default=0) + step) // self.grid.tick)
+        # Stand-ins for rows have dates too. Twice the span leaves room to see that a delay has no bound.
+        dates = size + sum(len(one.events) for one in chronicles) + 2
+        self._latest = 2 * self.span if 2 * self.span * dates < ROOM else None
         self._attributes = list(dict.fromkeys(name for one in chronicles for name in one.attributes))
         self.values = Values(self, chronicles, size * len(self._attributes))
         self.rows: list[Slot] = []
@@ -79,13 +87,10 @@ class HistoryModel(Formula):
         return chosen, choices
 
     def _slot(self, types: Sequence[str]) -> Slot:
-        if 2 * self.span * (len(self._slots) + 2) >= 2**61:
-            raise Undecided("its delays differ too much in size for the solver's 64-bit integers")
         options = {name: self.boolean() for name in types} if len(set(types)) > 1 else {}
         if options:
             self.model.add_exactly_one(options.values())
-        # Twice the span leaves room to see that a delay has no bound.
-        date = self.model.new_int_var(0, 2 * self.span, "")
+        date = self.model.new_int_var(0, self._latest or 0, "")
         self._slots.append(Slot(len(self._slots), date, dict(options) or {types[0]: True}))
         return self._slots[-1]
 
@@ -114,7 +119,8 @@ class HistoryModel(Formula):
         if start == end:
             return ticks >= 0
         if arc not in self._limits:
-            self._limits[arc] = limit, self.at_most(self._slots[end].date - self._slots[start].date, ticks)
+            delay = self._slots[end].date - self._slots[start].date
+            self._limits[arc] = limit, self.at_most(delay, ticks) if self._latest else self.boolean()
         return self._limits[arc][1]
 
     def solve(self) -> History | None:
@@ -128,6 +134,8 @@ class HistoryModel(Formula):
 
     def greatest_delay(self, start: Slot, end: Slot) -> tuple[Fraction | None, bool]:
         """The least upper bound of a delay in a model that has solutions, and whether it is open."""
+        if not self._latest:
+            raise Undecided("its delays differ too much in size for the solver's 64-bit integers")
         delay = end.date - start.date
         solution = self._solution(True, maximizing=delay)
         ticks = self.span if solution is None else solution.value(delay)
@@ -137,6 +145,24 @@ class HistoryModel(Formula):
         return -steps * self.step, short > 0
 
     def _solution(self, assumed: Truth, maximizing: cp_model.LinearExpr | None = None) -> Answer | None:
+        answer = self._proposal(assumed, maximizing)
+        while answer and not self._latest and self._forbid_contradictions(answer):
+            answer = self._proposal(assumed, maximizing)
+        return answer
+
+    def _forbid_contradictions(self, answer: Answer) -> bool:
+        """Whether some of the bounds that hold in the answer cannot hold together."""
+        chosen = dict(
+            (limit, truth) if answer.value(truth) else (limit.negated(), negation(truth))
+            for limit, truth in self._limits.values()
+        )
+        truths = {self.grid.arc(limit): truth for limit, truth in chosen.items()}
+        cycles = list(negative_cycles(list(truths)))
+        for cycle in cycles:
+            self.require(*(negation(truths[arc]) for arc in cycle))
+        return bool(cycles)
+
+    def _proposal(self, assumed: Truth, maximizing: cp_model.LinearExpr | None) -> Answer | None:
         model = self.model if isinstance(assumed, bool) and maximizing is None else self.model.clone()
         if not isinstance(assumed, bool):
             model.add_bool_or([assumed])

@@ -116,14 +116,16 @@ def outer_bounds(chronicle: Chronicle, terms: Terms) -> Bounds:
     """The bounds if no count stands in the way of another."""
     needed = [count for count in chronicle.counts if count.min]
     size = len(chronicle.events)
-    periods = [edge for place, count in enumerate(needed, size) for edge in _period(chronicle, count, place)]
+    periods = [
+        edge for place, count in enumerate(needed, size) for edge in period_of(chronicle, count, place)
+    ]
     network = (
         Network(size + len(needed), [*chronicle.network.edges, *periods]) if needed else chronicle.network
     )
     return bounds_of(network, size, terms.resolution)
 
 
-def _period(chronicle: Chronicle, count: Count, place: int) -> Iterator[Edge]:
+def period_of(chronicle: Chronicle, count: Count, place: int) -> Iterator[Edge]:
     """The bounds on a counted row."""
     if start := count.start:
         yield chronicle.positions[start.event], place, Interval(min=start.offset, min_open=start.open)

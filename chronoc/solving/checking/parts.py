@@ -1,6 +1,7 @@
 """The lines of chronicles that can be taken out: the ones in a conflict, and the ones that add nothing."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -8,7 +9,7 @@ from typing import Literal, NamedTuple
 from chronoc.model import Chronicle, Selector, Source
 from chronoc.model.network import shortest_paths
 from chronoc.solving.checking.dates import Arc, Grid, chronicle_limits, earliest, limits_of
-from chronoc.solving.checking.matching import find_history
+from chronoc.solving.checking.matching import find_history, period_of
 from chronoc.solving.checking.terms import Terms, Undecided
 from chronoc.specs.writing import count_text, event_text, within_text
 
@@ -112,7 +113,35 @@ def _least(parts: list[Part], clash: Callable[[list[Part]], bool]) -> list[Part]
 
 
 def redundant_parts(chronicle: Chronicle, terms: Terms) -> list[Part]:
-    """Constraints and `within` that follow from the others, and can all be removed together."""
+    """Constraints, `within` and counts that follow from the others, and can all be removed together."""
+    return _redundant_bounds(chronicle, terms) + _redundant_counts(chronicle, terms)
+
+
+def _redundant_counts(chronicle: Chronicle, terms: Terms) -> list[Part]:
+    places, lean = [], chronicle
+    for place in reversed(range(len(chronicle.counts))):
+        with suppress(Undecided):
+            if _always_holds(lean, place, terms):
+                places.append(place)
+                lean = replace(lean, counts=lean.counts[:place] + lean.counts[place + 1 :])
+    parts = timing_parts(chronicle) if places else []
+    return [part for part in parts if part.kind == "count" and part.place in places]
+
+
+def _always_holds(chronicle: Chronicle, place: int, terms: Terms) -> bool:
+    count, size = chronicle.counts[place], len(chronicle.events)
+    if sum(not {*count.selector.types}.isdisjoint(one.selector.types) for one in chronicle.counts) > 1:
+        from chronoc.solving.checking.questions import breaking
+
+        return breaking(chronicle, place, terms) is None
+    if count.min or count.max is None:
+        return not count.min
+    grid = Grid.of(chronicle.delays(), size + 1, terms.resolution)
+    edges = *chronicle.network.edges, *period_of(chronicle, count, size)
+    return earliest(size + 1, [grid.arc(limit) for edge in edges for limit in limits_of(*edge)]) is None
+
+
+def _redundant_bounds(chronicle: Chronicle, terms: Terms) -> list[Part]:
     size, positions = len(chronicle.events), chronicle.positions
     if chronicle.within is None and not _may_repeat(chronicle):
         return []

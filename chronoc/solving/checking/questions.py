@@ -1,6 +1,7 @@
 """The questions that CP-SAT answers. Each returns a history, or `None` if it proves that there is none."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -88,6 +89,19 @@ def solved_bounds(chronicle: Chronicle, terms: Terms) -> dict[tuple[int, int], I
         )
         bounds[i, j] = Interval(None if low is None else -low, high, low_open, high_open)
     return bounds
+
+
+def breaking(chronicle: Chronicle, place: int, terms: Terms) -> History | None:
+    """A history with an occurrence that meets every count but the one at `place`."""
+    count, counts = chronicle.counts[place], chronicle.counts
+    too_many = 0 if count.max is None else count.max + 1
+    model = _model([chronicle], needed_rows(chronicle) + too_many, terms)
+    match = _match(model, replace(chronicle, counts=counts[:place] + counts[place + 1 :]))
+    failure = Occurrence(model, chronicle, match.events)
+    failure.add_counted_rows(count, too_many)
+    match.settle(matches=True)
+    failure.settle(matches=False)
+    return model.solve()
 
 
 class _Ruled(NamedTuple):

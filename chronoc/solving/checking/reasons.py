@@ -1,12 +1,11 @@
-"""Conflicts and overlaps in words."""
+"""Conflicts and histories in words."""
 
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from chronoc.model import Chronicle, Constraint, Interval, Network, format_delay
-from chronoc.solving.checking.matching import bounds_of, shared_edges
+from chronoc.model import Chronicle, Interval, Network, format_delay
+from chronoc.solving.checking.matching import shared_edges
 from chronoc.solving.checking.parts import Part, with_only
-from chronoc.solving.checking.relations import Relation
 from chronoc.solving.checking.replay import History
 from chronoc.specs.writing import history_text
 
@@ -82,23 +81,3 @@ def _cited(others: Sequence[Part], last: Part) -> tuple[str, str]:
 def _network(chronicles: Sequence[Chronicle], parts: Sequence[Part]) -> tuple[dict[str, int], Network]:
     places, edges = shared_edges(with_only(chronicles, parts))
     return places, Network(len(places), edges)
-
-
-def shared_delays(
-    a: Chronicle, b: Chronicle, relation: Relation, resolution: Fraction | None
-) -> list[Constraint]:
-    """The bounds that `a` gains when its rows are also the events of `b`, as they are in the witness."""
-    if relation.both is None or relation.embedding is None:
-        return []
-    size, rows = len(a.events), relation.embedding
-    places = {row: row for row in range(size)}
-    for row in rows:
-        places.setdefault(row, len(places))
-    edges = [(places[rows[i]], places[rows[j]], interval) for i, j, interval in b.network.edges]
-    alone = bounds_of(a.network, size, resolution)
-    together = bounds_of(Network(len(places), [*a.network.edges, *edges]), size, resolution)
-    return [
-        Constraint(a.events[i].name, a.events[j].name, interval)
-        for (i, j), interval in together.items()
-        if interval != alone[i, j]
-    ]
