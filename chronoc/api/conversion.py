@@ -11,9 +11,9 @@ from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import write_text
 from chronoc.model import Spec
-from chronoc.model.delays import SECONDS_IN
 from chronoc.progress import notes
 from chronoc.specs.crs import dump_crs
+from chronoc.specs.documents import unit_of
 from chronoc.specs.loading import FORMATS, SpecSource, load
 from chronoc.specs.writing import dump
 
@@ -71,7 +71,7 @@ def convert(
     require_choice("--to", to, ["yaml", "crs"])
     loaded = load(spec)
     if unit is not None:
-        require_choice("--unit", unit, SECONDS_IN)
+        unit_of({"unit": unit})
         loaded = replace(loaded, log={**loaded.log, "unit": unit})
     if patterns_only:
         patterns = {
@@ -104,7 +104,7 @@ def _target(spec: SpecSource, output: str | os.PathLike[str] | None) -> str:
 
 
 def _crs(spec: Spec) -> str:
-    text = dump_crs(spec, SECONDS_IN.get(spec.log.get("unit") or ""))
+    text = dump_crs(spec, unit_of(spec.log))
     if spec.log.keys() - {"unit"} or any(chronicle.description for chronicle in spec.chronicles.values()):
         notes.info("CRS has no place for descriptions or for the log section, so they stay in the YAML")
     return text

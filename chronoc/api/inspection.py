@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import polars as pl
 
 from chronoc.api.result import Result
+from chronoc.logs.columns import likely_sequence
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.logs.settings import as_names, set_options
@@ -76,7 +77,10 @@ def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> Inspection:
     (3, 2, 'A')
     """
     read = as_log(log, **log_options)
-    return Inspection(read, survey(read), _next_command(log, set_options(log_options)))
+    options = set_options(log_options)
+    if not read.options.keys() & {"sequence", "pattern"} and (likely := likely_sequence(read.columns)):
+        options["sequence"] = likely
+    return Inspection(read, survey(read), _next_command(log, options))
 
 
 def _next_command(source: LogSource, options: LogOptions) -> str:

@@ -88,7 +88,8 @@ class Clock:
             return column.cast(pl.Duration(self._time_unit))
         if not self.places:
             return column
-        return column.cast(pl.Decimal(38, self.places)) / 10**self.places
+        scale: int = 10**self.places
+        return column.cast(pl.Decimal(38, self.places)) / scale
 
     def plain_dates(self, ticks: Int64s | pl.Series) -> pl.Series:
         """Dates as JSON results have them: numbers, or ISO 8601 text."""

@@ -1,5 +1,6 @@
 """Which columns hold the date, the type and the sequence."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,16 +15,20 @@ _USUAL = {
         start_timestamp start_time start_date start time_created created_at occurred_at logged_at raised_at
         alarm_time log_time time_utc timestamp_utc date ts epoch t""",
     "event": """event type event_type activity concept:name event_name activity_name alarm alarm_type
-        alarm_name alarm_code alarm_id event_code action event_id""",
+        alarm_name alarm_code alarm_id event_code event_action action event_id""",
     "sequence": """sequence sequence_id seq_id case case_id case:concept:name trace trace_id device_id
         machine_id run_id session_id patient_id device machine run""",
 }
 USUAL = {role: names.split() for role, names in _USUAL.items()}
 DAY_NAMES = ("date", "day", "event_date", "start_date")
-LIKELY_SEQUENCES = ("host", "hostname", "router", "node", "server", "session", "user", "user_id", "patient")
-"""Columns that often part a log into sequences, but as often are attributes that a chronicle ranges over."""
+_LIKELY_SEQUENCES = ("host", "hostname", "router", "node", "server", "session", "user", "user_id", "patient")
+_UNIT = re.compile(r"[(\[].{1,20}[)\]]$")
+"""As in `Time (s)`."""
 LIFECYCLE = "lifecycle:transition"
 _HOLDS = {"time": "dates", "event": "event types"}
+_NO_HEADER = (
+    " If that is an event, add a header (tail keeps it with -n +1), or read raw lines with --pattern."
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,15 @@ class Columns:
 
 def usual(role: str, names: Sequence[str]) -> str | None:
     present = set(map(folded, names))
-    return next((find(name, names) for name in USUAL[role] if folded(name) in present), None)
+    if found := next((find(name, names) for name in USUAL[role] if folded(name) in present), None):
+        return found
+    bare = {folded(_UNIT.sub("", name)): name for name in reversed(names)} if role == "time" else {}
+    return next((bare[folded(name)] for name in USUAL[role] if folded(name) in bare), None)
+
+
+def likely_sequence(names: Sequence[str]) -> str | None:
+    """A column that often parts a log into sequences, but as often is one that a chronicle ranges over."""
+    return next(filter(None, (find(name, names) for name in _LIKELY_SEQUENCES)), None)
 
 
 def is_header(cells: Sequence[str], settings: Settings) -> bool:
@@ -71,9 +84,9 @@ def find_columns(source: str, names: Sequence[str], settings: Settings, defaults
 
     def found(role: str) -> tuple[str, ...]:
         if (column := usual(role, [name for name in names if name not in taken])) is None:
-            raise LogError(
-                f"{source}: which column holds the {_HOLDS[role]}? {_listed(names)} Say --{role} NAME."
-            )
+            is_data = role == "time" and any(re.search("^[0-9]|[0-9]:[0-9]", name) for name in names)
+            remedy = f"Say --{role} NAME." + _NO_HEADER * is_data
+            raise LogError(f"{source}: which column holds the {_HOLDS[role]}? {_listed(names)} {remedy}")
         return (column,)
 
     time = tuple(named(name, "time") for name in settings.time)

@@ -71,11 +71,14 @@ class DateReader:
     def advice(self, cell: object) -> str:
         """What may be wrong with a date that could not be read."""
         if self.clock is not None and not self.clock.timed:
-            return "The other dates are numbers, which must be less than 2^63."
+            too_large = ", which must be less than 2^63" * bool(re.match(NUMBER, str(cell)))
+            return f"The other dates are numbers{too_large}."
         if "%" in (self.time_format or ""):
             return f"It does not fit --time-format '{self.time_format}', or does not exist."
         if re.match(TIME_OF_DAY, str(cell)):
             return "It has no day. Say --time DAY --time TIME, or --time-format '%H:%M:%S' within one day."
+        if self.last_month and re.search(r"(?i)feb +29|29 +feb", str(cell)):
+            return f"It was put in {self.last_month[0]}, which has no such day: --year sets the year."
         skipped = f"clocks in {self.zone} skipped it" if self.zone else "its zone needs --timezone"
         return f"It does not exist, or {skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
 
@@ -84,12 +87,19 @@ class DateReader:
             return self._stored(column, origins)
         if not column.dtype.is_numeric():
             column = column.cast(pl.String)
-        if self.time_format in ("epoch", "%s"):
-            return self._epochs(column, decimal_comma)
-        if "%" not in (self.time_format or "") and self._is_numeric(column) and not self._is_compact(column):
+        are_epochs = self.time_format in ("epoch", "%s")
+        has_codes = "%" in (self.time_format or "")
+        if not are_epochs and (has_codes or not self._is_numeric(column) or self._is_compact(column)):
+            return self._spelled(column.cast(pl.String), origins)
+        try:
             ticks, places = exact_numbers(column, decimal_comma)
-            return Dates(ticks, Clock(places, unit=self.settings.unit))
-        return self._spelled(column.cast(pl.String), origins)
+        except LogError as error:
+            raise LogError(f"{origins.place(0)}: in the dates from here on, {error}") from None
+        return (
+            self._epochs(ticks, places)
+            if are_epochs
+            else Dates(ticks, Clock(places, unit=self.settings.unit))
+        )
 
     def _is_numeric(self, column: pl.Series) -> bool:
         if self.clock is not None:
@@ -122,16 +132,14 @@ class DateReader:
             column = self._instants(column, origins)
         return Dates(column.to_physical(), Clock(_PLACES[dtype.time_unit], True, self.zone or zone))
 
-    def _epochs(self, column: pl.Series, decimal_comma: bool) -> Dates:
-        ticks, places = exact_numbers(column, decimal_comma)
+    def _epochs(self, ticks: pl.Series, places: int) -> Dates:
         seconds = (self.settings.unit or 1) * Fraction(1, 10**places)
         fine = next((fine for fine in _PLACES.values() if decimal_places(seconds) <= fine), 9)
         factor = seconds * 10**fine
         scaled = pl.select(pl.lit(ticks).cast(pl.Int128) * factor.numerator // factor.denominator).to_series()
         if (scaled.cast(pl.Float64).abs() > _YEAR_10000 * 10.0**fine).any():
-            raise OptionError(
-                f"the epoch {column.max()!s} is past the year 9999. Say its unit: --unit ms, us or ns."
-            )
+            last = Clock(places).delays(ticks).max()
+            raise OptionError(f"the epoch {last!s} is past the year 9999. Say its unit: --unit ms, us or ns.")
         return Dates(scaled.cast(pl.Int64, strict=False), Clock(fine, True, self.zone or "UTC"))
 
     def _spelled(self, text: pl.Series, origins: Origins) -> Dates:

@@ -36,15 +36,15 @@ def parse_datetimes(text: pl.Series, time_format: str | None, local_zone: bool) 
     """
     if time_format and time_format not in ORDERS:
         return _by_codes(text, time_format)
-    first = text.head(100).drop_nulls().first()
-    if isinstance(first, str) and not has_open_order(first) and (format := format_for(first, "day-first")):
+    first, order = text.head(100).drop_nulls().first(), time_format or "day-first"
+    if isinstance(first, str) and not has_open_order(first) and (format := format_for(first, order)):
         parsed = _parse(text, format)
         if parsed.micros.null_count() == text.null_count():
             return parsed
     tidy = _tidied(text, local_zone)
     samples = _one_of_each_spelling(tidy)
     if time_format or not any(map(has_open_order, samples)):
-        return _parse_each(tidy, samples, time_format or "day-first")
+        return _parse_each(tidy, samples, order)
     return _in_the_order_that_fits(tidy, samples)
 
 
@@ -89,11 +89,12 @@ def _parse(text: pl.Series, format: str) -> DateTimes:
 
 
 def _tidied(text: pl.Series, local_zone: bool) -> pl.Series:
-    """Dates without what varies freely: spaces, commas, the day of the week, the name of the zone."""
+    """Dates without what varies freely: spaces, commas, brackets, small words, the name of the zone."""
     cell = (
         pl.first()
-        .str.replace(r"(:[0-9]{2}),([0-9])", "$1.$2")
-        .str.replace_all(r"[\s,]+", " ")
+        .str.replace(r"(:[0-9]{2}),([0-9])|( [0-9]{2}:[0-9]{2}:[0-9]{2}):([0-9]{3})", "$1$3.$2$4")
+        .str.replace_all(r"([0-9])(?:st|nd|rd|th)\b|\b(Sep)t\b|^\[(.*)\]$| \([A-Za-z ]+\)$", "$1$2$3")
+        .str.replace_all(r"(?:[\s,@]|\bat\b)+", " ")
         .str.strip_chars()
         .str.replace(r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]* |\[[A-Za-z_/]+\]$", "")
         .str.replace(r" ?(?:UTC|GMT)([+-][0-9])|([+-][0-9]{4}) [A-Z]{3,4}$", "$1$2")
@@ -141,7 +142,8 @@ def _in_the_order_that_fits(text: pl.Series, samples: list[str]) -> DateTimes:
             choices = (
                 f"--time-format '{format_for(differing[0], order)}' (or {order})" for order in (best, rival)
             )
+            parts = "day and year" if rival == "year-first" else "day and month"
             raise LogError(
-                f"day and month cannot be told apart in {quoted(differing[0])}. Say {' or '.join(choices)}."
+                f"{parts} cannot be told apart in {quoted(differing[0])}. Say {' or '.join(choices)}."
             )
     return replace(readings[best], order=None if rivals else best)

@@ -82,8 +82,9 @@ class EventLog:
         return len(self.dates)
 
     def __repr__(self) -> str:
+        sizes = {"event": len(self), "type": len(self.types), "sequence": len(self.sequences)}
         return (
-            f"<EventLog: {len(self):,} events, {len(self.types):,} types, {len(self.sequences):,} sequences>"
+            f"<EventLog: {', '.join(f'{size:,} {noun}' + 's' * (size != 1) for noun, size in sizes.items())}>"
         )
 
     @property
@@ -101,12 +102,11 @@ class EventLog:
         if own in self.attributes.columns:
             column = self.attributes[own].alias(name)
             return column if positions is None else column.gather(positions)
-        if own in self.aliases:
+        if own is not None and own in self.aliases:
             of, by_code = self.aliases[own]
             if of == "dates":
-                return self.clock.dates(self.dates if positions is None else self.dates[positions]).alias(
-                    name
-                )
+                ticks = self.dates if positions is None else self.dates[positions]
+                return self.clock.dates(ticks).alias(name)
             labels = self.sequences if by_code is None else Labels(self.types.codes, by_code)
             return labels.text(positions).alias(name)
         if own is not None and self.files is not None:

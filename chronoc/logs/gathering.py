@@ -141,7 +141,7 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
 
 def _attribute(table: Table, column: pl.Series) -> pl.Series:
     if column.name in table.coded:
-        return _tidied(table.coded[column.name], table.decimal_comma).gather(column)
+        return _tidied(table.coded[column.name].alias(column.name), table.decimal_comma).gather(column)
     return column if table.typed else _tidied(column, table.decimal_comma)
 
 

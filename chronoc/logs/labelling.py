@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Int32s, lean_kernel
+from chronoc.jit import Int32s
 from chronoc.logs.labels import Labels
 
 JOINER = "+"
@@ -27,7 +27,8 @@ def labels_of(column: pl.Series) -> Labels:
 
 
 def trimmed(labels: Labels) -> Labels:
-    names = labels.names.str.strip_chars()
+    """macOS stores an accent apart from its letter, and an editor does not: both are one name."""
+    names = labels.names.str.strip_chars().str.normalize("NFC")
     if names.equals(labels.names):
         return labels
     merged = Labels.encode(names)
@@ -67,9 +68,3 @@ def compacted(labels: Labels) -> Labels:
     if used.all():
         return labels
     return Labels((np.cumsum(used, dtype=np.int32) - 1)[labels.codes], labels.names.filter(used))
-
-
-@lean_kernel
-def renumber(codes: Int32s, table: Int32s) -> None:
-    for row in range(len(codes)):
-        codes[row] = table[np.uint32(codes[row])]

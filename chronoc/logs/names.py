@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from unicodedata import normalize
 
 
 @lru_cache(maxsize=4096)
@@ -11,7 +12,7 @@ def folded(name: str) -> str:
     >>> folded(" Case ID"), folded("case_id")
     ('caseid', 'caseid')
     """
-    return re.sub(r"[\W_]+", "", name).casefold() or name
+    return re.sub(r"[\W_]+", "", normalize("NFC", name)).casefold() or name
 
 
 def find(name: str, columns: Iterable[str]) -> str | None:

@@ -16,6 +16,7 @@ _EXACT_IN_FLOAT = 2**50
 _COMMA_DECIMAL = r"^[+-]?(?:[0-9]*|[0-9]{1,3}(?:\.[0-9]{3})+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 _COMMA_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3}){2,}$"
+_ONE_POINT_GROUP = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _SPACE_GROUPS = r"^[+-]?[0-9]{1,3}(?:[' \u00a0\u202f][0-9]{3})+(?:[.,][0-9]*)?$"
 
 
@@ -46,6 +47,8 @@ def exact_numbers(column: pl.Series, decimal_comma: bool = False) -> Numbers:
     if floats.null_count() > text.null_count():
         text = _plainly_spelled(text.str.strip_chars(), decimal_comma)
         floats = text.cast(pl.Float64, strict=False)
+    elif decimal_comma:
+        _check_points(text)
     return _decimals(text, floats)
 
 
@@ -102,13 +105,25 @@ def _plainly_spelled(text: pl.Series, decimal_comma: bool) -> pl.Series:
     ):
         plain = pl.when(cell.str.contains(_COMMA_DECIMAL)).then(_with_point(cell))
     elif decimal.any():
-        raise LogError(
-            f"the date {quoted(commas.filter(decimal)[0])} could have a decimal comma or a thousands"
-            " separator. Save the numbers without separators, or with a decimal point."
-        )
+        raise _ambiguous(commas.filter(decimal)[0])
     else:
         return text
     return text.to_frame().select(plain.otherwise(cell)).to_series()
+
+
+def _check_points(text: pl.Series) -> None:
+    """Where decimals have commas, `5` beside `1.200` is how a spreadsheet writes 5 and 1200."""
+    groups = text.str.contains(_ONE_POINT_GROUP)
+    if groups.any() and not groups.all() and (groups | text.str.contains(r"^[+-]?[0-9]{1,3}$")).all():
+        raise _ambiguous(text.filter(groups)[0])
+
+
+def _ambiguous(number: str) -> LogError:
+    whole = number.replace(",", "").replace(".", "")
+    return LogError(
+        f"{quoted(number)} could be a decimal, or {whole} with a thousands separator."
+        " Save the numbers with no such separator, and decimals with a point in a file with commas."
+    )
 
 
 def _with_point(cell: pl.Expr) -> pl.Expr:
@@ -116,11 +131,15 @@ def _with_point(cell: pl.Expr) -> pl.Expr:
 
 
 def plain_if_numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
-    """A column that is mostly numbers, some with commas, with decimal points. Any other as it is."""
+    """A column that is mostly numbers, with decimal points and no other separator. Any other as it is."""
     sample = text.drop_nulls().head(1000)
-    if 2 * sample.str.contains(NUMBER).sum() <= len(sample) or not text.str.contains(",", literal=True).any():
+    if 2 * sample.str.contains(NUMBER).sum() <= len(sample):
         return text
     try:
-        return _plainly_spelled(text, decimal_comma)
-    except LogError:  # `1,234` could be either, so it stays text.
-        return text
+        if text.str.contains("[,'\u00a0\u202f]").any():
+            return _plainly_spelled(text, decimal_comma)
+        if decimal_comma:
+            _check_points(text)
+    except LogError as error:
+        notes.warning(f'column "{text.name}" is left as it is written: {error}')
+    return text

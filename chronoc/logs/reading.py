@@ -30,7 +30,7 @@ def read_log(
 
     >>> log = read_log([{"time": 0.1, "event": "A"}, {"time": 0.3, "event": "B"}])
     >>> log
-    <EventLog: 2 events, 2 types, 1 sequences>
+    <EventLog: 2 events, 2 types, 1 sequence>
     >>> log.dates.tolist(), log.clock.places
     ([1, 3], 1)
     """

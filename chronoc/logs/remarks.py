@@ -3,7 +3,7 @@
 import shlex
 
 from chronoc.errors import suggestion
-from chronoc.logs.columns import LIFECYCLE, LIKELY_SEQUENCES
+from chronoc.logs.columns import LIFECYCLE, likely_sequence
 from chronoc.logs.gathering import Gathered
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
@@ -25,7 +25,7 @@ def note_columns(rows: Gathered, settings: Settings, files: int) -> None:
     clauses = [f"using {' '.join(flags)}"] if flags else []
     if found.get("sequence") == {}:
         whole = "each file is" if files > 1 else "the log is"
-        likely = next(filter(None, (find(name, rows.column_names) for name in LIKELY_SEQUENCES)), None)
+        likely = likely_sequence(rows.column_names)
         hint = f" (--sequence {shlex.quote(likely)} would part it)" if likely and not pattern else ""
         clauses.append(f"{whole} one sequence{hint}")
     if clauses:

@@ -46,14 +46,14 @@ _PARTS = {
     "%#z": "(?:z|[+-][0-9]{2}(?::?[0-9]{2})?)",
 }
 _DAYS = [
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%d.%m.%Y", "%d.%m.%y", "%G-W%V-%u", "%Y-%j"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%G-W%V-%u", "%Y-%j"),
     *("%d %B %Y", "%d-%B-%Y", "%d/%B/%Y", "%d-%B-%y", "%d %B %y", "%d%B%Y", "%Y %B %d", "%Y-%B-%d"),
     *("%B %d %Y", "%Y%m%d", "%B %d", "%d %B"),
 ]
 _TIMES = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%I:%M:%S%.f%p", "%I:%M%p", "%H.%M.%S%.f"]
 _TIMES += ["%H%M%S%.f", "%H%M"]
 _ZONES = ["", "%#z", " %#z", " %Y", " %#z %Y"]
-_NUMERIC_DAY = re.compile(r"[0-9]{1,2}([/-])[0-9]{1,2}\1([0-9]{4}|[0-9]{2})(?![0-9])")
+_NUMERIC_DAY = re.compile(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1([0-9]{4}|[0-9]{2})(?![0-9])")
 
 
 def _regex(format: str) -> str:
@@ -61,8 +61,8 @@ def _regex(format: str) -> str:
 
 
 def has_open_order(text: str) -> bool:
-    """Whether `text` leaves it open which of its numbers is the day."""
-    return _NUMERIC_DAY.match(text) is not None
+    """Whether `text` leaves it open which of its numbers is the day. Before a point, the first is."""
+    return (numeric := _NUMERIC_DAY.match(text)) is not None and numeric[1] != "."
 
 
 def format_for(text: str, order: str) -> str | None:

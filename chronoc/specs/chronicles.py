@@ -8,7 +8,7 @@ from chronoc.errors import LimitError, SpecError
 from chronoc.model import Anchor, Chronicle, Comparison, Constraint, Count, Event, Example, Row
 from chronoc.model.chronicle import COUNTED
 from chronoc.specs import phrases
-from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
+from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text, type_name
 from chronoc.specs.limits import MAX_EVENTS
 from chronoc.specs.nodes import Node
 from chronoc.specs.selectors import SELECTOR_KEYS, read_selector
@@ -192,4 +192,4 @@ class _ChronicleReader:
         cells = {key: text(filled(cell)) for key, cell in entries(node, "a row of a history").items()}
         if not cells.get("type") or not cells.get("time"):
             raise SpecError(f'the row {quoted(node)} needs "type" and "time".')
-        return (Row(cells.pop("type"), self._delay(cells.pop("time")), tuple(cells.items())),)
+        return (Row(type_name(cells.pop("type")), self._delay(cells.pop("time")), tuple(cells.items())),)

@@ -1,11 +1,12 @@
 """Reading one whole spec from its tree."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
 
-from chronoc.errors import SpecError
+from chronoc.errors import ChronocError, SpecError
 from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec
 from chronoc.model.delays import SECONDS_IN
 from chronoc.specs import phrases
@@ -58,12 +59,23 @@ def read_spec(root: Node, problems: Problems) -> Spec:
 
 def unit_of(log: LogOptions) -> Fraction | None:
     """The seconds in a bare 1, if the options say."""
-    return SECONDS_IN.get(log.get("unit") or "")
+    if not (unit := log.get("unit")):
+        return None
+    with suppress(ChronocError):
+        seconds, timed = phrases.delay_of(f"1{unit}" if unit in SECONDS_IN else unit)
+        if timed and seconds > 0:
+            return seconds
+    raise SpecError(
+        f"{quoted(unit)} is not a unit. Write {', '.join(reversed(SECONDS_IN))}, or a duration such as 10s."
+    )
 
 
 def _version(node: Node) -> None:
     if text(node) != str(VERSION):
-        raise SpecError(f"version {quoted(node)} is not known. Write version: {VERSION}.")
+        raise SpecError(
+            f"version {quoted(node)} is not known. Write version: {VERSION}, or if a later chronoc wrote"
+            " this spec, upgrade."
+        )
 
 
 def _resolution(node: Node) -> Delay:
@@ -84,8 +96,8 @@ def _log_option(key: str, node: Node) -> Any:
     if shape == "texts" and isinstance(node.value, list):
         return [text(filled(item)) for item in node.value]
     written = text(node)
-    if key == "unit" and written not in SECONDS_IN:
-        raise SpecError(f"{quoted(written)} is not a unit. Choose from {', '.join(reversed(SECONDS_IN))}.")
+    if key == "unit":
+        unit_of({"unit": written})
     if shape == "flag":
         if written.lower() not in ("true", "false"):
             raise SpecError(f"{key} cannot be {quoted(written)}. Write true or false.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
+from unicodedata import normalize
 
 from chronoc.errors import ChronocError, LimitError, SpecError, suggestion
 from chronoc.model import Source
@@ -115,3 +116,8 @@ def phrase(node: Node) -> str:
     if len(written) > MAX_PHRASE:
         raise LimitError(f"{quoted(written)} is past the limit of {MAX_PHRASE:,} characters. Shorten it.")
     return written
+
+
+def type_name(written: str) -> str:
+    """A type as logs have theirs: each accent joined to its letter."""
+    return normalize("NFC", written)

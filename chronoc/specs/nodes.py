@@ -59,7 +59,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, file: str) -> str
     shown = [f"  {number + 1} | {lines[number].rstrip()[:200]}" for number in sorted(marks)]
     if any("\t" in text for text in shown):
         remedy = "Indent with spaces, not tabs."
-    elif any("\u00a0" in text for text in shown):
+    elif any(
+        "\u00a0" in text for text in lines[max(min(marks, default=0) - 1, 0) : max(marks, default=0) + 1]
+    ):
         remedy = "Replace the non-breaking spaces with plain ones."
     elif any("->" in text for text in shown):
         remedy = 'Inside [ ] or { }, put a constraint in quotes: "a -> b in [0, 5]".'

@@ -11,7 +11,7 @@ from chronoc.model import Anchor, Comparison, Constraint, Delay, Interval, Row, 
 from chronoc.model.chronicle import Operator
 from chronoc.model.delays import NUMBER
 from chronoc.model.interval import LATER
-from chronoc.specs.fields import quoted
+from chronoc.specs.fields import quoted, type_name
 from chronoc.specs.limits import MAX_DIGITS
 
 ReadDelay = Callable[[str], Fraction]
@@ -156,4 +156,4 @@ def history(text: str, delay: ReadDelay) -> Iterator[Row]:
         raise SpecError(
             f"{quoted(' '.join(words))} has no date. Write a history as DOWN@0s port=1 UP@2s port=1."
         )
-    return (Row(type, date, tuple(attributes.items())) for type, date, attributes in rows)
+    return (Row(type_name(type), date, tuple(attributes.items())) for type, date, attributes in rows)

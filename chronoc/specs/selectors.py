@@ -7,7 +7,7 @@ from operator import and_
 from chronoc.errors import SpecError
 from chronoc.model import Condition, Interval, Selector
 from chronoc.specs import phrases
-from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
+from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text, type_name
 from chronoc.specs.nodes import Node
 
 SELECTOR_KEYS = ("type", "where")
@@ -20,7 +20,7 @@ def read_selector(fields: Mapping[str, Node], problems: Problems) -> Selector:
         raise SpecError('"type" is missing. Name an event type, or a list of them.')
     types = problems.attempt(lambda node: _values(node, problems), fields["type"])
     where = problems.attempt(lambda node: _conditions(node, problems), fields.get("where"))
-    return Selector(types or (), where or ())
+    return Selector(tuple(dict.fromkeys(map(type_name, types or ()))), where or ())
 
 
 def _values(node: Node, problems: Problems) -> tuple[str, ...]:

@@ -100,7 +100,7 @@ def test_more_digits_than_fit_are_rounded_with_a_warning(notes):
         (["2024-03-31 02:30"], {"timezone": "Europe/Paris"}, "clocks in Europe/Paris skipped it"),
         (["10:00:01"], {}, "It has no day"),
         ([[1]], {}, "holds List"),
-        (["1,234", "2,500"], {}, "decimal comma or a thousands separator"),
+        (["1,234", "2,500"], {}, "a decimal, or 1234 with a thousands separator"),
         ([1.0, float("nan")], {}, "row 1: cannot read"),
         ([1, None], {}, "row 1: the date is missing"),
         (["1", "9" * 30], {}, "row 1: cannot read"),
@@ -160,3 +160,30 @@ def test_a_log_without_years_stays_in_order_across_new_year(saved):
 def test_dates_past_the_range_are_refused(cells):
     with pytest.raises(LimitError):
         log_of(cells)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Mar 21, 2024 @ 14:05:00.250", "March 21st 2024, 14:05:00.250", "21 March 2024 at 2:05:00.25 PM"),
+        *(
+            "2024-03-21 14:05:00:250",
+            "[21/Mar/2024:14:05:00.250]",
+            "Thu Mar 21 2024 14:05:00.25 (Local Time)",
+        ),
+    ],
+)
+def test_dates_as_other_tools_export_them(text):
+    assert dates([text]) == ["2024-03-21T14:05:00.250"]
+
+
+def test_dates_with_points_are_day_first_unless_told_otherwise():
+    assert (
+        dates(["03.04.2024"]) == dates(["04.03.2024"], time_format="month-first") == ["2024-04-03T00:00:00"]
+    )
+
+
+@pytest.mark.parametrize("text", ["time\tevent\n5\tA\n1,200\tB\n", "time;event\n5;A\n1.200;B\n"])
+def test_thousands_do_not_pass_for_decimals(saved, text):
+    with pytest.raises(LogError, match=r"log\.csv:2: .*a decimal, or 1200 with"):
+        read_log(saved(text))

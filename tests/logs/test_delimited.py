@@ -2,11 +2,12 @@
 
 import random
 from datetime import datetime, timedelta
+from unicodedata import normalize
 
 import polars as pl
 import pytest
 
-from chronoc import ChronocError, LogError, read_log
+from chronoc import ChronocError, LogError, loads, read_log, recognize
 from chronoc.logs.formats import columnar, delimited, scanning
 
 
@@ -109,3 +110,29 @@ def test_streamed_parquet_agrees_with_the_plain_reader(tmp_path, monkeypatch, la
     plain = _outcome(path)
     monkeypatch.setattr(columnar, "MANY_ROWS", 0)
     assert _outcome(path) == plain
+
+
+def test_an_attribute_that_may_hold_thousands_is_pointed_out(saved, notes):
+    log = read_log(saved('time,event,bytes,load\n1,A,5,5\n2,B,"2,000",2\u00a0000\n'))
+    assert log.attributes.rows() == [("5", "5"), ("2,000", "2000")]
+    assert 'column "bytes" is left as it is written: "2,000" could be' in notes.text
+
+
+def test_a_header_may_give_the_unit_of_its_dates(saved):
+    assert read_log(saved("Event,Time (s)\nA,4\n")).dates.tolist() == [4]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("time,event\n1,A\n".encode("utf-16"), "--encoding"), ("1,A\n2,B\n", "add a header")],
+)
+def test_the_cause_is_named(saved, content, cause):
+    with pytest.raises(LogError, match=cause):
+        read_log(saved(content))
+
+
+@pytest.mark.parametrize(("in_log", "in_spec"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_accents_match_however_they_are_stored(saved, in_log, in_spec):
+    log = saved(normalize(in_log, "time,étape\n1,Arrêt\n"))
+    spec = "log: {event: étape}\nchronicles: {stop: {events: {a: Arrêt}}}"
+    assert recognize(loads(normalize(in_spec, spec)), log)["stop"].count == 1

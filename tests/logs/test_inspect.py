@@ -36,3 +36,9 @@ def test_an_empty_log_and_a_bad_one(saved, cli):
     bad = cli("inspect", saved("time,event\n1,A\nx,B\n"))
     assert (bad.status, bad.out) == (2, "")
     assert 'log.csv:3: cannot read the date "x"' in bad.err
+
+
+def test_the_next_command_parts_the_log_as_the_note_suggests(saved):
+    path = saved("time,event,router\n1,A,r1\n")
+    assert chronoc.inspect(path).next == f"chronoc mine {path} --sequence router -o mined.yaml"
+    assert "router" not in chronoc.inspect(path, sequence="none").next

@@ -87,3 +87,10 @@ def test_several_extractions_fill_one_attribute():
     rows = [{"time": 1, "event": "A", "org:text": text} for text in ("on port 1", "via eth0", "nothing")]
     log = read_log(rows, extract=[r"org:text:port (?P<port>\d+)", r"org:text:via (?P<port>\w+)"])
     assert log.attribute("port").to_list() == ["1", "eth0", None]
+
+
+def test_colours_are_no_part_of_a_line(saved):
+    log = read_log(
+        saved("\x1b[32mMar  1 10:00:00\x1b[0m web1 \x1b[1;31msshd\x1b[0m[12]: closed\n", "app.log")
+    )
+    assert log.to_frame().select("sequence", "event").rows() == [("web1", "sshd")]

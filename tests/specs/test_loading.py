@@ -137,3 +137,24 @@ def test_chronicles_built_in_python():
     assert load(built) == load([built]) == load(SimpleNamespace(spec=load(built)))
     with pytest.raises(SpecError, match='no event "b"'):
         load(Chronicle("p", (Event.of("a", "A"),), (Constraint("a", "b"),)))
+
+
+def test_a_spec_of_version_1_still_opens_and_means_the_same():
+    def flap(router, start, up=40, load=3, between="RETRY"):
+        rows = [(0, "LINK", "down", load), (1, "RETRY", "", 1), (2, between, "", 2), (up, "LINK", "up", 0)]
+        names = ("at", "kind", "state", "load", "router", "port")
+        return [dict(zip(names, (start + at, *cells, router, "Gi1"), strict=True)) for at, *cells in rows]
+
+    log = flap("a", 10) + flap("a", 100) + flap("b", 10, up=50) + flap("c", 10, load=5)
+    spec = load(WHOLE.with_name("version_1.yaml"))
+    found = chronoc.recognize(spec, [*log, *flap("d", 10, between="COMMIT"), *flap("e", 0)]).to_dict()
+    assert [(it["sequence"], it["repeats"]) for it in found["chronicles"]["flap"]["occurrences"]] == [
+        ("a", 1)
+    ]
+    assert (spec.default_state, spec.priors) == ("healthy", (("healthy", Fraction(3, 2)),))
+    assert chronoc.dump(spec).startswith("version: 1\n")
+
+
+def test_the_unit_may_be_any_duration_as_on_the_command_line():
+    body = "events: {a: A, b: B}, constraints: ['a -> b in [2, 1min]']"
+    assert one(body, "log: {unit: 10s}").constraints[0].interval == Interval(20, 60)

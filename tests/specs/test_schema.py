@@ -82,3 +82,9 @@ def test_the_schema_and_the_loader_agree_on_delays(delay):
 
 def test_the_command_prints_it(cli):
     assert json.loads(cli("schema").out) == SCHEMA
+
+
+@pytest.mark.parametrize("unit", ["s", "10s", "1.5h", "0s", "-1s", "10", "seconds"])
+def test_the_schema_and_the_loader_agree_on_units(unit):
+    spec = {"log": {"unit": unit}, "chronicles": {}}
+    assert VALIDATOR.is_valid(spec) == loader_accepts(spec)

@@ -12,8 +12,7 @@ from chronoc.jit import Flags, Int32s, lean_kernel, on_threads
 from chronoc.logs.columns import needed, simple_columns
 from chronoc.logs.content import Content
 from chronoc.logs.formats.frames import leaves, table_of
-from chronoc.logs.labelling import renumber
-from chronoc.logs.labels import Labels
+from chronoc.logs.labels import Labels, renumber
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 

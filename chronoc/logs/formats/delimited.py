@@ -50,7 +50,7 @@ def read(content: Content, settings: Settings) -> Table:
 def find_layout(content: Content, settings: Settings) -> Layout:
     layout = best_layout(content, settings)
     check_width(content.name, len(layout.names))
-    if not layout.found.sure:
+    if not layout.found.sure or "\0" in "".join(layout.names):
         content.text()  # Another encoding is the likeliest cause, and the one to name.
     return layout
 
@@ -82,7 +82,7 @@ def read_rows(content: Content, layout: Layout, settings: Settings) -> Table:
         pl.DataFrame(),
         layout.names,
         lines=content.first_line + layout.top,
-        decimal_comma=layout.separator in ";\t",
+        decimal_comma=layout.separator == ";",
     )
     if len(content.data) >= LARGE and (scanned := _scanned(content, layout, settings, table)):
         others = [name for name in wanted if name not in scanned.frame]

@@ -37,7 +37,9 @@ def read(content: Content, settings: Settings) -> Table:
         return _read_book(fastexcel.read_excel(data), content.name, settings)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
-        raise LogError(f"{content.name} cannot be read as a workbook ({reason}). Save it again.") from None
+        raise LogError(
+            f"{content.name} cannot be read as a workbook ({reason}). Save it again, or unpack an archive."
+        ) from None
 
 
 def _check_sheet_sizes(archive: zipfile.ZipFile, source: str) -> None:
@@ -74,7 +76,7 @@ def _read_book(book: Any, source: str, settings: Settings) -> Table:
         _as_shown(column).alias(name) for column, name in zip(rows.iter_columns(), names, strict=False)
     ]
     table = table_of(pl.DataFrame(columns), source, settings)
-    return replace(table, lines=table.lines + header.row + 2, decimal_comma=True, typed=False)
+    return replace(table, lines=table.lines + header.row + 2, typed=False)
 
 
 def _top(book: Any, sheet: str, settings: Settings) -> tuple[Header, list[str]]:

@@ -19,6 +19,7 @@ MAX_REPEATS = 10_000_000
 """The most rows that "message repeated" lines may add to one file."""
 _SAME_AGAIN = r"(?i)(?:last|previous) message repeated ([0-9]+) times?"
 _THIS_AGAIN = r"(?i)message repeated ([0-9]+) times?: \[ ?(.*?) ?\]$"
+_COLOUR = r"\x1b\[[0-9;]*m"
 _LINE, _TIMES, _ECHO = "\0line", "\0times", "\0echo"
 
 
@@ -26,7 +27,7 @@ def read(content: Content, settings: Settings, earlier: pl.DataFrame | None = No
     """`earlier` are the rows before, in a stream, of which a line may say that the last was repeated."""
     pattern = settings.given.get("pattern") or fitting_preset(content) or "syslog"
     preset = _preset(pattern)
-    lines = content.lines(lenient=True)
+    lines = content.lines(lenient=True).with_columns(pl.col("text").str.replace_all(_COLOUR, ""))
     text = lines["text"].str.replace(_THIS_AGAIN, "$2")
     echoes = text.str.contains(_SAME_AGAIN)
     rows, matched = _columns(text, preset.patterns)
@@ -58,6 +59,7 @@ def read(content: Content, settings: Settings, earlier: pl.DataFrame | None = No
 def fitting_preset(content: Content) -> str | None:
     """The preset that reads the first lines of `content`, if one does."""
     lines = pl.Series([line for line in content.head.splitlines()[:200] if line.strip()], dtype=pl.String)
+    lines = lines.str.replace_all(_COLOUR, "")
     cisco, syslog = (int(_columns(lines, PRESETS[name].patterns)[1].sum()) for name in ("cisco", "syslog"))
     if cisco and 2 * cisco >= syslog:
         return "cisco"

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel, on_threads, read_only
 from chronoc.logs.clock import Clock
-from chronoc.logs.labelling import renumber
-from chronoc.logs.labels import Labels
+from chronoc.logs.labels import Labels, renumber
 
 Octets = NDArray[np.uint8]
 

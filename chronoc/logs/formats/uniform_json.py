@@ -26,7 +26,8 @@ def uniform_lines(text: pl.Series) -> pl.DataFrame | None:
     >>> uniform_lines(pl.Series(['{"at": 0.10, "of": {"id": "x"}}', '{"at":2,"of":{"id":null}}'])).to_dicts()
     [{'at': '0.10', 'of.id': 'x'}, {'at': '2', 'of.id': None}]
     """
-    left, parts = text.to_frame("text").with_row_index(_PLACE), []
+    left = text.to_frame("text").with_row_index(_PLACE)
+    parts: list[pl.DataFrame] = []
     for _ in range(_MOST_SHAPES):
         if (shape := _shape_of(left["text"].first())) is None:
             break
