@@ -102,7 +102,7 @@ def delay(matches=100):
         spec.write_text(json.dumps(spec_of(CHAIN)))
         file.touch()
         for title, log in (("a pipe", "-"), ("a followed file", file)):
-            arguments = [sys.executable, "-m", "chronoc", "watch", spec, log]
+            arguments = [sys.executable, "-m", "chronoc", "watch", spec, log, "--follow"]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
             with subprocess.Popen(arguments, **pipes) as process, file.open("ab") as appended:
                 sink = process.stdin if log == "-" else appended

@@ -141,13 +141,14 @@ class Watcher:
         log: Source = "-",
         output: str | os.PathLike[str] | IO[bytes] | None = None,
         *,
-        follow: bool = True,
+        follow: bool | None = True,
         wall_clock: bool = False,
         stop: Callable[[], bool] = lambda: False,
     ) -> Iterator[Watched]:
         """Read stdin or a file, append the records to `output`, save checkpoints, and yield each step.
 
-        A file is followed through rotation until `stop()`, or only read to its end if not `follow`.
+        A file is followed through rotation until `stop()`, or only read to its end if `follow` is false.
+        If it is None, a file that does not grow within a few seconds is taken as finished.
         With `wall_clock`, time moves on while the source is quiet.
         """
         target = Path(output) if isinstance(output, str | os.PathLike) else output
@@ -229,7 +230,9 @@ class Watcher:
                 self._unseen[name] = suggestion(name, log.types.code_of)
 
     def _note_loose_ends(self) -> None:
-        if self.rows and not self._restored:
+        if not self.rows and not self._restored:
+            notes.warning("the stream had no events")
+        elif not self._restored:
             for name, nearest in list(self._unseen.items())[:10]:
                 notes.warning(f'the stream had no event of type "{name}".{nearest}')
         for name, number in self.undecided.items():

@@ -4,11 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from chronoc.cli.log_options import reads_logs
+from chronoc.cli.output import sink
 from chronoc.errors import OptionError
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 EXAMPLE = """tail -F router.log | chronoc watch specs/bgp_clear.yaml --wall-clock
 chronoc watch specs/network.yaml examples/network.csv --no-follow
-chronoc watch specs/network.yaml events.csv -o alerts.jsonl --checkpoint watch.json"""
+chronoc watch specs/network.yaml events.csv --follow -o alerts.jsonl --checkpoint watch.json"""
 
 _REDRAW_SECONDS = 0.2
 
@@ -45,7 +46,14 @@ def watch(
     forecast: Annotated[
         bool, Option("--forecast", help="Say which event a partial match expects, and whether it came.")
     ] = False,
-    follow: Annotated[bool, Option(help="At the end of a file, wait for more lines.")] = True,
+    follow: Annotated[
+        bool | None,
+        Option(
+            "--follow/--no-follow",
+            help="At the end of a file, wait for more lines or stop. Default: wait on a terminal or with"
+            " --wall-clock; elsewhere, stop unless the file grows within 5s.",
+        ),
+    ] = None,
     wall_clock: Annotated[
         bool, Option("--wall-clock", help="Let the wall clock move time on while the source is quiet.")
     ] = False,
@@ -88,13 +96,18 @@ def watch(
             **log_options,
         )
         viewed = format == "table" or (format is None and sys.stdout.isatty())
-        sink = output or (None if viewed else sys.stdout.buffer)
-        steps = watcher.follow(logs or "-", sink, follow=follow, wall_clock=wall_clock, stop=stop)
-        if viewed:
-            _show(watcher, steps)
-        else:
-            for _ in steps:
-                pass
+        if follow is None and (wall_clock or sys.stdout.isatty()):
+            follow = True
+        with sink(None) as stdout:
+            target = output or (None if viewed else stdout)
+            steps = watcher.follow(logs or "-", target, follow=follow, wall_clock=wall_clock, stop=stop)
+            if viewed and sys.stdout.isatty():
+                _show_live(watcher, steps)
+            elif viewed:
+                _show_plainly(watcher, steps, stdout)
+            else:
+                for _ in steps:
+                    pass
 
 
 @contextmanager
@@ -117,7 +130,7 @@ def _stop_at_signals() -> Iterator[Callable[[], bool]]:
         put_back()
 
 
-def _show(watcher: "Watcher", steps: Iterator["Watched"]) -> None:
+def _show_live(watcher: "Watcher", steps: Iterator["Watched"]) -> None:
     from rich.live import Live
 
     from chronoc.views.watching import Board
@@ -131,5 +144,16 @@ def _show(watcher: "Watcher", steps: Iterator["Watched"]) -> None:
             if time.monotonic() - drawn_at > _REDRAW_SECONDS:
                 live.refresh()
                 drawn_at = time.monotonic()
-    if not live.console.is_terminal:
-        print()
+
+
+def _show_plainly(watcher: "Watcher", steps: Iterator["Watched"], stdout: IO[bytes]) -> None:
+    """For a pipe or a file: every record on a line of its own, and the board once, at the end."""
+    from chronoc.views.terminal import as_text
+    from chronoc.views.watching import Board, sentence
+
+    board = Board(watcher.spec)
+    for step in steps:
+        board.add(step.lines, step.counts, watcher.rows)
+        stdout.writelines(f"{sentence(record).plain}\n".encode() for record in step.records)
+        stdout.flush()
+    stdout.write(f"{as_text(board)}\n".encode())

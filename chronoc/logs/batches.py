@@ -149,6 +149,11 @@ class BatchReader:
 
     def _settle(self, content: Content, last: bool) -> bool:
         """Choose the reader, unless the lines so far may all be a title."""
+        if not comes_in_lines(content, self._settings):
+            raise LogError(
+                f"{self._name} cannot be read as it arrives. A stream is CSV, JSON Lines or raw lines."
+                " Save it, and name the file."
+            )
         reader = reader_for(content, self._settings)
         if reader == "delimited" and _OBJECT_LINE.search(content.head[:1_000]):
             reader = "json_lines"  # that was joined in the middle of a line
@@ -160,10 +165,6 @@ class BatchReader:
             self._layout = layout
         elif reader == "raw_text":
             self._pin(pattern=raw_text.fitting_preset(content))
-        elif reader != "json_lines":
-            raise LogError(
-                f"{self._name} cannot be read as it arrives. A stream is CSV, JSON Lines or raw lines."
-            )
         self._reader = reader
         return True
 
@@ -202,6 +203,14 @@ class BatchReader:
     def _pin(self, **found: Any) -> None:
         options: Any = {**found, **self._settings.given}
         self._assembler.settings = Settings.of(options, self._settings.attributes)
+
+
+def comes_in_lines(content: Content, settings: Settings) -> bool:
+    """Whether the bytes up to any line feed can be read without those that follow."""
+    reader = reader_for(content, settings)
+    is_one_array = reader == "json_lines" and content.head.lstrip().startswith("[")
+    has_plain_breaks = b"\0" not in "\n".encode(settings.given.get("encoding") or "utf-8")
+    return reader in ("delimited", "json_lines", "raw_text") and has_plain_breaks and not is_one_array
 
 
 def before_open_cell(data: bytes) -> int:

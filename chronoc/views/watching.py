@@ -84,7 +84,7 @@ class Board:
 
     def _note(self, record: Record) -> None:
         name = record["sequence"]
-        sequence = self._sequences[name] = self._sequences.pop(name, None) or _Sequence()
+        sequence = self._sequences[name] = self._sequences.pop(name, _Sequence())
         if len(self._sequences) > _FOLLOWED:
             del self._sequences[next(iter(self._sequences))]
         if record["kind"] == "match":

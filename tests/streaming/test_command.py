@@ -10,6 +10,7 @@ from random import Random
 import pytest
 
 import chronoc
+from chronoc.recognition.streaming import following
 from tests.streaming.cases import REPLY, spec_of
 
 ROOT = Path(__file__).parents[2]
@@ -90,10 +91,49 @@ def test_a_wrong_checkpoint_is_refused_and_left_alone(cli, tmp_path, change, spe
     assert (refused.status, message in refused.err, state.read_text()) == (2, True, text)
 
 
-def test_the_log_cannot_be_the_output(cli, tmp_path):
-    log = tmp_path / "events.log"
+def test_the_log_cannot_be_the_checkpoint_nor_the_output(cli, tmp_path):
+    log, spec = tmp_path / "events.log", saved(tmp_path / "spec.yaml", REPLY)
     log.write_text("time,event\n0,A\n")
-    assert "named twice" in cli("watch", saved(tmp_path / "spec.yaml", REPLY), log, "-o", log).err
+    assert cli("watch", spec, log, "--checkpoint", log).status == 2
+    with pytest.raises(chronoc.OptionError, match="named twice"):
+        list(chronoc.watch(spec).follow(log, log))
+    assert log.read_text() == "time,event\n0,A\n"
+
+
+def test_a_script_on_a_finished_file_ends_and_may_run_again(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(following, "GRACE", 0.05)
+    log, output = tmp_path / "events.csv", tmp_path / "out.jsonl"
+    log.write_text("time,event\n0,A\n1,B")
+    command = ["watch", saved(tmp_path / "spec.yaml", REPLY), log, "-o", output]
+    for _ in range(2):
+        run = cli(*command, "--checkpoint", tmp_path / "state")
+        assert (run.status, len(records(output.read_text())), "--follow" in run.err) == (0, 1, True)
+    assert "has lines already" in cli(*command).err
+
+
+def test_a_table_in_a_pipe_lists_every_record_on_one_line(cli, tmp_path):
+    log, name = tmp_path / "events.csv", "router-" * 15
+    log.write_text("time,event,sequence\n" + "".join(f"{n},{'AB'[n % 2]},{name}\n" for n in range(200)))
+    shown = cli("watch", saved(tmp_path / "spec.yaml", REPLY), log, "--no-follow", "-f", "table").out
+    assert shown.splitlines()[:100] == [f"{n}  {name}  c" for n in range(1, 200, 2)]
+
+
+def test_a_reader_that_has_had_enough_ends_the_run_quietly(tmp_path):
+    log = tmp_path / "events.csv"
+    log.write_text("time,event\n" + "".join(f"{n},{'AB'[n % 2]}\n" for n in range(20_000)))
+    arguments = [
+        sys.executable,
+        "-m",
+        "chronoc",
+        "watch",
+        saved(tmp_path / "spec.yaml", REPLY),
+        log,
+        "--follow",
+    ]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert json.loads(process.stdout.readline())["kind"] == "match"
+        process.stdout.close()
+        assert (process.wait(60), b"rror" in process.stderr.read()) == (0, False)
 
 
 def test_twenty_kills_lose_and_repeat_nothing(cli, tmp_path):

@@ -11,6 +11,7 @@ import chronoc
 from chronoc.logs.batches import BatchReader
 from chronoc.logs.formats import json_lines
 from chronoc.logs.formats.uniform_json import uniform_lines
+from chronoc.recognition.streaming import following
 from tests.streaming.cases import REPLY, spec_of, told
 
 STREAMS = {
@@ -116,3 +117,36 @@ def test_a_restart_reads_what_was_rotated_away_meanwhile(tmp_path):
     assert run() == run() == [1, 11, 21, 31]
     append(log, "\n40,A\n41,B\n")
     assert run() == [1, 11, 21, 31, 41]
+
+
+def test_a_file_that_grows_is_known_to_be_live(tmp_path, monkeypatch):
+    append(log := tmp_path / "events.csv", "time,event\n0,A\n")
+    run = chronoc.watch(REPLY).follow(log, follow=None)
+    assert caught_up(run) == []
+    monkeypatch.setattr(following, "GRACE", 0)
+    append(log, "1,B\n")
+    assert caught_up(run) + caught_up(run) == [("match", 0, 1)]
+    run.close()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("events.jsonl", '[\n{"time": 0, "event": "A"},\n{"time": 1, "event": "B"}\n]', "utf-8"),
+        ("events.txt", "@ITEM=1=A\n@ITEM=2=B\n1|0\n2|1\n", "utf-8"),
+        ("events.csv", "time,event\n0,A\n1,B\n", "utf-16"),
+    ],
+)
+def test_a_file_that_cannot_be_cut_into_lines_is_read_whole(tmp_path, name, text, encoding):
+    (log := tmp_path / name).write_text(text, encoding)
+    run = chronoc.watch(REPLY, encoding=encoding).follow(log)
+    assert [record for step in run for record in told(step)] == [("match", 0, 1)]
+
+
+def test_an_end_in_the_future_makes_no_start_late():
+    spec = spec_of("a b", "a -> b in [1, 500]")
+    spec["chronicles"]["c"]["events"] = {"a": "B+start", "b": "A+end"}
+    watcher = chronoc.watch(spec, end="cleared")
+    pushes = [[{"time": 0, "event": "A", "cleared": 100}], [{"time": 10, "event": "B", "cleared": 20}]]
+    results = [*map(watcher.push, pushes), watcher.close()]
+    assert [record for result in results for record in told(result)] == [("match", 10, 100)]

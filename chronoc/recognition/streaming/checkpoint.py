@@ -46,6 +46,8 @@ def write_checkpoint(path: Path, state: State) -> None:
 
 
 def read_checkpoint(path: Path) -> State:
+    if not path.is_file():
+        raise OptionError(f"--checkpoint {path} is not a file. Name one, such as {path / 'watch.json'}.")
     with _refusing_damage(path):
         stored = json.loads(path.read_bytes())
         if stored["format"] == FORMAT and stored["version"] != VERSION:

@@ -9,12 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from chronoc.errors import OptionError
-from chronoc.logs.batches import BatchReader
+from chronoc.logs.batches import BatchReader, comes_in_lines
 from chronoc.logs.content import Content
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.ordering import stable_order
 from chronoc.logs.reading import as_log
-from chronoc.logs.sources import READERS, paths_of
+from chronoc.logs.settings import Settings
+from chronoc.logs.sources import paths_of
 from chronoc.model import LogOptions
 from chronoc.progress import notes
 from chronoc.recognition.streaming.following import Pipe, Signal, Tail
@@ -41,7 +42,7 @@ class Feed(Protocol):
 
 
 def feed_of(
-    source: Source, follow: bool, options: LogOptions, attributes: Collection[str], state: State
+    source: Source, follow: bool | None, options: LogOptions, attributes: Collection[str], state: State
 ) -> Feed:
     """`state` is that of an earlier run's feed, or is empty."""
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
@@ -58,10 +59,8 @@ def feed_of(
 
 
 def _can_grow(path: Path, options: LogOptions) -> bool:
-    ending = path.suffix.lower()[1:]
-    reader = READERS.get(options.get("input_format") or ending)
-    is_one_array = ending == "json" and Content.of_file(path).head.lstrip().startswith("[")
-    return ending != "gz" and reader in (None, "delimited", "json_lines") and not is_one_array
+    content = Content.of_file(path)
+    return not content.is_packed and comes_in_lines(content, Settings.of(options))
 
 
 def live_reader(options: LogOptions, name: str, attributes: Collection[str]) -> BatchReader:

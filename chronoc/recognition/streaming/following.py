@@ -18,6 +18,8 @@ CHUNK = 4 * 2**20
 """The most bytes in a batch. A whole file is always cut at the same places, so it gives the same output."""
 PATIENCE = 0.015
 """The seconds for which a quiet source is awaited."""
+GRACE = 5.0
+"""The seconds in which a file must grow, unless it is known to be live, or else be taken as finished."""
 _PIPE = 2**20
 _MARK = 1024
 
@@ -73,15 +75,18 @@ class Pipe:
 
 
 class Tail:
-    """A file is known by the bytes just before the offset, which outlast a rename, a copy and a restart."""
+    """A file is known by the bytes just before the offset, which outlast a rename, a copy and a restart.
 
-    def __init__(self, path: Path, follow: bool, state: dict[str, Any] | None) -> None:
+    If `follow` is None, the file is followed only if it grows soon after its end is first reached.
+    """
+
+    def __init__(self, path: Path, follow: bool | None, state: dict[str, Any] | None) -> None:
         self._path, self._follow = path, follow
         self._offset: int = state["offset"] if state else 0
         self._mark: str = state["mark"] if state else _digest(b"")
         self._later: list[Path] = []
         self._file: IO[bytes] | None = None
-        self._told_of_waiting = False
+        self._waiting_since: float | None = None
         if state is None:
             self._file = _opened(path)
 
@@ -95,16 +100,24 @@ class Tail:
         assert self._file is not None
         rotated = self._successor(self._file)  # asked first, so that no last line of the old file is missed
         if data := self._file.read(CHUNK):
+            if self._waiting_since is not None:
+                self._follow = True
             self._offset += len(data)
             self._mark = self._mark_of(self._file)
             return data
-        if rotated:
-            return self._turn_to(rotated)
-        if not self._follow:
+        return self._turn_to(rotated) if rotated else self._at_the_end()
+
+    def _at_the_end(self) -> Signal:
+        if self._follow is False:
             return Signal.END
-        if not self._told_of_waiting:
-            notes.info(f"waiting for more lines in {self._path} (Ctrl-C ends; --no-follow stops here)")
-            self._told_of_waiting = True
+        if self._waiting_since is None:
+            notes.info(f"waiting for more lines in {self._path} (--no-follow stops here)")
+            self._waiting_since = time.monotonic()
+        if self._follow is None and time.monotonic() - self._waiting_since > GRACE:
+            notes.warning(
+                f"{self._path} has not grown in {GRACE:g}s, so the run ends. --follow waits for ever."
+            )
+            return Signal.END
         time.sleep(PATIENCE)
         return Signal.QUIET
 

@@ -7,6 +7,7 @@ from typing import IO, Any
 import polars as pl
 
 from chronoc.errors import OptionError
+from chronoc.progress import notes
 
 
 class Journal:
@@ -22,6 +23,8 @@ class Journal:
         self._is_file = self._path is not None and self._path.is_file()
         if self._path and self._is_file and state and state["size"] is not None:
             self._recover(self._path, state["size"])
+        elif self._path and self._is_file and self._path.stat().st_size:
+            notes.warning(f"{self._path} has lines already. They stay, and these are added after them.")
 
     def _recover(self, path: Path, size: int) -> None:
         """Learn the lines that came after the checkpoint, and drop one that was cut short."""
@@ -46,7 +49,9 @@ class Journal:
             else:
                 self._ahead.difference_update(spellings.filter(repeated))
         if self._sink is not None and len(lines):
-            self._sink.write(lines.str.join("\n").cast(pl.Binary).item() + b"\n")
+            data = memoryview(lines.str.join("\n").cast(pl.Binary).item() + b"\n")
+            while data:  # Under PYTHONUNBUFFERED, a signal can cut a write to stdout short.
+                data = data[self._sink.write(data) :]
             self._sink.flush()
 
     def state(self) -> dict[str, Any]:

@@ -96,7 +96,7 @@ class Stream:
             self.clock = log.clock if self.clock is None else shared_clock(self.clock, log)
             self.watermark = self.watermark or self.rules.watermark(self.clock)
             log = on_clock(log, self.clock)
-            verdict = self.watermark.judge(log)
+            verdict = self.watermark.judge(_dated_by_starts(log))
             rounds.append(self._accept(log, verdict))
             if verdict.judged == len(log):
                 break
@@ -173,6 +173,14 @@ class Stream:
     def _latest_text(self) -> object:
         assert self.clock and self.watermark and self.watermark.latest is not None
         return self.clock.plain_date(int(self.watermark.latest / self.clock.tick))
+
+
+def _dated_by_starts(log: EventLog) -> EventLog:
+    """A row with an end tells of the future, so only its start says how far the stream has come."""
+    if "end" not in log.options or log.rows is None:
+        return log
+    is_end = np.diff(log.rows, prepend=-1) == 0
+    return replace(log, dates=log.dates[np.arange(len(log)) - is_end])
 
 
 def _is_milestone(before: int, after: int) -> bool:
