@@ -37,19 +37,19 @@ class Diagnosed(Result):
 
     @property
     def states(self) -> dict[str, str | None]:
-        return dict(self._sequences.select("sequence", "state").iter_rows())
+        return dict(zip(self.log.sequences.names.to_list(), self._best.to_list(), strict=True))
 
     @property
     def accuracy(self) -> float | None:
         """The share of the labelled sequences whose state is their label. No state counts as wrong."""
         if self.labels is None or not self.labels.count():
             return None
-        return float((self.labels == self._sequences["state"]).sum() / self.labels.count())
+        return float((self.labels == self._best).sum() / self.labels.count())
 
     @property
     def confusion(self) -> dict[str, dict[str | None, int]] | None:
         """For each label, how many of its sequences were given each state."""
-        return None if self.labels is None else confusion(self.labels, self._sequences["state"])
+        return None if self.labels is None else confusion(self.labels, self._best)
 
     def to_dict(self) -> dict[str, Any]:
         document = BytesIO()
@@ -93,6 +93,10 @@ class Diagnosed(Result):
         return sequences.select(pl.concat_str(*parts, pl.lit("}"))).to_series()
 
     @cached_property
+    def _best(self) -> pl.Series:
+        return self.scales.names(self.ranking.best)
+
+    @cached_property
     def _candidates(self) -> pl.DataFrame:
         """A row for each sequence and candidate state, best first."""
         ranking = self.ranking
@@ -108,7 +112,7 @@ class Diagnosed(Result):
         chronicles = self.scales.chronicles
         matched = [(c.name, first.sequences) for c, (first, _) in zip(chronicles, self.evidence, strict=True)]
         undecided = [(c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True)]
-        columns = {"sequence": names, "state": self.scales.names(ranking.best)}
+        columns = {"sequence": names, "state": self._best}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))
         evidence = _named("chronicles", matched)
         votes = self.scales.votes[evidence["which"].to_numpy(), ranking.best[evidence["case"].to_numpy()]]

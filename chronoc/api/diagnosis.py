@@ -32,7 +32,6 @@ def diagnose(
     only: Names = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
-    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Diagnosed:
     """Give each sequence its best-supported state, the other candidates, and the matches behind them.
@@ -54,7 +53,7 @@ def diagnose(
     scales = Scales(load(spec))
     needed = {*label_columns(label), *(name for c in scales.chronicles for name in c.attributes)}
     types = {*listed(label_event), *(name for c in scales.chronicles for name in c.types)}
-    means = Means(memory, scheduler, client)
+    means = Means(memory, scheduler)
     with opened(
         log, scales.spec, log_options, means, needed, None if label_columns(label) else types
     ) as whole:

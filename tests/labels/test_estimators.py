@@ -24,11 +24,9 @@ def test_a_pipeline_under_cross_validation(labelled):
     assert cross_val_score(pipeline, *labelled, cv=2).mean() >= 0.9
 
 
-def test_a_grid_search_finds_that_timing_needs_two_events(labelled):
-    search = GridSearchCV(chronoc.ChronicleClassifier(), {"max_size": [1, 2]}, cv=2, refit=False).fit(
-        *labelled
-    )
-    assert search.best_params_ == {"max_size": 2}
+def test_a_grid_search_finds_the_window_that_holds_the_delay(labelled):
+    search = GridSearchCV(chronoc.ChronicleClassifier(), {"window": [5, 100]}, cv=2, refit=False)
+    assert search.fit(*labelled).best_params_ == {"window": 100}
 
 
 def test_the_classifier_keeps_its_labels_and_takes_any_form_of_sequence(labelled):

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, on_threads
+from chronoc.jit import Flags, on_threads
 from chronoc.mining.discriminating.bounds import fitted
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import ABSENT, BOUND_COST, Best, Floats, scan
 from chronoc.mining.discriminating.separating import separated
+from chronoc.mining.discriminating.signs import counted
 from chronoc.mining.steering import Steering
 from chronoc.mining.units import in_unit_of
 from chronoc.model import Interval
@@ -26,8 +27,6 @@ STEP_COST = 2.0
 """What choosing among the shapes of an interval gains by chance, beside its type and its bounds."""
 ABSENCE_COST = 1.0
 """Where an absence and a presence say as much, the presence wins: it needs no period to be observed."""
-_THRESHOLDS = 8
-"""The numbers of rows that are tried for each type."""
 
 
 class Candidate(NamedTuple):
@@ -52,15 +51,7 @@ class Proposer:
         roots = [self._asked(steering)] if self._steered else [Pattern.of_type(name) for name in self._timed]
         self._anchors = [(self._limited(root), event.name) for root in roots for event in root.events]
         self._root_cost = 0.0 if self._steered else cases.type_cost
-        self._counted = [
-            (place, int(rows))
-            for place, name in enumerate(cases.types)
-            if not steering.extend and not steering.missing([name])
-            for rows in _thresholds(cases.counts[place])
-        ]
-        self._count_sets = _stacked(
-            [cases.counts[place] >= rows for place, rows in self._counted], len(cases)
-        )
+        self._counted, self._count_sets = counted(cases, steering)
         self._type_sets = cases.counts[: len(self._timed)] > 0
 
     def counts(self, contrast: Contrast, label: int) -> list[Candidate]:
@@ -68,12 +59,12 @@ class Proposer:
         evidence = np.abs(contrast.of_sets(label, self._count_sets))
         margins = evidence - [BOUND_COST / 2 * (rows > 1) for _, rows in self._counted]
         margins -= self._root_cost + self._class_cost
-        best, tried = [], Counter[int]()
+        best, tried = [], Counter[str]()
         for at in np.argsort(-margins, kind="stable")[: np.count_nonzero(evidence > 1)]:
-            place, rows = self._counted[at]
-            tried[place] += 1
-            if tried[place] <= COUNTS_A_TYPE:
-                pattern = Pattern.of_type(self._cases.types[place], rows)
+            name, rows = self._counted[at]
+            tried[name] += 1
+            if tried[name] <= COUNTS_A_TYPE:
+                pattern = Pattern.of_type(name, rows)
                 best.append(Candidate(pattern, label, self._count_sets[at], evidence[at], margins[at]))
         return best
 
@@ -84,7 +75,7 @@ class Proposer:
         scans = on_threads(lambda own: scan(own, cases.scene, contrast.residuals, contrast.rates), rows)
         best = Best(*map(np.array, zip(*scans, strict=True)))
         best.score[best.score <= 0] = -np.inf
-        root_sets = _stacked([cases.flags(own.groups) for own in rows], len(cases))
+        root_sets = np.array([cases.flags(own.groups) for own in rows])
         for label in range(contrast.residuals.shape[1]):
             # A step has to add to what its anchor, or its type, says alone.
             alone = np.maximum(contrast.of_sets(label, root_sets), self._root_cost)[:, None]
@@ -207,12 +198,3 @@ def allowance(margins: Floats) -> tuple[float, float]:
     relief = np.log(np.arange(1, len(ranked) + 1))
     passing = np.flatnonzero(ranked + relief > 0)
     return (float(relief[passing[-1]]), float((ranked + relief).max())) if len(passing) else (0.0, 0.0)
-
-
-def _thresholds(counts: Int32s) -> Int32s:
-    above = np.sort(counts[counts > counts.min()])
-    return np.unique(above[np.arange(_THRESHOLDS) * len(above) // _THRESHOLDS]) if len(above) else above
-
-
-def _stacked(sets: list[Flags], cases: int) -> Flags:
-    return np.array(sets, np.bool_).reshape(len(sets), cases)

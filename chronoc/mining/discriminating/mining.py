@@ -1,4 +1,4 @@
-"""`mine --label`: search, weigh, choose a core for each class, and give the recogniser's figures."""
+"""`mine --label`: learn, choose a core for each class, and give the recogniser's figures."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -14,9 +14,9 @@ from chronoc.mining.discriminating.cases import Cases, sample_of
 from chronoc.mining.discriminating.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.cover import cover
+from chronoc.mining.discriminating.learning import learn
 from chronoc.mining.discriminating.scanning import Floats
-from chronoc.mining.discriminating.search import search, trust_in
-from chronoc.mining.discriminating.weighing import Weights, weigh
+from chronoc.mining.discriminating.weighing import Weights
 from chronoc.mining.discriminating.wording import signalling, worded
 from chronoc.mining.findings import Finding
 from chronoc.mining.steering import Steering
@@ -25,13 +25,10 @@ from chronoc.progress import notes
 from chronoc.recognition.recognizer import Recognizer
 
 MOST_CLASSES = 200
-MOST_WEIGHED = 10_000
-"""The sequences that the weights are fitted on."""
-RIDGE = 2.0
-LASSO = 0.3
-FAINT = 0.1
-"""A chronicle whose votes are all below this share of the greatest is left out."""
-_STEPS = 300
+MOST_RANKED = 10_000
+"""The sequences that settle the order of the chronicles."""
+CONTENDERS = 32
+"""The chronicles of a class among which its core is chosen."""
 
 
 class Discrimination(NamedTuple):
@@ -45,21 +42,19 @@ class Discrimination(NamedTuple):
 def discriminate(log: EventLog, classes: Classes, steering: Steering, closed: bool = False) -> Discrimination:
     _check(classes)
     names = classes.names
-    candidates = search(Cases(log, classes, steering, closed), len(names), steering)
-    chronicles = [worded(candidate.pattern, log.clock, steering) for candidate in candidates]
+    patterns, weights, trust = learn(Cases(log, classes, steering, closed), len(names), steering)
+    chronicles = [worded(pattern, log.clock, steering) for pattern in patterns]
     matched, counts = _recognised(chronicles, Recognizer(log, closed))
     spread = matched.sum(axis=1)
     frequent = (counts >= (steering.min_count or 1)) & (
         spread >= steering.least_sequences(len(log.sequences))
     )
 
-    sample = sample_of(log, classes, MOST_WEIGHED, len(log))
-    panel = _Panel(matched[:, sample], classes.codes[sample], len(names), trust_in(candidates))
-    heard = np.flatnonzero(frequent)
-    loudness = np.abs(_rounded(panel.weights(heard).votes)).max(axis=1)
-    ranked = panel.ranked(heard[loudness > FAINT * loudness.max(initial=0)])[: steering.top]
+    sample = sample_of(log, classes, MOST_RANKED, len(log))
+    panel = _Panel(matched[:, sample], classes.codes[sample], len(names), trust)
+    ranked = panel.ranked(np.flatnonzero(frequent))[: steering.top]
     rows = np.array([place.row for place in ranked], np.int64)
-    weights = panel.weights(rows)
+    weights = weights.of_only(rows, panel.matched)
 
     findings = []
     for (row, label, score, core), votes in zip(ranked, _rounded(weights.votes), strict=True):
@@ -108,15 +103,12 @@ class _Place(NamedTuple):
 
 
 class _Panel(NamedTuple):
-    """The candidates, as the rows of `matched`, on the cases that settle their weights and their order."""
+    """The candidates, as the rows of `matched`, on the cases that settle their order."""
 
     matched: Flags
     labels: Int32s
     classes: int
     trust: Floats
-
-    def weights(self, rows: Int64s) -> Weights:
-        return weigh(self.matched[rows], self.labels, self.classes, self.trust[rows], RIDGE, LASSO, _STEPS)
 
     def ranked(self, rows: Int64s) -> list[_Place]:
         """The core of every class, then the rest."""
@@ -133,7 +125,9 @@ class _Panel(NamedTuple):
 
     def _places(self, own: Int64s, label: int) -> Iterator[_Place]:
         members, left = self.labels == label, np.ones(len(self.labels), np.bool_)
-        core = own[cover(self.matched[own], members)].tolist()
+        merits = _evidence(self.matched[own], members) * self.trust[own]
+        contenders = own[np.argsort(-merits, kind="stable")[:CONTENDERS]]
+        core = contenders[cover(self.matched[contenders], members)].tolist()
         for rows in (core[:], [row for row in own.tolist() if row not in core]):
             while rows:
                 scores = _evidence(self.matched[rows][:, left], members[left]) * self.trust[rows]
@@ -163,7 +157,7 @@ def _figures(matched: Flags, labels: Int32s, label: int) -> dict[str, float | No
 def _rounded(votes: Floats) -> Floats:
     """Adding one number to a chronicle's votes changes nothing, so as many as can be are made 0."""
     middle = np.sort(votes, axis=1)[:, (votes.shape[1] - 1) // 2, None]
-    rounded: Floats = (votes - middle).round(1)
+    rounded: Floats = (votes - middle).round(2)
     return rounded
 
 
@@ -173,7 +167,7 @@ def _by_state(names: Sequence[str], numbers: Floats, first: int) -> tuple[tuple[
 
 
 def _priors(names: Sequence[str], weights: Weights) -> tuple[tuple[str, Fraction], ...]:
-    priors = (weights.priors - weights.priors.min()).round(1)
+    priors = (weights.priors - weights.priors.min()).round(2)
     return tuple((name, Fraction(str(prior))) for name, prior in zip(names, priors, strict=True))
 
 

@@ -1,11 +1,14 @@
 """The weight of each chronicle for each class: a sparse multinomial logistic regression."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s
+from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.discriminating.scanning import Floats
+
+_TAKEOVER_RIDGE = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,40 @@ class Weights:
     def chances(self, matched: Flags) -> Floats:
         """The probability of each class for each case, given `matched[chronicle, case]`."""
         return softmax(matched.T @ self.votes + self.priors)
+
+    def of_only(self, rows: Int64s, matched: Flags) -> "Weights":
+        """For these rows alone, which take over what they can of the others' votes, by ridge regression."""
+        means = matched.mean(axis=1)
+        kept = matched[rows] - means[rows, None]
+        others = self.votes.copy()
+        others[rows] = 0
+        lost = kept @ (matched.T @ others)
+        votes = self.votes[rows] + np.linalg.solve(kept @ kept.T + _TAKEOVER_RIDGE * np.eye(len(rows)), lost)
+        return Weights(votes, self.priors + means @ self.votes - means[rows] @ votes)
+
+
+class Tally(NamedTuple):
+    """For each set of cases, on the class that it says most about: half the G statistic, and its purity.
+
+    That is half the log odds ratio, though no more than the evidence bears out.
+    """
+
+    evidence: Floats
+    purity: Floats
+
+    @classmethod
+    def of(cls, sets: Flags, labels: Int32s, classes: int) -> "Tally":
+        hits = np.column_stack([sets[:, labels == label].sum(axis=1) for label in range(classes)])
+        sizes, matched, cases = np.bincount(labels, minlength=classes), hits.sum(axis=1)[:, None], len(labels)
+        table = (hits, sizes - hits, matched - hits, cases - sizes - matched + hits)
+        x_log_x = np.arange(cases + 1) * np.log(np.arange(cases + 1).clip(1))
+        margins = x_log_x[sizes] + x_log_x[cases - sizes] + x_log_x[matched] + x_log_x[cases - matched]
+        evidence = sum(x_log_x[cell] for cell in table) + x_log_x[cases] - margins
+        best = np.arange(len(sets)), evidence.argmax(axis=1)
+        share = (matched[:, 0] + 0.5) / (cases + 1)
+        odds = [(table[at][best] + share) / (table[at + 1][best] + 1 - share) for at in (0, 2)]
+        strongest = evidence[best].clip(0)
+        return cls(strongest, np.minimum(np.abs(np.log(odds[0] / odds[1])), 1.5 * np.sqrt(strongest)) / 2)
 
 
 def softmax(support: Floats) -> Floats:
@@ -53,5 +90,8 @@ def weigh(
 
 
 def _greatest_eigenvalue(features: Floats) -> float:
-    """Of the Gram matrix."""
-    return float(np.linalg.eigvalsh(features.T @ features)[-1])
+    """Of the Gram matrix, by power iteration, with a tenth more since that approaches it from below."""
+    vector = np.random.default_rng(0).random(features.shape[1])
+    for _ in range(12):
+        vector = features.T @ (features @ (vector / np.linalg.norm(vector)))
+    return 1.1 * float(np.linalg.norm(vector))
