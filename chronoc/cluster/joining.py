@@ -19,11 +19,10 @@ def nameless(log: EventLog, first_sequence: int = 0) -> EventLog:
     return replace(log, types=Labels(log.types.codes, nothing), sequences=sequences, columns=())
 
 
-def joined(outline: EventLog, logs: Sequence[EventLog], first_sequence: int = 0) -> EventLog:
+def joined(outline: EventLog, logs: Sequence[EventLog]) -> EventLog:
     """Nameless logs end to end, under the names of an `outline`, which has no rows."""
     logs = [outline, *logs]
     sequences = np.concatenate([log.sequences.codes for log in logs])
-    sequences -= first_sequence
     return replace(
         outline,
         dates=np.concatenate([log.dates for log in logs]),

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.cluster.joining import joined
 from chronoc.cluster.recognition import Question, Recognitions, cutting_for
-from chronoc.cluster.room import row_bytes
 from chronoc.cluster.runners import Done, Task, shared
 from chronoc.cluster.scattered import Scattered
-from chronoc.cluster.spread import in_terms_of, regroup
+from chronoc.cluster.shards import Piece, Shard, assembled, widened
+from chronoc.cluster.spread import regroup
 from chronoc.cluster.tightening import SpreadTightener
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int64s
@@ -54,16 +53,14 @@ class Sample(NamedTuple):
 def sample_of(log: Scattered) -> Sample:
     """Sequences drawn with a fixed seed, each from its first date."""
     outline, runner = log.outline, log.runner
-    codes = outline.sequences.names.to_frame("name").with_row_index("code")
-    sizes = codes.join(log.sizes, on="name", maintain_order="left")["rows"].to_numpy()
-    rows = min(MOST_ROWS, runner.room.most // (_SEARCH_ROOM * row_bytes(outline.attributes.width)))
+    sizes, rows = log.sizes, min(MOST_ROWS, runner.room.most // (_SEARCH_ROOM * log.row_bytes))
     chosen, lasts = np.ones(len(sizes), np.bool_), np.full(len(sizes), _ALL_DATES)
     if not (is_whole := bool(sizes.sum() <= rows)):
         each = max(rows // min(len(sizes), LEAST_SEQUENCES), rows - int(sizes.sum() - sizes.max()))
         order = np.random.default_rng(0).permutation(len(sizes))
         chosen[order] = np.cumsum(np.minimum(sizes, each)[order]) <= rows
         dated = (
-            log.sample.join(codes, on="name")
+            log.sample_in(outline.sequences)
             .sort("date")
             .with_columns(pl.col("weight").cum_sum().over("code"))
         )
@@ -72,7 +69,7 @@ def sample_of(log: Scattered) -> Sample:
         lasts[sizes <= each] = _ALL_DATES
     wanted, spans = shared(runner, (outline, chosen, lasts)), bool(log.reading.settings.end)
     tasks = [Task(partial(_sampled, first, spans), [piece, wanted]) for piece, first in log.pieces]
-    sample = joined(outline, [done.answer for done in runner.run(tasks)])
+    sample = assembled(outline, [done.answer for done in runner.run(tasks)])
     sample = shaped(kept(sample, np.arange(len(sample), dtype=np.int32)), None, log.reading.only("debounce"))
     if is_whole:
         notes.info(f"the sample for the search is the whole log, of {len(sample):,} rows")
@@ -80,12 +77,12 @@ def sample_of(log: Scattered) -> Sample:
 
 
 def _sampled(
-    first_row: int, spans: bool, piece: EventLog, wanted: tuple[EventLog, Flags, Int64s]
-) -> Done[EventLog]:
+    first_row: int, spans: bool, piece: Piece, wanted: tuple[EventLog, Flags, Int64s]
+) -> Done[Shard]:
     outline, chosen, lasts = wanted
-    log = in_terms_of(outline, piece, first_row, spans)
-    codes = log.sequences.codes
-    return Done(log.take(np.flatnonzero(chosen[codes] & (log.dates <= lasts[codes])).astype(np.int32)))
+    shard = piece.in_terms_of(outline, first_row, spans)
+    codes, dates = (widened([column], np.int64) for column in (shard.sequences, shard.dates))
+    return Done(shard.at(np.flatnonzero(chosen[codes] & (dates <= lasts[codes])).astype(np.int32)))
 
 
 def on_everything(

@@ -1,16 +1,16 @@
 """Which rows are worked on together: whole sequences, or a stretch of time in one that is too long."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Flags, Int64s
-from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import run_starts, stable_order
+from chronoc.cluster.shards import Chosen, Shard, widened
+from chronoc.jit import Flags, Int32s, Int64s, lean_kernel
+from chronoc.logs.ordering import ascending
 
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
 _RUN_UP = 32
@@ -46,44 +46,82 @@ class Bounds(NamedTuple):
         return owned if self.until is None else owned & (dates < self.until)
 
 
-@dataclass(frozen=True)
-class Partitioning:
-    bounds: Sequence[Bounds]
-    margins: Margins
+class Partitioning(NamedTuple):
+    """For each partition, its `first` sequence, and the `earliest` and `latest` date that it takes."""
 
-    def rows_by_partition(self, log: EventLog) -> Iterator[tuple[int, Int64s]]:
-        """The ascending positions that each partition takes, margins included. Code -1 is in none."""
-        codes = log.sequences.codes
-        starts = np.array([bounds.first for bounds in self.bounds])
-        order = np.arange(len(log))[stable_order(last := np.searchsorted(starts, codes, "right") - 1)]
-        heads = run_starts(last[order])
-        for positions in np.split(order, heads[1:]) if len(order) else ():
-            if (number := int(last[positions[0]])) < 0:
-                continue
-            if self.bounds[number].is_cut:
-                first = int(np.searchsorted(starts, starts[number]))
-                yield from self._by_time(first, number, positions, log.dates[positions])
-            else:
-                yield number, positions
+    first: Int64s
+    earliest: Int64s
+    latest: Int64s
 
-    def _by_time(
-        self, first: int, last: int, positions: Int64s, dates: Int64s
-    ) -> Iterator[tuple[int, Int64s]]:
-        order = stable_order(dates)
-        positions, dates = positions[order], dates[order]
-        for number, (_, _, since, until) in enumerate(self.bounds[first : last + 1], first):
-            begin = 0 if since is None else dates.searchsorted(max(since - self.margins.before, _EARLIEST))
-            end = (
-                len(dates) if until is None else dates.searchsorted(min(until + self.margins.after, _LATEST))
-            )
+    @classmethod
+    def of(cls, bounds: Sequence[Bounds], margins: Margins) -> "Partitioning":
+        earliest = [
+            _EARLIEST if b.since is None else max(b.since - margins.before, _EARLIEST) for b in bounds
+        ]
+        latest = [_LATEST if b.until is None else min(b.until - 1 + margins.after, _LATEST) for b in bounds]
+        return cls(*(np.array(column, np.int64) for column in ([b.first for b in bounds], earliest, latest)))
+
+    def rows_by_partition(self, shard: Shard) -> Iterator[tuple[int, Chosen]]:
+        """The rows that each partition takes, in their order. Sequence -1 is in none."""
+        base, offsets = shard.sequences
+        codes = base + np.arange(int(np.max(offsets)) + 1)
+        ends = self.first.searchsorted(codes, "right")
+        begins = self.first.searchsorted(self.first[ends - 1]) * (codes >= 0)
+        if len(codes) == 1 and ascending(np.asarray(shard.dates.offsets)):
+            yield from self._stretches(shard, range(begins[0], ends[0]))
+            return
+        rows = widened([shard.sequences], np.int32, -base), widened([shard.dates], np.int64)
+        places = np.zeros(len(self.first) + 1, np.int64)
+        _deal(*rows, begins, ends, self.earliest, self.latest, places[1:], np.zeros(0, np.int32))
+        starts = np.cumsum(places)
+        order = np.empty(starts[-1], np.int32)
+        _deal(*rows, begins, ends, self.earliest, self.latest, starts.copy(), order)
+        for number in np.flatnonzero(places[1:]).tolist():
+            taken = order[starts[number] : starts[number + 1]]
+            yield number, slice(taken[0], taken[-1] + 1) if taken[-1] - taken[0] < len(taken) else taken
+
+    def _stretches(self, shard: Shard, numbers: range) -> Iterator[tuple[int, slice]]:
+        base, offsets = shard.dates
+        for number in numbers:
+            begin = bisect_left(offsets, int(self.earliest[number]) - base, key=int)
+            end = bisect_right(offsets, int(self.latest[number]) - base, key=int)
             if begin < end:
-                taken = positions[begin:end]
-                yield number, taken if isinstance(order, slice) else np.sort(taken)
+                yield number, slice(begin, end)
+
+
+@lean_kernel
+def _deal(
+    sequences: Int32s,
+    dates: Int64s,
+    begins: Int64s,
+    ends: Int64s,
+    earliest: Int64s,
+    latest: Int64s,
+    places: Int64s,
+    order: Int32s,
+) -> None:
+    """Put each row at the next place of each partition that takes it, or only count if `order` is empty.
+
+    A sequence's partitions are those from its `begins` up to its `ends`.
+    """
+    for row in range(len(dates)):
+        date, sequence = dates[row], np.uint32(sequences[row])
+        number, end = begins[sequence], ends[sequence]
+        left = end - number
+        while left > 1:  # A binary search with no branch to mispredict.
+            half = left // 2
+            number += half * (latest[np.uint64(number + half - 1)] < date)
+            left -= half
+        while number < end and earliest[np.uint64(number)] <= date:
+            if len(order):
+                order[np.uint64(places[np.uint64(number)])] = row
+            places[np.uint64(number)] += 1
+            number += 1
 
 
 def partitioning(
     sizes: Int64s, sample: pl.DataFrame, rows: int, cutting: Cutting, check: Callable[[int, float, str], None]
-) -> Partitioning:
+) -> tuple[list[Bounds], Partitioning]:
     """Partitions of about so many `rows`, in the order of sequences and dates.
 
     `sample` has the `code`, `date` and `weight` of some rows. `check` is told of a sequence whose
@@ -102,7 +140,8 @@ def partitioning(
             cuts = cuts[1:]
         bounds += [Bounds(first, end, *period) for period in pairwise([None, *cuts, None])]
         first = end
-    return Partitioning(bounds, Margins(0, 0) if isinstance(cutting, str) else _with_run_up(cutting, periods))
+    margins = Margins(0, 0) if isinstance(cutting, str) else _with_run_up(cutting, periods)
+    return bounds, Partitioning.of(bounds, margins)
 
 
 def _with_run_up(margins: Margins, periods: Sequence[int]) -> Margins:

@@ -3,20 +3,24 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil, floor
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from chronoc.cluster.hearing import Note, held_back
 from chronoc.cluster.repeated_hours import PieceDates
+from chronoc.cluster.room import text_bytes
 from chronoc.cluster.runners import Done, Kept, Task
+from chronoc.cluster.shards import Narrow, Piece, Shard, widened
 from chronoc.cluster.stretches import Stretch
 from chronoc.errors import ChronocError, LogError, OptionError
-from chronoc.jit import Int32s
+from chronoc.jit import Flags, Int32s, Int64s, kernel, read_only
 from chronoc.logs.assembly import Assembler, FileNames
 from chronoc.logs.clock import Clock
-from chronoc.logs.eventlog import EventLog
+from chronoc.logs.eventlog import Alias, EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
@@ -51,6 +55,7 @@ class Summary(NamedTuple):
     outline: EventLog
     dated: bool
     rows_read: int
+    text_bytes: int
     sequences: pl.DataFrame
     sample: pl.DataFrame
     order: str | None
@@ -101,57 +106,92 @@ class Reading:
         except LogError as error:  # Another piece may settle what this one finds ambiguous.
             return Done(error)
         with held_back():
-            log = self._needed(shaped(whole, None, self.period) if len(whole) else whole)
-        rows = np.bincount(log.sequences.codes, minlength=len(log.sequences))
+            log = shaped(whole, None, self.period) if len(whole) else whole
+        shard = self._needed(log)
+        outline = _outline(log, shard)
         summary = Summary(
-            replace(_outline(log), observed=whole.observed),
+            replace(outline, observed=whole.observed, sequences=_without_rows(log.sequences.names.clear())),
             len(whole) > 0,
             assembler.rows_read,
-            pl.DataFrame({"name": log.sequences.names, "rows": rows}),
-            _sample(log),
+            text_bytes(shard.attributes),
+            pl.DataFrame({"name": log.sequences.names, "rows": _sizes(shard, len(log.sequences))}),
+            _sample(shard, log.sequences.names),
             dates.order,
             dates.last_month is not None,
             dates.repeated(whole, assembler.rows_read),
             said,
         )
-        return Done(summary, [(0, log)] if len(log) else [])
+        return Done(summary, [(0, Piece(outline, shard))] if len(shard) else [])
 
-    def _needed(self, log: EventLog) -> EventLog:
+    def _needed(self, log: EventLog) -> Shard:
         """The rows of the types. Each attribute is stored, except the date, whose clock may yet change."""
-        wanted = np.ones(len(log.types), np.bool_)
-        if self.types is not None:
-            wanted = log.types.names.is_in(list(self.types)).to_numpy()
-        positions = np.flatnonzero(wanted.take(log.types.codes)).astype(np.int32)
-        names = [name for name in sorted(self.settings.attributes or ()) if log.has_attribute(name)]
-        dated = {name: alias for name, alias in log.aliases.items() if alias.of == "dates"}
-        names = [name for name in names if find(name, log.attribute_names) not in dated]
-        return EventLog(
-            log.dates.take(positions),
-            log.types.take(positions),
-            log.sequences.take(positions),
-            log.clock,
-            log.observed,
-            pl.DataFrame([_stored(log.attribute(name, positions)) for name in names]),
-            log.row_numbers(positions),
-            log.options,
-            aliases=dated,
-            columns=tuple(dict.fromkeys([*log.columns, *log.attribute_names])),
+        positions = None
+        if self.types is not None and not (wanted := log.types.names.is_in(list(self.types))).all():
+            positions = _positions_of(read_only(log.types.codes), read_only(wanted.to_numpy()))
+
+        def narrow(column: NDArray[Any], least: int, most: int) -> Narrow:
+            return Narrow.of(column if positions is None else column[positions], least, most)
+
+        rows = Narrow(0, range(len(log)) if positions is None else positions)
+        stored = [name for name in log.attribute_names if name not in _date_aliases(log)]
+        names = [name for name in self.settings.attributes or () if find(name, log.attribute_names) in stored]
+        return Shard(
+            narrow(log.dates, floor(log.observed.min or 0), ceil(log.observed.max or 0)),
+            narrow(log.types.codes, 0, max(len(log.types) - 1, 0)),
+            narrow(log.sequences.codes, 0, max(len(log.sequences) - 1, 0)),
+            rows if log.rows is None else narrow(log.rows, 0, int(log.rows.max(initial=0))),
+            pl.DataFrame([_stored(log.attribute(name, positions)) for name in sorted(names)]),
         )
+
+
+@kernel
+def _positions_of(codes: Int32s, wanted: Flags) -> Int32s:
+    positions, size = np.empty(len(codes), np.int32), 0
+    for position in range(len(codes)):
+        positions[np.uint64(size)] = position
+        size += wanted[np.uint32(codes[position])]
+    return positions[:size]
 
 
 def _stored(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String) if isinstance(cells.dtype, pl.Categorical) else cells
 
 
-def _outline(log: EventLog) -> EventLog:
-    nothing: Int32s = np.zeros(0, np.int32)
-    return replace(log.take(nothing), sequences=Labels(nothing, log.sequences.names.clear()))
+def _date_aliases(log: EventLog) -> dict[str, Alias]:
+    return {name: alias for name, alias in log.aliases.items() if alias.of == "dates"}
 
 
-def _sample(log: EventLog) -> pl.DataFrame:
-    size = min(len(log), SAMPLE)
-    positions = np.random.default_rng(0).choice(len(log), size, replace=False).astype(np.int32)
-    weights = np.full(size, len(log) / max(size, 1))
-    return pl.DataFrame(
-        {"name": log.sequences.text(positions), "date": log.dates[positions], "weight": weights}
+def _without_rows(names: pl.Series) -> Labels:
+    return Labels(np.zeros(0, np.int32), names)
+
+
+def _outline(log: EventLog, shard: Shard) -> EventLog:
+    nothing = np.zeros(0, np.int64)
+    return EventLog(
+        nothing,
+        _without_rows(log.types.names),
+        _without_rows(log.sequences.names),
+        log.clock,
+        log.observed,
+        shard.attributes.clear(),
+        nothing,
+        log.options,
+        aliases=_date_aliases(log),
+        columns=tuple(dict.fromkeys([*log.columns, *log.attribute_names])),
     )
+
+
+def _sizes(shard: Shard, sequences: int) -> Int64s:
+    return (
+        np.array([len(shard)])
+        if sequences == 1
+        else np.bincount(shard.sequences.offsets, minlength=sequences)
+    )
+
+
+def _sample(shard: Shard, sequences: pl.Series) -> pl.DataFrame:
+    size = min(len(shard), SAMPLE)
+    positions = np.random.default_rng(0).choice(len(shard), size, replace=False).astype(np.int32)
+    codes, dates = (widened([column.at(positions)], np.int64) for column in (shard.sequences, shard.dates))
+    weights = np.full(size, len(shard) / max(size, 1))
+    return pl.DataFrame({"name": sequences.gather(codes), "date": dates, "weight": weights})

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 
+import polars as pl
+
 from chronoc.errors import OptionError
 from chronoc.jit import THREADS
 
 ROW_BYTES = 112
 """What a row takes at the peak of reading or recognising it, and what each of its attributes adds."""
 ATTRIBUTE_BYTES = 64
+_TEXT_COPIES = 6
 TEXT_BYTES = 10
 """What reading takes for each byte of a text file."""
 LEAST = 600 * 10**6
@@ -54,8 +57,14 @@ def machine_memory() -> int:
     return min(limits, default=8 * 10**9)
 
 
-def row_bytes(attributes: int) -> int:
-    return ROW_BYTES + ATTRIBUTE_BYTES * attributes
+def text_bytes(attributes: pl.DataFrame) -> int:
+    lengths = (cells.str.len_bytes().cast(pl.Int64) for cells in attributes if cells.dtype == pl.String)
+    return sum(int(column.sum()) for column in lengths)
+
+
+def row_bytes(attributes: int, text: int, rows: int) -> int:
+    """What a row takes, if so many `rows` have so many bytes of `text` in their attributes."""
+    return ROW_BYTES + ATTRIBUTE_BYTES * attributes + _TEXT_COPIES * text // max(rows, 1)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from math import ceil, floor
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -14,10 +14,12 @@ from chronoc.cluster.files import files_on
 from chronoc.cluster.hearing import say_once
 from chronoc.cluster.pieces import Job, Reading, Summary
 from chronoc.cluster.repeated_hours import settled_hours
-from chronoc.cluster.room import size_text
+from chronoc.cluster.room import row_bytes, size_text
 from chronoc.cluster.runners import Done, Kept, Runner, Task
+from chronoc.cluster.shards import codes_in
 from chronoc.cluster.stretches import Stretch
 from chronoc.errors import ChronocError, LimitError
+from chronoc.jit import Int64s
 from chronoc.logs.assembly import FileNames, period_of
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
@@ -29,28 +31,32 @@ from chronoc.model import LogOptions, parse_delay
 from chronoc.progress import notes, stage
 from chronoc.recognition.streaming.carrying import on_clock, shared_clock
 
+_SPARE_NAMES = 1_000_000
 _SMALL = 8
 """Files that are so many times smaller than a task share one."""
 
 
-class Piece(NamedTuple):
-    kept: Kept
-    first_row: int
-
-
 @dataclass(frozen=True)
 class Scattered:
-    """`outline` is the log without its rows. `sizes` has the `rows` of each sequence, by its `name`.
+    """`outline` is the log without its rows, and `sizes` has those of each sequence.
 
-    `sample` has the `name` and the `date` of some rows, each of which stands for `weight`.
+    Each of the `pieces` comes with the number of its first row. `sample` has the `name` of the sequence and
+    the `date` of some rows, each of which stands for `weight`.
     """
 
     runner: Runner
     reading: Reading
     outline: EventLog
-    pieces: list[Piece]
-    sizes: pl.DataFrame
+    pieces: list[tuple[Kept, int]]
+    sizes: Int64s
     sample: pl.DataFrame
+    row_bytes: int
+
+    def sample_in(self, sequences: Labels) -> pl.DataFrame:
+        """The sample, with the `code` of each row among these."""
+        return self.sample.with_columns(code=codes_in(sequences, self.sample["name"])).filter(
+            pl.col("code") >= 0
+        )
 
 
 def scatter(runner: Runner, names: Sequence[str], reading: Reading) -> Scattered:
@@ -70,9 +76,11 @@ def scatter(runner: Runner, names: Sequence[str], reading: Reading) -> Scattered
         summaries = _checked([done.answer for done in results])
     outline = _outline(summaries, sizes["name"], reading)
     firsts = np.cumsum([0, *(summary.rows_read for summary in summaries)]).tolist()
-    pieces = [Piece(kept, firsts[number]) for number, done in enumerate(results) for _, kept in done.kept]
+    pieces = [(kept, firsts[number]) for number, done in enumerate(results) for _, kept in done.kept]
     sample = pl.concat(_sample_on(summary, outline.clock) for summary in summaries)
-    return Scattered(runner, reading, outline, pieces, sizes, sample)
+    rows, text = sizes["rows"].to_numpy(), sum(summary.text_bytes for summary in summaries)
+    each = row_bytes(outline.attributes.width, text, int(rows.sum()))
+    return Scattered(runner, reading, outline, pieces, rows, sample, each)
 
 
 def _jobs(runner: Runner, files: Sequence[Stretch], settings: Settings) -> list[Job]:
@@ -118,12 +126,14 @@ def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[D
         for answer, kept in runner.run(map(reading.task, jobs)):
             if isinstance(answer, Summary):
                 sizes, answer = pl.concat([sizes, answer.sequences]), answer._replace(sequences=sizes.clear())
-            if len(sizes) > 2 * distinct:
+            if len(sizes) > 2 * distinct + _SPARE_NAMES:
                 sizes = sizes.group_by("name").sum()
                 distinct = len(sizes)
             results.append(Done(answer, kept))
             advance(1)
-    return results, sizes.group_by("name").sum()
+    ordered = Labels.encode(sizes["name"])
+    rows = np.bincount(ordered.codes, sizes["rows"].to_numpy(), len(ordered)).astype(np.int64)
+    return results, pl.DataFrame({"name": ordered.names, "rows": rows})
 
 
 def _settled(reading: Reading, answers: Sequence[Summary | ChronocError]) -> Reading | None:
@@ -160,7 +170,7 @@ def _outline(summaries: Sequence[Summary], sequences: pl.Series, reading: Readin
     outline = replace(
         logs[0],
         types=Labels(nothing, Labels.encode(pl.concat(log.types.names for log in logs)).names),
-        sequences=Labels(nothing, Labels.encode(sequences).names),
+        sequences=Labels(nothing, sequences),
         clock=clock,
         observed=period_of(pl.Series([floor(min(ends)), ceil(max(ends))], dtype=pl.Int128), clock),
         attributes=_attributes(logs, reading),
@@ -183,6 +193,8 @@ def _shared_clock(logs: Sequence[EventLog]) -> Clock:
     clock = logs[0].clock
     for log in logs:
         clock = shared_clock(clock, log)
+    if len({log.clock.zone for log in logs}) > 1:
+        clock = replace(clock, zone="UTC")
     places, largest = clock.places, max(abs(end) * log.clock.tick for log in logs for end in _ends(log))
     while not clock.timed and clock.places and largest / clock.tick > MAX_SPAN // 2:
         clock = replace(clock, places=clock.places - 1)

@@ -6,24 +6,21 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from chronoc.cluster.hearing import held_back
 from chronoc.cluster.joining import joined, nameless
 from chronoc.cluster.partitions import Bounds, Cutting, Partitioning, partitioning
-from chronoc.cluster.room import row_bytes, size_text
+from chronoc.cluster.room import size_text
 from chronoc.cluster.runners import Answer, Done, Kept, Runner, Task, shared
 from chronoc.cluster.scattered import Scattered
+from chronoc.cluster.shards import Piece, Shard, assembled, codes_in
 from chronoc.errors import LimitError
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labelling import as_text_or_whole
 from chronoc.logs.labels import Labels
-from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.progress import notes, stage
-from chronoc.recognition.streaming.carrying import on_clock
 
 
 class Part(NamedTuple):
@@ -82,10 +79,10 @@ def _chosen(choose: Work[Int32s], part: Part) -> EventLog:
 
 
 def _on_part(
-    work: Work[Done[Answer]], outline: EventLog, bounds: Bounds, debounce: Settings, *shards: EventLog
+    work: Work[Done[Answer]], outline: EventLog, bounds: Bounds, debounce: Settings, *shards: Shard
 ) -> Done[Answer]:
     with held_back():
-        log = shaped(joined(outline, shards, bounds.first), None, debounce)
+        log = shaped(assembled(outline, shards, bounds.first), None, debounce)
     return work(Part(log, bounds))
 
 
@@ -94,16 +91,12 @@ def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -
 
     The pieces of `log` are used up, which frees their space.
     """
-    outline, runner, debounce = (
-        log.outline if outline is None else outline,
-        log.runner,
-        log.reading.only("debounce"),
-    )
+    outline, sizes = log.outline if outline is None else outline, log.sizes
+    runner, debounce, each_row = log.runner, log.reading.only("debounce"), log.row_bytes
+    if outline is not log.outline:
+        sizes = sizes[codes_in(log.outline.sequences, outline.sequences.names)]
     if debounce.given:
         cutting = "--debounce needs it whole."
-    codes = outline.sequences.names.to_frame("name").with_row_index("code")
-    sizes = codes.join(log.sizes, on="name", maintain_order="left")["rows"].to_numpy()
-    each_row = row_bytes(outline.attributes.width)
 
     def check(sequence: int, rows: float, why: str) -> None:
         if rows * each_row > runner.room.most:
@@ -113,8 +106,8 @@ def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -
             )
 
     rows = max(runner.room.task(int(sizes.sum()) * each_row) // each_row, 1)
-    plan = partitioning(sizes, log.sample.join(codes, on="name"), rows, cutting, check)
-    shards: list[list[Kept]] = [[] for _ in plan.bounds]
+    bounds, plan = partitioning(sizes, log.sample_in(outline.sequences), rows, cutting, check)
+    shards: list[list[Kept]] = [[] for _ in bounds]
     whole, numbered = shared(runner, outline), bool(log.reading.settings.end)
     pieces = (log.pieces.pop(0) for _ in range(len(log.pieces)))
     tasks = (Task(partial(_deal, plan, first, numbered), [kept, whole]) for kept, first in pieces)
@@ -124,40 +117,9 @@ def regroup(log: Scattered, cutting: Cutting, outline: EventLog | None = None) -
                 shards[number].append(shard)
             advance(1)
     notes.info(f"working on {sizes.sum():,} rows in {len(shards):,} partition{'s' * (len(shards) != 1)}")
-    return Spread(runner, outline, sizes, plan.bounds, shards, debounce)
+    return Spread(runner, outline, sizes, bounds, shards, debounce)
 
 
-def _deal(plan: Partitioning, first_row: int, spans: bool, piece: EventLog, outline: EventLog) -> Done[None]:
-    log = in_terms_of(outline, piece, first_row, spans)
-    dealt = plan.rows_by_partition(log)
-    return Done(None, ((n, log if len(at) == len(log) else log.take(at.astype(np.int32))) for n, at in dealt))
-
-
-def in_terms_of(outline: EventLog, piece: EventLog, first_row: int, spans: bool) -> EventLog:
-    """A piece, nameless, with the whole's codes, clock and row numbers. With `spans`, `span` is a row."""
-    assert piece.rows is not None
-    attributes = pl.DataFrame([_as_in_whole(piece, column) for column in outline.attributes])
-    if spans and (span := find("span", attributes.columns)):
-        attributes = attributes.with_columns(pl.col(span) + first_row)
-    log = replace(
-        on_clock(piece, outline.clock),
-        types=_recoded(piece.types, outline.types),
-        sequences=_recoded(piece.sequences, outline.sequences),
-        attributes=attributes,
-        rows=piece.rows + first_row,
-    )
-    return nameless(log)
-
-
-def _as_in_whole(piece: EventLog, column: pl.Series) -> pl.Series:
-    if column.name not in piece.attributes.columns:
-        return column.clear(len(piece))
-    cells = piece.attributes[column.name]
-    return cells if cells.dtype == column.dtype else as_text_or_whole(cells).cast(pl.String)
-
-
-def _recoded(own: Labels, whole: Labels) -> Labels:
-    """A name that the whole lacks gets -1."""
-    known = whole.names.to_frame("name").with_row_index("code")
-    found = own.names.to_frame("name").join(known, on="name", how="left", maintain_order="left")
-    return Labels(found["code"].cast(pl.Int32).fill_null(-1).to_numpy().take(own.codes), whole.names)
+def _deal(plan: Partitioning, first_row: int, spans: bool, piece: Piece, outline: EventLog) -> Done[None]:
+    shard = piece.in_terms_of(outline, first_row, spans)
+    return Done(None, ((number, shard.at(chosen)) for number, chosen in plan.rows_by_partition(shard)))

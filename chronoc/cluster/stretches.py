@@ -7,15 +7,17 @@ from typing import Literal
 
 import polars as pl
 
-from chronoc.cluster.room import TEXT_BYTES, row_bytes
+from chronoc.cluster.room import TEXT_BYTES, row_bytes, text_bytes
 from chronoc.errors import LogError
 from chronoc.logs.batches import before_open_cell
 from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.formats import columnar, delimited
+from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.sources import is_blank, read_content, reader_for
 from chronoc.logs.table import Table
 
+_SAMPLE = 10_000
 _PACKING = 10
 """How many times smaller gzip, or a workbook, usually makes a log."""
 
@@ -83,7 +85,13 @@ class Stretch:
                 part = replace(part, first_line=Content("", data, None, part.first_line).line_at(len(data)))
 
     def _of_rows(self, rows: int, settings: Settings) -> "Stretch":
-        return replace(self, kind="rows", end=rows, work=rows * row_bytes(len(settings.attributes or ())))
+        cells = pl.DataFrame()
+        if settings.attributes:
+            with columnar.faults_of(self.name):
+                first = columnar.read_rows(self._scanned().head(_SAMPLE), self.name, settings).frame
+            cells = pl.DataFrame([column for column in first if find(column.name, settings.attributes)])
+        each = row_bytes(len(settings.attributes or ()), text_bytes(cells), cells.height)
+        return replace(self, kind="rows", end=rows, work=rows * each)
 
     def _content(self) -> Content:
         return replace(Content.of_file(Path(self.location)), name=self.name)
