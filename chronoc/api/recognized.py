@@ -22,6 +22,7 @@ Listing = Literal["matching", "unmatched"]
 
 MOST_IN_A_FRAME = 100_000_000
 MOST_IN_A_DICT = 10_000_000
+_NO_CHRONICLE = {"chronicle": pl.String, "sequence": pl.String}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +48,8 @@ class Recognized(Result):
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each match; or for each chronicle with `count`, or each sequence with `sequences`."""
+        if not self.chronicles:
+            return pl.DataFrame(schema=_NO_CHRONICLE)
         if self.shows == "matches":
             self._refuse_more_than(MOST_IN_A_FRAME)
             return pl.concat(self.batches())
@@ -62,12 +65,12 @@ class Recognized(Result):
     def batches(self) -> Iterator[pl.DataFrame]:
         """The matches as frames of bounded size with the same columns, found as they are asked for."""
         empty = [flat_frame(outcome.none, self.attributes) for outcome in self.chronicles.values()]
-        columns = pl.concat(empty, how="diagonal")
+        columns = pl.concat([pl.DataFrame(schema=_NO_CHRONICLE), *empty], how="diagonal")
         for matches in self._all_batches():
             yield pl.concat([columns, flat_frame(matches, self.attributes)], how="diagonal")
 
     def write(self, format: str, sink: IO[bytes]) -> None:
-        if self.shows != "matches":
+        if self.shows != "matches" or not self.chronicles:
             super().write(format, sink)
         elif format == "json":
             self._write_json(sink)

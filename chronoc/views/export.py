@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from io import BytesIO
-from itertools import chain
-from typing import IO
+from itertools import chain, takewhile
+from typing import IO, Any, cast
 
 import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
-_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?(ns|us|ms|s|min|h|d|w)?$"
+_HARMLESS = r"^([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+|ns|us|ms|s|min|h|d|w)?|[+-]+)$"
+"""A number, a duration, or the dash that stands for no value."""
 
 
 def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -> None:
@@ -22,15 +23,36 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
         # Through a buffer, since Polars turns a closed pipe into an error that cannot be told from others.
         plain, buffer = _with_plain_times(frame), BytesIO()
         if format == "jsonl":
-            plain.write_ndjson(buffer)
+            plain.with_columns(cs.decimal().cast(pl.Float64)).write_ndjson(buffer)
         else:
             _for_spreadsheets(plain).write_csv(buffer, include_header=number == 0)
         sink.write(buffer.getbuffer())
 
 
+class _Relay:
+    """A file for Polars that keeps a failure for later. Polars would disguise it, and go on reading."""
+
+    def __init__(self, sink: IO[bytes]) -> None:
+        self._sink = sink
+        self.failure: OSError | None = None
+
+    def write(self, data: bytes) -> int:
+        try:
+            self._sink.write(data)
+        except OSError as failure:
+            self.failure = failure
+        return len(data)
+
+    def flush(self) -> None:
+        """The sink's owner does that."""
+
+
 def _write_parquet(frames: Iterator[pl.DataFrame], sink: IO[bytes]) -> None:
-    first = next(frames)
-    register_io_source(lambda *_: chain([first], frames), schema=first.schema).sink_parquet(sink)
+    first, relay = next(frames), _Relay(sink)
+    wanted = takewhile(lambda _: relay.failure is None, chain([first], frames))
+    register_io_source(lambda *_: wanted, schema=first.schema).sink_parquet(cast(Any, relay))
+    if relay.failure:
+        raise relay.failure
 
 
 def _with_plain_times(frame: pl.DataFrame) -> pl.DataFrame:
@@ -39,17 +61,17 @@ def _with_plain_times(frame: pl.DataFrame) -> pl.DataFrame:
         cs.datetime(time_zone=None).dt.to_string("%Y-%m-%dT%H:%M:%S%.f"),
         cs.datetime(time_zone="*").dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z"),
         cs.duration().dt.total_seconds(fractional=True),
-        cs.decimal().cast(pl.Float64),
     )
 
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
-    """Nested cells as JSON, and a quote before any text that a spreadsheet would run as a formula."""
+    """Nested cells as JSON, exact decimals, and a quote before text that a spreadsheet would run."""
     nested = frame.select(cs.nested()).columns
     as_json = (pl.struct(pl.col(name).alias("v")).struct.json_encode().alias(name) for name in nested)
     flat = frame.with_columns(as_json).with_columns(
         cs.by_name(nested).str.strip_prefix('{"v":').str.strip_suffix("}"),
         (cs.categorical() | cs.enum()).cast(pl.String),
+        cs.decimal().cast(pl.String).str.replace(r"(\.[0-9]*[1-9])0+$|\.0+$", "$1"),
     )
     headers = pl.DataFrame({"header": flat.columns}).select(_defused(pl.col("header"))).to_series()
     return flat.with_columns(_defused(cs.string()).name.keep()).rename(
@@ -58,5 +80,5 @@ def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _defused(text: pl.Expr) -> pl.Expr:
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
     return pl.when(risky).then(text.str.replace("^", "'")).otherwise(text)

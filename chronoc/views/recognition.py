@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from chronoc.model.delays import spell_delay
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.outcomes import Outcome, Share
-from chronoc.views.terminal import counted, line, table
+from chronoc.views.terminal import counted, line, spell_date, table
 
 FIRST_FEW = 5
 
@@ -72,7 +72,7 @@ def _matches(matches: Matches, attributes: Sequence[str]) -> RenderableType:
         "sequence": log.sequences.names.gather(matches.sequences).to_list()
     }
     columns |= {name: log.attribute(name, matches.positions[0]).to_list() for name in chronicle.same}
-    columns["start"] = [str(date) for date in log.clock.plain_dates(starts)]
+    columns["start"] = [spell_date(log.clock, date) for date in starts.tolist()]
     headers, cells = [*columns, *chronicle.positions], list(columns.values())
     cells += [list(_events(matches, number, attributes)) for number in range(len(chronicle.events))]
     if matches.repeats is not None:

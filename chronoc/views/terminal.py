@@ -3,11 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 from io import StringIO
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
+
+from chronoc.model.delays import format_number
+
+if TYPE_CHECKING:
+    from chronoc.logs.clock import Clock
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 UNWRAPPED = 10_000
@@ -29,6 +35,11 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     ('1 match', '1,200 sequences')
     """
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def spell_date(clock: "Clock", ticks: int) -> str:
+    """A date with all of its digits, which a float may not hold."""
+    return str(clock.plain_date(ticks)) if clock.timed else format_number(clock.delay(ticks))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

@@ -1,3 +1,4 @@
+import io
 import json
 import signal
 import subprocess
@@ -147,3 +148,34 @@ def test_billions_of_matches_stream_until_ctrl_c(tmp_path):
         _, errors = process.communicate(timeout=60)
     assert [line.split(",")[2:6:2] for line in lines[1:]] == [["0", "1"], ["0", "2"], ["1", "2"]]
     assert (process.returncode, "Traceback" in errors) == (130, False)
+
+
+@pytest.mark.parametrize("options", [[], ["--count"], ["--sequences", "unmatched"]])
+def test_a_spec_with_no_chronicle_gives_an_empty_table(cli, files, tmp_path, options):
+    files[0].write_text("version: 1\nchronicles: {}\n")
+    assert cli("recognize", *files, *options).status == 0
+    for name, read in {"out.csv": pl.read_csv, "out.parquet": pl.read_parquet}.items():
+        assert cli("recognize", *files, *options, "-o", tmp_path / name).status == 0
+        assert read(tmp_path / name)["chronicle"].to_list() == []
+
+
+def test_csv_and_the_table_keep_every_digit_and_leave_numbers_alone(cli, files):
+    files[0].write_text("version: 1\nchronicles:\n  c: {events: {a: A}}")
+    files[1].write_text("time,event,gain\n10,A,-\n10.5,A,-x\n1700000000.123456789,A,-1.5e-3\n")
+    assert "1700000000.123456789" in cli("recognize", *files).out
+    assert cli("recognize", *files, "--attribute", "gain", "-f", "csv").out.splitlines()[1:] == [
+        "c,log,10,0,-",
+        "c,log,10.5,1,'-x",
+        "c,log,1700000000.123456789,2,-1.5e-3",
+    ]
+
+
+def test_parquet_stops_with_the_error_of_its_file():
+    class Closed(io.BytesIO):
+        def write(self, data):
+            raise BrokenPipeError
+
+    pairs = chronoc.chronicle("c", {"a": "A", "b": "A"}, "a -> b")
+    billions = chronoc.recognize(pairs, pl.DataFrame({"time": range(100_000), "event": "A"}), select="all")
+    with pytest.raises(BrokenPipeError):
+        billions.write("parquet", Closed())
