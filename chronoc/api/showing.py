@@ -19,6 +19,7 @@ from chronoc.specs.loading import SpecSource, load
 from chronoc.views.pictures.describing import episode_graph, hierarchy_graph, spec_graphs
 from chronoc.views.pictures.evidence import Evidence
 from chronoc.views.pictures.formats import Format, picture_format
+from chronoc.views.pictures.graph import Graph
 from chronoc.views.pictures.parts import Part
 
 if TYPE_CHECKING:
@@ -86,9 +87,7 @@ def show(
             else None
         )
         parts = list(_parts(narrowed(loaded, chronicles), views, recognizer, chosen))
-    if not parts:
-        raise OptionError("there is nothing to draw.")
-    picture = Picture(parts)
+    picture = Picture(parts or [Graph("nothing to draw", [], [])])
     if output is not None:
         picture.save(output, format)
     if ax is not None:

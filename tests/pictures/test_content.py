@@ -140,7 +140,7 @@ def test_the_nearest_misses_come_first_with_their_broken_bound():
     near, _, silent = picture.parts
     assert [part.title.split()[-1] for part in picture.parts] == ["near", "far", "silent"]
     assert (near.links, near.bands) == ([(0, 0, 1, 7, True)], [(1, 1, 5, "plain", True)])
-    assert "2 past `ask -> answer in [1, 5]`" in near.notes[0].text
+    assert "2 past the bound [1, 5]" in near.notes[0].text
     assert (silent.lanes[1].remark, silent.links) == ("missing", [])
     assert chronoc.show(REPLY, log, view="timeline", only="near").parts == [near]
     assert chronoc.show(chronoc.explain(REPLY, log)).parts == picture.parts
@@ -154,3 +154,51 @@ def test_whatever_is_drawn_lies_inside_its_period():
             dates = [date for lane in timeline.lanes for date in (*lane.dates, *lane.taken)]
             dates += [end for band in timeline.bands for end in band[1:3]]
             assert all(timeline.period[0] <= date <= timeline.period[1] for date in dates)
+
+
+@pytest.mark.parametrize(
+    ("more", "log", "caption"),
+    [
+        ({"within": 1}, "A0 B3", "2 past the limit of 1"),
+        ({"absent": [{"type": "X", "from": "a", "to": "b"}]}, "A0 X1 B3", "(row 1) broke the absence"),
+        ({"absent": [{"type": "X", "from": "a", "to": "b + 9"}]}, "A0 B3", "the absence is undecided"),
+        ({"count": [{"type": "X", "from": "a", "to": "b", "min": 2}]}, "A0 B3", "the count needs 2"),
+        ({"compare": ["a.time > b.time"]}, "A0 B3", "against a.time > b.time"),
+    ],
+)
+def test_the_caption_of_a_miss_quotes_no_yaml(more, log, caption):
+    [miss] = chronoc.show(
+        chronoc.chronicle("c", {"a": "A", "b": "B"}, **more), history(log), view="miss"
+    ).parts
+    assert caption in miss.notes[0].text
+    assert "`" not in miss.notes[0].text
+
+
+@pytest.mark.parametrize(
+    ("more", "far", "near"),
+    [
+        ({"count": [{"type": "X", "from": "a", "to": "b", "min": 3}]}, "A0 B9", "A0 X1 X2 B9"),
+        ({"within": 1}, "A0 B9", "A0 B2"),
+    ],
+)
+def test_misses_are_ranked_by_counts_and_by_within_too(more, far, near):
+    texts = {"far": far, "near": near}
+    log = [{"sequence": name, "time": t, "event": e} for name in texts for t, e in history(texts[name])]
+    picture = chronoc.show(chronoc.chronicle("c", {"a": "A", "b": "B"}, **more), log, view="miss")
+    assert [part.title.split()[-1] for part in picture.parts] == ["near", "far"]
+
+
+def test_the_timeline_of_a_lone_event_shows_the_period_of_its_absence():
+    silent = chronoc.chronicle("c", {"a": "A"}, absent=[{"type": "B", "from": "a", "to": "a + 5"}])
+    _, close_up = chronoc.show(silent, history("A0 B6 C9000"), view="timeline").parts
+    assert close_up.bands == [(1, 0, 5, "absent", False)]
+
+
+def test_the_gap_between_two_rows_does_not_move_the_bounds():
+    pair = chronoc.chronicle("c", {"a": "A", "b": "B"}, "a -> b in [90, 110]")
+    assert chronoc.show(pair, history("A0 B100"), view="delays").parts[0].bounds == (89.5, 110.5)
+
+
+def test_an_empty_result_is_a_picture_that_says_so():
+    picture = chronoc.show(chronoc.recognize(REPLY, [(0, "ASK")]))
+    assert all("nothing to draw" in picture.to_text(form) for form in ("text", "svg", "dot", "mermaid"))

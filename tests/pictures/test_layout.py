@@ -1,6 +1,6 @@
 """Nothing overlaps and nothing is cut off, going by what Matplotlib itself measures."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 from random import Random
 
@@ -40,6 +40,17 @@ def test_long_names_and_the_whole_language():
     figure = chronoc.show(Path(__file__).with_name("long_names.yaml")).figure()
     assert_legible(figure)
     assert figure.get_figwidth() * 72 < 1000, "the ten events continue on further rows"
+
+
+def test_an_arrow_to_a_far_row_names_its_end_instead_of_winding_there():
+    names = [f"event_{n}_with_a_rather_long_name" for n in range(10)]
+    bounds = [f"{a} -> {b} in [1, 5]" for a, b in pairwise(names)]
+    bounds += [f"{names[0]} -> {names[9]}", f"{names[8]} -> {names[1]} in [-30, -1]"]
+    figure = chronoc.show(
+        chronoc.chronicle("c", dict(zip(names, "ABCDEFGHIJ", strict=True)), bounds)
+    ).figure()
+    assert_legible(figure)
+    assert {f"to {names[9]}", f"from {names[8]}"} <= {text.get_text() for text in figure.axes[0].texts}
 
 
 def test_a_bound_on_every_pair():

@@ -22,6 +22,8 @@ CHANCE_SPAN = 10
 """Chance spreads the pairs evenly over this many times the plotted range."""
 MOST_HEADS = 30_000
 """Of more rows of the first event, a seeded sample is taken and the counts are scaled."""
+_FEW_DATES = 8
+"""So few dates may be multiples of a coarse step by luck."""
 
 
 def histogram_of(constraint: Constraint, matches: Matches, domains: Domains) -> Histogram:
@@ -78,8 +80,9 @@ def _rows(chronicle: Chronicle, start: int, end: int, domains: Domains) -> tuple
 def _grain(heads: Rows, tails: Rows) -> int:
     """The ticks of which every delay is a multiple. Bars of any other width would look like a comb."""
     dates = np.concatenate([heads.dates, tails.dates])
-    sample = int(np.gcd.reduce(dates[:1000] - dates[:1]))
-    return 1 if sample == 1 else int(np.gcd.reduce(dates - dates[:1])) or 1
+    if len(dates) <= _FEW_DATES or np.gcd.reduce(dates[:1000] - dates[:1]) == 1:
+        return 1
+    return int(np.gcd.reduce(dates - dates[:1])) or 1
 
 
 def _in_grains(interval: Interval, grains_per_unit: Fraction) -> tuple[int | None, int | None]:

@@ -29,8 +29,15 @@ class GraphPanel:
         self._nodes = [_node_lines(node) for node in graph.nodes]
         self._labels = [_label_lines(edge) for edge in graph.edges]
         boxes = [(w + 2 * _PADDING[0], h + 2 * _PADDING[1]) for w, h in map(size_of, self._nodes)]
-        labels = [(w + _HEAD, h + 2 * bool(h)) for w, h in map(size_of, self._labels)]
-        self._layout = lay_out(graph, boxes, labels, width)
+        cut: set[int] = set()
+        while True:
+            labels = [(w + _HEAD, h + 2 * bool(h)) for w, h in map(size_of, self._labels)]
+            self._layout = lay_out(graph, boxes, labels, width, cut)
+            if not self._layout.detours:
+                break
+            for place, later in self._layout.detours.items():
+                cut.add(place)
+                self._labels[place] += _far_end_lines(graph.edges[place], later, graph.nodes[later])
         room = max(self._layout.size[0], _PROSE)
         self._heading = lines_of(graph.title, TITLE, room)
         self._heading += lines_of(graph.subtitle, BODY._replace(colour=colours.MUTED), room)
@@ -75,6 +82,12 @@ def _label_lines(edge: Edge) -> list[Line]:
     stands_out = edge.marked or edge.kind != "plain"
     first = BODY._replace(colour=colours.of(edge), bold=True) if stands_out else BODY
     return [line for n, text in enumerate(edge.lines) for line in lines_of(text, SMALL if n else first)]
+
+
+def _far_end_lines(edge: Edge, place: int, node: Node) -> list[Line]:
+    """An arrow that would wind from row to row names the node at its far end instead."""
+    text = f"{'to' if place == edge.end else 'from'} {node.lines[0]}"
+    return lines_of(text, BODY._replace(colour=colours.of(edge), bold=True))
 
 
 def _draw_box(pen: Pen, node: Node, left: float, top: float, width: float, height: float) -> None:

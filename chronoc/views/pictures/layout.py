@@ -4,7 +4,7 @@ Nodes take the even columns and labels the odd ones. An arrow has a slot of its 
 it crosses, and bends only between columns, so nothing can overlap a node or a label.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 from math import ceil
@@ -35,13 +35,15 @@ class Layout(NamedTuple):
     """Lengths are in points, and y grows downwards.
 
     `boxes` are the left, top, width and height of each node. `routes` lead from each edge's start to its
-    end. `labels` are the points of the routes above which their labels are centred.
+    end. `labels` are the points of the routes above which their labels are centred. `detours` are the edges
+    that pass other nodes on their way to another row, each with its later node.
     """
 
     size: Size
     boxes: list[tuple[float, float, float, float]]
     routes: list[list[Point]]
     labels: list[Point]
+    detours: dict[int, int]
 
 
 @dataclass(eq=False)
@@ -75,17 +77,22 @@ class _Link:
         return self.left.y + self.left_port, self.right.y + self.right_port
 
 
-def lay_out(graph: Graph, node_sizes: Sequence[Size], label_sizes: Sequence[Size], width: float) -> Layout:
-    """A graph wider than `width` continues on further rows, where few arrows have to follow."""
+def lay_out(
+    graph: Graph, node_sizes: Sequence[Size], label_sizes: Sequence[Size], width: float, cut: Collection[int]
+) -> Layout:
+    """A graph wider than `width` continues on further rows. The edges that are `cut` stop at their label."""
     if not graph.nodes:
-        return Layout((0, 0), [], [], [])
+        return Layout((0, 0), [], [], [], {})
     _refuse_if_past_limit(graph, len(graph.nodes) + len(graph.edges))
     pairs = _left_and_right(graph)
     ranks = _ranks(len(graph.nodes), pairs)
     _refuse_if_past_limit(graph, len(ranks) + sum(2 * (ranks[b] - ranks[a]) - 1 for a, b in pairs))
     nodes = [_Slot(2 * rank, w, h / 2, h / 2) for rank, (w, h) in zip(ranks, node_sizes, strict=True)]
-    chains = [_chain(nodes[a], nodes[b], size) for (a, b), size in zip(pairs, label_sizes, strict=True)]
-    columns = _in_columns([*nodes, *(link.right for chain in chains for link in chain[:-1])])
+    chains = [
+        _chain(nodes[a], _Slot(nodes[a].column + 1) if place in cut else nodes[b], label_sizes[place])
+        for place, (a, b) in enumerate(pairs)
+    ]
+    columns = _in_columns([*nodes, *(link.right for chain in chains for link in chain)])
     _untangle(columns)
     for node in nodes:
         _spread_ports(node)
@@ -100,6 +107,11 @@ def lay_out(graph: Graph, node_sizes: Sequence[Size], label_sizes: Sequence[Size
             for route, edge, (left, _) in zip(routes, graph.edges, pairs, strict=True)
         ],
         [(_labelled(chain).x, _labelled(chain).y) for chain in chains],
+        {
+            place: right
+            for place, (chain, (_, right)) in enumerate(zip(chains, pairs, strict=True))
+            if chain[2:] and any(link.detour for link in chain)
+        },
     )
 
 
@@ -305,4 +317,5 @@ def _route(chain: Sequence[_Link]) -> list[Point]:
             (right, lane), (left, _) = link.detour
             points += [(right, leaves), (right, lane), (left, lane), (left, arrives)]
         points.append((link.right.x - link.right.reach, arrives))
-    return [*points, (last.right.x - last.right.width / 2, last.heights[1])]
+    side = -1 if chain[1:] else 1  # a cut arrow runs on under its label
+    return [*points, (last.right.x + side * last.right.width / 2, last.heights[1])]

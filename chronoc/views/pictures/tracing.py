@@ -21,10 +21,11 @@ from chronoc.views.pictures.describing import Marks, kind_of
 from chronoc.views.pictures.graph import Note
 from chronoc.views.pictures.timeline import Band, Lane, Link, Timeline
 from chronoc.views.pictures.wording import count_title, event_title
-from chronoc.views.terminal import counted
+from chronoc.views.terminal import counted, spell_date
 
 if TYPE_CHECKING:
     from chronoc.solving.explaining.explanation import Explanation
+    from chronoc.solving.explaining.faults import Fault
 
 RESOLUTION = 1_000
 """Of rows closer than a period divided by this, one is drawn."""
@@ -93,7 +94,7 @@ class _Stretch:
         log = self.domains.log
         margin = Fraction(self.last - self.first, 40) or max(self.per_unit, Fraction(1))
         title = f"{self.chronicle.name} in sequence {log.sequences.names[self.sequence]}"
-        origin, timed = str(log.clock.plain_date(self.origin)), in_seconds(self.chronicle, log.clock)
+        origin, timed = spell_date(log.clock, self.origin), in_seconds(self.chronicle, log.clock)
         period = self.placed(self.first - margin), self.placed(self.last + margin)
         return Timeline(title, subtitle, origin, timed, period, lanes, links)
 
@@ -110,6 +111,8 @@ def sequence_timelines(matches: Matches, domains: Domains, sequence: int) -> lis
     typical = int(np.median(ends - starts)) if len(own) else 0
     if 0 < typical * _LEGIBLE < whole.last - whole.first:
         timelines.append(_close_up(own.at(ends - starts <= 2 * typical), own, whole, typical))
+    elif len(own) and not typical and own.chronicle.counts:  # only one match's picture has the periods
+        timelines.append(match_timeline(own, domains, 0))
     return timelines
 
 
@@ -187,20 +190,43 @@ def miss_timeline(explanation: "Explanation", domains: Domains, sequence: int) -
     marks = {(fault.part.kind, fault.part.place) for fault in faults}
     what = "a match" if record["matched"] else "the nearest miss"
     timeline = _Occurrence(explanation.chronicle, domains, sequence, taken, marks).timeline(what)
-    return replace(timeline, notes=[Note(reason, marked=True) for reason in record["reasons"]])
+    captions = (
+        _caption(*pair, explanation.chronicle) for pair in zip(record["reasons"], faults, strict=True)
+    )
+    return replace(timeline, notes=[Note(caption, marked=True) for caption in captions])
+
+
+def _caption(reason: str, fault: "Fault", chronicle: Chronicle) -> str:
+    """A reason that cites what the picture shows, where it would quote the spec."""
+    part, quoted = fault.part, f"`{fault.part.text}`"
+    if part.kind == "count" and kind_of(chronicle.counts[part.place]) == "absent":
+        return reason.replace(f" of {quoted}", "").replace(quoted, "the absence")
+    if part.kind == "constraint":
+        interval = chronicle.constraints[part.place].interval
+        return reason.replace(quoted, f"the bound {interval.text(chronicle.timed)}")
+    names = {
+        "event": "its conditions",
+        "count": "the count",
+        "within": part.text.replace("within:", "the limit of"),
+    }
+    return reason.replace(quoted, names.get(part.kind, part.text))
 
 
 def nearest_first(explanation: "Explanation") -> list[int]:
     """The sequences with no match, by their missing events, their faults, then how far off they are."""
     chronicle, choice, log = explanation.chronicle, explanation.choice, explanation.log
-    faults, excess = np.zeros((2, len(log.sequences)))
+    faults, excess, miscounted = np.zeros((3, len(log.sequences)))
     for fault in explanation.faults:
         faults[fault.sequences] += 1
-        if fault.part.kind == "constraint":
-            allowed = chronicle.constraints[fault.part.place].interval
+        kind, place = fault.part.kind, fault.part.place
+        if kind == "count":
+            count = chronicle.counts[place]
+            miscounted[fault.sequences] += abs(fault.amounts - fault.amounts.clip(count.min, count.max))
+        elif kind in ("constraint", "within"):
+            allowed = chronicle.constraints[place].interval if kind == "constraint" else chronicle.within
             delays = fault.amounts / float(log.clock.ticks_per_unit(chronicle))
-            excess[fault.sequences] += abs(delays - delays.clip(*_ends(allowed)))
-    order = np.lexsort((excess, faults, -choice.present.sum(axis=0)))
+            excess[fault.sequences] += abs(delays - delays.clip(*_ends(allowed or Interval())))
+    order = np.lexsort((excess, miscounted, faults, -choice.present.sum(axis=0)))
     return list(order[~choice.matched[order]].tolist())
 
 

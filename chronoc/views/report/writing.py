@@ -18,7 +18,7 @@ from chronoc.views.pictures.graph import Graph
 from chronoc.views.pictures.page import inline_svg
 from chronoc.views.pictures.parts import Part, rendered
 from chronoc.views.report.sections import Section
-from chronoc.views.terminal import counted, printable
+from chronoc.views.terminal import counted, printable, spell_date
 
 _CHART_WIDTH = 840
 _HEADINGS = {"count": "matches", "expected": "by chance"}
@@ -67,7 +67,7 @@ def _facts(log: EventLog) -> str:
     sizes += f" in {counted(len(log.sequences), 'sequence')}"
     if not len(log):
         return sizes
-    first, last = (log.clock.plain_date(int(date)) for date in (log.dates.min(), log.dates.max()))
+    first, last = (spell_date(log.clock, int(date)) for date in (log.dates.min(), log.dates.max()))
     return f"{sizes}, from {first} to {last}"
 
 
