@@ -17,7 +17,8 @@ Names = str | int | Iterable[str | int] | None
 def listed(names: Names) -> list[str]:
     if names is None:
         return []
-    return [str(names)] if isinstance(names, str | int) else list(dict.fromkeys(map(str, names)))
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return list(dict.fromkeys(map(str, several)))
 
 
 def chosen_chronicles(spec: Spec, names: Names) -> list[Chronicle]:
@@ -28,12 +29,13 @@ def chosen_chronicles(spec: Spec, names: Names) -> list[Chronicle]:
 
 def chosen_sequences(log: EventLog, names: Names) -> EventLog:
     """The log with only these sequences. Its observed period and its row numbers stay."""
-    if not (wanted := listed(names)):
+    if names is None:
         return log
+    wanted = listed(names)
     for name in wanted:
         if name not in log.sequences.code_of:
             require_choice("--only", name, log.sequences.code_of)
-    codes = np.sort([log.sequences.code_of[name] for name in wanted])
+    codes = np.array(sorted(log.sequences.code_of[name] for name in wanted), np.int64)
     part = log.take(np.flatnonzero(np.isin(log.sequences.codes, codes)).astype(np.int32))
     renumbered = np.searchsorted(codes, part.sequences.codes).astype(np.int32)
     return replace(part, sequences=Labels(renumbered, log.sequences.names.gather(codes)))

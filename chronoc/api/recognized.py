@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 import polars as pl
@@ -39,12 +40,11 @@ class Recognized(Result):
         return self.chronicles[name]
 
     def to_dict(self) -> dict[str, Any]:
-        entries = {name: self._figures(outcome) for name, outcome in self.chronicles.items()}
-        if self.shows == "matches":
-            self._refuse_more_than(MOST_IN_A_DICT)
-            for name, outcome in self.chronicles.items():
-                entries[name]["occurrences"] = pl.concat(self._occurrences(outcome)).to_dicts()
-        return {"chronicles": entries}
+        if self.shows != "matches":
+            return {"chronicles": {name: self._figures(one) for name, one in self.chronicles.items()}}
+        self._refuse_more_than(MOST_IN_A_DICT)
+        self._write_json(text := BytesIO())  # so that an attribute of any type is as JSON has it
+        return dict(json.loads(text.getvalue()))
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each match; or for each chronicle with `count`, or each sequence with `sequences`."""

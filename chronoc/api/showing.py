@@ -76,16 +76,18 @@ def show(
         from chronoc.api.result_pictures import parts_of
 
         parts = list(parts_of(spec, top))
+    elif isinstance(spec, Result) and not hasattr(spec, "spec"):
+        raise OptionError(
+            "this result has one picture. For a log, a view or a chronicle, give the spec instead."
+        )
     else:
-        loaded = load(spec)  # type: ignore[arg-type]
+        loaded = load(spec)
         chronicles = chosen_chronicles(loaded, chronicle)[:top]
         views = views or (["graph"] if log is None else ["graph", "delays", "timeline"])
         recognizer = None if log is None else recognizer_for(chronicles, loaded, log, closed, log_options)
-        chosen = (
-            Recognizer(chosen_sequences(recognizer.log, only), closed)
-            if recognizer and listed(only)
-            else None
-        )
+        chosen = None
+        if recognizer and only is not None:
+            chosen = Recognizer(chosen_sequences(recognizer.log, only), closed)
         parts = list(_parts(narrowed(loaded, chronicles), views, recognizer, chosen))
     picture = Picture(parts or [Graph("nothing to draw", [], [])])
     if output is not None:

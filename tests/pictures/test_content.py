@@ -202,3 +202,8 @@ def test_the_gap_between_two_rows_does_not_move_the_bounds():
 def test_an_empty_result_is_a_picture_that_says_so():
     picture = chronoc.show(chronoc.recognize(REPLY, [(0, "ASK")]))
     assert all("nothing to draw" in picture.to_text(form) for form in ("text", "svg", "dot", "mermaid"))
+
+
+def test_a_result_without_a_spec_has_no_other_view():
+    with pytest.raises(chronoc.OptionError, match="give the spec instead"):
+        chronoc.show(chronoc.recognize(REPLY, [(0, "ASK")]), view="graph")

@@ -108,6 +108,14 @@ def test_on_a_users_axes(network):
         picture.plot([graph, delays])
 
 
+def test_a_tight_layout_makes_room_for_the_labels(network):
+    figure = Figure(figsize=(10, 3))
+    picture = chronoc.show(*network, chronicle="data_loss", view=["delays", "match"])
+    picture[1:].plot(figure.subplots(1, 2))
+    figure.tight_layout()
+    assert_legible(figure)
+
+
 def test_a_graph_too_tangled_is_refused_but_has_its_text():
     names = [f"e{n}" for n in range(40)]
     picture = chronoc.show(

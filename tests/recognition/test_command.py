@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+from datetime import date
 
 import polars as pl
 import pytest
@@ -179,3 +180,16 @@ def test_parquet_stops_with_the_error_of_its_file():
     billions = chronoc.recognize(pairs, pl.DataFrame({"time": range(100_000), "event": "A"}), select="all")
     with pytest.raises(BrokenPipeError):
         billions.write("parquet", Closed())
+
+
+def test_a_key_of_any_type_is_in_the_dict_as_json_has_it():
+    log = pl.DataFrame({"time": [0], "event": "A", "day": [date(2024, 1, 1)]})
+    result = chronoc.recognize(chronoc.chronicle("c", {"a": "A"}, same="day"), log)
+    assert result.to_dict()["chronicles"]["c"]["occurrences"][0]["key"] == {"day": "2024-01-01"}
+
+
+def test_sequences_can_be_chosen_by_what_another_query_gave():
+    log = pl.DataFrame({"time": 0, "event": "A", "sequence": [5, 6]})
+    lone = chronoc.chronicle("c", {"a": "A"})
+    assert chronoc.recognize(lone, log, only=log["sequence"].to_numpy()[0])["c"].matching.to_list() == ["5"]
+    assert chronoc.recognize(lone, log, only=[])["c"].count == 0

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.transforms import Bbox, BboxTransformTo
+from mpl_toolkits.axes_grid1 import Size, make_axes_locatable  # type: ignore[import-untyped]
 
 from chronoc.errors import LimitError
 from chronoc.progress import notes
@@ -153,9 +153,11 @@ def draw_on(ax: Axes, parts: Sequence[Part]) -> None:
     # A lone histogram is given half of a page.
     [[panel]] = _rows(parts, 2 * width + _GUTTER if isinstance(parts[0], Histogram) else width)
     if any(panel.margins) and ax.figure.get_layout_engine() is None:  # nothing else makes room for the labels
-        left, top, right, bottom = np.minimum(panel.margins / np.tile([width, height], 2), 0.48)
-        inner = Bbox.from_extents(left, bottom, 1 - right, 1 - top)
-        ax.set_position(inner.transformed(BboxTransformTo(ax.get_position())))
+        inches = np.minimum(panel.margins, 0.48 * np.tile([width, height], 2)) / 72
+        (left, top, right, bottom), frame = map(Size.Fixed, inches), make_axes_locatable(ax)
+        frame.set_horizontal([left, Size.Scaled(1), right])
+        frame.set_vertical([bottom, Size.Scaled(1), top])
+        ax.set_axes_locator(frame.new_locator(1, 1))  # unlike a position, it outlasts `tight_layout`
     panel.draw(Pen(ax))
 
 
