@@ -20,7 +20,7 @@ from chronoc.mining.discriminating.classes import LabelSource, label_columns, la
 from chronoc.mining.discriminating.mining import discriminate
 from chronoc.mining.findings import Figure, Finding, by_name
 from chronoc.mining.steering import Steering, note_if_absent
-from chronoc.mining.surprise.discovery import discover, measured
+from chronoc.mining.surprise.discovery import discover
 from chronoc.model import LogOptions, Spec
 from chronoc.model.delays import DelayLike
 from chronoc.specs.loading import SpecSource, load
@@ -41,6 +41,7 @@ class Mined(Result):
     summary: dict[str, Figure] = field(default_factory=dict)
     default_state: str | None = None
     priors: tuple[tuple[str, Fraction], ...] = ()
+    remedies: tuple[str, ...] = ()
 
     @property
     def spec(self) -> Spec:
@@ -71,7 +72,7 @@ class Mined(Result):
     def __rich__(self) -> "RenderableType":
         from chronoc.views.mining import findings_view
 
-        return findings_view(self.findings)
+        return findings_view(self.findings, self.remedies)
 
 
 def mine(
@@ -95,20 +96,19 @@ def mine(
     report: str | os.PathLike[str] | None = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
-    client: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Mined:
     """Find the chronicles that recur in a log far more often than chance would have it, best first.
 
     A chronicle lasts at most `window` and has at most `max_size` events. It is matched `min_count` times, in
-    the share `min_support` of the sequences. It has every type in `require`, none in `exclude`, and all of the
-    one chronicle in `extend`; its events agree on the attributes in `same`. With a `target`, each result ends
-    in that type, and comes with its precision, its recall and its warning time.
+    the share `min_support` of the sequences. It has every type in `require`, none in `exclude`, and all of
+    the one chronicle in `extend`; its events agree on the attributes in `same`. With a `target`, each result
+    ends in that type, and comes with its precision, its recall and its warning time.
 
-    With a `label` (a column, or a file, frame or mapping of labels by sequence) or a `label_event`, the results
-    tell classes of sequences apart, and `.spec` is a classifier for `diagnose`. With `complete`, they are all
-    the strictest frequent chronicles over candidate `intervals`, such as `"A -> B in [0, 5]"`, which are
-    proposed if not given. `closed` says that nothing happened outside the log, which bears on absences.
+    With a `label` (a column, or a file, frame or mapping of labels by sequence) or a `label_event`, the
+    results tell classes of sequences apart, and `.spec` is a classifier for `diagnose`. With `complete`, they
+    are all the strictest frequent chronicles over candidate `intervals`, such as `"A -> B in [0, 5]"`, which
+    are proposed if not given. `closed` says that nothing happened outside the log, for absences.
     `report` is a file in which to save the results' HTML report. With `memory` and `scheduler`, as for
     `recognize`, a large log is searched on a sample, and the results are counted and tightened on all of it.
 
@@ -152,7 +152,7 @@ def mine(
         return _surprising(events, steering, None if target is None else str(target))
 
     needed = (*steering.attributes, *label_columns(label))
-    with opened(log, given, log_options, Means(memory, scheduler, client), needed) as whole:
+    with opened(log, given, log_options, Means(memory, scheduler), needed) as whole:
         if isinstance(whole, EventLog):
             events, mined = whole, search(whole, steering)
         else:
@@ -161,7 +161,7 @@ def mine(
         from chronoc.api import reporting
 
         reporting.report(mined, events, output=report, closed=closed)
-    return mined
+    return replace(mined, remedies=steering.remedies(events))
 
 
 def _from_a_sample(
@@ -174,7 +174,7 @@ def _from_a_sample(
         return sample.log, search(sample.log, steering)
     if needs_all:
         raise LimitError(
-            f"--label and --complete search every row at once, and {sample.rows_in_all:,} are too many for that."
+            f"--label and --complete search every row at once, and {sample.rows_in_all:,} are too many."
             " Give one machine the --memory to hold the log, or take a part of it with --since and --until."
         )
     mined = search(sample.log, sample.scaled(steering))
@@ -187,6 +187,5 @@ def _from_a_sample(
 def _surprising(events: EventLog, steering: Steering, goal: str | None) -> Mined:
     if goal is not None:
         note_if_absent(goal, events)
-    discovery = discover(events, steering, goal)
-    findings = measured(discovery, events, has_target=goal is not None)
-    return Mined(by_name(findings), events.options, {"window": events.clock.plain_delay(discovery.window)})
+    findings, window = discover(events, steering, goal)
+    return Mined(by_name(findings), events.options, {"window": events.clock.plain_delay(window)})

@@ -8,7 +8,7 @@ from chronoc.model import Chronicle, Event
 from chronoc.model.episode import event_names
 
 LONGEST_NAME = 48
-"""A chronicle whose types would make a longer name is called after the first and the last."""
+"""A longer name keeps only the last words of each type; failing that, only the first and last types."""
 
 
 def events_of(types: Sequence[str], before: Sequence[Event] = ()) -> tuple[Event, ...]:
@@ -27,11 +27,16 @@ def name_for(types: Sequence[str]) -> str:
 
     >>> name_for(["LINK_DOWN", "BGP reset"]), name_for(["11", "1", "14"])
     ('link_down-bgp_reset', 'e11-e1-e14')
+    >>> name_for(["ROUTING-BGP-5-ADJCHANGE+Down", "ROUTING-BGP-5-ADJCHANGE+Up"])
+    'adjchange_down-adjchange_up'
     """
     words = [event_names([type_])[0].lower() for type_ in types]
     words = [f"e{word}" if word[0].isdigit() else word for word in words]
-    whole = "-".join(words)
-    return whole if len(whole) <= LONGEST_NAME or len(words) < 3 else f"{words[0]}-to-{words[-1]}"
+    tails = (["_".join(word.split("_")[-kept:]) for word in words] for kept in (2, 3))
+    clear = (own for own in tails if len(set(own)) == len(set(words)) and all(w[:1].isalpha() for w in own))
+    forms = words, next(clear, words)
+    names = [*map("-".join, forms), *(f"{own[0]}-to-{own[-1]}" for own in forms if len(own) > 2)]
+    return next((name for name in names if len(name) <= LONGEST_NAME), names[-1])
 
 
 def unused(name: str, taken: Container[str]) -> str:

@@ -11,6 +11,9 @@ from chronoc.model import Chronicle
 from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
 
+HANDFUL = 20
+"""With at most so many sequences, a pattern in most of them may still be too rare to be significant."""
+
 
 @dataclass(frozen=True)
 class Steering:
@@ -81,6 +84,27 @@ class Steering:
         if ticks <= 0:
             raise OptionError(f"--window cannot be {self.window}: give a delay above 0.")
         return int(ticks)
+
+    def remedies(self, log: EventLog) -> tuple[str, ...]:
+        """What to try if nothing is found."""
+        limits = {
+            "--min-support": self.min_support,
+            "--min-count": self.min_count,
+            "--require": self.require,
+            "--extend": self.extend,
+            "--same": self.same,
+        }
+        given = " or ".join(option for option, value in limits.items() if value)
+        few = 1 < len(log.sequences) <= HANDFUL and self.min_support is None
+        remedies = {
+            f"Relax {given}.": bool(given),
+            "The log is one sequence. If it mixes devices or cases, name their column with --sequence.": (
+                len(log.sequences) == 1
+            ),
+            "--min-support 1 shows what all the sequences share, even if chance could explain it.": few,
+            "If related events lie further apart, give a wider --window.": True,
+        }
+        return tuple(text for text, applies in remedies.items() if applies)
 
     def check_against(self, log: EventLog) -> None:
         """Refuse attributes that the log lacks, and note types that it lacks."""

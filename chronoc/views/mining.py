@@ -1,6 +1,6 @@
 """Mined chronicles in a terminal: a line of figures for each, then its constraints."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 
@@ -13,11 +13,9 @@ _SHARES = ("precision", "recall")
 _SPELLED_OUT = ("core", "expected", "held_out", "held_out_expected")
 
 
-def findings_view(findings: Mapping[str, Finding]) -> RenderableType:
+def findings_view(findings: Mapping[str, Finding], remedies: Sequence[str] = ()) -> RenderableType:
     if not findings:
-        return line(
-            "No chronicle found. Check that --sequence parts the log by device, or try a wider --window."
-        )
+        return Group(line("No chronicle found."), *(line(f"  {remedy}", "dim") for remedy in remedies))
     lines = []
     listed = {name: finding for name, finding in findings.items() if finding.figures.get("core", True)}
     for rank, (name, finding) in enumerate(listed.items(), 1):
@@ -37,6 +35,8 @@ def _figures(finding: Finding) -> Iterator[str]:
     facts += _by_chance(figures.get("expected"))
     if isinstance(held := figures.get("held_out"), int):
         facts += f", {held:,} in held-out data{_by_chance(figures.get('held_out_expected'))}"
+    elif "held_out" in figures:
+        facts += ", not tested on held-out data"
     yield f"{facts}, score {_text('score', finding.score)}"
     others = [(key, value) for key, value in figures.items() if key not in _SPELLED_OUT and value is not None]
     if finding.chronicle.signals:

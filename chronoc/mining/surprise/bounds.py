@@ -1,6 +1,7 @@
 """The bounds that a chronicle is given: tightened by CP-SAT, then widened to hold on data yet to come."""
 
 from dataclasses import replace
+from fractions import Fraction
 from itertools import combinations, product
 
 import numpy as np
@@ -10,10 +11,10 @@ from chronoc.mining.naming import events_of, name_for
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Link
 from chronoc.mining.surprise.growth import spanning_links
-from chronoc.mining.surprise.rounding import round_unit
+from chronoc.mining.surprise.rounding import ROUNDING, unit_for
 from chronoc.mining.surprise.scan import Floats, surprise
 from chronoc.mining.surprise.terrain import SEED, Terrain
-from chronoc.model import Chronicle, Constraint, Event
+from chronoc.model import Chronicle, Constraint, Event, Interval
 from chronoc.model.reduction import reduced
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.tightened import tightened
@@ -25,11 +26,9 @@ MARGIN = 2
 past one end from 1/n to e**-2/n, and it vanishes as n grows."""
 WIDEST_MARGIN = 0.1
 """However few the delays, a margin is at most this share of their range: bounds still say what was seen."""
-SECOND_LOOK = 8
-"""A link is fitted alone, so it may cut off a true delay that is far from the next. Spacings of over so
-many times the mean are rarer than 1 in 1,000: the rest of the chronicle vouches for any nearer delay."""
-ROUNDING = 50
-"""A bound moves by at most one part in so many of its interval, to be a round number."""
+SECOND_LOOK = 3
+"""A link is fitted alone, so it may cut off a true delay. The rest of the chronicle vouches for those within
+so many mean spacings, which 19 in 20 are. Further out, more are there by chance than not."""
 RIVAL_ODDS = 5
 """A pair is bounded too if the odds for the tree against one that links that pair are no better than this."""
 LEAST_EXCLUDED = 0.1
@@ -127,7 +126,7 @@ def _cross_link(pair: tuple[int, int], seen: Int64s, shuffled: Int64s, strays: i
 
 def _with_margin(terrain: Terrain, link: Link, count: int) -> Link:
     width = link.high - link.low
-    unit = round_unit(width * terrain.step // ROUNDING, terrain.log.clock)
+    unit = unit_for(width * terrain.step, terrain.log.clock)
     unit = 1 if unit % terrain.step else unit // terrain.step
     margin = round(width * min(MARGIN / max(count - 1, 1), WIDEST_MARGIN))
 
@@ -153,7 +152,8 @@ def written(draft: Draft, chronicle: Chronicle, dates: Int64s) -> Chronicle:
         chronicle,
         events=tuple(events[event] for event in order),
         constraints=tuple(
-            Constraint(name_of[c.start], name_of[c.end], c.interval) for c in chronicle.constraints
+            Constraint(name_of[c.start], name_of[c.end], _opened(c.interval, draft.frame.step))
+            for c in chronicle.constraints
         ),
     )
     types = [event.selector.types[0] for event in (renamed if given.name else whole.events)]
@@ -163,6 +163,15 @@ def written(draft: Draft, chronicle: Chronicle, dates: Int64s) -> Chronicle:
         constraints=(*given.constraints, *(c for c in reduced(whole).constraints if not _states(given, c))),
         within=given.within,
     )
+
+
+def _opened(interval: Interval, step: Fraction) -> Interval:
+    """A long interval that starts one step from 0 only means "later": `(0s, 5min]`, not `[1ns, 5min]`."""
+    if interval.min == step and interval.max is not None and interval.max > 2 * ROUNDING * step:
+        return replace(interval, min=Fraction(0), min_open=True)
+    if interval.max == -step and interval.min is not None and interval.min < -2 * ROUNDING * step:
+        return replace(interval, max=Fraction(0), max_open=True)
+    return interval
 
 
 def _states(given: Chronicle, constraint: Constraint) -> bool:

@@ -1,17 +1,20 @@
 """Mining by surprise, from a log to findings."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from itertools import islice
+
+import numpy as np
 
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.findings import Figure, Finding
+from chronoc.mining.findings import Finding
 from chronoc.mining.naming import events_of, name_for
-from chronoc.mining.steering import Steering
+from chronoc.mining.steering import HANDFUL, Steering
 from chronoc.mining.surprise import bounds, figures
 from chronoc.mining.surprise.drafts import Frame
-from chronoc.mining.surprise.search import Candidate, search
+from chronoc.mining.surprise.search import TOP, Candidate, search
 from chronoc.mining.surprise.support import most_in_common
 from chronoc.mining.surprise.terrain import HELD_OUT, Terrain
 from chronoc.model import Chronicle, Interval
@@ -19,56 +22,76 @@ from chronoc.model.delays import spell_delay
 from chronoc.progress import notes, stage
 from chronoc.recognition.recognizer import Recognizer
 
-HANDFUL = 20
-"""With at most so many sequences, a pattern in most of them may still be too rare to be significant."""
 NOT_SIGNIFICANT = "These sequences have this in common, but chance could explain it."
 
 
-class Discovery(NamedTuple):
-    """Chronicles, best first, with the figures that come from the search. `window` is in ticks."""
-
-    chronicles: list[Chronicle]
-    scores: list[float]
-    figures: list[dict[str, Figure]]
-    window: int
-
-
-def discover(log: EventLog, steering: Steering, target: str | None = None) -> Discovery:
-    """Search `log`, which may be a sample of a larger one."""
+def discover(log: EventLog, steering: Steering, target: str | None = None) -> tuple[list[Finding], int]:
+    """The findings, best first, and the window in ticks."""
     if steering.max_size == 1:
         raise OptionError("--max-size cannot be 1: a chronicle ties two events or more.")
     same = tuple(dict.fromkeys((*steering.same, *(steering.extend.same if steering.extend else ()))))
     with stage("ordering the log"):
         terrain = Terrain(log, same, steering.window_ticks(log), only_pairs=steering.max_size == 2)
-    window = terrain.window * terrain.step
     if not len(terrain.log):
-        return Discovery([], [], [], window)
-    _note_choices(terrain, steering)
-    frame = _frame(terrain, steering, target)
-    candidates = search(terrain, steering, frame)
+        return [], terrain.window * terrain.step
+    wider = _wider_looks(terrain, target) if target is not None and steering.window is None else []
+    terrains, frame = [terrain, *wider], _frame(terrain, steering, target)
+    _note_choices(terrains[-1], steering)
+    found = _listed(log, terrains, steering, search(terrain, steering, frame, wider), same)
     insists = steering.min_support == 1 or (steering.min_support and len(log.sequences) <= HANDFUL)
-    if insists and all(candidate.draft.chatter for candidate in candidates):
-        candidates = [*most_in_common(terrain, steering, frame), *candidates][: steering.top]
-    chronicles = []
+    if insists and not any(finding.score for finding in found):
+        shared = _findings(log, terrain, steering, most_in_common(terrain, steering, frame), same)
+        found = [*shared, *found][: steering.top]
+    return found, terrains[-1].window * terrain.step
+
+
+def _listed(
+    log: EventLog,
+    terrains: list[Terrain],
+    steering: Steering,
+    candidates: Iterator[Candidate],
+    same: tuple[str, ...],
+) -> list[Finding]:
+    """As many of the candidates as are asked for, less those that their own figures refute."""
+    listed: list[Finding] = []
+    while batch := list(islice(candidates, (steering.top or TOP) - len(listed))):
+        longest = max(max(-link.low, link.high) for one in batch for link in one.draft.links)
+        terrain = next((one for one in terrains if longest <= one.window), terrains[-1])
+        found = _findings(log, terrain, steering, batch, same)
+        listed += [one for one in found if steering.max_size == 2 or not one.score or figures.holds(one)]
+    return listed
+
+
+def _findings(
+    log: EventLog, terrain: Terrain, steering: Steering, candidates: list[Candidate], same: tuple[str, ...]
+) -> list[Finding]:
+    chronicles, found = [], []
     with stage("tightening", len(candidates)) as advance:
         for candidate in candidates:
             chronicles.append(_settled(terrain, steering, candidate))
             advance(1)
     with stage("measuring chance"):
         unkeyed = [replace(chronicle, same=()) for chronicle in chronicles]
-        own = figures.trust_figures(terrain, unkeyed, [candidate.trained for candidate in candidates])
-    chronicles = [replace(chronicle, same=same) for chronicle in chronicles]
-    return Discovery(chronicles, [candidate.score for candidate in candidates], own, window)
+        trust = figures.trust_figures(terrain, unkeyed, [candidate.trained for candidate in candidates])
+        recognizer = Recognizer(log)
+        recognizer.prepare(chronicles)
+        for candidate, settled, own in zip(candidates, chronicles, trust, strict=True):
+            chronicle = replace(settled, same=same)
+            if candidate.draft.frame.target is not None:
+                own |= figures.warning_figures(recognizer, chronicle)
+            found.append(Finding.counted(chronicle, recognizer, candidate.score, **own))
+    return found
 
 
-def measured(discovery: Discovery, log: EventLog, has_target: bool) -> list[Finding]:
-    """The chronicles with their counts in `log`."""
-    recognizer, findings = Recognizer(log), []
-    recognizer.prepare(discovery.chronicles)
-    for chronicle, score, own in zip(*discovery[:3], strict=True):
-        warns = figures.warning_figures(recognizer, chronicle) if has_target else {}
-        findings.append(Finding.counted(chronicle, recognizer, score, **own, **warns))
-    return findings
+def _wider_looks(terrain: Terrain, target: str) -> list[Terrain]:
+    """A warning may come long before a rare target, however busy the log: up to the time between targets."""
+    first, last = terrain.extents
+    rows = np.flatnonzero(np.isin(terrain.names, target)[terrain.types]).astype(np.int32)
+    if not len(rows):
+        return []
+    spans = (last - first)[terrain.groups[rows]]
+    incidents = np.bincount(terrain.groups[rows], terrain.votes(rows))[terrain.groups[rows]]
+    return list(terrain.wider(float(np.median(spans / (incidents + 1)))))
 
 
 def _note_choices(terrain: Terrain, steering: Steering) -> None:

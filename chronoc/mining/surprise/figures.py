@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from chronoc.jit import Int64s, on_threads
-from chronoc.mining.findings import Figure
+from chronoc.mining.findings import Figure, Finding
 from chronoc.mining.surprise.bounds import generalised
 from chronoc.mining.surprise.drafts import Draft
-from chronoc.mining.surprise.scan import Floats
+from chronoc.mining.surprise.scan import CONTRAST, Floats
 from chronoc.mining.surprise.terrain import SEED, Terrain
 from chronoc.model import Chronicle, Constraint, Interval
 from chronoc.recognition.recognizer import Recognizer
@@ -19,6 +19,17 @@ from chronoc.recognition.recognizer import Recognizer
 SHUFFLES = 4
 SHUFFLED_ROWS = 2_000_000
 """Chance is the mean of so many shuffles, or of fewer if they would move more rows than this in all."""
+FAIR_TRIAL = 3
+"""Held-out rows in which chance alone gives fewer matches than this are too few to refute a chronicle."""
+
+
+def holds(finding: Finding) -> bool:
+    """Whether most of its matches are real, and the rows held out do not refute it."""
+    expected, held, by_chance = (
+        finding.figures[key] for key in ("expected", "held_out", "held_out_expected")
+    )
+    refuted = isinstance(held, int) and isinstance(by_chance, float) and by_chance >= max(held, FAIR_TRIAL)
+    return not refuted and finding.count >= CONTRAST * float(expected or 0)
 
 
 def trust_figures(

@@ -38,9 +38,9 @@ class Grower:
         self._found: dict[Draft, Int32s] = {}
         self._sought: dict[int, Sought] = {}
 
-    def searching(self, searched: Flags) -> "Grower":
+    def searching_all(self) -> "Grower":
         other = copy(self)
-        other.searched = searched
+        other.searched = ~self.flags()
         return other
 
     def sought(self, type_: int) -> Sought:
@@ -134,8 +134,12 @@ class Grower:
         """Whether the draft has this type already, and the type repeats like that outside the draft too."""
         terrain, sought = self.terrain, self.sought(type_)
         twins = [own for own in rows if terrain.types[own[0]] == type_]
+        if not twins:
+            return False
+        if not any(links.stands_out_from(anchors, sought, fit, side) for side in (-1, 1)):
+            return True
         others = sought.rows[~taken[sought.rows]]
-        if not twins or not len(others):
+        if not len(others):
             return False
         places, weights = terrain.sample(others, terrain.votes(others), sought)
         others, free, trials = others[places], terrain.sought(others), anchors.weights.sum()
@@ -160,6 +164,11 @@ class Grower:
             link = self._refitted_link(tree, tree.links[number], every)
             tree = tree.with_links((*tree.links[:number], link, *tree.links[number + 1 :]))
         return tree if tree.chronicle.network.consistent and self.frequent(self.occurrences(tree)) else draft
+
+    def confirmed(self, draft: Draft) -> Draft | None:
+        """The draft fitted to the rows searched alone, if they make each of its links significant."""
+        own, needed = self.refitted(draft), links.threshold(len(self.types))
+        return own if own is not draft and all(link.evidence >= needed for link in own.links) else None
 
     def _refitted_link(self, draft: Draft, link: Link, occurrences: Int32s) -> Link:
         """Fit one link between the rows that match all of the draft on each side of it."""

@@ -36,7 +36,7 @@ DECOYS = (-1, 1, -2, 2, -3, 3, -4, 4)
 DECOY_FACTOR = 3.0
 """A link has so many times the evidence of its decoys. A rhythm keeps half of its own if it recurs at all."""
 THINNING = 8
-"""The log's rhythm is measured on one row in so many, so that an interval of a few gaps does not always hit."""
+"""The log's rhythm is measured on one row in so many, or an interval of a few gaps would always hit."""
 _SWEEPS = 4
 
 
@@ -158,6 +158,15 @@ def hit(anchors: Anchors, sought: Sought, low: int, high: int) -> Flags:
     begins, ends = spans(sought, anchors, low, high)
     alone = (ends - begins == 1) & (sought.rows.take(begins, mode="clip") == anchors.own)
     return np.asarray((ends > begins) & ~alone)
+
+
+def stands_out_from(anchors: Anchors, sought: Sought, fit: Fit, side: int) -> bool:
+    """Whether rows are denser in a link than just before it (-1) or just after (1), unlike in a storm."""
+    shift, trials = side * (fit.high - fit.low + 1), anchors.weights.sum()
+    inside, beside = (
+        anchors.weights @ hit(anchors, sought, fit.low + by, fit.high + by) for by in (0, shift)
+    )
+    return bool(inside > beside and exceeds(inside, beside, trials, CONTRAST))
 
 
 def decoy(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Floats:

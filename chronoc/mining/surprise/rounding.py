@@ -2,6 +2,10 @@
 
 from chronoc.logs.clock import Clock
 
+ROUNDING = 50
+"""A bound moves by at most one part in so many of its interval, to be a round number."""
+WHOLE_MINUTES = 900
+"""An interval of so many seconds has bounds in whole minutes all the same, since nobody reads 4110s."""
 _LONG_UNITS = [5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200]
 """Round numbers of seconds, from 5s to 12h."""
 _DAY = 86_400
@@ -20,6 +24,12 @@ def round_unit(most: int, clock: Clock) -> int:
         return int(max(seconds * second for seconds in _LONG_UNITS if seconds * second <= most))
     power: int = 10 ** (len(str(max(most, 1))) - 1)
     return max((digit * power for digit in (1, 2, 5) if digit * power <= most), default=1)
+
+
+def unit_for(width: int, clock: Clock) -> int:
+    """The ticks to which the bounds of an interval that wide are rounded."""
+    unit, second = round_unit(width // ROUNDING, clock), int(10**clock.places)
+    return max(unit, 60 * second) if clock.timed and width >= WHOLE_MINUTES * second else unit
 
 
 def round_number(ticks: int, clock: Clock) -> int:

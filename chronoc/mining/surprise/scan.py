@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int32s, Int64s, kernel_step, lean_kernel
+from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 
 Floats = NDArray[np.float64]
 
@@ -28,10 +28,13 @@ MERGED_SHARE = 0.25
 """Chance counts rows as separate if this share of their neighbourhood parts them, however wide the interval,
 since the end of the sequence may leave little of it."""
 NO_GAP = 2**62
-_HITS, _CHANCE, _EVERY_SCALE = 0, 1, len(WIDTHS)
+_SCALES = len(WIDTHS)
+_SCALE_OVER = np.searchsorted(WIDTHS, np.arange(BINS + 1), "right")
+"""For a distance in bins, the first of the widths that is greater."""
+_FIRST, _LAST, _CHANCE, _ALL = 0, 1, 2, _SCALES
 _TINY = 1e-12
-_MOST_FROM_A_HIT = float(np.log(2 * BINS))
-"""About what a hit is worth in one bin, where chance has twice the window. The first only places the bin."""
+_FEW = 4 * BINS
+"""With so few rows of a kind, a bound on its evidence costs much less than the full scan."""
 
 
 class Anchors(NamedTuple):
@@ -81,6 +84,21 @@ class Query(NamedTuple):
     narrow: int
     sharp: bool = True
     floor: float = 0.0
+
+
+class _Bins(NamedTuple):
+    """Room to scan one kind in `number` bins of `size` steps.
+
+    Rows of one anchor that are closer together than an interval is wide give it one hit between them. So
+    `sums` has, for each width, the rows that cease there to be the first or the last of such a run, and the
+    chance that is lost. `totals` are running totals at one width. `merged` tallies one anchor's gaps.
+    """
+
+    size: int
+    number: int
+    sums: Floats
+    totals: Floats
+    merged: Floats
 
 
 PEAK = np.dtype([("evidence", np.float64), ("low", np.int64), ("high", np.int64)], align=True)
@@ -134,18 +152,25 @@ def peaks(anchors: Anchors, around: Neighbours, query: Query) -> NDArray[Any]:
     Evidence is surprise, less the log of the number of places that an interval of that width could take.
     """
     best = np.zeros(len(around.starts) - 1, PEAK)
-    _find_peaks(anchors, around, query, np.zeros((2, _EVERY_SCALE + 1, BINS + 2)), best)
+    size = (query.most - query.least) // BINS + 1
+    room = np.zeros((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((2, _SCALES + 1))
+    _find_peaks(anchors, around, query, _Bins(size, (query.most - query.least) // size + 1, *room), best)
     return best
 
 
 @lean_kernel
 def _locate(own_groups: Int32s, own_dates: Int64s, groups: Int32s, dates: Int64s, places: Int64s) -> None:
+    """Each search gallops on from the last, since anchors mostly come in order."""
+    low = 0
     for at in range(len(dates)):
-        low, high = 0, len(own_dates)
+        if low and (own_groups[low - 1], own_dates[low - 1]) >= (groups[at], dates[at]):
+            low = 0
+        high, leap = low, 1
+        while high < len(own_dates) and (own_groups[high], own_dates[high]) < (groups[at], dates[at]):
+            low, high, leap = high + 1, min(high + leap, len(own_dates)), 4 * leap
         while low < high:
             middle = (low + high) >> 1
-            group = own_groups[middle]
-            if group < groups[at] or (group == groups[at] and own_dates[middle] < dates[at]):
+            if (own_groups[middle], own_dates[middle]) < (groups[at], dates[at]):
                 low = middle + 1
             else:
                 high = middle
@@ -183,122 +208,146 @@ def _gather(
 
 
 @lean_kernel
-def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, sums: Floats, best: NDArray[Any]) -> None:
-    size = (query.most - query.least) // BINS + 1
-    bins = (query.most - query.least) // size + 1
+def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, bins: _Bins, best: NDArray[Any]) -> None:
+    first, last, chance = bins.totals[_FIRST], bins.totals[_LAST], bins.totals[_CHANCE]
     for kind in range(len(best)):
-        inside = 0
-        for entry in range(around.starts[kind], around.starts[kind + 1]):
-            inside += query.least <= around.delays[entry] <= query.most
-        if inside < 2 or (inside - 1) * _MOST_FROM_A_HIT < query.floor:
+        begin, end = around.starts[kind], around.starts[kind + 1]
+        if end - begin <= _FEW and not _may_pass(anchors, around, begin, end, query, bins):
             continue
-        for layer in range(sums.shape[0]):
-            for scale in range(sums.shape[1]):
-                for bin_ in range(sums.shape[2]):
-                    sums[layer, scale, bin_] = 0.0
-        trials = _add_up(anchors, around, kind, query, size, sums)
-        _accumulate(sums, _EVERY_SCALE, bins)
-        for scale in range(len(WIDTHS)):
-            width = min(WIDTHS[scale], bins)
-            _accumulate(sums, scale, bins)
-            hits, chance, places = sums[_HITS, scale], sums[_CHANCE, scale], np.log(bins / width)
-            _slide(sums, scale, width, bins)
-            for start in range(bins - width + 1):
-                if 2 * chance[start] > trials:  # what mostly holds by chance is no link
+        trials = _add_up(anchors, around, begin, end, query, bins)
+        for scale in range(_SCALES):
+            width = min(WIDTHS[scale], bins.number)
+            places, narrow = np.log(bins.number / width), width <= query.narrow // bins.size
+            _total(bins, scale)
+            for start in range(bins.number - width + 1):
+                hits, expected = first[start + width] - last[start], chance[start + width] - chance[start]
+                least = max(best[kind].evidence, query.floor) + places
+                if not _surprises(hits, expected, trials, least):
                     continue
-                # Surprise never passes Pearson's statistic, which needs no logarithm.
-                excess, needed = hits[start] - chance[start], max(best[kind].evidence, query.floor) + places
-                if excess <= 0 or excess * excess <= needed * chance[start] * (1.0 - chance[start] / trials):
-                    continue
-                if query.sharp and not _stands_out(
-                    hits, chance, trials, start, width, bins, query.narrow // size
-                ):
-                    continue
-                evidence = surprise(hits[start], chance[start], trials) - places
-                if evidence > max(best[kind].evidence, query.floor):
-                    best[kind].evidence, best[kind].low = evidence, query.least + start * size
-                    best[kind].high = min(query.least + (start + width) * size - 1, query.most)
-            if width == bins:
+                if query.sharp and not exceeds(hits, expected, trials, RHYTHM):
+                    # Unless it is that dense, it must be too narrow and steep to be the top of a rhythm.
+                    beside = expected
+                    if start >= width:
+                        beside = max(beside, first[start] - last[start - width])
+                    if start + 2 * width <= bins.number:
+                        beside = max(beside, first[start + 2 * width] - last[start + width])
+                    if not (narrow and exceeds(hits, beside, trials, CONTRAST)):
+                        continue
+                best[kind].evidence = surprise(hits, expected, trials) - places
+                best[kind].low = query.least + start * bins.size
+                best[kind].high = min(query.least + (start + width) * bins.size - 1, query.most)
+            if width == bins.number:
                 break
 
 
-@kernel_step
-def _stands_out(
-    hits: Floats, chance: Floats, trials: float, start: int, width: int, bins: int, narrow: int
-) -> bool:
-    """Whether an interval is too dense, or else too narrow and steep, to be the top of a rhythm."""
-    if exceeds(hits[start], chance[start], trials, RHYTHM):
-        return True
-    before = hits[start - width] if start >= width else chance[start]
-    after = hits[start + width] if start + 2 * width <= bins else chance[start]
-    return width <= narrow and exceeds(
-        hits[start], max(chance[start], (before + after) / 2), trials, CONTRAST
-    )
+@inlined_step
+def _surprises(hits: float, chance: float, trials: float, least: float) -> bool:
+    """Whether the surprise is over `least`. It never passes Pearson's statistic, which needs no logarithm."""
+    excess = hits - chance
+    if excess * abs(excess) * trials <= least * chance * (trials - chance) or 2 * chance > trials:
+        return False  # what mostly holds by chance is no link
+    return bool(excess > _TINY and surprise(hits, chance, trials) > least)
 
 
 @kernel_step
-def _add_up(anchors: Anchors, around: Neighbours, kind: int, query: Query, size: int, sums: Floats) -> float:
-    """Fill the histograms of one kind, and return its trials.
+def _may_pass(anchors: Anchors, around: Neighbours, begin: int, end: int, query: Query, bins: _Bins) -> bool:
+    """Whether an interval would pass the floor if every row hit, and chance had one row for each anchor."""
+    inside = 0
+    for entry in range(begin, end):
+        inside += query.least <= around.delays[entry] <= query.most
+    if inside < 2 or (inside - 1) * np.log(2 * BINS) < query.floor:  # about what a hit in one bin is worth
+        return False
+    rows, chance, trials = bins.totals[_FIRST], bins.totals[_CHANCE], 0.0
+    for bin_ in range(BINS + 2):
+        rows[bin_] = chance[bin_] = 0.0
+    for entry in range(begin, end):
+        anchor, delay = around.anchors[entry], around.delays[entry]
+        if query.least <= delay <= query.most:
+            rows[(delay - query.least) // bins.size + 1] += anchors.weights[anchor]
+        if around.gaps[entry] == NO_GAP:
+            trials += anchors.weights[anchor]
+            _spread(chance, anchors, anchor, query, bins.size, 1.0)
+    total = level = area = 0.0
+    for bin_ in range(bins.number + 1):
+        total, level, area = total + rows[bin_], level + chance[bin_], area + level
+        rows[bin_], chance[bin_] = total, area
+    for scale in range(_SCALES):
+        width = min(WIDTHS[scale], bins.number)
+        least = query.floor + np.log(bins.number / width)
+        for start in range(bins.number - width + 1):
+            hits = min(rows[start + width] - rows[start], trials)
+            if _surprises(hits, chance[start + width] - chance[start], trials, least):
+                return True
+    return False
 
-    Every row counts, at every scale. Rows closer together than an interval is wide give it one hit between
-    them, so each scale has its own corrections.
-    """
-    trials = weight = rate = first = past = longest = 0.0
-    previous = -1
-    least, most, per_step = query.least, query.most, 1.0 / size
-    for entry in range(around.starts[kind], around.starts[kind + 1]):
-        anchor, delay, gap = around.anchors[entry], around.delays[entry], around.gaps[entry]
-        if gap == NO_GAP:
-            low, high, weight = anchors.low[anchor], anchors.high[anchor], anchors.weights[anchor]
-            trials, previous, rate = trials + weight, -1, weight * size / (high - low + 1)
-            longest = (high - low + 1) * MERGED_SHARE
-            first, past = (max(low, least) - least) * per_step, (min(high, most) - least + 1) * per_step
-        bin_ = (delay - least) // size if least <= delay <= most else -1
-        if bin_ >= 0:
-            sums[_HITS, _EVERY_SCALE, bin_] += weight
-        _spread(sums, _EVERY_SCALE, first, past, rate)
-        for scale in range(len(WIDTHS) - 1, -1, -1):
-            width = WIDTHS[scale]
-            if gap >= width * size:
-                break
-            if gap < longest:
-                _spread(sums, scale, first, past, rate * (gap / min(width * size, longest) - 1.0))
-            if previous >= 0 and 0 <= bin_ < previous + width:
-                sums[_HITS, scale, max(bin_ - width + 1, 0)] -= weight
-                sums[_HITS, scale, previous + 1] += weight
-        previous = bin_
+
+@kernel_step
+def _add_up(anchors: Anchors, around: Neighbours, begin: int, end: int, query: Query, bins: _Bins) -> float:
+    """Fill the sums of one kind, and return its trials."""
+    sums, merged, size = bins.sums, bins.merged, bins.size
+    for layer in range(len(sums)):
+        for scale in range(_SCALES + 1):
+            for bin_ in range(BINS + 2):
+                sums[layer, scale, bin_] = 0.0
+    trials, entry = 0.0, begin
+    while entry < end:
+        anchor, opening, previous, finest = around.anchors[entry], entry, -1, _SCALES
+        weight = anchors.weights[anchor]
+        longest = (anchors.high[anchor] - anchors.low[anchor] + 1) * MERGED_SHARE
+        while entry < end and around.anchors[entry] == anchor:
+            delay, gap = around.delays[entry], around.gaps[entry]
+            entry += 1
+            if gap < longest and gap < BINS * size:
+                scale = _SCALE_OVER[gap // size]
+                merged[0, scale] += 1
+                merged[1, scale] += gap
+                finest = min(finest, scale)
+            if query.least <= delay <= query.most:
+                bin_ = (delay - query.least) // size
+                sums[_FIRST, _ALL, bin_] += weight
+                sums[_LAST, _ALL, bin_] += weight
+                if previous >= 0:
+                    sums[_FIRST, _SCALE_OVER[bin_ - previous], bin_] -= weight
+                    sums[_LAST, _SCALE_OVER[bin_ - previous], previous] -= weight
+                previous = bin_
+        trials += weight
+        _spread(sums[_CHANCE, _ALL], anchors, anchor, query, size, float(entry - opening))
+        number = gaps = 0.0
+        for scale in range(finest, _SCALES):
+            number, gaps = number + merged[0, scale], gaps + merged[1, scale]
+            merged[0, scale] = merged[1, scale] = 0.0
+            lost = number - gaps / min(WIDTHS[scale] * size, longest)
+            _spread(sums[_CHANCE, scale], anchors, anchor, query, size, -lost)
     return trials
 
 
-@kernel_step
-def _spread(sums: Floats, scale: int, first: float, past: float, rate: float) -> None:
-    """Add `rate` to the chance of each bin from `first` up to `past`, which may cut a bin, as differences."""
+@inlined_step
+def _spread(chance: Floats, anchors: Anchors, anchor: int, query: Query, size: int, rows: float) -> None:
+    """Spread some rows evenly over an anchor's neighbourhood, which may cut a bin, as differences."""
+    low, high, per_step = anchors.low[anchor], anchors.high[anchor], 1.0 / size
+    first = (max(low, query.least) - query.least) * per_step
+    past = (min(high, query.most) - query.least + 1) * per_step
     if first < past:
-        begin, end = int(first), int(past)
-        sums[_CHANCE, scale, begin] += rate * (begin + 1 - first)
-        sums[_CHANCE, scale, begin + 1] += rate * (first - begin)
-        sums[_CHANCE, scale, end] -= rate * (end + 1 - past)
-        sums[_CHANCE, scale, end + 1] -= rate * (past - end)
+        rate, begin, end = rows * anchors.weights[anchor] * size / (high - low + 1), int(first), int(past)
+        chance[begin] += rate * (begin + 1 - first)
+        chance[begin + 1] += rate * (first - begin)
+        chance[end] -= rate * (end + 1 - past)
+        chance[end + 1] -= rate * (past - end)
 
 
 @kernel_step
-def _accumulate(sums: Floats, scale: int, bins: int) -> None:
-    """Turn hits into running totals, and the differences of chance into the chance of each bin."""
-    for bin_ in range(1, bins):
-        sums[_HITS, scale, bin_] += sums[_HITS, scale, bin_ - 1]
-        sums[_CHANCE, scale, bin_] += sums[_CHANCE, scale, bin_ - 1]
+def _total(bins: _Bins, scale: int) -> None:
+    """Go on to the next width, and total its sums up to each bin.
 
-
-@kernel_step
-def _slide(sums: Floats, scale: int, width: int, bins: int) -> None:
-    """Replace the corrections of one scale by the hits and the chance of the interval from each bin."""
-    rows, density = sums[_HITS, _EVERY_SCALE], sums[_CHANCE, _EVERY_SCALE]
-    hits, chance, inside = sums[_HITS, scale], sums[_CHANCE, scale], 0.0
-    for bin_ in range(width - 1):
-        inside += density[bin_] + chance[bin_]
-    for start in range(bins - width + 1):
-        last, leaving = start + width - 1, density[start] + chance[start]
-        inside += density[last] + chance[last]
-        hits[start] += rows[last] - (rows[start - 1] if start else 0.0)
-        chance[start] = inside
-        inside -= leaving
+    An interval's hits are the runs that begin before its end, less those that are over before its start.
+    """
+    sums, totals = bins.sums, bins.totals
+    first = last = level = area = 0.0
+    totals[_FIRST, 0] = totals[_LAST, 0] = totals[_CHANCE, 0] = 0.0
+    for bin_ in range(bins.number):
+        sums[_FIRST, _ALL, bin_] += sums[_FIRST, scale, bin_]
+        sums[_LAST, _ALL, bin_] += sums[_LAST, scale, bin_]
+        first, last = first + sums[_FIRST, _ALL, bin_], last + sums[_LAST, _ALL, bin_]
+        level += sums[_CHANCE, _ALL, bin_] + sums[_CHANCE, scale, bin_]
+        area += level
+        totals[_FIRST, bin_ + 1], totals[_LAST, bin_ + 1], totals[_CHANCE, bin_ + 1] = first, last, area

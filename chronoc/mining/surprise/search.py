@@ -1,8 +1,8 @@
 """The search: grow each seed that is not explained yet, then rank the drafts and drop the redundant."""
 
 import heapq
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,8 @@ SPARE_SEEDS = 2
 LEAST_NOVELTY = 0.2
 """The share of its rows that a chronicle must have to itself. Losing one event in ten from a better
 chronicle leaves about that share of a part of it unexplained."""
+CROWDED = 8
+"""A type with more rows than this in a wider window can only have links that a narrower one showed."""
 FEW_OCCURRENCES = 30
 """With fewer, the rows held out may be what makes one more event significant."""
 
@@ -35,9 +37,11 @@ class Candidate(NamedTuple):
     significant: bool = True
 
 
-def search(terrain: Terrain, steering: Steering, frame: Frame) -> list[Candidate]:
-    """The best drafts, in order."""
-    return _Search(terrain, steering, frame).run()
+def search(
+    terrain: Terrain, steering: Steering, frame: Frame, wider: Sequence[Terrain]
+) -> Iterator[Candidate]:
+    """The best drafts, in order. What `terrain` leaves unexplained is sought in each of the `wider` ones."""
+    return _Search(terrain, steering, frame).run(wider)
 
 
 def usable_types(terrain: Terrain, steering: Steering, frame: Frame) -> Flags:
@@ -49,30 +53,42 @@ def usable_types(terrain: Terrain, steering: Steering, frame: Frame) -> Flags:
 class _Search:
     def __init__(self, terrain: Terrain, steering: Steering, frame: Frame) -> None:
         self._terrain, self._steering, self._frame = terrain, steering, frame
-        usable = usable_types(terrain, steering, frame) & (terrain.type_sizes >= LEAST_ROWS)
-        self._training = Grower(terrain, steering, usable, ~terrain.held_out)
-        self._whole = self._training.searching(np.ones(len(terrain.log), np.bool_))
-        self._top = steering.top or TOP
+        self._usable = usable_types(terrain, steering, frame) & (terrain.type_sizes >= LEAST_ROWS)
+        self._training = Grower(terrain, steering, self._usable, ~terrain.held_out)
+        self._whole = self._training.searching_all()
         self._only_pairs = steering.max_size == 2
         self._covered = self._whole.flags()
         self._seeds = Seeds(self._whole, frame, self._covered)
         self._paired: set[frozenset[int]] = set()
 
-    def run(self) -> list[Candidate]:
-        found, wanted = [], SPARE_SEEDS * max(self._top, TOP)
+    def run(self, wider: Sequence[Terrain]) -> Iterator[Candidate]:
+        found = []
         with stage("growing chronicles") as advance:
-            for trained in islice(self._drafts(self._training), wanted):
-                found.append(self._on_all_rows(trained))
-                advance(1)
-            # What only the rows held out show, and second delays between types that are paired already.
-            for draft in islice(self._drafts(self._whole), max(wanted - len(found), TOP // 4)):
-                found.append(Candidate(draft, draft.evidence))
-                advance(1)
+            for training in chain([self._training], map(self._grower_of_rare_types, wider)):
+                for candidate in self._candidates(training):
+                    found.append(candidate)
+                    advance(1)
         found = [candidate for candidate in found if self._wanted(candidate.draft)]
-        ranked = sorted(found, key=lambda one: -one.score) if self._only_pairs else self._thinned(found)
-        if len(ranked) < self._top and not self._frame.size and not self._only_pairs:
-            ranked += self._chatter(self._top - len(ranked))
-        return ranked[: self._top]
+        if self._only_pairs:
+            return iter(sorted(found, key=lambda one: -one.score))
+        return chain(self._thinned(found), () if self._frame.size else self._chatter())
+
+    def _grower_of_rare_types(self, terrain: Terrain) -> Grower:
+        rare = terrain.rates * terrain.window <= CROWDED
+        return Grower(terrain, self._steering, self._usable & rare, ~terrain.held_out)
+
+    def _candidates(self, training: Grower) -> Iterator[Candidate]:
+        whole, room = training.searching_all(), SPARE_SEEDS * max(self._steering.top or TOP, TOP)
+        for trained in islice(self._drafts(training), room):
+            room -= 1
+            draft = whole.refitted(trained)
+            if whole.occurrences(draft).shape[1] < FEW_OCCURRENCES:
+                draft = whole.grown(draft, 1.0)
+            unseen = trained if draft.size == trained.size else training.confirmed(draft)
+            yield Candidate(draft, draft.evidence, unseen)
+        # What only the rows held out show, and second delays between types that are paired already.
+        for draft in islice(self._drafts(whole), max(room, TOP // 4)):
+            yield Candidate(draft, draft.evidence, training.confirmed(draft))
 
     def _wanted(self, draft: Draft) -> bool:
         complete = not self._steering.missing(draft.chronicle.types)
@@ -106,12 +122,6 @@ class _Search:
                 self._paired.add(ends)
                 yield draft, 1.0
 
-    def _on_all_rows(self, trained: Draft) -> Candidate:
-        draft = self._whole.refitted(trained)
-        if self._whole.occurrences(draft).shape[1] < FEW_OCCURRENCES:
-            draft = self._whole.grown(draft, 1.0)
-        return Candidate(draft, draft.evidence, trained if draft.size == trained.size else None)
-
     def _cover(self, draft: Draft) -> Int32s:
         """The rows that play an added event in any match, disjoint or not."""
         recognizer, added = self._terrain.recognizer, range(self._frame.size, draft.size)
@@ -120,28 +130,33 @@ class _Search:
         ]
         return np.concatenate(rows)
 
-    def _thinned(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _thinned(self, candidates: list[Candidate]) -> Iterator[Candidate]:
         """Best first, each scored on the share of its rows that better ones leave unexplained."""
-        covered, kept = self._whole.flags(), list[Candidate]()
+        covered = self._whole.flags()
         rows = [self._whole.occurrences(candidate.draft) for candidate in candidates]
         votes = [self._terrain.votes(own[0]) for own in rows]
-        queue = [(-candidate.score, number) for number, candidate in enumerate(candidates)]
+        scores = [one.score * self._spread(own[0]) for one, own in zip(candidates, rows, strict=True)]
+        queue = [(-score, number) for number, score in enumerate(scores)]
         heapq.heapify(queue)
-        while queue and len(kept) < self._top:
+        while queue:
             _, number = heapq.heappop(queue)
             novel = ~covered[rows[number][self._frame.size :]]
             novelty = float(np.average(novel.mean(axis=0), weights=votes[number]))
-            score = candidates[number].score * novelty
+            score = scores[number] * novelty
             if novelty < LEAST_NOVELTY:
                 continue
             if queue and score < -queue[0][0]:
                 heapq.heappush(queue, (-score, number))
                 continue
-            kept.append(candidates[number]._replace(score=score))
+            yield candidates[number]._replace(score=score)
             covered[self._cover(candidates[number].draft)] = True
-        return kept
 
-    def _chatter(self, room: int) -> list[Candidate]:
+    def _spread(self, rows: Int32s) -> float:
+        """What one device alone shows may be its own quirk, so it counts for half; two, for two thirds."""
+        some, every = self._terrain.sequences_in(rows), self._terrain.sequence_count
+        return some / (some + 1) * (every + 1) / every
+
+    def _chatter(self) -> Iterator[Candidate]:
         """Chatter says nothing of any other type, so it has no score and comes last."""
         drafts = self._seeds.chatter(self._training.searched)
-        return [Candidate(draft, 0.0, draft) for draft in islice(filter(self._wanted, drafts), room)]
+        return (Candidate(draft, 0.0, draft) for draft in drafts if self._wanted(draft))

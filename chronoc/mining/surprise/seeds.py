@@ -10,6 +10,7 @@ from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import Grower
 from chronoc.mining.surprise.links import Fit, Lead
+from chronoc.mining.surprise.rounding import round_number
 from chronoc.mining.surprise.scan import Anchors, neighbours, peaks
 from chronoc.progress import stage
 
@@ -18,7 +19,7 @@ LEAST_ROWS = 3
 
 
 class Seeds:
-    """Pairs of the types that `grower` may use. Rows that the caller marks as `covered` start nothing more."""
+    """Pairs of the types that `grower` may use. Rows that the caller marks `covered` start nothing more."""
 
     def __init__(self, grower: Grower, frame: Frame, covered: Flags) -> None:
         self._grower, self._terrain, self._frame, self._covered = grower, grower.terrain, frame, covered
@@ -75,13 +76,17 @@ class Seeds:
         if explained >= hits[~covered].sum():
             return None
         fit = links.refined(anchors, sought, self._nothing, terrain.query, (lead.low, lead.high))
+        if lead.start == lead.end and (
+            _chatters(fit) or not links.stands_out_from(anchors, sought, fit, -1 if fit.low > 0 else 1)
+        ):
+            return None
         if (
             fit.evidence_despite(self._grower.rhythm) >= self._needed
             and explained < fit.hits - fit.chance
             and terrain.plausible(fit.low, fit.high)
             and links.beats_decoys(terrain, anchors, sought, self._nothing, fit, lead.evidence < self._needed)
         ):
-            return self._draft(lead, fit), 1 - fit.chance / fit.hits
+            return self._draft(lead, Link(0, 1, *fit[:3])), 1 - fit.chance / fit.hits
         return None
 
     def chatter(self, searched: Flags) -> Iterator[Draft]:
@@ -89,25 +94,25 @@ class Seeds:
         terrain, grower, covered = self._terrain, self._grower, self._covered
         query = terrain.query._replace(least=0, floor=links.threshold(len(grower.types)))
 
-        def scan(type_: int) -> tuple[Lead, Anchors]:
+        def scan(type_: int) -> Lead:
             rows = terrain.rows_of(type_)
             rows = rows[searched[rows] & ~covered[rows]]
             # Without chatter the gaps after different rows are independent, so each row has a whole vote.
             places, weights = terrain.sample(rows, np.ones(len(rows)), grower.sought(type_))
             anchors = terrain.anchors(rows[places], weights)
             [peak] = peaks(anchors, neighbours(grower.sought(type_), anchors, covered), query)
-            return Lead.of(peak, type_, type_), anchors
+            return Lead.of(peak, type_, type_)
 
-        for lead, anchors in sorted(on_threads(scan, grower.types), key=lambda found: found[0], reverse=True):
+        for lead in sorted(on_threads(scan, grower.types), reverse=True):
             if lead.evidence:
-                fit = links.refined(anchors, grower.sought(lead.end), covered, query, (lead.low, lead.high))
-                yield replace(self._draft(lead, fit), chatter=True)
+                high = round_number(lead.high * terrain.step, terrain.log.clock) // terrain.step
+                link = Link(0, 1, 0, min(high, terrain.window), lead.evidence)
+                yield replace(self._draft(lead, link), chatter=True)
 
-    def _draft(self, lead: Lead, fit: Fit) -> Draft:
-        names = self._terrain.names
-        return Draft(self._frame, (names[lead.start], names[lead.end]), (Link(0, 1, *fit[:3]),))
+    def _draft(self, lead: Lead, link: Link) -> Draft:
+        return Draft(self._frame, (self._terrain.names[lead.start], self._terrain.names[lead.end]), (link,))
 
 
-def _chatters(lead: Lead) -> bool:
+def _chatters(link: Lead | Fit) -> bool:
     """Whether a type repeats as soon as it can, and not after a delay of its own."""
-    return min(abs(lead.low), abs(lead.high)) <= max(lead.high - lead.low, 1)
+    return min(abs(link.low), abs(link.high)) <= max(link.high - link.low, 1)

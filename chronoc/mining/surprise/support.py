@@ -93,8 +93,7 @@ class _SupportGrowth:
         if not len(lows):
             return None
         at = np.lexsort((np.abs(lows + highs), highs - lows))[0]
-        first, last = terrain.periods
-        rate = terrain.type_sizes[type_] / (last - first + 1.0).sum()
+        rate = terrain.rates[type_]
         chance = -expm1(-rate * (highs[at] - lows[at] + 1) * len(np.unique(anchors)) / self._sampled)
         return Link(0, 0, int(lows[at]), int(highs[at]), -self._needed * log(chance))
 

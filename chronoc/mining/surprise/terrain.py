@@ -1,5 +1,7 @@
 """A log as the search sees it: in order, on its coarsest clock, with a window and a part held out."""
 
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -30,13 +32,15 @@ REACH = 2
 """Chance is judged over so many windows each way, so that a dependence as wide as the window still shows."""
 PAIRS_REACH = 8
 """A list of pairs grows nothing, so it has time to look further, and to see dependences that fade slowly."""
+WIDENING = 4
+"""Each further look for the signs of a target has a window so many times as long as the last."""
 HELD_OUT = 5
 """One part in so many is kept from the search."""
 ANCHORS = (2_500, 20_000)
 """A scan samples its anchors down to a hundredth of the log, within these limits. A link that few of a
 common type's rows take part in still shows from its other end."""
 NEIGHBOURS = 200
-"""The sample is smaller if its anchors would have more rows than this around each, which bounds the memory."""
+"""The sample is smaller if its anchors would have more rows than this around each, to bound the memory."""
 BURST_SAMPLE = 8
 """So many anchors stand for a burst, however long, so that a storm does not cost its length squared."""
 _FARTHEST = 2**56
@@ -83,6 +87,17 @@ class Terrain:
             return 1, 1
         return int(np.median(gaps[changes if changes.any() else real])), int(np.median(gaps[real]))
 
+    def wider(self, longest: float) -> Iterator["Terrain"]:
+        """The same log with ever longer windows, until one has a reach of `longest`."""
+        terrain = self
+        while terrain.reach < min(longest, _FARTHEST // WIDENING):
+            terrain = copy(terrain)
+            terrain.window *= WIDENING
+            terrain.reach *= WIDENING
+            terrain._burst *= WIDENING
+            terrain.query = terrain.query._replace(least=-terrain.window, most=terrain.window)
+            yield terrain
+
     def plausible(self, low: int, high: int) -> bool:
         """Whether a link is near enough, or loose enough, for one event to bear on the other."""
         return max(low, -high) <= max(self._near, NEAR_GAPS * (high - low))
@@ -101,6 +116,12 @@ class Terrain:
         first, last = self.extents
         margin = np.clip((last - first) // np.maximum(np.diff(self.starts) - 1, 1), 2 * self.gap, _FARTHEST)
         return first - margin, last + margin
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The rows of each type in one step of one group, on average."""
+        first, last = self.periods
+        return np.asarray(self.type_sizes / (last - first + 1.0).sum())
 
     @cached_property
     def held_by_sequence(self) -> bool:
@@ -126,7 +147,9 @@ class Terrain:
     def sought_types(self, usable: Flags) -> Sought:
         """The rows of the `usable` types, each type a kind."""
         kinds = np.where(usable, np.arange(len(usable)), -1).astype(np.int32)[self.types]
-        return Sought(self.groups, self.dates, np.arange(len(kinds), dtype=np.int32), kinds, len(usable))
+        rows = np.arange(len(kinds), dtype=np.int32)
+        kept = slice(None) if 2 * self.type_sizes[usable].sum() > len(rows) else kinds >= 0
+        return Sought(self.groups[kept], self.dates[kept], rows[kept], kinds[kept], len(usable))
 
     def anchors(self, rows: Int32s, weights: Floats | None = None, before: Int32s | None = None) -> Anchors:
         """Trials at these rows. Each one's neighbourhood ends ahead of its row of `before`."""
