@@ -5,21 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
+from math import ceil
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from chronoc.api.result import Result
-from chronoc.jit import Int32s, Int64s
+from chronoc.jit import Int32s, Int64s, even_slices
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.diagnosis import Evidence, Ranking, Scales, confusion
 from chronoc.mining.diagnosis_timeline import Periods
+from chronoc.model import Chronicle
 from chronoc.recognition.tables import nested_frame
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+_OBJECTS_AT_ONCE = 200_000
 _NO_TEXT = pl.DataFrame(schema={"case": pl.Int64, "text": pl.String})
 
 
@@ -62,7 +65,9 @@ class Diagnosed(Result):
             super().write(format, sink)
             return
         sink.write(b'{"sequences": {')
-        sink.write(self._entries().str.join(",").item().encode())
+        cases, matches = len(self.log.sequences), sum(len(counts) for _, counts in self.evidence)
+        for part in even_slices(cases, min(ceil((cases + matches) / _OBJECTS_AT_ONCE), cases)):
+            sink.write(b"," * (part.start > 0) + self._entries(part).str.join(",").item().encode())
         scores = {"accuracy": self.accuracy, "confusion": self._plain_confusion()}
         sink.write(b"}}\n" if self.labels is None else f"}}, {json.dumps(scores)[1:]}\n".encode())
 
@@ -76,19 +81,26 @@ class Diagnosed(Result):
         timeline = None if self.periods is None else self._timeline(self.periods, plain=True)
         return report(self._sequences, timeline, self.accuracy, self.confusion)
 
-    def _entries(self) -> pl.Series:
-        """Each sequence's member of the JSON object, built by columns, since its keys vary."""
-        sequences = self._sequences
+    def _entries(self, part: slice) -> pl.Series:
+        """These sequences' members of the JSON object, built by columns, since their keys vary."""
+        sequences, candidates = self._sequences[part], self._candidates
+        candidates = candidates[_within(candidates["case"].to_numpy(), part)]
         pair = pl.concat_str(_json(pl.col("states")), pl.lit(":"), pl.col("support"))
-        members = {"support": ("{", self._candidates.select("case", text=pair), "}")}
-        members["evidence"] = ("[", pl.concat([_NO_TEXT, *map(_evidence_json, self.evidence)]), "]")
+        members = {"support": ("{", candidates.select("case", text=pair), "}")}
+        members["evidence"] = (
+            "[",
+            pl.concat([_NO_TEXT, *(_evidence_json(e, part) for e in self.evidence)]),
+            "]",
+        )
         if self.periods is not None:
-            periods = self._timeline(self.periods, plain=True).drop("sequence")
-            members["timeline"] = ("[", _objects(periods, self.periods.sequences), "]")
+            own = _within(self.periods.sequences, part)
+            periods = Periods(*(column[own] for column in self.periods))  # type: ignore[arg-type]
+            rows = self._timeline(periods, plain=True).drop("sequence")
+            members["timeline"] = ("[", _objects(rows, periods.sequences), "]")
         plain = sequences.drop("sequence", "support", "chronicles").to_struct().struct.json_encode()
         parts = [_json(pl.col("sequence")), pl.lit(":"), pl.lit(plain).str.strip_suffix("}")]
         for key, (opening, texts, closing) in members.items():
-            joined = _listed_by_case(texts, len(sequences))["text"].list.join(",")
+            joined = _listed_by_case(texts, part)["text"].list.join(",")
             parts += [pl.lit(f',"{key}":{opening}'), pl.lit(joined), pl.lit(closing)]
         return sequences.select(pl.concat_str(*parts, pl.lit("}"))).to_series()
 
@@ -111,7 +123,9 @@ class Diagnosed(Result):
         ranking, names = self.ranking, self.log.sequences.names
         chronicles = self.scales.chronicles
         matched = [(c.name, first.sequences) for c, (first, _) in zip(chronicles, self.evidence, strict=True)]
-        undecided = [(c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True)]
+        undecided = [
+            (c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True) if _has_period(c)
+        ]
         columns = {"sequence": names, "state": self._best}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))
         evidence = _named("chronicles", matched)
@@ -121,7 +135,7 @@ class Diagnosed(Result):
             evidence[np.argsort(-votes, kind="stable")],
             _named("undecided", undecided),
         ):
-            frame = frame.hstack(_listed_by_case(lists.drop("which", strict=False), len(names)))
+            frame = frame.hstack(_listed_by_case(lists.drop("which", strict=False), slice(0, len(names))))
         return frame
 
     def _timeline(self, periods: Periods, plain: bool) -> pl.DataFrame:
@@ -143,6 +157,11 @@ class Diagnosed(Result):
         return {label: {state or "": count for state, count in row.items()} for label, row in rows}
 
 
+def _has_period(chronicle: Chronicle) -> bool:
+    """A mere "n rows or more, at any date" is undecided wherever it does not match, which is no news."""
+    return any(count.start or count.end or count.max is not None for count in chronicle.counts)
+
+
 def _json(cells: pl.Expr) -> pl.Expr:
     return pl.struct(v=cells).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
 
@@ -151,8 +170,13 @@ def _objects(rows: pl.DataFrame, cases: Int32s) -> pl.DataFrame:
     return pl.DataFrame({"case": cases.astype(np.int64), "text": rows.to_struct().struct.json_encode()})
 
 
-def _evidence_json(evidence: Evidence) -> pl.DataFrame:
-    first, counts = evidence
+def _within(cases: Int32s | Int64s, part: slice) -> slice:
+    return slice(*np.searchsorted(cases, [part.start, part.stop]).tolist())
+
+
+def _evidence_json(evidence: Evidence, part: slice) -> pl.DataFrame:
+    own = _within(evidence.first.sequences, part)
+    first, counts = evidence.first.at(np.arange(own.start, own.stop)), evidence.counts[own]
     signals = pl.lit(list(first.chronicle.signals), pl.List(pl.String))
     return _objects(
         nested_frame(first).drop("sequence").with_columns(count=counts, signals=signals), first.sequences
@@ -166,8 +190,8 @@ def _named(column: str, cases_of: Sequence[tuple[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame({"case": np.concatenate(cases), "which": which, column: names.gather(which)})
 
 
-def _listed_by_case(rows: pl.DataFrame, cases: int) -> pl.DataFrame:
+def _listed_by_case(rows: pl.DataFrame, cases: slice) -> pl.DataFrame:
     """A row for each case, with the cells that `rows` has for it as lists."""
-    every = pl.DataFrame({"case": np.arange(cases)})
+    every = pl.DataFrame({"case": np.arange(cases.start, cases.stop)})
     lists = every.join(rows.group_by("case").all(), on="case", how="left", maintain_order="left")
     return lists.drop("case").select(pl.all().fill_null([]))

@@ -43,8 +43,8 @@ def given_intervals(source: IntervalSource, log: EventLog, types: Sequence[str])
             raise OptionError(f"{place}: {error}") from None
         named |= {start, end} - {ANY_TYPE}
         sides = ([name for name in types if side in (name, ANY_TYPE)] for side in (start, end))
-        for pair in product(*sides):
-            _add(candidates, *pair, interval)
+        for first, second in product(*sides):
+            _add(candidates, first, second, interval)
     if not lines:
         raise OptionError('--interval gives no candidate. Write lines such as "A -> B in [0, 5]".')
     for name in sorted(named):

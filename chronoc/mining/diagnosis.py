@@ -36,7 +36,7 @@ class Evidence(NamedTuple):
 
 
 class Grounds(NamedTuple):
-    """For each chronicle its `evidence`, its `matches` if a timeline needs them, and its `undecided` sequences.
+    """For each chronicle its `evidence`, its `matches` for a timeline, and its `undecided` sequences.
 
     `labels` are the true states, if they are known.
     """
@@ -110,9 +110,9 @@ class Scales:
                 if votes[state] > 0:
                     named[state, found] = True
                     matches[state, found] += counts
-        for state, prior in self.spec.priors:
-            support[place[state]] += float(prior)
-            named[place[state]] |= any_match
+        for name, prior in self.spec.priors:
+            support[place[name]] += float(prior)
+            named[place[name]] |= any_match
         refined = np.zeros_like(named)
         for broad, narrow in self.refinements:
             refined[place[broad]] |= named[place[narrow]]

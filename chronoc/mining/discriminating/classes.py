@@ -110,8 +110,8 @@ def _from_table(log: EventLog, source: LabelSource) -> Classes:
 
 def _two_columns(source: LabelSource, where: str, log: EventLog) -> tuple[pl.Series, pl.Series]:
     if isinstance(source, Mapping) or (hasattr(source, "items") and not hasattr(source, "columns")):
-        ids, labels = [str(id) for id, _ in source.items()], [_as_text(label) for _, label in source.items()]
-        return pl.Series(ids, dtype=pl.String), pl.Series(labels, dtype=pl.String)
+        keys, labels = [str(id) for id, _ in source.items()], [_as_text(label) for _, label in source.items()]
+        return pl.Series(keys, dtype=pl.String), pl.Series(labels, dtype=pl.String)
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
         raise OptionError(f"label={source!r:.60} is not a column, a file, a frame or a mapping from ids.")
     frames = [table.frame for table in tables_of(source, Settings.of({}))]

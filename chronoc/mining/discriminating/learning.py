@@ -12,7 +12,7 @@ from chronoc.mining.discriminating.chorus import Chorus, chorus
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import Floats
 from chronoc.mining.discriminating.search import SURE, search, trust_in
-from chronoc.mining.discriminating.weighing import Tally, Weights, weigh
+from chronoc.mining.discriminating.weighing import Tally, taken_over, weigh
 from chronoc.mining.steering import Steering
 
 RIDGE = 1.0
@@ -29,7 +29,7 @@ class Learnt(NamedTuple):
     """`trust` is the share of each pattern's evidence that counts towards its rank."""
 
     patterns: list[Pattern]
-    weights: Weights
+    votes: Floats
     trust: Floats
 
 
@@ -45,14 +45,13 @@ def learn(cases: Cases, classes: int, steering: Steering) -> Learnt:
 
     patterns = [*(candidate.pattern for candidate in found), *faint.patterns]
     sets = np.concatenate([sets, faint.sets])
-    votes = _merged(patterns, sets, np.concatenate([lead.votes, faint.votes]))
+    votes = _merged(patterns, sets, _discounted(np.concatenate([lead.votes, faint.votes]), sets, len(found)))
     loudness = np.ptp(votes, axis=1) * sets.std(axis=1)
     loud = np.flatnonzero(loudness > FAINT * loudness.max(initial=0))
     loudest = loud[np.argsort(-loudness[loud], kind="stable")]
     rows = np.append(loud[loud < len(found)], loudest[loudest >= len(found)][:MOST_OF_THE_CHORUS])
-    weights = Weights(votes, lead.priors - faint.sets.mean(axis=1) @ faint.votes).of_only(rows, sets)
     trust = np.append(trust, np.full(len(faint.patterns), CHORUS_TRUST))
-    return Learnt([patterns[row] for row in rows], weights, trust[rows])
+    return Learnt([patterns[row] for row in rows], taken_over(votes, sets, rows), trust[rows])
 
 
 def _is_settled(found: Sequence[Candidate], labels: Int32s, classes: int) -> bool:
@@ -61,6 +60,13 @@ def _is_settled(found: Sequence[Candidate], labels: Int32s, classes: int) -> boo
     return (
         len({one.label for one in simple if np.array_equal(one.matched, labels == one.label)}) >= classes - 1
     )
+
+
+def _discounted(votes: Floats, sets: Flags, split: int) -> Floats:
+    """Two opinions, before and after `split`, add up if independent and are averaged if they are one."""
+    first, second = sets[:split].T @ votes[:split], sets[split:].T @ votes[split:]
+    apart, together = first.var(axis=0).sum() + second.var(axis=0).sum(), (first + second).var(axis=0).sum()
+    return votes * float(apart / together) if together > apart else votes
 
 
 def _merged(patterns: Sequence[Pattern], sets: Flags, votes: Floats) -> Floats:

@@ -16,7 +16,7 @@ from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.cover import cover
 from chronoc.mining.discriminating.learning import learn
 from chronoc.mining.discriminating.scanning import Floats
-from chronoc.mining.discriminating.weighing import Weights
+from chronoc.mining.discriminating.weighing import Weights, taken_over
 from chronoc.mining.discriminating.wording import signalling, worded
 from chronoc.mining.findings import Finding
 from chronoc.mining.steering import Steering
@@ -42,7 +42,7 @@ class Discrimination(NamedTuple):
 def discriminate(log: EventLog, classes: Classes, steering: Steering, closed: bool = False) -> Discrimination:
     _check(classes)
     names = classes.names
-    patterns, weights, trust = learn(Cases(log, classes, steering, closed), len(names), steering)
+    patterns, votes, trust = learn(Cases(log, classes, steering, closed), len(names), steering)
     chronicles = [worded(pattern, log.clock, steering) for pattern in patterns]
     matched, counts = _recognised(chronicles, Recognizer(log, closed))
     spread = matched.sum(axis=1)
@@ -54,11 +54,12 @@ def discriminate(log: EventLog, classes: Classes, steering: Steering, closed: bo
     panel = _Panel(matched[:, sample], classes.codes[sample], len(names), trust)
     ranked = panel.ranked(np.flatnonzero(frequent))[: steering.top]
     rows = np.array([place.row for place in ranked], np.int64)
-    weights = weights.of_only(rows, panel.matched)
+    votes = _rounded(taken_over(votes, panel.matched, rows))
+    weights = Weights.with_priors(votes, panel.matched[rows], panel.labels)
 
     findings = []
-    for (row, label, score, core), votes in zip(ranked, _rounded(weights.votes), strict=True):
-        chronicle = signalling(chronicles[row], names[label], _by_state(names, votes, label))
+    for (row, label, score, core), own in zip(ranked, votes, strict=True):
+        chronicle = signalling(chronicles[row], names[label], _by_state(names, own, label))
         figures = _figures(matched[row], classes.codes, label) | {"core": core}
         findings.append(Finding(chronicle, int(counts[row]), int(spread[row]), score, figures))
     if not findings:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int32s, Int64s, lean_kernel
+from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 from chronoc.recognition.index import Rows
 
 Floats = NDArray[np.float64]
@@ -40,7 +40,7 @@ class Best(NamedTuple):
     high: Int64s
 
 
-@lean_kernel
+@inlined_step
 def _rate(rates: Rates, label: int, mean: float) -> float:
     place = min(max((mean - rates.least[label]) / rates.step[label], 0.0), rates.table.shape[1] - 1.000001)
     column = int(place)
@@ -48,7 +48,7 @@ def _rate(rates: Rates, label: int, mean: float) -> float:
     return float(below + (place - column) * (rates.table[label, column + 1] - below))
 
 
-@lean_kernel
+@inlined_step
 def _evidence(rates: Rates, label: int, cases: int, size: float, total: float) -> float:
     if size < 0.5 or size > cases - 0.5:
         return 0.0
@@ -63,7 +63,7 @@ def fill_evidence(rates: Rates, label: int, cases: int, sizes: Floats, totals: F
         out[at] = _evidence(rates, label, cases, sizes[at], totals[at]) * (1 if totals[at] > 0 else -1)
 
 
-@lean_kernel
+@inlined_step
 def _first_from(rows: Rows, at: int, end: int, group: int, date: int) -> int:
     """The first of the rows from `at` that is not before `date` in `group`."""
     while at < end and (rows.groups[at] < group or (rows.groups[at] == group and rows.dates[at] < date)):
@@ -82,7 +82,7 @@ def fill_first_delays(anchors: Rows, targets: Rows, low: int, out: Int64s) -> No
         out[anchor] = targets.dates[row] - date if row < end and targets.groups[row] == group else FAR
 
 
-@lean_kernel
+@kernel_step
 def _sample_delays(anchors: Rows, rows: Rows, begin: int, end: int, case_of: Int32s, delays: Int64s) -> int:
     """List the delays from each anchor to its nearest rows, unless too few cases have any."""
     size, cases, last_case, at = 0, 0, -1, begin
@@ -98,7 +98,7 @@ def _sample_delays(anchors: Rows, rows: Rows, begin: int, end: int, case_of: Int
     return size if cases >= LEAST_CASES else 0
 
 
-@lean_kernel
+@kernel_step
 def _cut(delays: Int64s, size: int, window: int, edges: Int64s) -> int:
     """Cut the delays into bins about equally full. Bin n is from `edges[n]` to before `edges[n + 1]`."""
     kept = min(size, _SAMPLED_DELAYS)
@@ -118,7 +118,7 @@ def _cut(delays: Int64s, size: int, window: int, edges: Int64s) -> int:
     return bins
 
 
-@lean_kernel
+@inlined_step
 def _bin_of(edges: Int64s, bins: int, delay: int) -> int:
     """-1 below the first bin, and `bins` above the last."""
     low, high = -1, bins
@@ -131,13 +131,13 @@ def _bin_of(edges: Int64s, bins: int, delay: int) -> int:
     return low
 
 
-@lean_kernel
+@inlined_step
 def _add(cells: Floats, kind: int, first: int, last: int, residuals: Floats, case: int, sign: float) -> None:
     for label in range(residuals.shape[1]):
         cells[kind, first, last, label] += sign * residuals[case, label]
 
 
-@lean_kernel
+@kernel_step
 def _tally_case(hits: Flags, clear: Int64s, bins: int, residuals: Floats, case: int, cells: Floats) -> None:
     """Count a case once in each interval that holds a hit, and once in each that lies in a clear stretch.
 
@@ -180,7 +180,7 @@ class Scene(NamedTuple):
     bins: int
 
 
-@lean_kernel
+@kernel_step
 def _tally(anchors: Rows, scene: Scene, type_: int, bins: int, residuals: Floats, scratch: _Scratch) -> None:
     rows, begin, end = scene.rows, scene.starts[type_], scene.starts[type_ + 1]
     edges, hits, clear = scratch.edges, scratch.hits, scratch.clear
@@ -214,7 +214,7 @@ def _tally(anchors: Rows, scene: Scene, type_: int, bins: int, residuals: Floats
             _tally_case(hits, clear, bins, residuals, case, scratch.cells)
 
 
-@lean_kernel
+@kernel_step
 def _choose(
     scratch: _Scratch, bins: int, kind: int, type_: int, cases: int, rates: Rates, best: Best
 ) -> None:

@@ -120,7 +120,8 @@ def trust_in(candidates: Sequence[Candidate]) -> Floats:
     shares = np.array([(c.margin + SLACK) / (c.evidence + SLACK) for c in candidates])
     shares = np.maximum(shares, [c.margin / CERTAIN for c in candidates])
     absences = np.array([c.pattern.has_absence for c in candidates])
-    return np.clip(shares, 0, 1) ** TRUST_POWER * np.where(absences, ABSENCE_TRUST, 1)
+    trust: Floats = np.clip(shares, 0, 1) ** TRUST_POWER * np.where(absences, ABSENCE_TRUST, 1)
+    return trust
 
 
 def _varied(seeds: Iterable[tuple[Pattern, float]], relief: float) -> Iterable[Pattern]:

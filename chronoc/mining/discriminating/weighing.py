@@ -9,6 +9,7 @@ from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.discriminating.scanning import Floats
 
 _TAKEOVER_RIDGE = 5.0
+_SCALINGS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,15 +23,24 @@ class Weights:
         """The probability of each class for each case, given `matched[chronicle, case]`."""
         return softmax(matched.T @ self.votes + self.priors)
 
-    def of_only(self, rows: Int64s, matched: Flags) -> "Weights":
-        """For these rows alone, which take over what they can of the others' votes, by ridge regression."""
-        means = matched.mean(axis=1)
-        kept = matched[rows] - means[rows, None]
-        others = self.votes.copy()
-        others[rows] = 0
-        lost = kept @ (matched.T @ others)
-        votes = self.votes[rows] + np.linalg.solve(kept @ kept.T + _TAKEOVER_RIDGE * np.eye(len(rows)), lost)
-        return Weights(votes, self.priors + means @ self.votes - means[rows] @ votes)
+    @classmethod
+    def with_priors(cls, votes: Floats, matched: Flags, labels: Int32s) -> "Weights":
+        """The priors at which each class is expected as often as it occurs, by iterative scaling."""
+        sizes, support = np.bincount(labels, minlength=votes.shape[1]), matched.T @ votes
+        priors = np.log(sizes) - support.mean(axis=0)
+        for _ in range(_SCALINGS):
+            priors += np.log(sizes / softmax(support + priors).sum(axis=0))
+        return cls(votes, priors)
+
+
+def taken_over(votes: Floats, matched: Flags, rows: Int64s) -> Floats:
+    """The votes of these rows, with as much of the others' as they can stand for, by ridge regression."""
+    kept = matched[rows] - matched[rows].mean(axis=1, keepdims=True)
+    others = votes.copy()
+    others[rows] = 0
+    gram = kept @ kept.T + _TAKEOVER_RIDGE * np.eye(len(rows))
+    taken: Floats = votes[rows] + np.linalg.solve(gram, kept @ (matched.T @ others))
+    return taken
 
 
 class Tally(NamedTuple):
