@@ -60,17 +60,22 @@ class Common(Result):
         results = [self.described(number) for number in range(len(self.patterns))]
         return {"length": self.length, "sequences": self.sequences, "needed": self.needed, "results": results}
 
+    def _outline(self, number: int) -> dict[str, Any]:
+        pattern, clock = self.patterns[number], self.log.clock
+        periods = zip(*(clock.plain_dates(dates).to_list() for dates in pattern.periods), strict=True)
+        return {
+            "types": pattern.types,
+            "windows": dict(zip(pattern.sequences, map(list, periods), strict=True)),
+        }
+
     def described(self, number: int) -> dict[str, Any]:
         """One of the `results` of `to_dict`."""
         pattern, clock = self.patterns[number], self.log.clock
-        periods = zip(*(clock.plain_dates(dates).to_list() for dates in pattern.periods), strict=True)
         edges = pattern.edges
         plain = {
             ticks: clock.plain_delay(ticks) for ticks in {t for edge in edges for t in (edge.min, edge.max)}
         }
-        described = {
-            "types": pattern.types,
-            "windows": dict(zip(pattern.sequences, map(list, periods), strict=True)),
+        described = self._outline(number) | {
             "layers": pattern.layers,
             "edges": [
                 {"layer": layer, "from": start, "to": end, "min": plain[low], "max": plain[high]}
@@ -103,7 +108,8 @@ class Common(Result):
     def __rich__(self) -> "RenderableType":
         from chronoc.views import common
 
-        shown = map(self.described, range(min(len(self.patterns), common.MOST_RESULTS)))
+        describe = self.described if self.length <= MAX_EVENTS else self._outline
+        shown = map(describe, range(min(len(self.patterns), common.MOST_RESULTS)))
         return common.summary(list(shown), len(self.patterns), self.sequences, self.needed)
 
 

@@ -25,7 +25,8 @@ def event_names(types: Sequence[str]) -> list[str]:
     >>> event_names(["A", "B", "B", "11", "11", "link down"])
     ['A', 'B1', 'B2', '11_1', '11_2', 'link_down']
     """
-    stems = [re.sub(r"\W+", "_", text).strip("_")[:_LONGEST_NAME] or "event" for text in types]
+    stem_of = {text: re.sub(r"\W+", "_", text).strip("_")[:_LONGEST_NAME] or "event" for text in set(types)}
+    stems = [stem_of[text] for text in types]
     total = Counter(stems)
     taken, seen, names = set(stems), Counter[str](), []
     for stem in stems:

@@ -7,6 +7,8 @@ import pytest
 
 import chronoc
 from chronoc import Episode, LimitError, OptionError
+from chronoc.mining.episodes import search
+from chronoc.mining.episodes.forecast import frequent_orders
 from chronoc.model.episode import event_names
 from tests.episodes.logs import log_of
 from tests.episodes.test_worked_examples import ONE
@@ -81,6 +83,32 @@ def test_an_explosion_is_refused(kind):
     with pytest.raises(LimitError, match=r"explodes.*--min-count above 1.*--window.*--max-size"):
         chronoc.episodes(log, 30, kind=kind, min_count=1, max_episodes=3_000)
     assert len(chronoc.episodes(log, 30, kind=kind, top=100, max_episodes=30_000)) == 100
+
+
+@pytest.mark.parametrize("frequency", ["windows", "minimal"])
+def test_the_forecast_of_partial_orders_is_close(monkeypatch, frequency):
+    random, forecasts = Random(1), {}
+
+    def noting(counter, multisets, floor):
+        forecasts[multisets.size] = frequent_orders(counter, multisets, floor)
+        return 0
+
+    monkeypatch.setattr(search, "frequent_orders", noting)
+    log = log_of([(date // 2, random.choice("ABCD")) for date in range(200)])
+    found = chronoc.episodes(log, 4, kind="partial", frequency=frequency, min_count=6, max_size=5)
+    ordered = sum(len(one["events"]) == 5 and bool(one["order"]) for one in found.to_dict()["episodes"])
+    assert ordered / 1.5 < forecasts[5] < ordered * 1.5
+
+
+def test_an_explosion_of_partial_orders_is_refused_before_any_is_listed(monkeypatch):
+    monkeypatch.delattr(search.Search, "_search_orders")
+    with pytest.raises(LimitError, match="explodes"):
+        chronoc.episodes(log_of(list(enumerate("ABCDEFGHIJ"))), 20, kind="partial", min_count=1)
+
+
+def test_a_long_common_window_is_shown_in_outline():
+    text = repr(chronoc.common(log_of(*[list(enumerate("AB" * 150))] * 2)))
+    assert ("hold 300 events" in text, "A x150, B x150" in text, "A1 -> A2" in text) == (True, True, False)
 
 
 def test_a_result_at_the_limit_is_whole():

@@ -8,6 +8,7 @@ siblings are kept by a bound that no extension exceeds: the count itself under `
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from chronoc.mining.episodes import orders
 from chronoc.mining.episodes.budget import NUMBERS_EACH, Budget
 from chronoc.mining.episodes.catalogue import Catalogue
 from chronoc.mining.episodes.counting import Counter, Counts, Extensions
+from chronoc.mining.episodes.forecast import frequent_orders
 from chronoc.mining.episodes.shapes import Kind, Shapes
 from chronoc.progress import stage
 
@@ -25,6 +27,8 @@ DESCENT = 4
 """What a search for the top episodes divides its threshold by, each time that it finds too few."""
 SAMPLE, MARGIN = 48, 100
 """A forecast follows so many episodes of each length, and must pass the limit so many times over."""
+ORDERS_MARGIN = 5
+"""The same for a forecast of partial orders, which errs far less."""
 _HIGHEST = 2**62
 
 
@@ -91,12 +95,26 @@ class Search:
         if self.kind == "stepwise":
             self._search_steps()
             return self._catalogue()
+        sizes = self._unordered()
+        # Every size is forecast before any is ordered, unless ordering one may raise the floor for the next.
+        for multisets in sizes if self.top else list(sizes):
+            self._search_orders(multisets)
+        return self._catalogue()
+
+    def _unordered(self) -> Iterator[Shapes]:
+        """Keep the episodes of each length. For partial orders, give the multisets to be ordered."""
+        expected = 0.0
         for level in self._levels(self.counter, np.ones(self.types, np.int64), self.kind):
             shapes = Shapes.plain(level.letters, self.kind)
             self._keep(shapes, level.counts, level.scores)
-            if self.kind == "partial":
-                self._search_orders(shapes[level.counts.bound >= self.floor])
-        return self._catalogue()
+            if self.kind != "partial" or not len(multisets := shapes[level.counts.bound >= self.floor]):
+                continue
+            if multisets.size > orders.MAX_EVENTS:
+                raise LimitError(f"a partial order has at most {orders.MAX_EVENTS} events. Set --max-size.")
+            if not self.top and len(multisets) * 3 ** comb(multisets.size, 2) > self.budget.limit:
+                expected += frequent_orders(self.counter, multisets, self.floor)
+                self.budget.check(int(expected / ORDERS_MARGIN), multisets.numbers)
+            yield multisets
 
     def _levels(self, counter: Counter, sizes: Int64s, kind: Kind | None) -> Iterator[Level]:
         """Episodes over letters of ascending `sizes`. Those of no `kind` are sets of distinct letters."""
@@ -181,8 +199,6 @@ class Search:
 
     def _search_orders(self, frontier: Shapes) -> None:
         """From parallel episodes of one size, add one pair at a time to their orders."""
-        if len(frontier) and frontier.size > orders.MAX_EVENTS:
-            raise LimitError(f"a partial order has at most {orders.MAX_EVENTS} events. Set --max-size.")
         with stage(f"ordering episodes of size {frontier.size}"):
             while len(frontier):
                 stricter: list[Shapes] = []
