@@ -1,8 +1,10 @@
 """`explain`."""
 
+import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import IO, TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences
@@ -20,14 +22,31 @@ from chronoc.specs.loading import SpecSource, load
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+BATCH = 2_000
+"""How many sequences are put into words at once, for a file."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explained(Result):
     explanation: Explanation
 
     def to_dict(self) -> dict[str, Any]:
+        return self._with(self.explanation.sequences())
+
+    def _with(self, sequences: dict[str, Any]) -> dict[str, Any]:
         found = self.explanation
-        return {"chronicle": found.chronicle.name, "blame": found.blame(), "sequences": found.sequences()}
+        return {"chronicle": found.chronicle.name, "blame": found.blame(), "sequences": sequences}
+
+    def write(self, format: str, sink: IO[bytes]) -> None:
+        if format != "json":
+            super().write(format, sink)
+            return
+        sink.write(json.dumps(self._with({})).removesuffix("}}").encode())
+        total = len(self.explanation.log.sequences)
+        for first in range(0, total, BATCH):
+            batch = self.explanation.sequences(np.arange(first, min(first + BATCH, total)))
+            sink.write(b", " * (first > 0) + json.dumps(batch, check_circular=False)[1:-1].encode())
+        sink.write(b"}}\n")
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each missing event and each broken line of each sequence, or one if it matched."""

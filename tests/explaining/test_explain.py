@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 import chronoc
+from chronoc.api import explaining
 
 SPEC = """version: 1
 chronicles:
@@ -82,3 +85,8 @@ def test_blame_on_the_sepsis_log(data):
         (6, 823 - 342),
         (4, 1050 - 823),
     ]
+
+
+def test_json_in_batches_is_the_whole(cli, files, monkeypatch):
+    monkeypatch.setattr(explaining, "BATCH", 2)
+    assert json.loads(cli("explain", *files, "-f", "json").out) == chronoc.explain(*files).to_dict()

@@ -90,10 +90,11 @@ class Explanation:
             for code, time, row in zip(*columns, strict=True):
                 records[code]["events"][name] = {"time": time, "row": row}
         for fault in (fault.among(codes) for fault in self.faults):
+            missing = self._missing(fault)
             for code, record in zip(fault.sequences.tolist(), self._wording.records(fault), strict=True):
                 records[code]["reasons"].append(record["text"])
-                if fault.part.kind == "event":
-                    records[code]["missing"].append(self._missing(fault))
+                if missing is not None:
+                    records[code]["missing"].append(missing)
                 else:
                     records[code]["violations"].append(record)
         return dict(zip(log.sequences.names.gather(codes).to_list(), records.values(), strict=True))

@@ -31,7 +31,7 @@ _OPERATORS = {
 
 
 class Fault(NamedTuple):
-    """A line, and the codes of the sequences that break it.
+    """A line, and the ascending codes of the sequences that break it.
 
     `amounts` are the delays in ticks, for a bound. For a count they are the numbers found, `rows` is the
     position of the first counted row if there is one, and the count may be merely `undecided`.
@@ -44,8 +44,9 @@ class Fault(NamedTuple):
     undecided: Flags = np.zeros(0, np.bool_)
 
     def among(self, sequences: Int64s) -> "Fault":
-        kept = np.isin(self.sequences, sequences)
-        columns: list[Any] = [column[kept[: len(column)]] for column in self[1:]]
+        places = np.searchsorted(self.sequences, sequences).clip(max=len(self.sequences) - 1)
+        kept = places[self.sequences[places] == sequences]
+        columns: list[Any] = [column[kept] if len(column) else column for column in self[1:]]
         return Fault(self.part, *columns)
 
 
