@@ -69,6 +69,11 @@ def tables(folder, rows=10_000_000):
         "CSV, decimals": (events.with_columns(pl.col("time").cast(pl.Decimal(38, 3)) / 1000), "csv"),
         "CSV, ISO 8601": (timed(events), "csv"),
         "Parquet, date-times": (timed(events), "parquet"),
+        "Parquet, decimals": (events.with_columns((pl.col("time") / 1000).round(3)), "parquet"),
+        "Parquet, 100,000 sequences": (
+            events.with_columns(sequence=pl.format("case{}", pl.int_range(pl.len()) * 100_000 // rows)),
+            "parquet",
+        ),
         "Parquet, whole numbers only": (
             events.with_columns(pl.col("event", "sequence").str.extract("([0-9]+)").cast(pl.Int64)),
             "parquet",

@@ -30,6 +30,10 @@ def convert(
 
     if target and output:
         raise OptionError(f"both {target} and {output} are named as the output. Convert one spec at a time.")
+    if target and target.exists() and target.suffix.lower() == spec.suffix.lower():
+        raise OptionError(
+            f"{target} would be overwritten. Convert one spec at a time, and name the output with -o."
+        )
     destination = target or output
     result = conversion.convert(spec, destination, to=to, unit=unit, patterns_only=patterns_only)
     if destination is None:

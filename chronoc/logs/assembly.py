@@ -95,7 +95,9 @@ class Assembler:
             good = np.delete(np.arange(size, dtype=np.int32), bad)
             log, ends = kept(log, good), None if ends is None else ends.gather(good)
             ticks = pl.Series(log.dates) if ends is None else pl.concat([pl.Series(log.dates), ends])
-        return shaped(replace(log, observed=period_of(ticks, clock)), ends, self.settings)
+        return shaped(
+            replace(log, observed=period_of(ticks, clock)), ends, self.settings, quiet=self.rows_read > size
+        )
 
     def _options(self, rows: Gathered) -> LogOptions:
         """The options as given, with the columns that were found if all tables agree on them."""

@@ -25,7 +25,7 @@ _CELL_LINES = 20
 _HOSTS = 1_000
 """The hosts whose last line is kept, in case the next says that it was repeated."""
 _SETTLED = ("time", "event", "sequence", "pattern")
-_OBJECT_LINE = re.compile(r'\A.*\n\{\s*"[^"]')
+_OBJECT_LINE = re.compile(r'^\{\s*"[^"]', re.MULTILINE)
 _OPENING_QUOTE = re.compile(rb'(?:^|[,;\t|])"(?:[^"]|"")*$')
 
 
@@ -57,7 +57,7 @@ class BatchReader:
         """The events on the lines that `data` completes, or None if it is too soon to read any."""
         self._pending += data
         end = self._pending.rfind(b"\n") + 1
-        if self._reader in (None, "delimited"):
+        if self._reader == "delimited" or (self._reader is None and not self._pending.startswith(b"{")):
             end = before_open_cell(self._pending[:end])
         return self._read(len(self._pending) if len(self._pending) - end > MAX_LINE else end, last=False)
 
@@ -156,7 +156,7 @@ class BatchReader:
             )
         reader = reader_for(content, self._settings)
         if reader == "delimited" and _OBJECT_LINE.search(content.head[:1_000]):
-            reader = "json_lines"  # that was joined in the middle of a line
+            reader = "json_lines"  # after a banner, or joined in the middle of a line
         if reader == "delimited":
             layout = delimited.find_layout(content, self._settings)
             is_plain_header = layout.found.width > 1 and content.head.count("\n") > layout.top + 1
@@ -210,7 +210,8 @@ def comes_in_lines(content: Content, settings: Settings) -> bool:
     reader = reader_for(content, settings)
     is_one_array = reader == "json_lines" and content.head.lstrip().startswith("[")
     has_plain_breaks = b"\0" not in "\n".encode(settings.given.get("encoding") or "utf-8")
-    return reader in ("delimited", "json_lines", "raw_text") and has_plain_breaks and not is_one_array
+    is_text = reader in ("delimited", "json_lines", "raw_text") and not content.is_packed
+    return is_text and has_plain_breaks and not is_one_array
 
 
 def before_open_cell(data: bytes) -> int:

@@ -36,7 +36,8 @@ class Clock:
         """The ticks in a delay of 1 in `chronicle`."""
         stated = next((delay for delay in chronicle.delays() if delay), Fraction(0))
         if misfit := self._misfit(Delay(stated, chronicle.timed)):
-            place = f"{chronicle.source.file}:{chronicle.source.line}: " if chronicle.source else ""
+            source = chronicle.source
+            place = f"{source.file}:{source.line}: " if source and source.line else ""
             raise SpecError(f'{place}in chronicle "{chronicle.name}", {misfit}')
         return self._ticks_in_one(chronicle.timed)
 

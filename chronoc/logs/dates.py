@@ -156,7 +156,10 @@ class DateReader:
             micros = self._in_zone(text, micros, parsed, origins)
         if (nanos := nanoseconds(text)) is None:
             return Dates(micros, Clock(6, True, zone))
-        if len(far := (micros.abs() > _MAX_MICROS_WITH_NANOS).arg_true()):
+        far = (micros.abs() > _MAX_MICROS_WITH_NANOS).arg_true()
+        if len(far) and self.settings.skip_bad_rows:
+            micros = micros.scatter(far, None)
+        elif len(far):
             raise LimitError(
                 f"{origins.place(far[0])}: {quoted(text[far[0]])} is outside the years 1678 to 2261,"
                 " which a log with nanoseconds is limited to. Correct it, or drop the last digits."

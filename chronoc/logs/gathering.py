@@ -142,6 +142,8 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
 def _attribute(table: Table, column: pl.Series) -> pl.Series:
     if column.name in table.coded:
         return _tidied(table.coded[column.name].alias(column.name), table.decimal_comma).gather(column)
+    if column.dtype == pl.Binary:
+        return as_text_or_whole(column)
     return column if table.typed else _tidied(column, table.decimal_comma)
 
 
@@ -158,7 +160,7 @@ def _columns_of(table: Table, settings: Settings) -> Columns:
     columns = find_columns(table.source, table.columns, settings, table.defaults)
     for name in columns.used:
         dtype, is_date = table.frame[name].dtype, name in (*columns.time, *columns.end)
-        if dtype.is_nested() or dtype in (pl.Object, pl.Binary) or (dtype == pl.Duration and not is_date):
+        if dtype.is_nested() or dtype in (pl.Object, pl.Binary if is_date else pl.Duration):
             raise LogError(f'{table.source}: column "{name}" holds {dtype}. Convert it to text or numbers.')
     if columns.day and len(columns.time) == 1 and _is_time_of_day(table.frame[columns.time[0]]):
         return replace(columns, time=(columns.day, *columns.time))

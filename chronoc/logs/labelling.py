@@ -16,6 +16,11 @@ def as_text_or_whole(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.fill_nan(None)
         return column.cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Binary:
+        try:
+            return column.cast(pl.String)
+        except pl.exceptions.PolarsError:  # not text, but ids such as UUIDs
+            return column.bin.encode("hex")
     if column.dtype.is_integer() or isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
         return column
     return column.cast(pl.String)
@@ -28,6 +33,8 @@ def labels_of(column: pl.Series) -> Labels:
 
 def trimmed(labels: Labels) -> Labels:
     """macOS stores an accent apart from its letter, and an editor does not: both are one name."""
+    if not labels.names.str.contains(r"^\s|\s$|[^ -~]").any():
+        return labels
     names = labels.names.str.strip_chars().str.normalize("NFC")
     if names.equals(labels.names):
         return labels

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from chronoc.errors import LogError
+from chronoc.jit import on_threads
 from chronoc.logs.table import quoted
 from chronoc.progress import notes
 
@@ -13,6 +15,8 @@ MAX_PLACES = 18
 _MAX_TICKS = 2**61
 """Dates of either sign that are no larger than this stay within the longest span."""
 _EXACT_IN_FLOAT = 2**50
+_BLOCK = 2**16
+"""Rows scaled at a time, so that they stay in the cache."""
 _COMMA_DECIMAL = r"^[+-]?(?:[0-9]*|[0-9]{1,3}(?:\.[0-9]{3})+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 _COMMA_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3}){2,}$"
@@ -58,11 +62,17 @@ def _short_floats(column: pl.Series) -> Numbers | None:
     places = next((places for places in range(10) if (head.round(places) == head).all()), None)
     if places is None:
         return None
-    values = column.to_numpy()
-    scaled = (values * 10.0**places).round()
-    if not len(values) or not abs(scaled).max() < _EXACT_IN_FLOAT or (scaled / 10.0**places != values).any():
-        return None
-    return Numbers(pl.Series(scaled).cast(pl.Int64), places)
+    ticks, scale = np.empty(len(column), np.int64), 10.0**places
+
+    def fits(start: int) -> bool:
+        values = column.slice(start, _BLOCK).to_numpy()
+        scaled = np.rint(values * scale)
+        if not abs(scaled).max() < _EXACT_IN_FLOAT or (scaled / scale != values).any():
+            return False
+        ticks[start : start + _BLOCK] = scaled
+        return True
+
+    return Numbers(pl.Series(ticks), places) if all(on_threads(fits, range(0, len(column), _BLOCK))) else None
 
 
 def _decimals(text: pl.Series, floats: pl.Series) -> Numbers:

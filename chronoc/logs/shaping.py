@@ -23,14 +23,17 @@ from chronoc.model.delays import NUMBER, DelayLike, parse_delay
 from chronoc.progress import notes
 
 
-def shaped(log: EventLog, ends: pl.Series | None, settings: Settings) -> EventLog:
-    """`log` as `debounce`, `end`, `since` and `until` ask. `ends` has the end of each row, in ticks."""
+def shaped(log: EventLog, ends: pl.Series | None, settings: Settings, quiet: bool = False) -> EventLog:
+    """`log` as `debounce`, `end`, `since` and `until` ask. `ends` has the end of each row, in ticks.
+
+    A later batch of a stream is `quiet` about lying outside the period.
+    """
     if (debounce := settings.given.get("debounce")) is not None:
         log, ends = _debounced(log, ends, debounce)
     if ends is not None:
         log = _with_starts_and_ends(log, ends)
     if "since" in settings.given or "until" in settings.given:
-        log = _within_period(log, settings)
+        log = _within_period(log, settings, quiet)
     return log
 
 
@@ -94,7 +97,7 @@ def _with_starts_and_ends(log: EventLog, ends: pl.Series) -> EventLog:
     return _with_attribute(log, pl.Series("span", log.rows))
 
 
-def _within_period(log: EventLog, settings: Settings) -> EventLog:
+def _within_period(log: EventLog, settings: Settings, quiet: bool) -> EventLog:
     since = _tick_of(settings.given.get("since"), "--since", log)
     until = _tick_of(settings.given.get("until"), "--until", log)
     if since is not None and until is not None and since >= until:
@@ -116,7 +119,7 @@ def _within_period(log: EventLog, settings: Settings) -> EventLog:
             "--since or --until is too far from the log's dates for their precision. Bring it closer."
         )
     if not inside.all():
-        if len(log) and not inside.any():
+        if not (quiet or inside.any()):
             period = " to ".join(
                 str(log.clock.plain_date(int(end))) for end in (log.dates.min(), log.dates.max())
             )

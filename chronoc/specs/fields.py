@@ -119,5 +119,5 @@ def phrase(node: Node) -> str:
 
 
 def type_name(written: str) -> str:
-    """A type as logs have theirs: each accent joined to its letter."""
-    return normalize("NFC", written)
+    """A type as logs have theirs: trimmed, and with each accent joined to its letter."""
+    return normalize("NFC", written.strip() or written)

@@ -4,7 +4,7 @@ PyYAML only parses here. Its loaders would read `on` as true and `010` as 8, kee
 keys, and follow any depth of nesting and of aliases.
 """
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from fractions import Fraction
@@ -190,7 +190,7 @@ def from_python(content: object, file: str) -> Node:
             return Node(value if value is None else str(value))
         if isinstance(value, Mapping):
             return Node({scalar_text(key, file): node(item, depth + 1) for key, item in value.items()})
-        if isinstance(value, Sequence | Set) and not isinstance(value, bytes):
+        if isinstance(value, Collection) and not isinstance(value, bytes):
             items = sorted(value, key=str) if isinstance(value, Set) else value
             return Node([node(item, depth + 1) for item in items])
         return Node(scalar_text(value, file))
@@ -199,7 +199,7 @@ def from_python(content: object, file: str) -> Node:
 
 
 def scalar_text(value: object, file: str) -> str:
-    if isinstance(value, bool):
+    if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":  # NumPy's is no bool
         return str(value).lower()
     if isinstance(value, Fraction):
         return format_number(value)

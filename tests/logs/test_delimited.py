@@ -102,11 +102,14 @@ def test_the_kernel_meets_decimals_after_the_first_rows(saved, monkeypatch, late
     assert (log.clock.places, log.clock.plain_date(log.dates[-1])) == (places, float(late))
 
 
-@pytest.mark.parametrize(("last", "case"), [("A", 1), (None, 1), ("A", -1), ("A", 2**40)])
-def test_streamed_parquet_agrees_with_the_plain_reader(tmp_path, monkeypatch, last, case):
+@pytest.mark.parametrize(("last", "case"), [("A", 0), ("A", 1), (None, 1), ("A", -1), ("A", 2**40)])
+@pytest.mark.parametrize(
+    ("dates", "types"), [(pl.Datetime("ms", "UTC"), pl.String), (pl.Float64, pl.Categorical)]
+)
+def test_streamed_parquet_agrees_with_the_plain_reader(tmp_path, monkeypatch, last, case, dates, types):
     cells = {"time": [3, 1, 2, 5], "event": ["B", "10", " B", last], "case": [1, 3, 1, case], "x": [0.5] * 4}
     path = tmp_path / "log.parquet"
-    pl.DataFrame(cells).cast({"time": pl.Datetime("ms", "UTC")}).write_parquet(path, row_group_size=2)
+    pl.DataFrame(cells).cast({"time": dates, "event": types}).write_parquet(path, row_group_size=2)
     plain = _outcome(path)
     monkeypatch.setattr(columnar, "MANY_ROWS", 0)
     assert _outcome(path) == plain

@@ -96,3 +96,8 @@ def test_missing_and_empty_sources(saved, notes):
         read_log(saved("\n"))
     with pytest.raises(LogError, match="is not a log"):
         read_log(5)
+
+
+def test_bytes_become_text():
+    frame = pl.DataFrame({"time": [1], "event": [b"A"], "sequence": [b"\xff\x01"], "note": ["é".encode()]})
+    assert read_log(frame).to_frame().drop("file").rows() == [("ff01", 1, "A", "é")]

@@ -86,3 +86,11 @@ def test_names_become_identifiers_but_types_never_change():
     assert "t7-t7_ in [0,1]" in text
     with pytest.raises(SpecError, match='the type "ER Triage"'):
         convert({"chronicles": {"p": {"events": {"a": "ER Triage"}}}})
+
+
+def test_two_specs_named_by_a_glob_are_not_source_and_target(cli, tmp_path):
+    texts = {tmp_path / f"{name}.crs": f"chronicle {name}[]() {{ event(A[], t) }}" for name in "ab"}
+    for path, text in texts.items():
+        path.write_text(text)
+    assert cli("convert", *texts).status == 2
+    assert {path: path.read_text() for path in texts} == texts

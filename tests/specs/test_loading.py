@@ -3,6 +3,8 @@ from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+import polars as pl
 import pytest
 
 import chronoc
@@ -158,3 +160,10 @@ def test_a_spec_of_version_1_still_opens_and_means_the_same():
 def test_the_unit_may_be_any_duration_as_on_the_command_line():
     body = "events: {a: A, b: B}, constraints: ['a -> b in [2, 1min]']"
     assert one(body, "log: {unit: 10s}").constraints[0].interval == Interval(20, 60)
+
+
+def test_values_may_come_from_arrays_and_frames():
+    built = chronoc.chronicle(
+        "p", {"a": np.array([11, 12]), "b": {"type": pl.Series([" B "]), "where": {"ok": np.True_}}}
+    )
+    assert built == one("events: {a: [11, 12], b: {type: B, where: {ok: true}}}")

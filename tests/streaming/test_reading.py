@@ -150,3 +150,9 @@ def test_an_end_in_the_future_makes_no_start_late():
     pushes = [[{"time": 0, "event": "A", "cleared": 100}], [{"time": 10, "event": "B", "cleared": 20}]]
     results = [*map(watcher.push, pushes), watcher.close()]
     assert [record for result in results for record in told(result)] == [("match", 10, 100)]
+
+
+@pytest.mark.parametrize("opening", [b"Connecting...\nok\n", b'{"time": 0,"ev\n'])
+def test_json_lines_are_read_at_once_after_a_bad_start(opening):
+    data = opening + b'{"time": 1, "event": "B"}\n'
+    assert events(BatchReader({"skip_bad_rows": True}).feed_past_faults(data)) == [(1, "B")]

@@ -203,3 +203,22 @@ def test_a_result_as_a_frame_and_as_text():
     assert result.to_dict() == {"records": result.records}
     assert repr(result) == "3  s  c\n1  s  A in row 2 is late by 2"
     assert watcher.close().to_frame().is_empty()
+
+
+def test_a_push_may_hold_nothing_or_a_lone_event():
+    watcher = chronoc.watch(REPLY, time="at", event="kind", sequence="device")
+    first, second = ({"at": date, "kind": kind, "device": "r1"} for date, kind in (("10", "A"), ("12", "B")))
+    pushes = [[], pl.DataFrame(), first, [], second]
+    assert [record for rows in pushes for record in told(watcher.push(rows))] == [("match", 10, 12)]
+
+
+def test_a_wild_year_among_nanoseconds_is_one_bad_row(caplog):
+    dates = ["2024-01-01T00:00:00.000000001", "9999-01-01T00:00:00", "2024-01-01T00:00:02"]
+    watcher = chronoc.watch(spec_of("a b", "a -> b in [1s, 5s]"), select="all")
+    assert told(watcher.push({"time": dates, "event": ["A", "X", "B"]})) == [("match", dates[0], dates[2])]
+    assert "skipped 1 bad row: log, row 1" in caplog.text
+
+
+def test_rows_outside_the_period_are_no_flood_of_warnings(caplog):
+    found = steps(chronoc.watch(REPLY, since=10), "A1", "B2", "A3", "A11 B12")
+    assert (found[3], caplog.text.count("leave no event")) == ([("match", 11, 12)], 1)

@@ -6,17 +6,21 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 import polars.selectors as cs
+from numpy.typing import NDArray
 
 from chronoc.errors import LogError
-from chronoc.jit import Flags, Int32s, lean_kernel, on_threads
+from chronoc.jit import Int32s, Int64s, lean_kernel, read_only
 from chronoc.logs.columns import needed, simple_columns
 from chronoc.logs.content import Content
 from chronoc.logs.formats.frames import leaves, table_of
 from chronoc.logs.labels import Labels, renumber
+from chronoc.logs.ordering import ascending
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 
 MANY_ROWS = 500_000
+_TEXTS = (pl.String, pl.Categorical, pl.Enum)
+_WHOLE = (pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8)
 
 
 def read(content: Content, settings: Settings) -> Table:
@@ -53,49 +57,74 @@ def _streamed(rows: pl.LazyFrame, source: str, settings: Settings) -> Table | No
     if size < MANY_ROWS or list(leaves(schema)) != names or not (used := simple_columns(names, settings)):
         return None
     time, *labels = used
-    categories = {name: pl.Categories.random() for name in labels if schema[name] == pl.String}
-    codes = [cs.by_name(name).cast(pl.Categorical(own)) for name, own in categories.items()]
-    codes += [cs.by_name(name).cast(pl.Int32, strict=False) for name in labels if schema[name].is_integer()]
-    if len(codes) < len(labels) or schema[time] not in (pl.Int64, pl.Datetime):
+    if any(schema[name] not in (*_WHOLE, *_TEXTS) for name in labels):
         return None
-    arrays = {time: np.empty(size, np.int64)} | {name: np.empty(size, np.int32) for name in labels}
-    if not _fill(arrays, rows.select(cs.by_name(time), *codes)):
-        return None
-    encoded = on_threads(lambda name: _labels(arrays[name], categories.get(name)), labels)
-    others = [name for name in needed(names, settings) if name not in arrays]
-    frame = pl.Series(time, arrays[time]).cast(schema[time]).to_frame()
-    frame = frame.hstack(rows.select(map(cs.by_name, others)).collect()) if others else frame
-    table = Table(source, frame, names, line_word="row", typed=True)
-    return table.with_labels(dict(zip(labels, encoded, strict=True)))
-
-
-def _fill(arrays: dict[str, np.ndarray], rows: pl.LazyFrame) -> bool:
-    """Copy each column to its array, unless one has a gap."""
-    start = 0
-    for batch in rows.select(pl.all().to_physical()).collect_batches():
+    coders = {name: _Coder(name, size, is_text=schema[name] in _TEXTS) for name in labels}
+    ticks = {time: np.empty(size, np.int64)} if schema[time] in (pl.Int64, pl.Datetime) else {}
+    start, columns = (
+        0,
+        [*(cs.by_name(name).as_expr() for name in ticks), *(coder.cells for coder in coders.values())],
+    )
+    for batch in rows.select(column.to_physical() for column in columns).collect_batches():
+        span = slice(start, start := start + batch.height)
         for column in batch.iter_columns():
             if column.has_nulls():
-                return False
-            arrays[column.name][start : start + batch.height] = column.to_numpy()
-        start += batch.height
-    return True
+                return None
+            if column.name in ticks:
+                ticks[time][span] = column.to_numpy()
+            elif not coders[column.name].add(read_only(column.to_numpy()), span):
+                return None
+    others = [name for name in needed(names, settings) if name not in (*ticks, *labels)]
+    dates = [pl.Series(name, cells).cast(schema[name]) for name, cells in ticks.items()]
+    frame = pl.DataFrame([*dates, *rows.select(map(cs.by_name, others)).collect()])
+    table = Table(source, frame, names, line_word="row", typed=True)
+    return table.with_labels({name: coder.labels() for name, coder in coders.items()})
 
 
-def _labels(cells: Int32s, categories: pl.Categories | None) -> Labels:
-    """Cells that stand for `categories`, or else for themselves, renumbered in place if they are small."""
-    if categories is not None:
-        ordered = Labels.encode(categories.to_series())
-        renumber(cells, ordered.codes)
-        return Labels(cells, ordered.names)
-    if (largest := int(cells.view(np.uint32).max())) > len(cells):
-        return Labels.encode(pl.Series(cells))
-    used = np.zeros(largest + 1, np.bool_)
-    _mark(cells, used)
-    renumber(cells, np.cumsum(used, dtype=np.int32) - 1)
-    return Labels(cells, pl.Series(np.flatnonzero(used)).cast(pl.String))
+class _Coder:
+    """Numbers small keys as it copies them. If the first batch has them all, no second pass is needed."""
+
+    def __init__(self, name: str, size: int, is_text: bool) -> None:
+        self._categories = pl.Categories.random() if is_text else None
+        self.cells: pl.Expr = cs.by_name(name).as_expr()
+        if is_text:
+            self.cells = self.cells.cast(pl.String).cast(pl.Categorical(self._categories))
+        self._codes, self._keys = np.empty(size, np.int32), np.empty(size, np.int32)
+        self._table = np.zeros(size, np.int32)
+        self._seen = 0
+
+    def add(self, keys: Int64s, span: slice) -> bool:
+        """Whether the keys were small enough."""
+        if not self._seen:
+            first = pl.Series(keys).unique().to_numpy()
+            in_order = read_only(first[np.argsort(self._encoded(first).codes)])
+            self._seen = _number(in_order, self._table, self._keys, 0, self._codes[span])
+        if self._seen >= 0:
+            self._seen = _number(keys, self._table, self._keys, self._seen, self._codes[span])
+        return self._seen >= 0
+
+    def labels(self) -> Labels:
+        ordered = self._encoded(self._keys[: self._seen])
+        if not ascending(ordered.codes):
+            renumber(self._codes, ordered.codes)
+        return Labels(self._codes, ordered.names)
+
+    def _encoded(self, keys: NDArray[np.integer]) -> Labels:
+        cells = pl.Series(keys)
+        if self._categories is not None:
+            cells = cells.cast(pl.UInt32).cat.to(pl.Categorical(self._categories)).cast(pl.String)
+        return Labels.encode(cells)
 
 
 @lean_kernel
-def _mark(cells: Int32s, used: Flags) -> None:
+def _number(cells: Int64s, table: Int32s, keys: Int32s, seen: int, codes: Int32s) -> int:
+    """Fill `codes`, and return how many `keys` there now are, or -1. `table` has each one's code plus one."""
     for row in range(len(cells)):
-        used[np.uint32(cells[row])] = True
+        key = np.uint64(cells[row])
+        if key >= len(table):
+            return -1
+        if not table[key]:
+            keys[seen] = key
+            table[key] = seen = seen + 1
+        codes[row] = table[key] - 1
+    return seen

@@ -23,17 +23,28 @@ def read(source: Any, name: str, settings: Settings) -> Table:
             frame = _from_pandas(source, settings)
         elif hasattr(source, "__arrow_c_stream__"):
             frame = pl.DataFrame(source)
-        elif isinstance(source, Mapping):
+        elif isinstance(source, Mapping) and all(map(_is_many, source.values())):
             frame = pl.DataFrame([_column(str(key), cells) for key, cells in source.items()])
-        elif isinstance(source, Iterable):
+        elif isinstance(source, Mapping):
+            frame = _from_events([source])
+        elif _is_many(source):
             frame = _from_events(list(source))
         else:
-            raise LogError(
-                f"a {type(source).__name__} is not a log. Give a path, a data frame or a list of events."
-            )
-        return table_of(frame, name, settings)
+            raise LogError(f"{quoted(source)} is not a log that is in memory, such as a frame or a list.")
+        return table_of(frame if frame.collect_schema() else no_events(settings), name, settings)
     except (pl.exceptions.PolarsError, TypeError, ValueError, OverflowError) as error:
         raise LogError(f"cannot read this {type(source).__name__} as a table of events: {error}") from None
+
+
+def _is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def no_events(settings: Settings) -> pl.DataFrame:
+    """With no event to name the columns, those asked for are as good as any."""
+    names = [*(settings.time or ["time"]), *(settings.event or ["event"]), *settings.end]
+    names += [settings.sequence] if settings.sequence else []
+    return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
 
 
 def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings) -> Table:
@@ -104,7 +115,7 @@ def _from_events(events: list[Any]) -> pl.DataFrame:
         keys = dict.fromkeys(key for row in rows for key in row)
         return pl.DataFrame([_column(str(key), (row.get(key) for row in rows)) for key in keys])
     if not rows:
-        return pl.DataFrame(schema=["time", "event"])
+        return pl.DataFrame()
     for number, row in enumerate(rows):
         if not isinstance(row, tuple | list) or len(row) not in (2, 3) or len(row) != len(rows[0]):
             raise LogError(

@@ -8,7 +8,7 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.logs.content import Content
-from chronoc.logs.formats.frames import leaves
+from chronoc.logs.formats.frames import leaves, no_events
 from chronoc.logs.formats.records import MAX_COLUMNS, Records
 from chronoc.logs.formats.uniform_json import uniform_lines
 from chronoc.logs.settings import Settings
@@ -33,10 +33,8 @@ def read_lines(content: Content, settings: Settings) -> Table:
     if regular is None:
         regular = _regular_lines(lines["text"])
     frame, faults = _any_lines(lines["text"], content.name) if regular is None else (regular, {})
-    if not frame.width:  # With no event to name the columns, those asked for are as good as any.
-        names = [*(settings.time or ["time"]), *(settings.event or ["event"]), *settings.end]
-        names += [settings.sequence] if settings.sequence else []
-        frame = pl.DataFrame(schema=dict.fromkeys(names, pl.String)).clear(lines.height)
+    if not frame.width:
+        frame = no_events(settings).clear(lines.height)
     return Table(content.name, frame, frame.columns, lines["line"].to_numpy(), faults=faults)
 
 

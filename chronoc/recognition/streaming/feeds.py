@@ -59,8 +59,7 @@ def feed_of(
 
 
 def _can_grow(path: Path, options: LogOptions) -> bool:
-    content = Content.of_file(path)
-    return not content.is_packed and comes_in_lines(content, Settings.of(options))
+    return comes_in_lines(Content.of_file(path), Settings.of(options))
 
 
 def live_reader(options: LogOptions, name: str, attributes: Collection[str]) -> BatchReader:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from chronoc.errors import SpecError
 from chronoc.logs.clock import Clock
 from chronoc.model import Anchor, Chronicle, Count, Source
+from chronoc.specs.fields import place
 from chronoc.specs.writing import count_text
 
 _NOTHING = Fraction(0)
@@ -81,8 +82,7 @@ def _example(chronicle: Chronicle) -> str:
 
 
 def _unbounded(chronicle: Chronicle, source: Source | None, why: str) -> SpecError:
-    place = f"{source.file}:{source.line}: " if source else ""
     return SpecError(
-        f'{place}chronicle "{chronicle.name}" has no bounded horizon, so a stream would keep its rows'
-        f" for ever: {why}"
+        f'{place(source)}: chronicle "{chronicle.name}" has no bounded horizon, so a stream would keep'
+        f" its rows for ever: {why}"
     )
