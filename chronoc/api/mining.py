@@ -127,7 +127,7 @@ def mine(
     steering = Steering(
         require=tuple(listed(require)),
         exclude=tuple(listed(exclude)),
-        extend=given and next(iter(given.chronicles.values())),
+        extend=None if given is None else next(iter(given.chronicles.values())),
         same=tuple(listed(same)),
         window=window,
         max_size=max_size,

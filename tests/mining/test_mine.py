@@ -73,6 +73,27 @@ def test_the_time_scale_changes_nothing():
     ]
 
 
+def test_dates_with_every_digit_of_a_float():
+    truth, log = planted_log(SMALL, seed=2)
+    fractions = np.random.default_rng(0).random(len(log))
+    spec = chronoc.mine(log.with_columns((pl.col("time") + fractions) / 12)).spec
+    assert all(recovered(truth, spec, scale=1 / 12))
+
+
+def test_full_support_holds_on_the_dates_that_the_search_rounds():
+    dates = np.random.default_rng(0).random((5, 3)).cumsum(axis=1)
+    log = pl.DataFrame({"sequence": np.repeat(range(5), 3), "time": dates.ravel(), "event": [*"ABC"] * 5})
+    first, *_ = chronoc.mine(log, min_support=1).findings.values()
+    assert (first.sequences, first.chronicle.types) == (5, ("A", "B", "C"))
+
+
+def test_a_storm_is_chatter_and_no_chain_of_repeats():
+    rng = np.random.default_rng(9)
+    storms = rng.integers(9_000, size=(40, 1)) + rng.integers(500, size=(40, 120))
+    own = pl.DataFrame({"sequence": np.repeat(range(40), 120), "time": storms.ravel(), "event": "S"})
+    assert list(chronoc.mine(pl.concat([with_noise({"A": np.arange(40)}), own])).findings) == ["s-chatter"]
+
+
 @pytest.mark.parametrize("day", [None, 5_000, 1_430, 400])
 def test_noise_gives_nothing_across_types_and_chatter_once(day):
     log, _ = simulate(np.random.default_rng(3), replace(MESSY, sequences=400, day=day), [])
@@ -149,6 +170,16 @@ def test_a_target_comes_strictly_last():
     assert 40 <= one["warning_time"] <= 50
 
 
+def test_a_warning_may_come_long_before_its_target():
+    rng = np.random.default_rng(10)
+    noise, _ = simulate(rng, Setting(sequences=1, noise=40_000, types=10, span=10**6), [])
+    failures = np.arange(1, 31) * 33_000 - rng.integers(15_000, size=30)
+    signs = failures - rng.integers(2_000, 3_000, 30)
+    own = pl.DataFrame({"sequence": 0, "time": [*failures, *signs], "event": [98] * 30 + [99] * 30})
+    [one] = chronoc.mine(pl.concat([noise, own], how="vertical_relaxed"), target=98).findings.values()
+    assert (one.chronicle.types, one.count) == (("99", "98"), 30)
+
+
 @pytest.mark.parametrize(
     ("failure", "errors"), [("comp1", "1"), ("comp2", "23"), ("comp3", "4"), ("comp4", "5")]
 )
@@ -198,6 +229,7 @@ def test_extend_keeps_the_given_chronicle(network):
     [
         (["A0 B1 B2 C3 C4 B5 D6", "A0 C1 B2 C3 B4 B5 D7", "A1 B2 B3 C4 C6 D8"], "ABBCCD"),
         (["A0 A100 B105", "A0 B5"], "AB"),
+        (["A0 X1 Y2 Z3 B9000", "A0 U1 V2 W3 B7000"], "AB"),
         (["A0 B5"] * 99 + ["A0 B60"], "AB"),
     ],
 )
@@ -212,6 +244,22 @@ def test_tiny_logs_give_nothing(words, options):
     found = chronoc.mine(log_of(*words).cast({"time": int, "event": str}), **options)
     assert found.to_dict()["chronicles"] == {}
     assert found.to_frame().is_empty()
+
+
+def test_an_empty_result_says_what_to_try(cli, tmp_path):
+    log_of("A0 B5", "A0 B900").write_csv(tmp_path / "log.csv")
+    words = cli("mine", tmp_path / "log.csv", "--require", "A").out
+    assert "Relax --require." in words
+    assert "--min-support 1" in words
+
+
+def test_results_beat_chance_twice_over_and_on_the_rows_held_out(data):
+    found = (
+        chronoc.mine(data / "telecom-alarms" / "wireless.csv", top=30).to_frame().filter(pl.col("score") > 0)
+    )
+    assert len(found) >= 20
+    assert (found["count"] >= 2 * found["expected"]).all()
+    assert found.filter(pl.col("held_out_expected") >= pl.max_horizontal("held_out", 3)).is_empty()
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,22 @@ def test_the_scan_finds_the_best_interval_of_its_bins_and_widths(seed):
 
 
 @pytest.mark.parametrize("seed", range(20))
+def test_a_floor_hides_no_peak_above_it(seed):
+    anchors, sought, barred = random_case(seed, scale=30)
+    around, query = scan.neighbours(sought, anchors, barred), scan.Query(-384, 383, narrow=1, sharp=False)
+    found = scan.peaks(anchors, around, query)[0]
+    assert scan.peaks(anchors, around, query._replace(floor=0.9 * found["evidence"]))[0] == found
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_are_located_from_anchors_in_any_order(seed):
+    anchors, sought, _ = random_case(seed, scale=1)
+    rows = list(zip(sought.groups, sought.dates, strict=True))
+    before = [sum(row < key for row in rows) for key in zip(anchors.groups, anchors.dates, strict=True)]
+    assert scan.locate(sought, anchors.groups, anchors.dates).tolist() == before
+
+
+@pytest.mark.parametrize("seed", range(20))
 def test_refined_bounds_count_their_hits_and_chance_exactly(seed):
     anchors, sought, barred = random_case(seed, scale=10)
     sought = sought._replace(kinds=np.where(sought.kinds == 0, 0, -1).astype(np.int32), kind_count=1)

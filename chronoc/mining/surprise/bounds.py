@@ -9,7 +9,7 @@ import numpy as np
 from chronoc.jit import Int64s
 from chronoc.mining.naming import events_of, name_for
 from chronoc.mining.surprise import links
-from chronoc.mining.surprise.drafts import Draft, Link
+from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import spanning_links
 from chronoc.mining.surprise.rounding import ROUNDING, unit_for
 from chronoc.mining.surprise.scan import Floats, surprise
@@ -163,6 +163,19 @@ def written(draft: Draft, chronicle: Chronicle, dates: Int64s) -> Chronicle:
         constraints=(*given.constraints, *(c for c in reduced(whole).constraints if not _states(given, c))),
         within=given.within,
     )
+
+
+def eased(chronicle: Chronicle, frame: Frame) -> Chronicle:
+    """A written chronicle with room for what rounding the dates hid: a step at each end of its own bounds."""
+
+    def wider(interval: Interval) -> Interval:
+        low = interval.min if interval.min is None or interval.min_open else interval.min - frame.step
+        high = interval.max if interval.max is None or interval.max_open else interval.max + frame.step
+        return replace(interval, min=low, max=high)
+
+    given = frame.given.constraints
+    own = (replace(one, interval=wider(one.interval)) for one in chronicle.constraints[len(given) :])
+    return replace(chronicle, constraints=(*given, *own))
 
 
 def _opened(interval: Interval, step: Fraction) -> Interval:

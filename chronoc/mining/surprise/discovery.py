@@ -22,7 +22,7 @@ from chronoc.model.delays import spell_delay
 from chronoc.progress import notes, stage
 from chronoc.recognition.recognizer import Recognizer
 
-NOT_SIGNIFICANT = "These sequences have this in common, but chance could explain it."
+NOT_SIGNIFICANT = "The sequences share this, but some such pattern could well be a coincidence."
 
 
 def discover(log: EventLog, steering: Steering, target: str | None = None) -> tuple[list[Finding], int]:
@@ -40,9 +40,13 @@ def discover(log: EventLog, steering: Steering, target: str | None = None) -> tu
     found = _listed(log, terrains, steering, search(terrain, steering, frame, wider), same)
     insists = steering.min_support == 1 or (steering.min_support and len(log.sequences) <= HANDFUL)
     if insists and not any(finding.score for finding in found):
-        shared = _findings(log, terrain, steering, most_in_common(terrain, steering, frame), same)
-        found = [*shared, *found][: steering.top]
-    return found, terrains[-1].window * terrain.step
+        first, last = terrain.extents
+        for look in (terrain, *terrain.wider(float((last - first).max()) * (steering.window is None))):
+            if shared := most_in_common(look, steering, frame):
+                found = [*_findings(log, look, steering, shared, same), *found][: steering.top or TOP]
+                terrains.append(look)
+                break
+    return found, max(one.window for one in terrains) * terrain.step
 
 
 def _listed(
@@ -75,8 +79,10 @@ def _findings(
         trust = figures.trust_figures(terrain, unkeyed, [candidate.trained for candidate in candidates])
         recognizer = Recognizer(log)
         recognizer.prepare(chronicles)
-        for candidate, settled, own in zip(candidates, chronicles, trust, strict=True):
+        for candidate, settled, own in zip(candidates, unkeyed, trust, strict=True):
             chronicle = replace(settled, same=same)
+            if terrain.rounded and len(recognizer.find(chronicle)) < len(terrain.recognizer.find(settled)):
+                chronicle = bounds.eased(chronicle, candidate.draft.frame)
             if candidate.draft.frame.target is not None:
                 own |= figures.warning_figures(recognizer, chronicle)
             found.append(Finding.counted(chronicle, recognizer, candidate.score, **own))

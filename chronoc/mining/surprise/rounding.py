@@ -17,7 +17,7 @@ def round_unit(most: int, clock: Clock) -> int:
     >>> round_unit(730, Clock()), round_unit(730_000, Clock(places=3, timed=True))
     (500, 600000)
     """
-    second = 10**clock.places
+    second: int = 10**clock.places
     if clock.timed and most >= _DAY * second:
         return round_unit(most // (_DAY * second), Clock()) * _DAY * second
     if clock.timed and most >= _LONG_UNITS[0] * second:

@@ -48,7 +48,7 @@ class Anchors(NamedTuple):
     own: Int32s
 
     def at(self, chosen: Flags | Int64s) -> "Anchors":
-        return Anchors(*(column[chosen] for column in self))
+        return Anchors._make(column[chosen] for column in self)
 
 
 class Sought(NamedTuple):
@@ -143,7 +143,7 @@ def neighbours(sought: Sought, anchors: Anchors, barred: Flags) -> Neighbours:
     starts = np.zeros(sought.kind_count + 1, np.int64)
     found = Neighbours(starts, np.empty(room, np.int32), np.empty(room, np.int64), np.empty(room, np.int64))
     _gather(sought, anchors, barred, begins, ends, np.zeros_like(starts), found)
-    return Neighbours(starts, *(column[: starts[-1]] for column in found[1:]))
+    return Neighbours._make([starts, *(column[: starts[-1]] for column in found[1:])])
 
 
 def peaks(anchors: Anchors, around: Neighbours, query: Query) -> NDArray[Any]:

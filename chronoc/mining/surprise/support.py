@@ -51,7 +51,7 @@ class _SupportGrowth:
         self._terrain, self._steering = terrain, steering
         needed = steering.least_sequences(terrain.sequence_count)
         usable = usable_types(terrain, steering, frame)
-        for type_ in np.flatnonzero(usable):
+        for type_ in np.flatnonzero(usable).tolist():
             usable[type_] = terrain.sequences_in(terrain.rows_of(type_)) >= needed
         self.types = sorted(np.flatnonzero(usable).tolist(), key=terrain.type_sizes.__getitem__)
         chosen = np.random.default_rng(SEED).permutation(terrain.sequence_count) < MOST_SEQUENCES

@@ -43,8 +43,10 @@ NEIGHBOURS = 200
 """The sample is smaller if its anchors would have more rows than this around each, to bound the memory."""
 BURST_SAMPLE = 8
 """So many anchors stand for a burst, however long, so that a storm does not cost its length squared."""
-_FARTHEST = 2**56
-"""The longest window in steps, so that some tens of windows can be added to a date."""
+GAP_DIGITS = 11
+"""The search rounds dates whose typical gap has more digits, as floats' do, to keep sums in 64 bits."""
+_FARTHEST = 2**50
+"""The longest window in steps, so that the bounds of a chronicle can be added up."""
 
 
 class Terrain:
@@ -58,7 +60,6 @@ class Terrain:
     ) -> None:
         self.log, self.sequence_of = grouped(log, same)
         self.sequence_count = len(log.sequences)
-        self.recognizer = Recognizer(self.log)
         self.groups, self.types = np.array(self.log.sequences.codes), np.array(self.log.types.codes)
         self.names: list[str] = log.types.names.to_list()
         self.dates = self.log.dates - (self.log.dates.min() if len(self.log) else 0)
@@ -66,6 +67,11 @@ class Terrain:
         self.dates //= self.step
         self.starts = np.append(run_starts(self.groups), len(self.groups))
         self.gap, any_gap = self._typical_gaps()
+        self.rounded = self.gap >= 10**GAP_DIGITS
+        if self.rounded:
+            self._round_dates(10 ** (len(str(self.gap * self.step)) - GAP_DIGITS))
+            self.gap, any_gap = self._typical_gaps()
+        self.recognizer = Recognizer(self.log)
         usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
         self.window = min(usual if window_ticks is None else window_ticks // self.step, _FARTHEST)
         self._near = NEAR_GAPS * any_gap if window_ticks is None else self.window
@@ -77,6 +83,11 @@ class Terrain:
         self._by_type = np.arange(len(self.log), dtype=np.int32)[stable_order(self.types)]
         self.type_sizes = np.bincount(self.types, minlength=len(self.names))
         self._type_ends = np.cumsum(self.type_sizes)
+
+    def _round_dates(self, step: int) -> None:
+        origin = self.log.dates.min()
+        self.step, self.dates = step, (self.log.dates - origin + step // 2) // step
+        self.log = replace(self.log, dates=origin + self.dates * step)
 
     def _typical_gaps(self) -> tuple[int, int]:
         """The median time between rows of different types, which no storm shortens; and between any."""
