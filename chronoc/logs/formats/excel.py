@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import logging
 import re
 import zipfile
 import zlib
@@ -28,6 +29,7 @@ def read(content: Content, settings: Settings) -> Table:
         import fastexcel
     except ImportError:
         raise LogError(f"reading {content.name} takes an extra: pip install 'chronoc[excel]'.") from None
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of each empty column.
     data = content.data[:]
     try:
         if data.startswith(b"PK"):
