@@ -13,6 +13,7 @@ from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import replacing
 from chronoc.model import Spec
+from chronoc.model.delays import DelayLike
 from chronoc.solving.checking import relations
 from chronoc.solving.checking.diagnostics import Diagnostic, diagnose
 from chronoc.solving.checking.hierarchy import Hierarchy
@@ -21,6 +22,7 @@ from chronoc.solving.checking.reasons import shown
 from chronoc.solving.checking.terms import Terms, in_one_unit
 from chronoc.solving.checking.verdicts import Outcome, Verdicts
 from chronoc.solving.checking.witnesses import as_logs, as_records
+from chronoc.solving.solver import seconds_in
 from chronoc.specs.loading import SpecSource, load_for_checking
 from chronoc.specs.writing import history_text
 
@@ -170,7 +172,7 @@ def check(
     spec: SpecSource,
     *,
     strict: bool = False,
-    time_limit: float | None = None,
+    time_limit: DelayLike | None = None,
     witnesses: str | os.PathLike[str] | None = None,
 ) -> Check:
     """Prove that each chronicle can occur, and decide for each pair: `implies`, `overlaps` or `excludes`.
@@ -187,9 +189,8 @@ def check(
     >>> result.ok, result.verdict("quick", "slow"), result.to_dict()["relations"][0]["both"]
     (False, 'overlaps', [{'type': 'A', 'time': 0}, {'type': 'B', 'time': 5}])
     """
-    if time_limit is not None and not time_limit > 0:
-        raise OptionError(f"--time-limit cannot be {time_limit}. Give a number of seconds above 0.")
-    deadline = None if time_limit is None else time.monotonic() + time_limit
+    seconds = seconds_in(time_limit)
+    deadline = None if seconds is None else time.monotonic() + seconds
     loaded = in_one_unit(load_for_checking(spec))
     verdicts = Verdicts.of(loaded, Terms(loaded.resolution.value if loaded.resolution else None, deadline))
     hierarchy = Hierarchy.of(list(loaded.chronicles), verdicts.relations.values())

@@ -9,14 +9,15 @@ import polars as pl
 
 from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences
 from chronoc.api.result import Result
-from chronoc.errors import OptionError
+from chronoc.errors import OptionError, SpecError
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.model import LogOptions
+from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.explaining.explanation import EFFORT, Explanation
-from chronoc.solving.solver import Budget
+from chronoc.solving.solver import Budget, seconds_in
 from chronoc.specs.loading import SpecSource, load
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def explain(
     chronicle: str | None = None,
     only: Names = None,
     closed: bool = False,
-    time_limit: float | None = None,
+    time_limit: DelayLike | None = None,
     **log_options: Unpack[LogOptions],
 ) -> Explained:
     """Say why a chronicle does not match in each sequence, and which of its lines are most to blame.
@@ -80,16 +81,18 @@ def explain(
     >>> explain(spec, log).to_dict()["sequences"]["s"]["reasons"]
     ['answer came 7 after ask, 2 past `ask -> answer in [1, 5]`']
     """
-    loaded = load(spec)
+    seconds, loaded = seconds_in(time_limit), load(spec)
     chronicles = chosen_chronicles(loaded, chronicle)
-    if len(chronicles) != 1:
+    if not chronicles:
+        raise SpecError("the spec has no chronicle to explain. Add one under `chronicles`.")
+    if len(chronicles) > 1:
         names = ", ".join(one.name for one in chronicles[:12]) + ", ..." * (len(chronicles) > 12)
         raise OptionError(f"explain takes one chronicle. Choose it with --chronicle, from {names}.")
     events = chosen_sequences(as_log(log, loaded, attributes=chronicles[0].attributes, **log_options), only)
     recognizer = Recognizer(events, closed)
     recognizer.prepare(chronicles)
     warn_of_mismatches(chronicles, recognizer.domains)
-    explanation = Explanation.of(recognizer, chronicles[0], Budget(EFFORT, time_limit))
+    explanation = Explanation.of(recognizer, chronicles[0], Budget(EFFORT, seconds))
     if unproven := int((~explanation.choice.proven).sum()):
         notes.warning(
             f"in {unproven:,} of the sequences a nearer miss may exist. A longer --time-limit may help."

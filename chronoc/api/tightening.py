@@ -15,10 +15,11 @@ from chronoc.errors import OptionError, require_choice
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.model.delays import DelayLike
 from chronoc.progress import notes, stage
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.solving.solver import Budget
+from chronoc.solving.solver import Budget, seconds_in
 from chronoc.solving.tightening.report import Report, report_of
 from chronoc.solving.tightening.tightened import EFFORT, tightened
 from chronoc.specs.loading import SpecSource, load
@@ -47,7 +48,8 @@ class Tightening(Result):
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each pair of events."""
-        return pl.concat([report.to_frame() for report in self.reports.values()])
+        frames = [report.to_frame() for report in self.reports.values()]
+        return pl.concat(frames) if frames else pl.DataFrame(schema={"chronicle": pl.String})
 
     def __rich__(self) -> "RenderableType":
         from chronoc.views.tightening import summary
@@ -61,7 +63,7 @@ def tighten(
     *,
     quorum: float | Fraction | str | None = None,
     per: str | None = None,
-    time_limit: float | None = None,
+    time_limit: DelayLike | None = None,
     closed: bool = False,
     chronicle: Names = None,
     memory: Memory = None,
@@ -85,8 +87,7 @@ def tighten(
     >>> tighten(spec, log).spec.chronicles["reply"].constraints[0].text(timed=False)
     'a -> b in [5, 7]'
     """
-    share, loaded = _share(quorum), load(spec)
-    Budget(EFFORT, time_limit)  # refuses a bad limit before a long read
+    share, seconds, loaded = _share(quorum), seconds_in(time_limit), load(spec)
     chronicles = chosen_chronicles(loaded, chronicle)
     if per is not None:
         require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
@@ -102,8 +103,10 @@ def tighten(
         else:
             from chronoc.cluster.tightening import SpreadTightener
 
-            report_on = SpreadTightener.of(whole, chronicles, closed, per_row=units[0][1] is not None).report
-        reports = {report.name: report for report in _reports(report_on, units, share, time_limit)}
+            report_on = SpreadTightener.of(
+                whole, chronicles, closed, per_row=any(unit for _, unit in units)
+            ).report
+        reports = {report.name: report for report in _reports(report_on, units, share, seconds)}
     results = {name: report.tightened.chronicle for name, report in reports.items()}
     return Tightening(
         replace(loaded, chronicles={**loaded.chronicles, **results}, log=events.options), reports

@@ -17,7 +17,7 @@ def check(
         Path | None, Option(metavar="FOLDER", help="Save each witness there, as a log that recognize reads.")
     ] = None,
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Answer unknown to what is left after this long.")
+        str | None, Option(metavar="SECONDS", help="Answer unknown to what is left after this long.")
     ] = None,
     format: Annotated[
         Literal["text", "table", "json", "github", "jsonl", "csv", "parquet"] | None,

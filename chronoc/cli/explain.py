@@ -19,7 +19,7 @@ def explain(
     only: Annotated[list[str] | None, Option(metavar="ID", help="Only this sequence. Repeatable.")] = None,
     closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
     time_limit: Annotated[
-        float | None,
+        str | None,
         Option(
             metavar="SECONDS", help="Time for the hardest sequences. Default: a fixed, repeatable effort."
         ),

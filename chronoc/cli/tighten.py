@@ -22,7 +22,7 @@ def tighten(
         Option(metavar="EVENT", help="Keep a match for each row of this event, not one in each sequence."),
     ] = None,
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Search this long. Default: a fixed, repeatable effort.")
+        str | None, Option(metavar="SECONDS", help="Search this long. Default: a fixed, repeatable effort.")
     ] = None,
     closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
     chronicle: Annotated[

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from math import inf
@@ -9,6 +10,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from chronoc.errors import OptionError
+from chronoc.model.delays import DelayLike, parse_delay
 
 if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, CpSolver, IntVar, LinearExprT
@@ -27,6 +29,24 @@ class Status(StrEnum):
     """The budget ran out first. This proves nothing."""
 
 
+def seconds_in(time_limit: DelayLike | None) -> float | None:
+    """The user's time limit, which is seconds or a duration.
+
+    >>> seconds_in("2min"), seconds_in(1.5)
+    (120.0, 1.5)
+    """
+    if time_limit is None:
+        return None
+    if time_limit == inf:
+        return inf
+    with suppress(OptionError):
+        if (seconds := parse_delay(time_limit).value) > 0:
+            return float(seconds)
+    raise OptionError(
+        f"--time-limit cannot be {time_limit}. Give seconds above 0, or a duration such as 2min."
+    )
+
+
 class Budget:
     """What a series of searches may spend.
 
@@ -35,8 +55,6 @@ class Budget:
     """
 
     def __init__(self, effort: float, seconds: float | None = None) -> None:
-        if seconds is not None and not seconds > 0:
-            raise OptionError(f"The time limit cannot be {seconds}: give a number of seconds above 0.")
         self.effort = effort if seconds is None else inf
         self.used = 0.0
         self._deadline = inf if seconds is None else monotonic() + seconds

@@ -13,7 +13,7 @@ FIRST_FEW = 10
 
 def summary(reports: Iterable[Report]) -> Group:
     parts = [part for report in reports for part in (line(), *_section(report))]
-    return Group(*parts[1:])
+    return Group(*parts[1:] or [line("The spec has no chronicle to tighten.")])
 
 
 def _section(report: Report) -> Iterator[RenderableType]:

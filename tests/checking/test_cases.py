@@ -220,3 +220,9 @@ def test_rivals_with_weights_only_warn():
     result = check(*(f"{FLAP}, signals: {state}, weights: {{{state}: 2}}" for state in "st"))
     assert result.ok
     assert "both have weights" in result.diagnostics[0].notes[-1]
+
+
+def test_many_events_that_can_swap_rows():
+    many, few = ("events: {" + "".join(f"e{n}: [A, B], " for n in range(size)) + "}" for size in (16, 8))
+    result = check(many + ", within: 100", few + ", within: 50", head="expect: {exclusive: [p, q]}")
+    assert (result.verdict("p", "q"), result.verdict("q", "p")) == ("implies", "excludes")

@@ -163,3 +163,14 @@ def test_first_bounds_are_good_where_no_unit_can_be_listed(monkeypatch):
     monkeypatch.setattr(log_units, "SAMPLE_ROWS", 8_000)
     monkeypatch.setattr(search._Search, "_open", False)
     assert tighten(chain(4), events, quorum=0.95)["width"] < planted_width
+
+
+def test_a_time_limit_may_be_a_duration():
+    assert tighten(chain(2), log("A0 B3", "A0 B5"), time_limit="1min")["optimal"]
+    with pytest.raises(chronoc.OptionError, match="--time-limit cannot be soon"):
+        tighten(chain(2), log("A0 B3"), time_limit="soon")
+
+
+def test_a_spec_without_chronicles():
+    result = chronoc.tighten({"chronicles": {}}, log("A0"))
+    assert (result.to_frame().height, "no chronicle" in repr(result)) == (0, True)

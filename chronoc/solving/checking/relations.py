@@ -67,10 +67,13 @@ def candidates(chronicles: Sequence[Chronicle]) -> Iterator[list[int]]:
             needing[need] |= 1 << place
     for place, chronicle in enumerate(chronicles):
         supply = Counter(name for event in chronicle.events for name in event.selector.types)
+        total = len(chronicle.events) + sum(count.min for count in chronicle.counts)
         for count in chronicle.counts:
             supply.update(dict.fromkeys(count.selector.types, count.min))
         short = (
-            others for (types, rows), others in needing.items() if sum(supply.get(n, 0) for n in types) < rows
+            others
+            for (types, rows), others in needing.items()
+            if total < rows or sum(supply.get(n, 0) for n in types) < rows
         )
         yield list(_members(~reduce(or_, short, 1 << place) & ((1 << len(chronicles)) - 1)))
 
@@ -110,6 +113,8 @@ class Judge:
         if search := self._search(a, b):
             with suppress(TooTangled):
                 return search.with_b()
+        if not next(candidates([a, b])):
+            return None
         if holds(b, bare):
             return bare
         from chronoc.solving.checking.questions import bare_match

@@ -1,5 +1,6 @@
 """Histories run through the recogniser, which has the last word on every witness."""
 
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from math import lcm
@@ -18,6 +19,9 @@ from chronoc.solving.checking.terms import Undecided
 History = tuple[Row, ...]
 Embedding = tuple[int, ...]
 """For each event of a chronicle, the place of its row in a history."""
+
+_MOST_RIVALS = 4
+"""With more events of one type, listing their matches takes factorial time."""
 
 
 def fits_a_log(history: Sequence[Row]) -> bool:
@@ -45,7 +49,12 @@ def holds(chronicle: Chronicle, history: History) -> bool:
 
 
 def some_matches(chronicle: Chronicle, history: History) -> list[Embedding]:
-    """The matches in a history, or its first few thousand."""
+    """The matches in a history, or its first few thousand; or its first, if they come in too many orders."""
+    if (
+        max(Counter(name for event in chronicle.events for name in event.selector.types).values())
+        > _MOST_RIVALS
+    ):
+        return [match for match in first_matches(chronicle, [history]) if match is not None]
     batch = next(Recognizer(_log_of(chronicle, [history]), closed=True).batches(chronicle))
     return [tuple(embedding) for embedding in batch.positions[:, :5000].T.tolist()]
 
