@@ -64,16 +64,15 @@ def _polars_read(frame, ending):
 
 def tables(folder, rows=10_000_000):
     events = simulated(rows)
+    many = events.with_columns(sequence=pl.format("case{}", pl.int_range(pl.len()).hash(1) % 100_000))
     kinds = {
         "CSV, whole numbers": (events, "csv"),
         "CSV, decimals": (events.with_columns(pl.col("time").cast(pl.Decimal(38, 3)) / 1000), "csv"),
+        "CSV, 100,000 sequences": (many, "csv"),
         "CSV, ISO 8601": (timed(events), "csv"),
         "Parquet, date-times": (timed(events), "parquet"),
         "Parquet, decimals": (events.with_columns((pl.col("time") / 1000).round(3)), "parquet"),
-        "Parquet, 100,000 sequences": (
-            events.with_columns(sequence=pl.format("case{}", pl.int_range(pl.len()) * 100_000 // rows)),
-            "parquet",
-        ),
+        "Parquet, 100,000 sequences": (many, "parquet"),
         "Parquet, whole numbers only": (
             events.with_columns(pl.col("event", "sequence").str.extract("([0-9]+)").cast(pl.Int64)),
             "parquet",
@@ -87,9 +86,16 @@ def tables(folder, rows=10_000_000):
         ours, count = best_of(lambda: len(chronoc.read_log(path, attributes=())), repeats=5)  # noqa: B023
         assert count == rows
         row(title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
-    events.write_csv(path := folder / "log.csv")
-    theirs, ours = (best_of(partial(read, path), repeats=5)[0] for read in (pl.read_csv, chronoc.read_log))
-    row("CSV, whole numbers and the attribute", f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
+    measures = events.with_columns(severity=np.random.default_rng(1).random(rows).round(6))
+    for title, frame in (
+        ("an attribute of 8 values", events),
+        ("an attribute of a million values", measures),
+    ):
+        frame.write_csv(path := folder / "log.csv")
+        theirs, ours = (
+            best_of(partial(read, path), repeats=5)[0] for read in (pl.read_csv, chronoc.read_log)
+        )
+        row(f"CSV, with {title}", f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
 
 
 def write_xes(events, path, padding=0):

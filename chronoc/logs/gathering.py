@@ -151,7 +151,8 @@ def _tidied(column: pl.Series, decimal_comma: bool) -> pl.Series:
     """Text without the spaces around it, and numbers spelled so that they can be ordered."""
     if column.dtype != pl.String:
         return column
-    if computed(column, pl.first().str.contains(r"^\s|\s$|^$").any()).item():
+    size = pl.first().str.strip_chars().str.len_bytes()
+    if computed(column, ((size == 0) | (size != pl.first().str.len_bytes())).any()).item():
         column = column.str.strip_chars().replace("", None)
     return plain_if_numbers(column, decimal_comma)
 

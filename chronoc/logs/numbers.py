@@ -7,7 +7,7 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.jit import on_threads
-from chronoc.logs.table import quoted
+from chronoc.logs.table import computed, quoted
 from chronoc.progress import notes
 
 NUMBER = r"^[+-]?(?:[0-9][0-9.,' \u00a0\u202f]*|[.,][0-9]+)(?:[eE][+-]?[0-9]{1,3})?$"
@@ -146,7 +146,7 @@ def plain_if_numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
     if 2 * sample.str.contains(NUMBER).sum() <= len(sample):
         return text
     try:
-        if text.str.contains("[,'\u00a0\u202f]").any():
+        if computed(text, pl.first().str.contains_any(list(",'\u00a0\u202f")).any()).item():
             return _plainly_spelled(text, decimal_comma)
         if decimal_comma:
             _check_points(text)
