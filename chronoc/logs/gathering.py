@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, suggestion
-from chronoc.jit import Int32s, Int64s
+from chronoc.jit import THREADS, Int32s, Int64s, even_slices, on_threads
 from chronoc.logs.columns import Columns, find_columns
 from chronoc.logs.labelling import as_text_or_whole, labels_of, trimmed
 from chronoc.logs.labels import Labels
@@ -141,7 +141,10 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
 
 def _attribute(table: Table, column: pl.Series) -> pl.Series:
     if column.name in table.coded:
-        return _tidied(table.coded[column.name].alias(column.name), table.decimal_comma).gather(column)
+        names = _tidied(table.coded[column.name].alias(column.name), table.decimal_comma)
+        return pl.concat(
+            on_threads(lambda piece: names.gather(column[piece]), even_slices(len(column), THREADS))
+        )
     if column.dtype == pl.Binary:
         return as_text_or_whole(column)
     return column if table.typed else _tidied(column, table.decimal_comma)

@@ -19,6 +19,8 @@ from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 
 MANY_ROWS = 500_000
+_MANY_TEXTS = 10_000
+"""With more in a batch, categories cost more than hashing each row."""
 _TEXTS = (pl.String, pl.Categorical, pl.Enum)
 _WHOLE = (pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt64, pl.UInt32, pl.UInt16, pl.UInt8)
 
@@ -94,9 +96,11 @@ class _Coder:
         self._seen = 0
 
     def add(self, keys: Int64s, span: slice) -> bool:
-        """Whether the keys were small enough."""
+        """Whether the keys were small enough, and few enough."""
         if not self._seen:
             first = pl.Series(keys).unique().to_numpy()
+            if self._categories is not None and len(first) > _MANY_TEXTS:
+                return False
             in_order = read_only(first[np.argsort(self._encoded(first).codes)])
             self._seen = _number(in_order, self._table, self._keys, 0, self._codes[span])
         if self._seen >= 0:
