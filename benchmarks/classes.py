@@ -59,6 +59,15 @@ def types(classes, each, seed, mixed=False):
     return _frame(history, classes, each, seed, 40, _noise())
 
 
+def vocabularies(classes, each, seed):
+    """Each class has twenty rare types of its own, of which a sequence shows about three."""
+
+    def history(rng, label):
+        return [(rng.integers(0, SPAN), f"m{label}_{mark}") for mark in rng.integers(0, 20, rng.poisson(3))]
+
+    return _frame(history, classes, each, seed, 15, _noise())
+
+
 def rates(classes, each, seed):
     """Every class has every type, each at a rate of its own."""
     means = 2 * np.random.default_rng(seed).lognormal(0, 0.4, (classes, 20))
@@ -85,11 +94,11 @@ def absence(classes, each, seed):
     return _frame(history, classes, each, seed, 20, _noise())
 
 
-def intervals(classes, each, seed, symbols, shared, own, kept, strays, length):
+def intervals(classes, each, seed, symbols, shared, own, kept, strays, length, scripts=1):
     """Short sequences of intervals, as starts and ends on a coarse clock, so that many dates are equal.
 
-    A class is a script of `shared` intervals, which it shifts, and `own` ones. A sequence keeps each with
-    the chance `kept`, plays the script at its own pace, and has about `strays` more at random.
+    A class has so many `scripts`, each of `shared` intervals, which it shifts, and `own` ones. A sequence
+    plays one at its own pace, keeps each interval with the chance `kept`, and has about `strays` more.
     """
     rng = np.random.default_rng(seed)
     shares = 1 / np.arange(3, symbols + 3)
@@ -100,13 +109,13 @@ def intervals(classes, each, seed, symbols, shared, own, kept, strays, length):
         return np.column_stack([chosen, begins, begins + rng.exponential(0.15, size)])
 
     common = script(rng, shared)
-    scripts = [
+    repertoire = [
         np.vstack([common + rng.normal(0, [0, 0.04, 0.04], common.shape), script(rng, own)])
-        for _ in range(classes)
+        for _ in range(classes * scripts)
     ]
 
     def history(rng, label):
-        played = scripts[label][rng.random(shared + own) < kept]
+        played = repertoire[label * scripts + rng.integers(scripts)][rng.random(shared + own) < kept]
         played = np.vstack(
             [played + rng.normal(0, [0, 0.04, 0.04], played.shape), script(rng, rng.poisson(strays))]
         )
@@ -125,4 +134,7 @@ LOOK_ALIKES = {
     "240 sequences, 5 classes, 108 types": lambda seed: intervals(5, 48, seed, 54, 30, 20, 0.7, 40, 200),
     "441 sequences, 7 classes, 280 types": lambda seed: intervals(7, 63, seed, 140, 6, 8, 0.35, 12, 40),
     "528 sequences, 6 classes, 82 types": lambda seed: intervals(6, 88, seed, 41, 30, 8, 0.75, 15, 500),
+    "441 sequences, 7 classes of 15 scripts each, 280 types": lambda seed: intervals(
+        7, 63, seed, 140, 0, 12, 0.8, 4, 40, scripts=15
+    ),
 }

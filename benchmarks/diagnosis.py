@@ -1,6 +1,8 @@
 """Five-fold accuracy of `mine --label` then `diagnose`, beside a random forest on event counts.
 
-python -m benchmarks.diagnosis [timing|order|types|rates|absence|intervals|sepsis|scale|complete]...
+python -m benchmarks.diagnosis [PART]...
+
+The parts are timing, order, types, vocabularies, rates, absence, intervals, sepsis, scale and complete.
 """
 
 import logging
@@ -23,7 +25,7 @@ import chronoc
 from benchmarks import classes
 from benchmarks.timing import command, header, row
 
-CLASSES = (2, 4, 10)
+CLASSES = (2, 10)
 EACH = 20
 SEED = 7
 
@@ -126,7 +128,14 @@ def complete():
 
 if __name__ == "__main__":
     logging.getLogger("chronoc").setLevel(logging.ERROR)
-    kinds = (classes.timing, classes.order, classes.types, classes.rates, classes.absence)
+    kinds = (
+        classes.timing,
+        classes.order,
+        classes.types,
+        classes.vocabularies,
+        classes.rates,
+        classes.absence,
+    )
     parts = {kind.__name__: partial(simulated, kind) for kind in kinds}
     parts |= {part.__name__: part for part in (intervals, sepsis, scale, complete)}
     for name in sys.argv[1:] or parts:

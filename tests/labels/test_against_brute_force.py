@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import chronoc
-from chronoc.mining.discriminating import cover, scanning, separating
+from chronoc.mining.discriminating import cover, scanning, separating, signs
 from chronoc.mining.discriminating.bounds import fitted
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.classes import labelled
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern
-from chronoc.mining.discriminating.weighing import weigh
+from chronoc.mining.discriminating.weighing import Tally, weigh
 from chronoc.mining.steering import Steering
 from tests.naive import discriminating as naive
 
@@ -84,6 +84,17 @@ def test_the_solver_finds_the_best_limits_and_the_best_cover(seed):
     assert naive.worth_of_cover(matched, gains, price, chosen) == naive.best_worth_of_cover(
         matched, gains, price
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_signs_flag_the_cases_that_the_recogniser_finds(seed):
+    _, cases, _ = random_cases(seed)
+    for sets, pattern in (signs.counts(cases, Steering()), signs.pairs(cases, 2, Steering())):
+        assert len(sets)
+        assert sets.tolist() == [cases.matched(pattern(at)).tolist() for at in range(len(sets))]
+        assert Tally.of(sets, cases.labels, 2).evidence == pytest.approx(
+            [abs(naive.half_g_statistic(own, cases.labels == 0)) for own in sets], abs=1e-9
+        )
 
 
 def test_weights_equal_scikit_learns():

@@ -177,3 +177,10 @@ def test_bad_options(files):
         chronoc.diagnose(*files, label="truht")
     with pytest.raises(chronoc.OptionError, match="--timeline"):
         chronoc.diagnose(*files, hold=3)
+
+
+def test_json_is_the_same_in_slices(monkeypatch):
+    result = chronoc.diagnose("specs/network.yaml", "examples/network.csv", timeline=True)
+    whole = result.to_dict()
+    monkeypatch.setattr("chronoc.api.diagnosed._OBJECTS_AT_ONCE", 9)
+    assert result.to_dict() == whole

@@ -30,6 +30,30 @@ def test_unseen_sequences_are_classed_through_yaml(kind, number):
     assert np.mean(right) >= 0.9
 
 
+def test_signs_that_are_faint_alone_are_heard_together():
+    train, test = split(classes.vocabularies(4, 60, seed=1), 4)
+    result = chronoc.mine(train, label="label")
+    assert chronoc.diagnose(result, test, label="label").accuracy >= 0.75
+    assert sum(one["core"] for one in result.to_dict()["chronicles"].values()) < len(result.findings) / 2
+
+
+def test_classes_that_one_delay_parts_exactly_get_a_short_spec(timing):
+    assert len(chronoc.mine(timing[0], label="label").findings) <= 6
+
+
+def test_a_rare_class_is_not_given_more_often_than_it_occurs():
+    def history(n):
+        return [(0, "START"), *([(1, "HEAT"), (2, "NOISE"), (3, "SMOKE")] if n < 100 else [])]
+
+    log = [
+        {"sequence": n, "time": date, "event": name, "label": "fault" if n < 35 else "ok"}
+        for n in range(400)
+        for date, name in history(n)
+    ]
+    support = chronoc.diagnose(chronoc.mine(log, label="label"), log).to_dict()["sequences"]["0"]["support"]
+    assert support["fault"] - support["ok"] == pytest.approx(np.log(35 / 65), abs=0.25)
+
+
 def test_the_top_is_the_planted_delay_and_its_figures_are_the_recognisers(timing):
     train, _ = timing
     result = chronoc.mine(train, label="label")

@@ -17,9 +17,9 @@ from chronoc.mining.steering import Steering
 
 RIDGE = 1.0
 LASSO = 0.1
-FAINT = 0.03
+FAINT = 0.02
 """A pattern that moves the support by less than this share of what the loudest does is left out."""
-MOST_OF_THE_CHORUS = 200
+MOST_OF_THE_CHORUS = 400
 CHORUS_TRUST = 0.3
 """So that a pattern which is significant alone comes before a sign of the chorus."""
 _STEPS = 300

@@ -11,14 +11,14 @@ from chronoc.logs.ordering import order_by
 from chronoc.mining.discriminating.bounds import round_between
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.patterns import Pattern
-from chronoc.mining.discriminating.scanning import FAR
+from chronoc.mining.discriminating.scanning import FAR, LEAST_CASES
 from chronoc.mining.steering import Steering
 
 _THRESHOLDS = 8
 """The numbers of rows that are tried for each type."""
 _MOST_CELLS = 8_000_000
 """Pairs of types times cases, a class counting as ten. Only so many of the commonest types are paired."""
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.01
 _NEIGHBOURS = 32
 _SOON = 0.1
 """One event soon follows another within this share of a sequence's usual length."""
@@ -54,9 +54,9 @@ def pairs(cases: Cases, classes: int, steering: Steering) -> Signs:
     steps, sets = [np.zeros((0, 4), np.int64)], [np.zeros((0, len(cases)), np.bool_)]
     if types and steering.max_size != 1 and not steering.least_size:
         for held, low, high in _relations(cases, types, not steering.same and steering.window is None):
-            share = held.mean(axis=2)
-            first, second = at = np.nonzero((share >= _LEAST_SHARE) & (share <= 1 - _LEAST_SHARE))
-            bounds = (np.broadcast_to(bound, share.shape)[at] for bound in (low, high))
+            sizes, least = held.sum(axis=2), max(_LEAST_SHARE * len(cases), LEAST_CASES)
+            first, second = at = np.nonzero((sizes >= least) & (sizes <= len(cases) - least))
+            bounds = (np.broadcast_to(bound, sizes.shape)[at] for bound in (low, high))
             steps.append(np.column_stack([first, second, *bounds]))
             sets.append(held[at])
     every = np.concatenate(steps)

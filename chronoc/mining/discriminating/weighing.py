@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.discriminating.scanning import Floats
@@ -82,7 +83,7 @@ def weigh(
     """
     truth = np.eye(classes)[labels]
     means = matched.mean(axis=1)
-    features = np.column_stack([(matched.T - means) * trust, np.full(len(labels), 0.5)])
+    features = np.column_stack([(matched.T - means) * trust, np.full(len(labels), 0.5)]).astype(np.float32)
     penalised = np.append(np.ones(len(means)), 0)[:, None]
     rate = 1 / (_greatest_eigenvalue(features) / 2)
     shrinkage, threshold = 1 / (1 + rate * ridge * penalised), rate * lasso * penalised
@@ -90,7 +91,7 @@ def weigh(
     current[-1] = 2 * np.log(truth.mean(axis=0) + 1e-9)
     ahead, run = current, 0
     for _ in range(steps):
-        moved = ahead + rate * (features.T @ (truth - softmax(features @ ahead)))
+        moved = ahead + rate * _product(features.T, truth - softmax(_product(features, ahead)))
         moved = (moved - np.clip(moved, -threshold, threshold)) * shrinkage
         change = moved - current
         run = 0 if np.vdot(ahead - moved, change) > 0 else run + 1
@@ -99,9 +100,14 @@ def weigh(
     return Weights(votes, current[-1] / 2 - means @ votes)
 
 
-def _greatest_eigenvalue(features: Floats) -> float:
+def _product(features: NDArray[np.float32], other: Floats) -> Floats:
+    """In single precision, which halves the time."""
+    return (features @ other.astype(np.float32)).astype(np.float64)
+
+
+def _greatest_eigenvalue(features: NDArray[np.float32]) -> float:
     """Of the Gram matrix, by power iteration, with a tenth more since that approaches it from below."""
     vector = np.random.default_rng(0).random(features.shape[1])
     for _ in range(12):
-        vector = features.T @ (features @ (vector / np.linalg.norm(vector)))
+        vector = _product(features.T, _product(features, vector / np.linalg.norm(vector)))
     return 1.1 * float(np.linalg.norm(vector))
