@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.jit import Flags, Int64s
-from chronoc.model import Chronicle, Comparison, Interval
-from chronoc.model.chronicle import COUNTED
+from chronoc.model import Chronicle, Interval
 from chronoc.model.network import Distances, shortest_paths
-from chronoc.recognition.cells import equality_codes, order_codes
-from chronoc.recognition.counts import comparisons_of, fill_count, fill_observed
+from chronoc.recognition.comparisons import comparison_records
+from chronoc.recognition.counts import fill_count, fill_observed
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.layout import Layout, overlap
-from chronoc.recognition.problem import COMPARISON, COUNT, EVENT, NONE, UNBOUNDED, Problem, clipped
+from chronoc.recognition.problem import COUNT, EVENT, NONE, UNBOUNDED, Problem, clipped
 
 
 class Plan:
@@ -34,7 +33,7 @@ class Plan:
         for number, count in enumerate(chronicle.counts):
             fill_count(self._counts[number], number, layout, distance, scale)
             fill_observed(self._counts[number], count, observed, self.origin, scale)
-        self._comparisons = self._compile_comparisons()
+        self._comparisons = comparison_records(layout)
         self._values = layout.values()
 
     @property
@@ -146,25 +145,6 @@ class Plan:
             while ahead != NONE:
                 may_collide[event, ahead], ahead = False, events["follows"][ahead]
         return _with_tests(problem._replace(events=events, may_collide=may_collide))
-
-    def _compile_comparisons(self) -> NDArray[Any]:
-        records = [self._compile(comparison, None) for comparison in self.layout.comparisons]
-        for slot, count in enumerate(self.chronicle.counts, self.size):
-            records += [self._compile(comparison, slot) for comparison in comparisons_of(count, self.layout)]
-        return np.array(records, COMPARISON)
-
-    def _compile(self, comparison: Comparison, count_slot: int | None) -> tuple[int, ...]:
-        layout, operator = self.layout, comparison.operator
-        slots = {**self.chronicle.positions, **({} if count_slot is None else {COUNTED: count_slot})}
-        left, right = slots[comparison.left], slots[comparison.right]
-        cells = [
-            self.log.attribute(comparison.left_attribute, layout.domain(left).positions),
-            self.log.attribute(comparison.right_attribute, layout.domain(right).positions),
-        ]
-        codes = equality_codes(cells) if operator in ("==", "!=") else order_codes(cells)
-        offsets = layout.store(left, codes[: len(cells[0])]), layout.store(right, codes[len(cells[0]) :])
-        holds = operator in ("<", "<=", "!="), operator in ("==", "<=", ">="), operator in (">", ">=", "!=")
-        return max(left, right) if count_slot is None else count_slot, left, right, *offsets, *holds
 
 
 def _as_array(distances: Distances | None, size: int) -> Int64s:

@@ -24,8 +24,12 @@ EVENT = _record("earliest latest reach follows", "closes tested")
 Its row comes after that of the event that it `follows`, in the domain that they share.
 It `closes` if it can be the last one, and is `tested` if some test needs it and no later event."""
 
-COMPARISON = _record("owner left right left_at right_at", "less equal greater")
-"""The flags say for which orders of its two values it holds. `owner` is the slot that tests it."""
+COMPARISON = _record("owner left right left_at right_at guide_at mirror", "less equal greater")
+"""The flags say for which orders of its two values it holds. `owner` is the slot that tests it.
+
+One between two events is also stated the other way round, `mirror` records further on; otherwise that is 0.
+Its guide finds the left event's next row that goes with a value. For an equality it is the sorted numbers
+value * 2^31 + row. For the others it gives each row the next that can pass where that one fails."""
 
 COUNT = _record(
     "start end start_offset end_offset least most most_rows observed_from observed_to empty_up_to"

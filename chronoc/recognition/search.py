@@ -2,7 +2,7 @@
 
 Each event has a cursor in its domain. While some bound or count rules the cursor's row out, it moves on.
 Difference constraints are closed under pointwise minimum, so the fixed point is the earliest solution, and
-a cursor that runs out proves that there is none. What cannot be propagated (two events on one row, a
+a cursor that runs out proves that there is none. What cannot be propagated in full (two events on one row, a
 comparison, a count that depends on the occurrence's rows) is tested, and searched past in the spec's order.
 """
 
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
 from chronoc.recognition.problem import NONE, UNBOUNDED, Cursors, Problem
+
+_FEW_ROWS = 32
+"""So few rows are gone through one by one."""
 
 
 @kernel_step
@@ -113,6 +116,54 @@ def _ask_of_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
 
 
 @kernel_step
+def _holds(comparison: Any, left: int, right: int) -> bool:
+    in_order = comparison.less if left < right else comparison.greater if left > right else comparison.equal
+    return bool(in_order and left >= 0 and right >= 0)
+
+
+@kernel_step
+def _next_partner(problem: Problem, number: int, row: int, stop: int, other: int) -> int:
+    """The first row from `row` that a comparison lets go with the row `other`, or `stop`."""
+    comparison, values = problem.comparisons[number], problem.values
+    value, guide = values[comparison.right_at + other], comparison.guide_at
+    latest = problem.rows.dates[other] + problem.distance[comparison.right, comparison.left]
+    while row < stop and value >= 0 and problem.rows.dates[row] <= latest:
+        if _holds(comparison, values[comparison.left_at + row], value):
+            return row
+        if comparison.less or comparison.greater:
+            row = values[guide + row]
+        elif row + _FEW_ROWS >= stop or problem.rows.dates[row + _FEW_ROWS] > latest:
+            row += 1
+        else:
+            end = guide + problem.end[comparison.left]
+            place = _seek(values, guide + problem.begin[comparison.left], end, (value << 31) + row)
+            row = values[place] - (value << 31) if place < end else stop
+    return stop
+
+
+@kernel_step
+def _next_compared(
+    problem: Problem, cursors: Cursors, level: int, fixed: int, high: int, event: int, row: int
+) -> int:
+    """Pass rows, from `row`, that go with none of those that a compared event has left."""
+    dates, at, stop = problem.rows.dates, cursors.at[level], cursors.stop
+    for number in range(len(problem.comparisons)):
+        comparison = problem.comparisons[number]
+        if not comparison.mirror or comparison.left != event or row >= stop[event] or dates[row] > high:
+            continue
+        first = at[comparison.right]
+        past = first + 1 if comparison.right < fixed else stop[comparison.right]
+        if past - first <= _FEW_ROWS or dates[first + _FEW_ROWS] > high:
+            nearest = stop[event]
+            while first < past and dates[first] <= high and nearest > row:
+                nearest, first = _next_partner(problem, number, row, nearest, first), first + 1
+            row = nearest
+        elif _next_partner(problem, number + comparison.mirror, first, past, row) == past:
+            row += 1
+    return row
+
+
+@kernel_step
 def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: int, high: int) -> int:
     """Move a level's cursors to the earliest solution that keeps the first `fixed` events where they are.
 
@@ -141,10 +192,13 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
             while len(spent) and row < stop[event] and spent[positions[row]]:
                 row += 1
             settled += 1
+            if len(problem.comparisons) and event >= fixed and row == at[event]:
+                row = _next_compared(problem, cursors, level, fixed, high, event, row)
             if row != at[event]:
                 if event < fixed or row >= stop[event] or dates[row] > high:
                     return NONE
-                at[event], date[event], settled = row, dates[row], 1
+                # A row that a comparison led to may be spent, or fail another: it gets a second look.
+                at[event], date[event], settled = row, dates[row], int(not len(problem.comparisons))
             event = event + 1 if event + 1 < size else 0
         if len(problem.counts) and _ask_of_counts(problem, cursors, level):
             continue
@@ -169,14 +223,8 @@ def _compares(problem: Problem, at: Int64s, owner: int, counted: int) -> bool:
         if comparison.owner == owner:
             left = counted if comparison.left >= size else at[comparison.left]
             right = counted if comparison.right >= size else at[comparison.right]
-            left, right = (
-                problem.values[comparison.left_at + left],
-                problem.values[comparison.right_at + right],
-            )
-            holds = (
-                comparison.less if left < right else comparison.greater if left > right else comparison.equal
-            )
-            if left < 0 or right < 0 or not holds:
+            values = problem.values
+            if not _holds(comparison, values[comparison.left_at + left], values[comparison.right_at + right]):
                 return False
     return True
 
@@ -261,7 +309,7 @@ def _descend(
             at[level, depth] += 1
         elif depth < final:
             _copy_level(at, level)
-            depth, settled = level, last >= low
+            depth, settled = level, last >= low and not len(problem.comparisons)
         else:
             row, past = at[level, final], at[level, final] + 1
             if cursors.whole_ranges:
@@ -321,7 +369,7 @@ def find_disjoint(
     """List each group's earliest match, then its earliest on the rows that are left, and so on."""
     size, at, written = len(problem.events), cursors.at, 0
     while _enter_next_group(problem, cursors):
-        closing = low
+        closing, head = low, 0
         while not cursors.halt[0]:
             last = _propagate(problem, cursors, 0, 0, closing, high)
             if last == NONE:
@@ -336,14 +384,16 @@ def find_disjoint(
                     found[event, written] = at[0, event]
                     at[0, event] += 1
             else:
-                closing = max(closing, last)
+                if last > closing:
+                    closing, head = last, 0
                 _copy_level(at, 0)
-                cursors.depth[0] = 0
+                at[1, 0], cursors.depth[0] = max(at[1, 0], head), 0
                 if _descend(problem, cursors, closing, closing, found, written, written + 1) == written:
-                    closing = _next_closing_date(problem, cursors, closing)
+                    closing, head = _next_closing_date(problem, cursors, closing), 0
                     if closing > high:
                         break
                     continue
+                head = found[0, written] + 1  # rows that led to no match on this date still lead to none
             if len(cursors.spent):
                 for event in range(size):
                     cursors.spent[problem.rows.positions[found[event, written]]] = True

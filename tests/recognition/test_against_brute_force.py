@@ -6,6 +6,7 @@ from random import Random
 import numpy as np
 import pytest
 
+import chronoc
 from chronoc.model import Interval
 from chronoc.recognition import listing, recognizer
 from chronoc.recognition.matches import Matches
@@ -80,3 +81,25 @@ def test_stretches_of_last_dates_add_up_to_the_whole(select):
             spent[matches.positions] = True
             kept += tuples(matches)
         assert sorted(kept) == sorted(naive.selected(naive.occurrences(chronicle, rows)[0], rows, select))
+
+
+@pytest.mark.parametrize("operator", ["==", "!=", "<", "<=", ">", ">="])
+def test_comparisons_over_more_rows_than_are_gone_through_one_by_one(operator):
+    for seed in range(6):
+        random = Random(seed)
+        rows = [
+            {
+                "time": random.randrange([4, 40, 200][seed % 3]),
+                "event": "C" if n < 2 else random.choice("AB"),
+                "sequence": "s",
+                "x": random.choice([None, *range(12)]),
+            }
+            for n in range(110)
+        ]
+        events = {"a": "A", "b": "B", "c": "C"} if seed < 3 else {"b": "A", "a": "A"}
+        bounds = random.choice(["(0, inf)", "[-150, 150]", "[0, 30]"])
+        chronicle = chronoc.chronicle("c", events, [f"a -> b in {bounds}"], compare=f"a.x {operator} b.x")
+        expected, _ = naive.occurrences(chronicle, rows)
+        found = Recognizer(chronoc.read_log(rows))
+        for select in ("all", "disjoint", "first"):
+            assert tuples(found.find(chronicle, select)) == naive.selected(expected, rows, select), seed
