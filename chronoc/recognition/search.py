@@ -288,6 +288,31 @@ def _copy_level(at: Int64s, level: int) -> None:
 
 
 @kernel_step
+def _latest(problem: Problem, at: Int64s, fixed: int, event: int, high: int) -> int:
+    """The last date that the first `fixed` events allow to an event."""
+    for other in range(fixed):
+        high = min(high, problem.rows.dates[at[other]] + problem.distance[other, event])
+    return high
+
+
+@kernel_step
+def _ways_to_finish(problem: Problem, cursors: Cursors, level: int, high: int) -> int:
+    """The ways to place the last two events, neither of which is tested, in one sweep."""
+    dates, at, stop, event = problem.rows.dates, cursors.at[level], cursors.stop, level - 1
+    latest, final_latest = _latest(problem, at, event, event, high), _latest(problem, at, event, level, high)
+    least, most = -problem.distance[level, event], problem.distance[event, level]
+    row, first, past, ways = at[event], at[level], at[level], 0
+    while row < stop[event] and dates[row] <= latest:
+        if problem.events[level].follows == event:
+            first = max(first, row + 1)
+        first = _seek(dates, first, stop[level], dates[row] + least)
+        past = _seek(dates, past, stop[level], min(dates[row] + most, final_latest) + 1)
+        ways += max(past - first, 0)
+        row += 1
+    return ways
+
+
+@kernel_step
 def _descend(
     problem: Problem, cursors: Cursors, low: int, high: int, found: Int32s, written: int, room: int
 ) -> int:
@@ -297,6 +322,7 @@ def _descend(
     """
     dates, events, at = problem.rows.dates, problem.events, cursors.at
     final, depth, last, settled = len(events) - 1, cursors.depth[0], NONE, False
+    sweeps = len(cursors.tally) > 0 and cursors.whole_ranges and final > 1 and not events[final - 1].tested
     while depth >= 0 and written < room and not cursors.halt[0]:
         level = depth + 1
         if not settled:
@@ -307,15 +333,17 @@ def _descend(
             at[depth + 1, max(depth, 0)] += depth >= 0
         elif events[depth].tested and not _accepts(problem, cursors, level, depth):
             at[level, depth] += 1
+        elif sweeps and level == final:
+            cursors.tally[at[level, 0] - problem.begin[0]] += _ways_to_finish(problem, cursors, level, high)
+            depth -= 1
+            at[depth + 1, depth] += 1
         elif depth < final:
             _copy_level(at, level)
             depth, settled = level, last >= low and not len(problem.comparisons)
         else:
             row, past = at[level, final], at[level, final] + 1
             if cursors.whole_ranges:
-                latest = high
-                for other in range(final):
-                    latest = min(latest, dates[at[level, other]] + problem.distance[other, final])
+                latest = _latest(problem, at[level], final, final, high)
                 past = _seek(dates, past, cursors.stop[final], latest + 1)
             if len(cursors.tally):
                 cursors.tally[at[level, 0] - problem.begin[0]] += past - row
