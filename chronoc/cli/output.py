@@ -76,8 +76,9 @@ def sink(output: Path | None) -> Iterator[IO[bytes]]:
     if output is None:
         try:
             sys.stdout.flush()
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
+            # Under PYTHONUNBUFFERED, stdout's own buffer is raw, and may take only part of a write.
+            with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+                yield file
         except BrokenPipeError:  # the reader has had enough, and the flush at exit must not complain
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return

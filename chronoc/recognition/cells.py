@@ -14,6 +14,7 @@ from chronoc.model.network import ticks_at_most
 
 EMPTY = -1
 """The code of an empty cell."""
+TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 
 
 def as_written(cells: pl.Series) -> pl.Series:
@@ -26,8 +27,13 @@ def as_written(cells: pl.Series) -> pl.Series:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    """The spelling that equality compares. A frame with a gap stores 3 as 3.0, so those are one."""
+    """Cells as their writer meant them: a frame with a gap stores 3 as 3.0."""
     return as_written(cells).str.replace(r"^(-?[0-9]+)\.0+$", "$1")
+
+
+def as_value(cells: pl.Series) -> pl.Series:
+    """The spelling that equality compares. Each tool has its own case for truth, and its own accents."""
+    return as_text(cells).str.normalize("NFC").replace(TRUTHS)
 
 
 def as_numbers(cells: pl.Series) -> pl.Series:
@@ -57,7 +63,7 @@ def passes(cells: pl.Series, condition: Condition) -> Flags:
 
 
 def _among(cells: pl.Series, values: Sequence[str]) -> pl.Series:
-    return as_text(cells).is_in(as_text(pl.Series(values, dtype=pl.String)).drop_nulls().to_list())
+    return as_value(cells).is_in(as_value(pl.Series(values, dtype=pl.String)).drop_nulls().to_list())
 
 
 def _within(numbers: pl.Series, interval: Interval) -> pl.Series:
@@ -88,9 +94,9 @@ def equality_codes(columns: Sequence[pl.Series]) -> Int64s:
             return _ranks(cells)
         return (cells.cast(pl.Int64) - least).fill_null(EMPTY).to_numpy()
     if len(cells) < FEW_ROWS:
-        return _ranks(as_text(cells))
+        return _ranks(as_value(cells))
     numbers = np.empty(len(cells), np.int32)
-    return _ranks(as_text(number_cells(cells.fill_null(""), numbers)))[numbers]
+    return _ranks(as_value(number_cells(cells.fill_null(""), numbers)))[numbers]
 
 
 def order_codes(columns: Sequence[pl.Series]) -> Int64s:

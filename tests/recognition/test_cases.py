@@ -132,3 +132,9 @@ def test_known_answers_for_the_sepsis_cases(data):
     absence = {"type": "IV Antibiotics", "from": "triage", "to": "triage + 1h"}
     late = chronoc.recognize(spec_of(events={"triage": triage}, absent=[absence]), log, per="triage")
     assert "707 of 1,049 triage rows" in repr(late)
+
+
+def test_truth_and_accents_are_equal_however_they_were_saved():
+    log = [{"time": 0, "event": "A", "ok": ok} for ok in ("TRUE", "True", "true", "no", "e\u0301", "\xe9")]
+    assert count(log, events={"a": {"type": "A", "where": {"ok": [True, "\xe9"]}}}) == 5
+    assert count(log, events={"a": "A", "b": "A"}, same="ok", select="all") == 3 * 2 + 2
