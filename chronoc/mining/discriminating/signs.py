@@ -59,13 +59,17 @@ def pairs(cases: Cases, classes: int, steering: Steering) -> Signs:
             bounds = (np.broadcast_to(bound, sizes.shape)[at] for bound in (low, high))
             steps.append(np.column_stack([first, second, *bounds]))
             sets.append(held[at])
-    every = np.concatenate(steps)
+    every, held = np.concatenate(steps), np.concatenate(sets)
+    # Types that always come together, such as the two ends of an interval, would give each sign many times.
+    kin = np.unique(cases.counts[:types], axis=0, return_inverse=True)[1].astype(np.uint16)
+    traits = np.column_stack([np.sort(kin[every[:, :2]]).view(np.uint8), np.packbits(held, axis=1)])
+    distinct = np.sort(np.unique(traits.view(f"V{traits.shape[1]}"), return_index=True)[1])
 
     def pattern(at: int) -> Pattern:
-        first, second, low, high = every[at].tolist()
+        first, second, low, high = every[distinct[at]].tolist()
         return Pattern.of_type(cases.types[first]).grown("0", cases.types[second], low, high, absent=False)
 
-    return Signs(np.concatenate(sets), pattern)
+    return Signs(held[distinct], pattern)
 
 
 def _relations(cases: Cases, types: int, unbounded: bool) -> Iterator[tuple[Flags, int | Int64s, int]]:
