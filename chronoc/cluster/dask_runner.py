@@ -4,6 +4,7 @@ import pickle
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -26,25 +27,29 @@ class DaskRunner:
         self.room, self._client = room, client
 
     def run(self, tasks: Iterable[Task[Answer]]) -> Iterator[Done[Answer]]:
-        submit, terms = self._client.submit, (notes.getEffectiveLevel(), self.room.most)
-        wholes = deque(submit(_work, _packed(work), *terms, *inputs, pure=False) for work, inputs in tasks)
+        each, terms = partial(self._client.map, pure=False), (notes.getEffectiveLevel(), self.room.most)
+        wholes = deque(
+            each(partial(_work, *terms), [[_packed(work), *inputs] for work, inputs in tasks], key="chronoc")
+        )
         # With a higher priority, a result is taken apart before the next task makes another.
-        answers = deque(submit(_answer, whole, priority=1) for whole in wholes)
+        answers = deque(each(_answer, list(wholes), priority=1))
         while wholes:
             whole, (answer, keys) = wholes.popleft(), answers.popleft().result()
-            yield Done(pickle.loads(answer), [(key, submit(_kept, whole, key, priority=1)) for key in keys])
+            kept = each(_kept, [whole] * len(keys), keys, priority=1) if keys else []
+            yield Done(pickle.loads(answer), list(zip(keys, kept, strict=True)))
 
 
 def _packed(value: object) -> bytes:
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
-def _work(work: bytes, level: int, most: int, *inputs: bytes) -> Packed:
+def _work(level: int, most: int, task_and_inputs: list[bytes]) -> Packed:
     if notes.getEffectiveLevel() > level:
         notes.setLevel(level)
 
-    def run(task: Any) -> Packed:
-        (answer, values), kept, size = task(*map(pickle.loads, inputs)), {}, 0
+    def run(parts: list[bytes]) -> Packed:
+        work, *inputs = map(pickle.loads, parts)
+        (answer, values), kept, size = work(*inputs), {}, 0
         for key, value in values:
             kept[key] = _packed(value)
             if (size := size + len(kept[key])) > most:
@@ -55,7 +60,7 @@ def _work(work: bytes, level: int, most: int, *inputs: bytes) -> Packed:
         return _packed(answer), kept
 
     # On one of chronoc's threads, kernels use no others: a task takes the one thread that Dask gave it.
-    return on_threads(run, [pickle.loads(work)])[0]
+    return on_threads(run, [task_and_inputs])[0]
 
 
 def _answer(whole: Packed) -> tuple[bytes, list[int]]:
@@ -118,12 +123,8 @@ def _room_of(client: Any, memory: int | None) -> Room:
     return Room(memory or least, max(worker["nthreads"] for worker in workers), len(workers))
 
 
-def own_version() -> str:
-    return metadata.version("chronoc")
-
-
 def _check_versions(client: Any) -> None:
-    own = own_version()
+    own = metadata.version("chronoc")
     for worker, version in client.run(metadata.version, "chronoc", on_error="return").items():
         if version != own and not isinstance(version, OSError):  # One that has just left does no harm.
             has = f"chronoc {version}" if isinstance(version, str) else "no chronoc"

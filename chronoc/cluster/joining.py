@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
@@ -16,7 +17,11 @@ def nameless(log: EventLog, first_sequence: int = 0) -> EventLog:
     """A partition's rows, with their sequences numbered as in the whole log."""
     nothing = pl.Series(dtype=pl.String)
     sequences = Labels(log.sequences.codes + np.int32(first_sequence), nothing)
-    return replace(log, types=Labels(log.types.codes, nothing), sequences=sequences, columns=())
+    # A few cells of text would keep all of their partition's alive, unless they are written afresh.
+    attributes = log.attributes.with_columns(cs.string() + "")
+    return replace(
+        log, types=Labels(log.types.codes, nothing), sequences=sequences, attributes=attributes, columns=()
+    )
 
 
 def joined(outline: EventLog, logs: Sequence[EventLog]) -> EventLog:

@@ -25,7 +25,7 @@ _LARGEST_TASK = 500 * 10**6
 """Larger tasks are no quicker."""
 _SMALLEST_SHARE = 10 * 10**6
 _FEW_TASKS = 16
-_TASKS_FOR_A_SLOT = 4
+_TASKS_FOR_A_SLOT = 2
 _SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?(?:e[0-9]{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
@@ -103,5 +103,5 @@ class Room:
             size = min(size, max(self.memory // 3 // self.threads, work // _FEW_TASKS))
         if self.processes > 1:
             shares = _TASKS_FOR_A_SLOT * self.threads * self.processes
-            size = min(size, max(work // shares, _SMALLEST_SHARE))
+            size = min(size, max(-(-work // shares), _SMALLEST_SHARE))
         return max(size, 1)

@@ -71,6 +71,13 @@ class Shard:
     def __len__(self) -> int:
         return len(self.dates.offsets)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Polars writes compressed Arrow several times faster than it pickles text."""
+        cells = (
+            self.attributes.write_ipc(None, compression="zstd").getvalue() if self.attributes.width else None
+        )
+        return _unpickled, (self.dates, self.types, self.sequences, self.rows, cells)
+
     def at(self, chosen: Chosen) -> "Shard":
         dates, types, sequences, rows = (
             c.at(chosen) for c in (self.dates, self.types, self.sequences, self.rows)
@@ -82,6 +89,10 @@ class Shard:
             rows,
             self.attributes[chosen] if self.attributes.width else self.attributes,
         )
+
+
+def _unpickled(dates: Narrow, types: Narrow, sequences: Narrow, rows: Narrow, cells: bytes | None) -> Shard:
+    return Shard(dates, types, sequences, rows, pl.DataFrame() if cells is None else pl.read_ipc(cells))
 
 
 def assembled(outline: EventLog, shards: Sequence[Shard], first_sequence: int = 0) -> EventLog:

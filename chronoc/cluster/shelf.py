@@ -6,6 +6,8 @@ from tempfile import TemporaryFile, gettempdir
 from threading import Lock
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from chronoc.errors import LimitError
 
 _VOLUME_BYTES = 2**29
@@ -26,11 +28,15 @@ def _close(file: Any) -> None:
 class Shelved(NamedTuple):
     volume: _Volume
     offset: int
+    sizes: list[int]
 
     def get(self) -> Any:
+        parts = [np.empty(size, np.uint8).data for size in self.sizes]
         with self.volume.lock:
             self.volume.file.seek(self.offset)
-            return pickle.load(self.volume.file)
+            for part in parts:
+                self.volume.file.readinto(part)
+        return pickle.loads(parts[0], buffers=parts[1:])
 
 
 class Shelf:
@@ -38,12 +44,14 @@ class Shelf:
         self._volume: _Volume | None = None
 
     def put(self, value: object) -> Shelved:
+        arrays: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=arrays.append)
         try:
             if (volume := self._volume) is None or volume.size > _VOLUME_BYTES:
                 volume = self._volume = _Volume()
             with volume.lock:
                 offset = volume.file.seek(volume.size)
-                pickle.dump(value, volume.file, pickle.HIGHEST_PROTOCOL)
+                sizes = [volume.file.write(rest), *map(volume.file.write, arrays)]
                 volume.file.flush()
                 volume.size = volume.file.tell()
         except OSError as error:
@@ -51,4 +59,4 @@ class Shelf:
                 f"cannot keep partitions in {gettempdir()}: {error.strerror}."
                 " Set TMPDIR to a folder with more space."
             ) from None
-        return Shelved(volume, offset)
+        return Shelved(volume, offset, sizes)

@@ -1,10 +1,12 @@
 """The stretches of a file that can be read apart."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from chronoc.cluster.room import TEXT_BYTES, row_bytes, text_bytes
@@ -17,7 +19,10 @@ from chronoc.logs.settings import Settings
 from chronoc.logs.sources import is_blank, read_content, reader_for
 from chronoc.logs.table import Table
 
+_CLOSING = re.compile(rb'(?:[^"\n]|"")*"[,;\t|\r\n]')
 _SAMPLE = 10_000
+_RUNS, _LONGEST_RUN = 4, 2**18
+"""A stretch of lines is made of at least so many runs, each short enough to stay in the cache."""
 _PACKING = 10
 """How many times smaller gzip, or a workbook, usually makes a log."""
 
@@ -79,10 +84,12 @@ class Stretch:
         else:
             part = replace(self, kind="lines", work=work, header=header, end=len(header))
             size = max(self.work // parts // TEXT_BYTES, 1)
-            for data in _whole_rows(content.blocks(), len(header), size):
-                part = replace(part, begin=part.end, end=part.end + len(data))
-                yield replace(part, data=data) if content.is_packed else part
-                part = replace(part, first_line=Content("", data, None, part.first_line).line_at(len(data)))
+            rows = _whole_rows(content.blocks(), len(header), min(size // _RUNS + 1, _LONGEST_RUN))
+            for runs in _gathered(rows, size):
+                part = replace(part, begin=part.end, end=part.end + sum(map(len, runs)))
+                yield replace(part, data=b"".join(runs)) if content.is_packed else part
+                lines = sum(int(np.count_nonzero(np.frombuffer(run, np.uint8) == ord("\n"))) for run in runs)
+                part = replace(part, first_line=part.first_line + lines)
 
     def _of_rows(self, rows: int, settings: Settings) -> "Stretch":
         cells = pl.DataFrame()
@@ -127,22 +134,32 @@ def _header_of(opening: Content, settings: Settings) -> bytes | None:
 
 
 def _whole_rows(blocks: Iterable[bytes], header: int, size: int) -> Iterator[bytes]:
-    """What follows so many bytes of `header`, in runs of about `size`. The last is never a mere scrap."""
-    pending, reach = bytearray(), size
+    """What follows so many bytes of `header`, in runs of about `size`."""
+    pending, reach = b"", size
     for block in blocks:
-        pending += block[header:]
-        header = 0
-        while len(pending) > reach + size // 2:
-            end = pending.rfind(b"\n", 0, reach) + 1
-            if pending.find(b'"', 0, end) >= 0:
-                end = _outside_quotes(bytes(pending[:end]))
-            if end or reach > size + 2 * MAX_LINE:  # The reader names a line that is too long.
-                yield bytes(memoryview(pending)[: end or reach])
-                del pending[: end or reach]
-                reach = size
-            else:
-                reach *= 2
-    yield bytes(pending)
+        pending, header, begin = pending + block[header:], 0, 0
+        while len(pending) > begin + reach:
+            lines = pending[begin : pending.rfind(b"\n", begin, begin + reach) + 1]
+            rows = lines[: _outside_quotes(lines)] if b'"' in lines else lines
+            if not rows and reach > 2 * MAX_LINE:  # The reader will name the line that is too long.
+                rows = pending[begin : begin + reach]
+            begin, reach = begin + len(rows), size if rows else 2 * reach
+            yield rows
+        pending = pending[begin:]
+    yield pending
+
+
+def _gathered(runs: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
+    """Runs that add up to about `size`. The last are never a mere scrap, which might lack some columns."""
+    full: list[bytes] = []
+    filling: list[bytes] = []
+    filled = 0
+    for run in runs:
+        filling.append(run)
+        if (filled := filled + len(run)) >= size:
+            yield from [full] if full else ()
+            full, filling, filled = filling, [], 0
+    yield from [full, filling] if full and 2 * filled > size else [full + filling]
 
 
 def _outside_quotes(lines: bytes) -> int:
@@ -151,4 +168,6 @@ def _outside_quotes(lines: bytes) -> int:
     while is_open and len(lines) - end <= MAX_LINE:
         begin = lines.rfind(b"\n", 0, end - 1) + 1
         end, is_open = begin, (is_open + lines.count(b'"', begin, end)) % 2
-    return before_open_cell(lines if is_open else lines[:end])
+    end = len(lines) if is_open else end
+    earlier = before_open_cell(lines[:end])  # After a stray quote, an even number leaves a cell open.
+    return end if not is_open and _CLOSING.match(lines, earlier) else earlier

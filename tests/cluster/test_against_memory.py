@@ -4,17 +4,19 @@ from random import Random
 
 import pytest
 
-from tests.cluster.cases import CHAIN, little_memory, random_frame, random_spec, written
+from tests.cluster.cases import CHAIN, DATES, little_memory, random_case, random_frame, random_spec, written
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_recognize(seed, same, tmp_path):
     random = Random(seed)
-    log, spec = written(random_frame(random), tmp_path, random), random_spec(random, 4, bounded=seed % 6 > 0)
+    spec, log = random_case(random, tmp_path, dates := list(DATES)[seed % len(DATES)], bounded=seed % 6 > 0)
     options = {"select": ["disjoint", "all", "disjoint", "first"][seed % 4], "closed": random.random() < 0.3}
-    options |= random.choice([{}, {}, {"since": 3, "until": 70}, {"only": "s"}])
     options |= random.choice(
-        [{}, {"attributes": ["level", "file"]}, {"count": True}, {"sequences": "unmatched"}]
+        [{}, {}, {"since": 3, "until": 70} if "seconds" not in dates else {}, {"only": "s"}]
+    )
+    options |= random.choice(
+        [{}, {"attributes": ["level", "file", "time"]}, {"count": True}, {"sequences": "unmatched"}]
     )
     same({"memory": little_memory(random)}, "recognize", spec, log, per="a", **options)
 
@@ -23,6 +25,7 @@ def test_recognize(seed, same, tmp_path):
 def test_diagnose(seed, same, tmp_path):
     random = Random(seed)
     frame = random_frame(random)
+    frame = frame.with_columns(time=DATES["decimal" if seed % 2 else "whole"])
     log = written(frame.with_columns(truth="c" + (frame["sequence"].hash() % 2).cast(str)), tmp_path, random)
     options = [{}, {"timeline": True, "hold": 2}, {"label": "truth"}, {"label_event": "D"}][seed % 4]
     same({"memory": little_memory(random)}, "diagnose", random_spec(random), log, **options)

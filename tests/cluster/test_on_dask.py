@@ -9,8 +9,8 @@ from random import Random
 import pytest
 
 import chronoc
-from chronoc.cluster import dask_runner
-from tests.cluster.cases import CHAIN, little_memory, random_frame, random_spec, written
+from chronoc.cluster import dask_runner, mining
+from tests.cluster.cases import CHAIN, little_memory, random_case, random_frame, written
 
 distributed = pytest.importorskip("distributed")
 NETWORK = Path(__file__).parents[2] / "examples" / "network.csv"
@@ -35,12 +35,16 @@ def means(client):
     return {"scheduler": client, "memory": little_memory(Random(0))}
 
 
-@pytest.mark.parametrize("select", ["disjoint", "all", "first"])
-def test_recognize(select, client, same, tmp_path):
-    random = Random(select)
-    log = written(random_frame(random, sequences=["s", "s", "s", "t"]), tmp_path, random)
-    means = {"scheduler": client, "memory": little_memory(random)}
-    same(means, "recognize", random_spec(random), log, select=select, per="a")
+@pytest.mark.parametrize(
+    ("select", "dates"),
+    [("disjoint", "whole"), ("disjoint", "nanoseconds"), ("all", "decimal"), ("first", "milliseconds")],
+)
+def test_recognize(select, dates, client, same, tmp_path):
+    random = Random(select + dates)
+    spec, log = random_case(random, tmp_path, dates, sequences="ssst")
+    same(
+        {"scheduler": client, "memory": little_memory(random)}, "recognize", spec, log, select=select, per="a"
+    )
 
 
 def test_diagnose_tighten_and_episodes(means, same, tmp_path):
@@ -59,6 +63,14 @@ def test_mine(client):
     )
 
 
+def test_mine_says_that_it_sampled(client, monkeypatch, caplog):
+    monkeypatch.setattr(mining, "MOST_ROWS", 2_000)
+    mined = chronoc.mine(NETWORK, sequence="router", top=1, scheduler=client, memory="2MB")
+    [(name, finding)] = mined.findings.items()
+    assert "searched a sample of" in caplog.text
+    assert finding.count == chronoc.recognize(mined.spec, NETWORK)[name].count
+
+
 def test_command_with_a_relative_path(client, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     written(random_frame(Random(2), types="ABC"), Path("logs"), Random(2))
@@ -75,10 +87,16 @@ def test_a_bad_row_is_named_as_on_one_machine(means, tmp_path):
         chronoc.recognize(CHAIN, log, **means)
 
 
-def test_another_version_is_refused(client, monkeypatch):
-    monkeypatch.setattr(dask_runner, "own_version", lambda: "0.0.1")
-    with pytest.raises(chronoc.ClusterError, match=r"has chronoc .*, and this is version 0\.0\.1"):
-        chronoc.recognize(CHAIN, NETWORK, scheduler=client)
+def test_another_version_is_refused(client, cli, tmp_path):
+    (installed := tmp_path / "chronoc-0.0.1.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: chronoc\nVersion: 0.0.1\n")
+    worker = min(client.nthreads())
+    client.run(exec, f"import sys; sys.path.insert(0, {str(tmp_path)!r})", workers=[worker])
+    run = cli("episodes", NETWORK, "--window", "5s", "--top", 3, "--scheduler", client.scheduler.address)
+    (installed / "METADATA").unlink()
+    installed.rmdir()
+    assert run.status == 2
+    assert f"the worker {worker} has chronoc 0.0.1" in run.err
 
 
 def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
@@ -91,20 +109,31 @@ def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
     assert f"cannot reach a Dask scheduler at {address}" in run.err
 
 
-def test_a_worker_killed_in_mid_run_changes_nothing(client, means, same, tmp_path, monkeypatch):
-    """The worker dies with some of the partitions, just as the first of them has been recognised."""
-    random, run = Random(3), dask_runner.DaskRunner.run
-    log = written(random_frame(random, 300, "ssssstuv", "AABBCCD"), tmp_path, random)
+@pytest.mark.parametrize(
+    ("command", "answer", "options"),
+    [
+        ("recognize", "Summary", {"spec": CHAIN}),
+        ("recognize", "_Answer", {"spec": CHAIN}),
+        ("episodes", "Counts", {"window": 4, "min_count": 20, "max_size": 2}),
+    ],
+)
+def test_a_worker_killed_in_mid_run_changes_nothing(
+    command, answer, options, means, same, tmp_path, monkeypatch
+):
+    """The worker that holds most of the log dies at the first `answer`: in reading, or in later work."""
+    random, run, client = Random(3), dask_runner.DaskRunner.run, means["scheduler"]
+    log = written(random_frame(random, 200, "ssssstuv", "AABBCCD"), tmp_path, random)
+    client.wait_for_workers(2)
     processes, killed = client.run(os.getpid), []
 
     def run_and_kill(runner, tasks):
         for done in run(runner, tasks):
-            if hasattr(done.answer, "spent") and not killed:
+            if type(done.answer).__name__ == answer and not killed:
                 held = client.has_what()
                 killed.append(max(held, key=lambda worker: len(held[worker])))
                 os.kill(processes[killed[0]], signal.SIGKILL)
             yield done
 
     monkeypatch.setattr(dask_runner.DaskRunner, "run", run_and_kill)
-    assert same(means, "recognize", CHAIN, log)["chain"].count > 5
+    assert same(means, command, log=log, **options).to_frame().height > 5
     assert killed[0] not in client.nthreads()

@@ -1,12 +1,16 @@
 """A log read in pieces is the log read at once."""
 
 import gzip
+import logging
+import os
+import signal
 import subprocess
 import sys
 import tempfile
 from datetime import datetime, timedelta
 from pathlib import Path
 from random import Random
+from subprocess import PIPE
 
 import polars as pl
 import pytest
@@ -72,6 +76,39 @@ def test_quoted_lines_titles_and_bad_rows(saved, same):
     same(LITTLE, "recognize", pair(), log, skip_bad_rows=True, attributes="text")
 
 
+def test_long_cells_and_stray_quotes_are_not_cut(saved, same):
+    trace = "\n".join(f"{line},A,at" for line in range(30))
+    for cell in (f'"{trace}\n"', '19" rack'):
+        log = saved("time,event,text", [f"{time},A,{'' if time % 7 else cell}" for time in range(150)])
+        assert same(LITTLE, "recognize", pair(), log, attributes="text")["pair"].count == 75
+
+
+def test_a_packed_file_is_read_in_pieces(tmp_path, same, monkeypatch):
+    monkeypatch.setattr(room.Room, "most", 9_000)
+    text = "time,event\r\n" + "".join(f"{time},A\r\n" for time in range(400))
+    (log := tmp_path / "log.csv.gz").write_bytes(gzip.compress(text.encode("utf-8-sig")))
+    assert same(LITTLE, "recognize", pair(), log)["pair"].count == 200
+
+
+@pytest.mark.parametrize("order", ["time", "sequence", "shuffled"])
+def test_the_hour_that_comes_twice(order, same, tmp_path):
+    instants = pl.datetime_range(
+        datetime(2024, 10, 26, 23, 30), datetime(2024, 10, 27, 2, 30), "2m", eager=True
+    )
+    local = (
+        instants.dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Paris").dt.replace_time_zone(None)
+    )
+    frame = pl.DataFrame({"time": local, "event": "A"}).join(pl.DataFrame({"sequence": [*"st"]}), how="cross")
+    frame = frame.sort("sequence", maintain_order=True) if order == "sequence" else frame
+    (frame.sample(fraction=1, shuffle=True, seed=0) if order == "shuffled" else frame).write_csv(
+        log := tmp_path / "log.csv"
+    )
+    found = same(
+        {"memory": "20kB"}, "recognize", pair("[2min, 2min]"), log, select="all", timezone="Europe/Paris"
+    )
+    assert (found["pair"].count == 180) == (order != "shuffled")
+
+
 @pytest.mark.parametrize("options", [{"end": "end"}, {"debounce": 1}, {"sequence": "none"}, {"since": 900}])
 def test_options_that_shape_the_log(options, same, tmp_path, caplog):
     frame = random_frame(Random(0), sequences="sst", types="A").with_columns(end=pl.col("time") + 1)
@@ -114,11 +151,36 @@ def test_mine_counts_on_everything_and_says_so(monkeypatch, caplog):
     assert counts and counts == {name: finding.count for name, finding in mined.findings.items()}
 
 
-def test_partitions_leave_nothing_behind(saved, tmp_path, monkeypatch):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_partitions_are_private_and_outlast_no_ending(ending, saved, tmp_path):
+    """The command lists more matches than the pipe holds, so it waits with its partitions on disk."""
+    log, spec = saved("time,event", [f"{time},A" for time in range(40_000)]), tmp_path / "spec.yaml"
+    spec.write_text(chronoc.dump(chronoc.load(pair())))
+    (folder := tmp_path / "temporary").mkdir()
+    command = sys.executable, "-m", "chronoc", "recognize", spec, log, "--memory", "1MB", "--format", "jsonl"
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, env=os.environ | {"TMPDIR": str(folder)}) as run:
+        assert run.stdout.read(1)
+        assert not list(folder.iterdir())
+        run.send_signal(ending)
+        assert b"Traceback" not in run.communicate()[1]
+    assert not list(folder.iterdir()) and run.returncode
+
+
+def test_a_folder_that_takes_no_partitions_is_named(saved, tmp_path, monkeypatch):
     log = saved("time,event", [f"{time},A" for time in range(400)])
-    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
-    chronoc.recognize(pair(), log, **LITTLE)
-    assert not list(Path(tempfile.gettempdir()).iterdir())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    with pytest.raises(chronoc.LimitError, match=r"cannot keep partitions in .*gone.*TMPDIR"):
+        chronoc.recognize(pair(), log, **LITTLE)
+
+
+def test_a_log_past_memory_needs_no_option(saved, monkeypatch, caplog):
+    log = saved("time,event", [f"{time},A" for time in range(400)])
+    with caplog.at_level(logging.INFO, "chronoc"):
+        expected = chronoc.recognize(pair(), log).to_dict()
+        assert "partitions" not in caplog.text
+        monkeypatch.setattr(room, "machine_memory", lambda: 20_000)
+        assert chronoc.recognize(pair(), log).to_dict() == expected
+        assert "partitions" in caplog.text
 
 
 @pytest.mark.parametrize("memory", ["lots", "0GB", "-1", "2 GBs"])
@@ -127,8 +189,8 @@ def test_a_bad_size_is_refused(memory):
         chronoc.recognize(CHAIN, NETWORK, memory=memory)
 
 
-def test_a_small_log_loads_nothing_for_partitions():
-    code = f"import chronoc, sys; chronoc.recognize({CHAIN}, [(1, 'A')]); print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "chronoc.cluster.opening" in modules
-    assert not {"distributed", "chronoc.cluster.spread", "chronoc.cluster.files"} & set(modules.split())
+def test_a_small_log_loads_nothing_for_partitions(saved):
+    code = f"import chronoc, sys; chronoc.recognize({CHAIN}, sys.argv[1]); print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code, saved("time,event", ["1,A"])], stdout=PIPE, text=True)
+    assert "chronoc.cluster.opening" in run.stdout
+    assert not {"distributed", "chronoc.cluster.runners", "chronoc.cluster.files"} & set(run.stdout.split())
