@@ -168,7 +168,7 @@ def test_spmf_sequences_and_dated_sets(saved, events):
 
 
 def test_xes_keeps_case_attributes_and_points_to_the_lifecycle(saved, notes):
-    assert read_log(saved(xes(), "a.xes")).attribute("case:urgent").to_list() == ["false"] * 5 + ["true"] * 3
+    assert read_log(saved(xes(), "a.xes")).attribute("case:urgent").to_list() == ["False"] * 5 + ["True"] * 3
     steps = "".join(
         f'<event><string key="concept:name" value="A"/><string key="lifecycle:transition" value="{step}"/>'
         '<date key="time:timestamp" value="2024-01-01T00:00:00Z"/></event>'

@@ -31,16 +31,7 @@ def read(content: Content, settings: Settings) -> Table:
         cases[CASE] = cases.get(CASE, numbers).fill_null(numbers)
         owners = pl.Series(np.asarray(reader.owners)).replace(-1, None)
         events = events.with_columns(cells.gather(owners).alias(name) for name, cells in cases.items())
-    frame = pl.DataFrame([_with_plain_booleans(column) for column in events.iter_columns()])
-    return Table(content.name, frame, frame.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
-
-
-def _with_plain_booleans(column: pl.Series) -> pl.Series:
-    """Python tools write `True` where the standard, and a CSV export of the same log, have `true`."""
-    spelled = ("True", "False")
-    if column.name in ("concept:name", CASE) or not column.is_in(spelled).all():
-        return column
-    return column.str.to_lowercase()
+    return Table(content.name, events, events.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
 
 
 class _Reader:

@@ -49,9 +49,7 @@ class Journal:
             else:
                 self._ahead.difference_update(spellings.filter(repeated))
         if self._sink is not None and len(lines):
-            data = memoryview(lines.str.join("\n").cast(pl.Binary).item() + b"\n")
-            while data:  # Under PYTHONUNBUFFERED, a signal can cut a write to stdout short.
-                data = data[self._sink.write(data) :]
+            self._sink.write(lines.str.join("\n").cast(pl.Binary).item() + b"\n")
             self._sink.flush()
 
     def state(self) -> dict[str, Any]:
