@@ -14,9 +14,8 @@ import polars as pl
 from chronoc.api.result import Result
 from chronoc.jit import Int32s, Int64s, even_slices
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.diagnosis import Evidence, Ranking, Scales, confusion
+from chronoc.mining.diagnosis import Evidence, Ranking, Scales, confusion, may_wait
 from chronoc.mining.diagnosis_timeline import Periods
-from chronoc.model import Chronicle
 from chronoc.recognition.tables import nested_frame
 
 if TYPE_CHECKING:
@@ -124,7 +123,7 @@ class Diagnosed(Result):
         chronicles = self.scales.chronicles
         matched = [(c.name, first.sequences) for c, (first, _) in zip(chronicles, self.evidence, strict=True)]
         undecided = [
-            (c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True) if _has_period(c)
+            (c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True) if may_wait(c)
         ]
         columns = {"sequence": names, "state": self._best}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))
@@ -155,11 +154,6 @@ class Diagnosed(Result):
         """JSON's keys are text, so no state is the empty name."""
         rows = (self.confusion or {}).items()
         return {label: {state or "": count for state, count in row.items()} for label, row in rows}
-
-
-def _has_period(chronicle: Chronicle) -> bool:
-    """A mere "n rows or more, at any date" is undecided wherever it does not match, which is no news."""
-    return any(count.start or count.end or count.max is not None for count in chronicle.counts)
 
 
 def _json(cells: pl.Expr) -> pl.Expr:

@@ -10,7 +10,7 @@ from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
-from chronoc.mining.diagnosis import Evidence, Grounds, Scales, rank_sequences
+from chronoc.mining.diagnosis import Evidence, Grounds, Scales, may_wait, rank_sequences
 from chronoc.mining.diagnosis_timeline import periods_of
 from chronoc.mining.discriminating.classes import LabelSource, label_columns, labelled
 from chronoc.model import Chronicle, LogOptions
@@ -93,5 +93,5 @@ def _grounds(
         matches = recognizer.find(chronicle).folded()
         evidence.append(Evidence.of(matches))
         found += [matches] * timeline
-        undecided.append(recognizer.undecided(chronicle))
+        undecided.append(recognizer.undecided(chronicle) if may_wait(chronicle) else matches.sequences[:0])
     return Grounds(evidence, found if timeline else None, undecided, labels)

@@ -127,6 +127,11 @@ class Scales:
         return pl.Series([None, *self.states], dtype=pl.String).gather(states - NO_STATE)
 
 
+def may_wait(chronicle: Chronicle) -> bool:
+    """Whether to say where it is undecided. A mere "n rows or more, at any date" is so wherever it fails."""
+    return any(count.start or count.end or count.max is not None for count in chronicle.counts)
+
+
 def rank_sequences(scales: Scales, evidence: Sequence[Evidence], sequences: int) -> Ranking:
     return scales.rank(sequences, [(first.sequences, counts) for first, counts in evidence])
 

@@ -8,6 +8,8 @@ from chronoc.solving.solver import Budget, new_model, solve
 EFFORT = 0.05
 PRICE = 0.05
 """The share of the class that a chronicle must gain to earn its place."""
+MOST_CASES = 300
+"""Of the members, and of the others. Past that, each case in the model stands for several."""
 
 
 def cover(matched: Flags, members: Flags) -> list[int]:
@@ -18,6 +20,10 @@ def cover(matched: Flags, members: Flags) -> list[int]:
     if len(matched) < 2:
         return list(range(len(matched)))
     gains, price = gains_of(members), max(round(100 * PRICE * members.sum()), 1)
+    for side in map(np.flatnonzero, (members, ~members)):
+        stride = len(side) // MOST_CASES + 1
+        gains[side] *= stride * (np.arange(len(side)) % stride == 0)
+    matched, gains = matched[:, gains != 0], gains[gains != 0]
     columns, column_of = np.unique(matched, axis=1, return_inverse=True)
     worths = np.bincount(column_of, gains).astype(np.int64)
     model = new_model()
