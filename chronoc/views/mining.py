@@ -54,7 +54,9 @@ def _by_chance(expected: Figure) -> str:
 def _text(key: str, value: Figure) -> str:
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.0%}" if key in _SHARES else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    if key in _SHARES:
+        return "<1%" if 0 < value < 0.01 else f"{value:.0%}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _parts(chronicle: Chronicle) -> Iterator[str]:

@@ -170,6 +170,20 @@ def test_a_target_comes_strictly_last():
     assert 40 <= one["warning_time"] <= 50
 
 
+def test_a_sign_that_often_comes_alone_is_listed_alone_too():
+    rng = np.random.default_rng(11)
+    failure = rng.integers(9_000, size=200)
+    second = np.where(np.arange(200) < 115, failure - rng.integers(10, 21, 200), failure + 5_000)
+    found = chronoc.mine(with_noise({"F": failure, "A": failure - 45, "B": second}), target="F").findings
+    assert {name: one.count for name, one in found.items()} == {"a-b-f": 115, "a-f": 200}
+
+
+def test_a_default_window_that_a_link_fills_is_widened():
+    truth = Planted((15, 16, 17), ((0, 90, 150), (1, 130, 190)), 0.6)
+    log, _ = simulate(np.random.default_rng(12), Setting(sequences=300, span=1_000), [truth])
+    assert all(recovered([truth], chronoc.mine(log).spec))
+
+
 def test_a_warning_may_come_long_before_its_target():
     rng = np.random.default_rng(10)
     noise, _ = simulate(rng, Setting(sequences=1, noise=40_000, types=10, span=10**6), [])

@@ -34,7 +34,7 @@ def tally(anchors, around, low, high):
 
 def evidence(anchors, around, low, high, searched):
     hits, chance, trials = tally(anchors, around, low, high)
-    if hits <= chance + 1e-9 or 2 * chance > trials:
+    if hits <= chance + 1e-9 or chance > 0.75 * trials:
         return 0
     misses = trials - hits
     missed = misses * log(misses / (trials - chance)) if misses > 1e-9 else 0

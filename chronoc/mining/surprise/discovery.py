@@ -1,9 +1,9 @@
 """Mining by surprise, from a log to findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from chronoc.model.delays import spell_delay
 from chronoc.progress import notes, stage
 from chronoc.recognition.recognizer import Recognizer
 
+FIRST_PAGE = 5
+FILLED = 0.75
+"""If a link of the first page takes up more of the default window, others may pass it, so it is doubled."""
 NOT_SIGNIFICANT = "The sequences share this, but some such pattern could well be a coincidence."
 
 
@@ -34,10 +37,10 @@ def discover(log: EventLog, steering: Steering, target: str | None = None) -> tu
         terrain = Terrain(log, same, steering.window_ticks(log), only_pairs=steering.max_size == 2)
     if not len(terrain.log):
         return [], terrain.window * terrain.step
-    wider = _wider_looks(terrain, target) if target is not None and steering.window is None else []
-    terrains, frame = [terrain, *wider], _frame(terrain, steering, target)
+    frame = _frame(terrain, steering, target)
+    terrains, candidates = _searched(terrain, steering, frame, target)
     _note_choices(terrains[-1], steering)
-    found = _listed(log, terrains, steering, search(terrain, steering, frame, wider), same)
+    found = _listed(log, terrains, steering, candidates, same)
     insists = steering.min_support == 1 or (steering.min_support and len(log.sequences) <= HANDFUL)
     if insists and not any(finding.score for finding in found):
         first, last = terrain.extents
@@ -47,6 +50,25 @@ def discover(log: EventLog, steering: Steering, target: str | None = None) -> tu
                 terrains.append(look)
                 break
     return found, max(one.window for one in terrains) * terrain.step
+
+
+def _searched(
+    terrain: Terrain, steering: Steering, frame: Frame, target: str | None
+) -> tuple[list[Terrain], Iterator[Candidate]]:
+    """The windows that were searched, widest last, and the candidates."""
+    if steering.window is None and target is not None:
+        wider = _wider_looks(terrain, target)
+        return [terrain, *wider], search(terrain, steering, frame, wider)
+    candidates = search(terrain, steering, frame)
+    best = list(islice(candidates, FIRST_PAGE))
+    if steering.window is None and _longest_link(one for one in best if one.score) > FILLED * terrain.window:
+        terrain = terrain.widened(2)
+        return [terrain], search(terrain, steering, frame)
+    return [terrain], chain(best, candidates)
+
+
+def _longest_link(candidates: Iterable[Candidate]) -> int:
+    return max((max(-link.low, link.high) for one in candidates for link in one.draft.links), default=0)
 
 
 def _listed(
@@ -59,7 +81,7 @@ def _listed(
     """As many of the candidates as are asked for, less those that their own figures refute."""
     listed: list[Finding] = []
     while batch := list(islice(candidates, (steering.top or TOP) - len(listed))):
-        longest = max(max(-link.low, link.high) for one in batch for link in one.draft.links)
+        longest = _longest_link(batch)
         terrain = next((one for one in terrains if longest <= one.window), terrains[-1])
         found = _findings(log, terrain, steering, batch, same)
         listed += [one for one in found if steering.max_size == 2 or not one.score or figures.holds(one)]

@@ -20,6 +20,8 @@ KEPT_SHARE = 0.5
 """An event joins a chronicle if it comes in most occurrences. A rarer one starts a chronicle of its own."""
 KEPT_IN_ALL = 1 / 3
 """A chronicle keeps this share of its seed's occurrences, or halving would end in a few coincidences."""
+COMMONER = 1.5
+"""A part of a chronicle that comes so many times as often as the whole is worth listing too."""
 TRIES = 6
 """The best extensions that are examined before a draft is called complete."""
 _REMEMBERED = 64
@@ -69,15 +71,19 @@ class Grower:
             not self._least_sequences or self.terrain.sequences_in(rows[0]) >= self._least_sequences
         )
 
-    def grown(self, draft: Draft, purity: float) -> Draft:
-        """The draft with every event that belongs to it. The share `purity` of its matches are real."""
+    def grown(self, draft: Draft, purity: float) -> list[Draft]:
+        """The draft with every event that belongs to it, then the last stage that was much commoner, if any.
+
+        The share `purity` of its matches are real.
+        """
         settled, votes = 0, purity * self._votes(draft)
-        least = KEPT_IN_ALL * votes
+        least, stages = KEPT_IN_ALL * votes, []
         while True:
             while larger := next(self.extensions(draft, max(KEPT_SHARE * votes, least), TRIES), None):
+                stages.append((draft, votes))
                 draft, votes = larger, self._votes(larger)
             if draft.size == settled or len(draft.links) < 2:
-                return draft
+                return [draft, *[stage for stage, own in stages if own > COMMONER * votes][-1:]]
             draft, settled = self.refitted(draft), draft.size
             votes = self._votes(draft)
 

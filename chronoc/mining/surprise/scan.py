@@ -24,6 +24,8 @@ CONTRAST = 2.0
 RHYTHM = 5.0
 """A link that is not narrow needs this contrast, since working hours alone, 40 in 168, bring
 any two types together 4.2 times as often as chance does."""
+MOST_CHANCE = 0.75
+"""An interval that chance hits more often than this is no link."""
 MERGED_SHARE = 0.25
 """Chance counts rows as separate if this share of their neighbourhood parts them, however wide the interval,
 since the end of the sequence may leave little of it."""
@@ -106,8 +108,8 @@ PEAK = np.dtype([("evidence", np.float64), ("low", np.int64), ("high", np.int64)
 
 @kernel_step
 def exceeds(hits: Any, chance: Any, trials: Any, contrast: Any) -> Any:
-    """Whether `hits` takes rows `contrast` times as fast as by chance, and chance mostly misses."""
-    return (2 * chance <= trials) & (
+    """Whether `hits` takes rows `contrast` times as fast as by chance, and chance does not do too well."""
+    return (chance <= MOST_CHANCE * trials) & (
         1.0 - hits / trials <= np.maximum(1.0 - chance / trials, 0.0) ** contrast
     )
 
@@ -244,8 +246,8 @@ def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, bins: _Bins,
 def _surprises(hits: float, chance: float, trials: float, least: float) -> bool:
     """Whether the surprise is over `least`. It never passes Pearson's statistic, which needs no logarithm."""
     excess = hits - chance
-    if excess * abs(excess) * trials <= least * chance * (trials - chance) or 2 * chance > trials:
-        return False  # what mostly holds by chance is no link
+    if excess * abs(excess) * trials <= least * chance * (trials - chance) or chance > MOST_CHANCE * trials:
+        return False
     return bool(excess > _TINY and surprise(hits, chance, trials) > least)
 
 

@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
 
 
 def search(
-    terrain: Terrain, steering: Steering, frame: Frame, wider: Sequence[Terrain]
+    terrain: Terrain, steering: Steering, frame: Frame, wider: Sequence[Terrain] = ()
 ) -> Iterator[Candidate]:
     """The best drafts, in order. What `terrain` leaves unexplained is sought in each of the `wider` ones."""
     return _Search(terrain, steering, frame).run(wider)
@@ -83,7 +83,7 @@ class _Search:
             room -= 1
             draft = whole.refitted(trained)
             if whole.occurrences(draft).shape[1] < FEW_OCCURRENCES:
-                draft = whole.grown(draft, 1.0)
+                draft = whole.grown(draft, 1.0)[0]
             unseen = trained if draft.size == trained.size else training.confirmed(draft)
             yield Candidate(draft, draft.evidence, unseen)
         # What only the rows held out show, and second delays between types that are paired already.
@@ -96,10 +96,11 @@ class _Search:
 
     def _drafts(self, grower: Grower) -> Iterator[Draft]:
         for seed, purity in self._extensions(grower) if self._frame.size else self._pairs(grower):
-            draft = grower.grown(seed, purity)
+            drafts = grower.grown(seed, purity)
             if not self._only_pairs:
-                self._covered[self._cover(draft)] = True
-            yield draft
+                self._covered[self._cover(drafts[0])] = True
+            # A warning should not lose a third of its recall to an event that only sometimes goes with it.
+            yield from drafts if self._frame.size else drafts[:1]
 
     def _pairs(self, grower: Grower) -> Iterator[tuple[Draft, float]]:
         required = self._steering.require

@@ -36,7 +36,7 @@ WIDENING = 4
 """Each further look for the signs of a target has a window so many times as long as the last."""
 HELD_OUT = 5
 """One part in so many is kept from the search."""
-ANCHORS = (2_500, 20_000)
+ANCHORS = (2_500, 10_000)
 """A scan samples its anchors down to a hundredth of the log, within these limits. A link that few of a
 common type's rows take part in still shows from its other end."""
 NEIGHBOURS = 200
@@ -102,12 +102,16 @@ class Terrain:
         """The same log with ever longer windows, until one has a reach of `longest`."""
         terrain = self
         while terrain.reach < min(longest, _FARTHEST // WIDENING):
-            terrain = copy(terrain)
-            terrain.window *= WIDENING
-            terrain.reach *= WIDENING
-            terrain._burst *= WIDENING
-            terrain.query = terrain.query._replace(least=-terrain.window, most=terrain.window)
+            terrain = terrain.widened(WIDENING)
             yield terrain
+
+    def widened(self, factor: int) -> "Terrain":
+        other = copy(self)
+        other.window, other.reach, other._burst = (
+            min(factor * length, _FARTHEST) for length in (self.window, self.reach, self._burst)
+        )
+        other.query = self.query._replace(least=-other.window, most=other.window)
+        return other
 
     def plausible(self, low: int, high: int) -> bool:
         """Whether a link is near enough, or loose enough, for one event to bear on the other."""
