@@ -68,6 +68,8 @@ THIRTY = "events: {" + "".join(f"e{n}: A, " for n in range(30))
         (where("{above: 3}"), where("{min: 3, not: 3}"), "implies"),
         (where("{min: 3, not: 3}"), where("{above: 3}"), "overlaps"),  # 03
         (where("[4, 5.0]"), where("{min: 4, below: 5.5}"), "implies"),
+        (where("TRUE"), where("true"), "implies"),
+        (where("true"), where("{matches: '^t'}"), "unknown"),  # the cell may read TRUE
         (where("core"), where("{min: 0}"), "excludes"),
         (where("[Gi1, Gi2]"), where("{matches: '^Gi'}"), "implies"),
         (where("{matches: '^Gi'}"), where("{matches: down}"), "overlaps"),
@@ -152,7 +154,7 @@ def test_numbers_meet_durations_only_through_the_unit():
         check(*bodies)
 
 
-@pytest.mark.parametrize("pattern", [r"^(Gi|Te)\d+/[0-3]$", r"[^a-z]{2,}\s\w", r"(?i)link.*down"])
+@pytest.mark.parametrize("pattern", [r"^(Gi|Te)\d+/[0-3]$", r"[^a-z]{2,}\s\w", r"(?i)link.*down", "^TRUE$"])
 def test_samples_match_their_pattern(pattern):
     assert samples(pattern)
     assert first(check(where(f"{{matches: '{pattern}'}}")))["consistent"]

@@ -22,7 +22,7 @@ from ortools.sat.python import cp_model
 from chronoc.model import Chronicle, Condition, Interval
 from chronoc.model.chronicle import Operator
 from chronoc.model.delays import format_number
-from chronoc.recognition.cells import as_numbers, as_text, passes
+from chronoc.recognition.cells import as_numbers, as_value, passes
 from chronoc.solving.checking.formula import Formula, Truth, negation
 from chronoc.solving.checking.samples import samples
 
@@ -58,8 +58,11 @@ class Values:
             if end is not None
         }
         written = [text for one in conditions for text in (*(one.values or ()), *one.excluded)]
-        written += _candidates(patterns, ends)
-        self._text_of = dict(zip(written, as_text(pl.Series(written, dtype=pl.String)), strict=True))
+        candidates = _candidates(patterns, ends)
+        written += candidates
+        self._text_of = dict(zip(written, as_value(pl.Series(written, dtype=pl.String)), strict=True))
+        # An expression sees TRUE where equality sees true.
+        self._as_sampled = {self._text_of[text]: text for text in reversed(candidates)}
         numbers = _numbers(list(dict.fromkeys(filter(None, self._text_of.values()))))
         self._formula, self._gap = formula, capacity + 1
         self._known_numbers = sorted(ends | {number for number in numbers.values() if number is not None})
@@ -113,7 +116,7 @@ class Values:
 
     def texts(self, codes: Iterable[int]) -> dict[int, str]:
         """A text for each code of a solution, apart from those of empty cells."""
-        spelled = {code: text for text, code in self._code_of.items()}
+        spelled = {code: self._as_sampled.get(text, text) for text, code in self._code_of.items()}
         new = [code for code in sorted(set(codes)) if code not in spelled and code >= TEXT * self._spellings]
         numbers = self._numbers_of({code // self._spellings for code in new} - {TEXT})
         taken = set(self._code_of)
@@ -163,10 +166,10 @@ class Values:
     def _matches(self, cell: Cell, pattern: str) -> Truth:
         def build() -> Truth:
             formula, matches, texts = self._formula, self._formula.boolean(), list(self._code_of)
-            matching = passes(pl.Series(texts, dtype=pl.String), Condition("", matches=pattern))
+            spellings = [self._as_sampled.get(text, text) for text in texts]
+            matching = passes(pl.Series(spellings, dtype=pl.String), Condition("", matches=pattern))
             for text, matched in zip(texts, matching, strict=True):
-                # A cell that equals 3 may be written 3.0, which an expression can tell apart.
-                certain = self.concrete if text.removeprefix("-").isdigit() else True
+                certain = self.concrete if _has_other_spellings(text) else True
                 formula.require(
                     negation(certain), negation(self._is(cell, text)), matches if matched else ~matches
                 )
@@ -176,6 +179,11 @@ class Values:
             return matches
 
         return self._once(("matches", cell.number, pattern), build)
+
+
+def _has_other_spellings(value: str) -> bool:
+    """A cell that equals 3 may be written 3.0, or true TRUE, which an expression can tell apart."""
+    return value.removeprefix("-").isdigit() or value in ("true", "false") or not value.isascii()
 
 
 def _conditions(chronicles: Sequence[Chronicle]) -> Iterator[Condition]:
