@@ -41,7 +41,8 @@ def branched(
     for stages_left in range(_STAGES, 0, -1):
         sought = least + (most - least) // stages_left
         boxes = np.tile(inner, (table.units + 2, 1))
-        path = _Path(boxes, *np.full((3, len(boxes)), -1), np.array([0, sought]))
+        widths, units, cursors = np.full((3, len(boxes)), -1)
+        path = _Path(boxes, widths, units, cursors, np.array([0, sought]))
         path.widths[0] = width(inner)
         while path.state[0] >= 0 and budget.used < end and not budget.spent:
             budget.charge(
@@ -132,4 +133,4 @@ def _branch(delays: Int64s, starts: Int64s, suspects: Int64s, path: _Path, best:
             boxes[depth + 1, pairs + pair] = max(box[pairs + pair], -delays[cursor, pair])
         cursors[depth], widths[depth + 1], units[depth + 1] = cursor + 1, widths[depth] + excess, -1
         state[0] += 1
-    return work * pairs
+    return work * pairs  # type: ignore[no-any-return]

@@ -1,10 +1,11 @@
 """The units of a log in this process. Occurrences are in a table, and bursts are left to the recogniser."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Int64s
 from chronoc.logs.ordering import stable_order
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening import covers
@@ -140,7 +141,7 @@ class LogUnits:
         kept = fits | self._bursts[owners]
         self._table = self._table_of([(owners[kept], delays[kept])])
 
-    def _table_of(self, batches: Sequence[tuple[Int32s | Int64s, Int64s]]) -> Table:
+    def _table_of(self, batches: Sequence[tuple[Any, Int64s]]) -> Table:
         """From batches of occurrences, each after its units."""
         owners, delays = map(np.concatenate, zip(*batches, strict=True))
         sizes = np.bincount(owners, minlength=self._table.units)
