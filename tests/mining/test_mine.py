@@ -170,12 +170,17 @@ def test_a_target_comes_strictly_last():
     assert 40 <= one["warning_time"] <= 50
 
 
-def test_a_sign_that_often_comes_alone_is_listed_alone_too():
+def test_signs_are_joined_only_to_gain_precision():
     rng = np.random.default_rng(11)
     failure = rng.integers(9_000, size=200)
     second = np.where(np.arange(200) < 115, failure - rng.integers(10, 21, 200), failure + 5_000)
-    found = chronoc.mine(with_noise({"F": failure, "A": failure - 45, "B": second}), target="F").findings
-    assert {name: one.count for name, one in found.items()} == {"a-b-f": 115, "a-f": 200}
+    dates = {"F": failure, "A": failure - 45, "B": second}
+
+    def counts(dates):
+        return {name: one.count for name, one in chronoc.mine(with_noise(dates), target="F").findings.items()}
+
+    assert counts(dates) == {"a-f": 200, "b-f": 115}  # A is never wrong, so B cannot improve it
+    assert counts(dates | {"A'": failure + 900}) == {"a-b-f": 115, "a-f": 200}
 
 
 def test_a_default_window_that_a_link_fills_is_widened():

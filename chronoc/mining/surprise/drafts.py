@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 from chronoc.jit import Int64s
@@ -28,6 +29,14 @@ class Link(NamedTuple):
 
     def widened(self, steps: int) -> "Link":
         return self._replace(low=self.low - steps, high=self.high + steps)
+
+
+def warning_of(chronicle: Chronicle, target: int) -> Chronicle:
+    """The other events, with the bounds that the whole chronicle implies among them."""
+    signs = {place: event for place, event in enumerate(chronicle.events) if place != target}
+    pairs = combinations(signs.items(), 2)
+    bounds = tuple(Constraint(a.name, b.name, chronicle.network.bound(i, j)) for (i, a), (j, b) in pairs)
+    return Chronicle("", tuple(signs.values()), bounds, chronicle.timed, same=chronicle.same)
 
 
 @dataclass(frozen=True)

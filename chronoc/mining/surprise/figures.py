@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import combinations
 
 import numpy as np
 
 from chronoc.jit import Int64s, on_threads
 from chronoc.mining.findings import Figure, Finding
 from chronoc.mining.surprise.bounds import generalised
-from chronoc.mining.surprise.drafts import Draft
+from chronoc.mining.surprise.drafts import Draft, warning_of
 from chronoc.mining.surprise.scan import CONTRAST, Floats
 from chronoc.mining.surprise.terrain import SEED, Terrain
-from chronoc.model import Chronicle, Constraint, Interval
+from chronoc.model import Chronicle, Interval
 from chronoc.recognition.recognizer import Recognizer
 
 SHUFFLES = 4
@@ -98,9 +97,7 @@ def warning_figures(recognizer: Recognizer, chronicle: Chronicle) -> dict[str, F
     targets that had one. The warning time is the median from the last of those events to the target.
     """
     *signs, target = chronicle.events
-    pairs = combinations(enumerate(signs), 2)
-    bounds = tuple(Constraint(a.name, b.name, chronicle.network.bound(i, j)) for (i, a), (j, b) in pairs)
-    warning = Chronicle("", tuple(signs), bounds, chronicle.timed, same=chronicle.same)
+    warning = warning_of(chronicle, len(signs))
     raised, borne_out = (len(recognizer.each(one, signs[-1].name)) for one in (warning, chronicle))
     dates = recognizer.each(chronicle, target.name).dates
     leads = np.sort(dates[-1] - dates[:-1].max(axis=0))

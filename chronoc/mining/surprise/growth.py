@@ -9,7 +9,7 @@ import numpy as np
 from chronoc.jit import Flags, Int32s, Int64s, on_threads
 from chronoc.mining.steering import Steering
 from chronoc.mining.surprise import links
-from chronoc.mining.surprise.drafts import Draft, Link
+from chronoc.mining.surprise.drafts import Draft, Link, warning_of
 from chronoc.mining.surprise.links import Fit, Lead
 from chronoc.mining.surprise.scan import CONTRAST, Anchors, Floats, Sought, neighbours, peaks, surprise
 from chronoc.mining.surprise.terrain import Terrain
@@ -20,6 +20,8 @@ KEPT_SHARE = 0.5
 """An event joins a chronicle if it comes in most occurrences. A rarer one starts a chronicle of its own."""
 KEPT_IN_ALL = 1 / 3
 """A chronicle keeps this share of its seed's occurrences, or halving would end in a few coincidences."""
+KEPT_RECALL = 0.9
+"""A sign that comes with this share of a target's warnings is part of them: the rest may be lost events."""
 COMMONER = 1.5
 """A part of a chronicle that comes so many times as often as the whole is worth listing too."""
 TRIES = 6
@@ -28,10 +30,21 @@ _REMEMBERED = 64
 
 
 class Grower:
-    """Works on the anchors that are `searched`, and adds events of the types that are `usable`."""
+    """Works on the anchors that are `searched`, and adds events of the types that are `usable`.
 
-    def __init__(self, terrain: Terrain, steering: Steering, usable: Flags, searched: Flags) -> None:
+    The caller marks as `covered` the rows that its earlier drafts explain.
+    """
+
+    def __init__(
+        self,
+        terrain: Terrain,
+        steering: Steering,
+        usable: Flags,
+        searched: Flags,
+        covered: Flags | None = None,
+    ) -> None:
         self.terrain, self.steering, self.searched = terrain, steering, searched
+        self.covered = self.flags() if covered is None else covered
         self.everything = terrain.sought_types(usable)
         self.types: list[int] = np.flatnonzero(usable).tolist()
         self.max_size = steering.max_size or max(MAX_SIZE, steering.least_size + 2)
@@ -117,8 +130,25 @@ class Grower:
             # Bursts and the window can leave fewer disjoint matches than there were hits.
             if not self.frequent(self.occurrences(larger)) or self._votes(larger) < share * votes:
                 continue
+            if name not in missing and self._warns_worse(draft, larger):
+                continue
             if links.beats_decoys(terrain, anchors, sought, taken, fit, exact=rough < needed):
                 yield larger
+
+    def _warns_worse(self, draft: Draft, larger: Draft) -> bool:
+        """Whether one more sign of a target is in another warning, or costs recall and gains no precision."""
+        target = draft.frame.target
+        if target is None or not draft.types:
+            return False
+        if self.covered[self.occurrences(larger)[-1]].mean() >= KEPT_SHARE:
+            return True
+        before, after = (self.occurrences(one).shape[1] for one in (draft, larger))
+        if after >= KEPT_RECALL * before:
+            return False
+        raised = [
+            len(self.terrain.recognizer.find(warning_of(one.chronicle, target))) for one in (draft, larger)
+        ]
+        return bool(after * raised[0] <= before * raised[1])
 
     def _promising(self, draft: Draft, ends: list[Anchors], taken: Flags, needed: float) -> list[Lead]:
         """For each promising type, a lead from the event that suits it best. The best come first."""

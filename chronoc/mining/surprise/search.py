@@ -57,8 +57,8 @@ class _Search:
         self._training = Grower(terrain, steering, self._usable, ~terrain.held_out)
         self._whole = self._training.searching_all()
         self._only_pairs = steering.max_size == 2
-        self._covered = self._whole.flags()
-        self._seeds = Seeds(self._whole, frame, self._covered)
+        self._covered = self._training.covered
+        self._seeds = Seeds(self._whole, frame)
         self._paired: set[frozenset[int]] = set()
 
     def run(self, wider: Sequence[Terrain]) -> Iterator[Candidate]:
@@ -75,7 +75,7 @@ class _Search:
 
     def _grower_of_rare_types(self, terrain: Terrain) -> Grower:
         rare = terrain.rates * terrain.window <= CROWDED
-        return Grower(terrain, self._steering, self._usable & rare, ~terrain.held_out)
+        return Grower(terrain, self._steering, self._usable & rare, ~terrain.held_out, self._covered)
 
     def _candidates(self, training: Grower) -> Iterator[Candidate]:
         whole, room = training.searching_all(), SPARE_SEEDS * max(self._steering.top or TOP, TOP)

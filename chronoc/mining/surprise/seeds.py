@@ -19,10 +19,15 @@ LEAST_ROWS = 3
 
 
 class Seeds:
-    """Pairs of the types that `grower` may use. Rows that the caller marks `covered` start nothing more."""
+    """Pairs of the types that `grower` may use. The rows that it has `covered` start nothing more."""
 
-    def __init__(self, grower: Grower, frame: Frame, covered: Flags) -> None:
-        self._grower, self._terrain, self._frame, self._covered = grower, grower.terrain, frame, covered
+    def __init__(self, grower: Grower, frame: Frame) -> None:
+        self._grower, self._terrain, self._frame, self._covered = (
+            grower,
+            grower.terrain,
+            frame,
+            grower.covered,
+        )
         self._needed = links.threshold(len(grower.types) ** 2)
         self._nothing = grower.flags()
         self._samples: dict[int, Anchors] = {}
