@@ -116,7 +116,7 @@ def scale():
 def complete():
     log = Path(os.environ["CHRONOC_DATA"]) / "telecom-alarms" / "wireless.csv"
     header("`mine --complete` on wireless.csv, `--window 300`", "Chronicles", "Time")
-    for size, support in ((2, 0.5), (3, 0.5), (4, 0.8)):
+    for size, support in ((2, 0.2), (3, 0.2), (4, 0.4)):
         began = time.perf_counter()
         found = chronoc.mine(log, complete=True, window=300, max_size=size, min_support=support).findings
         row(

@@ -116,6 +116,7 @@ class ChronicleTransformer(TransformerMixin, _Miner):  # type: ignore[misc]
     """A column for each chronicle: its number of matches in each sequence.
 
     The chronicles are those of `spec`; or else `fit` mines them, to tell classes apart if it is given `y`.
+    With none, there is one column of zeros, since the next step of a pipeline would refuse an empty table.
     The other options are those of `mine`. `closed` is on, so that no row depends on the rest of its batch.
 
     >>> flap = {"chronicles": {"flap": {"events": {"a": "DOWN", "b": "UP"}, "within": 5}}}
@@ -157,14 +158,14 @@ class ChronicleTransformer(TransformerMixin, _Miner):  # type: ignore[misc]
         log, chronicles = self._log(X, self.spec_), self.spec_.chronicles.values()
         recognizer = Recognizer(log, self.closed)
         recognizer.prepare(chronicles)
-        counts = np.zeros((len(log.sequences), len(chronicles)), np.int64)
-        for column, chronicle in zip(counts.T, chronicles, strict=True):
+        counts = np.zeros((len(log.sequences), max(len(chronicles), 1)), np.int64)
+        for column, chronicle in zip(counts.T, chronicles, strict=False):
             column[:] = np.bincount(recognizer.find(chronicle).folded().sequences, minlength=len(column))
         return counts
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         check_is_fitted(self)
-        return np.array(list(self.spec_.chronicles), object)
+        return np.array(list(self.spec_.chronicles) or ["no chronicle"], object)
 
 
 class ChronicleClassifier(ClassifierMixin, _Miner):  # type: ignore[misc]

@@ -46,3 +46,10 @@ def test_the_transformer_mines_without_labels(labelled):
     transformer = chronoc.ChronicleTransformer().fit(labelled[0])
     assert transformer.transform(labelled[0]).shape == (60, len(transformer.get_feature_names_out()))
     assert any({"B", "C"} <= set(one.types) for one in transformer.spec_.chronicles.values())
+
+
+def test_a_pipeline_survives_a_fold_in_which_nothing_is_found():
+    X, y = [[(0, "A"), (5, "B")]] * 12, [0, 0, 1] * 4
+    pipeline = make_pipeline(chronoc.ChronicleTransformer(), LogisticRegression()).fit(X, y)
+    assert pipeline.predict(X[:1]).tolist() == [0]
+    assert pipeline[0].get_feature_names_out().tolist() == ["no chronicle"]

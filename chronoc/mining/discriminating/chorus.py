@@ -20,8 +20,8 @@ MOST_HEARD = 2_000
 """The counts, and the pairs, that one model weighs: those with the most evidence."""
 MOST_WORK = 12_000_000
 """Signs times cases times classes, with 8 classes more for the cost of reading a sign."""
-LEAST_GAIN = 4.0
-"""The nats by which some model must beat the classes' shares on the cases held out."""
+LEAST_GAIN = 7.0
+"""The nats by which a model must beat the classes' shares on cases held out. Random labels reach 4 or 5."""
 COUNT_SCALE, PAIR_SCALE = 0.5, 0.2
 _VOLUMES = np.array([0.25, 0.5, 1, 1.5, 2.5])
 _STEPS = 40

@@ -56,4 +56,5 @@ def _rates(values: Floats) -> Floats:
     means = (tilted * levels).sum(axis=1) / moments
     # The rate is nearly a parabola, so its signed root is nearly a line.
     roots = np.sign(_TILTS) * np.sqrt(np.maximum(_TILTS * means - np.log(moments), 0))
-    return np.square(np.interp(np.linspace(0, 1, _COLUMNS), means, roots), dtype=np.float64)
+    rates: Floats = np.interp(np.linspace(0, 1, _COLUMNS), means, roots) ** 2
+    return rates

@@ -22,7 +22,7 @@ TREES_A_ROUND = 4
 """For each class: the seeds that are grown, and the counts and the trees that are kept."""
 HOPELESS = -4.0
 """A seed this far short of significance is not grown."""
-SURE = 2.5
+SURE = 3.5
 PLAUSIBLE = 1.5
 """With no margin above these, the labels may well be random: there is a warning, or no result."""
 ALIKE = 0.9

@@ -107,7 +107,7 @@ def _product(features: NDArray[np.float32], other: Floats) -> Floats:
 
 def _greatest_eigenvalue(features: NDArray[np.float32]) -> float:
     """Of the Gram matrix, by power iteration, with a tenth more since that approaches it from below."""
-    vector = np.random.default_rng(0).random(features.shape[1])
+    vector: Floats = np.random.default_rng(0).random(size=int(features.shape[1]))
     for _ in range(12):
         vector = _product(features.T, _product(features, vector / np.linalg.norm(vector)))
     return 1.1 * float(np.linalg.norm(vector))
