@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import resource
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -97,16 +98,23 @@ def on_workers(workers, log, warming):
     )
     with cluster, Client(cluster) as client:
         count(warming, scheduler=client, memory="200MB")  # Every worker loads the kernels.
-        return best_of(lambda: count(log, scheduler=client), 1)
+        began = processor_time(client)
+        seconds, found = best_of(lambda: count(log, scheduler=client), 1)
+        return seconds, (processor_time(client) - began) / seconds, found
+
+
+def processor_time(client):
+    """That of the workers and of this process, which is both the client and the scheduler."""
+    return sum(client.run(time.process_time).values()) + time.process_time()
 
 
 def on_a_cluster(logs, _events):
-    header("log", "one worker (s)", "two workers (s)", "speed-up")
+    header("log", "one worker (s)", "two workers (s)", "speed-up", "cores used with one", "with two")
     for shape, (log, _, warming) in logs.items():
-        (one, found), (two, again) = (on_workers(workers, log, warming) for workers in (1, 2))
+        (one, few, found), (two, more, again) = (on_workers(workers, log, warming) for workers in (1, 2))
         if found != again:
             raise SystemExit(f"{shape}: {found:,} matches on one worker, and {again:,} on two")
-        row(shape, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}")
+        row(shape, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", f"{few:.2f}", f"{more:.2f}")
 
 
 def main(folder, part, millions, *shapes):

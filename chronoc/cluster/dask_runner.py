@@ -2,7 +2,7 @@
 
 import pickle
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import metadata
@@ -27,28 +27,34 @@ class DaskRunner:
         self.room, self._client = room, client
 
     def run(self, tasks: Iterable[Task[Answer]]) -> Iterator[Done[Answer]]:
-        each, terms = partial(self._client.map, pure=False), (notes.getEffectiveLevel(), self.room.most)
-        wholes = deque(
-            each(partial(_work, *terms), [[_packed(work), *inputs] for work, inputs in tasks], key="chronoc")
-        )
+        """A handle is a key, and a future that has it. Tasks are submitted together, which is cheaper."""
+        each, waiting = partial(self._client.map, pure=False), list(tasks)
+        works = [_packed((work, [key for key, _ in inputs])) for work, inputs in waiting]
+        sources = [[future for _, future in inputs] for _, inputs in waiting]
+        do = partial(_work, notes.getEffectiveLevel(), self.room.most)
+        wholes = deque(each(do, works, sources, key="chronoc"))
+        del waiting, works, sources  # Dask frees each input once its tasks are done.
         # With a higher priority, a result is taken apart before the next task makes another.
         answers = deque(each(_answer, list(wholes), priority=1))
         while wholes:
             whole, (answer, keys) = wholes.popleft(), answers.popleft().result()
-            kept = each(_kept, [whole] * len(keys), keys, priority=1) if keys else []
-            yield Done(pickle.loads(answer), list(zip(keys, kept, strict=True)))
+            futures = [whole] * len(keys)
+            if len(keys) > 1:
+                futures = each(_only, futures, keys, priority=1)
+            kept = [(key, (key, future)) for key, future in zip(keys, futures, strict=True)]
+            yield Done(pickle.loads(answer), kept)
 
 
 def _packed(value: object) -> bytes:
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
-def _work(level: int, most: int, task_and_inputs: list[bytes]) -> Packed:
+def _work(level: int, most: int, task: bytes, sources: list[Packed]) -> Packed:
     if notes.getEffectiveLevel() > level:
         notes.setLevel(level)
 
-    def run(parts: list[bytes]) -> Packed:
-        work, *inputs = map(pickle.loads, parts)
+    def run(work: Callable[..., Done[Any]], keys: list[int]) -> Packed:
+        inputs = (pickle.loads(source[1][key]) for source, key in zip(sources, keys, strict=True))
         (answer, values), kept, size = work(*inputs), {}, 0
         for key, value in values:
             kept[key] = _packed(value)
@@ -60,15 +66,15 @@ def _work(level: int, most: int, task_and_inputs: list[bytes]) -> Packed:
         return _packed(answer), kept
 
     # On one of chronoc's threads, kernels use no others: a task takes the one thread that Dask gave it.
-    return on_threads(run, [task_and_inputs])[0]
+    return on_threads(lambda call: run(*call), [pickle.loads(task)])[0]
 
 
 def _answer(whole: Packed) -> tuple[bytes, list[int]]:
     return whole[0], list(whole[1])
 
 
-def _kept(whole: Packed, key: int) -> bytes:
-    return whole[1][key]
+def _only(whole: Packed, key: int) -> Packed:
+    return b"", {key: whole[1][key]}
 
 
 @contextmanager

@@ -28,11 +28,10 @@ _WORK_OF_A_BYTE = 2_000
 
 
 class Means(NamedTuple):
-    """What a command may use. `client` is another name for `scheduler`."""
+    """What a command may use."""
 
     memory: Memory = None
     scheduler: Scheduler = None
-    client: Scheduler = None
 
 
 @contextmanager
@@ -45,14 +44,13 @@ def opened(
     types: Collection[str] | None = None,
 ) -> Iterator["EventLog | Scattered"]:
     """The log in this process if it fits there and no cluster is named. Else in pieces, with only `types`."""
-    scheduler = means.client if means.scheduler is None else means.scheduler
     memory, names = None if means.memory is None else bytes_in(means.memory), names_of(source)
     with ExitStack() as stack:
         runner = None
-        if scheduler is not None:
+        if means.scheduler is not None:
             from chronoc.cluster.dask_runner import on_cluster
 
-            runner = stack.enter_context(on_cluster(scheduler, memory))
+            runner = stack.enter_context(on_cluster(means.scheduler, memory))
             if names is None:
                 notes.warning(
                     "only files go to the cluster. This log is here already, and is worked on here."

@@ -63,6 +63,8 @@ class Partitioning(NamedTuple):
 
     def rows_by_partition(self, shard: Shard) -> Iterator[tuple[int, Chosen]]:
         """The rows that each partition takes, in their order. Sequence -1 is in none."""
+        if not len(self.first):
+            return
         base, offsets = shard.sequences
         codes = base + np.arange(int(np.max(offsets)) + 1)
         ends = self.first.searchsorted(codes, "right")

@@ -85,15 +85,17 @@ def scatter(runner: Runner, names: Sequence[str], reading: Reading) -> Scattered
 
 def _jobs(runner: Runner, files: Sequence[Stretch], settings: Settings) -> list[Job]:
     size = runner.room.task(sum(file.work for file in files))
-    cuts = runner.run(
-        Task(partial(_cut, file, size, runner.room.most, settings)) for file in files if file.work > size
-    )
+    texts = (file for file in files if file.work > size and file.kind != "rows")
+    cuts = runner.run(Task(partial(_cut, file, size, runner.room.most, settings)) for file in texts)
     jobs: list[Job] = []
     names, work = FileNames.of([file.name for file in files]), size
     for file, name, stem in zip(files, names.files, names.stems, strict=True):
         own = FileNames([name], [stem], len(files))
         if file.work > size:
-            jobs += [Job([], own, [kept]) for _, kept in next(cuts).kept]
+            if file.kind == "rows":
+                jobs += [Job([stretch], own) for stretch in file.cut(size, settings)]
+            else:
+                jobs += [Job([], own, [kept]) for _, kept in next(cuts).kept]
             work = size
         elif file.work * _SMALL < size and work + file.work <= size // 2:
             jobs[-1].stretches.append(file)
