@@ -111,12 +111,16 @@ def _announce_compilation() -> None:
 
 
 class _CompilationListener(event.Listener):  # type: ignore[misc]
+    under_way = 0
+
     def on_start(self, compilation: Any) -> None:
+        self.under_way += 1
         if compilation.data["dispatcher"].py_func.__module__.startswith("chronoc."):
             _announce_compilation()
 
     def on_end(self, compilation: Any) -> None:
-        pass
+        self.under_way -= 1
 
 
-event.register("numba:compile", _CompilationListener())
+compilations = _CompilationListener()
+event.register("numba:compile", compilations)

@@ -2,9 +2,12 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from chronoc.errors import ChronocError
+
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -20,3 +23,8 @@ def main() -> None:
     except (ChronocError, OSError) as error:
         say(f"error: {error}")
         sys.exit(2)
+    except SystemExit as ending:
+        jit = sys.modules.get("chronoc.jit")
+        if ending.code == INTERRUPTED and jit and jit.compilations.under_way:
+            os._exit(INTERRUPTED)  # nothing can stop the compiler's thread, and Python would wait for it
+        raise

@@ -52,6 +52,7 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     record["ready"] = max([start, end, *own, *compared])
     record["propagates"] = set(chronicle.key_of(count)) <= set(chronicle.same)
     record["exact"] = record["propagates"] and not own and not comparisons
+    record["plain"] = not comparisons and not count.distinct
     record["most_rows"] = UNBOUNDED if count.max is None or comparisons else clipped(count.max + len(own))
     if slot in layout.count_groups:
         record["own_groups"], record["groups_at"] = True, layout.store(0, layout.count_groups[slot])

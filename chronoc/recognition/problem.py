@@ -34,13 +34,14 @@ value * 2^31 + row. For the others it gives each row the next that can pass wher
 COUNT = _record(
     "start end start_offset end_offset least most most_rows observed_from observed_to empty_up_to"
     " ready groups_at twins_at enough_at excess_at",
-    "own_groups propagates exact distinct lenient",
+    "own_groups propagates exact plain distinct lenient",
 )
 """The period runs from date(`start`) + `start_offset` to date(`end`) + `end_offset`, both included.
 It was observed if date(`start`) >= `observed_from` and date(`end`) <= `observed_to`, and is empty
 if date(`end`) - date(`start`) <= `empty_up_to`. More than `most_rows` rows there, the occurrence's own
 included, are surely too many. It is tested once event `ready` is placed; if `exact`, propagation has
-settled its number already. A `lenient` count need only not fail.
+settled its number already. A `plain` one takes every row but the occurrence's own. A `lenient` count need
+only not fail.
 
 With `own_groups`, `groups_at` gives its group for each row of the first event. With `distinct`,
 `twins_at` gives each row's previous one of equal value, and `enough_at` and `excess_at` the rows

@@ -8,6 +8,7 @@ comparison, a count that depends on the occurrence's rows) is tested, and search
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
@@ -239,6 +240,18 @@ def _is_counted(problem: Problem, at: Int64s, number: int, row: int) -> bool:
 
 
 @kernel_step
+def _own_rows(problem: Problem, at: Int64s, events: int, first: int, past: int) -> int:
+    """How many rows of the first `events` are among a count's. Rows of one date are in the log's order."""
+    dates, positions, own = problem.rows.dates, problem.rows.positions, 0
+    for event in range(events):
+        begin = _seek(dates, first, past, dates[at[event]])
+        stop = _seek(dates, begin, past, dates[at[event]] + 1)
+        row = _seek(positions, begin, stop, np.int64(positions[at[event]]))
+        own += row < stop and positions[row] == positions[at[event]]
+    return own
+
+
+@kernel_step
 def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -> bool:
     """Whether a count holds; or, if it is lenient, whether it does not fail."""
     dates, at, count = problem.rows.dates, cursors.at[level], problem.counts[number]
@@ -255,6 +268,8 @@ def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -
         first = _seek(dates, begin, stop, start + count.start_offset)
         past = _seek(dates, first, stop, end + count.end_offset + 1)
     found, decisive = 0, count.least if count.most == UNBOUNDED else count.most + 1
+    if count.plain and past > first:
+        found, first = past - first - _own_rows(problem, at, count.ready + 1, first, past), past
     for row in range(first, past):
         if found >= decisive:
             break
