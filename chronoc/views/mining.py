@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 
 from chronoc.mining.findings import Figure, Finding
 from chronoc.model import Chronicle
+from chronoc.model.episode import event_names
 from chronoc.specs.writing import count_text, within_text
 from chronoc.views.terminal import counted, line
 
@@ -63,7 +64,13 @@ def _parts(chronicle: Chronicle) -> Iterator[str]:
     timed, linked = chronicle.timed, {name for c in chronicle.constraints for name in (c.start, c.end)}
     if chronicle.description:
         yield chronicle.description
-    yield from (event.name for event in chronicle.events if event.name not in linked)
+    for event in chronicle.events:
+        types = " or ".join(event.selector.types)
+        # A name drops the signs at the end of a type, and one from the analyst's spec may be anything.
+        if not types[-1:].isalnum() or not event.name.startswith(event_names([types])[0]):
+            yield f"{event.name} = {types}"
+        elif event.name not in linked:
+            yield event.name
     yield from (constraint.text(timed) for constraint in chronicle.constraints)
     if chronicle.within:
         yield within_text(chronicle.within, timed)

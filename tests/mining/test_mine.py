@@ -265,6 +265,16 @@ def test_tiny_logs_give_nothing(words, options):
     assert found.to_frame().is_empty()
 
 
+def test_the_table_shows_a_type_that_its_name_hides(cli, tmp_path):
+    rows = [
+        (device, device * 37 + delay, sign) for device in range(40) for delay, sign in ((0, "7+"), (9, "7-"))
+    ]
+    pl.DataFrame(rows, schema=["sequence", "time", "event"], orient="row").write_csv(tmp_path / "log.csv")
+    words = cli("mine", tmp_path / "log.csv").out
+    assert "7_1 = 7+" in words
+    assert "7_2 = 7-" in words
+
+
 def test_an_empty_result_says_what_to_try(cli, tmp_path):
     log_of("A0 B5", "A0 B900").write_csv(tmp_path / "log.csv")
     words = cli("mine", tmp_path / "log.csv", "--require", "A").out
