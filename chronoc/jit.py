@@ -1,6 +1,7 @@
 """Compiling kernels with Numba, and running them on threads."""
 
 import os
+import signal
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+import polars  # noqa: F401 (for its signal handler, below)
 from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
@@ -25,6 +27,10 @@ Int32s = NDArray[np.int32]
 Flags = NDArray[np.bool_]
 
 THREADS = int(os.environ.get("CHRONOC_THREADS") or numba.config.NUMBA_DEFAULT_NUM_THREADS)
+
+if os.name == "posix":
+    # Polars' handler of Ctrl-C restarts waits, so a thread that awaits a kernel would not hear it.
+    signal.siginterrupt(signal.SIGINT, True)
 
 
 def _compiled(function: Function, **options: bool) -> Function:

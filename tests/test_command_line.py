@@ -55,3 +55,17 @@ def test_the_output_never_replaces_the_log(cli, tmp_path, command):
 def test_a_missing_output_folder_is_refused_before_the_log_is_read(cli, tmp_path):
     run = cli("mine", tmp_path / "absent.csv", "-o", tmp_path / "nowhere/mined.yaml")
     assert (run.status, "there is no folder" in run.err) == (2, True)
+
+
+def test_ctrl_c_ends_a_search_that_would_take_years():
+    script = """
+import os, signal, threading, chronoc
+log = chronoc.read_log([(date, "A") for date in range(60)])
+chronoc.recognize(chronoc.chronicle("warm", {"a": "A"}), log)
+events = {f"e{n}": "A" for n in range(20)}
+endless = chronoc.chronicle("c", events, [f"e0 -> e{n} in [{-n}, {n + 30}]" for n in range(1, 20)])
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+chronoc.recognize(endless, log, select="all")
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=200)
+    assert run.stderr.splitlines()[-1] == "KeyboardInterrupt"

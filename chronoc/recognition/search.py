@@ -8,7 +8,6 @@ comparison, a count that depends on the occurrence's rows) is tested, and search
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
@@ -246,7 +245,7 @@ def _own_rows(problem: Problem, at: Int64s, events: int, first: int, past: int) 
     for event in range(events):
         begin = _seek(dates, first, past, dates[at[event]])
         stop = _seek(dates, begin, past, dates[at[event]] + 1)
-        row = _seek(positions, begin, stop, np.int64(positions[at[event]]))
+        row = _seek(positions, begin, stop, positions[at[event]])
         own += row < stop and positions[row] == positions[at[event]]
     return own
 
