@@ -61,7 +61,8 @@ def written(folder, shape, events):
 
 
 def count(path, **means):
-    return chronoc.recognize(SPEC, path, count=True, **means)["chain"].count
+    sequence = "none" if path.name.startswith("one") else None  # Else each file would be a sequence.
+    return chronoc.recognize(SPEC, path, count=True, sequence=sequence, **means)["chain"].count
 
 
 def measured(path, warming, memory, repeats):
@@ -78,14 +79,24 @@ def in_a_process(work, *arguments):
 
 def on_one_machine(logs, events):
     """The rate in memory is that of one file, which fits there, and which the reader is quickest at."""
-    header("log", "in memory (M/s)", "in 2GB (s)", "in 2GB (M/s)", "share of the rate", "peak (GB)")
+    header(
+        "log", "in memory (M/s)", "in 2GB (s)", "in 2GB (M/s)", "share of the rate", "peak (GB)", "matches"
+    )
     for shape, (log, one_file, warming) in logs.items():
         whole, _, expected = in_a_process(measured, one_file, warming, "1TB", 2)
         seconds, peak, found = in_a_process(measured, log, warming, "2GB", 1 + (log == one_file))
         if log == one_file and found != expected:
             raise SystemExit(f"{shape}: {expected:,} matches in memory, and {found:,} in partitions")
         best, rate = FILE_ROWS / whole / 10**6, events / seconds / 10**6
-        row(shape, f"{best:.1f}", f"{seconds:.1f}", f"{rate:.1f}", f"{rate / best:.2f}", f"{peak:.2f}")
+        row(
+            shape,
+            f"{best:.1f}",
+            f"{seconds:.1f}",
+            f"{rate:.1f}",
+            f"{rate / best:.2f}",
+            f"{peak:.2f}",
+            f"{found:,}",
+        )
 
 
 def on_workers(workers, log, warming):
