@@ -109,7 +109,9 @@ def test_the_hour_that_comes_twice(order, same, tmp_path):
     assert (found["pair"].count == 180) == (order != "shuffled")
 
 
-@pytest.mark.parametrize("options", [{"end": "end"}, {"debounce": 1}, {"sequence": "none"}, {"since": 900}, {"only": []}])
+@pytest.mark.parametrize(
+    "options", [{"end": "end"}, {"debounce": 1}, {"sequence": "none"}, {"since": 900}, {"only": []}]
+)
 def test_options_that_shape_the_log(options, same, tmp_path, caplog):
     frame = random_frame(Random(0), sequences="sst", types="A").with_columns(end=pl.col("time") + 1)
     frame.write_parquet(log := tmp_path / "log.parquet")
