@@ -25,6 +25,7 @@ Answer = TypeVar("Answer")
 Int64s = NDArray[np.int64]
 Int32s = NDArray[np.int32]
 Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 
 THREADS = int(os.environ.get("CHRONOC_THREADS") or numba.config.NUMBA_DEFAULT_NUM_THREADS)
 

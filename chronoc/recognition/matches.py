@@ -19,7 +19,7 @@ from chronoc.recognition.index import Rows
 class Matches:
     """`positions[e, m]` is where in the log event e of match m is, and `dates[e, m]` its date in ticks.
 
-    They are ordered by sequence, by last date, then by the (date, row) of their events in the spec's order.
+    The sort key is the sequence, the last date, and then each event's date and row in turn.
     After a cooldown, `repeats` is the number folded into each, and `last` the date at which those end.
     """
 

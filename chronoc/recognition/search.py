@@ -1,9 +1,10 @@
 """The recognition kernel: constraint propagation over sorted dates, with search where that is not enough.
 
 Each event has a cursor in its domain. While some bound or count rules the cursor's row out, it moves on.
-Difference constraints are closed under pointwise minimum, so the fixed point is the earliest solution, and
-a cursor that runs out proves that there is none. What cannot be propagated in full (two events on one row, a
-comparison, a count that depends on the occurrence's rows) is tested, and searched past in the spec's order.
+Taking the earlier date of each event from two solutions gives a third. So when no cursor moves they stand on
+the earliest of all, and if one falls off its domain nothing matches. What cannot be propagated in full (two
+events on one row, a comparison, a count that depends on the occurrence's rows) is tested, and searched past
+in the spec's order.
 """
 
 from typing import Any
