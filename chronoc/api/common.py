@@ -15,7 +15,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.common.patterns import ALL_PAIRS, Pattern
 from chronoc.mining.common.windows import Events, longest_similar
-from chronoc.mining.shares import share
+from chronoc.mining.options import share
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.progress import notes
 from chronoc.specs.limits import MAX_EVENTS

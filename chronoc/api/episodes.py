@@ -13,7 +13,7 @@ from chronoc.mining.episodes.query import Mined, Query
 from chronoc.mining.episodes.rules import RuleFinder
 from chronoc.mining.episodes.shapes import Kind
 from chronoc.mining.episodes.windows import Frequency
-from chronoc.mining.shares import share
+from chronoc.mining.options import share
 from chronoc.model import LogOptions
 from chronoc.model.delays import DelayLike
 

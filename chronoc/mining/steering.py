@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from fractions import Fraction
 from math import ceil
 
 from chronoc.errors import OptionError, suggestion
 from chronoc.logs.eventlog import EventLog
+from chronoc.mining.options import require_positive, share
 from chronoc.model import Chronicle
 from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
@@ -34,15 +34,9 @@ class Steering:
     top: int | None = None
 
     def __post_init__(self) -> None:
-        limits = {"--max-size": self.max_size, "--min-count": self.min_count, "--top": self.top}
-        for option, value in limits.items():
-            if value is not None and not (value >= 1 and value % 1 == 0):
-                raise OptionError(f"{option} cannot be {value}: give a whole number, 1 or more.")
-        if self.min_support is not None and not 0 <= self.min_support <= 1:
-            raise OptionError(
-                f"--min-support cannot be {self.min_support}: give a share of the sequences, from 0 to 1."
-                " For a number of matches, use --min-count."
-            )
+        require_positive(max_size=self.max_size, min_count=self.min_count, top=self.top)
+        if self.min_support is not None:
+            share(self.min_support, "--min-support", " For a number of matches, use --min-count.")
         if both := [name for name in self.require if name in self.exclude]:
             raise OptionError(f'"{both[0]}" is both required and excluded. Drop one of the two.')
         if self.extend is not None and not self.extend.network.consistent:
@@ -74,7 +68,7 @@ class Steering:
 
     def least_sequences(self, sequences: int) -> int:
         """How many of so many sequences `min_support` asks for."""
-        return ceil(Fraction(str(self.min_support or 0)) * sequences)
+        return ceil(share(self.min_support or 0, "--min-support") * sequences)
 
     def window_ticks(self, log: EventLog) -> int | None:
         """The window in whole ticks of the log's clock."""

@@ -307,3 +307,15 @@ def test_bad_options_name_the_remedy(cli, options, message):
     run = cli("mine", NETWORK, *options)
     assert run.status == 2
     assert message in run.err
+
+
+def test_a_share_that_has_no_decimal_form_asks_for_no_more_than_it_says():
+    log = log_of(*["A0 B5"] * 5, "A0")
+    found = chronoc.mine(log, complete=True, intervals="A -> B in [0, 9]", min_support=5 / 6)
+    assert list(found.spec.chronicles) == ["a-b"]
+
+
+@pytest.mark.parametrize("options", [{"top": 2.0}, {"max_size": "3"}, {"min_support": "most"}])
+def test_a_limit_of_the_wrong_kind_is_refused(options):
+    with pytest.raises(chronoc.OptionError, match="cannot be"):
+        chronoc.mine(log_of("A0 B5", "A0 B5"), complete=True, **options)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from chronoc.jit import Flags, Int64s
-from chronoc.mining.episodes.budget import Budget
+from chronoc.mining.episodes.quota import Quota
 from chronoc.mining.episodes.shapes import Kind, Shapes
 
 
@@ -70,7 +70,7 @@ class Catalogue:
             for rows, smaller in shapes.subepisodes(self.kind):
                 yield rows + self.numbers[size].start, self.find(smaller)
 
-    def maximal(self, budget: Budget) -> "Catalogue":
+    def maximal(self, quota: Quota) -> "Catalogue":
         """The episodes that are a subepisode of no other.
 
         Under `head` and `minimal`, the way down from an episode can lead through some that are not frequent.
@@ -83,7 +83,7 @@ class Catalogue:
                 fresh = Shapes.joined(waiting).unique()
                 fresh = fresh[seen.find(fresh) < 0]
                 seen = Shapes.joined([seen, fresh])
-                budget.check(len(seen), seen.numbers, "subepisodes")
+                quota.check(len(seen), seen.numbers, "subepisodes")
                 for _, smaller in fresh.subepisodes(self.kind):
                     numbers = self.find(smaller)
                     covered[numbers[numbers >= 0]] = True

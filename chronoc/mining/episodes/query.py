@@ -10,14 +10,14 @@ import numpy as np
 from chronoc.errors import OptionError, require_choice
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.episodes.budget import MAX_EPISODES, Budget
 from chronoc.mining.episodes.catalogue import Catalogue
 from chronoc.mining.episodes.counting import Counter, LocalCounter
+from chronoc.mining.episodes.quota import MAX_EPISODES, Quota
 from chronoc.mining.episodes.search import frequent, most_frequent
 from chronoc.mining.episodes.shapes import Kind
 from chronoc.mining.episodes.slots import Dates, slots_of
 from chronoc.mining.episodes.windows import Frequency, Windows, default_step
-from chronoc.mining.shares import share
+from chronoc.mining.options import require_positive, share
 from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
 
@@ -83,12 +83,9 @@ class Query:
                 f"--frequency head counts the dates of an episode's first step, and a {self.kind} episode has"
                 " none. Use --kind serial or stepwise, or --frequency minimal."
             )
-        for name in ("min_count", "top", "max_size", "max_episodes"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
-                raise OptionError(
-                    f"--{name.replace('_', '-')} cannot be {value!r}. Write a whole number, 1 or more."
-                )
+        require_positive(
+            min_count=self.min_count, top=self.top, max_size=self.max_size, max_episodes=self.max_episodes
+        )
         if self.min_frequency is not None:
             share(self.min_frequency, "--min-frequency")
         if self.min_count is not None and self.min_frequency is not None:
@@ -102,7 +99,7 @@ class Query:
     def ordered(self) -> bool:
         return self.kind in ("serial", "stepwise")
 
-    def budget(self, remedy: str = "") -> Budget:
+    def quota(self, remedy: str = "") -> Quota:
         threshold = (
             "Raise --min-frequency"
             if self.min_frequency
@@ -110,7 +107,9 @@ class Query:
         )
         size = "set --max-size" if self.max_size is None else f"bring --max-size below {self.max_size}"
         others = f"{threshold}, or ask for --top 100" if self.top is None else "Lower --top"
-        return Budget(self.max_episodes or MAX_EPISODES, f"{remedy}{others}; shorten --window; or {size}.")
+        return Quota(self.max_episodes or MAX_EPISODES, f"{remedy}{others}; shorten --window; or {size}.")
+
+    budget = quota
 
     def width(self, log: EventLog) -> Fraction:
         return _positive(self.window, "--window", log)
@@ -132,7 +131,7 @@ class Query:
             own = np.array(needs) if self.in_all else None
             counter = events.counter(windows, self.frequency, self.ordered, own, by_sequence and self.in_all)
             max_size = min(self.max_size or events.rows, events.rows)
-            asked = counter, len(log.types), self.kind, sum(needs), max_size, self.budget()
+            asked = counter, len(log.types), self.kind, sum(needs), max_size, self.quota()
             catalogue = frequent(*asked) if self.top is None else most_frequent(*asked, self.top)
         return Mined(catalogue, sum(overlapping), step, sum(totals))
 

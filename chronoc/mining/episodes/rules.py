@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.jit import Flags, Int64s
-from chronoc.mining.episodes.budget import Budget
 from chronoc.mining.episodes.catalogue import Catalogue
-from chronoc.mining.episodes.search import ranges
+from chronoc.mining.episodes.quota import Quota
+from chronoc.mining.runs import ranges, run_numbers
 from chronoc.progress import stage
 
 _BATCH = 2**10
@@ -56,7 +56,7 @@ class _Neighbours:
     def of(self, episodes: Int64s) -> tuple[Int64s, Int64s]:
         """Each neighbour of each of `episodes`, after the place of that episode among them."""
         sizes = self.sizes(episodes)
-        places = np.repeat(np.arange(len(episodes)), sizes)
+        places = run_numbers(sizes)
         return places, self._targets[self._firsts[episodes][places] + ranges(sizes)]
 
 
@@ -79,7 +79,7 @@ class RuleFinder:
         self._smaller = _Neighbours(larger, smaller, len(catalogue))
         self._larger = _Neighbours(smaller, larger, len(catalogue))
 
-    def find(self, all_rules: bool, maximal: bool, budget: Budget) -> Pairs:
+    def find(self, all_rules: bool, maximal: bool, quota: Quota) -> Pairs:
         """Redundant rules are left out unless `all_rules`. With `maximal`, consequents are maximal."""
         found = [Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64))]
         with stage("deriving rules", self._episodes) as advance:
@@ -89,10 +89,10 @@ class RuleFinder:
                     consequents = consequents[self._larger.sizes(consequents) == 0]
                 rules, _ = self._bolder(Pairs(consequents, consequents))
                 while len(rules.antecedents):
-                    budget.check(len(rules.antecedents), what="rules")
+                    quota.check(len(rules.antecedents), what="rules")
                     bolder, weaker = self._bolder(rules)
                     found.append(rules if all_rules else self._widest(rules.take(~weaker)))
-                    budget.spend(len(found[-1].antecedents), what="rules")
+                    quota.spend(len(found[-1].antecedents), what="rules")
                     rules = bolder
                 advance(_BATCH)
         return Pairs(*map(np.concatenate, zip(*found, strict=True)))

@@ -16,11 +16,12 @@ import numpy as np
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
-from chronoc.mining.episodes.budget import NUMBERS_EACH, Budget
 from chronoc.mining.episodes.catalogue import Catalogue
 from chronoc.mining.episodes.counting import Counter, Counts, Extensions
 from chronoc.mining.episodes.forecast import frequent_orders
+from chronoc.mining.episodes.quota import NUMBERS_EACH, Quota
 from chronoc.mining.episodes.shapes import Kind, Shapes
+from chronoc.mining.runs import ranges
 from chronoc.progress import stage
 
 DESCENT = 4
@@ -86,7 +87,7 @@ class Search:
     kind: Kind
     floor: int
     max_size: int
-    budget: Budget
+    quota: Quota
     top: int | None = None
     _found: list[Found] = field(default_factory=list)
     _counts_each: int = 0
@@ -111,9 +112,9 @@ class Search:
                 continue
             if multisets.size > orders.MAX_EVENTS:
                 raise LimitError(f"a partial order has at most {orders.MAX_EVENTS} events. Set --max-size.")
-            if not self.top and len(multisets) * 3 ** comb(multisets.size, 2) > self.budget.limit:
+            if not self.top and len(multisets) * 3 ** comb(multisets.size, 2) > self.quota.limit:
                 expected += frequent_orders(self.counter, multisets, self.floor)
-                self.budget.check(int(expected / ORDERS_MARGIN), multisets.numbers)
+                self.quota.check(int(expected / ORDERS_MARGIN), multisets.numbers)
             yield multisets
 
     def _levels(self, counter: Counter, sizes: Int64s, kind: Kind | None) -> Iterator[Level]:
@@ -123,7 +124,7 @@ class Search:
         singles = Extensions(np.zeros((len(sizes), 0), np.int32), letters, spans, np.ones_like(sizes))
         front = Front(counter, sizes, kind, singles, np.full_like(sizes, _HIGHEST), np.zeros_like(sizes))
         # One multiset has many partial orders.
-        many = self.budget.limit // (200 if kind == "partial" else 20) if self.top is None else _HIGHEST
+        many = self.quota.limit // (200 if kind == "partial" else 20) if self.top is None else _HIGHEST
         while len(front.inherited):
             if np.diff(front.candidates.spans).sum() > many and front.candidates.prefixes.size:
                 self._forecast(front)
@@ -134,7 +135,7 @@ class Search:
 
     def _count(self, front: Front) -> Level:
         prefixes = front.candidates.prefixes
-        check = partial(self.budget.check, numbers=prefixes.shape[1] + 1 + self._counts_each)
+        check = partial(self.quota.check, numbers=prefixes.shape[1] + 1 + self._counts_each)
         picks, counts = front.counter.count_extensions(front.candidates, self.floor, check)
         parents, last = picks.T
         rows, scores = np.column_stack([prefixes[parents], last.astype(np.int32)]), counts.total
@@ -162,7 +163,7 @@ class Search:
             front, each = front.take(sample), each * prefixes / len(sample)
             level = self._count(front)
             total += each * np.count_nonzero(level.scores >= self.floor)
-            self.budget.check(int(total / MARGIN))
+            self.quota.check(int(total / MARGIN))
             front = self._advance(front, level)
 
     def _spans(self, front: Front, level: Level) -> Int64s:
@@ -182,7 +183,7 @@ class Search:
             steps.append(level.take(level.scores > 0).letters)
         if any(map(len, steps[1:])):
             counter = self.counter.over_steps(
-                steps, lambda dates: self.budget.check(dates // NUMBERS_EACH, what="steps")
+                steps, lambda dates: self.quota.check(dates // NUMBERS_EACH, what="steps")
             )
         else:
             counter, steps = self.counter, [np.arange(self.types, dtype=np.int32)[:, None]]
@@ -207,7 +208,7 @@ class Search:
                     counts = self.counter.count_orders(candidates.types, candidates.links)
                     stricter.append(candidates[counts.bound >= self.floor])
                     self._keep(candidates, counts, counts.total)
-                    self.budget.check(sum(map(len, stricter)), frontier.numbers)
+                    self.quota.check(sum(map(len, stricter)), frontier.numbers)
                 frontier = Shapes.joined(stricter)
 
     def _keep(self, shapes: Shapes, counts: Counts, scores: Int64s) -> None:
@@ -215,7 +216,7 @@ class Search:
         self._counts_each = 2 * counts.by_sequence.shape[1]
         self._found.append(Found(shapes, counts.total, counts.by_sequence, scores).take(kept))
         if self.top is None:
-            self.budget.spend(int(kept.sum()), shapes.numbers + self._counts_each)
+            self.quota.spend(int(kept.sum()), shapes.numbers + self._counts_each)
             return
         scores = np.concatenate([found.scores for found in self._found])
         if len(scores) >= self.top:
@@ -230,12 +231,6 @@ class Search:
         return Catalogue.of(self.kind, (found[:3] for found in self._found))
 
 
-def ranges(sizes: Int64s) -> Int64s:
-    """`0` to `size - 1` for each of `sizes`, end to end."""
-    places: Int64s = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return places
-
-
 def _stricter(frontier: Shapes, first: int, batch: Shapes) -> Shapes:
     """The orders that have all their looser ones in `frontier`, and the first of those in `batch`."""
     rows, before = orders.stricter(batch.types, batch.links)
@@ -246,21 +241,19 @@ def _stricter(frontier: Shapes, first: int, batch: Shapes) -> Shapes:
     return candidates[earliest >= first]
 
 
-def frequent(
-    counter: Counter, types: int, kind: Kind, floor: int, max_size: int, budget: Budget
-) -> Catalogue:
+def frequent(counter: Counter, types: int, kind: Kind, floor: int, max_size: int, quota: Quota) -> Catalogue:
     """Every episode whose count is at least `floor`."""
-    return Search(counter, types, kind, floor, max_size, budget).run()
+    return Search(counter, types, kind, floor, max_size, quota).run()
 
 
 def most_frequent(
-    counter: Counter, types: int, kind: Kind, floor: int, max_size: int, budget: Budget, top: int
+    counter: Counter, types: int, kind: Kind, floor: int, max_size: int, quota: Quota, top: int
 ) -> Catalogue:
     """The `top` of those. The threshold comes down from above, since a low one may explode."""
-    alone = np.sort(frequent(counter, types, "serial", floor, 1, Budget(types, "")).counts)[::-1]
+    alone = np.sort(frequent(counter, types, "serial", floor, 1, Quota(types, "")).counts)[::-1]
     trial = int(alone[min(top, len(alone)) // 2]) if len(alone) else floor
     while True:
-        found = Search(counter, types, kind, max(trial, floor), max_size, budget, top).run()
+        found = Search(counter, types, kind, max(trial, floor), max_size, quota, top).run()
         if len(found) == top or trial <= floor:
             return found
         trial //= DESCENT

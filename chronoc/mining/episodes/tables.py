@@ -9,6 +9,7 @@ from chronoc.jit import Int32s, Int64s
 from chronoc.mining.episodes import orders
 from chronoc.mining.episodes.catalogue import Catalogue
 from chronoc.mining.episodes.shapes import Kind, Shapes
+from chronoc.mining.runs import run_numbers
 from chronoc.model.episode import Episode
 
 
@@ -63,7 +64,7 @@ def _lists(items: pl.Series, lengths: Int64s) -> pl.Series:
     """`items` cut into lists of these lengths."""
     if len(items) and lengths.min() == lengths.max() and not items.dtype.is_nested():
         return items.reshape((len(lengths), int(lengths[0]))).arr.to_list()
-    owners = pl.Series(np.repeat(np.arange(len(lengths)), lengths)).set_sorted()
+    owners = pl.Series(run_numbers(lengths)).set_sorted()
     filled = pl.DataFrame({"owner": owners, "item": items}).group_by("owner", maintain_order=True).agg("item")
     lists = pl.concat([pl.Series([[]], dtype=pl.List(items.dtype)), filled["item"]])
     return lists.gather(np.cumsum(lengths > 0) * (lengths > 0))

@@ -22,12 +22,8 @@ class Seeds:
     """Pairs of the types that `grower` may use. The rows that it has `covered` start nothing more."""
 
     def __init__(self, grower: Grower, frame: Frame) -> None:
-        self._grower, self._terrain, self._frame, self._covered = (
-            grower,
-            grower.terrain,
-            frame,
-            grower.covered,
-        )
+        self._grower, self._frame = grower, frame
+        self._terrain, self._covered = grower.terrain, grower.covered
         self._needed = links.threshold(len(grower.types) ** 2)
         self._nothing = grower.flags()
         self._samples: dict[int, Anchors] = {}

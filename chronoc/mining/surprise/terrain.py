@@ -183,9 +183,8 @@ class Terrain:
     def _neighbourhoods(
         self, groups: Int32s, dates: Int64s, ends: tuple[Int64s, Int64s]
     ) -> tuple[Int64s, Int64s]:
-        return np.maximum(ends[0][groups] - dates, -self.reach), np.minimum(
-            ends[1][groups] - dates, self.reach
-        )
+        first, last = (end[groups] - dates for end in ends)
+        return np.maximum(first, -self.reach), np.minimum(last, self.reach)
 
     def votes(self, rows: Int32s) -> Floats:
         """A weight for each of some ascending rows. A burst is one trial in truth, so its rows share one."""

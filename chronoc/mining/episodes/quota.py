@@ -11,7 +11,7 @@ NUMBERS_EACH = 12
 
 
 @dataclass
-class Budget:
+class Quota:
     """`remedy` tells the user which options to change."""
 
     limit: int
