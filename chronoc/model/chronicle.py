@@ -1,7 +1,7 @@
 """A chronicle: events, bounds on the delays between them, and what else may or must happen."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
@@ -206,6 +206,25 @@ class Chronicle:
         yield from (anchor.offset for c in self.counts for anchor in (c.start, c.end) if anchor)
         if self.cooldown is not None:
             yield self.cooldown
+
+    def scaled(self, factor: Fraction, timed: bool) -> "Chronicle":
+        """The same chronicle in a unit that is `factor` times smaller, which is the second if `timed`."""
+
+        def anchor(end: Anchor | None) -> Anchor | None:
+            return end and replace(end, offset=end.offset * factor)
+
+        return replace(
+            self,
+            timed=timed,
+            constraints=tuple(replace(one, interval=one.interval.scaled(factor)) for one in self.constraints),
+            within=self.within and self.within.scaled(factor),
+            counts=tuple(replace(one, start=anchor(one.start), end=anchor(one.end)) for one in self.counts),
+            cooldown=self.cooldown and self.cooldown * factor,
+            examples=tuple(
+                replace(one, history=tuple(row._replace(date=row.date * factor) for row in one.history))
+                for one in self.examples
+            ),
+        )
 
     def key_of(self, count: Count) -> tuple[str, ...]:
         """The attributes on which the rows of `count` agree with the events."""

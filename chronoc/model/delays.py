@@ -62,6 +62,19 @@ def parse_delay(delay: DelayLike) -> Delay:
     return Delay(sign * sum(parts, Fraction()), timed=True)
 
 
+def seconds_in_unit(unit: str) -> Fraction | None:
+    """The length of a unit, given by its name or as a duration; or `None` if it is neither.
+
+    >>> seconds_in_unit("min"), seconds_in_unit("10s"), seconds_in_unit("10")
+    (Fraction(60, 1), Fraction(10, 1), None)
+    """
+    try:
+        seconds, timed = parse_delay(f"1{unit}" if unit in SECONDS_IN else unit)
+    except OptionError:
+        return None
+    return seconds if timed and seconds > 0 else None
+
+
 def decimal_places(value: Fraction) -> int:
     """How many digits `value` needs after the point."""
     for places in range(value.denominator.bit_length()):

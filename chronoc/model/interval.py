@@ -39,6 +39,11 @@ class Interval:
         high = None if self.min is None else -self.min
         return Interval(low, high, self.max_open, self.min_open)
 
+    def scaled(self, factor: Fraction) -> "Interval":
+        """The same delays in a unit that is `factor` times smaller."""
+        low, high = (None if end is None else end * factor for end in (self.min, self.max))
+        return Interval(low, high, self.min_open, self.max_open)
+
     def __and__(self, other: "Interval") -> "Interval":
         low = self if (-self)._ends_no_later(-other) else other
         high = self if self._ends_no_later(other) else other

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cached_property
 from math import lcm
+from typing import NamedTuple
 
 from chronoc.model.interval import Interval
 
@@ -14,12 +15,35 @@ Distances = list[list[int | None]]
 """`distances[i][j]` is the most that date j - date i can be, or `None` for no bound."""
 
 
+Arc = tuple[int, int, int]
+"""`(i, j, ticks)`: date j - date i is at most `ticks`."""
+
+
+class Limit(NamedTuple):
+    """date `end` - date `start` is at most `delay`, or below it if `strict`."""
+
+    start: int
+    end: int
+    delay: Fraction
+    strict: bool = False
+
+    def negated(self) -> "Limit":
+        return Limit(self.end, self.start, -self.delay, not self.strict)
+
+
+def limits_of(start: int, end: int, interval: Interval) -> Iterator[Limit]:
+    if interval.max is not None:
+        yield Limit(start, end, interval.max, interval.max_open)
+    if interval.min is not None:
+        yield Limit(end, start, -interval.min, interval.min_open)
+
+
 def ticks_at_most(limit: Fraction, strict: bool) -> int:
     """The greatest whole number that is at most `limit`, or below it if `strict`."""
     return (limit.numerator - strict) // limit.denominator
 
 
-def shortest_paths(size: int, arcs: Iterable[tuple[int, int, int]]) -> Distances | None:
+def shortest_paths(size: int, arcs: Iterable[Arc]) -> Distances | None:
     """Floyd-Warshall on exact integers, or `None` if there is a negative cycle."""
     distances: Distances = [[0 if i == j else None for j in range(size)] for i in range(size)]
     for i, j, length in arcs:
@@ -51,21 +75,17 @@ class Network:
         self.size = size
         self.edges = tuple(edges)
 
-    def _arcs(self) -> Iterator[tuple[int, int, Fraction, bool]]:
-        for i, j, interval in self.edges:
-            if interval.max is not None:
-                yield i, j, interval.max, interval.max_open
-            if interval.min is not None:
-                yield j, i, -interval.min, interval.min_open
+    def limits(self) -> Iterator[Limit]:
+        return (limit for edge in self.edges for limit in limits_of(*edge))
 
     def distances(self, ticks_per_unit: Fraction | int) -> Distances | None:
         """The minimal network for dates that are whole ticks, or `None` if no such dates satisfy it."""
-        arcs = ((i, j, ticks_at_most(limit * ticks_per_unit, strict)) for i, j, limit, strict in self._arcs())
+        arcs = ((i, j, ticks_at_most(most * ticks_per_unit, strict)) for i, j, most, strict in self.limits())
         return shortest_paths(self.size, arcs)
 
     @cached_property
     def _denominator(self) -> int:
-        return lcm(*(limit.denominator for _, _, limit, _ in self._arcs()))
+        return lcm(*(limit.delay.denominator for limit in self.limits()))
 
     @cached_property
     def _real_distances(self) -> Distances | None:

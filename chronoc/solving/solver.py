@@ -13,7 +13,7 @@ from chronoc.errors import OptionError
 from chronoc.model.delays import DelayLike, parse_delay
 
 if TYPE_CHECKING:
-    from ortools.sat.python.cp_model import CpModel, CpSolver, IntVar, LinearExprT
+    from ortools.sat.python.cp_model import CpModel, CpSolver, LinearExprT
 
 SEED = 1
 # What setting a search up costs, which CP-SAT leaves out of its own account. It makes every loop end.
@@ -89,11 +89,6 @@ class Answer:
 
     def values(self, expressions: Iterable["LinearExprT"]) -> list[int]:
         return [self._solver.value(expression) for expression in expressions]
-
-    def core(self, assumptions: Iterable["IntVar"]) -> list[int]:
-        """The places in `assumptions` of some that cannot hold together. They may be more than needed."""
-        blamed = set(self._solver.sufficient_assumptions_for_infeasibility())
-        return [place for place, literal in enumerate(assumptions) if literal.index in blamed]
 
 
 def new_model() -> "CpModel":

@@ -1,14 +1,13 @@
 """Reading one whole spec from its tree."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
 
-from chronoc.errors import ChronocError, SpecError
+from chronoc.errors import SpecError
 from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec
-from chronoc.model.delays import SECONDS_IN
+from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 from chronoc.specs import phrases
 from chronoc.specs.chronicles import read_chronicle, read_weights
 from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
@@ -61,10 +60,8 @@ def unit_of(log: LogOptions) -> Fraction | None:
     """The seconds in a bare 1, if the options say."""
     if not (unit := log.get("unit")):
         return None
-    with suppress(ChronocError):
-        seconds, timed = phrases.delay_of(f"1{unit}" if unit in SECONDS_IN else unit)
-        if timed and seconds > 0:
-            return seconds
+    if seconds := seconds_in_unit(unit):
+        return phrases.within_limit(seconds, unit)
     raise SpecError(
         f"{quoted(unit)} is not a unit. Write {', '.join(reversed(SECONDS_IN))}, or a duration such as 10s."
     )

@@ -26,17 +26,17 @@ _NUMBER = re.compile(rf"[+-]?{NUMBER}")
 def number(text: str) -> Fraction:
     if not _NUMBER.fullmatch(text.strip()):
         raise SpecError(f"{quoted(text)} is not a number. Write a decimal number, such as 3 or 0.25.")
-    return _within_limit(Fraction(text), text)
+    return within_limit(Fraction(text), text)
 
 
 @lru_cache(maxsize=4096)
 def delay_of(text: str) -> Delay:
     delay = parse_delay(text)
-    _within_limit(delay.value, text)
+    within_limit(delay.value, text)
     return delay
 
 
-def _within_limit(value: Fraction, text: str) -> Fraction:
+def within_limit(value: Fraction, text: str) -> Fraction:
     if abs(value) >= 10**MAX_DIGITS or 10**MAX_DIGITS % value.denominator:
         raise LimitError(f"{quoted(text)} is past the limit of {MAX_DIGITS} digits. For no bound, write inf.")
     return value

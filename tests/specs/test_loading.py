@@ -20,23 +20,23 @@ def one(body, head=""):
 
 def test_the_whole_language():
     spec = load(WHOLE)
-    congestion = spec.chronicles["congestion"]
+    overheating = spec.chronicles["overheating"]
     assert spec.log == {"event": ["mnemonic", "state"], "sequence": "router", "skip_bad_rows": True}
     assert spec.resolution == (Fraction(1, 1000), True)
-    assert congestion.timed
-    assert congestion.within == Interval(None, 120, max_open=True)
-    assert congestion.events[1].selector.where[0] == Condition(
-        "severity", excluded=("4", "5"), range=Interval(3, Fraction(19, 2), max_open=True)
+    assert overheating.timed
+    assert overheating.within == Interval(None, 120, max_open=True)
+    assert overheating.events[1].selector.where[0] == Condition(
+        "level", excluded=("4", "5"), range=Interval(3, Fraction(19, 2), max_open=True)
     )
-    assert congestion.compare[0] == Comparison("reset", "queue depth", ">", "full", "queue depth")
-    assert congestion.compare[1].left_attribute == "org:group"
-    assert [(count.start, count.end, count.min, count.max, count.same) for count in congestion.counts] == [
-        (Anchor("full"), Anchor("reset", 30), 0, 0, None),
-        (Anchor("full", -1), None, 0, 0, ()),
-        (Anchor("drop", open=True), Anchor("reset", open=True), 3, None, None),
+    assert overheating.compare[0] == Comparison("halt", "inlet heat", ">", "stall", "inlet heat")
+    assert overheating.compare[1].left_attribute == "org:group"
+    assert [(count.start, count.end, count.min, count.max, count.same) for count in overheating.counts] == [
+        (Anchor("stall"), Anchor("halt", 45), 0, 0, None),
+        (Anchor("stall", -1), None, 0, 0, ()),
+        (Anchor("hot", open=True), Anchor("halt", open=True), 3, None, None),
     ]
-    assert congestion.examples[0].history[1] == Row("PKT_DROP", 2, (("interface", "1"),))
-    assert congestion.constraints[1].source[1:] == (19, "drop -> reset in (0s, 1min]")
+    assert overheating.examples[0].history[1] == Row("TEMP_HIGH", 2, (("slot", "1"),))
+    assert overheating.constraints[1].source[1:] == (19, "hot -> halt in (0s, 1min]")
 
 
 def test_yaml_s_special_words_and_numbers_are_as_written():
@@ -106,8 +106,8 @@ def test_an_error_names_the_line_the_value_and_the_remedy(body, message):
 
 
 def test_all_errors_come_at_once_in_the_order_of_their_lines():
-    text = WHOLE.read_text().replace("version: 1", "version: 2").replace("full -> drop", "ful -> drop")
-    text = text.replace("cooldown", "cool_down").replace("implies: [congestion", "implies: [congeston")
+    text = WHOLE.read_text().replace("version: 1", "version: 2").replace("stall -> hot", "stal -> hot")
+    text = text.replace("cooldown", "cool_down").replace("implies: [overheating", "implies: [overheting")
     with pytest.raises(SpecError) as raised:
         loads(text, "s.yaml")
     places = [line.split(": ")[0].strip() for line in str(raised.value).splitlines()]

@@ -17,7 +17,7 @@ texts = awkward | st.text(min_size=1, max_size=8).filter(str.strip)
 def test_the_whole_language_comes_back():
     spec = load(WHOLE)
     assert loads(dump(spec)) == spec
-    assert "      - drop -> reset in (0s, 1min]\n" in dump(spec)
+    assert "      - hot -> halt in (0s, 1min]\n" in dump(spec)
 
 
 @settings(max_examples=60)

@@ -3,36 +3,36 @@ resolution: 1ms
 log: {event: [mnemonic, state], sequence: router, skip_bad_rows: true}
 default_state: healthy
 chronicles:
-  congestion:
-    description: A queue fills, packets drop, and it does not recover.
-    signals: [data_loss, congestion]
+  overheating:
+    description: A fan stalls, its card gets hot, and the card is taken out of service.
+    signals: [lost_capacity, overheating]
     events:
-      full: QUEUE_FULL
-      drop:
-        type: PKT_DROP
-        where: {severity: {min: 3, below: 9.5, not: [4, 5]}, role: [core, edge], text: {matches: '^tail \d+'}}
-      reset: [TCP_RESET, TCP_TIMEOUT]
-    same: [interface]
-    compare: [reset.queue depth > full.queue depth, drop.org:group != reset.org:group]
+      stall: FAN_STALL
+      hot:
+        type: TEMP_HIGH
+        where: {level: {min: 3, below: 9.5, not: [4, 5]}, sensor: [inlet, asic], text: {matches: '^slot \d+'}}
+      halt: [CARD_HALT, CARD_RELOAD]
+    same: [slot]
+    compare: [halt.inlet heat > stall.inlet heat, hot.org:group != halt.org:group]
     constraints:
-      - full -> drop in [0s, 5s]
-      - drop -> reset in (0s, 1min]
-      - full -> reset
+      - stall -> hot in [0s, 8s]
+      - hot -> halt in (0s, 1min]
+      - stall -> halt
     within: <2min
     absent:
-      - {type: QUEUE_OK, from: full, to: reset + 30s}
-      - {type: CONFIG_COMMIT, from: full - 1s, same: []}
+      - {type: FAN_OK, from: stall, to: halt + 45s}
+      - {type: TRAY_PULLED, from: stall - 1s, same: []}
     count:
-      - {type: RETRANSMIT, after: drop, before: reset, min: 3, distinct: flow, compare: [it.size <= drop.size]}
-    cooldown: 1min
+      - {type: THROTTLE, after: hot, before: halt, min: 3, distinct: core, compare: [it.level <= hot.level]}
+    cooldown: 5min
     examples:
       match:
-        - QUEUE_FULL@0s interface=1 PKT_DROP@2s interface=1
+        - FAN_STALL@0s slot=1 TEMP_HIGH@2s slot=1
       reject:
-        - [{type: QUEUE_FULL, time: 0s, note: two words}]
+        - [{type: FAN_STALL, time: 0s, note: two words}]
   outage:
     events: {down: LINK_DOWN}
 expect:
-  - implies: [congestion, outage]
-  - exclusive: [congestion, outage]
-  - compatible: [congestion, outage]
+  - implies: [overheating, outage]
+  - exclusive: [overheating, outage]
+  - compatible: [overheating, outage]

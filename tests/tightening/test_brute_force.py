@@ -8,9 +8,10 @@ import pytest
 
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening import branching, log_units, prices, search
+from chronoc.solving.tightening import branching, prices, search
 from chronoc.solving.tightening.boxes import Table, boxes_of, nearest, width
 from chronoc.solving.tightening.tightened import tightened
+from chronoc.solving.tightening.units import UNIT_ROWS, Units
 from tests.naive.tightening import choices, least_width, units_of
 from tests.random_cases import log_of, random_chronicle, random_rows
 
@@ -41,12 +42,12 @@ def first_matches(units):
 
 
 @pytest.mark.parametrize(("quorum", "patience"), [(Fraction(1), 9), (Fraction(1), 0), (Fraction(3, 5), 9)])
-@pytest.mark.parametrize("listed", [log_units.UNIT_ROWS, 3, 0], ids=["listed", "mixed", "bursts"])
+@pytest.mark.parametrize("listed", [UNIT_ROWS, 3, 0], ids=["listed", "mixed", "bursts"])
 def test_the_width_is_the_least(monkeypatch, quorum, patience, listed):
     monkeypatch.setattr(search, "BRANCHING_AFTER", patience)
-    monkeypatch.setattr(log_units, "UNIT_ROWS", listed)
+    monkeypatch.setattr("chronoc.solving.tightening.units.UNIT_ROWS", listed)
     # A poor start leaves the work to the solver.
-    monkeypatch.setattr(log_units.LogUnits, "first_cover", first_matches)
+    monkeypatch.setattr(Units, "first_cover", first_matches)
     monkeypatch.setattr(search, "FEWEST_PRICED", 1 if listed else 30)
     monkeypatch.setattr(prices, "_ROUNDS", 40)
     for _, (chronicle, rows, per, units) in zip(range(CASES), cases(f"{quorum} {listed}"), strict=False):

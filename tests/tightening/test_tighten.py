@@ -8,7 +8,7 @@ import pytest
 import chronoc
 from benchmarks.tightening import chain, planted
 from chronoc.solving import solver
-from chronoc.solving.tightening import covers, log_units, search
+from chronoc.solving.tightening import covers, search
 
 
 def log(*sequences):
@@ -160,7 +160,7 @@ def test_first_bounds_are_good_where_no_unit_can_be_listed(monkeypatch):
     planted_width = tighten(chain(4), planted(300, decoys=0, gaps="normal", outliers=0.03), quorum=0.95)[
         "width"
     ]
-    monkeypatch.setattr(log_units, "SAMPLE_ROWS", 8_000)
+    monkeypatch.setattr("chronoc.solving.tightening.units.SAMPLE_ROWS", 8_000)
     monkeypatch.setattr(search._Search, "_open", False)
     assert tighten(chain(4), events, quorum=0.95)["width"] < planted_width
 

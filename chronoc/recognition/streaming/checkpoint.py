@@ -20,14 +20,8 @@ from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle, Interval, LogOptions, Spec
 from chronoc.recognition.cells import as_written
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.streaming.carrying import (
-    detached,
-    laid_out,
-    matches_on_clock,
-    no_rows,
-    on_clock,
-    rows_for,
-)
+from chronoc.recognition.streaming.carrying import detached, laid_out, no_rows, rows_for
+from chronoc.recognition.streaming.clocks import matches_on_clock, on_clock
 from chronoc.recognition.streaming.stream import Lane, Stream
 from chronoc.recognition.streaming.tracker import Memory, Tracker
 from chronoc.specs.loading import loads

@@ -22,13 +22,8 @@ from chronoc.model.delays import decimal_places
 from chronoc.recognition.layout import overlap
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Selection
-from chronoc.recognition.streaming.carrying import (
-    extended,
-    matches_on_clock,
-    no_rows,
-    row_numbers,
-    shared_clock,
-)
+from chronoc.recognition.streaming.carrying import extended, no_rows, row_numbers
+from chronoc.recognition.streaming.clocks import matches_on_clock, shared_clock
 from chronoc.recognition.streaming.horizon import overhang
 from chronoc.recognition.streaming.records import Records, Table, last_rows
 from chronoc.recognition.streaming.tracker import Tracker

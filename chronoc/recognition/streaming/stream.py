@@ -14,7 +14,7 @@ from chronoc.model import Chronicle, Interval, parse_delay
 from chronoc.model.delays import DelayLike, spell_delay
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Selection
-from chronoc.recognition.streaming.carrying import on_clock, shared_clock
+from chronoc.recognition.streaming.clocks import on_clock, shared_clock
 from chronoc.recognition.streaming.forecasts import Forecaster
 from chronoc.recognition.streaming.horizon import horizon_of
 from chronoc.recognition.streaming.incidents import Incidents

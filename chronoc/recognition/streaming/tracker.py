@@ -13,14 +13,7 @@ from chronoc.model import Chronicle, Interval
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer, Selection
 from chronoc.recognition.streaming import certainty
-from chronoc.recognition.streaming.carrying import (
-    among,
-    appended,
-    detached,
-    no_rows,
-    rows_for,
-    scaled,
-)
+from chronoc.recognition.streaming.carrying import among, appended, detached, no_rows, rows_for
 from chronoc.recognition.streaming.horizon import Horizon, horizon_of
 
 _FEW_ROWS = 5_000
@@ -88,7 +81,7 @@ class Tracker:
     def push(self, log: EventLog) -> None:
         """Add a piece. The whole is observed from the first date that any piece is, to the last."""
         memory = self.memory
-        memory.observed = _hull(memory.observed, scaled(log.observed, log.clock.tick))
+        memory.observed = _hull(memory.observed, log.observed.scaled(log.clock.tick))
         new = rows_for(self.chronicle, log, memory.held.types)
         memory.held = appended(memory.held, new)
         memory.spent = np.append(memory.spent, np.zeros(len(new), np.bool_))
@@ -124,7 +117,7 @@ class Tracker:
         log, positions = _of_active_sequences(memory.held, low, None if now is None else floor(now))
         if not len(log):
             return self._none()
-        log = replace(log, observed=scaled(observed, 1 / tick))
+        log = replace(log, observed=observed.scaled(1 / tick))
         recognizer, high = Recognizer(log), None
         if now is not None:
             wins_ties = certainty.wins_ties(recognizer.plan(self.chronicle), self.select)
@@ -187,7 +180,7 @@ class Tracker:
     def _note_undecided(self, observed: Interval) -> None:
         held = self.memory.held
         if self.chronicle.counts and len(held):
-            log = replace(held, observed=scaled(observed, 1 / held.clock.tick))
+            log = replace(held, observed=observed.scaled(1 / held.clock.tick))
             names = log.sequences.names.gather(Recognizer(log).undecided(self.chronicle))
             self.memory.undecided.update(names)
 

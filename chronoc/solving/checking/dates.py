@@ -7,40 +7,12 @@ are dates lose no case, and a strict bound is simply one tick tighter.
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from itertools import combinations, product
+from itertools import product
 from math import inf
 from typing import NamedTuple
 
-from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import decimal_places
-
-Arc = tuple[int, int, int]
-"""`(i, j, ticks)`: date j - date i is at most `ticks`."""
-
-
-class Limit(NamedTuple):
-    """date `end` - date `start` is at most `delay`, or below it if `strict`."""
-
-    start: int
-    end: int
-    delay: Fraction
-    strict: bool = False
-
-    def negated(self) -> "Limit":
-        return Limit(self.end, self.start, -self.delay, not self.strict)
-
-
-def limits_of(start: int, end: int, interval: Interval) -> Iterator[Limit]:
-    if interval.max is not None:
-        yield Limit(start, end, interval.max, interval.max_open)
-    if interval.min is not None:
-        yield Limit(end, start, -interval.min, interval.min_open)
-
-
-def chronicle_limits(chronicle: Chronicle) -> Iterator[Limit]:
-    """The constraints and `within`, over the events' positions."""
-    for start, end, interval in chronicle.network.edges:
-        yield from limits_of(start, end, interval)
+from chronoc.model.network import Arc, Limit
 
 
 class Grid(NamedTuple):
@@ -55,9 +27,8 @@ class Grid(NamedTuple):
         if resolution is not None:
             return cls(resolution)
         denominators = {delay.denominator for delay in delays}
-        places = max((decimal_places(Fraction(1, below)) for below in denominators), default=0) + len(
-            str(dates)
-        )
+        places = max((decimal_places(Fraction(1, below)) for below in denominators), default=0)
+        places += len(str(dates))
         return cls(Fraction(1, 10**places), tuple(10**power for power in range(places, -1, -1)))
 
     def arc(self, limit: Limit) -> Arc:
@@ -114,25 +85,3 @@ def negative_cycles(arcs: Sequence[Arc]) -> Iterator[list[Arc]]:
                     paths[start, end] = there + onward, first + second
         if found:  # later paths would go round those cycles
             return
-
-
-def twins(chronicle: Chronicle, distances: Sequence[Sequence[object]]) -> dict[int, int]:
-    """For each event that can swap rows with an earlier one in every match, the last such event."""
-    named = {name for one in chronicle.compare for name in (one.left, one.right)}
-    for count in chronicle.counts:
-        named |= {anchor.event for anchor in (count.start, count.end) if anchor}
-        named |= {name for one in count.compare for name in (one.left, one.right)}
-    free = [place for place, event in enumerate(chronicle.events) if event.name not in named]
-
-    def interchangeable(i: int, j: int) -> bool:
-        return (
-            chronicle.events[i].selector == chronicle.events[j].selector
-            and distances[i][j] == distances[j][i]
-            and all(
-                distances[i][k] == distances[j][k] and distances[k][i] == distances[k][j]
-                for k in range(len(distances))
-                if k not in (i, j)
-            )
-        )
-
-    return {j: i for i, j in combinations(free, 2) if interchangeable(i, j)}

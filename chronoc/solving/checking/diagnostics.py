@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 from chronoc.model import Chronicle, Source
 from chronoc.solving.checking.hierarchy import Hierarchy
 from chronoc.solving.checking.overlaps import shared_delays
-from chronoc.solving.checking.parts import Part
 from chronoc.solving.checking.reasons import listed, shown, why_not
 from chronoc.solving.checking.relations import Relation
 from chronoc.solving.checking.verdicts import Finding, Outcome, Trial, Verdicts
+from chronoc.solving.parts import Part
 
 Severity = Literal["error", "warning"]
 Code = Literal["inconsistent", "ambiguous", "expectation", "example", "equivalent", "redundant", "unknown"]

@@ -6,6 +6,8 @@ from typing import TypeAlias
 from ortools.sat.python import cp_model
 from ortools.sat.python.cp_model_helper import Literal
 
+from chronoc.solving.solver import new_model
+
 Truth: TypeAlias = "bool | Literal"
 """A literal, or a truth value that is known without solving."""
 
@@ -16,7 +18,7 @@ def negation(truth: Truth) -> Truth:
 
 class Formula:
     def __init__(self) -> None:
-        self.model = cp_model.CpModel()
+        self.model = new_model()
 
     def boolean(self) -> cp_model.IntVar:
         return self.model.new_bool_var("")

@@ -8,7 +8,8 @@ from math import gcd, lcm
 from ortools.sat.python import cp_model
 
 from chronoc.model import Chronicle, Interval, Row, Selector
-from chronoc.solving.checking.dates import Grid, Limit, limits_of, negative_cycles
+from chronoc.model.network import Arc, Limit, limits_of
+from chronoc.solving.checking.dates import Grid, negative_cycles
 from chronoc.solving.checking.formula import Formula, Truth, negation
 from chronoc.solving.checking.replay import History
 from chronoc.solving.checking.terms import Terms, Undecided
@@ -57,7 +58,7 @@ class HistoryModel(Formula):
         self.used: list[Slot] = []
         """The rows that the latest history has."""
         self._slots: list[Slot] = []
-        self._limits: dict[tuple[int, int, int], tuple[Limit, Truth]] = {}
+        self._limits: dict[Arc, tuple[Limit, Truth]] = {}
 
     def row(self, types: Sequence[str], optional: bool = False) -> Slot:
         slot = self._slot(types)

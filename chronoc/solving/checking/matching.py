@@ -7,8 +7,8 @@ from fractions import Fraction
 from itertools import combinations
 
 from chronoc.model import Chronicle, Count, Interval, Network, Row
-from chronoc.model.network import Edge
-from chronoc.solving.checking.dates import Grid, limits_of
+from chronoc.model.network import Edge, limits_of
+from chronoc.solving.checking.dates import Grid
 from chronoc.solving.checking.replay import History
 from chronoc.solving.checking.terms import Terms, Undecided
 from chronoc.solving.checking.zones import SHARED_VALUE
@@ -141,3 +141,8 @@ def bounds_of(network: Network, size: int, resolution: Fraction | None) -> Bound
     distances = network.distances(1 / resolution) or []
     most = [[None if ticks is None else ticks * resolution for ticks in row] for row in distances]
     return {(i, j): Interval(max=most[i][j]) & -Interval(max=most[j][i]) for i, j in pairs}
+
+
+def needed_rows(chronicle: Chronicle) -> int:
+    """The most rows that a bare match can have."""
+    return len(chronicle.events) + sum(count.min for count in chronicle.counts)

@@ -8,6 +8,7 @@ from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.solving.checking.formula import Truth, negation
 from chronoc.solving.checking.histories import HistoryModel, Slot
+from chronoc.solving.checking.matching import period_of
 
 NOT_EARLIER = Interval(Fraction(0), None)
 
@@ -136,16 +137,12 @@ class Occurrence:
         return self._counted[count]
 
     def _counting(self, count: Count, row: Slot) -> Iterator[Truth]:
-        model, start, end = self.model, count.start, count.end
+        model = self.model
         yield negation(self._own.get(row, False))
         yield row.present
         yield model.selects(count.selector, row)
-        if start:
-            yield model.delay_in(
-                self._named[start.event], row, Interval(min=start.offset, min_open=start.open)
-            )
-        if end:
-            yield model.delay_in(self._named[end.event], row, Interval(max=end.offset, max_open=end.open))
+        for event, _, delays in period_of(self.chronicle, count, row.number):
+            yield model.delay_in(self.events[event], row, delays)
         yield from (
             model.agree(row, slot, key) for key in self.chronicle.key_of(count) for slot in self.events
         )

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from chronoc.model import Chronicle, Interval, Selector
 from chronoc.model.interval import LATER
-from chronoc.solving.checking.dates import twins
 from chronoc.solving.checking.formula import negation
 from chronoc.solving.checking.histories import HistoryModel, Slot
+from chronoc.solving.checking.matching import needed_rows
 from chronoc.solving.checking.occurrences import NOT_EARLIER, Occurrence
 from chronoc.solving.checking.replay import History, some_matches
+from chronoc.solving.checking.symmetry import twins
 from chronoc.solving.checking.terms import Terms, Undecided
 from chronoc.solving.solver import Budget
 
@@ -23,11 +24,6 @@ MAX_GENERATIONS = 3
 """How long a chain of extra rows, each breaking a match on the one before, is followed."""
 _LEARNT_EACH_ROUND = 16
 _EFFORT_OF_A_ROUND = 0.005
-
-
-def needed_rows(chronicle: Chronicle) -> int:
-    """The most rows that a bare match can have."""
-    return len(chronicle.events) + sum(count.min for count in chronicle.counts)
 
 
 def _model(

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from chronoc.model import Chronicle, Interval, Network, format_delay
 from chronoc.solving.checking.matching import shared_edges
-from chronoc.solving.checking.parts import Part, with_only
 from chronoc.solving.checking.replay import History
+from chronoc.solving.parts import Part, with_only
 from chronoc.specs.writing import history_text
 
 
@@ -73,9 +73,8 @@ def _cited(others: Sequence[Part], last: Part) -> tuple[str, str]:
     lines = [source.line for source in sources]
     if len(set(lines)) <= len(others) or len({source.file for source in sources}) > 1:
         return "The others put" if others[1:] else f'"{others[0].text}" puts', f'"{last.text}"'
-    return f"Lines {listed(sorted(lines[:-1]))} put" if others[
-        1:
-    ] else f"Line {lines[0]} puts", f"Line {lines[-1]}"
+    rest = f"Lines {listed(sorted(lines[:-1]))} put" if others[1:] else f"Line {lines[0]} puts"
+    return rest, f"Line {lines[-1]}"
 
 
 def _network(chronicles: Sequence[Chronicle], parts: Sequence[Part]) -> tuple[dict[str, int], Network]:

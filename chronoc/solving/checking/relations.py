@@ -11,7 +11,7 @@ from typing import Literal
 
 from chronoc.model import Chronicle
 from chronoc.solving.checking.dates import Grid
-from chronoc.solving.checking.matching import find_history
+from chronoc.solving.checking.matching import find_history, needed_rows
 from chronoc.solving.checking.replay import Embedding, History, holds
 from chronoc.solving.checking.terms import Terms, Undecided, timed_together
 from chronoc.solving.checking.zones import Shape, TooTangled, ZoneSearch, is_plain
@@ -67,7 +67,7 @@ def candidates(chronicles: Sequence[Chronicle]) -> Iterator[list[int]]:
             needing[need] |= 1 << place
     for place, chronicle in enumerate(chronicles):
         supply = Counter(name for event in chronicle.events for name in event.selector.types)
-        total = len(chronicle.events) + sum(count.min for count in chronicle.counts)
+        total = needed_rows(chronicle)
         for count in chronicle.counts:
             supply.update(dict.fromkeys(count.selector.types, count.min))
         short = (

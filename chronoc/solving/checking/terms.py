@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from chronoc.errors import SpecError
-from chronoc.model import Anchor, Chronicle, Delay, Interval, Spec
+from chronoc.model import Chronicle, Delay, Spec
 from chronoc.solving.solver import Budget
 from chronoc.specs.documents import unit_of
 from chronoc.specs.fields import place
@@ -44,7 +44,9 @@ def in_one_unit(spec: Spec) -> Spec:
     kinds = {chronicle.timed for chronicle in spec.chronicles.values() if any(chronicle.delays())}
     if unit and len(kinds | ({resolution.timed} if resolution else set())) > 1:
         resolution = resolution and Delay(resolution.value * (1 if resolution.timed else unit), timed=True)
-        chronicles = {name: _as_timed(chronicle, unit) for name, chronicle in spec.chronicles.items()}
+        chronicles = {
+            name: one if one.timed else one.scaled(unit, timed=True) for name, one in spec.chronicles.items()
+        }
         return replace(spec, chronicles=chronicles, resolution=resolution)
     if resolution is None:
         return spec
@@ -74,27 +76,4 @@ def _mixed_units(chronicle: Chronicle, other: str) -> SpecError:
     return SpecError(
         f'{place(chronicle.source)}: the {kind} of "{chronicle.name}" cannot be set against {other}.'
         " Use one kind of delay, or say what 1 means: log: {unit: s}."
-    )
-
-
-def _as_timed(chronicle: Chronicle, unit: Fraction) -> Chronicle:
-    def interval(bounds: Interval) -> Interval:
-        return replace(bounds, min=bounds.min and bounds.min * unit, max=bounds.max and bounds.max * unit)
-
-    def anchor(end: Anchor | None) -> Anchor | None:
-        return end and replace(end, offset=end.offset * unit)
-
-    if chronicle.timed:
-        return chronicle
-    return replace(
-        chronicle,
-        timed=True,
-        constraints=tuple(replace(one, interval=interval(one.interval)) for one in chronicle.constraints),
-        within=chronicle.within and interval(chronicle.within),
-        counts=tuple(replace(one, start=anchor(one.start), end=anchor(one.end)) for one in chronicle.counts),
-        cooldown=chronicle.cooldown and chronicle.cooldown * unit,
-        examples=tuple(
-            replace(one, history=tuple(row._replace(date=row.date * unit) for row in one.history))
-            for one in chronicle.examples
-        ),
     )

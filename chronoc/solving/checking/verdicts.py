@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from chronoc.model import Chronicle, Example, Expectation, Spec
 from chronoc.progress import stage
+from chronoc.solving.checking.conflicts import conflict_of
 from chronoc.solving.checking.matching import Bounds, find_history, outer_bounds, tight_bounds
-from chronoc.solving.checking.parts import Part, conflict_of, redundant_parts
+from chronoc.solving.checking.redundancy import redundant_parts
 from chronoc.solving.checking.relations import Judge, Relation, candidates
 from chronoc.solving.checking.replay import Embedding, History, first_matches, fits_a_log, holds
 from chronoc.solving.checking.terms import Terms, Undecided, timed_together
+from chronoc.solving.parts import Part
 
 _REFUTED = "the recogniser did not confirm the witness"
 

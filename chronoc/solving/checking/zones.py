@@ -10,9 +10,10 @@ from functools import cached_property
 from math import inf
 
 from chronoc.model import Chronicle, Row
-from chronoc.model.network import shortest_paths
-from chronoc.solving.checking.dates import Arc, Grid, chronicle_limits, twins
+from chronoc.model.network import Arc, shortest_paths
+from chronoc.solving.checking.dates import Grid
 from chronoc.solving.checking.replay import History
+from chronoc.solving.checking.symmetry import twins
 from chronoc.solving.checking.terms import Terms
 
 Zone = list[list[float]]
@@ -42,7 +43,7 @@ class Shape:
         self.types = [event.selector.types[0] for event in chronicle.events]
         self.size = len(self.types)
         self.cells = tuple((attribute, SHARED_VALUE) for attribute in chronicle.same)
-        self.arcs = [grid.arc(limit) for limit in chronicle_limits(chronicle)]
+        self.arcs = [grid.arc(limit) for limit in chronicle.network.limits()]
         distances = shortest_paths(self.size, self.arcs) or []
         self.zone: Zone = [[inf if ticks is None else ticks for ticks in row] for row in distances]
         self.twins = twins(chronicle, self.zone) if len(set(self.types)) < self.size and self.zone else {}

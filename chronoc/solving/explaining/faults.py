@@ -17,8 +17,8 @@ from chronoc.recognition.cells import EMPTY, equality_codes, order_codes
 from chronoc.recognition.index import Rows
 from chronoc.recognition.problem import UNBOUNDED, clipped
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.solving.checking.parts import Part, timing_parts, value_parts
 from chronoc.solving.explaining.nearest import Choice
+from chronoc.solving.parts import Part, timing_parts, value_parts
 
 _OPERATORS = {
     "==": operator.eq,

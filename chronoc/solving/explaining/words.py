@@ -13,9 +13,9 @@ from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import plain_delay, spell_delay
 from chronoc.recognition.cells import as_written
 from chronoc.recognition.layout import overlap
-from chronoc.solving.checking.parts import Part
 from chronoc.solving.explaining.faults import Fault
 from chronoc.solving.explaining.nearest import Choice
+from chronoc.solving.parts import Part
 
 Record = dict[str, Any]
 

@@ -16,13 +16,21 @@ from chronoc.recognition.index import Rows
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.recognition.trees import Tree, count_along
-from chronoc.solving.dates import candidates_of
+from chronoc.solving.dates import Candidates, candidates_of
 from chronoc.solving.tightening.boxes import FAR, opposite
-from chronoc.solving.tightening.units import Burst
 
 _CHOSEN = Condition("\0")
 """Stands for "is a row of a chosen unit"."""
 _HEADROOM = 16
+
+
+class Burst(NamedTuple):
+    """A unit with too many occurrences to list: for each of its keys, the rows that each event may take.
+
+    Not every choice among them is a match, since counts and comparisons are left out.
+    """
+
+    keys: list[list[Candidates]]
 
 
 class Grain(NamedTuple):

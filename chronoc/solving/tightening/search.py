@@ -1,6 +1,6 @@
-"""Constraint generation: solve for a few units, add those that the answer misses most, and solve again.
+"""Constraint generation: the model starts with a few units, and gains those that its answers miss most.
 
-Each optimum is a lower bound, and one that holds enough units is the best of all.
+Fewer units can only make a box narrower, so a round's best box is final once it holds enough of them all.
 """
 
 from contextlib import suppress
@@ -13,10 +13,11 @@ from chronoc.jit import Int64s
 from chronoc.solving.solver import Budget, Status, solve
 from chronoc.solving.tightening.boxes import Table, width
 from chronoc.solving.tightening.branching import branched
+from chronoc.solving.tightening.finding import Burst
 from chronoc.solving.tightening.limits import Limits
 from chronoc.solving.tightening.model import BoxModel
 from chronoc.solving.tightening.prices import priced
-from chronoc.solving.tightening.units import Burst, Units
+from chronoc.solving.tightening.units import Units
 
 ADDED_UNITS = 4
 FIRST_EFFORT = 0.5

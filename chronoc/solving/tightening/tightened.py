@@ -14,8 +14,8 @@ from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.boxes import width
 from chronoc.solving.tightening.finding import Finder
-from chronoc.solving.tightening.log_units import LogUnits
 from chronoc.solving.tightening.search import narrowest
+from chronoc.solving.tightening.units import Units
 
 EFFORT = 4.0
 """What one chronicle may take by default, in CP-SAT's deterministic time."""
@@ -76,7 +76,7 @@ def tightened_with(
     if not finder.units or len(chronicle.events) == 1:
         return Tightened(chronicle, per, 0, 0, finder.units, heads[:0])
     budget, needed = budget or Budget(EFFORT), ceil(quorum * finder.units)
-    units, firsts = LogUnits(finder, needed, budget), finder.delays(finder.first_matches)
+    units, firsts = Units(finder, needed, budget), finder.delays(finder.first_matches)
     box, lower_bound, interrupted = narrowest(
         units, np.append(firsts.max(axis=0), -firsts.min(axis=0)), budget
     )
