@@ -235,3 +235,21 @@ def test_a_redundant_count_changes_no_match():
             assert all(naive.matches(p, rows) for rows in naive.histories(lean, range(4), "X", 2)), body
             removed += 1
     assert removed
+
+
+def test_chronicles_are_compatible_if_some_history_holds_both_at_the_same_rows():
+    rng, verdicts = random.Random(13), Counter()
+    for _ in range(30 * ROUNDS):
+        bodies = [
+            {"events": {"a": "A", "b": "B"}, "constraints": [f"a -> b in {interval(rng, 1)}"]}
+            | {"count": [a_count(rng, "ab", "X")]}
+            for _ in range(2)
+        ]
+        spec = {"resolution": 1, "chronicles": dict(zip("pq", bodies, strict=True))}
+        result = chronoc.check(spec | {"expect": [{"compatible": ["p", "q"]}]})
+        p, q = result.spec.chronicles.values()
+        needed = p.counts[0].min + q.counts[0].min
+        expected = any(naive.matches(q, rows) for rows in naive.histories(p, range(5), "X", needed))
+        assert result.verdicts.outcomes[0].holds == expected, bodies
+        verdicts[expected] += 1
+    assert min(verdicts[True], verdicts[False]) > 5
