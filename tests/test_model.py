@@ -41,12 +41,15 @@ def test_a_reduced_chronicle_has_the_same_bounds_and_needs_each_constraint():
                 assert Network(size, others).bound(i, j) != interval
 
 
-def test_a_scaled_chronicle_matches_the_same_rows_of_a_scaled_log():
+def test_a_chronicle_and_its_log_match_alike_in_another_unit():
     random, matching = Random(2), 0
     for _ in range(200):
         chronicle, rows = random_chronicle(random), random_rows(random, size=10)
         slower = [row | {"time": 60 * row["time"]} for row in rows]
         found = occurrences(chronicle, rows, closed=True)
-        assert occurrences(chronicle.scaled(Fraction(60), timed=False), slower, closed=True) == found
+        assert (
+            occurrences(chronicle.restated(lambda delay: 60 * delay, timed=False), slower, closed=True)
+            == found
+        )
         matching += bool(found[0])
     assert matching > 30

@@ -1,6 +1,6 @@
 """A chronicle: events, bounds on the delays between them, and what else may or must happen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -207,21 +207,23 @@ class Chronicle:
         if self.cooldown is not None:
             yield self.cooldown
 
-    def scaled(self, factor: Fraction, timed: bool) -> "Chronicle":
-        """The same chronicle in a unit that is `factor` times smaller, which is the second if `timed`."""
+    def restated(self, change: Callable[[Fraction], Fraction], timed: bool) -> "Chronicle":
+        """In another unit, the second if `timed`, to which `change` converts each delay."""
 
         def anchor(end: Anchor | None) -> Anchor | None:
-            return end and replace(end, offset=end.offset * factor)
+            return end and replace(end, offset=change(end.offset))
 
         return replace(
             self,
             timed=timed,
-            constraints=tuple(replace(one, interval=one.interval.scaled(factor)) for one in self.constraints),
-            within=self.within and self.within.scaled(factor),
+            constraints=tuple(
+                replace(one, interval=one.interval.restated(change)) for one in self.constraints
+            ),
+            within=self.within and self.within.restated(change),
             counts=tuple(replace(one, start=anchor(one.start), end=anchor(one.end)) for one in self.counts),
-            cooldown=self.cooldown and self.cooldown * factor,
+            cooldown=self.cooldown and change(self.cooldown),
             examples=tuple(
-                replace(one, history=tuple(row._replace(date=row.date * factor) for row in one.history))
+                replace(one, history=tuple(row._replace(date=change(row.date)) for row in one.history))
                 for one in self.examples
             ),
         )

@@ -1,5 +1,6 @@
 """Exact intervals of delays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -39,10 +40,13 @@ class Interval:
         high = None if self.min is None else -self.min
         return Interval(low, high, self.max_open, self.min_open)
 
-    def scaled(self, factor: Fraction) -> "Interval":
-        """The same delays in a unit that is `factor` times smaller."""
-        low, high = (None if end is None else end * factor for end in (self.min, self.max))
+    def restated(self, change: Callable[[Fraction], Fraction]) -> "Interval":
+        """With a `change` made to each end, such as one of unit."""
+        low, high = (None if end is None else change(end) for end in (self.min, self.max))
         return Interval(low, high, self.min_open, self.max_open)
+
+    def scaled(self, factor: Fraction) -> "Interval":
+        return self.restated(lambda end: end * factor)
 
     def __and__(self, other: "Interval") -> "Interval":
         low = self if (-self)._ends_no_later(-other) else other

@@ -90,3 +90,12 @@ def test_blame_on_the_sepsis_log(data):
 def test_json_in_batches_is_the_whole(cli, files, monkeypatch):
     monkeypatch.setattr(explaining, "BATCH", 2)
     assert json.loads(cli("explain", *files, "-f", "json").out) == chronoc.explain(*files).to_dict()
+
+
+def test_a_miss_by_no_decimal_number_of_the_log_s_unit_is_told_as_a_duration():
+    quick = chronoc.chronicle("quick", {"a": "A", "b": "B"}, ["a -> b in [10s, 20s]"])
+    result = chronoc.explain(quick, [(0, "A"), (1, "B")], unit="min")
+    [[violation]] = (one["violations"] for one in result.to_dict()["sequences"].values())
+    assert violation["text"].startswith("b came 1min after a, 40s past")
+    assert violation["by"] == pytest.approx(2 / 3)
+    assert "40s past" in repr(result)

@@ -5,9 +5,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int64s
+from chronoc.jit import Flags, Floats, Int64s
 from chronoc.mining.episodes.catalogue import Catalogue
 from chronoc.mining.episodes.quota import Quota
 from chronoc.mining.runs import ranges, run_numbers
@@ -27,7 +26,7 @@ class Pairs(NamedTuple):
     def take(self, rows: Int64s | Flags | slice) -> "Pairs":
         return Pairs(self.antecedents[rows], self.consequents[rows])
 
-    def confidences(self, catalogue: Catalogue) -> NDArray[np.float64]:
+    def confidences(self, catalogue: Catalogue) -> Floats:
         return catalogue.counts[self.consequents] / catalogue.counts[self.antecedents]
 
     def ranked(self, catalogue: Catalogue) -> "Pairs":
@@ -123,7 +122,7 @@ def _marked(places: Int64s, size: int) -> Flags:
     return marks
 
 
-def least_confidences(catalogue: Catalogue, rules: Pairs) -> Iterator[NDArray[np.float64]]:
+def least_confidences(catalogue: Catalogue, rules: Pairs) -> Iterator[Floats]:
     """In batches, each rule's confidence in the sequence where it is lowest."""
     counts = catalogue.by_sequence
     for given, then in rules.batches(counts.shape[1]):

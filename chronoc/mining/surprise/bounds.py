@@ -6,13 +6,13 @@ from itertools import combinations, product
 
 import numpy as np
 
-from chronoc.jit import Int64s
+from chronoc.jit import Floats, Int64s
 from chronoc.mining.naming import events_of, name_for
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import spanning_links
 from chronoc.mining.surprise.rounding import ROUNDING, unit_for
-from chronoc.mining.surprise.scan import Floats, surprise
+from chronoc.mining.surprise.scan import surprise
 from chronoc.mining.surprise.terrain import SEED, Terrain
 from chronoc.model import Chronicle, Constraint, Event, Interval
 from chronoc.model.reduction import reduced

@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from chronoc.jit import Int64s, on_threads
+from chronoc.jit import Floats, Int64s, on_threads
 from chronoc.mining.findings import Figure, Finding
 from chronoc.mining.surprise.bounds import generalised
 from chronoc.mining.surprise.drafts import Draft, warning_of
-from chronoc.mining.surprise.scan import CONTRAST, Floats
+from chronoc.mining.surprise.scan import CONTRAST
 from chronoc.mining.surprise.terrain import SEED, Terrain
 from chronoc.model import Chronicle, Interval
 from chronoc.recognition.recognizer import Recognizer

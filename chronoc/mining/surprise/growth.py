@@ -6,12 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, Int64s, on_threads
+from chronoc.jit import Flags, Floats, Int32s, Int64s, on_threads
 from chronoc.mining.steering import Steering
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Link, warning_of
 from chronoc.mining.surprise.links import Fit, Lead
-from chronoc.mining.surprise.scan import CONTRAST, Anchors, Floats, Sought, neighbours, peaks, surprise
+from chronoc.mining.surprise.scan import CONTRAST, Anchors, Sought, neighbours, peaks, surprise
 from chronoc.mining.surprise.terrain import Terrain
 
 MAX_SIZE = 8

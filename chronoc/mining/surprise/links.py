@@ -7,7 +7,7 @@ from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.ordering import run_starts
 from chronoc.mining.surprise.scan import (
     CONTRAST,
@@ -16,7 +16,6 @@ from chronoc.mining.surprise.scan import (
     RHYTHM,
     WIDTHS,
     Anchors,
-    Floats,
     Query,
     Sought,
     exceeds,

@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
-
-Floats = NDArray[np.float64]
+from chronoc.jit import Flags, Floats, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 
 # Compiled kernels hold these values: clear Numba's cache after changing one.
 BINS = 256

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.ordering import order_by, run_starts, stable_order
 from chronoc.mining.surprise.rounding import round_number
-from chronoc.mining.surprise.scan import Anchors, Floats, Query, Sought, spans
+from chronoc.mining.surprise.scan import Anchors, Query, Sought, spans
 from chronoc.recognition.cells import EMPTY
 from chronoc.recognition.domains import key_codes
 from chronoc.recognition.index import Rows

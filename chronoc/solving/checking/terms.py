@@ -45,7 +45,8 @@ def in_one_unit(spec: Spec) -> Spec:
     if unit and len(kinds | ({resolution.timed} if resolution else set())) > 1:
         resolution = resolution and Delay(resolution.value * (1 if resolution.timed else unit), timed=True)
         chronicles = {
-            name: one if one.timed else one.scaled(unit, timed=True) for name, one in spec.chronicles.items()
+            name: one if one.timed else one.restated(lambda delay: delay * unit, timed=True)
+            for name, one in spec.chronicles.items()
         }
         return replace(spec, chronicles=chronicles, resolution=resolution)
     if resolution is None:

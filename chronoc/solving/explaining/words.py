@@ -71,14 +71,20 @@ class Wording:
     def _delay(self, part: Part, ticks: int) -> Record:
         delay, excess, timed = self._log.clock.delay(ticks), self._excess(part, ticks), self._log.clock.timed
         if part.kind == "within":
-            what = f"the events took {spell_delay(delay, timed)}"
+            what = f"the events took {self._spelled(delay)}"
         else:
             bound = self._chronicle.constraints[part.place]
-            when = f"{spell_delay(abs(delay), timed)} {'after' if delay > 0 else 'before'}"
+            when = f"{self._spelled(abs(delay))} {'after' if delay > 0 else 'before'}"
             what = f"{bound.end} came {when if delay else 'at the same moment as'} {bound.start}"
-        how = f"{spell_delay(abs(excess), timed)} {'past' if excess > 0 else 'too early for'} {_line(part)}"
+        how = f"{self._spelled(abs(excess))} {'past' if excess > 0 else 'too early for'} {_line(part)}"
         text = f"{what}, {how if excess else f'which {_line(part)} excludes'}"
         return {"delay": plain_delay(delay, timed), "by": plain_delay(abs(excess), timed), "text": text}
+
+    def _spelled(self, delay: Fraction) -> str:
+        """As a duration where the chronicle has those: 40s is no decimal number of a log's minutes."""
+        if self._chronicle.timed and self._log.clock.unit:
+            return spell_delay(delay / self._unit, timed=True)
+        return spell_delay(delay, self._log.clock.timed)
 
     def _compared(self, fault: Fault) -> Iterator[Record]:
         comparison = self._chronicle.compare[fault.part.place]

@@ -10,14 +10,11 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from chronoc.jit import Int64s
+from chronoc.jit import Floats, Int64s
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.boxes import Table, boxes_of, width
 from chronoc.solving.tightening.limits import Limits
-
-Floats = NDArray[np.float64]
 
 _ROUNDS = 400
 # How soft the choices are, and how fast prices move, as shares of what is at stake. All three cool together.
