@@ -1,1 +1,1 @@
-"""The public functions and their results, which `chronoc` exports lazily."""
+"""A function for each command, and the class of its result."""

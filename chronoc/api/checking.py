@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import replacing
@@ -168,6 +169,7 @@ def _plain(diagnostic: Diagnostic) -> dict[str, Any]:
     return diagnostic._asdict() | lists
 
 
+@checks_keywords
 def check(
     spec: SpecSource,
     *,
@@ -177,8 +179,8 @@ def check(
 ) -> Check:
     """Prove that each chronicle can occur, and decide for each pair: `implies`, `overlaps` or `excludes`.
 
-    The set fails if a chronicle is inconsistent, if an expectation or an example does not hold, or if one
-    incident can pass for two states; with `strict`, on warnings too. What `time_limit` (seconds in all) cuts
+    An inconsistent chronicle, a false expectation or example, or an incident that can pass for two states
+    fails the set; with `strict`, so does a warning. What `time_limit` (seconds in all) cuts
     short is `unknown`; without it, each question has a fixed effort, so results repeat. `witnesses` is a
     folder in which to save the witnesses as logs.
 

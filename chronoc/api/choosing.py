@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
-from chronoc.errors import require_choice
+from chronoc.errors import OptionError, require_choice
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
+from chronoc.mining.options import share
 from chronoc.model import Chronicle, Spec
+from chronoc.progress import notes
 
 Names = str | int | Iterable[str | int] | None
 """One name, several, or `None` for all."""
@@ -21,10 +24,31 @@ def listed(names: Names) -> list[str]:
     return list(dict.fromkeys(map(str, several)))
 
 
+def one_name(option: str, names: Names) -> str | None:
+    if len(given := listed(names)) > 1:
+        raise OptionError(f"{option} takes one name, not {len(given):,}. Make a call for each.")
+    return given[0] if given else None
+
+
+def chosen_event(chronicles: Iterable[Chronicle], per: Names) -> str | None:
+    """The event that `--per` names."""
+    if (name := one_name("--per", per)) is not None:
+        require_choice("--per", name, dict.fromkeys(event for one in chronicles for event in one.positions))
+    return name
+
+
 def chosen_chronicles(spec: Spec, names: Names) -> list[Chronicle]:
+    if not spec.chronicles:
+        notes.warning("the spec has no chronicle")
     for name in listed(names):
         require_choice("--chronicle", name, spec.chronicles)
     return [spec.chronicles[name] for name in listed(names) or spec.chronicles]
+
+
+def quorum_share(quorum: float | Fraction | str | None) -> Fraction:
+    if not (part := share(1 if quorum is None else quorum, "--quorum")):
+        raise OptionError("--quorum cannot be 0. Write a share above 0 and up to 1, such as 0.9.")
+    return part
 
 
 def chosen_sequences(log: EventLog, names: Names) -> EventLog:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
+from chronoc.api.choosing import quorum_share
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
-from chronoc.errors import LimitError, OptionError
+from chronoc.errors import LimitError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.common.patterns import ALL_PAIRS, Pattern
 from chronoc.mining.common.windows import Events, longest_similar
-from chronoc.mining.options import share
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.progress import notes
 from chronoc.specs.limits import MAX_EVENTS
@@ -113,12 +114,13 @@ class Common(Result):
         return common.summary(list(shown), len(self.patterns), self.sequences, self.needed)
 
 
+@checks_keywords
 def common(
     log: LogSource, *, quorum: float | None = None, tighten: bool = False, **log_options: Unpack[LogOptions]
 ) -> Common:
-    """Find the longest windows, one in each sequence, that hold as many events of each type.
+    """Find the longest stretch of events that all sequences share, whatever their order in it.
 
-    A window takes all or none of the events of a date. With a `quorum`, that share of the sequences is
+    No window splits the events of a date. With a `quorum`, that share of the sequences is
     enough. Each result has the layered graph of Álvarez et al., and the chronicle that is recognised in all
     its windows; `tighten` then narrows that over all its matches.
 
@@ -128,9 +130,7 @@ def common(
     >>> [(result["types"], result["windows"]) for result in common(log).to_dict()["results"]]
     [({'A': 1, 'B': 1}, {'XABY': [1, 2], 'ZBAZ': [1, 2]})]
     """
-    part = share(1 if quorum is None else quorum, "--quorum")
-    if not part:
-        raise OptionError("--quorum cannot be 0. Write a share above 0 and up to 1, such as 0.9.")
+    part = quorum_share(quorum)
     read = as_log(log, attributes=(), **log_options)
     events = Events.of(read)
     sequences = int(np.count_nonzero(np.bincount(events.sequences)))

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import write_text
@@ -44,6 +45,7 @@ class Conversion(Result):
         return line(self.text.rstrip("\n"))
 
 
+@checks_keywords
 def convert(
     spec: SpecSource,
     output: str | os.PathLike[str] | None = None,

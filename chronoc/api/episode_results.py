@@ -23,7 +23,7 @@ from chronoc.model import Chronicle, Spec, parse_delay
 from chronoc.model.delays import plain_delay
 from chronoc.model.episode import Episode
 from chronoc.specs.limits import MAX_EVENTS, MAX_VALUES
-from chronoc.views.export import write_frames
+from chronoc.views.export import write_frames, write_json_items
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -104,8 +104,7 @@ class _Listing(Result):
             write_frames(self._batches(), format, sink)
             return
         sink.write(json.dumps(self._header() | {self._key: []}).removesuffix("]}").encode())
-        for number, frame in enumerate(self._batches()):
-            sink.write(b"," * (number > 0) + frame.write_json()[1:-1].encode())
+        write_json_items(self._batches(), sink)
         sink.write(b"]}\n")
 
     def _batches(self) -> Iterator[pl.DataFrame]:

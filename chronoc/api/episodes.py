@@ -5,8 +5,9 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from chronoc.api.episode_results import FEWER, Episodes, Rules
+from chronoc.api.keywords import checks_keywords
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
-from chronoc.errors import OptionError, require_choice
+from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.mining.episodes.query import Mined, Query
@@ -41,6 +42,7 @@ class EpisodeOptions(LogOptions, total=False):
     scheduler: Scheduler
 
 
+@checks_keywords
 def episodes(log: LogSource, window: DelayLike, **options: Unpack[EpisodeOptions]) -> Episodes:
     """Find every frequent episode whose events fit in less than `window` (Mannila et al., 1997).
 
@@ -67,6 +69,7 @@ def episodes(log: LogSource, window: DelayLike, **options: Unpack[EpisodeOptions
     return _found(log, options, query, listed)
 
 
+@checks_keywords
 def rules(
     log: LogSource,
     window: DelayLike,
@@ -104,8 +107,6 @@ def rules(
 
 
 def _query(window: DelayLike, options: Mapping[str, Any]) -> Query:
-    for name in options:
-        require_choice("the option", name, EpisodeOptions.__annotations__)
     return Query(window, **{one.name: options[one.name] for one in fields(Query) if one.name in options})
 
 

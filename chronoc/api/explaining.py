@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, SpecError
 from chronoc.logs.reading import LogSource, as_log
@@ -59,6 +60,7 @@ class Explained(Result):
         return summary(self.explanation)
 
 
+@checks_keywords
 def explain(
     spec: SpecSource,
     log: LogSource,

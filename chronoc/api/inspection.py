@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.logs.columns import likely_sequence
 from chronoc.logs.eventlog import EventLog
@@ -67,6 +68,7 @@ class Inspection(Result):
         return render(self.log, self.survey, self.next)
 
 
+@checks_keywords
 def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> Inspection:
     """Say how a log was read: its columns, each file's period, its sequences, types, equal dates and bursts.
 

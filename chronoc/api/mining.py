@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from chronoc.api.choosing import Names, listed
+from chronoc.api.choosing import Names, listed, one_name
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened
 from chronoc.errors import LimitError, OptionError
@@ -75,6 +76,7 @@ class Mined(Result):
         return findings_view(self.findings, self.remedies)
 
 
+@checks_keywords
 def mine(
     log: LogSource,
     *,
@@ -135,8 +137,9 @@ def mine(
         min_count=min_count,
         top=top,
     )
+    goal = one_name("--target", target)
     has_labels, complete = label is not None or bool(listed(label_event)), complete or intervals is not None
-    if has_labels + complete + (target is not None) > 1:
+    if has_labels + complete + (goal is not None) > 1:
         raise OptionError("--label or --label-event, --complete and --target are ways of mining. Choose one.")
 
     def search(events: EventLog, steering: Steering) -> Mined:
@@ -149,7 +152,7 @@ def mine(
         if complete:
             found, summary = mine_completely(events, steering, intervals, closed)
             return Mined(by_name(found), events.options, summary)
-        return _surprising(events, steering, None if target is None else str(target))
+        return _surprising(events, steering, goal)
 
     needed = (*steering.attributes, *label_columns(label))
     with opened(log, given, log_options, Means(memory, scheduler), needed) as whole:

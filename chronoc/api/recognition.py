@@ -2,7 +2,8 @@
 
 from typing import Unpack, get_args
 
-from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences, listed
+from chronoc.api.choosing import Names, chosen_chronicles, chosen_event, chosen_sequences, listed
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.recognized import Listing, Recognized
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import require_choice
@@ -15,6 +16,7 @@ from chronoc.recognition.recognizer import Recognizer, Selection
 from chronoc.specs.loading import SpecSource, load
 
 
+@checks_keywords
 def recognize(
     spec: SpecSource,
     log: LogSource,
@@ -54,8 +56,7 @@ def recognize(
         require_choice("--sequences", sequences, get_args(Listing))
     loaded, shown = load(spec), listed(attributes)
     chronicles = chosen_chronicles(loaded, chronicle)
-    if per is not None:
-        require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
+    per = chosen_event(chronicles, per)
     needed = {*shown, *(name for c in chronicles for name in c.attributes)}
     types = {name for c in chronicles for name in c.types}
     with opened(log, loaded, log_options, Means(memory, scheduler), needed, types) as whole:

@@ -14,7 +14,7 @@ from chronoc.recognition.listing import BATCH
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.outcomes import Outcome
 from chronoc.recognition.tables import flat_frame, nested_frame
-from chronoc.views.export import write_frames
+from chronoc.views.export import write_frames, write_json_items
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -139,8 +139,7 @@ class Recognized(Result):
         for number, (name, outcome) in enumerate(self.chronicles.items()):
             figures = json.dumps(self._figures(outcome)).removesuffix("}")
             sink.write(f'{", " * bool(number)}{json.dumps(name)}: {figures}, "occurrences": ['.encode())
-            for batch, frame in enumerate(frame for frame in self._occurrences(outcome) if frame.height):
-                sink.write(("," * bool(batch) + frame.write_json()[1:-1]).encode())
+            write_json_items(self._occurrences(outcome), sink)
             sink.write(b"]}")
         sink.write(b"}}\n")
 

@@ -12,12 +12,14 @@ import polars as pl
 
 from chronoc.api.checking import Check, check
 from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
-from chronoc.api.showing import narrowed, recognizer_for, require_top
+from chronoc.api.showing import narrowed, recognizer_for
 from chronoc.files import write_text
 from chronoc.jit import on_threads
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
+from chronoc.mining.options import require_positive
 from chronoc.model import Chronicle, LogOptions
 from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
@@ -52,6 +54,7 @@ class Report(Result):
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        require_report(path)
         write_text(path, self.html)
         notes.info(f"wrote {path}")
 
@@ -76,6 +79,7 @@ class Report(Result):
         return f'<iframe sandbox="allow-scripts" style="width: 100%; height: 40em" srcdoc="{page}"></iframe>'
 
 
+@checks_keywords
 def report(
     spec: SpecSource,
     log: LogSource,
@@ -98,7 +102,7 @@ def report(
     {'reply': {'events': 2, 'count': 1, 'sequences': 1, 'median_duration': 2}}
     """
     require_report(output)
-    require_top(top)
+    require_positive(top=top)
     loaded = load(spec)
     chronicles = chosen_chronicles(loaded, chronicle)
     recognizer = recognizer_for(chronicles, loaded, log, closed, log_options)

@@ -1,12 +1,36 @@
 """What every command's result offers."""
 
 import json
+import os
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
+
+from chronoc.errors import OptionError
+from chronoc.files import replacing
+from chronoc.views.pictures import formats as pictures
 
 if TYPE_CHECKING:
     import polars as pl
     from rich.console import RenderableType
+
+BY_ENDING = {
+    **pictures.BY_ENDING,
+    ".txt": "table",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".yaml": "yaml",
+    ".yml": "yaml",
+}
+
+
+def format_by_ending(path: str | os.PathLike[str]) -> str:
+    if (format := BY_ENDING.get(Path(path).suffix.lower())) is None:
+        raise OptionError(f"cannot tell the format of {path}. End it in {', '.join(sorted(BY_ENDING))}.")
+    return format
 
 
 class Result(ABC):
@@ -31,6 +55,12 @@ class Result(ABC):
 
         write_frames([self.to_frame()], format, sink)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write what `-o` does: by the file's ending, the data, the table, the spec or a picture."""
+        format = format_by_ending(path)
+        with replacing(path) as draft, draft.open("wb") as file:
+            write_any(self, format, file)
+
     def __repr__(self) -> str:
         from chronoc.views.terminal import as_text
 
@@ -42,3 +72,21 @@ class Result(ABC):
         from chronoc.views.pictures.notebook import MOST_DISPLAYED, result_html
 
         return result_html(repr(self), parts_of(self, MOST_DISPLAYED))
+
+
+def write_any(result: Result, format: str, sink: IO[bytes]) -> None:
+    """Write a result in any of the formats of `BY_ENDING`."""
+    if format == "table":
+        sink.write(f"{result!r}\n".encode())
+    elif format == "yaml":
+        from chronoc.specs.writing import dump
+
+        if (spec := getattr(result, "spec", None)) is None:
+            raise OptionError("this result holds no chronicles to write as YAML. Use json, csv or parquet.")
+        sink.write(dump(spec).encode())
+    elif format in pictures.BY_ENDING.values():
+        from chronoc.api.showing import show
+
+        show(result).write(format, sink)
+    else:
+        result.write(format, sink)

@@ -6,10 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Unpack, get_args
 
 from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences, listed
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.pictured import Picture
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
 from chronoc.logs.reading import LogSource, as_log
+from chronoc.mining.options import require_positive
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.model.episode import Episode
 from chronoc.progress import notes, stage
@@ -30,6 +32,7 @@ View = Literal["graph", "delays", "timeline", "match", "miss", "hierarchy"]
 _OF_A_LOG = ("delays", "timeline", "match", "miss")
 
 
+@checks_keywords
 def show(
     spec: "SpecSource | Result | Episode",
     log: LogSource = None,
@@ -64,7 +67,7 @@ def show(
             raise OptionError(f"--view {name} is drawn from a log. Name one after the spec.")
     if log is None and only is not None:
         raise OptionError("--only chooses sequences of a log. Name one after the spec.")
-    require_top(top)
+    require_positive(top=top)
     picture_format(format, output)
     if isinstance(spec, Episode):
         if log is not None:
@@ -95,11 +98,6 @@ def show(
     if ax is not None:
         picture.plot(ax)
     return picture
-
-
-def require_top(top: int | None) -> None:
-    if top is not None and top < 1:
-        raise OptionError(f"--top cannot be {top}. Give a number from 1 up.")
 
 
 def narrowed(spec: Spec, chronicles: Sequence[Chronicle]) -> Spec:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.choosing import Names, chosen_chronicles, chosen_event, quorum_share
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
-from chronoc.errors import OptionError, require_choice
+from chronoc.errors import require_choice
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.model import Chronicle, LogOptions, Spec
@@ -41,6 +42,7 @@ class Tightening(Result):
     reports: Mapping[str, Report]
 
     def __getitem__(self, name: str) -> Report:
+        require_choice("the chronicle", name, self.reports)
         return self.reports[name]
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,6 +59,7 @@ class Tightening(Result):
         return summary(self.reports.values())
 
 
+@checks_keywords
 def tighten(
     spec: SpecSource,
     log: LogSource,
@@ -87,10 +90,9 @@ def tighten(
     >>> tighten(spec, log).spec.chronicles["reply"].constraints[0].text(timed=False)
     'a -> b in [5, 7]'
     """
-    share, seconds, loaded = _share(quorum), seconds_in(time_limit), load(spec)
+    share, seconds, loaded = quorum_share(quorum), seconds_in(time_limit), load(spec)
     chronicles = chosen_chronicles(loaded, chronicle)
-    if per is not None:
-        require_choice("--per", per, dict.fromkeys(name for c in chronicles for name in c.positions))
+    per = chosen_event(chronicles, per)
     needed, types = {n for c in chronicles for n in c.attributes}, {n for c in chronicles for n in c.types}
     with opened(log, loaded, log_options, Means(memory, scheduler), needed, types) as whole:
         events = outline_of(whole)
@@ -111,16 +113,6 @@ def tighten(
     return Tightening(
         replace(loaded, chronicles={**loaded.chronicles, **results}, log=events.options), reports
     )
-
-
-def _share(quorum: float | Fraction | str | None) -> Fraction:
-    try:
-        share = Fraction(1 if quorum is None else str(quorum))
-    except (ValueError, ZeroDivisionError):
-        share = Fraction(0)
-    if not 0 < share <= 1:
-        raise OptionError(f"--quorum cannot be {quorum}: give a share above 0 and up to 1, such as 0.95.")
-    return share
 
 
 def _report(

@@ -11,6 +11,7 @@ from typing import IO, Any, Unpack, get_args
 import numpy as np
 
 from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.keywords import checks_keywords
 from chronoc.api.watched import Watched
 from chronoc.errors import LogError, OptionError, require_choice, suggestion
 from chronoc.logs.batches import BatchReader
@@ -33,11 +34,13 @@ from chronoc.recognition.streaming.following import Signal
 from chronoc.recognition.streaming.journal import Journal
 from chronoc.recognition.streaming.stream import Round, Rules, Stream
 from chronoc.specs.loading import SpecSource, load
+from chronoc.views.terminal import counted
 
 SAVE_SECONDS = 1.0
 """The least time between two checkpoints. A large state is saved less often, at a tenth of the run's time."""
 
 
+@checks_keywords
 def watch(
     spec: SpecSource,
     *,
@@ -238,7 +241,7 @@ class Watcher:
         for name, number in self.undecided.items():
             if number:
                 notes.info(
-                    f'"{name}" is undecided in {number:,} sequence{"s" * (number > 1)}: a count\'s period was'
+                    f'"{name}" is undecided in {counted(number, "sequence")}: a count\'s period was'
                     " not wholly observed. --closed says that nothing happened outside the stream."
                 )
 

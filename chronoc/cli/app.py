@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from chronoc.cli.output import sparing_logs
+from chronoc.cli.paths import checks_paths
 
 COMMANDS = [
     "inspect",
@@ -46,7 +46,8 @@ def _chronoc(
 def build_app() -> typer.Typer:
     app = typer.Typer(
         callback=_chronoc,
-        epilog="\b\nExample:\n  chronoc mine alarms.csv -o mined.yaml",
+        epilog="\b\nExample:\n  chronoc inspect alarms.csv\n  chronoc mine alarms.csv -o mined.yaml"
+        "\n  chronoc recognize mined.yaml alarms.csv",
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -57,5 +58,5 @@ def build_app() -> typer.Typer:
         module = import_module(f"chronoc.cli.{name}")
         command, example = getattr(module, name), module.EXAMPLE.replace("\n", "\n  ")
         summary = command.__doc__.partition("\n")[0]
-        app.command(name, short_help=summary, epilog=f"\b\nExample:\n  {example}")(sparing_logs(command))
+        app.command(name, short_help=summary, epilog=f"\b\nExample:\n  {example}")(checks_paths(command))
     return app

@@ -10,7 +10,7 @@ EXAMPLE = "chronoc check specs/network.yaml\nchronoc check specs/ --strict --for
 
 
 def check(
-    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Files or folders, which make one set.")],
+    specs: Annotated[list[Path], Argument(metavar="SPEC", help="Files or folders, which make one set.")],
     strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
     brief: Annotated[bool, Option("--brief", help="Show only errors, warnings and the summary.")] = False,
     witnesses: Annotated[
@@ -47,6 +47,6 @@ def check(
     elif chosen == "table":
         display(result.__rich__(brief), output)
     else:
-        emit(result, chosen, output)
+        emit(result, None if format == "text" else format, output)
     if not result.ok:
         raise Exit(1)

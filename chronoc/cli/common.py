@@ -21,7 +21,7 @@ def common(
     output: Output = None,
     **log_options: Any,
 ) -> None:
-    """Find the longest windows, one in each sequence, that hold the same events."""
+    """Find the longest stretch of events that all sequences share."""
     from chronoc.api import common as api
 
     format_of(format, output)

@@ -12,7 +12,7 @@ EXAMPLE = "chronoc convert legacy.crs -o chronicles.yaml\nchronoc convert mined.
 
 def convert(
     spec: Annotated[Path, Argument(metavar="SPEC", help="A .crs file, a .yaml file or a folder.")],
-    target: Annotated[Path | None, Argument(metavar="[FILE]", help="The same as -o FILE.")] = None,
+    target: Annotated[Path | None, Argument(metavar="FILE", help="The same as -o FILE.")] = None,
     output: Output = None,
     to: Annotated[
         str | None,
@@ -20,7 +20,9 @@ def convert(
             "--to", "--format", metavar="yaml|crs", help="Default: by the ending of -o, or the other one."
         ),
     ] = None,
-    unit: Annotated[str | None, Option(help="What 1 means in CRS, such as s or ms.")] = None,
+    unit: Annotated[
+        str | None, Option(metavar="DURATION", help="What 1 means in CRS, such as s or ms.")
+    ] = None,
     patterns_only: Annotated[
         bool, Option("--patterns-only", help="Leave out signals, examples and expectations.")
     ] = False,

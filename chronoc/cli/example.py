@@ -10,7 +10,7 @@ EXAMPLE = "chronoc example demo"
 
 
 def example(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where to write it.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")] = Path(),
 ) -> None:
     """Write out a simulated router log and its chronicles, to try chronoc on."""
     from chronoc.api.example import example

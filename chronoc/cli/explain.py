@@ -1,9 +1,10 @@
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.spec_options import Closed, Only, SpecFile
 
 EXAMPLE = """chronoc explain specs/network.yaml examples/network.csv --chronicle congestion
 chronoc explain sla.yaml visits.csv --only case17"""
@@ -11,13 +12,13 @@ chronoc explain sla.yaml visits.csv --only case17"""
 
 @reads_logs
 def explain(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    spec: SpecFile,
     logs: Logs,
     chronicle: Annotated[
         str | None, Option(metavar="NAME", help="The chronicle to explain, if the spec has several.")
     ] = None,
-    only: Annotated[list[str] | None, Option(metavar="ID", help="Only this sequence. Repeatable.")] = None,
-    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
+    only: Only = None,
+    closed: Closed = False,
     time_limit: Annotated[
         str | None,
         Option(

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Logs = Annotated[list[str], Argument(metavar="LOG...", help="Files, folders or globs; - is stdin.")]
+Logs = Annotated[list[str], Argument(metavar="LOG", help="Files, folders or globs; - is stdin.")]
 
 
 def _option(metavar: str, help: str) -> Any:

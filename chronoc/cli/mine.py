@@ -6,6 +6,7 @@ from chronoc.cli.diagnose import Label, LabelEvent
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
 from chronoc.cli.scale_options import Memory, Scheduler
+from chronoc.cli.spec_options import Closed
 
 EXAMPLE = """chronoc mine examples/network.csv --sequence router -o mined.yaml
 chronoc mine examples/network.csv --sequence router --target ACK_TIMEOUT"""
@@ -19,7 +20,7 @@ def mine(
     ] = None,
     top: Annotated[int | None, Option(metavar="N", help="List at most N chronicles. Default: 20.")] = None,
     max_size: Annotated[
-        int | None, Option(metavar="N", help="At most N events. Default: 8. With 2, every pair is listed.")
+        int | None, Option(metavar="N", help="At most N events. Default: 8. With 2, every significant pair.")
     ] = None,
     min_support: Annotated[
         float | None, Option(metavar="SHARE", help="Found in this share of the sequences; 1 is all.")
@@ -40,7 +41,7 @@ def mine(
             help="A candidate for --complete, such as 'A -> B in [0, 5]', or a file of them. Repeatable.",
         ),
     ] = None,
-    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
+    closed: Closed = False,
     require: Annotated[
         list[str] | None, Option(metavar="TYPE", help="Each chronicle has this type. Repeatable.")
     ] = None,
@@ -56,7 +57,7 @@ def mine(
     output: Output = None,
     **log_options: Any,
 ) -> None:
-    """Learn chronicles from logs."""
+    """Find the chronicles that recur in logs far more often than by chance."""
     from chronoc.api import mining
 
     format_of(format, output)

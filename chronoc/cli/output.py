@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from chronoc.api.result import BY_ENDING, Result, format_by_ending, write_any
 from chronoc.errors import OptionError
 from chronoc.files import replacing
 from chronoc.progress import notes
@@ -18,54 +18,28 @@ from chronoc.views.pictures import formats as pictures
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from chronoc.api.result import Result
-
 FormatName = Literal["table", "json", "jsonl", "csv", "parquet", "yaml"]
 Format = Annotated[
     FormatName | None,
-    Option("--format", "-f", help="The form of the output. Default: by the ending of -o, or a table."),
+    Option(
+        "--format",
+        "-f",
+        help="Default: by the ending of -o, or a table. yaml gives a spec.",
+    ),
 ]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")]
-
-_BY_ENDING = {
-    ".txt": "table",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".csv": "csv",
-    ".parquet": "parquet",
-    ".yaml": "yaml",
-    ".yml": "yaml",
-}
-
-
-def sparing_logs(command: Callable[..., None]) -> Callable[..., None]:
-    """Have a command refuse, before any work, an `-o` that is one of its logs or has no folder to be in."""
-
-    @wraps(command)
-    def checked(**given: Any) -> None:
-        if output := given.get("output"):
-            if not output.parent.is_dir():
-                raise OptionError(
-                    f"cannot write {output}: there is no folder {output.parent}. Make it first."
-                )
-            logs = [Path(log) for log in given.get("logs") or [given.get("log")] if log]
-            if output.is_file() and any(log.is_file() and output.samefile(log) for log in logs):
-                raise OptionError(f"-o {output} would overwrite the log itself. Name another file.")
-        command(**given)
-
-    return checked
 
 
 def format_of(format: str | None, output: Path | None) -> str:
     """The form in which `output`, or stdout, is to be written."""
-    if output and output.suffix.lower() in pictures.BY_ENDING.keys() - _BY_ENDING:
-        return pictures.picture_format(None, output)
-    named = _BY_ENDING.get(output.suffix.lower()) if output else "table"
-    chosen = "yaml" if named == "yaml" else format or named
-    if chosen is None:
-        endings = ", ".join([*_BY_ENDING, ".svg", ".png", ".dot", ".mmd"])
-        raise OptionError(f"cannot tell the format of {output}. End it in {endings}.")
+    if output is None:
+        chosen = format or "table"
+    elif format is None or _is_apart(BY_ENDING.get(output.suffix.lower())):
+        chosen = format_by_ending(output)
+    else:
+        chosen = format
+    if chosen in pictures.BY_ENDING.values():
+        pictures.picture_format(None, output)
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise OptionError("Parquet is not text. Add -o FILE.parquet.")
     return chosen
@@ -95,34 +69,22 @@ def display(renderable: "RenderableType", output: Path | None = None) -> None:
     if output is None and sys.stdout.isatty():
         Console().print(renderable)
     else:
-        _write_text(as_text(renderable) + "\n", output)
+        with sink(output) as file:
+            file.write(f"{as_text(renderable)}\n".encode())
 
 
-def emit(result: "Result", format: str | None, output: Path | None) -> None:
+def emit(result: Result, format: str | None, output: Path | None) -> None:
     """Write a result. If `-o` names a spec or a picture, the file gets that, and stdout the rest."""
     chosen = format_of(format, output)
-    if chosen == "yaml":
-        from chronoc.specs.writing import dump
-
-        spec = getattr(result, "spec", None)
-        if spec is None:
-            raise OptionError("this result holds no chronicles to write as YAML. Use json, csv or parquet.")
-        _write_text(dump(spec), output)
-        if output is not None and format != "yaml":
-            emit(result, format, None)
-    elif chosen in pictures.BY_ENDING.values():
-        from chronoc.api.showing import show
-
-        emit(result, None if format == chosen else format, None)
-        with sink(output) as file:
-            show(result).write(chosen, file)
-    elif chosen == "table":
+    if chosen == "table":
         display(result.__rich__(), output)
-    else:
-        with sink(output) as file:
-            result.write(chosen, file)
-
-
-def _write_text(text: str, output: Path | None) -> None:
+        return
+    if output is not None and _is_apart(chosen) and format != chosen:
+        emit(result, format, None)
     with sink(output) as file:
-        file.write(text.encode())
+        write_any(result, chosen, file)
+
+
+def _is_apart(format: str | None) -> bool:
+    """Whether this is a spec or a picture, which leaves the figures to be shown."""
+    return format == "yaml" or format in pictures.BY_ENDING.values()

@@ -1,10 +1,11 @@
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
 from chronoc.cli.scale_options import Memory, Scheduler
+from chronoc.cli.spec_options import Chronicles, Closed, Only, Select, SpecFile
 
 EXAMPLE = """chronoc recognize specs/network.yaml examples/network.csv
 chronoc recognize sla.yaml visits.csv --per triage --count"""
@@ -12,18 +13,13 @@ chronoc recognize sla.yaml visits.csv --per triage --count"""
 
 @reads_logs
 def recognize(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    spec: SpecFile,
     logs: Logs,
-    select: Annotated[
-        Literal["disjoint", "first", "all"],
-        Option(help="In each sequence: the matches that share no row, the first, or all."),
-    ] = "disjoint",
+    select: Select = "disjoint",
     count: Annotated[bool, Option("--count", help="Count the matches without listing them.")] = False,
-    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
-    chronicle: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
-    ] = None,
-    only: Annotated[list[str] | None, Option(metavar="ID", help="Only this sequence. Repeatable.")] = None,
+    closed: Closed = False,
+    chronicle: Chronicles = None,
+    only: Only = None,
     per: Annotated[
         str | None, Option(metavar="EVENT", help="Give the share of this event's rows that match.")
     ] = None,

@@ -1,10 +1,11 @@
 import sys
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Output, sink
+from chronoc.cli.spec_options import Chronicles, Closed, SpecFile
 from chronoc.errors import OptionError
 from chronoc.views.pictures.formats import require_report
 
@@ -13,16 +14,14 @@ EXAMPLE = "chronoc report specs/network.yaml examples/network.csv -o report.html
 
 @reads_logs
 def report(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    spec: SpecFile,
     logs: Logs,
     title: Annotated[str | None, Option(metavar="TEXT", help="The heading of the page.")] = None,
-    chronicle: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
-    ] = None,
+    chronicle: Chronicles = None,
     top: Annotated[
         int | None, Option(metavar="N", help="Draw pictures for the first N chronicles. Default: 50.")
     ] = None,
-    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
+    closed: Closed = False,
     output: Output = None,
     **log_options: Any,
 ) -> None:

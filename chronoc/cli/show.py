@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from chronoc.cli.log_options import reads_logs
 from chronoc.cli.output import Output, display, sink
+from chronoc.cli.spec_options import Chronicles, Closed, SpecFile
 from chronoc.errors import OptionError
 from chronoc.views.pictures.formats import picture_format
 
@@ -14,9 +15,9 @@ chronoc show specs/network.yaml examples/network.csv --chronicle congestion -o c
 
 @reads_logs
 def show(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    spec: SpecFile,
     logs: Annotated[
-        list[str] | None, Argument(metavar="[LOG...]", help="Files, folders or globs; - is stdin.")
+        list[str] | None, Argument(metavar="LOG", help="Files, folders or globs; - is stdin.")
     ] = None,
     view: Annotated[
         list[str] | None,
@@ -26,14 +27,12 @@ def show(
             " Default: graph, and with a log delays and timeline too.",
         ),
     ] = None,
-    chronicle: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
-    ] = None,
+    chronicle: Chronicles = None,
     only: Annotated[
         list[str] | None, Option(metavar="ID", help="Draw this sequence's timeline. Repeatable.")
     ] = None,
     top: Annotated[int | None, Option(metavar="N", help="Only the first N chronicles.")] = None,
-    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
+    closed: Closed = False,
     format: Annotated[
         Literal["text", "svg", "png", "dot", "mermaid", "json"] | None,
         Option("--format", "-f", help="The form of the output. Default: by the ending of -o, or text."),

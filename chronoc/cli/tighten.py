@@ -1,10 +1,11 @@
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
 from chronoc.cli.scale_options import Memory, Scheduler
+from chronoc.cli.spec_options import Chronicles, Closed, SpecFile
 
 EXAMPLE = """chronoc tighten draft.yaml alarms.csv -o tight.yaml
 chronoc tighten draft.yaml alarms.csv --per down --quorum 0.95"""
@@ -12,7 +13,7 @@ chronoc tighten draft.yaml alarms.csv --per down --quorum 0.95"""
 
 @reads_logs
 def tighten(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    spec: SpecFile,
     logs: Logs,
     quorum: Annotated[
         str | None, Option(metavar="SHARE", help="Keep only this share, such as 0.95, and drop the outliers.")
@@ -24,10 +25,8 @@ def tighten(
     time_limit: Annotated[
         str | None, Option(metavar="SECONDS", help="Search this long. Default: a fixed, repeatable effort.")
     ] = None,
-    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
-    chronicle: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
-    ] = None,
+    closed: Closed = False,
+    chronicle: Chronicles = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
     format: Format = None,

@@ -10,13 +10,14 @@ from typer import Argument, Option
 
 from chronoc.cli.log_options import reads_logs
 from chronoc.cli.output import sink
+from chronoc.cli.spec_options import Chronicles, Select, SpecFile
 from chronoc.errors import OptionError
 
 if TYPE_CHECKING:
     from chronoc.api.watched import Watched
     from chronoc.api.watching import Watcher
 
-EXAMPLE = """tail -F router.log | chronoc watch specs/bgp_clear.yaml --wall-clock
+EXAMPLE = """tail -F router.log | chronoc watch rules.yaml --pattern cisco --wall-clock
 chronoc watch specs/network.yaml examples/network.csv --no-follow
 chronoc watch specs/network.yaml events.csv --follow -o alerts.jsonl --checkpoint watch.json"""
 
@@ -25,12 +26,10 @@ _REDRAW_SECONDS = 0.2
 
 @reads_logs
 def watch(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    spec: SpecFile,
     logs: Annotated[
         list[str] | None,
-        Argument(
-            metavar="[LOG]", help="A file to follow; default: stdin. Several files are replayed by date."
-        ),
+        Argument(metavar="LOG", help="A file to follow; default: stdin. Several files are replayed by date."),
     ] = None,
     lateness: Annotated[
         str | None,
@@ -39,10 +38,7 @@ def watch(
             help="How far behind the latest date a row may be. Default: 1s, or 0 for numbers.",
         ),
     ] = None,
-    select: Annotated[
-        Literal["disjoint", "first", "all"],
-        Option(help="In each sequence: the matches that share no row, the first, or all."),
-    ] = "disjoint",
+    select: Select = "disjoint",
     forecast: Annotated[
         bool, Option("--forecast", help="Say which event a partial match expects, and whether it came.")
     ] = False,
@@ -61,9 +57,7 @@ def watch(
         Path | None, Option(metavar="FILE", help="Save the state to this file, and go on from it.")
     ] = None,
     closed: Annotated[bool, Option("--closed", help="Nothing happened outside the stream.")] = False,
-    chronicle: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this chronicle. Repeatable.")
-    ] = None,
+    chronicle: Chronicles = None,
     max_leap: Annotated[
         str | None, Option(metavar="DELAY", help="A row further ahead than this cannot move time on alone.")
     ] = None,

@@ -56,8 +56,8 @@ def rule_table(
 def _title(header: Mapping[str, Any], what: str) -> RenderableType:
     counts = _COUNTS[header["frequency"]]
     if header["frequency"] == "windows":
-        counts += f", of {header['windows']:,} that are {header['step']} apart"
-    return line(f"{what} that span less than {header['window']}. An episode's count is the {counts}.", "bold")
+        counts += f", out of {header['windows']:,} that slide by {header['step']}"
+    return line(f"{what}, with a window of {header['window']}. An episode's count is the {counts}.", "bold")
 
 
 def _percent(share: float) -> str:

@@ -29,6 +29,9 @@ def summary(explanation: Explanation) -> Group:
         parts += [line(), *_sequence(name, record)]
     if (~matched).sum() > (~matched[shown]).sum():
         parts += [line(), line("For another sequence, add --only ID. For them all, -o FILE.csv.", "dim")]
+    if matched.all() and len(matched):
+        hint = "One match in a sequence is enough. For the share of an event's rows: recognize --per EVENT."
+        parts += [line(), line(hint, "dim")]
     return Group(*parts)
 
 

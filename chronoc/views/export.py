@@ -9,6 +9,8 @@ import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
+from chronoc.errors import require_choice
+
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
 _HARMLESS = r"^([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+|ns|us|ms|s|min|h|d|w)?|[+-]+)$"
 """A number, a duration, or the dash that stands for no value."""
@@ -16,6 +18,7 @@ _HARMLESS = r"^([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+|ns|us|ms|s|min|h
 
 def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -> None:
     """Write at least one frame, all of one schema, as one table."""
+    require_choice("the format", format, ("json", "jsonl", "csv", "parquet"))
     if format == "parquet":
         _write_parquet(iter(frames), sink)
         return
@@ -27,6 +30,12 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
         else:
             _for_spreadsheets(plain).write_csv(buffer, include_header=number == 0)
         sink.write(buffer.getbuffer())
+
+
+def write_json_items(frames: Iterable[pl.DataFrame], sink: IO[bytes]) -> None:
+    """Write the frames' rows as the items of a JSON array, without its brackets."""
+    for number, frame in enumerate(frame for frame in frames if frame.height):
+        sink.write(b"," * (number > 0) + frame.write_json()[1:-1].encode())
 
 
 class _Relay:
@@ -65,7 +74,8 @@ def _with_plain_times(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
-    """Nested cells as JSON, exact decimals, and a quote before text that a spreadsheet would run."""
+    """A column for each field, lists as JSON, exact decimals, and a quote before text that would be run."""
+    frame = frame.unnest(cs.struct(), separator=".")
     nested = frame.select(cs.nested()).columns
     as_json = (pl.struct(pl.col(name).alias("v")).struct.json_encode().alias(name) for name in nested)
     flat = frame.with_columns(as_json).with_columns(

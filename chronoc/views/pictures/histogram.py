@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chronoc.views.terminal import counted
+
 
 @dataclass(frozen=True)
 class Histogram:
@@ -28,7 +30,7 @@ class Histogram:
 
     @property
     def summary(self) -> str:
-        pairs = f"{'about ' * self.sampled}{self.inside:,} pair{'s' * (self.inside != 1)}"
+        pairs = f"{'about ' * self.sampled}{counted(self.inside, 'pair')}"
         chance = f"{self.inside_by_chance:,.{int(self.inside_by_chance < 10)}f} by chance"
         return f"{self.interval}: {pairs}{' shown' * (None in self.bounds)}, {chance}"
 
