@@ -44,7 +44,7 @@ def planted(sequences, size=4, decoys=2, gaps="uniform", outliers=0.0, seed=0):
 
 
 def single_model(frame, size):
-    """A date variable for each event of each sequence. Return the width, and whether it is proven."""
+    """One model in which every sequence chooses all its dates. Return the width, and whether it is proven."""
     from ortools.sat.python.cp_model import Domain
 
     model, pairs = new_model(), list(combinations(range(size), 2))

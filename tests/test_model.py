@@ -4,7 +4,11 @@ from fractions import Fraction
 from itertools import combinations, product
 from random import Random
 
-from chronoc.model import Interval, Network
+import numpy as np
+import pytest
+
+from chronoc.errors import OptionError
+from chronoc.model import Interval, Network, parse_delay
 from chronoc.model.reduction import reduced
 from tests.naive.recognition import occurrences
 from tests.random_cases import random_chronicle, random_interval, random_rows
@@ -53,3 +57,9 @@ def test_a_chronicle_and_its_log_match_alike_in_another_unit():
         )
         matching += bool(found[0])
     assert matching > 30
+
+
+def test_numpy_s_time_deltas_are_delays():
+    assert parse_delay(np.timedelta64(20, "s")) == parse_delay("20s")
+    with pytest.raises(OptionError, match="NaT"):
+        parse_delay(np.timedelta64("NaT", "s"))

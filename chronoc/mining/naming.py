@@ -30,7 +30,9 @@ def name_for(types: Sequence[str]) -> str:
     >>> name_for(["ROUTING-BGP-5-ADJCHANGE+Down", "ROUTING-BGP-5-ADJCHANGE+Up"])
     'adjchange_down-adjchange_up'
     """
-    words = [event_names([type_])[0].lower() for type_ in types]
+    distinct = list(dict.fromkeys(types))
+    word_for = dict(zip(distinct, event_names(distinct), strict=True))
+    words = [word_for[type_].lower() for type_ in types]
     words = [f"e{word}" if word[0].isdigit() else word for word in words]
     tails = (["_".join(word.split("_")[-kept:]) for word in words] for kept in (2, 3))
     clear = (own for own in tails if len(set(own)) == len(set(words)) and all(w[:1].isalpha() for w in own))

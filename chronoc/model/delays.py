@@ -4,7 +4,7 @@ import re
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chronoc.errors import OptionError
 
@@ -47,6 +47,8 @@ def parse_delay(delay: DelayLike) -> Delay:
     """
     if isinstance(delay, timedelta):
         return Delay(Fraction(delay // timedelta(microseconds=1), 10**6), timed=True)
+    if (nanoseconds := _nanoseconds_in(delay)) is not None:
+        return Delay(Fraction(nanoseconds, 10**9), timed=True)
     if isinstance(delay, Fraction):
         return Delay(delay, timed=False)
     found = _DELAY.fullmatch(str(delay).strip().replace("µ", "u"))
@@ -60,6 +62,11 @@ def parse_delay(delay: DelayLike) -> Delay:
         return Delay(sign * Fraction(found[2]), timed=False)
     parts = (Fraction(amount) * SECONDS_IN[unit] for amount, unit in _PART.findall(found[3]))
     return Delay(sign * sum(parts, Fraction()), timed=True)
+
+
+def _nanoseconds_in(delay: Any) -> int | None:
+    """Of NumPy's time delta, which is known by its type's name so that NumPy need not be imported."""
+    return delay.astype("m8[ns]").item() if type(delay).__name__ == "timedelta64" else None
 
 
 def seconds_in_unit(unit: str) -> Fraction | None:

@@ -17,6 +17,11 @@ Pair = tuple[int, int]
 
 SIMULTANEOUS = Interval(Fraction(0), Fraction(0))
 _LONGEST_NAME = 60
+_SIGNS = {"+": "_plus", "-": "_minus"}
+
+
+def _stem(text: str) -> str:
+    return re.sub(r"\W+", "_", text).strip("_")[:_LONGEST_NAME] or "event"
 
 
 def event_names(types: Sequence[str]) -> list[str]:
@@ -24,9 +29,12 @@ def event_names(types: Sequence[str]) -> list[str]:
 
     >>> event_names(["A", "B", "B", "11", "11", "link down"])
     ['A', 'B1', 'B2', '11_1', '11_2', 'link_down']
+    >>> event_names(["38+", "38-", "39+"])
+    ['38_plus', '38_minus', '39']
     """
-    stem_of = {text: re.sub(r"\W+", "_", text).strip("_")[:_LONGEST_NAME] or "event" for text in set(types)}
-    stems = [stem_of[text] for text in types]
+    stem_of = {text: _stem(text) for text in set(types)}
+    sharing = Counter(stem_of.values())
+    stems = [stem_of[text] + _SIGNS.get(text[-1:], "") * (sharing[stem_of[text]] > 1) for text in types]
     total = Counter(stems)
     taken, seen, names = set(stems), Counter[str](), []
     for stem in stems:

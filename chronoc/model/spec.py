@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from fractions import Fraction
-from typing import Literal, TypedDict
+from typing import Literal, Protocol, TypedDict
 
 from chronoc.model.chronicle import Chronicle, Source
 from chronoc.model.delays import Delay, DelayLike
@@ -53,3 +53,8 @@ class Spec:
         from chronoc.views.pictures.notebook import spec_svg
 
         return spec_svg(self)
+
+
+class HasSpec(Protocol):
+    @property
+    def spec(self) -> Spec: ...

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from chronoc.errors import LimitError, SpecError, suggestion
 from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.model.spec import HasSpec
 from chronoc.progress import notes
 from chronoc.specs.crs import parse_crs
 from chronoc.specs.documents import read_spec
@@ -20,13 +21,8 @@ IN_MEMORY = "<spec>"
 _STATES = ("default_state", "priors")
 
 
-class HasSpec(Protocol):
-    @property
-    def spec(self) -> Spec: ...
-
-
 SpecSource: TypeAlias = (
-    "str | os.PathLike[str] | Mapping[str, Any] | Spec | Chronicle | HasSpec | Sequence[SpecSource]"
+    str | os.PathLike[str] | Mapping[str, Any] | Spec | Chronicle | HasSpec | Sequence["SpecSource"]
 )
 
 

@@ -22,6 +22,7 @@ from chronoc.model import (
     format_delay,
 )
 from chronoc.model.delays import format_number
+from chronoc.model.spec import HasSpec
 from chronoc.specs.documents import VERSION
 from chronoc.specs.nodes import scalar_text
 
@@ -43,13 +44,13 @@ class _Lines(list[Any]):
     """A list with a line for each item, however short."""
 
 
-def dump(spec: Spec) -> str:
-    """The YAML text of a spec.
+def dump(spec: Spec | Chronicle | HasSpec) -> str:
+    """The YAML text of a spec, of one chronicle, or of a result that holds chronicles.
 
     >>> from chronoc.model import Constraint, Event
     >>> events = Event.of("down", "DOWN"), Event.of("up", "UP")
     >>> flap = Chronicle("flap", events, (Constraint("down", "up"),))
-    >>> print(dump(Spec({"flap": flap})), end="")
+    >>> print(dump(flap), end="")
     version: 1
     chronicles:
       flap:
@@ -57,7 +58,10 @@ def dump(spec: Spec) -> str:
         constraints:
           - down -> up
     """
-    return "".join(f"{line}\n" for line in _lines(as_mapping(spec), ""))
+    whole = Spec({spec.name: spec}) if isinstance(spec, Chronicle) else getattr(spec, "spec", spec)
+    if not isinstance(whole, Spec):
+        raise SpecError(f"{spec!r:.80} is not a spec. Read one with chronoc.load.")
+    return "".join(f"{line}\n" for line in _lines(as_mapping(whole), ""))
 
 
 def as_mapping(spec: Spec) -> dict[str, Any]:

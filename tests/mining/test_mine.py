@@ -271,8 +271,8 @@ def test_the_table_shows_a_type_that_its_name_hides(cli, tmp_path):
     ]
     pl.DataFrame(rows, schema=["sequence", "time", "event"], orient="row").write_csv(tmp_path / "log.csv")
     words = cli("mine", tmp_path / "log.csv").out
-    assert "7_1 = 7+" in words
-    assert "7_2 = 7-" in words
+    assert "7_plus = 7+" in words
+    assert "7_minus = 7-" in words
 
 
 def test_an_empty_result_says_what_to_try(cli, tmp_path):
@@ -315,7 +315,32 @@ def test_a_share_that_has_no_decimal_form_asks_for_no_more_than_it_says():
     assert list(found.spec.chronicles) == ["a-b"]
 
 
-@pytest.mark.parametrize("options", [{"top": 2.0}, {"max_size": "3"}, {"min_support": "most"}])
+@pytest.mark.parametrize("options", [{"top": 2.5}, {"max_size": "3"}, {"min_support": "most"}])
 def test_a_limit_of_the_wrong_kind_is_refused(options):
     with pytest.raises(chronoc.OptionError, match="cannot be"):
         chronoc.mine(log_of("A0 B5", "A0 B5"), complete=True, **options)
+
+
+def test_limits_far_past_the_log_are_as_good_as_none():
+    _, log = planted_log(SMALL)
+    span = log["time"].max() - log["time"].min()
+    found = chronoc.mine(log, window=span).spec.chronicles
+    assert found
+    assert chronoc.mine(log, window=1e15, top=10**25).spec.chronicles == found
+
+
+def test_bounds_stay_round_where_dates_are_a_few_nanoseconds_off():
+    rng = np.random.default_rng(0)
+    starts = rng.integers(10**5, size=60)
+    seconds = {
+        "A": starts,
+        "B": starts + 600,
+        "X": rng.integers(10**5, size=60),
+        "Y": rng.integers(10**5, size=60),
+    }
+    log = pl.concat(
+        pl.DataFrame({"sequence": range(60), "time": own * 10**9 + rng.integers(-2, 3, 60), "event": name})
+        for name, own in seconds.items()
+    ).cast({"time": pl.Datetime("ns")})
+    best = next(iter(chronoc.mine(log).spec.chronicles.values()))
+    assert [one.text(timed=True) for one in best.constraints] == ["A -> B in [599.5s, 600.5s]"]

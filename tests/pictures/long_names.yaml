@@ -1,24 +1,24 @@
 version: 1
 chronicles:
-  congestion:
-    description: A queue fills, packets drop, and it does not recover.
-    signals: [data_loss, congestion]
+  overheating:
+    description: A fan stalls, its card gets hot, and the card is halted.
+    signals: [lost_capacity, overheating]
     events:
-      full: QUEUE_FULL
-      drop: {type: PKT_DROP, where: {severity: {min: 3}, role: [core, edge]}}
-      reset: [TCP_RESET, TCP_TIMEOUT]
-    same: [interface]
-    compare: [reset.queue_depth > full.queue_depth, drop.file != reset.file]
+      stall: FAN_STALL
+      hot: {type: TEMP_HIGH, where: {level: {min: 3}, sensor: [inlet, asic]}}
+      halt: [CARD_HALT, CARD_RELOAD]
+    same: [slot]
+    compare: [halt.inlet_heat > stall.inlet_heat, hot.file != halt.file]
     constraints:
-      - full -> drop in [0s, 5s]
-      - drop -> reset in (0s, 1min]
-      - full -> reset
+      - stall -> hot in [0s, 8s]
+      - hot -> halt in (0s, 1min]
+      - stall -> halt
     within: 2min
     absent:
-      - {type: QUEUE_OK, from: full, to: reset + 30s}
-      - {type: CONFIG_COMMIT, from: full - 1s, to: full + 1s, same: []}
+      - {type: FAN_OK, from: stall, to: halt + 45s}
+      - {type: TRAY_PULLED, from: stall - 1s, to: stall + 1s, same: []}
     count:
-      - {type: RETRANSMIT, after: drop, before: reset, min: 3, distinct: flow}
+      - {type: THROTTLE, after: hot, before: halt, min: 3, distinct: core}
     cooldown: 1min
   ten_events_with_long_names:
     events:

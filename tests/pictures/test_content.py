@@ -27,13 +27,13 @@ def history(text):
 
 def test_bounds_absences_and_counts_as_text():
     assert chronoc.show(Path(__file__).with_name("long_names.yaml"), top=1).to_text().splitlines()[2:10] == [
-        "  full: QUEUE_FULL",
-        "  ├─ [0s, 5s] ─▶ drop: PKT_DROP, severity ≥ 3, role = core or edge",
-        "  │  ├─ (0s, 1min] ─▶ reset: TCP_RESET or TCP_TIMEOUT",
-        "  │  └╌ ≥ 3 \xd7 RETRANSMIT, after drop before reset, distinct flow ╌▶ reset (above)",
-        "  ├─▶ reset (above)",
-        "  ├╌ no QUEUE_OK, from full to reset + 30s ╌▶ reset (above)",
-        "  └╌▶ no CONFIG_COMMIT: from full - 1s to full + 1s, same sequence only",
+        "  stall: FAN_STALL",
+        "  ├─ [0s, 8s] ─▶ hot: TEMP_HIGH, level ≥ 3, sensor = inlet or asic",
+        "  │  ├─ (0s, 1min] ─▶ halt: CARD_HALT or CARD_RELOAD",
+        "  │  └╌ ≥ 3 \xd7 THROTTLE, after hot before halt, distinct core ╌▶ halt (above)",
+        "  ├─▶ halt (above)",
+        "  ├╌ no FAN_OK, from stall to halt + 45s ╌▶ halt (above)",
+        "  └╌▶ no TRAY_PULLED: from stall - 1s to stall + 1s, same sequence only",
         "  within 2min",
     ]
 

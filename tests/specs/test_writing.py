@@ -1,10 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
+import pytest
 import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from chronoc import dump, load, loads
+from chronoc import SpecError, dump, load, loads
 
 WHOLE = Path(__file__).with_name("whole.yaml")
 
@@ -30,3 +32,9 @@ def test_any_text_comes_back_in_any_yaml_reader(name, type, value):
     spec = load({"chronicles": {name: body}})
     assert loads(dump(spec)) == spec
     assert load(yaml.safe_load(dump(spec))) == spec
+
+
+def test_a_result_that_holds_chronicles_is_written_as_they_are():
+    assert dump(SimpleNamespace(spec=load(WHOLE))) == dump(load(WHOLE))
+    with pytest.raises(SpecError, match="is not a spec"):
+        dump(WHOLE)

@@ -11,7 +11,7 @@ from chronoc.mining.naming import events_of, name_for
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import spanning_links
-from chronoc.mining.surprise.rounding import ROUNDING, unit_for
+from chronoc.mining.surprise.rounding import ROUNDING, round_unit, unit_for
 from chronoc.mining.surprise.scan import surprise
 from chronoc.mining.surprise.terrain import SEED, Terrain
 from chronoc.model import Chronicle, Constraint, Event, Interval
@@ -165,12 +165,16 @@ def written(draft: Draft, chronicle: Chronicle, dates: Int64s) -> Chronicle:
     )
 
 
-def eased(chronicle: Chronicle, frame: Frame) -> Chronicle:
-    """A written chronicle with room for what rounding the dates hid: a step at each end of its own bounds."""
+def eased(terrain: Terrain, chronicle: Chronicle, frame: Frame) -> Chronicle:
+    """A written chronicle with room for what rounding the dates hid, at each end of its own bounds."""
+    tick = frame.step / terrain.step
 
     def wider(interval: Interval) -> Interval:
-        low = interval.min if interval.min is None or interval.min_open else interval.min - frame.step
-        high = interval.max if interval.max is None or interval.max_open else interval.max + frame.step
+        ends = [int(end / tick) for end in (interval.min, interval.max) if end is not None] or [0]
+        little = (ends[-1] - ends[0]) // 100 or abs(ends[0]) // 1000
+        room = max(round_unit(little, terrain.log.clock), terrain.step) * tick
+        low = interval.min if interval.min is None or interval.min_open else interval.min - room
+        high = interval.max if interval.max is None or interval.max_open else interval.max + room
         return replace(interval, min=low, max=high)
 
     given = frame.given.constraints

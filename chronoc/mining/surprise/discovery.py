@@ -14,7 +14,7 @@ from chronoc.mining.naming import events_of, name_for
 from chronoc.mining.steering import HANDFUL, Steering
 from chronoc.mining.surprise import bounds, figures
 from chronoc.mining.surprise.drafts import Frame
-from chronoc.mining.surprise.search import TOP, Candidate, search
+from chronoc.mining.surprise.search import Candidate, most_listed, search
 from chronoc.mining.surprise.support import most_in_common
 from chronoc.mining.surprise.terrain import HELD_OUT, Terrain
 from chronoc.model import Chronicle, Interval
@@ -46,10 +46,10 @@ def discover(log: EventLog, steering: Steering, target: str | None = None) -> tu
         first, last = terrain.extents
         for look in (terrain, *terrain.wider(float((last - first).max()) * (steering.window is None))):
             if shared := most_in_common(look, steering, frame):
-                found = [*_findings(log, look, steering, shared, same), *found][: steering.top or TOP]
+                found = [*_findings(log, look, steering, shared, same), *found][: most_listed(steering)]
                 terrains.append(look)
                 break
-    return found, max(one.window for one in terrains) * terrain.step
+    return found, steering.window_ticks(log) or max(one.window for one in terrains) * terrain.step
 
 
 def _searched(
@@ -80,7 +80,7 @@ def _listed(
 ) -> list[Finding]:
     """As many of the candidates as are asked for, less those that their own figures refute."""
     listed: list[Finding] = []
-    while batch := list(islice(candidates, (steering.top or TOP) - len(listed))):
+    while batch := list(islice(candidates, most_listed(steering) - len(listed))):
         longest = _longest_link(batch)
         terrain = next((one for one in terrains if longest <= one.window), terrains[-1])
         found = _findings(log, terrain, steering, batch, same)
@@ -104,7 +104,7 @@ def _findings(
         for candidate, settled, own in zip(candidates, unkeyed, trust, strict=True):
             chronicle = replace(settled, same=same)
             if terrain.rounded and len(recognizer.find(chronicle)) < len(terrain.recognizer.find(settled)):
-                chronicle = bounds.eased(chronicle, candidate.draft.frame)
+                chronicle = bounds.eased(terrain, chronicle, candidate.draft.frame)
             if candidate.draft.frame.target is not None:
                 own |= figures.warning_figures(recognizer, chronicle)
             found.append(Finding.counted(chronicle, recognizer, candidate.score, **own))

@@ -1,6 +1,7 @@
 """The search: grow each seed that is not explained yet, then rank the drafts and drop the redundant."""
 
 import heapq
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -44,6 +45,10 @@ def search(
     return _Search(terrain, steering, frame).run(wider)
 
 
+def most_listed(steering: Steering) -> int:
+    return min(steering.top or TOP, sys.maxsize // SPARE_SEEDS)
+
+
 def usable_types(terrain: Terrain, steering: Steering, frame: Frame) -> Flags:
     """The types that a search may add."""
     target = () if frame.target is None else frame.given.events[frame.target].selector.types
@@ -78,7 +83,7 @@ class _Search:
         return Grower(terrain, self._steering, self._usable & rare, ~terrain.held_out, self._covered)
 
     def _candidates(self, training: Grower) -> Iterator[Candidate]:
-        whole, room = training.searching_all(), SPARE_SEEDS * max(self._steering.top or TOP, TOP)
+        whole, room = training.searching_all(), SPARE_SEEDS * max(most_listed(self._steering), TOP)
         for trained in islice(self._drafts(training), room):
             room -= 1
             draft = whole.refitted(trained)

@@ -73,7 +73,9 @@ class Terrain:
             self.gap, any_gap = self._typical_gaps()
         self.recognizer = Recognizer(self.log)
         usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
-        self.window = min(usual if window_ticks is None else window_ticks // self.step, _FARTHEST)
+        # A window past the log's span would only make the bins of a scan coarse.
+        span = max(int(self.dates.max(initial=0)), usual)
+        self.window = min(usual if window_ticks is None else window_ticks // self.step, span, _FARTHEST)
         self._near = NEAR_GAPS * any_gap if window_ticks is None else self.window
         self.reach = min(max(REACH * self.window, (PAIRS_REACH if only_pairs else REACH) * usual), _FARTHEST)
         self._burst = min(max(self.window, usual) // 2, _FARTHEST)
