@@ -95,7 +95,7 @@ def jobs(shape, size):
         "report": ("spec log", {"output": "report.html"}),
         "check": ("spec", {}),
         "show": ("spec", {"output": "graph.svg"}),
-        "convert": ("spec", {"output": "spec.crs", "patterns_only": True}),
+        "convert": ("spec", {"output": "spec.crs", "patterns_only": True, "unit": "s"}),
     }
 
 
@@ -138,25 +138,31 @@ def give_up(*_):
     raise TimeoutError
 
 
+def timed(door, name, command, size):
+    takes, options = jobs(SHAPES[name], size)[command]
+    inputs = [{"spec": f"{name}.yaml", "log": f"{name}-{size}.csv"}[kind] for kind in takes.split()]
+    signal.alarm(PATIENCE)
+    began = time.perf_counter()
+    try:
+        peak = door(command, inputs, options)
+    finally:
+        signal.alarm(0)
+    return time.perf_counter() - began, max(peak, 0)
+
+
 def measure(door, name, command):
-    """Seconds at each size, up to the first that fails, and the last peak in MB."""
-    times, peak = [], None
-    for size in SIZES if "log" in jobs(SHAPES[name], 0)[command][0] else SIZES[:1]:
-        takes, options = jobs(SHAPES[name], size)[command]
-        inputs = [{"spec": f"{name}.yaml", "log": f"{name}-{size}.csv"}[kind] for kind in takes.split()]
-        signal.alarm(PATIENCE)
-        began = time.perf_counter()
-        try:
-            peak = door(command, inputs, options)
-            times.append(time.perf_counter() - began)
-        except TimeoutError:
-            return [*times, f"over {PATIENCE}"], peak
-        except chronoc.ChronocError as error:
-            print(f"{name}, {command}: {str(error)[:300]}", file=sys.stderr)
-            return [*times, "refused"], peak
-        finally:
-            signal.alarm(0)
-    return times, peak
+    """One cell: the seconds at each size, the growth over the last tenfold, and the last peak."""
+    sizes = SIZES if "log" in jobs(SHAPES[name], 0)[command][0] else SIZES[:1]
+    try:
+        timed(through_api, name, command, SIZES[0])  # imports and compiles
+        times, peaks = zip(*(timed(door, name, command, size) for size in sizes), strict=True)
+    except TimeoutError:
+        return f"over {PATIENCE} s"
+    except chronoc.ChronocError as error:
+        print(f"{name}, {command}: {str(error)[:300]}", file=sys.stderr)
+        return "refused"
+    growth = f"{times[-1] / times[-2]:.0f}x, " if len(times) > 1 else ""
+    return f"{', '.join(f'{seconds:.2f}' for seconds in times)}<br>{growth}{peaks[-1]:,.0f} MB"
 
 
 def chosen(names):
@@ -166,29 +172,16 @@ def chosen(names):
 def main():
     signal.signal(signal.SIGALRM, give_up)
     logging.getLogger("chronoc").setLevel(logging.ERROR)
-    doors = {"api": through_api, "cli": through_cli}
-    header("Shape", "Command", "Door", *(f"{size:,} events, s" for size in SIZES), "Growth", "Peak MB")
-    for name in chosen(SHAPES):
+    shapes, doors = chosen(SHAPES), {"api": through_api, "cli": through_cli}
+    for name in shapes:
         Path(f"{name}.yaml").write_text(chronoc.dump(spec_of(SHAPES[name])))
         for size in SIZES:
             simulated(SHAPES[name], size).write_csv(f"{name}-{size}.csv")
-        for command in chosen(jobs(SHAPES[name], 0)):
-            for door in chosen(doors):
-                times, peak = measure(doors[door], name, command)
-                cells = [f"{seconds:.2f}" if isinstance(seconds, float) else seconds for seconds in times]
-                whole = len(times) == len(SIZES) and isinstance(times[-1], float)
-                growth = f"{times[-1] / times[-2]:.1f}x" if whole else ""
-                row(
-                    name,
-                    command,
-                    door,
-                    *cells,
-                    *[""] * (len(SIZES) - len(cells)),
-                    growth,
-                    f"{peak or 0:,.0f}",
-                )
-        for size in SIZES:
-            Path(f"{name}-{size}.csv").unlink()
+    for door in chosen(doors):
+        header(door, *shapes)
+        for command in chosen(jobs(Shape(), 0)):
+            row(f"`{command}`", *(measure(doors[door], name, command) for name in shapes))
+        print()
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
 import os
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from threading import local
 from typing import Any, TypeVar, cast
 
@@ -110,6 +111,26 @@ def on_threads(
     except BaseException:
         flag[0] = True
         raise
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on a shared thread while the one before is used."""
+    if hasattr(_worker, "stop"):
+        yield from items
+        return
+    flag, pool = stop_flag(), _pool(os.getpid())
+
+    def step() -> list[Item]:
+        _worker.stop = flag
+        return list(islice(items, 1))
+
+    coming = pool.submit(step)
+    try:
+        while made := coming.result():
+            coming = pool.submit(step)
+            yield made[0]
+    finally:
+        flag[0] = True
 
 
 @cache

@@ -41,15 +41,16 @@ class Matches:
         return ends
 
     def at(self, chosen: Order | Flags) -> "Matches":
-        return Matches(
-            self.chronicle,
-            self.log,
-            self.positions[:, chosen],
-            self.dates[:, chosen],
-            self.sequences[chosen],
-            None if self.repeats is None else self.repeats[chosen],
-            None if self.last is None else self.last[chosen],
-        )
+        def part(column: Any) -> Any:
+            if isinstance(chosen, slice) or chosen.dtype == np.bool_:
+                return column[..., chosen]
+            return column.take(chosen, axis=-1)  # several times as fast as indexing
+
+        return replace(self, **{name: part(getattr(self, name)) for name in self._columns})
+
+    @property
+    def _columns(self) -> list[str]:
+        return ["positions", "dates", "sequences"] + ["repeats", "last"] * (self.repeats is not None)
 
     @classmethod
     def none(cls, chronicle: Chronicle, log: EventLog) -> "Matches":
@@ -63,7 +64,7 @@ class Matches:
         """One or more batches of one chronicle's matches, end to end."""
         if len(parts) == 1:
             return parts[0]
-        names = ["positions", "dates", "sequences"] + ["repeats", "last"] * (parts[0].repeats is not None)
+        names = parts[0]._columns
         columns: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts], axis=-1) for n in names}
         return replace(parts[0], **columns)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.errors import require_choice
-from chronoc.jit import THREADS, Flags, Int32s, on_threads, stop_flag
+from chronoc.jit import THREADS, Flags, Int32s, on_threads, one_ahead, stop_flag
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.ordering import run_starts
 from chronoc.model import Chronicle, Interval
@@ -96,7 +96,8 @@ class Recognizer:
     def batches(self, chronicle: Chronicle, ending: Ending = (None, None)) -> Iterator[Matches]:
         """Every match, in order, in one or more batches of bounded size."""
         plan, listed = self.plan(chronicle), False
-        for found in list_in_batches(plan.every, self.log.sequences.codes, *_last_dates(plan, ending)):
+        solutions = list_in_batches(plan.every, self.log.sequences.codes, *_last_dates(plan, ending))
+        for found in one_ahead(solutions):
             if found.size:
                 listed = True
                 yield _matches(plan, found).in_order(plan.keyed)

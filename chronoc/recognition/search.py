@@ -311,8 +311,8 @@ def _latest(problem: Problem, at: Int64s, fixed: int, event: int, high: int) -> 
 
 
 @kernel_step
-def _ways_to_finish(problem: Problem, cursors: Cursors, level: int, high: int) -> int:
-    """The ways to place the last two events, neither of which is tested, in one sweep."""
+def _sweep(problem: Problem, cursors: Cursors, level: int, high: int, found: Int32s, written: int) -> int:
+    """Count the ways to place the last two events, which are not tested, and list them while they fit."""
     dates, at, stop, event = problem.rows.dates, cursors.at[level], cursors.stop, level - 1
     latest, final_latest = _latest(problem, at, event, event, high), _latest(problem, at, event, level, high)
     least, most = -problem.distance[level, event], problem.distance[event, level]
@@ -322,6 +322,14 @@ def _ways_to_finish(problem: Problem, cursors: Cursors, level: int, high: int) -
             first = max(first, row + 1)
         first = _seek(dates, first, stop[level], dates[row] + least)
         past = _seek(dates, past, stop[level], min(dates[row] + most, final_latest) + 1)
+        if not len(cursors.tally) and past > first:
+            if written + ways + past - first > found.shape[1]:
+                return NONE
+            for closing in range(first, past):
+                place = written + ways + closing - first
+                for other in range(event):
+                    found[other, place] = at[other]
+                found[event, place], found[level, place] = row, closing
         ways += max(past - first, 0)
         row += 1
     return ways
@@ -337,7 +345,7 @@ def _descend(
     """
     dates, events, at = problem.rows.dates, problem.events, cursors.at
     final, depth, last, settled = len(events) - 1, cursors.depth[0], NONE, False
-    sweeps = len(cursors.tally) > 0 and cursors.whole_ranges and final > 1 and not events[final - 1].tested
+    sweeps = cursors.whole_ranges and final > 1 and not events[final - 1].tested
     while depth >= 0 and written < room and not cursors.halt[0]:
         level = depth + 1
         if not settled:
@@ -348,13 +356,20 @@ def _descend(
             at[depth + 1, max(depth, 0)] += depth >= 0
         elif events[depth].tested and not _accepts(problem, cursors, level, depth):
             at[level, depth] += 1
-        elif sweeps and level == final:
-            cursors.tally[at[level, 0] - problem.begin[0]] += _ways_to_finish(problem, cursors, level, high)
+        elif depth < final:
+            swept = sweeps and level == final and last >= low
+            ways = _sweep(problem, cursors, level, high, found, written) if swept else NONE
+            if ways == NONE:
+                sweeps &= not swept  # what is left of the room is filled row by row
+                _copy_level(at, level)
+                depth, settled = level, last >= low and not len(problem.comparisons)
+                continue
+            if len(cursors.tally):
+                cursors.tally[at[level, 0] - problem.begin[0]] += ways
+            else:
+                written += ways
             depth -= 1
             at[depth + 1, depth] += 1
-        elif depth < final:
-            _copy_level(at, level)
-            depth, settled = level, last >= low and not len(problem.comparisons)
         else:
             row, past = at[level, final], at[level, final] + 1
             if cursors.whole_ranges:

@@ -138,3 +138,9 @@ def test_truth_and_accents_are_equal_however_they_were_saved():
     log = [{"time": 0, "event": "A", "ok": ok} for ok in ("TRUE", "True", "true", "no", "e\u0301", "\xe9")]
     assert count(log, events={"a": {"type": "A", "where": {"ok": [True, "\xe9"]}}}) == 5
     assert count(log, events={"a": "A", "b": "A"}, same="ok", select="all") == 3 * 2 + 2
+
+
+def test_a_burst_is_listed_in_several_batches_with_none_lost():
+    log = [(date, "ABC"[date % 3]) for date in range(390)]
+    result = chronoc.recognize(spec_of(events={"a": "A", "b": "B", "c": "C"}, within=400), log, select="all")
+    assert result.to_frame().select("a.row", "b.row", "c.row").n_unique() == result["c"].count == 130**3
