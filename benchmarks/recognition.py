@@ -64,6 +64,11 @@ def polars_count(frame, types, key=None):
     return polars_join(frame, types, key).select(pl.len()).collect().item()
 
 
+def polars_within(frame, types, within):
+    joined = polars_join(frame, types).filter(pl.col("t3") - pl.col("t0") <= within)
+    return joined.select(pl.len()).collect().item()
+
+
 def polars_absence(frame, types, absent):
     blockers = frame.lazy().filter(pl.col("event") == absent).select(pl.col("time").alias("x"))
     nearest = (
@@ -150,7 +155,7 @@ def many():
 
 def shapes():
     against_peers("dense: 10 types", simulated(types=10), TYPES, repeats=1)
-    against_peers("100,000 sequences", simulated(sequences=100_000), TYPES, "sequence")
+    against_peers("100,000 sequences", simulated(sequences=100_000), TYPES, "sequence", from_frame=True)
     against_peers("`same` with 100,000 keys", simulated(keys=100_000), TYPES, "key")
 
 
@@ -167,6 +172,16 @@ def modes():
     )
     compare("with an absence", lambda: count(absence, log), polars=lambda: polars_absence(frame, TYPES, "T5"))
     compare("`disjoint`, which no peer has", lambda: count(spec, log, "disjoint"))
+    short = spec_of(chain(TYPES, within=50))
+    compare("with `within`", lambda: count(short, log), polars=lambda: polars_within(frame, TYPES, 50))
+    frame = simulated(types=10)
+    log = chronoc.read_log(frame)
+    compare("dense, with `within`", lambda: count(short, log), polars=lambda: polars_within(frame, TYPES, 50))
+    compare(
+        "dense, listing in batches",
+        lambda: sum(batch.height for batch in chronoc.recognize(spec, log, select="all").batches()),
+        polars=lambda: polars_join(frame, TYPES).collect().height,
+    )
 
 
 def against_pychronicles():

@@ -27,6 +27,12 @@ def test_numbers_come_before_text_and_spellings_stay_apart(repeats):
     assert labels.codes.tolist() == [4, 2, 1, 3, 0] * repeats
 
 
+@pytest.mark.parametrize("rare", [-5, 3, 9])
+def test_a_name_that_only_one_row_has(rare):
+    column = pl.Series([2, 4] * 110_000).scatter(100_001, rare)
+    assert Labels.encode(column).text().cast(int).equals(column)
+
+
 @pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt64])
 def test_whole_numbers_at_the_end_of_their_range(dtype):
     most = pl.select(dtype.max()).item()

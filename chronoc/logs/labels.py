@@ -1,6 +1,6 @@
 """Event types and sequence ids: text, stored as small codes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ _BLOCK = 1 << 18
 """Rows hashed at a time, so that their keys stay in the cache."""
 _TRUSTED_HASHES = 10_000
 """Up to this many texts, the chance that two share a 64-bit hash is below 1e-11. More are verified."""
+_SAMPLE = 10_000
 _WIDE = (pl.Int128, pl.UInt128)
 
 
@@ -34,8 +35,10 @@ class Labels:
         if len(column) < FEW_ROWS:
             return cls._encode_few(column)
         codes, pieces = np.empty(len(column), np.int32), even_slices(len(column), THREADS)
-        if stored_as := _small_range(column):
-            return cls(codes, _code_by_table(column, stored_as, pieces, codes))
+        # Where a sample has every name, as it mostly does of types, the column is read only once.
+        for telling in (column.gather_every(len(column) // _SAMPLE), column):
+            if (names := _code_by_table(column, telling, codes)) is not None:
+                return cls(codes, names)
         firsts = on_threads(lambda piece: number_cells(column[piece], codes[piece]), pieces)
         distinct = _ranked(pl.concat(firsts))
         tables = np.split(distinct.codes, np.cumsum([len(cells) for cells in firsts])[:-1])
@@ -85,26 +88,26 @@ def _ranked(cells: pl.Series) -> Labels:
     return Labels(codes, ordered.filter(new).cast(pl.String).alias("name"))
 
 
-def _small_range(column: pl.Series) -> range | None:
-    """The whole numbers that stand for the cells, if a table of them is no longer than the column."""
-    stored = column.to_physical()
+def _code_by_table(column: pl.Series, telling: pl.Series, codes: Int32s) -> pl.Series | None:
+    """Fill `codes` and return the names, if `telling` has them all, stored as a short range of integers."""
+    stored = telling.to_physical()
     if not stored.dtype.is_integer() or stored.dtype in _WIDE:
         return None
     least, most = stored.to_frame().select(least=pl.first().min(), most=pl.first().max()).row(0)
-    return range(least, most + 1) if most - least < len(column) and most < 2**63 else None
-
-
-def _code_by_table(column: pl.Series, stored_as: range, pieces: list[slice], codes: Int32s) -> pl.Series:
-    """Fill `codes`, and return the names."""
-    stored, least = column.to_physical(), stored_as.start
-    keys = on_threads(lambda piece: (piece, read_only(stored[piece].to_numpy())), pieces)
-    table = np.full(len(stored_as), -1, np.int32)
-    on_threads(lambda job: _note_a_row(job[1], least, job[0].start, table), keys)
+    if most - least >= len(telling) or most >= 2**63:
+        return None
+    table = np.full(most - least + 1, -1, np.int32)
+    _by_pieces(stored, lambda keys, piece: _note_a_row(keys, least, piece.start, table))
     used = table >= 0
-    distinct = _ranked(column.gather(table[used]))
+    distinct = _ranked(telling.gather(table[used]))
     table[used] = distinct.codes
-    on_threads(lambda job: _look_up(job[1], least, table, codes[job[0]]), keys)
-    return distinct.names
+    known = _by_pieces(column.to_physical(), lambda keys, piece: _look_up(keys, least, table, codes[piece]))
+    return distinct.names if all(known) else None
+
+
+def _by_pieces(stored: pl.Series, work: Callable[[Int64s, slice], bool | None]) -> list[bool | None]:
+    pieces = even_slices(len(stored), THREADS)
+    return on_threads(lambda piece: work(read_only(stored[piece].to_numpy()), piece), pieces)
 
 
 def number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
@@ -175,9 +178,13 @@ def _note_a_row(keys: Int64s, least: int, begin: int, rows: Int32s) -> None:
 
 
 @lean_kernel
-def _look_up(keys: Int64s, least: int, table: Int32s, codes: Int32s) -> None:
+def _look_up(keys: Int64s, least: int, table: Int32s, codes: Int32s) -> bool:
     for at in range(len(keys)):
-        codes[at] = table[np.uint64(np.int64(keys[at]) - least)]
+        key = np.uint64(np.int64(keys[at]) - least)
+        if key >= len(table) or table[key] < 0:
+            return False
+        codes[at] = table[key]
+    return True
 
 
 @lean_kernel
