@@ -14,8 +14,8 @@ import polars as pl
 from chronoc.api.result import Result
 from chronoc.jit import Int32s, Int64s, even_slices
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.diagnosis import Evidence, Ranking, Scales, confusion, may_wait
-from chronoc.mining.diagnosis_timeline import Periods
+from chronoc.mining.diagnosis.ranking import Evidence, Ranking, Scales, confusion, may_wait
+from chronoc.mining.diagnosis.timeline import Periods
 from chronoc.recognition.tables import nested_frame
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
-from chronoc.mining.diagnosis import Evidence, Grounds, Scales, may_wait, rank_sequences
-from chronoc.mining.diagnosis_timeline import periods_of
-from chronoc.mining.discriminating.classes import LabelSource, label_columns, labelled
+from chronoc.mining.classes import LabelSource, label_columns, labelled
+from chronoc.mining.diagnosis.ranking import Evidence, Grounds, Scales, may_wait, rank_sequences
+from chronoc.mining.diagnosis.timeline import periods_of
 from chronoc.model import Chronicle, LogOptions
 from chronoc.model.delays import DelayLike
 from chronoc.recognition.mismatches import warn_of_mismatches

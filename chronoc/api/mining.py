@@ -15,10 +15,10 @@ from chronoc.cluster.opening import Means, Memory, Scheduler, opened
 from chronoc.errors import LimitError, OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
-from chronoc.mining.complete import mine_completely
-from chronoc.mining.complete_intervals import IntervalSource
-from chronoc.mining.discriminating.classes import LabelSource, label_columns, labelled
-from chronoc.mining.discriminating.mining import discriminate
+from chronoc.mining.classes import LabelSource, label_columns, labelled
+from chronoc.mining.complete.discovery import mine_completely
+from chronoc.mining.complete.intervals import IntervalSource
+from chronoc.mining.discriminating.discovery import discriminate
 from chronoc.mining.findings import Figure, Finding, by_name
 from chronoc.mining.steering import Steering, note_if_absent
 from chronoc.mining.surprise.discovery import discover

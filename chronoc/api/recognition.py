@@ -70,7 +70,8 @@ def recognize(
             warn_of_mismatches(chronicles, recognizer.domains)
             outcomes = outcomes_of(chronicles, recognizer, select, per)
         else:
-            from chronoc.cluster.recognition import Question, Recognitions
+            from chronoc.cluster.questions import Question
+            from chronoc.cluster.recognition import Recognitions
 
             question = Question(chronicles, select, closed, per, "a few" if count or sequences else "every")
             outcomes = Recognitions.of(whole, events, question).outcomes()

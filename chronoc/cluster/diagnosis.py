@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from chronoc.cluster.recognition import Question, Recognitions, cutting_for
+from chronoc.cluster.questions import Question, cutting_for
+from chronoc.cluster.recognition import Recognitions
 from chronoc.cluster.scattered import Scattered
 from chronoc.cluster.spread import Part, regroup
 from chronoc.jit import Int32s
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.diagnosis import Evidence, Grounds
-from chronoc.mining.discriminating.classes import LabelSource, label_columns, labelled
+from chronoc.mining.classes import LabelSource, label_columns, labelled
+from chronoc.mining.diagnosis.ranking import Evidence, Grounds
 from chronoc.model import Chronicle
 
 
@@ -55,8 +56,7 @@ def _labelling_rows(columns: Sequence[str], types: Sequence[str], part: Part) ->
     if columns and log.has_attribute(columns[0]):
         rows = rows.with_columns(type=log.attribute(columns[0]).gather(rows["position"]))
     else:
-        rows = rows.filter(pl.col("type").is_in([log.types.code_of.get(name, -1) for name in types])).sort(
-            "date"
-        )
+        codes = [log.types.code_of.get(name, -1) for name in types]
+        rows = rows.filter(pl.col("type").is_in(codes)).sort("date")
     firsts = rows.unique(["sequence", "type"], keep="first")["position"].sort()
     return firsts.cast(pl.Int32).to_numpy()

@@ -22,9 +22,9 @@ from chronoc.jit import Int32s, Int64s
 from chronoc.logs.ordering import run_starts
 from chronoc.mining.episodes.counting import Counts, Extensions, LocalCounter
 from chronoc.mining.episodes.query import Query
-from chronoc.mining.episodes.search import ranges
 from chronoc.mining.episodes.slots import Dates, Letters, slots_of
 from chronoc.mining.episodes.windows import Frequency, Windows, default_step
+from chronoc.mining.runs import ranges, run_numbers
 from chronoc.progress import stage
 
 _COUNTS_AT_ONCE = 2**21
@@ -159,13 +159,13 @@ class SpreadCounter:
 
 
 def _unchecked(size: int) -> None:
-    """Only the whole log's numbers are held to the budget."""
+    """Only the whole log's numbers are held to the quota."""
 
 
 def _listed(candidates: Extensions) -> Int64s:
     """The (prefix, letter) of each candidate, in order."""
     begins, ends = candidates.spans.T
-    prefixes = np.repeat(np.arange(len(begins)), ends - begins)
+    prefixes = run_numbers(ends - begins)
     return np.column_stack([prefixes, candidates.choices[begins[prefixes] + ranges(ends - begins)]])
 
 

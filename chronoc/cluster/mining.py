@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.cluster.recognition import Question, Recognitions, cutting_for
+from chronoc.cluster.questions import Question, cutting_for
+from chronoc.cluster.recognition import Recognitions
 from chronoc.cluster.runners import Done, Task, shared
 from chronoc.cluster.scattered import Scattered
 from chronoc.cluster.shards import Piece, Shard, assembled, widened

@@ -47,7 +47,7 @@ class Job(NamedTuple):
 class Summary(NamedTuple):
     """What the whole needs to know of a piece.
 
-    `outline` has its types, clock and attributes, and if `dated` is observed from its first date to its last.
+    `outline` has its types, clock and attributes, and its period if it is `dated`.
     `sequences` has each `name`, with the `rows` kept. A row of `sample` stands for `weight` of those.
     `order` is that of days and months, and `repeated` lists the local times that came twice.
     """

@@ -29,7 +29,7 @@ from chronoc.logs.shaping import shaped
 from chronoc.logs.sources import note_blanks
 from chronoc.model import LogOptions, parse_delay
 from chronoc.progress import notes, stage
-from chronoc.recognition.streaming.carrying import on_clock, shared_clock
+from chronoc.recognition.streaming.clocks import on_clock, shared_clock
 
 _SPARE_NAMES = 1_000_000
 _SMALL = 8

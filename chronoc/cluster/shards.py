@@ -13,7 +13,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labelling import as_text_or_whole
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
-from chronoc.recognition.streaming.carrying import on_clock
+from chronoc.recognition.streaming.clocks import on_clock
 
 Chosen = slice | Int32s
 

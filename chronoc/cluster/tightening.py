@@ -11,7 +11,8 @@ import numpy as np
 
 from chronoc.cluster.joining import landed, portable
 from chronoc.cluster.partitions import Cutting
-from chronoc.cluster.recognition import OwnRows, Question, Recognitions, cutting_for
+from chronoc.cluster.questions import OwnRows, Question, cutting_for
+from chronoc.cluster.recognition import Recognitions
 from chronoc.cluster.room import size_text
 from chronoc.cluster.scattered import Scattered
 from chronoc.cluster.spread import Part, Spread, regroup
@@ -22,10 +23,9 @@ from chronoc.recognition.domains import Domains
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening.finding import Finder, Grain
+from chronoc.solving.tightening.finding import Burst, Finder, Grain
 from chronoc.solving.tightening.report import Report
 from chronoc.solving.tightening.tightened import Tightened, as_sought, tightened_with
-from chronoc.solving.tightening.units import Burst
 
 BY_SEQUENCE = "Tightening chooses one match in all of it, unless --per names an event."
 _BYTES_OF_A_PAIR = 48

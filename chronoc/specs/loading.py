@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -32,7 +34,7 @@ class _Part(NamedTuple):
 
 
 def load(source: SpecSource) -> Spec:
-    """Read a spec: a YAML or CRS file, a folder of them, a mapping, a chronicle, or a list of these.
+    """Read a spec: a YAML or CRS file, a folder or a glob of them, a mapping, a chronicle, or a list.
 
     A result that holds chronicles serves too. Several sources make one set. All the errors of a file
     are raised together, as one `SpecError`.
@@ -66,6 +68,10 @@ def _parts(source: SpecSource) -> Iterator[_Part]:
     elif isinstance(source, Chronicle):
         spec = Spec({source.name: source})
         yield _Part(spec, _from_mapping(as_mapping(spec)).problems)  # one built by hand may be malformed
+    elif (
+        isinstance(source, Mapping) and source and all(isinstance(one, Chronicle) for one in source.values())
+    ):
+        yield from _parts([replace(chronicle, name=name) for name, chronicle in source.items()])
     elif isinstance(source, Mapping):
         yield _from_mapping(source)
     elif isinstance(spec_inside := getattr(source, "spec", None), Spec):
@@ -92,7 +98,9 @@ def _without_repeats(sources: Iterable[SpecSource]) -> Iterator[SpecSource]:
 def _files(path: str | os.PathLike[str]) -> list[Path]:
     if "\n" in str(path) or "\0" in str(path):
         raise SpecError(f"{quoted(path)} is not a path. To read YAML text, call chronoc.loads.")
-    folder = Path(path)
+    folder = Path(os.path.expanduser(path))  # noqa: PTH111 (unlike Path.expanduser, it never raises)
+    if not os.path.lexists(folder) and (found := sorted(glob(str(folder), recursive=True))):  # noqa: PTH207
+        return list(map(Path, found))
     if not os.path.isdir(folder):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
         return [folder]
     files = _specs_in(folder)

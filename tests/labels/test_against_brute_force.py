@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import chronoc
+from chronoc.mining.classes import labelled
 from chronoc.mining.discriminating import cover, scanning, separating, signs
 from chronoc.mining.discriminating.bounds import fitted
 from chronoc.mining.discriminating.cases import Cases
-from chronoc.mining.discriminating.classes import labelled
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.weighing import Tally, weigh

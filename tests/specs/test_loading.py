@@ -167,3 +167,12 @@ def test_values_may_come_from_arrays_and_frames():
         "p", {"a": np.array([11, 12]), "b": {"type": pl.Series([" B "]), "where": {"ok": np.True_}}}
     )
     assert built == one("events: {a: [11, 12], b: {type: B, where: {ok: true}}}")
+
+
+def test_a_glob_the_home_folder_and_a_spec_s_own_chronicles(tmp_path, monkeypatch):
+    for name in "pq":
+        (tmp_path / f"{name}.yaml").write_text(f"chronicles: {{{name}: {{events: {{a: A}}}}}}")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    spec = load("~/*.yaml")
+    assert list(spec.chronicles) == ["p", "q"]
+    assert load(spec.chronicles) == spec

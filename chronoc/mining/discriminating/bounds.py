@@ -5,12 +5,11 @@ from fractions import Fraction
 import numpy as np
 
 from chronoc.jit import Int64s
-from chronoc.logs.clock import Clock
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern, Step
 from chronoc.mining.discriminating.scanning import BOUND_COST, FAR, fill_first_delays
-from chronoc.mining.surprise.rounding import round_unit
+from chronoc.mining.rounding import round_between
 from chronoc.recognition.index import Rows
 
 _ABSENCE_MARGIN = Fraction(1, 2)
@@ -95,13 +94,3 @@ class _End:
         elif most == self._cases.scene.window:
             return most
         return round_between(least, most, self._cases.log.clock)
-
-
-def round_between(least: int, most: int, clock: Clock) -> int:
-    """The roundest number of ticks near the middle of a range.
-
-    >>> round_between(23, 38, Clock()), round_between(2_000_000, 4_700_000, Clock(places=3, timed=True))
-    (30, 3600000)
-    """
-    unit = round_unit((most - least) * 2 // 5, clock)
-    return ((least + most) // 2 + unit // 2) // unit * unit

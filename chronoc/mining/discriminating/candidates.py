@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, on_threads
+from chronoc.jit import Flags, Floats, on_threads
 from chronoc.mining.discriminating.bounds import fitted
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern
-from chronoc.mining.discriminating.scanning import ABSENT, BOUND_COST, Best, Floats, scan
+from chronoc.mining.discriminating.scanning import ABSENT, BOUND_COST, Best, scan
 from chronoc.mining.discriminating.separating import separated
 from chronoc.mining.discriminating.signs import counted
 from chronoc.mining.steering import Steering

@@ -9,11 +9,12 @@ import numpy as np
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.ordering import order_by, run_starts
-from chronoc.mining.discriminating.classes import UNLABELLED, Classes
+from chronoc.mining.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import FAR, LEAST_CASES, Scene
+from chronoc.mining.grouping import grouped
+from chronoc.mining.runs import ranges
 from chronoc.mining.steering import Steering
-from chronoc.mining.surprise.terrain import grouped
 from chronoc.model import Selector
 from chronoc.progress import notes
 from chronoc.recognition.index import Rows
@@ -131,7 +132,7 @@ def _shortened(log: EventLog, case_of: Int32s, most_rows: int) -> EventLog:
     starts = run_starts(case_of[log.sequences.codes])
     each = most_rows // len(starts)
     notes.warning(f"the sequences are long, so delays are searched for in the first {each:,} rows of each")
-    places = np.arange(len(log)) - np.repeat(starts, np.diff(starts, append=len(log)))
+    places = ranges(np.diff(starts, append=len(log)))
     return log.take(np.flatnonzero(places < each).astype(np.int32))
 
 

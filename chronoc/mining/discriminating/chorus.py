@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.mining.discriminating import signs
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.patterns import Pattern
-from chronoc.mining.discriminating.scanning import Floats
 from chronoc.mining.discriminating.weighing import Tally, Weights, softmax, weigh
 from chronoc.mining.steering import Steering
 from chronoc.progress import stage

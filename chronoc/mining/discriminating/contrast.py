@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chronoc.jit import Flags
-from chronoc.mining.discriminating.scanning import Floats, Rates, fill_evidence
+from chronoc.jit import Flags, Floats
+from chronoc.mining.discriminating.scanning import Rates, fill_evidence
 
 _COLUMNS = 1024
 _TILTS = np.sinh(np.linspace(-5.5, 5.5, 67))

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s
+from chronoc.jit import Flags, Floats, Int32s
 from chronoc.mining.discriminating.candidates import Candidate
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.chorus import Chorus, chorus
 from chronoc.mining.discriminating.patterns import Pattern
-from chronoc.mining.discriminating.scanning import Floats
 from chronoc.mining.discriminating.search import SURE, search, trust_in
 from chronoc.mining.discriminating.weighing import Tally, taken_over, weigh
 from chronoc.mining.steering import Steering

@@ -6,12 +6,9 @@ A *case* is a labelled sequence. Rows are sorted by group and date, and `case_of
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
+from chronoc.jit import Flags, Floats, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 from chronoc.recognition.index import Rows
-
-Floats = NDArray[np.float64]
 
 FAR = 2**62
 """The delay that stands for no bound."""

@@ -5,12 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from chronoc.jit import Flags
+from chronoc.jit import Flags, Floats
 from chronoc.mining.discriminating.candidates import Candidate, Proposer, allowance
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern
-from chronoc.mining.discriminating.scanning import Floats
 from chronoc.mining.discriminating.weighing import weigh
 from chronoc.mining.steering import Steering
 from chronoc.progress import notes, stage
@@ -141,9 +140,8 @@ def _varied(seeds: Iterable[tuple[Pattern, float]], relief: float) -> Iterable[P
 
 
 def _alike(one: Candidate, other: Candidate) -> bool:
-    return _overlap(one.matched, other.matched) >= ALIKE and not set(one.pattern.types).isdisjoint(
-        other.pattern.types
-    )
+    share_a_type = not set(one.pattern.types).isdisjoint(other.pattern.types)
+    return share_a_type and _overlap(one.matched, other.matched) >= ALIKE
 
 
 def _overlap(first: Flags, second: Flags) -> float:

@@ -8,10 +8,10 @@ import numpy as np
 
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.ordering import order_by
-from chronoc.mining.discriminating.bounds import round_between
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import FAR, LEAST_CASES
+from chronoc.mining.rounding import round_between
 from chronoc.mining.steering import Steering
 
 _THRESHOLDS = 8

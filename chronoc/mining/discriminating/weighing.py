@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int32s, Int64s
-from chronoc.mining.discriminating.scanning import Floats
+from chronoc.jit import Flags, Floats, Int32s, Int64s
 
 _TAKEOVER_RIDGE = 5.0
 _SCALINGS = 40

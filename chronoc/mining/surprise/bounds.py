@@ -8,10 +8,10 @@ import numpy as np
 
 from chronoc.jit import Floats, Int64s
 from chronoc.mining.naming import events_of, name_for
+from chronoc.mining.rounding import ROUNDING, round_unit, unit_for
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import spanning_links
-from chronoc.mining.surprise.rounding import ROUNDING, round_unit, unit_for
 from chronoc.mining.surprise.scan import surprise
 from chronoc.mining.surprise.terrain import SEED, Terrain
 from chronoc.model import Chronicle, Constraint, Event, Interval

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from chronoc.jit import Flags, on_threads
+from chronoc.mining.rounding import round_number
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import Grower
 from chronoc.mining.surprise.links import Fit, Lead
-from chronoc.mining.surprise.rounding import round_number
 from chronoc.mining.surprise.scan import Anchors, neighbours, peaks
 from chronoc.progress import stage
 

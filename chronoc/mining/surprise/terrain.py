@@ -6,17 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
-from chronoc.logs.ordering import order_by, run_starts, stable_order
-from chronoc.mining.surprise.rounding import round_number
+from chronoc.logs.ordering import run_starts, stable_order
+from chronoc.mining.grouping import grouped
+from chronoc.mining.rounding import round_number
 from chronoc.mining.surprise.scan import Anchors, Query, Sought, spans
-from chronoc.recognition.cells import EMPTY
-from chronoc.recognition.domains import key_codes
-from chronoc.recognition.index import Rows
 from chronoc.recognition.recognizer import Recognizer
 
 SEED = 1
@@ -210,16 +206,3 @@ class Terrain:
 
     def sequences_in(self, rows: Int32s) -> int:
         return len(np.unique(self.sequence_of[self.groups[rows]]))
-
-
-def grouped(log: EventLog, same: tuple[str, ...]) -> tuple[EventLog, Int32s]:
-    """The log in order, with a sequence for each group, and the sequence that each group is of."""
-    positions, keys = np.arange(len(log), dtype=np.int32), log.sequences.codes.astype(np.int64)
-    if same:
-        [keys] = key_codes(log, [(Rows(log.sequences.codes, log.dates, positions), same)])
-        positions = positions[keys != EMPTY]
-    positions = positions[order_by(keys[positions], log.dates[positions])]
-    starts = run_starts(keys[positions])
-    groups = np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(positions)))
-    labels = Labels(groups, pl.int_range(len(starts), eager=True).cast(pl.String))
-    return replace(log.take(positions), sequences=labels), log.sequences.codes[positions[starts]]

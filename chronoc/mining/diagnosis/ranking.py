@@ -1,4 +1,4 @@
-"""The states that a spec's matches support, for each sequence and over time."""
+"""How a spec's matches weigh for each state, and which state wins."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s
+from chronoc.jit import Floats, Int32s, Int64s
 from chronoc.logs.ordering import run_starts
 from chronoc.model import Chronicle, Spec
 from chronoc.recognition.matches import Matches
-
-Floats = NDArray[np.float64]
 
 NO_STATE = -1
 _PLACES = 9

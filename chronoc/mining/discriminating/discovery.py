@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from chronoc.errors import LimitError, LogError
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
+from chronoc.mining.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.cases import Cases, sample_of
-from chronoc.mining.discriminating.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.cover import cover
 from chronoc.mining.discriminating.learning import learn
-from chronoc.mining.discriminating.scanning import Floats
 from chronoc.mining.discriminating.weighing import Weights, taken_over
 from chronoc.mining.discriminating.wording import signalling, worded
 from chronoc.mining.findings import Finding

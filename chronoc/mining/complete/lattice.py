@@ -9,12 +9,11 @@ from itertools import chain, combinations, permutations, product
 from math import inf, lcm
 from typing import NamedTuple
 
-from chronoc.mining.complete_intervals import Candidates
+from chronoc.mining.complete.intervals import Candidates
 from chronoc.mining.naming import events_of, name_for
 from chronoc.model import Chronicle, Constraint, Interval, Network
-from chronoc.model.network import Edge, shortest_paths
+from chronoc.model.network import Arc, Edge, shortest_paths
 
-Arc = tuple[int, int, int]
 Zone = tuple[tuple[float, ...], ...]
 """A minimal network. `[i][j]` is twice the most that date j - date i can be, less 1 for an open bound."""
 

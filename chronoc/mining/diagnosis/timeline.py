@@ -1,7 +1,7 @@
 """Each sequence's state over time."""
 
 from collections.abc import Sequence
-from math import floor
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ import polars as pl
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.ordering import order_by, run_starts
-from chronoc.mining.diagnosis import Scales
+from chronoc.mining.diagnosis.ranking import Scales
+from chronoc.mining.runs import run_numbers
 from chronoc.recognition.matches import Matches
 
 _SEQUENCE_OPENS, _MATCH_BEGINS, _MATCH_ENDS, _SEQUENCE_CLOSES = range(4)
@@ -29,7 +30,7 @@ class Periods(NamedTuple):
 
 def periods_of(scales: Scales, found: Sequence[Matches], log: EventLog, hold: int) -> Periods:
     """A match is in force from its first date until `hold` ticks after its last, repeats included."""
-    first, last = -floor(-(log.observed.min or 0)), floor(log.observed.max or 0)
+    first, last = ceil(log.observed.min or 0), floor(log.observed.max or 0)
     every = np.arange(len(log.sequences), dtype=np.int32)
     changes = [(every, np.full(len(every), first)), (every, np.full(len(every), last))]
     kinds = [_SEQUENCE_OPENS, _SEQUENCE_CLOSES, *[_MATCH_BEGINS, _MATCH_ENDS] * len(found)]
@@ -47,7 +48,7 @@ def periods_of(scales: Scales, found: Sequence[Matches], log: EventLog, hold: in
     # Step n runs from one distinct change to the next.
     heads = run_starts(sequences, dates, kind)
     step_of = np.empty(len(order), np.int64)
-    step_of[order] = np.repeat(np.arange(len(heads)), np.diff(heads, append=len(order)))
+    step_of[order] = run_numbers(np.diff(heads, append=len(order)))
     steps = np.split(step_of, np.cumsum(sizes)[:-1])[2:]
     in_force = [_in_force(*pair, len(heads)) for pair in zip(steps[::2], steps[1::2], strict=True)]
     states = scales.rank(len(heads), in_force).best
@@ -61,7 +62,7 @@ def periods_of(scales: Scales, found: Sequence[Matches], log: EventLog, hold: in
     opening = run_starts(sequences[kept], states[kept])
     closing = np.append(opening, len(kept))[1:] - 1
     period_of = np.full(len(heads), -1)
-    period_of[kept] = np.repeat(np.arange(len(opening)), closing - opening + 1)
+    period_of[kept] = run_numbers(closing - opening + 1)
     names = _names(scales, [period_of[during] for during, _ in in_force], len(opening))
     opened = kept[opening]
     return Periods(sequences[opened], starts[opened], ends[kept[closing]], states[opened], names)

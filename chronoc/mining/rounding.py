@@ -36,3 +36,13 @@ def round_number(ticks: int, clock: Clock) -> int:
     """A round number of ticks, from `ticks` to a quarter more."""
     unit = round_unit(ticks // 4, clock)
     return -(-ticks // unit) * unit
+
+
+def round_between(least: int, most: int, clock: Clock) -> int:
+    """The roundest number of ticks near the middle of a range.
+
+    >>> round_between(23, 38, Clock()), round_between(2_000_000, 4_700_000, Clock(places=3, timed=True))
+    (30, 3600000)
+    """
+    unit = round_unit((most - least) * 2 // 5, clock)
+    return ((least + most) // 2 + unit // 2) // unit * unit

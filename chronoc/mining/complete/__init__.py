@@ -1,0 +1,1 @@
+"""`mine --complete`: the strictest frequent chronicles that candidate intervals can build."""

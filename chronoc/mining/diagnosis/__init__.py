@@ -1,0 +1,1 @@
+"""The states that a spec's matches support, for each sequence and over time."""
