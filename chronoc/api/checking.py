@@ -40,6 +40,9 @@ class Check(Result):
     hierarchy: Hierarchy
     verdicts: Verdicts
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     @property
     def spec(self) -> Spec:
         return self.verdicts.spec

@@ -78,7 +78,12 @@ class Diagnosed(Result):
         from chronoc.views.diagnosis import report
 
         timeline = None if self.periods is None else self._timeline(self.periods, plain=True)
-        return report(self._sequences, timeline, self.accuracy, self.confusion)
+        return report(self._sequences, self._matches, timeline, self.accuracy, self.confusion)
+
+    def _matches(self, case: int, chronicle: str) -> int:
+        """How many matches a chronicle has in a sequence that has any."""
+        first, counts = next(one for one in self.evidence if one.first.chronicle.name == chronicle)
+        return int(counts[np.searchsorted(first.sequences, case)])
 
     def _entries(self, part: slice) -> pl.Series:
         """These sequences' members of the JSON object, built by columns, since their keys vary."""

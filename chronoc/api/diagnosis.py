@@ -6,6 +6,7 @@ from typing import Unpack
 
 from chronoc.api.choosing import Names, chosen_sequences, listed
 from chronoc.api.diagnosed import Diagnosed
+from chronoc.api.keywords import checks_keywords
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
@@ -20,6 +21,7 @@ from chronoc.recognition.recognizer import Recognizer
 from chronoc.specs.loading import SpecSource, load
 
 
+@checks_keywords
 def diagnose(
     spec: SpecSource,
     log: LogSource,

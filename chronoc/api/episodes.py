@@ -63,7 +63,7 @@ def episodes(log: LogSource, window: DelayLike, **options: Unpack[EpisodeOptions
 
     def listed(mined: Mined, events: EventLog) -> Episodes:
         if options.get("maximal"):
-            mined = mined._replace(catalogue=mined.catalogue.maximal(query.budget()))
+            mined = mined._replace(catalogue=mined.catalogue.maximal(query.quota()))
         return Episodes(query, mined, events)
 
     return _found(log, options, query, listed)
@@ -99,8 +99,8 @@ def rules(
         )
 
     def listed(mined: Mined, events: EventLog) -> Rules:
-        budget = query.budget(f"Raise --min-confidence{', or leave --all-rules out' * all_rules}. ")
-        pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, bool(options.get("maximal")), budget)
+        quota = query.quota(f"Raise --min-confidence{', or leave --all-rules out' * all_rules}. ")
+        pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, bool(options.get("maximal")), quota)
         return Rules(query, mined, events, pairs.ranked(mined.catalogue))
 
     return _found(log, options, query, listed, by_sequence=True)

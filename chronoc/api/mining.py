@@ -10,7 +10,7 @@ import polars as pl
 
 from chronoc.api.choosing import Names, listed, one_name
 from chronoc.api.keywords import checks_keywords
-from chronoc.api.result import Result
+from chronoc.api.result import ByChronicle
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened
 from chronoc.errors import LimitError, OptionError
 from chronoc.logs.eventlog import EventLog
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Mined(Result):
+class Mined(ByChronicle[Finding]):
     """Chronicles with their figures, best first. `summary` holds figures of the whole run."""
 
     findings: dict[str, Finding]
@@ -43,6 +43,10 @@ class Mined(Result):
     default_state: str | None = None
     priors: tuple[tuple[str, Fraction], ...] = ()
     remedies: tuple[str, ...] = ()
+
+    @property
+    def _entries(self) -> dict[str, Finding]:
+        return self.findings
 
     @property
     def spec(self) -> Spec:
@@ -89,7 +93,7 @@ def mine(
     label: LabelSource = None,
     label_event: Names = None,
     complete: bool = False,
-    intervals: IntervalSource = None,
+    interval: IntervalSource = None,
     closed: bool = False,
     require: Names = None,
     exclude: Names = None,
@@ -109,8 +113,8 @@ def mine(
 
     With a `label` (a column, or a file, frame or mapping of labels by sequence) or a `label_event`, the
     results tell classes of sequences apart, and `.spec` is a classifier for `diagnose`. With `complete`, they
-    are all the strictest frequent chronicles over candidate `intervals`, such as `"A -> B in [0, 5]"`, which
-    are proposed if not given. `closed` says that nothing happened outside the log, for absences.
+    are all the strictest frequent chronicles over the candidates in `interval`, such as `"A -> B in [0, 5]"`,
+    which are proposed if not given. `closed` says that nothing happened outside the log, for absences.
     `report` is a file in which to save the results' HTML report. With `memory` and `scheduler`, as for
     `recognize`, a large log is searched on a sample, and the results are counted and tightened on all of it.
 
@@ -138,7 +142,7 @@ def mine(
         top=top,
     )
     goal = one_name("--target", target)
-    has_labels, complete = label is not None or bool(listed(label_event)), complete or intervals is not None
+    has_labels, complete = label is not None or bool(listed(label_event)), complete or interval is not None
     if has_labels + complete + (goal is not None) > 1:
         raise OptionError("--label or --label-event, --complete and --target are ways of mining. Choose one.")
 
@@ -150,7 +154,7 @@ def mine(
             )
             return Mined(by_name(found), events.options, {"default_state": state}, state, priors)
         if complete:
-            found, summary = mine_completely(events, steering, intervals, closed)
+            found, summary = mine_completely(events, steering, interval, closed)
             return Mined(by_name(found), events.options, summary)
         return _surprising(events, steering, goal)
 

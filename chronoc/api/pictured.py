@@ -27,6 +27,10 @@ class Picture(Result):
 
     parts: Sequence[Part]
 
+    @classmethod
+    def of(cls, parts: Sequence[Part]) -> "Picture":
+        return cls(parts or [Graph("nothing to draw", [], [])])
+
     def __len__(self) -> int:
         return len(self.parts)
 

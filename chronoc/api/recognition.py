@@ -28,7 +28,7 @@ def recognize(
     only: Names = None,
     per: str | None = None,
     sequences: Listing | None = None,
-    attributes: Names = None,
+    attribute: Names = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
     **log_options: Unpack[LogOptions],
@@ -39,7 +39,7 @@ def recognize(
     `count` leaves the matches out, and `sequences` lists the `matching` or the `unmatched` sequences in
     their place. `closed` says that nothing happened outside the log. `chronicle` and `only` choose
     chronicles and sequences. `per` names an event, and gives the share of its rows that are in some match.
-    `attributes` are columns to show with each event. Files that would take more than `memory` are worked
+    `attribute` names columns to show with each event. Files that would take more than `memory` are worked
     on in partitions; with a `scheduler`, which is an address or a Dask client, on that cluster.
 
     With `disjoint` and `first` the time is linear in the rows of the chronicles' types. With `all`, matches
@@ -54,7 +54,7 @@ def recognize(
     require_choice("--select", select, get_args(Selection))
     if sequences is not None:
         require_choice("--sequences", sequences, get_args(Listing))
-    loaded, shown = load(spec), listed(attributes)
+    loaded, shown = load(spec), listed(attribute)
     chronicles = chosen_chronicles(loaded, chronicle)
     per = chosen_event(chronicles, per)
     needed = {*shown, *(name for c in chronicles for name in c.attributes)}

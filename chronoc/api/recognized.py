@@ -8,8 +8,8 @@ from typing import IO, TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
-from chronoc.api.result import Result
-from chronoc.errors import LimitError, require_choice
+from chronoc.api.result import ByChronicle
+from chronoc.errors import LimitError
 from chronoc.recognition.listing import BATCH
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.outcomes import Outcome
@@ -27,7 +27,7 @@ _NO_CHRONICLE = {"chronicle": pl.String, "sequence": pl.String}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recognized(Result):
+class Recognized(ByChronicle[Outcome]):
     """`result[NAME]` is one chronicle's outcome, with its `count`, `matching` and `undecided` sequences."""
 
     chronicles: Mapping[str, Outcome]
@@ -35,9 +35,9 @@ class Recognized(Result):
     shows: Literal["matches", "counts"] | Listing
     attributes: Sequence[str] = ()
 
-    def __getitem__(self, name: str) -> Outcome:
-        require_choice("the chronicle", name, self.chronicles)
-        return self.chronicles[name]
+    @property
+    def _entries(self) -> Mapping[str, Outcome]:
+        return self.chronicles
 
     def to_dict(self) -> dict[str, Any]:
         if self.shows != "matches":

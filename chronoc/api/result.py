@@ -3,16 +3,19 @@
 import json
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
 
-from chronoc.errors import OptionError
+from chronoc.errors import OptionError, require_choice
 from chronoc.files import replacing
 from chronoc.views.pictures import formats as pictures
 
 if TYPE_CHECKING:
     import polars as pl
     from rich.console import RenderableType
+
+Entry = TypeVar("Entry")
 
 BY_ENDING = {
     **pictures.BY_ENDING,
@@ -30,6 +33,8 @@ BY_ENDING = {
 def format_by_ending(path: str | os.PathLike[str]) -> str:
     if (format := BY_ENDING.get(Path(path).suffix.lower())) is None:
         raise OptionError(f"cannot tell the format of {path}. End it in {', '.join(sorted(BY_ENDING))}.")
+    if format in pictures.BY_ENDING.values():
+        pictures.picture_format(None, path)  # which needs the plot extra
     return format
 
 
@@ -74,6 +79,21 @@ class Result(ABC):
         return result_html(repr(self), parts_of(self, MOST_DISPLAYED))
 
 
+class ByChronicle(Result, Generic[Entry]):
+    """A result with an entry for each chronicle: `result[NAME]` gives one, and iterating gives the names."""
+
+    @property
+    @abstractmethod
+    def _entries(self) -> Mapping[str, Entry]: ...
+
+    def __getitem__(self, name: str) -> Entry:
+        require_choice("the chronicle", name, self._entries)
+        return self._entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+
 def write_any(result: Result, format: str, sink: IO[bytes]) -> None:
     """Write a result in any of the formats of `BY_ENDING`."""
     if format == "table":
@@ -85,8 +105,8 @@ def write_any(result: Result, format: str, sink: IO[bytes]) -> None:
             raise OptionError("this result holds no chronicles to write as YAML. Use json, csv or parquet.")
         sink.write(dump(spec).encode())
     elif format in pictures.BY_ENDING.values():
-        from chronoc.api.showing import show
+        from chronoc.api.result_pictures import picture_of
 
-        show(result).write(format, sink)
+        picture_of(result).write(format, sink)
     else:
         result.write(format, sink)

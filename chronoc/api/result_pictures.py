@@ -28,6 +28,10 @@ FIRST_FEW = 12
 """How many episodes, rules, common windows or sequences are drawn by default."""
 
 
+def picture_of(result: Result) -> Picture:
+    return Picture.of(list(parts_of(result, None)))
+
+
 @singledispatch
 def parts_of(result: Result, top: int | None) -> Iterator[Part]:
     """What shows the first `top` things in a result: by default, the graphs of any chronicles in it."""

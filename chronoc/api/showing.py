@@ -21,7 +21,6 @@ from chronoc.specs.loading import SpecSource, load
 from chronoc.views.pictures.describing import episode_graph, hierarchy_graph, spec_graphs
 from chronoc.views.pictures.evidence import Evidence
 from chronoc.views.pictures.formats import Format, picture_format
-from chronoc.views.pictures.graph import Graph
 from chronoc.views.pictures.parts import Part
 
 if TYPE_CHECKING:
@@ -92,7 +91,7 @@ def show(
         if recognizer and only is not None:
             chosen = Recognizer(chosen_sequences(recognizer.log, only), closed)
         parts = list(_parts(narrowed(loaded, chronicles), views, recognizer, chosen))
-    picture = Picture(parts or [Graph("nothing to draw", [], [])])
+    picture = Picture.of(parts)
     if output is not None:
         picture.save(output, format)
     if ax is not None:

@@ -10,9 +10,8 @@ import polars as pl
 
 from chronoc.api.choosing import Names, chosen_chronicles, chosen_event, quorum_share
 from chronoc.api.keywords import checks_keywords
-from chronoc.api.result import Result
+from chronoc.api.result import ByChronicle
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
-from chronoc.errors import require_choice
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.model import Chronicle, LogOptions, Spec
@@ -35,15 +34,15 @@ FEW_MATCHES = 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tightening(Result):
+class Tightening(ByChronicle[Report]):
     """The tightened `spec`, and a report on each chronicle that was tightened."""
 
     spec: Spec
     reports: Mapping[str, Report]
 
-    def __getitem__(self, name: str) -> Report:
-        require_choice("the chronicle", name, self.reports)
-        return self.reports[name]
+    @property
+    def _entries(self) -> Mapping[str, Report]:
+        return self.reports
 
     def to_dict(self) -> dict[str, Any]:
         return {"chronicles": {name: report.to_dict() for name, report in self.reports.items()}}

@@ -1,10 +1,11 @@
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
 from chronoc.cli.output import Format, Output, emit, format_of
 from chronoc.cli.scale_options import Memory, Scheduler
+from chronoc.cli.spec_options import Closed, Only, SpecFile
 
 EXAMPLE = """chronoc diagnose specs/network.yaml examples/network.csv --timeline
 chronoc diagnose mined.yaml unseen.csv --label fault"""
@@ -12,8 +13,6 @@ chronoc diagnose mined.yaml unseen.csv --label fault"""
 Label = Annotated[
     str | None,
     Option(
-        "--label",
-        "--labels",
         metavar="COLUMN|FILE",
         help="The class of each sequence: a column of the log, or a file with the columns sequence,label.",
     ),
@@ -26,7 +25,7 @@ LabelEvent = Annotated[
 
 @reads_logs
 def diagnose(
-    spec: Annotated[str, Argument(metavar="SPEC", help="A YAML file of chronicles, or a folder of them.")],
+    spec: SpecFile,
     logs: Logs,
     timeline: Annotated[bool, Option("--timeline", help="Give each sequence's state over time.")] = False,
     hold: Annotated[
@@ -34,8 +33,8 @@ def diagnose(
     ] = None,
     label: Label = None,
     label_event: LabelEvent = None,
-    closed: Annotated[bool, Option("--closed", help="Nothing happened outside the log.")] = False,
-    only: Annotated[list[str] | None, Option(metavar="ID", help="Only this sequence. Repeatable.")] = None,
+    closed: Closed = False,
+    only: Only = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
     format: Format = None,

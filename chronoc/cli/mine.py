@@ -35,8 +35,6 @@ def mine(
     interval: Annotated[
         list[str] | None,
         Option(
-            "--interval",
-            "--intervals",
             metavar="LINE|FILE",
             help="A candidate for --complete, such as 'A -> B in [0, 5]', or a file of them. Repeatable.",
         ),
@@ -72,7 +70,7 @@ def mine(
         label=label,
         label_event=label_event,
         complete=complete,
-        intervals=interval or None,
+        interval=interval or None,
         closed=closed,
         require=require,
         exclude=exclude,

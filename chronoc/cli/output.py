@@ -38,8 +38,6 @@ def format_of(format: str | None, output: Path | None) -> str:
         chosen = format_by_ending(output)
     else:
         chosen = format
-    if chosen in pictures.BY_ENDING.values():
-        pictures.picture_format(None, output)
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise OptionError("Parquet is not text. Add -o FILE.parquet.")
     return chosen

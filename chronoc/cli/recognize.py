@@ -49,7 +49,7 @@ def recognize(
         only=only,
         per=per,
         sequences=sequences,
-        attributes=attribute,
+        attribute=attribute,
         memory=memory,
         scheduler=scheduler,
         **log_options,

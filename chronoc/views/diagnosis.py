@@ -1,6 +1,6 @@
 """What `diagnose` shows in a terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import polars as pl
 from rich.console import Group, RenderableType
@@ -14,11 +14,13 @@ MOST_NAMES = 3
 
 def report(
     sequences: pl.DataFrame,
+    matches: Callable[[int, str], int],
     timeline: pl.DataFrame | None,
     accuracy: float | None,
     confusion: Mapping[str, Mapping[str | None, int]] | None,
 ) -> RenderableType:
-    parts = [*(_states(sequences) if timeline is None else _periods(timeline)), line(), _totals(sequences)]
+    listing = _states(sequences.with_row_index("case"), matches) if timeline is None else _periods(timeline)
+    parts = [*listing, line(), _totals(sequences)]
     if undecided := int((sequences["undecided"].list.len() > 0).sum()):
         parts.append(
             line(
@@ -31,7 +33,7 @@ def report(
     return Group(*parts)
 
 
-def _states(sequences: pl.DataFrame) -> Iterator[RenderableType]:
+def _states(sequences: pl.DataFrame, matches: Callable[[int, str], int]) -> Iterator[RenderableType]:
     labels = ["label"] * ("label" in sequences.columns)
     # What was found, and what was got wrong, is what a reader looks for.
     first = pl.col("state").eq_missing(pl.col("label")) if labels else pl.col("chronicles").list.len() == 0
@@ -48,11 +50,11 @@ def _states(sequences: pl.DataFrame) -> Iterator[RenderableType]:
                     for state, support in zip(row["states"], row["support"], strict=True)
                 ][1:]
             ),
-            _few(row["chronicles"]),
+            _few([f"{name} ({matches(row['case'], name):,})" for name in row["chronicles"]]),
         )
         for row in shown.head(MOST_ROWS).iter_rows(named=True)
     ]
-    yield table(["sequence", *labels, "state", "support", "other candidates", "evidence"], rows)
+    yield table(["sequence", *labels, "state", "support", "other candidates", "evidence (matches)"], rows)
     yield from _rest(len(sequences), "sequence")
 
 

@@ -16,7 +16,7 @@ def test_recognize(seed, same, tmp_path):
         [{}, {}, {"since": 3, "until": 70} if "seconds" not in dates else {}, {"only": "s"}]
     )
     options |= random.choice(
-        [{}, {"attributes": ["level", "file", "time"]}, {"count": True}, {"sequences": "unmatched"}]
+        [{}, {"attribute": ["level", "file", "time"]}, {"count": True}, {"sequences": "unmatched"}]
     )
     same({"memory": little_memory(random)}, "recognize", spec, log, per="a", **options)
 

@@ -73,14 +73,14 @@ def test_a_later_piece_settles_the_order_of_days(saved, same):
 def test_quoted_lines_titles_and_bad_rows(saved, same):
     rows = [f'{time if time % 70 else "?"},A,"one\ntwo"' for time in range(1, 300)]
     log = saved("Exported alarms\ntime,event,text", rows)
-    same(LITTLE, "recognize", pair(), log, skip_bad_rows=True, attributes="text")
+    same(LITTLE, "recognize", pair(), log, skip_bad_rows=True, attribute="text")
 
 
 def test_long_cells_and_stray_quotes_are_not_cut(saved, same):
     trace = "\n".join(f"{line},A,at" for line in range(30))
     for cell in (f'"{trace}\n"', '19" rack'):
         log = saved("time,event,text", [f"{time},A,{'' if time % 7 else cell}" for time in range(150)])
-        assert same(LITTLE, "recognize", pair(), log, attributes="text")["pair"].count == 75
+        assert same(LITTLE, "recognize", pair(), log, attribute="text")["pair"].count == 75
 
 
 def test_a_packed_file_is_read_in_pieces(tmp_path, same, monkeypatch):
@@ -116,7 +116,7 @@ def test_options_that_shape_the_log(options, same, tmp_path, caplog):
     frame = random_frame(Random(0), sequences="sst", types="A").with_columns(end=pl.col("time") + 1)
     frame.write_parquet(log := tmp_path / "log.parquet")
     spec = pair("[0, 3]", *(("A+start", "A+end") if "end" in options else "AA"))
-    same(LITTLE, "recognize", spec, log, attributes=["span"] * ("end" in options), **options)
+    same(LITTLE, "recognize", spec, log, attribute=["span"] * ("end" in options), **options)
 
 
 def test_files_are_sequences_and_blank_ones_are_left_out(saved, same, tmp_path):

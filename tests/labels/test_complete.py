@@ -1,11 +1,13 @@
 import json
 import random
+from datetime import timedelta
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import chronoc
-from chronoc.mining import complete
+from chronoc.mining.complete import discovery
 from chronoc.model import Interval
 from chronoc.solving.checking.relations import implies
 from tests.naive import complete as naive
@@ -58,7 +60,7 @@ def test_equals_brute_force_across_sequences(seed):
     every = naive.every_chronicle(candidates, "ABC", size)
     frequent = [one for one in every if sum(bool(naive.matches(one, own)) for own in log) >= 3]
     assert_same(
-        chronoc.mine(rows(log), complete=True, intervals=lines, min_support=0.75, max_size=size), frequent
+        chronoc.mine(rows(log), complete=True, interval=lines, min_support=0.75, max_size=size), frequent
     )
 
 
@@ -68,7 +70,7 @@ def test_equals_brute_force_in_one_sequence(seed):
     frequent = [
         one for one in naive.every_chronicle(candidates, "ABC", 3) if naive.disjoint_count(one, log) >= 3
     ]
-    assert_same(chronoc.mine(rows([log]), complete=True, intervals=lines, min_count=3, max_size=3), frequent)
+    assert_same(chronoc.mine(rows([log]), complete=True, interval=lines, min_count=3, max_size=3), frequent)
 
 
 def test_proposed_intervals_recover_what_all_sequences_share():
@@ -92,7 +94,7 @@ def test_results_are_frequent_and_none_implies_another():
 
 def test_steering():
     log = rows(histories("A0 B2 C4 D20 E21", "A0 B3 C5 D40 E42"))
-    options = {"complete": True, "min_support": 1, "intervals": "* -> * in [1, 3]"}
+    options = {"complete": True, "min_support": 1, "interval": "* -> * in [1, 3]"}
     assert list(chronoc.mine(log, **options).findings) == ["a-b-c", "d-e"]
     assert list(chronoc.mine(log, require="D", **options).findings) == ["d-e"]
     assert list(chronoc.mine(log, exclude="C", **options).findings) == ["a-b", "d-e"]
@@ -106,7 +108,7 @@ def test_steering():
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(complete, "MOST_TRIES", 20)
+    monkeypatch.setattr(discovery, "MOST_TRIES", 20)
     summary = chronoc.mine(rows(histories(*THEORY)), complete=True, min_support=1).to_dict()
     assert (summary["complete"], summary["max_size"]) == (False, 2)
     assert {len(one["events"]) for one in summary["chronicles"].values()} == {2}
@@ -119,7 +121,7 @@ def test_intervals_from_a_file_and_from_a_mapping(cli, tmp_path):
     file.write_text("# tried\nlink in use -> B in [0s, 1min]\nlink in use -> B in [0s, 10s]\n")
     out = json.loads(cli("mine", log, "--complete", "--interval", file, "--min-count", 1, "-f", "json").out)
     assert [one["bounds"][0]["max"] for one in out["chronicles"].values()] == ["1min"]
-    mapped = chronoc.mine(rows(histories("A0 B4")), intervals={("A", "B"): [(0, 9), (3, 5)]}, min_count=1)
+    mapped = chronoc.mine(rows(histories("A0 B4")), interval={("A", "B"): [(0, 9), (3, 5)]}, min_count=1)
     assert texts(mapped) == [["A -> B in [3, 5]"]]
 
 
@@ -129,9 +131,25 @@ def test_intervals_from_a_file_and_from_a_mapping(cli, tmp_path):
         ("A -> B in [5, 1]", "allows no delay"),
         ("A -> B [1, 5]", "is not a candidate"),
         ("A -> B in [1s, 5s]", "--unit"),
+        ({("A", "B"): 5}, "is not an interval"),
         ("nowhere.txt", "neither a line"),
     ],
 )
 def test_bad_intervals(line, message):
     with pytest.raises(chronoc.OptionError, match=message):
-        chronoc.mine(rows(histories("A0 B4")), complete=True, intervals=line)
+        chronoc.mine(rows(histories("A0 B4")), complete=True, interval=line)
+
+
+@pytest.mark.parametrize(
+    "bounds", [("0s", "5min"), (timedelta(0), timedelta(minutes=5)), np.array([0, 5]), [(0, 5), (0, None)]]
+)
+def test_an_interval_may_be_any_two_delays(bounds):
+    found = chronoc.mine(rows(histories("A0 B4")), interval={("A", "B"): bounds}, min_count=1, unit="min")
+    assert texts(found) == [["A -> B in [0, 5]"]]
+
+
+def test_durations_that_are_no_decimal_number_of_the_log_s_unit():
+    log, options = rows(histories("A0 B1")), {"complete": True, "min_count": 1, "unit": "min"}
+    given = chronoc.chronicle("given", {"A": "A", "B": "B"}, ["A -> B in [10s, 100s]"])
+    for asked in ({"interval": "A -> B in [10s, 100s]"}, {"interval": "A -> A", "extend": given}):
+        assert texts(chronoc.mine(log, **asked, **options)) == [["A -> B in [0.166667, 1.666667]"]]

@@ -311,7 +311,7 @@ def test_bad_options_name_the_remedy(cli, options, message):
 
 def test_a_share_that_has_no_decimal_form_asks_for_no_more_than_it_says():
     log = log_of(*["A0 B5"] * 5, "A0")
-    found = chronoc.mine(log, complete=True, intervals="A -> B in [0, 9]", min_support=5 / 6)
+    found = chronoc.mine(log, complete=True, interval="A -> B in [0, 9]", min_support=5 / 6)
     assert list(found.spec.chronicles) == ["a-b"]
 
 

@@ -88,7 +88,7 @@ def test_every_file_format_holds_the_same_matches(cli, files, tmp_path):
             ("outage", "r2"),
         ]
     assert pl.read_parquet(tmp_path / "out.parquet").equals(
-        chronoc.recognize(*files, attributes="note").to_frame()
+        chronoc.recognize(*files, attribute="note").to_frame()
     )
     assert pl.read_csv(tmp_path / "out.csv")["down.note", "down -> up"].row(0) == ("'=1+1", 1.5)
 
