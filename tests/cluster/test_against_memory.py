@@ -62,3 +62,9 @@ def test_episodes(kind, frequency, options, same, tmp_path):
 def test_rules_in_all_sequences(same, tmp_path):
     log = written(random_frame(Random(0), sequences="st"), tmp_path, Random(0))
     assert len(same({"memory": 10_000}, "rules", log, 4, min_count=3, in_all=True, min_confidence=0.2))
+
+
+def test_tighten_where_no_unit_s_occurrences_are_listed(same, tmp_path, monkeypatch):
+    monkeypatch.setattr("chronoc.solving.tightening.units.UNIT_ROWS", 0)
+    log = written(random_frame(Random(0), sequences="pqrstu", types="ABC"), tmp_path, Random(0))
+    same({"memory": 10_000}, "tighten", CHAIN, log)

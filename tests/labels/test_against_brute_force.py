@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 import pytest
@@ -106,3 +106,17 @@ def test_weights_equal_scikit_learns():
     assert weigh(matched, labels, 3, np.ones(8), 2, 0, 300).chances(matched) == pytest.approx(
         theirs, abs=1e-3
     )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_bounds_moved_together_separate_as_well_as_any_within_one_width(seed):
+    histories, cases, _ = random_cases(seed)
+    members = cases.labels == 0
+
+    def gain(low, high):
+        matched = [naive.holds(history, "A", "B", low, high, False, (-3, SPAN + 2)) for history in histories]
+        return cover.gains_of(members)[matched].sum()
+
+    [step] = separating.separated(Pattern.of_type("A").grown("0", "B", -2, 2, False), cases, members).steps
+    best = max(gain(low, high) for low, high in combinations_with_replacement(range(-7, 8), 2))
+    assert gain(step.low, step.high) == best or best == 0

@@ -150,6 +150,15 @@ def test_each_forecast_has_one_outcome_at_most_and_a_true_one():
     assert came > 20
 
 
+def test_forecasts_in_the_whole_language_change_no_match():
+    for seed in range(CASES // 2):
+        random, chronicle, rows, lateness = case(seed)
+        watcher = chronoc.watch(chronicle, lateness=lateness, forecast=True)
+        results = [watcher.push(frame(piece)) for piece in pieces(random, rows)] + [watcher.close()]
+        records = (record for result in results for record in result.records if record["kind"] != "forecast")
+        assert incidents(records) == expected(chronicle, rows, "disjoint", closed=False)[0], seed
+
+
 def test_the_watermark_judges_rows_as_its_rules_say():
     for seed in range(100):
         random = Random(seed)

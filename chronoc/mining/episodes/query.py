@@ -109,8 +109,6 @@ class Query:
         others = f"{threshold}, or ask for --top 100" if self.top is None else "Lower --top"
         return Quota(self.max_episodes or MAX_EPISODES, f"{remedy}{others}; shorten --window; or {size}.")
 
-    budget = quota
-
     def width(self, log: EventLog) -> Fraction:
         return _positive(self.window, "--window", log)
 
