@@ -33,3 +33,5 @@ from .specs.building import chronicle as chronicle
 from .specs.loading import load as load
 from .specs.loading import loads as loads
 from .specs.writing import dump as dump
+
+__version__: str

@@ -35,7 +35,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     ' Did you mean "LINK_DOWN"?'
     """
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1)
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
 
 

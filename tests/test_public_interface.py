@@ -6,6 +6,7 @@ import re
 from datetime import datetime, timedelta
 from io import BytesIO
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
@@ -209,3 +210,30 @@ def test_a_diagnosis_shows_how_many_matches_are_behind_it(files):
     log = [(0, "A", "idle"), (0, "A", "once"), (1, "B", "once"), *[(0, "A", "twice"), (1, "B", "twice")] * 2]
     rows = [line.split() for line in repr(chronoc.diagnose("spec.yaml", log)).splitlines()]
     assert [(row[0], row[-1]) for row in rows if "reply" in row] == [("once", "(1)"), ("twice", "(2)")]
+
+
+def test_a_loaded_log_takes_the_unit_of_the_spec():
+    spec = chronoc.loads("log: {unit: s}\n" + SPEC.format(unit="s"))
+    log = chronoc.read_log([(0, "A"), (3, "B")])
+    assert chronoc.recognize(spec, log)["reply"].count == 1
+    watcher = chronoc.watch(spec)
+    assert len(watcher.push(log).records + watcher.close().records) == 1
+    assert chronoc.recognize(spec, chronoc.read_log([(0, "A"), (3, "B")], unit="min"))["reply"].count == 0
+
+
+def test_log_options_and_paths_as_python_has_them(tmp_path):
+    for name in ("r10", "r2"):
+        (tmp_path / f"{name}.log").write_text("2026-01-01 12:00:00 A\n")
+    pattern, zone = re.compile(r"(?P<time>\S+ \S+) (?P<event>\S+)"), ZoneInfo("Europe/Paris")
+    for paths in (tmp_path.glob("*.log"), set(tmp_path.iterdir())):
+        frame = chronoc.read_log(paths, pattern=pattern, timezone=zone).to_frame()
+        assert frame["sequence"].to_list() == ["r2", "r10"]
+        assert frame["time"][0] == datetime(2026, 1, 1, 12, tzinfo=zone)
+    for wrong in ({"unit": ["s"]}, {"encoding": 5}, {"select": 5}):
+        with pytest.raises(chronoc.OptionError):
+            chronoc.recognize(chronoc.chronicle("c", {"a": "A"}), ONE_ROW, **wrong)
+
+
+def test_a_chronicle_that_can_never_occur_is_pointed_out(caplog):
+    chronoc.recognize(chronoc.chronicle("loop", {"a": "A", "b": "A"}, ["a -> b", "b -> a"]), ONE_ROW)
+    assert '"loop" can never occur' in caplog.text

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from chronoc import __version__
 from chronoc.cli.paths import checks_paths
 
 COMMANDS = [
@@ -29,9 +30,7 @@ COMMANDS = [
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"chronoc {version('chronoc')}")
+        print(f"chronoc {__version__}")
         raise typer.Exit
 
 

@@ -15,6 +15,7 @@ from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats import delimited, frames, json_lines, raw_text
 from chronoc.logs.formats.headers import TITLE_ROWS, Header
+from chronoc.logs.reading import with_unit
 from chronoc.logs.settings import Settings
 from chronoc.logs.sources import reader_for
 from chronoc.logs.table import Table
@@ -127,7 +128,8 @@ class BatchReader:
                 self._assembler.rows_read,
                 self._assembler.rows_read + len(source),
             )
-            return replace(source, rows=np.arange(first, first + len(source)))
+            log = with_unit(source, self._settings.given.get("unit"))
+            return replace(log, rows=np.arange(first, first + len(log)))
         table = frames.read(source, self._name, self._settings)
         return self._log(replace(table, lines=table.lines + self._assembler.rows_read))
 

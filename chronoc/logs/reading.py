@@ -55,8 +55,13 @@ def as_log(
     Only the `attributes` named are read, or all of them if None.
     """
     if isinstance(source, EventLog):
-        return read_log(source, **options)
+        return read_log(with_unit(source, spec.log.get("unit") if spec else None), **options)
     return read_log(source, attributes=attributes, **options_with(spec, options))
+
+
+def with_unit(log: EventLog, unit: str | None) -> EventLog:
+    """A log that is read already, which takes `unit` unless it has its own."""
+    return log if unit is None or log.clock.timed or log.clock.unit else _adjusted(log, {"unit": unit})
 
 
 def options_with(spec: Spec | None, options: LogOptions) -> LogOptions:

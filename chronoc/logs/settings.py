@@ -11,8 +11,11 @@ import polars as pl
 
 from chronoc.errors import OptionError, suggestion
 from chronoc.logs.names import find
-from chronoc.model import LogOptions, parse_delay
-from chronoc.model.delays import SECONDS_IN
+from chronoc.model import LogOptions
+from chronoc.model.delays import SECONDS_IN, seconds_in_unit
+
+_TEXTS = {"timezone", "pattern", "encoding", "time_format", "input_format"}
+"""Options that Python users may give as objects, such as a `ZoneInfo` or a compiled expression."""
 
 
 class Extraction(NamedTuple):
@@ -53,7 +56,7 @@ class Settings:
         _check_encoding(given.get("encoding"))
         return cls(
             given,
-            attributes,
+            as_names(attributes) if isinstance(attributes, str) else attributes,
             time=as_names(given.get("time")),
             end=as_names(given.get("end")),
             event=as_names(given.get("event")),
@@ -71,6 +74,9 @@ def set_options(options: LogOptions) -> LogOptions:
     for key in options.keys() - known:
         raise OptionError(f'"{key}" is not an option.{suggestion(key, known)}')
     given = {key: value for key, value in options.items() if as_names(value) not in ((), ("",))}
+    for key in given.keys() & _TEXTS:
+        value = given[key]
+        given[key] = value.pattern if isinstance(value, re.Pattern) else str(value)
     return cast(LogOptions, given)
 
 
@@ -104,17 +110,11 @@ def _one_name(value: object) -> str | None:
 def _unit(value: str | None) -> Fraction | None:
     if value is None:
         return None
-    if value in SECONDS_IN:
-        return SECONDS_IN[value]
-    try:
-        unit = parse_delay(value)
-    except OptionError:
-        unit = None
-    if unit is None or not unit.timed or unit.value <= 0:
+    if (seconds := seconds_in_unit(str(value))) is None:
         raise OptionError(
             f'--unit cannot be "{value}": write {", ".join(SECONDS_IN)} or a duration like 10s.'
         )
-    return unit.value
+    return seconds
 
 
 def _year(value: int | str | None) -> int | None:

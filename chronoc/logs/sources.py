@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from importlib import import_module
 from pathlib import Path, PurePath
 from typing import Any
@@ -38,6 +38,10 @@ _NOT_A_LOG = re.compile(r"[._]|~\$|(licen[cs]e|readme|notice|copying)(\.|$)|.*\.
 
 def tables_of(source: Any, settings: Settings) -> list[Table]:
     """A table for each file or frame of `source`."""
+    if isinstance(source, Set | Iterator) and not _is_whole_source(source):
+        source = list(source)
+        if all(isinstance(item, str | os.PathLike) for item in source):  # they came in no order
+            source.sort(key=natural_order)
     many = isinstance(source, list | tuple) and source and all(map(_is_whole_source, source))
     items = source if many else [source]
     tables, empty = [], []

@@ -20,6 +20,8 @@ _SAMPLE = 1_000
 def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> None:
     """Point out missing types, attributes and values, with the nearest that the log has."""
     log = domains.log
+    for name in [c.name for c in chronicles if not c.network.consistent][:_MOST_WARNINGS]:
+        notes.warning(f'"{name}" can never occur, since its bounds conflict. `chronoc check` shows how.')
     lacked = [
         name
         for name in dict.fromkeys(t for c in chronicles for t in c.types)
