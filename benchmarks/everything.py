@@ -1,4 +1,4 @@
-"""Every command, through the command line and the Python API, on simulated logs of awkward shapes.
+"""Every command, by both doors, on simulated logs of awkward shapes.
 
 python -m benchmarks.everything [NAME...]
 
@@ -103,7 +103,7 @@ def through_cli(command, inputs, options):
     flags = [
         f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in options.items()
     ]
-    formats = [] if "output" in options or command == "watch" else ["--format=json"]
+    formats = ["--no-follow"] if command == "watch" else ["--format=json"] * ("output" not in options)
     # The child reports its own peak: the kernel's figure for a child includes its parent's.
     peak = "import atexit, os; atexit.register(lambda: os.write(2, open('/proc/self/status', 'rb').read()))"
     arguments = [sys.executable, "-c", f"{peak}; from chronoc.cli import main; main()", command, *inputs]

@@ -32,10 +32,10 @@ def warm(folder):
     (floor := folder / "floor.py").write_text(FLOOR)
     row("`chronoc --help`", f"{best_of(lambda: command('--help'), 7)[0]:.2f}")
     least = best_of(lambda: subprocess.run([sys.executable, floor], check=True), 7)[0]
-    row("a script that imports Numba and Polars and calls one cached kernel", f"{least:.2f}")
+    row("the floor", f"{least:.2f}")
     for name, arguments in SMALL.items():
         seconds = best_of(lambda arguments=arguments: command(*arguments), 7)[0]
-        row(f"`{name}` on the example", f"{seconds:.2f} ({seconds / least:.2f}x that script)")
+        row(f"`{name}` on the example", f"{seconds:.2f} ({seconds / least:.2f}x the floor)")
 
 
 def cold(folder):
@@ -51,7 +51,6 @@ def interrupted(folder):
     long_runs = [
         ("mine", log),
         ("tighten", spec, log, "--quorum=0.8"),
-        ("explain", spec, log),
         ("episodes", log, "--window=300", "--kind=partial", "--min-count=20000"),
         ("watch", spec, log, "--forecast"),
     ]

@@ -1,4 +1,4 @@
-"""`check`: prove a set of chronicles consistent, or show the history that breaks it."""
+"""`check`, and its result."""
 
 import os
 import time

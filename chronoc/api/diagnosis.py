@@ -36,7 +36,7 @@ def diagnose(
     scheduler: Scheduler = None,
     **log_options: Unpack[LogOptions],
 ) -> Diagnosed:
-    """Give each sequence its best-supported state, the other candidates, and the matches behind them.
+    """Say which state each sequence is most likely in, which others it may be in, and on what evidence.
 
     Each chronicle that matches adds its `weights`, or else 1 to each state that it `signals`. Where nothing
     matches, the state is the spec's `default_state`, or `None`. `timeline` adds each sequence's state over
