@@ -69,3 +69,15 @@ chronoc.recognize(endless, log, select="all")
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=200)
     assert run.stderr.splitlines()[-1] == "KeyboardInterrupt"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("inspect", "mine", "common", "episodes --window 5", "rules --window 5 --min-confidence 1"),
+        *(f"{name} absent.yaml" for name in ("recognize", "tighten", "explain", "diagnose")),
+    ],
+)
+def test_an_unknown_ending_is_refused_before_anything_is_read(cli, tmp_path, command):
+    run = cli(*command.split(), tmp_path / "absent.csv", "-o", tmp_path / "result.odd")
+    assert (run.status, "result.odd" in run.err) == (2, True)

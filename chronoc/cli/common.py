@@ -4,7 +4,7 @@ from typer import Option
 
 from chronoc.cli.episode_options import Tighten
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 
 EXAMPLE = "chronoc common runs/ --quorum 0.9 -o shared.yaml"
 
@@ -24,5 +24,4 @@ def common(
     """Find the longest stretch of events that all sequences share."""
     from chronoc.api import common as api
 
-    format_of(format, output)
     emit(api.common(logs, quorum=quorum, tighten=tighten, **log_options), format, output)

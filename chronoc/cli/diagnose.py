@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 from chronoc.cli.scale_options import Memory, Scheduler
 from chronoc.cli.spec_options import Closed, Only, SpecFile
 
@@ -44,7 +44,6 @@ def diagnose(
     """Give each sequence the state that its matches best support."""
     from chronoc.api import diagnosis
 
-    format_of(format, output)
     result = diagnosis.diagnose(
         spec,
         logs,

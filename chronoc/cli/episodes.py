@@ -2,7 +2,7 @@ from typing import Any
 
 from chronoc.cli.episode_options import finds_episodes
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 
 EXAMPLE = """chronoc episodes alarms.csv --window 5min --top 50
 chronoc episodes alarms.csv --window 5min --min-frequency 0.01 --maximal --tighten -o found.yaml"""
@@ -14,5 +14,4 @@ def episodes(logs: Logs, format: Format = None, output: Output = None, **options
     """List every frequent episode: events that recur in some order within a window."""
     from chronoc.api import episodes as api
 
-    format_of(format, output)
     emit(api.episodes(logs, **options), format, output)

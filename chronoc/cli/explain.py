@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 from chronoc.cli.spec_options import Closed, Only, SpecFile
 
 EXAMPLE = """chronoc explain specs/network.yaml examples/network.csv --chronicle congestion
@@ -32,7 +32,6 @@ def explain(
     """Say why a chronicle does not match, and which of its lines are most to blame."""
     from chronoc.api import explaining
 
-    format_of(format, output)
     result = explaining.explain(
         spec, logs, chronicle=chronicle, only=only, closed=closed, time_limit=time_limit, **log_options
     )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 
 EXAMPLE = "chronoc inspect alarms.csv\nchronoc inspect routers/ --pattern cisco --year 2024"
 
@@ -13,5 +13,4 @@ def inspect(logs: Logs, format: Format = None, output: Output = None, **log_opti
     """Show how a log is read: its columns, periods, sequences, types and bursts."""
     from chronoc.api import inspection
 
-    format_of(format, output)
     emit(inspection.inspect(logs, **log_options), format, output)

@@ -4,7 +4,7 @@ from typer import Option
 
 from chronoc.cli.diagnose import Label, LabelEvent
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 from chronoc.cli.scale_options import Memory, Scheduler
 from chronoc.cli.spec_options import Closed
 
@@ -58,7 +58,6 @@ def mine(
     """Find the chronicles that recur in logs far more often than by chance."""
     from chronoc.api import mining
 
-    format_of(format, output)
     result = mining.mine(
         logs,
         window=window,

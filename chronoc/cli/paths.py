@@ -6,6 +6,7 @@ from glob import glob
 from pathlib import Path
 from typing import Any
 
+from chronoc.cli.output import Format, format_of
 from chronoc.errors import OptionError
 
 _SPECS = (".yaml", ".yml", ".crs")
@@ -27,6 +28,8 @@ def checks_paths(command: Callable[..., None]) -> Callable[..., None]:
             _spare("the log", [*logs, given.get("label")], output, ending not in _NEVER_LOGS)
             if command.__name__ != "tighten":  # whose result is the next version of its spec
                 _spare("the spec", specs, output, ending in _SPECS)
+        if command.__annotations__.get("format") is Format:  # the others have formats of their own
+            format_of(given["format"], given["output"])
         command(**given)
 
     return checked

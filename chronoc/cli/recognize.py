@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 from chronoc.cli.scale_options import Memory, Scheduler
 from chronoc.cli.spec_options import Chronicles, Closed, Only, Select, SpecFile
 
@@ -38,7 +38,6 @@ def recognize(
     """Find the matches of chronicles in logs."""
     from chronoc.api import recognition
 
-    format_of(format, output)
     result = recognition.recognize(
         spec,
         logs,

@@ -4,7 +4,7 @@ from typer import Option
 
 from chronoc.cli.episode_options import finds_episodes
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 
 EXAMPLE = """chronoc rules alarms.csv --window 5min --min-frequency 0.01 --min-confidence 0.8"""
 
@@ -22,5 +22,4 @@ def rules(
     """List the rules by which one episode comes with a larger one."""
     from chronoc.api import episodes as api
 
-    format_of(format, output)
     emit(api.rules(logs, min_confidence=min_confidence, all_rules=all_rules, **options), format, output)

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from chronoc.cli.log_options import Logs, reads_logs
-from chronoc.cli.output import Format, Output, emit, format_of
+from chronoc.cli.output import Format, Output, emit
 from chronoc.cli.scale_options import Memory, Scheduler
 from chronoc.cli.spec_options import Chronicles, Closed, SpecFile
 
@@ -36,7 +36,6 @@ def tighten(
     """Find the narrowest bounds that keep a match in each sequence."""
     from chronoc.api import tightening
 
-    format_of(format, output)
     result = tightening.tighten(
         spec,
         logs,
