@@ -1,6 +1,6 @@
 """Event types and sequence ids: text, stored as small codes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -40,10 +40,16 @@ class Labels:
             if (names := _code_by_table(column, telling, codes)) is not None:
                 return cls(codes, names)
         firsts = on_threads(lambda piece: number_cells(column[piece], codes[piece]), pieces)
-        distinct = _ranked(pl.concat(firsts))
-        tables = np.split(distinct.codes, np.cumsum([len(cells) for cells in firsts])[:-1])
+        return cls.of_pieces(codes, pieces, _ranked(pl.concat(firsts)), [len(cells) for cells in firsts])
+
+    @classmethod
+    def of_pieces(
+        cls, codes: Int32s, pieces: Sequence[slice], own: "Labels", sizes: Sequence[int]
+    ) -> "Labels":
+        """Renumber pieces that each numbered their own names. `own` lists those, `sizes` for each piece."""
+        tables = np.split(own.codes, np.cumsum(sizes)[:-1])
         on_threads(lambda job: renumber(codes[job[0]], job[1]), zip(pieces, tables, strict=True))
-        return cls(codes, distinct.names)
+        return cls(codes, own.names)
 
     @classmethod
     def _encode_few(cls, cells: pl.Series) -> "Labels":

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel, on_threads, read_only
 from chronoc.logs.clock import Clock
-from chronoc.logs.labels import Labels, renumber
+from chronoc.logs.labels import Labels
 
 Octets = NDArray[np.uint8]
 
@@ -111,10 +111,7 @@ def _pieces(data: bytes | mmap.mmap, start: int) -> list[Octets]:
 def _merged(codes: Int32s, spans: Sequence[slice], texts: Sequence[str]) -> Labels:
     """Labels from pieces that each numbered their own names, which `texts` list line by line."""
     own = pl.Series(texts).str.split("\n")
-    merged = Labels.encode(own.explode())
-    tables = np.split(merged.codes, own.list.len().cum_sum()[:-1].to_numpy())
-    on_threads(lambda job: renumber(codes[job[0]], job[1]), zip(spans, tables, strict=True))
-    return Labels(codes, merged.names)
+    return Labels.of_pieces(codes, spans, Labels.encode(own.explode()), own.list.len().to_list())
 
 
 @kernel_step
