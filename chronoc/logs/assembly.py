@@ -71,8 +71,6 @@ class Assembler:
         cells = rows.dates("time", "end") if self.settings.end else rows.dates("time")
         origins = _origins(rows, sequences, len(cells))
         ticks, clock = self.dates.read(cells, origins, any(table.decimal_comma for table in rows.tables))
-        for places in rows.tables[0].scaled.values():
-            clock = replace(clock, places=places)
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
         flaws = find_flaws(rows, cells, ticks, types, sequences, self.dates)
         bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, suggestion
-from chronoc.jit import THREADS, Int32s, Int64s, even_slices, on_threads
+from chronoc.jit import Int32s, Int64s
 from chronoc.logs.columns import Columns, find_columns
-from chronoc.logs.labelling import as_text_or_whole, labels_of, trimmed
+from chronoc.logs.labelling import as_text_or_whole, labels_of
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import plain_if_numbers
@@ -30,9 +30,7 @@ class Gathered:
 
     @classmethod
     def of(cls, tables: Sequence[Table], settings: Settings) -> "Gathered":
-        complete = [
-            _with_extractions(table.decoded() if len(tables) > 1 else table, settings) for table in tables
-        ]
+        complete = [_with_extractions(table, settings) for table in tables]
         gathered = cls(complete, [_columns_of(table, settings) for table in complete])
         if gathered.starts[-1] > MAX_ROWS:
             raise LimitError(f"a log holds at most {MAX_ROWS:,} rows. Read it in parts.")
@@ -86,9 +84,7 @@ class Gathered:
         return self._labels(names, otherwise) if any(names) else None
 
     def _labels(self, names: Sequence[str | None], otherwise: Sequence[str | None]) -> tuple[str, Labels]:
-        column, first = next(filter(None, names)), self.tables[0]
-        if column in first.coded:
-            return column, trimmed(Labels(first.frame[column].to_numpy(), first.coded[column]))
+        column = next(filter(None, names))
         pieces = []
         for table, name, constant in zip(self.tables, names, otherwise, strict=True):
             if name is None:
@@ -140,11 +136,6 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
 
 
 def _attribute(table: Table, column: pl.Series) -> pl.Series:
-    if column.name in table.coded:
-        names = _tidied(table.coded[column.name].alias(column.name), table.decimal_comma)
-        return pl.concat(
-            on_threads(lambda piece: names.gather(column[piece]), even_slices(len(column), THREADS))
-        )
     if column.dtype == pl.Binary:
         return as_text_or_whole(column)
     return column if table.typed else _tidied(column, table.decimal_comma)
