@@ -1,41 +1,153 @@
-"""Writing files so that a failed run leaves the old one as it was."""
+"""Writing files without losing any: a failed run leaves the old file, and no output replaces an input."""
 
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from glob import glob
 from pathlib import Path
+from typing import IO, Any
 
 from chronoc.errors import OptionError
 
+FileName = str | os.PathLike[str]
+
+SPEC_ENDINGS = (".yaml", ".yml", ".crs")
+_NEVER_LOGS = (*SPEC_ENDINGS, ".html", ".htm", ".svg", ".png", ".dot", ".gv", ".mmd", ".mermaid", ".md")
+_MOST_LINKS = 40
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a path to write to, which takes the place of `path` if the block ends well."""
+def replacing(path: FileName, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """Yield a binary file, which takes the place of `path` if the block ends well.
+
+    A `private` file is readable by its owner alone from the start. Any other keeps the mode of the file
+    that it replaces. A pipe, a device or an open descriptor such as /dev/stdout is written to directly.
+    """
     given = Path(path)
-    if given.is_dir():
-        raise OptionError(f"cannot write {path}: it is a folder. Name a file.")
-    if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
-        yield given
-        return
-    target = given.resolve()
-    draft = target.with_name(f".{target.stem}.{secrets.token_hex(4)}{target.suffix}")
     try:
-        draft.touch(exist_ok=False)
+        if given.is_dir():
+            raise OptionError(f"cannot write {path}: it is a folder. Name a file.")
+        if (descriptor := _descriptor_named(given)) is not None:
+            with open(descriptor, "wb", closefd=False) as file:
+                yield file
+        elif given.exists() and not given.is_file():
+            with given.open("wb") as file:
+                yield file
+        else:
+            with _draft_of(Path(os.path.realpath(given)), private) as file:
+                yield file
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise OptionError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+        raise OptionError(f"cannot write {path}: {error.strerror or error}. Choose another place.") from None
+
+
+def write_text(path: FileName, text: str, *, private: bool = False) -> None:
+    with replacing(path, private=private) as file:
+        file.write(text.encode())
+
+
+@contextmanager
+def _draft_of(target: Path, private: bool) -> Iterator[IO[bytes]]:
+    exists = target.exists()
+    if exists and not os.access(target, os.W_OK):
+        raise PermissionError("it is read-only")
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    mode = 0o600 if private or exists else 0o666
     try:
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if exists and not private:
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+def _descriptor_named(path: Path) -> int | None:
+    """The open descriptor that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    for _ in range(_MOST_LINKS):
+        if path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd"):
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
+def refuse_overwriting(
+    output: FileName, *, logs: Any = (), specs: Any = (), labels: Any = (), followed: bool = False
+) -> None:
+    """Refuse an `output` that is also an input, however each is named.
+
+    An input is a file, a link, a glob, a folder, an open file, "-" for standard input, or a list of
+    those. Anything else, such as a frame, is ignored. If the logs are `followed`, an output that does not
+    exist yet is refused too if a glob or a folder would pick it up.
+    """
+    path = Path(output)
+    ending, written = path.suffix.lower(), _identity(path)
+    for what, sources, read_in_folders in (
+        ("the log", logs, ending not in _NEVER_LOGS),
+        ("the spec", specs, ending in SPEC_ENDINGS),
+        ("the labels", labels, False),
+    ):
+        if written and any(written == _identity(file) for file in _files_of(sources, read_in_folders)):
+            raise OptionError(f"writing {output} would overwrite {what} itself. Name another file.")
+    for name in _names(logs) if followed else ():
+        if _would_match(name, path):
+            raise OptionError(f"{output} would be read as part of the log {name}. Write it elsewhere.")
+
+
+def absolute_names(sources: Any) -> list[Any]:
+    """The paths and descriptors among `sources`, in a form that outlasts a change of folder."""
+    named = (getattr(item, "name", None) if hasattr(type(item), "read") else item for item in _each(sources))
+    return [name if name == "-" else os.path.abspath(name) for name in _names(list(named))]  # noqa: PTH100
+
+
+def _each(sources: Any) -> Iterable[Any]:
+    """Rows that are given as a list may be millions, so only the first is looked at."""
+    if not isinstance(sources, list | tuple | set | frozenset):
+        return [sources]
+    return () if isinstance(next(iter(sources), None), dict | tuple) else sources
+
+
+def _names(sources: Any) -> Iterator[str]:
+    named = (item for item in _each(sources) if isinstance(item, str | os.PathLike))
+    return (os.path.expanduser(item) for item in named)  # noqa: PTH111 (Path.expanduser may raise)
+
+
+def _files_of(sources: Any, read_in_folders: bool) -> Iterator[Path | Callable[[], int]]:
+    yield from (item.fileno for item in _each(sources) if hasattr(type(item), "fileno"))
+    for name in _names(sources):
+        if name == "-":
+            yield lambda: sys.stdin.fileno()
+            continue
+        for path in map(Path, [name] if os.path.lexists(name) else glob(name, recursive=True)):  # noqa: PTH207
+            yield path
+            if read_in_folders and path.is_dir():
+                yield from path.rglob("*")
+
+
+def _identity(file: Path | Callable[[], int]) -> tuple[int, int] | None:
+    """The device and inode of a regular file, which all of its names share."""
+    with suppress(OSError, ValueError, AttributeError):  # it is missing, closed, or only in memory
+        status = file.stat() if isinstance(file, Path) else os.fstat(file())
+        if stat.S_ISREG(status.st_mode):
+            return status.st_dev, status.st_ino
+    return None
+
+
+def _would_match(name: str, output: Path) -> bool:
+    pattern, path = os.path.realpath(name), Path(os.path.realpath(output))
+    if Path(pattern).is_dir():
+        return path.is_relative_to(pattern)
+    if name == "-" or Path(pattern).exists():
+        return False
+    return fnmatchcase(str(path), pattern.replace("**/", "*")) if "**" in name else path.match(pattern)

@@ -67,7 +67,7 @@ class Check(Result):
         paths = []
         for name, frame in as_logs(self.verdicts):
             paths.append(Path(folder, name))
-            with replacing(paths[-1]) as draft, draft.open("wb") as file:
+            with replacing(paths[-1]) as file:
                 write_frames([frame], "csv", file)
         return paths
 

@@ -21,6 +21,6 @@ def example(folder: str | os.PathLike[str] = ".") -> list[Path]:
             raise OptionError(f"{path} exists, and is not the example. Name another folder.")
     for path, content in contents.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            draft.write_bytes(content)
+        with replacing(path) as file:
+            file.write(content)
     return list(contents)

@@ -45,8 +45,8 @@ class Picture(Result):
     def save(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
         """Write it in `format`, or in the one that the file's ending names."""
         content = rendered(self.parts, picture_format(format, path))
-        with replacing(path) as draft:
-            draft.write_bytes(content)
+        with replacing(path) as file:
+            file.write(content)
 
     def figure(self) -> "Figure":
         """A new Matplotlib figure, of the size that the picture needs."""

@@ -63,7 +63,7 @@ class Result(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write what `-o` does: by the file's ending, the data, the table, the spec or a picture."""
         format = format_by_ending(path)
-        with replacing(path) as draft, draft.open("wb") as file:
+        with replacing(path) as file:
             write_any(self, format, file)
 
     def __repr__(self) -> str:

@@ -54,7 +54,7 @@ def sink(output: Path | None) -> Iterator[IO[bytes]]:
         except BrokenPipeError:  # the reader has had enough, and the flush at exit must not complain
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return
-    with replacing(output) as draft, draft.open("wb") as file:
+    with replacing(output) as file:
         yield file
     notes.info(f"wrote {output}")
 
