@@ -1,7 +1,7 @@
 """The first pass: each piece of the files is read once, and cut down to the rows that are needed."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil, floor
 from typing import Any, NamedTuple, cast
@@ -16,13 +16,13 @@ from chronoc.cluster.room import text_bytes
 from chronoc.cluster.runners import Done, Kept, Task
 from chronoc.cluster.shards import Narrow, Piece, Shard, widened
 from chronoc.cluster.stretches import Stretch
-from chronoc.errors import ChronocError, LogError, OptionError
+from chronoc.errors import LogError, OptionError
 from chronoc.jit import Flags, Int32s, Int64s, kernel, read_only
 from chronoc.logs.assembly import Assembler, FileNames
-from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import Alias, EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
+from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.model import LogOptions
@@ -35,12 +35,14 @@ _PERIOD = ("since", "until")
 class Job(NamedTuple):
     """What one task reads: `stretches`, or those that are `kept`, with the `names` of their files.
 
-    `hours` are the instants of its local times that came twice, once the whole log has settled them.
+    Once the whole log has settled them, `plans` has the plan of each file by its name,
+    and `hours` are the instants of the local times that came twice.
     """
 
     stretches: list[Stretch]
     names: FileNames
     kept: Sequence[Kept] = ()
+    plans: Mapping[str, FilePlan] | None = None
     hours: pl.Series | None = None
 
 
@@ -49,19 +51,28 @@ class Summary(NamedTuple):
 
     `outline` has its types, clock and attributes, and its period if it is `dated`.
     `sequences` has each `name`, with the `rows` kept. A row of `sample` stands for `weight` of those.
-    `order` is that of days and months, and `repeated` lists the local times that came twice.
+    `repeated` lists the local times that came twice.
     """
 
     outline: EventLog
     dated: bool
     rows_read: int
+    bad_rows: int
     text_bytes: int
     sequences: pl.DataFrame
     sample: pl.DataFrame
-    order: str | None
     lacks_years: bool
     repeated: pl.DataFrame | None
     notes: list[Note]
+
+
+class Report(NamedTuple):
+    """A piece's summary or error, and the plan that its own rows suggest for the log and for its `files`."""
+
+    outcome: Summary | LogError
+    plan: ReadingPlan
+    files: dict[str, FilePlan]
+    has_numeric_dates: bool
 
 
 @dataclass(frozen=True)
@@ -70,8 +81,7 @@ class Reading:
 
     settings: Settings
     types: Collection[str] | None
-    order: str | None = None
-    clock: Clock | None = None
+    plan: ReadingPlan = field(default_factory=ReadingPlan)
 
     def __post_init__(self) -> None:
         given = self.settings.given
@@ -88,23 +98,29 @@ class Reading:
     def period(self) -> Settings:
         return self.only(*_PERIOD)
 
-    def task(self, job: Job) -> Task[Summary | ChronocError]:
+    def task(self, job: Job) -> Task[Report]:
         return Task(partial(self._read, job._replace(kept=())), job.kept)
 
     def _with(self, given: dict[str, Any]) -> Settings:
         return replace(self.settings, given=cast(LogOptions, given))
 
-    def _read(self, job: Job, *kept: Stretch) -> Done[Summary | ChronocError]:
-        later = (*_PERIOD, "debounce")
-        assembler = Assembler(self._with({k: v for k, v in self.settings.given.items() if k not in later}))
-        assembler.dates = dates = PieceDates(assembler.settings, self.order, self.clock, settled=job.hours)
+    def _read(self, job: Job, *kept: Stretch) -> Done[Report]:
+        later, stretches = (*_PERIOD, "debounce"), (*job.stretches, *kept)
+        settings = self._with({key: value for key, value in self.settings.given.items() if key not in later})
+        dates = PieceDates(settings, settled=job.hours)
+        assembler = Assembler(settings, dates)
+        assembler.plan = self.plan
+        plans = [(job.plans or {}).get(stretch.name, FilePlan()) for stretch in stretches]
+
+        def report(outcome: Summary | LogError) -> Report:
+            files = {one.name: plan for one, plan in zip(stretches, assembler.file_plans, strict=False)}
+            return Report(outcome, assembler.plan, files, assembler.has_numeric_dates)
+
         try:
             with held_back() as said:
-                whole = assembler.log(
-                    [stretch.table(self.settings) for stretch in (*job.stretches, *kept)], job.names
-                )
+                whole = assembler.log([one.table(self.settings) for one in stretches], job.names, plans)
         except LogError as error:  # Another piece may settle what this one finds ambiguous.
-            return Done(error)
+            return Done(report(error))
         with held_back():
             log = shaped(whole, None, self.period) if len(whole) else whole
         shard = self._needed(log)
@@ -113,15 +129,15 @@ class Reading:
             replace(outline, observed=whole.observed, sequences=_without_rows(log.sequences.names.clear())),
             len(whole) > 0,
             assembler.rows_read,
+            assembler.bad_rows,
             text_bytes(shard.attributes),
             pl.DataFrame({"name": log.sequences.names, "rows": _sizes(shard, len(log.sequences))}),
             _sample(shard, log.sequences.names),
-            dates.order,
             dates.last_month is not None,
             dates.repeated(whole, assembler.rows_read),
             said,
         )
-        return Done(summary, [(0, Piece(outline, shard))] if len(shard) else [])
+        return Done(report(summary), [(0, Piece(outline, shard))] if len(shard) else [])
 
     def _needed(self, log: EventLog) -> Shard:
         """The rows of the types. Each attribute is stored, except the date, whose clock may yet change."""

@@ -12,18 +12,20 @@ import polars as pl
 
 from chronoc.cluster.files import files_on
 from chronoc.cluster.hearing import say_once
-from chronoc.cluster.pieces import Job, Reading, Summary
+from chronoc.cluster.pieces import Job, Reading, Report, Summary
+from chronoc.cluster.planning import candidate_plans, file_plans
 from chronoc.cluster.repeated_hours import settled_hours
 from chronoc.cluster.room import row_bytes, size_text
 from chronoc.cluster.runners import Done, Kept, Runner, Task
 from chronoc.cluster.shards import codes_in
 from chronoc.cluster.stretches import Stretch
-from chronoc.errors import ChronocError, LimitError
+from chronoc.errors import LimitError, LogError
 from chronoc.jit import Int64s
 from chronoc.logs.assembly import FileNames, period_of
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
+from chronoc.logs.numbers import merged_spellings
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.logs.sources import note_blanks
@@ -65,16 +67,23 @@ def scatter(runner: Runner, names: Sequence[str], reading: Reading) -> Scattered
     note_blanks([file.name for file in files if file.kind == "blank"], others=bool(logs))
     jobs = _jobs(runner, logs, reading.settings)
     results, sizes = _read(runner, jobs, reading)
-    if (settled := _settled(reading, [done.answer for done in results])) is not None:
+    # Columns are settled before dates, since a piece may have taken its dates from another column.
+    if plans := file_plans([done.answer for done in results]):
+        jobs = [job._replace(plans=own) for job, own in zip(jobs, plans, strict=True)]
         results.clear()
-        results, sizes = _read(runner, jobs, reading := settled)
-    summaries = _checked([done.answer for done in results])
+        results, sizes = _read(runner, jobs, reading)
+    if candidates := candidate_plans([done.answer for done in results]):
+        results.clear()
+        reading = _best_reading(runner, jobs, [replace(reading, plan=plan) for plan in candidates])
+        results, sizes = _read(runner, jobs, reading)
+    summaries = _checked(results)
     say_once(summary.notes for summary in summaries)
     if hours := settled_hours([summary.repeated for summary in summaries], reading.settings):
         results.clear()
         results, sizes = _read(runner, [job._replace(hours=hours[n]) for n, job in enumerate(jobs)], reading)
-        summaries = _checked([done.answer for done in results])
-    outline = _outline(summaries, sizes["name"], reading)
+        summaries = _checked(results)
+    spellings = merged_spellings(done.answer.plan.spellings for done in results)
+    outline = replace(_outline(summaries, sizes["name"], reading), spellings=spellings)
     firsts = np.cumsum([0, *(summary.rows_read for summary in summaries)]).tolist()
     pieces = [(kept, firsts[number]) for number, done in enumerate(results) for _, kept in done.kept]
     sample = pl.concat(_sample_on(summary, outline.clock) for summary in summaries)
@@ -120,14 +129,15 @@ def _cut(file: Stretch, size: int, most: int, settings: Settings) -> Done[None]:
     return Done(None, enumerate(map(checked, file.cut(size, settings))))
 
 
-def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[Done[Any]], pl.DataFrame]:
-    """Each piece's summary or error, and the sizes of the sequences, which are added up as they come."""
+def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[Done[Report]], pl.DataFrame]:
+    """Each piece's report, and the sizes of the sequences, which are added up as they come."""
     results, sizes = [], pl.DataFrame(schema={"name": pl.String, "rows": pl.Int64})
     distinct = 0
     with stage("reading the log", len(jobs)) as advance:
         for answer, kept in runner.run(map(reading.task, jobs)):
-            if isinstance(answer, Summary):
-                sizes, answer = pl.concat([sizes, answer.sequences]), answer._replace(sequences=sizes.clear())
+            if isinstance(summary := answer.outcome, Summary):
+                sizes = pl.concat([sizes, summary.sequences])
+                answer = answer._replace(outcome=summary._replace(sequences=sizes.clear()))
             if len(sizes) > 2 * distinct + _SPARE_NAMES:
                 sizes = sizes.group_by("name").sum()
                 distinct = len(sizes)
@@ -138,22 +148,30 @@ def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[D
     return results, pl.DataFrame({"name": ordered.names, "rows": rows})
 
 
-def _settled(reading: Reading, answers: Sequence[Summary | ChronocError]) -> Reading | None:
-    """How to read again, if only some pieces could tell the order of days, or that dates are numbers."""
-    summaries = [answer for answer in answers if isinstance(answer, Summary) and answer.dated]
-    orders = list(dict.fromkeys(summary.order for summary in summaries if summary.order))
-    failed = any(isinstance(answer, ChronocError) for answer in answers)
-    if len(orders) > 1 or (orders and failed):
-        return replace(reading, order=orders[0])
-    if len({summary.outline.clock.timed for summary in summaries}) > 1:
-        return replace(reading, clock=Clock())
-    return None
+def _best_reading(runner: Runner, jobs: Sequence[Job], readings: Sequence[Reading]) -> Reading:
+    """As in memory, the order of day and month is the one that leaves the fewest dates unreadable."""
+    if len(readings) == 1:
+        return readings[0]
+
+    def bad_rows(reading: Reading) -> int:
+        settings = Settings.of({**reading.settings.given, "skip_bad_rows": True}, ())
+        results, _ = _read(runner, jobs, replace(reading, settings=settings, types=()))
+        return sum(summary.bad_rows for summary in _checked(results))
+
+    (fewest, best), (next_fewest, rival), *_ = sorted((bad_rows(one), n) for n, one in enumerate(readings))
+    if fewest == next_fewest:
+        first, second = (readings[number].plan.day_order for number in (best, rival))
+        raise LogError(
+            f"day and month cannot be told apart: as many dates are {first} as are {second}."
+            f" Say --time-format {first} or --time-format {second}."
+        )
+    return readings[best]
 
 
-def _checked(answers: Sequence[Summary | ChronocError]) -> list[Summary]:
-    summaries = []
+def _checked(results: Sequence[Done[Report]]) -> list[Summary]:
+    summaries, answers = [], [done.answer.outcome for done in results]
     for answer in answers:
-        if isinstance(answer, ChronocError):
+        if isinstance(answer, LogError):
             raise answer
         if answer.lacks_years and len(answers) > 1:
             raise LimitError(

@@ -14,9 +14,11 @@ from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
 from chronoc.logs.flaws import bad_rows, find_flaws
-from chronoc.logs.gathering import Gathered
+from chronoc.logs.gathering import Gathered, begins_with_numbers
 from chronoc.logs.labelling import joined, part_by_code
 from chronoc.logs.labels import Labels
+from chronoc.logs.numbers import Spelling, continued, contradiction, doubt_about, in_doubt, plainly_spelled
+from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.remarks import note_columns, note_unmatched
 from chronoc.logs.settings import Settings, as_names
 from chronoc.logs.shaping import kept, shaped
@@ -43,21 +45,46 @@ class FileNames(NamedTuple):
 
 
 class Assembler:
-    """Makes logs from tables. Call `log` once for a whole log, or once for each batch of a stream.
+    """Makes logs from tables by a reading plan, and adds to the plan what their rows settle.
 
-    Batches share what the first one settled about dates, their rows are numbered on, and notes are said once.
+    Call `log` once for a whole log or for a piece of one, or once for each batch of a stream.
+    The rows of batches are numbered on, and notes are said once.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, dates: DateReader | None = None) -> None:
         self.settings = settings
-        self.rows_read = 0
-        self.dates = DateReader(settings)
+        self.rows_read = self.bad_rows = 0
+        self.dates = dates or DateReader(settings)
+        self.file_plans: list[FilePlan] = []
+        """What the last call found out about each table, even if it then failed."""
+        self.has_numeric_dates = False
+        self._spellings = ReadingPlan()
         self._noted = False
 
-    def log(self, tables: Sequence[Table], names: FileNames | None = None) -> EventLog:
-        """`names` are for tables that are only a part of the log."""
-        rows = Gathered.of(tables, self.settings)
+    @property
+    def plan(self) -> ReadingPlan:
+        clock = self.dates.clock
+        return replace(
+            self._spellings, timed=None if clock is None else clock.timed, day_order=self.dates.order
+        )
+
+    @plan.setter
+    def plan(self, plan: ReadingPlan) -> None:
+        self._spellings, self.dates.order = plan, plan.day_order
+        self.dates.clock = None if plan.timed is None else Clock(6 * plan.timed, plan.timed)
+
+    def log(
+        self, tables: Sequence[Table], names: FileNames | None = None, plans: Sequence[FilePlan] = ()
+    ) -> EventLog:
+        """Tables that are only a part of the log come with the `names` and the `plans` of their files."""
         files, stems, in_all = names or FileNames.of([table.source for table in tables])
+        plans = plans or [FilePlan()] * len(tables)
+        tables = [plan.applied(table) for plan, table in zip(plans, tables, strict=True)]
+        self.file_plans = [FilePlan(tuple(table.columns)) for table in tables]
+        rows = Gathered.of(tables, self.settings, files, plans)
+        self.file_plans = [
+            replace(plan, roles=own) for plan, own in zip(self.file_plans, rows.columns, strict=True)
+        ]
         if not self._noted:
             note_columns(rows, self.settings, in_all)
             self._noted = True
@@ -68,13 +95,14 @@ class Assembler:
         if (self.settings.sequence or "").lower() == "none":
             stems = ["log"]
         id_column, sequences = ids or (None, rows.by_table(stems))
-        cells = rows.dates("time", "end") if self.settings.end else rows.dates("time")
+        cells, spelling = rows.dates(self.settings)
         origins = _origins(rows, sequences, len(cells))
-        ticks, clock = self.dates.read(cells, origins, any(table.decimal_comma for table in rows.tables))
+        ticks, clock = self.dates.read(self._plain_dates(cells, spelling, origins), origins)
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
         flaws = find_flaws(rows, cells, ticks, types, sequences, self.dates)
         bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)
-        attributes, aliases = _attributes(rows, self.settings, parts, types, id_column)
+        stored, spellings = rows.attributes(self.settings)
+        attributes, aliases = _attributes(rows, stored, parts, types, id_column)
         log = EventLog(
             starts.fill_null(0).to_numpy() if len(bad) else starts.to_numpy(),
             types,
@@ -87,8 +115,10 @@ class Assembler:
             files=rows.by_table(files),
             aliases=aliases,
             columns=tuple(rows.column_names),
+            spellings=self._attribute_spellings(spellings, rows),
         )
         self.rows_read += size
+        self.bad_rows += len(bad)
         if len(bad):
             good = np.delete(np.arange(size, dtype=np.int32), bad)
             log, ends = kept(log, good), None if ends is None else ends.gather(good)
@@ -96,6 +126,28 @@ class Assembler:
         return shaped(
             replace(log, observed=period_of(ticks, clock)), ends, self.settings, quiet=self.rows_read > size
         )
+
+    def _plain_dates(self, cells: pl.Series, seen: Spelling, origins: Origins) -> pl.Series:
+        """Dates that are numbers, with a decimal point and no thousands separator."""
+        self.has_numeric_dates = begins_with_numbers(cells)
+        if not seen:
+            return cells
+        spelling = continued(self._spellings.date_spelling, seen, origins.place(0))
+        if message := contradiction(spelling):
+            raise LogError(f"in the dates, {message}")
+        self._spellings = replace(self._spellings, date_spelling=spelling)
+        if (doubtful := in_doubt(cells, spelling)) is not None:
+            cell = doubtful.arg_max() or 0
+            raise LogError(f"{origins.place(cell)}: the date {doubt_about(cells[cell])}")
+        return plainly_spelled(cells, spelling)
+
+    def _attribute_spellings(self, seen: dict[str, Spelling], rows: Gathered) -> dict[str, Spelling]:
+        known = dict(self._spellings.spellings)
+        for name, spelling in seen.items():
+            if spelling and rows.starts[-1]:
+                known[name] = continued(known.get(name, frozenset()), spelling, rows.place(0))
+        self._spellings = replace(self._spellings, spellings=known)
+        return known
 
     def _options(self, rows: Gathered) -> LogOptions:
         """The options as given, with the columns that were found if all tables agree on them."""
@@ -113,6 +165,8 @@ class Assembler:
             if key not in ("since", "until", "skip_bad_rows"):
                 texts = list(as_names(str(parse_delay(value)) if key == "debounce" else value))
                 options[key] = texts[0] if len(texts) == 1 else texts
+        if self.settings.skip_bad_rows:
+            options["skip_bad_rows"] = True
         return cast(LogOptions, options)
 
 
@@ -131,10 +185,14 @@ def _origins(rows: Gathered, sequences: Labels, cells: int) -> Origins:
 
 
 def _attributes(
-    rows: Gathered, settings: Settings, parts: dict[str, Labels], types: Labels, id_column: str | None
+    rows: Gathered,
+    stored: dict[str, pl.Series],
+    parts: dict[str, Labels],
+    types: Labels,
+    id_column: str | None,
 ) -> tuple[pl.DataFrame, dict[str, Alias]]:
     """The attributes to store, and the columns with a role, which can be worked out when they are needed."""
-    attributes, aliases = rows.attributes(settings), {}
+    attributes, aliases = dict(stored), {}
     if len(time := rows.columns[0].time) == 1:
         aliases[time[0]] = Alias("dates")
     if id_column is not None:

@@ -20,7 +20,16 @@ _USUAL = {
         machine_id run_id session_id patient_id device machine run""",
 }
 USUAL = {role: names.split() for role, names in _USUAL.items()}
-DAY_NAMES = ("date", "day", "event_date", "start_date")
+_DATE_PARTS = {
+    "year": "year yr",
+    "month": "month mon",
+    "day": "date day event_date start_date log_date alarm_date day_of_month",
+    "clock": "time clock time_of_day tod local_time time_local clock_time uhrzeit zeit heure hora",
+    "hour": "hour hr",
+    "minute": "minute min",
+    "second": "second sec",
+}
+_PART_NAMED = {folded(name): part for part, names in _DATE_PARTS.items() for name in names.split()}
 _LIKELY_SEQUENCES = ("host", "hostname", "router", "node", "server", "session", "user", "user_id", "patient")
 _UNIT = re.compile(r"[(\[].{1,20}[)\]]$")
 """As in `Time (s)`."""
@@ -33,16 +42,12 @@ _NO_HEADER = (
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of one table. `event` has a place for each one asked for, with None if the table lacks it.
-
-    `day` is a column that completes `time` if that turns out to hold only the time of day.
-    """
+    """The columns of one table. `event` has a place for each one asked for, with None if it is lacking."""
 
     time: tuple[str, ...]
     event: tuple[str | None, ...]
     sequence: str | None
     end: tuple[str, ...]
-    day: str | None
 
     @property
     def used(self) -> list[str]:
@@ -102,9 +107,26 @@ def find_columns(source: str, names: Sequence[str], settings: Settings, defaults
         sequence = None
     else:
         sequence = named(settings.sequence, "sequence")
-    time = time or found("time")
-    day = next((column for name in DAY_NAMES if (column := find(name, names))), None)
-    return Columns(time, event if any(event) else found("event"), sequence, end, None if day in time else day)
+    return Columns(time or found("time"), event if any(event) else found("event"), sequence, end)
+
+
+def date_part(name: str, time: str = "") -> str | None:
+    """The part of a date that a column's name suggests, beside the column `time`.
+
+    >>> date_part("Time (UTC)"), date_part("raised_date", "raised_time"), date_part("due_date", "time")
+    ('clock', 'day', None)
+    """
+    own, other = (folded(_UNIT.sub("", text)) for text in (name, time))
+    if own != other and own == other.replace("time", "date"):
+        return "day"
+    if own != other and own == other.replace("date", "time"):
+        return "clock"
+    return _PART_NAMED.get(own)
+
+
+def other_date_columns(columns: Columns, names: Sequence[str]) -> list[str]:
+    """The columns with no role that may complete the dates."""
+    return [name for name in names if name not in columns.used and date_part(name, columns.time[0])]
 
 
 def is_built_in(sequence: str, names: Sequence[str]) -> bool:
@@ -120,7 +142,8 @@ def needed(names: Sequence[str], settings: Settings) -> list[str]:
         columns = find_columns("", names, settings, LogOptions())
     except LogError:  # The next stage says so, or knows better from the format.
         return list(names)
-    wanted = {*columns.used, columns.day, *(find(name, names) for name in (*settings.attributes, LIFECYCLE))}
+    asked = (find(name, names) for name in (*settings.attributes, LIFECYCLE))
+    wanted = {*columns.used, *other_date_columns(columns, names), *asked}
     return [name for name in names if name in wanted]
 
 

@@ -11,7 +11,8 @@ import polars as pl
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.labels import Labels
-from chronoc.logs.names import find
+from chronoc.logs.names import find, folded
+from chronoc.logs.numbers import Spelling
 from chronoc.logs.ordering import order_by
 from chronoc.model import Interval, LogOptions
 
@@ -43,6 +44,7 @@ class EventLog:
     `rows` are the numbers that results show, where they are not the positions (rows were dropped or split).
     `options` are those that read the same kind of log again. `given_period` tells whether each end of
     `observed` came from `since` and `until`. `columns` names all those of the source, read or not.
+    `spellings` says how each attribute, by its folded name, writes numbers and lists.
     """
 
     dates: Int64s
@@ -57,6 +59,7 @@ class EventLog:
     files: Labels | None = None
     aliases: Mapping[str, Alias] = field(default_factory=dict)
     columns: tuple[str, ...] = ()
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -113,6 +116,9 @@ class EventLog:
             return self.files.text(positions).alias(name)
         size = len(self) if positions is None else len(positions)
         return pl.repeat(None, size, dtype=pl.String, eager=True).alias(name)
+
+    def spelling(self, name: str) -> Spelling:
+        return self.spellings.get(folded(name), frozenset())
 
     def row_numbers(self, positions: Int32s) -> Int64s:
         return positions.astype(np.int64) if self.rows is None else self.rows[positions]

@@ -9,13 +9,14 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError, suggestion
 from chronoc.jit import Int32s, Int64s
-from chronoc.logs.columns import Columns, find_columns
+from chronoc.logs.columns import Columns, find_columns, other_date_columns
+from chronoc.logs.date_columns import date_columns, date_text, joined_dates
 from chronoc.logs.labelling import as_text_or_whole, labels_of
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
-from chronoc.logs.numbers import plain_if_numbers
+from chronoc.logs.numbers import LISTS, NUMBER, Spelling, merged_spellings, spelling_of
+from chronoc.logs.plan import FilePlan
 from chronoc.logs.settings import Settings
-from chronoc.logs.spellings import TIME_OF_DAY
 from chronoc.logs.table import Table, computed
 
 MAX_ROWS = 2**31 - 1
@@ -29,9 +30,13 @@ class Gathered:
     columns: Sequence[Columns]
 
     @classmethod
-    def of(cls, tables: Sequence[Table], settings: Settings) -> "Gathered":
-        complete = [_with_extractions(table, settings) for table in tables]
-        gathered = cls(complete, [_columns_of(table, settings) for table in complete])
+    def of(
+        cls, tables: Sequence[Table], settings: Settings, files: Sequence[str], plans: Sequence[FilePlan]
+    ) -> "Gathered":
+        """`files` has the name of each table's file, and `plans` what is settled about it."""
+        each = zip(tables, files, plans, strict=True)
+        complete, columns = zip(*(_with_roles(*one, settings) for one in each), strict=True)
+        gathered = cls(complete, columns)
         if gathered.starts[-1] > MAX_ROWS:
             raise LimitError(f"a log holds at most {MAX_ROWS:,} rows. Read it in parts.")
         return gathered
@@ -50,7 +55,7 @@ class Gathered:
         return {start + row: why for table, start in pairs for row, why in table.faults.items()}
 
     def place(self, row: int) -> str:
-        index = int(np.searchsorted(self.starts, row, side="right")) - 1
+        index = min(int(np.searchsorted(self.starts, row, side="right")), len(self.tables)) - 1
         return self.tables[index].place(row - int(self.starts[index]))
 
     def by_table(self, names: Sequence[str]) -> Labels:
@@ -63,14 +68,20 @@ class Gathered:
     def table_numbers(self) -> Int32s:
         return np.repeat(np.arange(len(self.tables), dtype=np.int32), np.diff(self.starts))
 
-    def dates(self, *roles: str) -> pl.Series:
-        """The cells of `time`, or of `time` and then of `end`."""
-        pieces = [
-            _one_date_column([table.frame[name] for name in getattr(columns, role)])
-            for role in roles
-            for table, columns in zip(self.tables, self.columns, strict=True)
-        ]
-        return _stacked(pieces, _date_text)
+    def dates(self, settings: Settings) -> tuple[pl.Series, Spelling]:
+        """The cells of the dates and then of the ends, and their spelling if they are numbers."""
+        pieces, spelling = [], frozenset[str]()
+        time_format = settings.given.get("time_format")
+        has_codes = "%" in (time_format or "").replace("%s", "")
+        for role in ("time", "end") if settings.end else ("time",):
+            for table, columns in zip(self.tables, self.columns, strict=True):
+                parts = [table.frame[name] for name in getattr(columns, role)]
+                cells = joined_dates(parts, time_format)
+                if cells.dtype == pl.String and not has_codes and begins_with_numbers(cells):
+                    cells = _trimmed(cells)
+                    spelling |= spelling_of(cells, table.decimal_comma)
+                pieces.append(cells)
+        return _stacked(pieces, date_text), spelling
 
     def event_parts(self) -> dict[str, Labels]:
         """The columns that make the types, each under the name that the first table to have it gives it."""
@@ -93,20 +104,26 @@ class Gathered:
                 pieces.append(as_text_or_whole(table.frame[name]))
         return column, labels_of(_stacked(pieces, _plain_text))
 
-    def attributes(self, settings: Settings) -> dict[str, pl.Series]:
-        """The columns without a role. Those of two tables are one if their names differ only in form."""
+    def attributes(self, settings: Settings) -> tuple[dict[str, pl.Series], dict[str, Spelling]]:
+        """The columns without a role, and how each is spelled.
+
+        Those of two tables are one if their names differ only in form.
+        """
         wanted = None if settings.attributes is None else set(map(folded, settings.attributes))
         pieces: dict[str, dict[int, pl.Series]] = {}
-        spelling: dict[str, str] = {}
+        first_names: dict[str, str] = {}
+        spellings = []
         for index, (table, columns) in enumerate(zip(self.tables, self.columns, strict=True)):
             roles = {*columns.event, columns.sequence, *(columns.time if len(columns.time) == 1 else ())}
             for column in table.frame.iter_columns():
                 if column.name not in roles and (wanted is None or folded(column.name) in wanted):
-                    name = spelling.setdefault(folded(column.name), column.name)
+                    name = first_names.setdefault(folded(column.name), column.name)
                     name = column.name if index in pieces.get(name, ()) else name
                     cells = _attribute(table, column)
                     pieces.setdefault(name, {})[index] = cells
-        return {name: self._filled(by_table) for name, by_table in pieces.items()}
+                    spellings.append({name: _spelling(table, cells)})
+        filled = {name: self._filled(by_table) for name, by_table in pieces.items()}
+        return filled, merged_spellings(spellings)
 
     def _filled(self, by_table: dict[int, pl.Series]) -> pl.Series:
         nothing = next(iter(by_table.values())).clear
@@ -138,53 +155,51 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
 def _attribute(table: Table, column: pl.Series) -> pl.Series:
     if column.dtype == pl.Binary:
         return as_text_or_whole(column)
-    return column if table.typed else _tidied(column, table.decimal_comma)
+    return column if table.typed or column.dtype != pl.String else _trimmed(column)
 
 
-def _tidied(column: pl.Series, decimal_comma: bool) -> pl.Series:
-    """Text without the spaces around it, and numbers spelled so that they can be ordered."""
-    if column.dtype != pl.String:
-        return column
+def _trimmed(text: pl.Series) -> pl.Series:
     size = pl.first().str.strip_chars().str.len_bytes()
-    if computed(column, ((size == 0) | (size != pl.first().str.len_bytes())).any()).item():
-        column = column.str.strip_chars().replace("", None)
-    return plain_if_numbers(column, decimal_comma)
+    if computed(text, ((size == 0) | (size != pl.first().str.len_bytes())).any()).item():
+        return text.str.strip_chars().replace("", None)
+    return text
 
 
-def _columns_of(table: Table, settings: Settings) -> Columns:
-    columns = find_columns(table.source, table.columns, settings, table.defaults)
+def _spelling(table: Table, cells: pl.Series) -> Spelling:
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        return frozenset([LISTS])
+    if cells.dtype != pl.String:
+        return frozenset()
+    has_lists = table.has_json and cells.str.starts_with("[").any()
+    return spelling_of(cells, table.decimal_comma) | ({LISTS} if has_lists else set())
+
+
+def begins_with_numbers(cells: pl.Series) -> bool:
+    first = cells.head(100) if cells.head(100).count() else cells.drop_nulls().head(100)
+    return first.dtype.is_numeric() or bool(date_text(first).str.strip_chars().str.contains(NUMBER).any())
+
+
+def _with_roles(table: Table, file: str, plan: FilePlan, settings: Settings) -> tuple[Table, Columns]:
+    """The table with every column that the options give it, and their roles."""
+    asked = [*settings.time, *settings.end, *settings.event, *(one.column for one in settings.extractions)]
+    if adds_file := find("file", asked) is not None and find("file", table.columns) is None:
+        frame = table.frame.with_columns(file=pl.lit(file, pl.String))
+        table = replace(table, frame=frame, columns=[*table.columns, "file"])
+    table = _with_extractions(table, settings)
+    columns = plan.roles or find_columns(table.source, table.columns, settings, table.defaults)
+    if adds_file and columns.sequence == "file":  # As a sequence, a file goes by its name without the ending.
+        columns = replace(columns, sequence=None)
     for name in columns.used:
         dtype, is_date = table.frame[name].dtype, name in (*columns.time, *columns.end)
         if dtype.is_nested() or dtype in (pl.Object, pl.Binary if is_date else pl.Duration):
             raise LogError(f'{table.source}: column "{name}" holds {dtype}. Convert it to text or numbers.')
-    if columns.day and len(columns.time) == 1 and _is_time_of_day(table.frame[columns.time[0]]):
-        return replace(columns, time=(columns.day, *columns.time))
-    return columns
-
-
-def _is_time_of_day(column: pl.Series) -> bool:
-    if column.dtype != pl.String:
-        return column.dtype == pl.Time
-    return bool(column.head(100).str.contains(TIME_OF_DAY).any())
-
-
-def _one_date_column(parts: list[pl.Series]) -> pl.Series:
-    if len(parts) == 1:
-        return parts[0]
-    day, *others = parts
-    day = day.dt.date() if day.dtype == pl.Datetime else day
-    # A day that comes from a spreadsheet is a date-time at midnight.
-    texts = [_date_text(day).str.strip_chars().str.strip_suffix(" 00:00:00"), *map(_date_text, others)]
-    return pl.select(pl.concat_str(texts, separator=" ")).to_series()
-
-
-def _date_text(column: pl.Series) -> pl.Series:
-    return column.dt.to_string("%H:%M:%S%.f") if column.dtype == pl.Time else column.cast(pl.String)
+    if plan.roles is None:
+        others = other_date_columns(columns, table.columns)
+        columns = replace(columns, time=date_columns(table, columns.time, others, settings))
+    return table, columns
 
 
 def _plain_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested():
-        return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()])
     return as_text_or_whole(column).cast(pl.String)
 
 

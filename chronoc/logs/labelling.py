@@ -13,6 +13,8 @@ JOINER = "+"
 
 def as_text_or_whole(column: pl.Series) -> pl.Series:
     """`column` such that its cells read as they were written: 11, not the 11.0 of a column with gaps."""
+    if column.dtype.is_nested():
+        return json_text(column)
     if column.dtype.is_float():
         column = column.fill_nan(None)
         return column.cast(pl.String).str.strip_suffix(".0")
@@ -24,6 +26,13 @@ def as_text_or_whole(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer() or isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
         return column
     return column.cast(pl.String)
+
+
+def json_text(column: pl.Series) -> pl.Series:
+    """Lists and records as JSON text."""
+    record = column.to_frame("cell").select(pl.struct("cell").struct.json_encode()).to_series()
+    text = record.str.strip_prefix('{"cell":').str.strip_suffix("}")
+    return text.replace("null", None).alias(column.name)
 
 
 def labels_of(column: pl.Series) -> Labels:

@@ -1,12 +1,17 @@
-"""Numeric dates as exact ticks."""
+"""How a column spells its numbers, and numeric dates as exact ticks.
 
+Most cells can be read in one way only. `1.200` and `1,200` cannot, so the column's other cells decide.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from chronoc.errors import LogError
 from chronoc.jit import on_threads
+from chronoc.logs.names import folded
 from chronoc.logs.table import computed, quoted
 from chronoc.progress import notes
 
@@ -17,11 +22,143 @@ _MAX_TICKS = 2**61
 _EXACT_IN_FLOAT = 2**50
 _BLOCK = 2**16
 """Rows scaled at a time, so that they stay in the cache."""
-_COMMA_DECIMAL = r"^[+-]?(?:[0-9]*|[0-9]{1,3}(?:\.[0-9]{3})+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
-_COMMA_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?$"
-_POINT_GROUPS = r"^[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3}){2,}$"
-_ONE_POINT_GROUP = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
-_SPACE_GROUPS = r"^[+-]?[0-9]{1,3}(?:[' \u00a0\u202f][0-9]{3})+(?:[.,][0-9]*)?$"
+
+Spelling = frozenset[str]
+"""The kinds of cell that a column has shown. Those of a log's parts add up to that of the whole."""
+
+LISTS = "lists"
+"""In a spelling, says that a cell whose text is a JSON array is a list."""
+_CONTRADICTED = "contradicted: "
+"""In a spelling, begins the message that earlier rows of a stream were read in another way."""
+_SEMICOLONS = " between semicolons"
+"""Ends each kind of cell that comes from a file which favours decimal commas."""
+
+_LEAD, _EXPONENT = "[1-9][0-9]{0,2}", "[eE][+-]?[0-9]{1,3}"
+_SPACED = "[0-9]{1,3}(?:[' \u00a0\u202f][0-9]{3})+"
+
+
+def _only_with(mark: str, group: str) -> str:
+    """The numbers that can only be read with this decimal `mark`, and `group` between thousands."""
+    grouped = f"{_LEAD}(?:{group}[0-9]{{3}})"
+    return (
+        f"{grouped}+{mark}[0-9]+|{grouped}{{2,}}|(?:0[0-9]*|[0-9]{{4,}}|{_SPACED}|){mark}[0-9]+"
+        f"|{_LEAD}{mark}(?:[0-9]{{1,2}}|[0-9]{{4,}})|[0-9]*{mark}[0-9]+{_EXPONENT}"
+    )
+
+
+_KINDS = {
+    kind: f"^[+-]?(?:{pattern})$"
+    for kind, pattern in {
+        "1.5": _only_with(r"\.", ","),
+        "1,5": _only_with(",", r"\."),
+        "1.200": rf"{_LEAD}\.[0-9]{{3}}",
+        "1,200": f"{_LEAD},[0-9]{{3}}",
+        "1 200": _SPACED,
+        "5": "[0-9]{1,3}",
+    }.items()
+}
+"""The pattern of each kind of cell, which is named by an example."""
+_AMBIGUOUS = ("1.200", "1,200")
+_REMEDY = "Save the numbers with no thousands separator, and decimals with a point in a file with commas."
+
+
+def spelling_of(text: pl.Series, decimal_comma: bool) -> Spelling:
+    """The kinds of number among the cells.
+
+    >>> sorted(spelling_of(pl.Series(["1.200,5", "1.500", "n/a"]), False))
+    ['1,5', '1.200']
+    """
+    kinds = [kind for kind in _KINDS if decimal_comma or kind != "5"]
+    seen: set[str] = set()
+    for cells in (text.head(1000), text.slice(1000)):
+        if len(cells) and (unseen := [kind for kind in kinds if kind not in seen]):
+            telling = computed(cells, pl.first().str.contains("|".join(_KINDS[kind] for kind in unseen)))
+            if len(found := cells.filter(telling)):
+                seen.update(kind for kind in unseen if found.str.contains(_KINDS[kind]).any())
+    return frozenset(kind + _SEMICOLONS * decimal_comma for kind in seen)
+
+
+def merged_spellings(parts: Iterable[Mapping[str, Spelling]]) -> dict[str, Spelling]:
+    """The spelling of each column over all parts. Columns are listed by their folded names."""
+    merged: dict[str, Spelling] = {}
+    for name, spelling in (column for part in parts for column in part.items()):
+        merged[folded(name)] = merged.get(folded(name), frozenset()) | spelling
+    return merged
+
+
+def thousands_in(spelling: Spelling) -> dict[str, bool | None]:
+    """For each ambiguous kind that the column has, whether its mark parts thousands. None if in doubt."""
+    answers: dict[str, set[bool | None]] = {}
+    for ending in ("", _SEMICOLONS):
+        seen = {kind for kind in _KINDS if kind + ending in spelling}
+        point, comma = "1.5" in seen, "1,5" in seen
+        comma = comma or (bool(ending) and "1,200" in seen and not point)
+        for kind in seen.intersection(_AMBIGUOUS):
+            if point != comma:
+                answer = comma if kind == "1.200" else point
+            else:  # Between semicolons, `5` beside `1.200` is how a spreadsheet writes 5 and 1200.
+                answer = None if point or kind == "1,200" or "5" in seen else False
+            answers.setdefault(kind, set()).add(answer)
+    return {kind: each.pop() if len(each) == 1 else None for kind, each in answers.items()}
+
+
+def continued(earlier: Spelling, later: Spelling, place: str) -> Spelling:
+    """The spelling of a stream's column, once the rows from `place` on have shown the `later` one."""
+    both = earlier | later
+    after = thousands_in(both)
+    for kind, before in thousands_in(earlier).items():
+        if before is not None and after[kind] == (not before):
+            was, now = ("thousands", "decimals") if before else ("decimals", "thousands")
+            both |= {
+                f'{_CONTRADICTED}numbers like "{kind}" were read as {was}, but those from {place} on show'
+                f" that they are {now}. {_REMEDY}"
+            }
+    return both
+
+
+def contradiction(spelling: Spelling) -> str | None:
+    said = (kind.removeprefix(_CONTRADICTED) for kind in spelling if kind.startswith(_CONTRADICTED))
+    return min(said, default=None)
+
+
+def plainly_spelled(text: pl.Series, spelling: Spelling, thousands: bool = False) -> pl.Series:
+    """Numbers with a decimal point and nothing between the thousands, and other cells as they are.
+
+    The cells that the spelling leaves in doubt are read as `thousands`, or else as decimals.
+    """
+    answers = {kind: thousands if one is None else one for kind, one in thousands_in(spelling).items()}
+    if not spelling or text.dtype != pl.String:
+        return text
+    # Numbers with a decimal point and no comma, which are the usual ones, are plain already.
+    has_other_marks = answers.get("1.200") or any(kind.startswith(("1,", "1 ")) for kind in spelling)
+    if not has_other_marks and not computed(text, pl.first().str.contains("[,' \u00a0\u202f]").any()).item():
+        return text
+    with_point, with_comma = [_KINDS["1.5"], _KINDS["1 200"]], [_KINDS["1,5"]]
+    for kind, parts_thousands in answers.items():
+        (with_comma if parts_thousands == (kind == "1.200") else with_point).append(_KINDS[kind])
+    cell = pl.first()
+    plain = (
+        pl.when(cell.str.contains("|".join(with_point)))
+        .then(cell.str.replace_all("[^0-9.eE+-]", ""))
+        .when(cell.str.contains("|".join(with_comma)))
+        .then(cell.str.replace_all("[^0-9,eE+-]", "").str.replace(",", ".", literal=True))
+        .otherwise(cell)
+    )
+    return computed(text, plain)
+
+
+def in_doubt(text: pl.Series, spelling: Spelling) -> pl.Series | None:
+    """Which cells could be decimals or thousands, if there are any."""
+    kinds = [kind for kind, answer in thousands_in(spelling).items() if answer is None]
+    if not kinds or text.dtype != pl.String:
+        return None
+    doubtful = text.str.contains("|".join(_KINDS[kind] for kind in kinds)).fill_null(False)
+    return doubtful if doubtful.any() else None
+
+
+def doubt_about(number: str) -> str:
+    whole = re.sub("[.,]", "", number)
+    return f"{quoted(number)} could be a decimal, or {whole} with a thousands separator. {_REMEDY}"
 
 
 class Numbers(NamedTuple):
@@ -32,7 +169,7 @@ class Numbers(NamedTuple):
 
 
 def exact_numbers(column: pl.Series, decimal_comma: bool = False) -> Numbers:
-    """A float counts as the shortest decimal that gives it back.
+    """Text must be plainly spelled. A float counts as the shortest decimal that gives it back.
 
     >>> ticks, places = exact_numbers(pl.Series([0.1, 0.25, 3.0]))
     >>> ticks.to_list(), places
@@ -49,10 +186,8 @@ def exact_numbers(column: pl.Series, decimal_comma: bool = False) -> Numbers:
             return Numbers(whole, 0)
     floats = text.cast(pl.Float64, strict=False)
     if floats.null_count() > text.null_count():
-        text = _plainly_spelled(text.str.strip_chars(), decimal_comma)
+        text = text.str.strip_chars()
         floats = text.cast(pl.Float64, strict=False)
-    elif decimal_comma:
-        _check_points(text)
     return _decimals(text, floats)
 
 
@@ -97,59 +232,3 @@ def _places(text: pl.Series) -> int:
     point = digits.str.find(".", literal=True).cast(pl.Int64)
     decimals = (digits.str.strip_chars_end("0").str.len_bytes() - point - 1).fill_null(0)
     return max(0, text.to_frame("text").lazy().select((decimals - exponent).max()).collect().item() or 0)
-
-
-def _plainly_spelled(text: pl.Series, decimal_comma: bool) -> pl.Series:
-    """Numbers with a decimal point, and nothing between the thousands."""
-    cell = pl.first()
-    ungrouped = pl.when(cell.str.contains(_SPACE_GROUPS)).then(cell.str.replace_all(r"[^0-9.,+-]", ""))
-    text = text.to_frame().select(ungrouped.otherwise(cell)).to_series()
-    commas = text.filter(text.str.contains(",", literal=True))
-    decimal, groups = commas.str.contains(_COMMA_DECIMAL), commas.str.contains(_COMMA_GROUPS)
-    if (groups & ~decimal).any():
-        plain = pl.when(cell.str.contains(_COMMA_GROUPS)).then(cell.str.replace_all(",", ""))
-    elif (
-        (decimal & ~groups).any()
-        or (decimal_comma and decimal.any())
-        or text.str.contains(_POINT_GROUPS).any()
-    ):
-        plain = pl.when(cell.str.contains(_COMMA_DECIMAL)).then(_with_point(cell))
-    elif decimal.any():
-        raise _ambiguous(commas.filter(decimal)[0])
-    else:
-        return text
-    return text.to_frame().select(plain.otherwise(cell)).to_series()
-
-
-def _check_points(text: pl.Series) -> None:
-    """Where decimals have commas, `5` beside `1.200` is how a spreadsheet writes 5 and 1200."""
-    groups = text.str.contains(_ONE_POINT_GROUP)
-    if groups.any() and not groups.all() and (groups | text.str.contains(r"^[+-]?[0-9]{1,3}$")).all():
-        raise _ambiguous(text.filter(groups)[0])
-
-
-def _ambiguous(number: str) -> LogError:
-    whole = number.replace(",", "").replace(".", "")
-    return LogError(
-        f"{quoted(number)} could be a decimal, or {whole} with a thousands separator."
-        " Save the numbers with no such separator, and decimals with a point in a file with commas."
-    )
-
-
-def _with_point(cell: pl.Expr) -> pl.Expr:
-    return cell.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
-
-
-def plain_if_numbers(text: pl.Series, decimal_comma: bool) -> pl.Series:
-    """A column that is mostly numbers, with decimal points and no other separator. Any other as it is."""
-    sample = text.drop_nulls().head(1000)
-    if 2 * sample.str.contains(NUMBER).sum() <= len(sample):
-        return text
-    try:
-        if computed(text, pl.first().str.contains_any(list(",'\u00a0\u202f")).any()).item():
-            return _plainly_spelled(text, decimal_comma)
-        if decimal_comma:
-            _check_points(text)
-    except LogError as error:
-        notes.warning(f'column "{text.name}" is left as it is written: {error}')
-    return text

@@ -1,20 +1,26 @@
 """What the cells of attributes mean to `where`, `same` and `compare`."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import cast
 
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Flags, Int64s
+from chronoc.errors import LogError
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labelling import json_text
 from chronoc.logs.labels import FEW_ROWS, number_cells
+from chronoc.logs.numbers import LISTS, Spelling, contradiction, doubt_about, in_doubt, plainly_spelled
 from chronoc.model import Condition, Interval
 from chronoc.model.network import ticks_at_most
 
 EMPTY = -1
 """The code of an empty cell."""
 TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+_PLAIN_NUMBER = r"^[+-]?[0-9]*\.?[0-9]+$"
 
 
 def as_written(cells: pl.Series) -> pl.Series:
@@ -22,7 +28,7 @@ def as_written(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     if cells.dtype.is_nested():
-        cells = cells.to_frame("cell").select(pl.struct("cell").struct.json_encode()).to_series()
+        cells = json_text(cells)
     return cells.cast(pl.String).str.strip_chars().replace("", None)
 
 
@@ -48,22 +54,102 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     return whole if whole.null_count() == real.null_count() else real
 
 
-def passes(cells: pl.Series, condition: Condition) -> Flags:
-    tests = []
-    if condition.range is not None:
-        tests.append(_within(as_numbers(cells), condition.range))
+def passes(cells: pl.Series, condition: Condition, spelling: Spelling = frozenset()) -> Flags:
+    """Which cells meet the condition. A list passes a test if any item does, and `not` if none does.
+
+    >>> passes(pl.Series([["red"], ["blue"], []]), Condition("tags", excluded=("red",))).tolist()
+    [False, True, True]
+    """
+    has_lists = LISTS in spelling or isinstance(cells.dtype, pl.List | pl.Array)
+    items, owners = _items(cells) if has_lists else (cells, None)
+
+    def any_item(passed: Flags) -> Flags:
+        return passed if owners is None else np.bincount(owners[passed], minlength=len(cells)) > 0
+
+    tests, interval = [], condition.range
+    if interval is not None:
+        _require_one_reading(condition.attribute, spelling)
+        tests.append(_by_number(items, spelling, lambda plain: _within(as_numbers(plain), interval)))
     if condition.matches is not None:
-        tests.append(as_written(cells).str.contains(condition.matches))
+        tests.append(_flags(as_written(items).str.contains(condition.matches)))
     if condition.values is not None:
-        tests.append(_among(cells, condition.values))
+        tests.append(_among(items, condition.values, spelling))
+    passed = [any_item(np.logical_and.reduce(tests))] if tests else []
     if condition.excluded or not tests:
-        tests.append(~_among(cells, condition.excluded))
-    passed: Flags = np.logical_and.reduce([test.fill_null(False).to_numpy() for test in tests])
+        filled = _flags(as_written(cells).is_not_null())
+        passed.append(filled & ~any_item(_among(items, condition.excluded, spelling)))
+    return cast(Flags, np.logical_and.reduce(passed))
+
+
+def _flags(test: pl.Series) -> Flags:
+    return test.fill_null(False).to_numpy()
+
+
+def _items(cells: pl.Series) -> tuple[pl.Series, Int64s]:
+    """The items of the cells as text, and the cell of each. A cell that is no list is its only item."""
+    text = as_written(cells)
+    distinct = text.drop_nulls().unique()
+    lists = pl.Series(list(map(_items_in, distinct)), dtype=pl.List(pl.String))
+    rows = text.to_frame("cell").with_row_index("owner")
+    items = rows.join(pl.DataFrame({"cell": distinct, "item": lists}), on="cell").explode("item")
+    return items["item"].str.strip_chars().alias(cells.name), items["owner"].cast(pl.Int64).to_numpy()
+
+
+def _items_in(cell: str) -> list[str | None]:
+    def flattened(value: object) -> list[str | None]:
+        if isinstance(value, list):
+            return [item for inner in value for item in flattened(inner)]
+        if value is None or isinstance(value, str):
+            return [value and value.encode(errors="replace").decode()]
+        return [json.dumps(value, ensure_ascii=False)]
+
+    try:
+        return flattened(json.loads(cell, parse_float=str, parse_int=str)) if cell[0] == "[" else [cell]
+    except (ValueError, RecursionError):
+        return [cell]
+
+
+def _among(cells: pl.Series, values: Sequence[str], spelling: Spelling) -> Flags:
+    """A value that is a number is also found in the column's own spelling, as 0.5 is in `0,5`."""
+    written = pl.Series(values, dtype=pl.String).str.strip_chars()
+    numbers = written.filter(written.str.contains(_PLAIN_NUMBER))
+
+    def equal(cells: pl.Series, values: pl.Series) -> pl.Series:
+        return as_value(cells).is_in(as_value(values).drop_nulls().to_list())
+
+    if numbers.is_empty() or not spelling or cells.dtype != pl.String:
+        return _flags(equal(cells, written))
+    as_texts = equal(cells, written.filter(~written.str.contains(_PLAIN_NUMBER))) | cells.is_in(
+        numbers.to_list()
+    )
+    return _by_number(cells, spelling, lambda plain: as_texts | equal(plain, numbers))
+
+
+def _by_number(cells: pl.Series, spelling: Spelling, test: Callable[[pl.Series], pl.Series]) -> Flags:
+    """A test of the cells as plain numbers, which is an error if its outcome rests on a guess."""
+    passed = _flags(test(plainly_spelled(cells, spelling)))
+    if in_doubt(cells, spelling) is not None:
+        differing = np.flatnonzero(passed != _flags(test(plainly_spelled(cells, spelling, thousands=True))))
+        if len(differing):
+            raise LogError(f'in column "{cells.name}", {doubt_about(cells[int(differing[0])])}')
     return passed
 
 
-def _among(cells: pl.Series, values: Sequence[str]) -> pl.Series:
-    return as_value(cells).is_in(as_value(pl.Series(values, dtype=pl.String)).drop_nulls().to_list())
+def _require_one_reading(name: str, spelling: Spelling) -> None:
+    if message := contradiction(spelling):
+        raise LogError(f'in column "{name}", {message}')
+
+
+def compared_cells(log: EventLog, name: str, positions: Int32s, operator: str = "==") -> pl.Series:
+    """An attribute's cells for `same` or `compare`, with numbers in one spelling."""
+    cells, spelling = log.attribute(name, positions), log.spelling(name)
+    doubtful = in_doubt(cells, spelling)
+    if operator not in ("==", "!="):
+        _require_one_reading(name, spelling)
+        if doubtful is not None:
+            raise LogError(f'in column "{name}", {doubt_about(cells.filter(doubtful)[0])}')
+    plain = plainly_spelled(cells, spelling)
+    return plain if doubtful is None else cells.zip_with(doubtful, plain)
 
 
 def _within(numbers: pl.Series, interval: Interval) -> pl.Series:

@@ -10,7 +10,7 @@ from chronoc.jit import Int64s, lean_kernel
 from chronoc.logs.ordering import run_starts, stable_order
 from chronoc.model import Comparison
 from chronoc.model.chronicle import COUNTED
-from chronoc.recognition.cells import EMPTY, equality_codes, order_codes
+from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, order_codes
 from chronoc.recognition.counts import comparisons_of
 from chronoc.recognition.layout import Layout
 from chronoc.recognition.problem import COMPARISON, NONE, UNBOUNDED
@@ -30,8 +30,8 @@ def _records(comparison: Comparison, count_slot: int | None, layout: Layout) -> 
     slots = {**layout.chronicle.positions, **({} if count_slot is None else {COUNTED: count_slot})}
     left, right = slots[comparison.left], slots[comparison.right]
     cells = [
-        layout.log.attribute(comparison.left_attribute, layout.domain(left).positions),
-        layout.log.attribute(comparison.right_attribute, layout.domain(right).positions),
+        compared_cells(layout.log, comparison.left_attribute, layout.domain(left).positions, operator),
+        compared_cells(layout.log, comparison.right_attribute, layout.domain(right).positions, operator),
     ]
     coded = equality_codes(cells) if operator in ("==", "!=") else order_codes(cells)
     left_codes, right_codes = np.split(coded, [len(cells[0])])

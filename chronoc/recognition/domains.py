@@ -1,6 +1,7 @@
 """The domain of an event or a count: the rows that it may take, sorted by group and date."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.ordering import order_by, run_starts, stable_order
 from chronoc.model import Selector
-from chronoc.recognition.cells import EMPTY, equality_codes, passes
+from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, passes
 from chronoc.recognition.index import Rows, index_of
 
 
@@ -25,7 +26,8 @@ class Domains:
         if selector not in self._known:
             rows = self._of_types(selector.types)
             for condition in selector.where:
-                rows = rows.at(passes(self.log.attribute(condition.attribute, rows.positions), condition))
+                cells = self.log.attribute(condition.attribute, rows.positions)
+                rows = rows.at(passes(cells, condition, self.log.spelling(condition.attribute)))
             self._known[selector] = rows
         return self._known[selector]
 
@@ -50,7 +52,7 @@ def key_codes(log: EventLog, keyed: Sequence[tuple[Rows, Sequence[str]]]) -> lis
     else:
         codes = np.zeros(sum(map(len, positions)), np.int64)
     for attributes in zip(*(key for _, key in keyed), strict=True):
-        values = equality_codes(list(map(log.attribute, attributes, positions)))
+        values = equality_codes(list(map(partial(compared_cells, log), attributes, positions)))
         empty = (values == EMPTY) | (codes == EMPTY)
         codes *= values.max(initial=0) + 1
         codes += values

@@ -7,6 +7,7 @@ import numpy as np
 
 from chronoc.errors import suggestion
 from chronoc.jit import Int32s
+from chronoc.logs.numbers import in_doubt
 from chronoc.model import Chronicle, Selector
 from chronoc.progress import notes
 from chronoc.recognition.cells import as_numbers, as_text, passes
@@ -96,14 +97,16 @@ def _unmet_conditions(selector: Selector, domains: Domains) -> Iterator[str]:
     positions, types = domains.rows(Selector(selector.types)).positions, " or ".join(selector.types)
     for condition in selector.where:
         cells = domains.log.attribute(condition.attribute, positions)
+        spelling = domains.log.spelling(condition.attribute)
         if (
             not len(cells)
             or not domains.log.has_attribute(condition.attribute)
-            or passes(cells, condition).any()
+            or in_doubt(cells, spelling) is not None
+            or passes(cells, condition, spelling).any()
         ):
             continue
         values = as_text(cells).drop_nulls().unique(maintain_order=True).head(_SAMPLE)
         hint = "".join(suggestion(value, values) for value in (condition.values or ())[:1])
-        if condition.range is not None and len(values) and not as_numbers(cells).count():
+        if condition.range is not None and len(values) and not (spelling or as_numbers(cells).count()):
             hint = f' Its values, such as "{values[0]}", are not numbers.'
         yield f'no "{types}" row meets the condition on "{condition.attribute}".{hint}'

@@ -13,7 +13,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.network import ticks_at_most
-from chronoc.recognition.cells import EMPTY, equality_codes, order_codes
+from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, order_codes
 from chronoc.recognition.index import Rows
 from chronoc.recognition.problem import UNBOUNDED, clipped
 from chronoc.recognition.recognizer import Recognizer
@@ -166,7 +166,10 @@ def _most(interval: Interval, scale: Fraction) -> int:
 
 
 def _holds(log: EventLog, comparison: Comparison, left: Int32s, right: Int32s) -> Flags:
-    cells = [log.attribute(comparison.left_attribute, left), log.attribute(comparison.right_attribute, right)]
+    cells = [
+        compared_cells(log, comparison.left_attribute, left, comparison.operator),
+        compared_cells(log, comparison.right_attribute, right, comparison.operator),
+    ]
     codes: Any = equality_codes(cells) if comparison.operator in ("==", "!=") else order_codes(cells)
     first, second = codes.reshape(2, -1)
     holds: Flags = _OPERATORS[comparison.operator](first, second) & (first != EMPTY) & (second != EMPTY)

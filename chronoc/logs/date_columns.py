@@ -1,0 +1,152 @@
+"""Dates that are spread over several columns: which columns those are, and their cells as one text."""
+
+import shlex
+from collections.abc import Sequence
+
+import polars as pl
+
+from chronoc.errors import LogError
+from chronoc.logs.columns import date_part
+from chronoc.logs.labelling import as_text_or_whole
+from chronoc.logs.settings import Settings
+from chronoc.logs.spellings import TIME_OF_DAY
+from chronoc.logs.table import Table, quoted
+
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+_MONTH = f"(?i:{'|'.join(_MONTHS)})[A-Za-z]*"
+_MONTH_ALONE = rf"^{_MONTH}\.?$"
+_SMALL_NUMBER = r"^[0-9]{1,2}$"
+_YEARLESS = rf"^{_MONTH} +[0-9]{{1,2}}(?: +[0-9]+:[0-9:.,]+)?$"
+_WHOLE_DAY = rf"[0-9]{{5}}|[0-9][^0-9:]+[0-9]|{_MONTH}.*[0-9]|[0-9].*{_MONTH}"
+_PACKED_CLOCK = r"^(?:[01][0-9]|2[0-3])[0-5][0-9][0-5][0-9](?:\.[0-9]+)?$"
+_WITHIN_A_DAY = r"^[0-9]{1,6}(?:[.,][0-9]+)?$"
+"""A number that may count seconds or parts of a day from midnight, or be HHMMSS."""
+_CLOCK_PARTS = ("hour", "minute", "second")
+_SAMPLE = 100
+
+
+def date_columns(
+    table: Table, time: tuple[str, ...], others: Sequence[str], settings: Settings
+) -> tuple[str, ...]:
+    """The columns of `time`, with those of the `others` that hold a part of the date which they lack."""
+    cells = {name: _sample(table.frame[name]) for name in (*time, *others) if name in table.frame}
+    others = [name for name in others if name in cells]
+    if len(time) == 1 and others and len(cells[time[0]]):
+        time = _completed(table.source, time[0], {name: cells[name] for name in (*time, *others)}, settings)
+    if len(time) == 2 and _mostly(cells[time[0]], _MONTH_ALONE) and _mostly(cells[time[1]], TIME_OF_DAY):
+        raise LogError(
+            f'{table.source}: column "{time[0]}" holds only the month, such as {quoted(cells[time[0]][0])}.'
+            f" Name the day's column too: {_options([time[0], 'DAY', time[1]])}."
+        )
+    return time
+
+
+def _completed(source: str, time: str, cells: dict[str, pl.Series], settings: Settings) -> tuple[str, ...]:
+    def column(parts: Sequence[str], pattern: str) -> tuple[str, ...]:
+        """The first other column that is named as one of the `parts` and whose cells fit, if there is one."""
+        named = (name for part in parts for name in cells if name != time and date_part(name, time) == part)
+        return next(((name,) for name in named if _mostly(cells[name], pattern)), ())
+
+    own, year = cells[time], column(["year"], "^[0-9]{4}$")
+    month = column(["month", "day"], _MONTH_ALONE) or column(["month"], _SMALL_NUMBER)
+    day = column(["day"], _WHOLE_DAY)
+    if day and _mostly(cells[day[0]], _YEARLESS):
+        day = (*year, *day)
+    elif not day and month:
+        number = column(["day"], _SMALL_NUMBER)
+        day = (*year, *month, *number) if number else month
+    if own.str.contains(TIME_OF_DAY).any():
+        return (*(day or column(["day"], "[0-9]")), time)
+    if _mostly(own, _YEARLESS):
+        day = (*year, time)
+    elif month and date_part(time, time) == "day" and _mostly(own, _SMALL_NUMBER) and not settings.time:
+        day = (*year, *month, time)
+    elif day and not settings.time and _mostly(own, _WITHIN_A_DAY):
+        return _with_numeric_clock(source, day, time, cells, settings)
+    else:
+        day = (time,)
+    if settings.time or own.str.contains(":").any() or (len(day) == 1 and not _mostly(own, _WHOLE_DAY)):
+        return day
+    hour, minute, second = (column([part], r"^[0-9]{1,2}(?:\.[0-9]+)?$") for part in _CLOCK_PARTS)
+    numbers = hour and (*hour, *minute, *(minute and second))
+    return (*day, *(column(["clock", "hour"], TIME_OF_DAY) or numbers))
+
+
+def _with_numeric_clock(
+    source: str, day: tuple[str, ...], time: str, cells: dict[str, pl.Series], settings: Settings
+) -> tuple[str, ...]:
+    """Numbers beside a column of days are joined to it if they are plainly HHMMSS, and else refused."""
+    time_format, is_packed = settings.given.get("time_format") or "", _mostly(cells[time], _PACKED_CLOCK)
+    if time_format in ("epoch", "%s"):
+        return (time,)
+    if "%" in time_format or (is_packed and not _mostly(cells[day[0]], "^[0-9]{5,6}$")):
+        return (*day, time)
+    example = "%y%m%d" if _mostly(cells[day[0]], "^[0-9]{6}$") else "%Y-%m-%d"
+    raise LogError(
+        f'{source}: column "{time}" holds numbers such as {quoted(cells[time][0])}, and column "{day[-1]}"'
+        f" holds days such as {quoted(cells[day[-1]][0])}. To join them, give their format:"
+        f" {_options([*day, time])} --time-format '{example} %H%M%S', for example."
+        f" If the numbers are whole dates, say {_options([time])}."
+    )
+
+
+def _options(names: Sequence[str]) -> str:
+    return " ".join(f"--time {shlex.quote(name)}" for name in names)
+
+
+def _sample(column: pl.Series) -> pl.Series:
+    cells = column.head(_SAMPLE).drop_nulls()
+    text = _part_text(cells if len(cells) else column.drop_nulls().head(_SAMPLE)).drop_nulls()
+    return text.filter(text != "")
+
+
+def _mostly(cells: pl.Series, pattern: str) -> bool:
+    return 2 * cells.str.contains(pattern).sum() > len(cells)
+
+
+def joined_dates(parts: Sequence[pl.Series], time_format: str | None) -> pl.Series:
+    """The parts of each date, with spaces between them. Without format codes, they are made readable too."""
+    if len(parts) == 1:
+        return parts[0]
+    first, *others = parts
+    day = _part_text(first.dt.date() if first.dtype == pl.Datetime else first)
+    # A day that comes from a spreadsheet is a date-time at midnight.
+    texts = [day.str.replace(r"[ T]00:00:00(?:\.0+)?$", ""), *map(_part_text, others)]
+    codes = time_format if time_format and "%" in time_format else ""
+    if "%H%M%S" in codes or (not codes and texts[-1].str.contains(_PACKED_CLOCK).any()):
+        texts[-1] = _with_leading_zeros(texts[-1])
+    if not codes:
+        texts = _readable(texts)
+    return pl.select(pl.concat_str(texts, separator=" ")).to_series()
+
+
+def _with_leading_zeros(clock: pl.Series) -> pl.Series:
+    """HHMMSS that was stored as a number has lost them."""
+    return clock.str.replace(r"^([0-9]{1,5})(\.|$)", "00000$1$2").str.replace(r"^0+([0-9]{6})(\.|$)", "$1$2")
+
+
+def _readable(texts: list[pl.Series]) -> list[pl.Series]:
+    """With the month by its name, and with hours, minutes and seconds as one time of day."""
+    names = {f"{number:{width}}": name for number, name in enumerate(_MONTHS, 1) for width in ("", "02")}
+    texts = [text.replace(names) if date_part(text.name) == "month" else text for text in texts]
+    roles = [date_part(text.name) for text in texts]
+    if "hour" not in roles or texts[roles.index("hour")].str.contains(":").any():
+        return texts
+    clock = [
+        texts[roles.index(part)].str.replace(r"^([0-9])(\.|$)", "0$1$2") if part in roles else pl.lit("00")
+        for part in _CLOCK_PARTS
+    ]
+    days = [text for text, role in zip(texts, roles, strict=True) if role not in _CLOCK_PARTS]
+    return [*days, pl.select(pl.concat_str(clock, separator=":")).to_series()]
+
+
+def date_text(column: pl.Series) -> pl.Series:
+    return column.dt.to_string("%H:%M:%S%.f") if column.dtype == pl.Time else column.cast(pl.String)
+
+
+def _part_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:  # A duration within a day is a time of day, and any other is unreadable.
+        clock = date_text(column.dt.total_nanoseconds().cast(pl.Time, strict=False))
+        return clock.fill_null(column.dt.to_string("polars"))
+    text = date_text(column) if column.dtype.is_temporal() else as_text_or_whole(column).cast(pl.String)
+    return text.str.strip_chars()

@@ -1,0 +1,74 @@
+"""The reading plan: what is settled once about a log, so that all of its parts are read alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from chronoc.logs.columns import Columns
+from chronoc.logs.numbers import Spelling
+from chronoc.logs.table import Table
+
+
+@dataclass(frozen=True)
+class FilePlan:
+    """The `columns` that a file is known to have, and their `roles` once those are settled."""
+
+    columns: tuple[str, ...] = ()
+    roles: Columns | None = None
+
+    def applied(self, table: Table) -> Table:
+        """A part of the file, in which a field that none of its rows has is an empty column."""
+        lacking = [name for name in self.columns if name not in table.columns]
+        if not lacking:
+            return table
+        frame = table.frame.with_columns(pl.lit(None, pl.String).alias(name) for name in lacking)
+        return replace(table, frame=frame, columns=list(dict.fromkeys([*self.columns, *table.columns])))
+
+    @classmethod
+    def of_parts(cls, parts: Sequence["FilePlan"]) -> "FilePlan":
+        """A file's first rows settle the roles, unless later ones have other columns."""
+        columns = tuple(dict.fromkeys(name for part in parts for name in part.columns))
+        return cls(columns, parts[0].roles if len(parts[0].columns) == len(columns) else None)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "FilePlan":
+        roles = stored["roles"] and {
+            role: tuple(names) if isinstance(names, list) else names
+            for role, names in stored["roles"].items()
+        }
+        return cls(tuple(stored["columns"]), roles and Columns(**roles))
+
+
+@dataclass(frozen=True)
+class ReadingPlan:
+    """How the cells of a log are spelled. None stands for what no row has shown yet.
+
+    `timed` tells date-times from plain numbers, and `day_order` is the order of day and month.
+    `date_spelling` is that of dates that are numbers, and `spellings` has that of each attribute.
+    """
+
+    timed: bool | None = None
+    day_order: str | None = None
+    date_spelling: Spelling = frozenset()
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "timed": self.timed,
+            "day_order": self.day_order,
+            "date_spelling": sorted(self.date_spelling),
+            "spellings": {name: sorted(spelling) for name, spelling in self.spellings.items()},
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "ReadingPlan":
+        """Release 0.1.0 stored no spellings."""
+        spellings = {name: frozenset(signs) for name, signs in stored.get("spellings", {}).items()}
+        return cls(
+            stored["timed"], stored["day_order"], frozenset(stored.get("date_spelling", ())), spellings
+        )
