@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from chronoc.errors import LimitError
+from chronoc.errors import LimitError, LogError
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog

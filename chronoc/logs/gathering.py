@@ -170,13 +170,15 @@ def _spelling(table: Table, cells: pl.Series) -> Spelling:
         return frozenset([LISTS])
     if cells.dtype != pl.String:
         return frozenset()
-    has_lists = table.has_json and cells.str.starts_with("[").any()
+    has_lists = getattr(table, "has_json", False) and cells.str.starts_with("[").any()
     return spelling_of(cells, table.decimal_comma) | ({LISTS} if has_lists else set())
 
 
 def begins_with_numbers(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return cells.dtype.is_numeric()
     first = cells.head(100) if cells.head(100).count() else cells.drop_nulls().head(100)
-    return first.dtype.is_numeric() or bool(date_text(first).str.strip_chars().str.contains(NUMBER).any())
+    return bool(first.str.strip_chars().str.contains(NUMBER).any())
 
 
 def _with_roles(table: Table, file: str, plan: FilePlan, settings: Settings) -> tuple[Table, Columns]:
