@@ -38,7 +38,9 @@ def _log_options(
     time_format: Annotated[
         str | None, _option("FORMAT", "Codes such as '%d/%m/%Y %H:%M', or day-first, month-first, epoch.")
     ] = None,
-    timezone: Annotated[str | None, _option("ZONE", "The zone of local times, such as Europe/Paris.")] = None,
+    timezone: Annotated[
+        list[str] | None, _option("[GLOB=]ZONE", "The zone of local times, such as Europe/Paris. Repeatable.")
+    ] = None,
     year: Annotated[str | None, _option("YYYY", "The year of the first date, where dates have none.")] = None,
     pattern: Annotated[
         str | None, _option("REGEX", "Read raw lines: named groups, or cisco, syslog, rfc3164, rfc5424.")

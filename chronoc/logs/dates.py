@@ -1,26 +1,30 @@
 """A column of dates, however it is stored or spelled, as ticks of a clock."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, OptionError
 from chronoc.jit import Int32s
-from chronoc.logs.calendars import as_instants, in_years, years_on
+from chronoc.logs.calendars import as_instants, in_years, month_runs, years_of
 from chronoc.logs.clock import Clock
-from chronoc.logs.datetimes import LEAP_YEAR, DateTimes, nanoseconds, parse_datetimes
+from chronoc.logs.datetimes import DateTimes, nanoseconds, parse_datetimes
 from chronoc.logs.numbers import NUMBER, exact_numbers
 from chronoc.logs.settings import Settings
 from chronoc.logs.spellings import TIME_OF_DAY, format_for
 from chronoc.logs.table import quoted
+from chronoc.logs.zones import meaning_of
 from chronoc.model.delays import decimal_places
 from chronoc.progress import notes
 
 _COMPACT = r"^(199|20[0-4])[0-9](0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-2][0-9]([0-5][0-9]){2})?$"
+_UNSET_CLOCK = r"^\*(?:Jan|Mar) +0?1 "
+"""How a Cisco device marks the day on which its clock starts until it is set."""
 _PLACES = {"ms": 3, "us": 6, "ns": 9}
 _YEAR_10000 = 253_402_300_800
 _MAX_MICROS_WITH_NANOS = 2**63 // 1000 - 1
@@ -34,11 +38,15 @@ class Dates(NamedTuple):
 
 
 class Origins(NamedTuple):
-    """Where each date comes from. Few logs need these, so they are computed on demand."""
+    """Where each date comes from. Few logs need these, so they are computed on demand.
+
+    `sources` has the path for each number in `files`. A run is one sequence in one file.
+    """
 
     files: Callable[[], Int32s]
     runs: Callable[[], Int32s]
     place: Callable[[int], str]
+    sources: Sequence[str] = ()
 
 
 @dataclass
@@ -49,6 +57,20 @@ class DateReader:
     order: str | None = None
     clock: Clock | None = None
     last_month: tuple[int, int] | None = None
+    _refused_zones: dict[str, str] = field(default_factory=dict, init=False)
+
+    def state(self) -> dict[str, Any]:
+        """What is settled so far, as plain JSON. Checkpoints store it."""
+        return {
+            "timed": self.clock and self.clock.timed,
+            "day_order": self.order,
+            "last_month": self.last_month,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        timed, last_month = state["timed"], state["last_month"]
+        self.clock = None if timed is None else Clock(6 * timed, timed)
+        self.order, self.last_month = state["day_order"], last_month and tuple(last_month)
 
     def read(self, column: pl.Series, origins: Origins, decimal_comma: bool = False) -> Dates:
         if column.null_count() == len(column) and not column.dtype.is_temporal():
@@ -66,21 +88,26 @@ class DateReader:
 
     @property
     def zone(self) -> str | None:
-        return self.settings.given.get("timezone")
+        """The zone in which `--timezone` has dates shown."""
+        return self.settings.zones.shown
 
     def advice(self, cell: object) -> str:
         """What may be wrong with a date that could not be read."""
         if self.clock is not None and not self.clock.timed:
             too_large = ", which must be less than 2^63" * bool(re.match(NUMBER, str(cell)))
             return f"The other dates are numbers{too_large}."
+        for word in re.findall(r"[A-Za-z][\w/+:-]*", str(cell)):
+            if word in self._refused_zones:
+                return self._refused_zones[word]
         if "%" in (self.time_format or ""):
             return f"It does not fit --time-format '{self.time_format}', or does not exist."
         if re.match(TIME_OF_DAY, str(cell)):
             return "It has no day. Say --time DAY --time TIME, or --time-format '%H:%M:%S' within one day."
         if self.last_month and re.search(r"(?i)feb +29|29 +feb", str(cell)):
             return f"It was put in {self.last_month[0]}, which has no such day: --year sets the year."
-        skipped = f"clocks in {self.zone} skipped it" if self.zone else "its zone needs --timezone"
-        return f"It does not exist, or {skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
+        zone = "its zone" if self.settings.zones.by_glob else self.zone
+        skipped = f", or clocks in {zone} skipped it" if zone else ""
+        return f"It does not exist{skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
 
     def _read(self, column: pl.Series, origins: Origins, decimal_comma: bool) -> Dates:
         if column.dtype.is_temporal():
@@ -129,7 +156,7 @@ class DateReader:
         assert isinstance(dtype, pl.Datetime | pl.Duration)
         zone = getattr(dtype, "time_zone", None)
         if self.zone and not zone and dtype == pl.Datetime:
-            column = self._instants(column, origins)
+            column = self._in_file_zones(column, origins)
         return Dates(column.to_physical(), Clock(_PLACES[dtype.time_unit], True, self.zone or zone))
 
     def _epochs(self, ticks: pl.Series, places: int) -> Dates:
@@ -144,17 +171,17 @@ class DateReader:
 
     def _spelled(self, text: pl.Series, origins: Origins) -> Dates:
         try:
-            parsed = parse_datetimes(text, self.time_format, local_zone=self.zone is not None)
+            parsed = parse_datetimes(text, self.time_format)
         except LogError as error:
             raise LogError(f"{origins.place(0)}: {error}") from None
         self.order = self.order or parsed.order
         micros = parsed.micros
         if parsed.yearless is not None:
-            micros = self._with_years(micros, parsed.yearless, origins)
-        zone = self.zone or ("UTC" if parsed.instants is not None else None)
+            micros = self._with_years(text, micros, parsed.yearless, origins)
+        zone = self.zone or (None if parsed.instants is None and parsed.zone_names is None else "UTC")
         if zone is not None:
-            micros = self._in_zone(text, micros, parsed, origins)
-        if (nanos := nanoseconds(text)) is None:
+            micros = self._as_instants(micros, parsed, origins)
+        if (nanos := nanoseconds(text, self.time_format)) is None:
             return Dates(micros, Clock(6, True, zone))
         far = (micros.abs() > _MAX_MICROS_WITH_NANOS).arg_true()
         if len(far) and self.settings.skip_bad_rows:
@@ -166,45 +193,99 @@ class DateReader:
             )
         return Dates(micros * 1000 + nanos, Clock(9, True, zone))
 
-    def _with_years(self, micros: pl.Series, yearless: pl.Series, origins: Origins) -> pl.Series:
+    def _with_years(
+        self, text: pl.Series, micros: pl.Series, yearless: pl.Series, origins: Origins
+    ) -> pl.Series:
         rows = yearless.arg_true()
         if rows.is_empty():
             return micros
         dates = micros.gather(rows).cast(pl.Datetime("us"))
-        year, month = self.last_month or (self.settings.year, None)
-        years = years_on(dates.dt.month(), origins.files()[rows.to_numpy()], month)
-        years += year or _first_year(micros.filter(~yearless), dates, years)
-        self.last_month = years[-1], dates[-1].month
-        return micros.scatter(rows, in_years(dates, years).to_physical())
+        runs = month_runs(
+            dates, text.gather(rows).str.contains(_UNSET_CLOCK), origins.files()[rows.to_numpy()]
+        )
+        dated_year: Any = micros.filter(~yearless).cast(pl.Datetime("us")).dt.year().min()
+        years = np.repeat(self._years(runs, dated_year, origins).to_numpy(), runs["rows"].to_numpy())
+        return micros.scatter(rows, in_years(dates, pl.Series(years)).to_physical())
 
-    def _in_zone(self, text: pl.Series, micros: pl.Series, parsed: DateTimes, origins: Origins) -> pl.Series:
-        local = micros if parsed.instants is None else micros.set(parsed.instants, None)
+    def _years(self, runs: pl.DataFrame, dated_year: int | None, origins: Origins) -> pl.Series:
+        years, self.last_month = years_of(runs, self.settings.year, dated_year, self.last_month)
+        return years
+
+    def _as_instants(self, micros: pl.Series, parsed: DateTimes, origins: Origins) -> pl.Series:
+        """Each date by its offset, or else by the name of its zone, or else in the zone of its file."""
+        written = micros.cast(pl.Datetime("us"))
+        local = written if parsed.instants is None else written.set(parsed.instants, None)
         if local.null_count() == len(local):
             return micros
-        if self.zone is None:
-            row = local.is_not_null().arg_max() or 0
-            raise LogError(
-                f"{origins.place(row)}: {quoted(text[row])} has no offset from UTC, though other dates do."
-                " Say which zone it is in, with --timezone Europe/Paris for example."
-            )
-        instants = self._instants(local.cast(pl.Datetime("us")), origins).to_physical()
+        if parsed.zone_names is None:
+            instants = self._in_file_zones(local, origins).to_physical()
+        else:
+            instants = self._in_named_zones(local, parsed.zone_names, origins)
         return instants if parsed.instants is None else micros.zip_with(parsed.instants, instants)
 
-    def _instants(self, local: pl.Series, origins: Origins) -> pl.Series:
-        instants, guessed = as_instants(local, self.zone or "UTC", origins.runs())
-        if len(guessed):
-            notes.warning(
-                f"{origins.place(guessed[0])}: {local[guessed[0]]} is ambiguous: it came twice in"
-                f" {self.zone}, and the order of the rows does not say which. The first is taken"
-                f" ({len(guessed):,} in all). Dates with offsets would settle it."
+    def _in_named_zones(self, local: pl.Series, names: pl.Series, origins: Origins) -> pl.Series:
+        zones = self._file_zones(len(local), origins)
+        rows = pl.DataFrame({"name": names, "year": local.dt.year(), "zone": zones}).with_row_index()
+        named = rows.drop_nulls(["name", "year"]).partition_by("name", "year", "zone", as_dict=True)
+        offsets = pl.repeat(None, len(local), dtype=pl.Int64, eager=True)
+        zones = zones.set(names.is_not_null(), None)
+        for (name, year, zone), group in named.items():
+            try:
+                meaning = meaning_of(name, year, zone)
+            except LogError as error:
+                self._refused_zones[name] = str(error)
+            else:
+                (zones if isinstance(meaning, str) else offsets).scatter(group["index"], meaning)
+        self._require_zones(local.set(names.is_not_null(), None), zones, origins)
+        by_offset = local.to_physical() - offsets * 10**6
+        return by_offset.fill_null(self._in_zones(local, zones, origins).to_physical())
+
+    def _file_zones(self, size: int, origins: Origins) -> pl.Series:
+        zones = self.settings.zones
+        if not (zones.by_glob and origins.sources):
+            return pl.repeat(zones.default, size, dtype=pl.String, eager=True)
+        return pl.Series(map(zones.of_file, origins.sources), dtype=pl.String).gather(origins.files())
+
+    def _in_file_zones(self, local: pl.Series, origins: Origins) -> pl.Series:
+        if self.zone and not self.settings.zones.by_glob:
+            return self._instants(local, self.zone, origins)
+        zones = self._file_zones(len(local), origins)
+        self._require_zones(local, zones, origins)
+        return self._in_zones(local, zones, origins)
+
+    def _require_zones(self, local: pl.Series, zones: pl.Series, origins: Origins) -> None:
+        if (lacking := (local.is_not_null() & zones.is_null()).arg_true()).is_empty():
+            return
+        start = f"{origins.place(lacking[0])}: {local[lacking[0]]} has no offset from UTC"
+        if self.settings.zones.by_glob:
+            raise LogError(
+                f"{start}, and its file fits no GLOB of --timezone."
+                " Add a plain --timezone ZONE for such files."
             )
-        return instants
+        raise LogError(
+            f"{start}, though other dates do. Say which zone it is in,"
+            " with --timezone Europe/Paris for example."
+        )
+
+    def _in_zones(self, local: pl.Series, zones: pl.Series, origins: Origins) -> pl.Series:
+        """Each local time as an instant, or null if it has no zone."""
+        ticks = pl.repeat(None, len(local), dtype=pl.Int64, eager=True)
+        for zone in zones.drop_nulls().unique().sort():
+            own = local.set(zones.ne_missing(zone), None)
+            ticks = ticks.fill_null(self._instants(own, zone, origins).to_physical())
+        return ticks
+
+    def _instants(self, local: pl.Series, zone: str, origins: Origins) -> pl.Series:
+        return instants_in(local, zone, origins)
 
 
-def _first_year(dated: pl.Series, yearless: pl.Series, years_on: pl.Series) -> int:
-    """The year of the log's other dates, or else one that has a 29 February just where the log has one."""
-    leap = years_on.filter((yearless.dt.month() == 2) & (yearless.dt.day() == 29))
-    guess = LEAP_YEAR - leap[0] if len(leap) else LEAP_YEAR + 1
-    year: int = dated.cast(pl.Datetime("us")).dt.year().min() or guess  # type: ignore[assignment]
-    notes.info(f"dates have no year, so the first is put in {year}. --year sets it.")
-    return year
+def instants_in(local: pl.Series, zone: str, origins: Origins) -> pl.Series:
+    """Local times of `zone` as instants, with a warning if some came twice and had to be guessed."""
+    instants, guessed = as_instants(local, zone, origins.runs())
+    if len(guessed):
+        notes.warning(
+            f"{origins.place(guessed[0])}: {local[guessed[0]]} is ambiguous: it came twice in"
+            f" {zone}, and the order of the rows does not say which. The first is taken"
+            f" ({len(guessed):,} in all). Dates with offsets would settle it."
+        )
+    return instants

@@ -7,13 +7,18 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from chronoc.errors import LogError, OptionError
-from chronoc.logs.spellings import ORDERS, ZONE_OFFSETS, format_for, has_open_order, has_year, has_zone
+from chronoc.logs.spellings import ORDERS, format_for, has_open_order, has_year, has_zone, loose_regex
 from chronoc.logs.table import computed, quoted
 
 LEAP_YEAR = 2000
 """The year in which dates without one are read, before they are given theirs."""
 _YEAR_1000 = -30_610_224_000 * 10**6
 _MAX_SPELLINGS = 200
+_ZONE_NAME = r"(?:[A-Za-z]+(?:/[A-Za-z0-9_+-]+)+|[A-Za-z]{2,}(?:[+-][0-9:]{1,5})?)"
+_TIME_AND_ZONE_NAME = (
+    r"([0-9][:.][0-9]{2}(?:\.[0-9]+)?(?: ?[AaPp][Mm]\b)?)"
+    rf"(?: ?[(\[]?({_ZONE_NAME})[)\]]?)?( [0-9]{{4}})?$"
+)
 
 
 @dataclass(frozen=True)
@@ -21,19 +26,18 @@ class DateTimes:
     """`micros` since 1970, null where unreadable, and which of them are `instants` or `yearless`.
 
     A mask is None where it holds for no row. `order` is the order of day and month, if that had to be found.
+    Where `zone_names` has a name, such as CST, `micros` is the local time as written.
     """
 
     micros: pl.Series
     instants: pl.Series | None = None
     yearless: pl.Series | None = None
     order: str | None = None
+    zone_names: pl.Series | None = None
 
 
-def parse_datetimes(text: pl.Series, time_format: str | None, local_zone: bool) -> DateTimes:
-    """Read `text` by its format codes or in an order of day and month, or else however it is spelled.
-
-    With `local_zone`, a zone's abbreviation that has several meanings is taken to be the local one.
-    """
+def parse_datetimes(text: pl.Series, time_format: str | None) -> DateTimes:
+    """Read `text` by its format codes or in an order of day and month, or else however it is spelled."""
     if time_format and time_format not in ORDERS:
         return _by_codes(text, time_format)
     first, order = text.head(100).drop_nulls().first(), time_format or "day-first"
@@ -41,15 +45,16 @@ def parse_datetimes(text: pl.Series, time_format: str | None, local_zone: bool) 
         parsed = _parse(text, format)
         if parsed.micros.null_count() == text.null_count():
             return parsed
-    tidy = _tidied(text, local_zone)
+    tidy, names = _without_zone_names(_tidied(text))
     samples = _one_of_each_spelling(tidy)
     if time_format or not any(map(has_open_order, samples)):
-        return _parse_each(tidy, samples, order)
-    return _in_the_order_that_fits(tidy, samples)
+        return replace(_parse_each(tidy, samples, order), zone_names=names)
+    return replace(_in_the_order_that_fits(tidy, samples), zone_names=names)
 
 
-def nanoseconds(text: pl.Series) -> pl.Series | None:
+def nanoseconds(text: pl.Series, time_format: str | None) -> pl.Series | None:
     """The digits of each date that are finer than a microsecond, if any date has some."""
+    text, _ = _with_decimal_point(text, time_format or "")
     if not computed(text, pl.first().str.contains(r"[.,][0-9]{6}0{0,2}[1-9]").any()).item():
         return None
     digits = pl.first().str.extract(r"[.,][0-9]{6}([0-9]{1,3})").str.pad_end(3, "0")
@@ -62,17 +67,42 @@ def _by_codes(text: pl.Series, codes: str) -> DateTimes:
             f"--time-format cannot be \"{codes}\": write codes such as '%d/%m/%Y %H:%M:%S',"
             f" or one of {', '.join(ORDERS)}, epoch."
         )
-    format = codes.replace(".%f", "%.f")  # Python's spelling would read `.5` as five nanoseconds.
-    text = text.str.strip_chars()
-    if ",%f" in format:
-        format, text = format.replace(",%f", "%.f"), text.str.replace(r"(:[0-9]{2}),([0-9])", "$1.$2")
+    text, format = _with_decimal_point(text.str.strip_chars(), codes)
+    names = None
+    if "%Z" in format:  # Polars would skip the name.
+        before, _, after = format.partition("%Z")
+        place = rf"^({loose_regex(before)})({_ZONE_NAME}|Z|[+-][0-9:]+)"
+        names = None if has_zone(format) else text.str.extract(place, 2)
+        text, format = text.str.replace(place, "${1}").str.strip_chars(), (before + after).strip()
     if not re.search(r"%[-_0]?[dejuFDcxvs+]", format) and "%m" not in format:
         format, text = f"%F {format}", "1970-01-01 " + text
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _parse(text, format)
+            return replace(_parse(text, format), zone_names=names)
     except pl.exceptions.PolarsError as error:
         raise OptionError(f'--time-format "{codes}" cannot be used: {str(error).splitlines()[0]}') from None
+
+
+def _with_decimal_point(text: pl.Series, codes: str) -> tuple[pl.Series, str]:
+    """Dates and their codes with `%f` as a fraction, as in Python. Polars would read 250 as nanoseconds."""
+    found = re.search(r"%f|(?<=:)%3f", codes)
+    if found is None:
+        return text, codes
+    before, mark = codes[: found.start()], ""
+    if before and not before[-1].isalpha():
+        before, mark = before[:-1], before[-1]
+    format = f"{before}%.f{codes[found.end() :]}"
+    if mark == ".":
+        return text, format
+    place = rf"^(?<head>\s*{loose_regex(before)}){re.escape(mark)}(?<digits>[0-9]+)(?<tail>.*)"
+    parts = text.str.extract_groups(place).struct.unnest()
+    digits = parts["digits"].str.zfill(3) if found[0] == "%3f" else parts["digits"]
+    if mark == ":" and (widths := digits.str.len_bytes()).drop_nulls().n_unique() > 1 and (widths < 3).any():
+        raise LogError(
+            f"%f cannot tell whether {quoted(text.filter(widths < 3)[0])} ends in a fraction or in a number"
+            " of milliseconds, since the dates have different numbers of digits. Write %3f for milliseconds."
+        )
+    return (parts["head"] + "." + digits + parts["tail"]).fill_null(text), format
 
 
 def _parse(text: pl.Series, format: str) -> DateTimes:
@@ -88,23 +118,33 @@ def _parse(text: pl.Series, format: str) -> DateTimes:
     return DateTimes(micros, read if has_zone(format) else None, None if dated else read)
 
 
-def _tidied(text: pl.Series, local_zone: bool) -> pl.Series:
-    """Dates without what varies freely: spaces, commas, brackets, small words, the name of the zone."""
+def _tidied(text: pl.Series) -> pl.Series:
+    """Dates without what varies freely: spaces, commas, brackets, small words, a name after an offset."""
     cell = (
         pl.first()
         .str.replace(r"(:[0-9]{2}),([0-9])|( [0-9]{2}:[0-9]{2}:[0-9]{2}):([0-9]{3})", "$1$3.$2$4")
-        .str.replace_all(r"([0-9])(?:st|nd|rd|th)\b|\b(Sep)t\b|^\[(.*)\]$| \([A-Za-z ]+\)$", "$1$2$3")
+        .str.replace_all(
+            r"([0-9])(?:st|nd|rd|th)\b|\b(Sep)t\b|^\[(.*)\]$|^\*| \((?i:local time)\)$", "$1$2$3"
+        )
+        .str.replace(r"(?i)([ap])\. ?(m)\.", "$1$2")
         .str.replace_all(r"(?:[\s,@]|\bat\b)+", " ")
         .str.strip_chars()
-        .str.replace(r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]* |\[[A-Za-z_/]+\]$", "")
-        .str.replace(r" ?(?:UTC|GMT)([+-][0-9])|([+-][0-9]{4}) [A-Z]{3,4}$", "$1$2")
-        .str.replace_many([f" {name}" for name in _LONGEST_FIRST], _OFFSETS, leftmost=True)
+        .str.replace(r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
+        .str.replace(
+            r"(:[0-9.]+(?: ?[AP]M)?) ?(?:UTC|GMT)?(Z|[+-][0-9]{2}:?(?:[0-9]{2})?)"
+            r"(?: [A-Z]{3,5}| [+-][0-9]+| ?\([A-Za-z ]+\)|\[[\w/+-]+\])?$",
+            "$1$2",
+        )
     )
-    return computed(text, cell.str.replace(" [A-Z]{2,3}T$", "") if local_zone else cell)
+    return computed(text, cell)
 
 
-_LONGEST_FIRST = sorted(ZONE_OFFSETS, key=len, reverse=True)
-_OFFSETS = [f" {ZONE_OFFSETS[name]}" for name in _LONGEST_FIRST]
+def _without_zone_names(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    """Dates without the name of a zone that follows their time, and those names if there are any."""
+    names = computed(text, pl.first().str.extract(_TIME_AND_ZONE_NAME, 2))
+    if names.null_count() == len(names):
+        return text, None
+    return computed(text, pl.first().str.replace(_TIME_AND_ZONE_NAME, "$1$3")), names
 
 
 def _one_of_each_spelling(text: pl.Series) -> list[str]:

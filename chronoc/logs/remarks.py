@@ -1,13 +1,20 @@
 """Notes on what was chosen, or left out, in reading a log."""
 
 import shlex
+from collections.abc import Sequence
+from fractions import Fraction
+
+import polars as pl
 
 from chronoc.errors import suggestion
+from chronoc.logs.clock import Clock
 from chronoc.logs.columns import LIFECYCLE, likely_sequence
 from chronoc.logs.gathering import Gathered
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
+from chronoc.logs.survey import could_be_another_zone, with_distances
 from chronoc.logs.table import quoted
+from chronoc.model import format_delay
 from chronoc.progress import Counted, notes
 
 
@@ -45,6 +52,26 @@ def _note_lifecycle(rows: Gathered, event: str) -> None:
             "an activity's start and its completion have the same type."
             f" To tell them apart, say --event {shlex.quote(event)} --event {shlex.quote(name)}."
         )
+
+
+def note_files(periods: pl.DataFrame, clock: Clock, settings: Settings, sources: Sequence[str]) -> None:
+    """Point out files that may be in the wrong zone. `periods` are the `file_periods` of the whole log."""
+    for glob in settings.zones.unused_globs(sources):
+        notes.warning(f"--timezone: no file of the log fits {shlex.quote(glob)}, so its zone is not used.")
+    distances = with_distances(periods, clock).drop_nulls("apart").select("file", "apart")
+    apart = {file: ticks for file, ticks in distances.iter_rows() if could_be_another_zone(ticks, clock)}
+    if not apart:
+        return
+    file, ticks = next(iter(apart.items()))
+    distance = format_delay(Fraction(round(clock.delay(abs(ticks)) / 60) * 60), True)
+    others = [name for name in apart if name != file]
+    also = f" So {'do' if others[1:] else 'does'} {', '.join(others[:5])}{', ...' * (len(others) > 5)}."
+    notes.warning(
+        f"{file} lies apart from the rest of the log:"
+        f" it ends {distance} {'later' if ticks > 0 else 'earlier'}."
+        f"{also * bool(others)} If it is in another time zone, say --timezone {shlex.quote(f'{file}=ZONE')},"
+        " and --timezone ZONE for the other files."
+    )
 
 
 def note_unmatched(rows: Gathered) -> None:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, cast
@@ -11,11 +11,12 @@ import polars as pl
 
 from chronoc.errors import OptionError, suggestion
 from chronoc.logs.names import find
+from chronoc.logs.zones import FileZones
 from chronoc.model import LogOptions
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 
-_TEXTS = {"timezone", "pattern", "encoding", "time_format", "input_format"}
-"""Options that Python users may give as objects, such as a `ZoneInfo` or a compiled expression."""
+_TEXTS = {"pattern", "encoding", "time_format", "input_format"}
+"""Options that Python users may give as objects, such as a compiled expression."""
 
 
 class Extraction(NamedTuple):
@@ -46,13 +47,13 @@ class Settings:
     sequence: str | None
     unit: Fraction | None
     year: int | None
+    zones: FileZones
     extractions: tuple[Extraction, ...]
     skip_bad_rows: bool
 
     @classmethod
     def of(cls, options: LogOptions, attributes: Collection[str] | None = None) -> "Settings":
         given = set_options(options)
-        _check_zone(given.get("timezone"))
         _check_encoding(given.get("encoding"))
         return cls(
             given,
@@ -63,6 +64,7 @@ class Settings:
             sequence=_one_name(given.get("sequence")),
             unit=_unit(given.get("unit")),
             year=_year(given.get("year")),
+            zones=FileZones.parse(as_names(given.get("timezone"))),
             extractions=tuple(map(_extraction, as_names(given.get("extract")))),
             skip_bad_rows=_flag(given.get("skip_bad_rows")),
         )
@@ -77,7 +79,17 @@ def set_options(options: LogOptions) -> LogOptions:
     for key in given.keys() & _TEXTS:
         value = given[key]
         given[key] = value.pattern if isinstance(value, re.Pattern) else str(value)
+    if "timezone" in given:
+        given["timezone"] = _zone_texts(given["timezone"])
     return cast(LogOptions, given)
+
+
+def _zone_texts(value: object) -> str | list[str]:
+    """Zones as the command line has them. Python users may give a `ZoneInfo`, or a mapping from globs."""
+    if isinstance(value, Mapping):
+        value = [f"{glob}={zone}" for glob, zone in value.items()]
+    texts = as_names(value)
+    return texts[0] if len(texts) == 1 else list(texts)
 
 
 def named_groups(regex: str, option: str) -> tuple[str, ...]:
@@ -135,18 +147,6 @@ def _extraction(text: str) -> Extraction:
     if not colon or "(" in column:
         raise OptionError(f"--extract '{text}' is not COLUMN:REGEX. Write 'message:port (?P<port>\\S+)'.")
     return Extraction(column, regex, named_groups(regex, "--extract"))
-
-
-def _check_zone(zone: str | None) -> None:
-    if zone is None:
-        return
-    from zoneinfo import available_timezones
-
-    try:
-        pl.Series([0], dtype=pl.Datetime("ms")).dt.replace_time_zone(zone)
-    except pl.exceptions.PolarsError:
-        hint = suggestion(zone, available_timezones())
-        raise OptionError(f'--timezone cannot be "{zone}": name a zone such as Europe/Paris.{hint}') from None
 
 
 def _check_encoding(encoding: str | None) -> None:

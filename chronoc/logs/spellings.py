@@ -9,27 +9,6 @@ ORDERS = {
 }
 """The ways to read `01/02/03`."""
 
-ZONE_OFFSETS = {
-    **dict.fromkeys(("UTC", "GMT", "UT", "WET"), "+0000"),
-    **dict.fromkeys(("CET", "WEST"), "+0100"),
-    **dict.fromkeys(("CEST", "EET"), "+0200"),
-    **dict.fromkeys(("EEST", "MSK"), "+0300"),
-    **dict.fromkeys(("HKT", "SGT"), "+0800"),
-    **dict.fromkeys(("JST", "KST"), "+0900"),
-    "AEST": "+1000",
-    "AEDT": "+1100",
-    "NZST": "+1200",
-    "NZDT": "+1300",
-    "EDT": "-0400",
-    "EST": "-0500",
-    "CDT": "-0500",
-    "MDT": "-0600",
-    "MST": "-0700",
-    "PDT": "-0700",
-    "PST": "-0800",
-}
-"""Abbreviations with one usual meaning. CST, IST and BST have several."""
-
 TIME_OF_DAY = r"^\s*[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?\s*(?:[AaPp][Mm]|Z|[+-][0-9:]{2,5})?\s*$"
 
 _PARTS = {
@@ -45,6 +24,17 @@ _PARTS = {
     "%p": "[ap]m",
     "%#z": "(?:z|[+-][0-9]{2}(?::?[0-9]{2})?)",
 }
+_LOOSE_PARTS = {
+    "aAbBhpPZ": "[A-Za-z]+",
+    "YG": "[0-9]{4}",
+    "j": "[0-9]{1,3}",
+    "s": "[0-9]+",
+    "f": r"\.?[0-9]*",
+    "z": "(?:Z|[+-][0-9:]+)",
+    "FDx": "[0-9]+[-/][0-9]+[-/][0-9]+",
+    "TX": "[0-9]+:[0-9]+:[0-9]+",
+    "R": "[0-9]+:[0-9]+",
+}
 _DAYS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%G-W%V-%u", "%Y-%j"),
     *("%d %B %Y", "%d-%B-%Y", "%d/%B/%Y", "%d-%B-%y", "%d %B %y", "%d%B%Y", "%Y %B %d", "%Y-%B-%d"),
@@ -58,6 +48,18 @@ _NUMERIC_DAY = re.compile(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1([0-9]{4}|[0-9]{2})(?![
 
 def _regex(format: str) -> str:
     return "".join(_PARTS.get(part) or re.escape(part) for part in re.findall("%[.#]?.|.", format))
+
+
+def loose_regex(format: str) -> str:
+    """An expression for the text that any format codes read, to find where a later code's text begins."""
+    parts = re.findall(r"%[-_0.:#3-9]*.|\s+|.", format)
+    return "".join(_loose_part(part) for part in parts)
+
+
+def _loose_part(part: str) -> str:
+    if not part.startswith("%") or part == "%%":
+        return r"\s*" if part.isspace() else re.escape(part[0])
+    return next((regex for codes, regex in _LOOSE_PARTS.items() if part[-1] in codes), r"\s*[0-9]{1,2}")
 
 
 def has_open_order(text: str) -> bool:
@@ -84,7 +86,8 @@ def format_for(text: str, order: str) -> str | None:
                 return day
             if day == "%Y%m%d" and re.fullmatch("[0-9]{6}", rest):
                 return day + "%H%M%S"
-            if rest[0] in "T :_-" and (time := _time_format(rest[1:])):
+            # A colon follows only a year, as in Apache's logs: `Nov 08:15:40` is not the 8th at 15:40.
+            if rest[0] in ("T :_-" if has_year(day) else "T _-") and (time := _time_format(rest[1:])):
                 return day + rest[0] + time
     return None
 

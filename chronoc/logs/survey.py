@@ -1,5 +1,6 @@
 """The figures that say what a log is like: its files, sequences, types, equal dates and bursts."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,11 @@ BURST_SIZE = 5
 """The fewest events in a burst. Its gaps are at most a tenth of the mean, which chance seldom gives."""
 _ROUND_SECONDS = (1, 10, 60, 600, 3600)
 _MOST_FILES = 0.6
+_HOUR = 3600
+_ROTATION_MARKS = re.compile(
+    r"(?:19|20)[0-9]{2}[-_./]?[01][0-9][-_./]?[0-3][0-9](?:[-_T./]?[0-9]{2}){0,3}"
+    r"|(?<=[A-Za-z])(?:\.[0-9]+)?(?:\.(?:gz|bz2|xz|zst))?$|\.(?:gz|bz2|xz|zst)$"
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ def survey(log: EventLog) -> Survey:
     burst_gap = _round_down((gaps.mean() or 0) / 10, log.clock)  # type: ignore[operator, arg-type]
     sizes = np.sort(sizes[sizes > 0])
     return Survey(
-        _files(log),
+        with_distances(file_periods(log), log.clock),
         _types(events, log.types, burst_gap),
         len(sizes),
         (int(sizes[0]), int(sizes[len(sizes) // 2]), int(sizes[-1])) if len(sizes) else (0, 0, 0),
@@ -90,19 +96,57 @@ def _types(events: pl.DataFrame, types: Labels, burst_gap: int) -> pl.DataFrame:
     return counts.with_columns(type=types.names.gather(counts["type"]))
 
 
-def _files(log: EventLog) -> pl.DataFrame:
+def file_periods(log: EventLog) -> pl.DataFrame:
+    """Each `file` with its number of `events`, and its `first` and `last` dates."""
     names = log.files or Labels.constant("log", len(log))
     files = (
         pl.DataFrame({"file": names.codes, "date": log.dates})
         .group_by("file", maintain_order=True)
         .agg(events=pl.len(), first=pl.min("date"), last=pl.max("date"))
     )
-    files = files.with_columns(file=names.names.gather(files["file"]), apart=pl.lit(None, pl.Int64))
-    if files.height < 3:
-        return files
-    # Files that follow one another, a day each say, have no common period for one to stand out from.
-    first, last = _middle(files["first"]), _middle(files["last"])
-    together = (files["first"] <= last) & (files["last"] >= first)
-    if together.sum() < _MOST_FILES * files.height:
-        return files
-    return files.with_columns(apart=pl.when(~together).then(pl.col("last") - last))
+    return files.with_columns(file=names.names.gather(files["file"]))
+
+
+def with_distances(files: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+    """`file_periods` with `apart`: how long after the others a file ends, if its period stands out.
+
+    Files whose names differ only by a date or a rotation number count as one.
+    """
+    families = pl.Series("family", [_ROTATION_MARKS.sub("", name) for name in files["file"]], pl.String)
+    files = files.with_columns(families)
+    periods = files.group_by("family", maintain_order=True).agg(pl.min("first"), pl.max("last"))
+    hour = _HOUR * 10**clock.places if clock.timed else None
+    apart = _apart_from_most(periods, hour) if periods.height > 2 else _apart_from_one(periods, hour)
+    distances = periods.select("family", apart=apart.cast(pl.Int64))
+    return files.join(distances, "family", "left", maintain_order="left").drop("family")
+
+
+def could_be_another_zone(ticks: int, clock: Clock) -> bool:
+    """Whether two time zones can be about this far apart."""
+    return clock.timed and 0.75 * _HOUR <= abs(clock.delay(ticks)) <= 26 * _HOUR
+
+
+def _apart_from_most(periods: pl.DataFrame, hour: int | None) -> pl.Expr:
+    first, last = _middle(periods["first"]), _middle(periods["last"])
+    together = (periods["first"] <= last) & (periods["last"] >= first)
+    # Files that follow one another have no common period for one to stand out from.
+    if together.sum() < _MOST_FILES * periods.height:
+        return pl.lit(None)
+    starts, ends, stands_out = periods["first"] - first, periods["last"] - last, ~together
+    if hour is not None:
+        # A long file in another zone overlaps the others, but both its ends are moved alike.
+        aligned = (starts.abs() <= hour // 4) & (ends.abs() <= hour // 4)
+        if aligned.sum() >= _MOST_FILES * periods.height:
+            stands_out |= ((starts - ends).abs() <= hour // 4) & (ends.abs() >= hour * 3 // 4)
+    return pl.when(stands_out).then(ends)
+
+
+def _apart_from_one(periods: pl.DataFrame, hour: int | None) -> pl.Expr:
+    """Of two files, the second stands out if hours part them, and more than either lasts."""
+    if periods.height < 2 or hour is None:
+        return pl.lit(None)
+    (_, first, last), (_, other_first, other_last) = periods.rows()
+    gap = max(first, other_first) - min(last, other_last)
+    longest = max(last - first, other_last - other_first, hour // 2)
+    is_apart = gap > longest and abs(other_last - last) <= 15 * hour  # Daily files are further apart.
+    return pl.lit(pl.Series([None, other_last - last if is_apart else None], dtype=pl.Int64))

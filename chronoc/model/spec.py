@@ -22,7 +22,7 @@ class LogOptions(TypedDict, total=False):
     end: str | Sequence[str] | None
     debounce: DelayLike | None
     time_format: str | None
-    timezone: str | None
+    timezone: str | Sequence[str] | None
     year: int | str | None
     pattern: str | None
     extract: str | Sequence[str] | None

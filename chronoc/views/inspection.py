@@ -9,13 +9,12 @@ from rich.console import Group, RenderableType
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import as_names
-from chronoc.logs.survey import BURST_SIZE, Survey
+from chronoc.logs.survey import BURST_SIZE, Survey, could_be_another_zone
 from chronoc.model.delays import spell_delay
 from chronoc.views.terminal import counted, line, table
 
 _SHOWN = 20
 _MANY_IN_BURSTS = 0.2
-_WIDEST_ZONE_GAP = 26 * 3600
 
 
 def render(log: EventLog, found: Survey, next_command: str) -> RenderableType:
@@ -94,7 +93,7 @@ def _files(files: pl.DataFrame, clock: Clock) -> Iterator[RenderableType]:
 def _apart(clock: Clock, ticks: int | None) -> str:
     if ticks is None:
         return ""
-    could_be_zone = clock.timed and abs(clock.delay(ticks)) <= _WIDEST_ZONE_GAP
+    could_be_zone = could_be_another_zone(ticks, clock)
     side = "after" if ticks > 0 else "before"
     return f"ends {_roughly(clock, abs(ticks))} {side} the others" + ": another time zone?" * could_be_zone
 

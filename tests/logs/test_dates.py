@@ -187,3 +187,42 @@ def test_dates_with_points_are_day_first_unless_told_otherwise():
 def test_thousands_do_not_pass_for_decimals(saved, text):
     with pytest.raises(LogError, match=r"log\.csv:2: .*a decimal, or 1200 with"):
         read_log(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "codes"),
+    [
+        ("2025-03-04 09:05:07:250", "%Y-%m-%d %H:%M:%S:%f"),
+        ("2025-03-04 09:05:07,25", "%F %T,%f"),
+        ("2025-03-04 09:05:07 250000", "%Y-%m-%d %H:%M:%S %f"),
+        ("20250304090507250", "%Y%m%d%H%M%S%f"),
+        ("09-05-07-250 4 Mar 2025", "%H-%M-%S-%f %d %b %Y"),
+    ],
+)
+def test_the_code_for_a_fraction_reads_one_after_any_mark(text, codes):
+    assert dates([text], time_format=codes) == ["2025-03-04T09:05:07.250"]
+
+
+def test_milliseconds_that_are_not_padded_are_no_fraction():
+    cells = ["20171223-22:15:29:606", "20171223-22:15:30:6"]
+    with pytest.raises(LogError, match="Write %3f"):
+        dates(cells, time_format="%Y%m%d-%H:%M:%S:%f")
+    assert dates(cells, time_format="%Y%m%d-%H:%M:%S:%3f")[1] == "2017-12-23T22:15:30.006"
+
+
+def test_a_month_and_a_time_are_no_date():
+    with pytest.raises(LogError, match="Nov 08:15:40"):
+        dates(["Nov 08:15:40"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "years"),
+    [
+        (["Oct  8 14:20:00", "*Mar  1 00:00:19", "Oct  8 14:25:00"], [2024, 2024, 2024]),
+        (["Oct  8 14:20:00", "*Jan  1 00:00:19", "Oct  8 14:25:00"], [2024, 2024, 2024]),
+        (["*Dec 31 23:59:00", "*Jan  1 00:00:19", "*Jan  2 00:00:00"], [2024, 2025, 2025]),
+        (["*Mar  1 00:00:19"], [2024]),
+    ],
+)
+def test_a_clock_that_restarts_begins_no_new_year(cells, years):
+    assert [int(text[:4]) for text in dates(cells, year=2024)] == years

@@ -1,44 +1,73 @@
-"""Patterns for the usual kinds of raw log."""
+"""Patterns for the usual kinds of raw log, and how a Cisco line's two dates and several names are settled."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+import polars as pl
+
+from chronoc.logs.datetimes import LEAP_YEAR
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"
-_ISO = rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_CLOCK}(?:Z|[+-][0-9]{{2}}:?[0-9]{{2}})?"
+_OFFSET = r"(?:Z|[+-][0-9]{2}:?[0-9]{2})"
+_ISO = rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_CLOCK}{_OFFSET}?"
 _STAMP = rf"(?:(?:[0-9]{{4}} )?{_MONTH} +[0-9]{{1,2}}(?: [0-9]{{4}})? {_CLOCK}|{_ISO})"
 _PRIORITY = "(?:<(?P<priority>[0-9]{1,3})>)?"
-_HOST = "[0-9A-Za-z][0-9A-Za-z_.-]*"
+_COMMON_ZONE = r"(?:UTC|MSK|[A-Z]{2}T|(?:CE|EE|ME|AE|AC|AW|AK|NZ|SA|BR|CL|ED)[SD]T)"
+"""The names that are taken for a zone where a host could stand."""
+_LEVEL = r"(?:<[a-z0-9]+\.[a-z]+>|(?i:[a-z]+[0-7]?\.(?:emerg|alert|crit|err|warn|notice|info|debug)[a-z]*))"
+"""A facility and level, as some collectors write before the host."""
 
-_RFC3164_START = rf"^{_PRIORITY}(?P<time>{_STAMP}) +(?:(?P<host>\S*[^\s:]) +)?"
-_RFC3164 = _RFC3164_START + r"(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?:? ?(?P<message>.*)"
-_RFC5424_START = rf"^{_PRIORITY}1 (?P<time>\S+) (?:-|(?P<host>\S+)) "
-_RFC5424 = _RFC5424_START + (
-    r"(?:-|(?P<program>\S+)) (?:-|(?P<pid>\S+)) (?:-|(?P<msgid>\S+))"
-    r' (?:-|(?P<data>(?:\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+))(?: \x{feff}?(?P<message>.*))?$'
+_RFC3164_START = (
+    rf"^{_PRIORITY}(?P<time>{_STAMP}(?: [+-][0-9]{{4}}\b)?)\s+(?:<[a-z0-9]+\.[a-z]+> +)?"
+    r"(?:(?P<host>\S*[^\s:]|[0-9A-Fa-f:]+::)\s+)?"
 )
-# A collector puts its own date and the device's name before the line. The device's date is the finer.
+_TAG = r"(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?"
+_RFC3164 = _RFC3164_START + _TAG + ":? ?(?P<message>.*)"
+_RFC5424_START = (
+    rf"^(?:[0-9]+ <(?P<framed_priority>[0-9]{{1,3}})>|{_PRIORITY})1 (?P<time>\S+) (?:-|(?P<host>\S+))"
+    r" (?:-|(?P<program>\S+)) (?:-|(?P<pid>\S+)) (?:-|(?P<msgid>\S+))"
+    r' (?:-|(?P<data>(?:\[(?:[^\]"]|"(?:[^"\\]|\\.)*")*\])+))'
+)
+_RFC5424 = _RFC5424_START + r"(?: \x{feff}?(?P<message>.*))?$"
+
+_IPV6 = r"(?:(?:[0-9A-Fa-f]{1,4}:){7}[0-9A-Fa-f]{1,4}|(?:[0-9A-Fa-f]{1,4}:){1,6}(?::[0-9A-Fa-f]{1,4}){1,6})"
+_NAME = rf"(?:{_IPV6}|(?:[A-Za-z]|[0-9]+[A-Za-z_.-])[A-Za-z0-9_.-]*)"
+"""A name or an address, but not a number alone, which counts the messages."""
+_COUNTER = r"(?:[0-9]+: +)"
+_XR_NODE = r"(?:(?:[A-Z]+/)?[0-9]+/[A-Za-z0-9/]+:)"
+_COLLECTOR = (
+    rf"(?P<received>{_STAMP}(?: {_COMMON_ZONE}\b)?):?\s+(?:{_LEVEL}\s+)?"
+    rf"(?:(?P<relay>{_NAME}(?:[/@]{_NAME})*):?\s+|(?P<numbered_relay>[0-9]+)\s+)?"
+    r"(?:\S+ \S+ \S+ - +)?(?:<[0-9]+>)?"
+)
 _CISCO_START = (
     rf"^(?:<[0-9]+>(?:1 )?)?"
-    rf"(?:{_STAMP} (?P<relayed_host>{_HOST}) |[0-9]+: (?P<origin_host>[A-Za-z][\w.-]*): )?"
-    rf"[^%]*?(?P<time>{_STAMP}(?: (?:[A-Z]{{2,3}}T|UTC|MSK)\b)?)(?: (?P<host>{_HOST}) )?"
+    rf"(?:{_COLLECTOR}(?:{_COUNTER}+(?P<counted_origin>{_NAME}) ?:? +)?"
+    rf"|{_COUNTER}*(?P<origin>{_NAME}) ?: +|)"
+    rf"(?:{_COUNTER}*(?P<node_origin>{_NAME}) +{_XR_NODE})?"
+    rf"[^%]*?(?P<mark>[*.])?(?P<time>{_STAMP})"
+    rf"(?: (?P<zone>[A-Za-z]{{2,}}|(?:UTC|GMT)?[+-][0-9:]*[0-9]):|(?: (?P<spaced_zone>{_COMMON_ZONE})\b)?"
+    rf"(?:\s+(?:{_LEVEL}\s+)?(?:(?P<host>{_NAME})[\s:]|(?P<numbered_host>[0-9]+)\s))?)"
 )
-_CISCO = _CISCO_START + (
-    r"[^%]*?(?:(?P<process>[\w-]+)\[[0-9]+\]: )?"
-    r"%(?P<code>(?P<facility>[A-Z][A-Z0-9_-]*?)-(?P<severity>[0-7])-(?P<mnemonic>[A-Za-z0-9_]+))"
-    r" ?: ?(?P<message>.*)"
+CISCO_CODE = r"%(?P<code>(?P<facility>[A-Z][A-Za-z0-9_-]*?)-(?P<severity>[0-7])-(?P<mnemonic>[A-Za-z0-9_-]+))"
+_CISCO_GAP = r"(?:[^%]|%\$[^%]*%\$)*?"
+"""Whatever comes before the code, with NX-OS's `%$ VDC-1 %$`."""
+_CISCO = (
+    rf"{_CISCO_START}{_CISCO_GAP}(?:(?P<process>[\w-]+)\[[0-9]+\]: )?{CISCO_CODE}(?: ?:| |$) ?(?P<message>.*)"
 )
 _NEIGHBOUR = (
     r"(?i:neighbou?r|nbr|peer|adjacency to):? ([0-9A-Fa-f]*[.:][0-9A-Fa-f.:]*[0-9A-Fa-f])",
     r"Adjacency to (\S+)",
 )
+_MINUTE = 60 * 10**6
 
 
 @dataclass(frozen=True)
 class Preset:
-    """A line is read by the first of `patterns` that matches it.
+    """A line is read by the first of `patterns` that matches it, and `finish` makes columns of the groups.
 
-    `starts` read only its date and host. `details` find further columns in the message, each by the
+    `starts` read a line up to its message. `details` find further columns in the message, each by the
     first expression that matches. `event` are the columns that make the type.
     """
 
@@ -46,18 +75,103 @@ class Preset:
     starts: tuple[str, ...] = ()
     event: tuple[str, ...] = ()
     details: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    finish: Callable[[pl.DataFrame], pl.DataFrame] = pl.DataFrame.clone
 
 
+def _finish_rfc5424(groups: pl.DataFrame) -> pl.DataFrame:
+    """A line with neither a program nor a message id has the type `-`, as the standard writes them."""
+    is_nameless = pl.col("time").is_not_null() & pl.col("msgid").is_null()
+    return groups.with_columns(
+        priority=pl.coalesce("priority", "framed_priority"),
+        program=pl.col("program").fill_null(pl.when(is_nameless).then(pl.lit("-"))),
+    ).drop("framed_priority")
+
+
+def _finish_cisco(groups: pl.DataFrame) -> pl.DataFrame:
+    """The device's own name wins over the collector's name for it, which may be that of a relay."""
+    origins = ["counted_origin", "origin", "node_origin"]
+    relays = ["relay", "numbered_relay"]
+    groups = groups.with_columns(
+        relay=pl.coalesce(relays),
+        host=pl.coalesce(*origins, "host", "numbered_host", *relays),
+        zone=pl.coalesce("zone", "spaced_zone"),
+    )
+    time = pl.concat_str(pl.col("mark").replace(".", None), "time", " " + pl.col("zone"), ignore_nulls=True)
+    own = groups.select(time.replace("", None)).to_series()
+    if groups["received"].null_count() < groups.height:
+        own = _dates_by_collector(groups).fill_null(own)
+    used = [*origins, "numbered_relay", "numbered_host", "mark", "zone", "spaced_zone"]
+    groups = groups.with_columns(time=own).drop(used)
+    return groups.select("time", "host", pl.exclude("time", "host", "received", "relay"), "received", "relay")
+
+
+def _dates_by_collector(groups: pl.DataFrame) -> pl.Series:
+    """The date of each line that a collector has dated too, and null for the others.
+
+    The device's date is the finer, so it is kept, with the year and the offset that the collector's date
+    implies. The collector's is taken if the device says that its clock is not set (`*`), or has lost its
+    time server (`.`) and is over a day off.
+    """
+    time, received, gap = pl.col("time"), pl.col("received"), pl.col("gap")
+    written_offset = received.str.extract(rf"{_CLOCK}({_OFFSET}| UTC| GMT)$")
+    offset = written_offset.str.replace("^[^+-].*", "+0000").str.replace(":", "").cast(pl.Int64)
+    months_ahead = _wall_time(time, LEAP_YEAR).dt.month().cast(pl.Int64) - pl.col("arrival").dt.month()
+    year = pl.col("arrival").dt.year() - (months_ahead > 6).cast(pl.Int64) + (months_ahead < -6)
+    # Zones differ by whole half hours, unless one of them is like Nepal's.
+    step = pl.when(pl.col("offset") % 30 == 0).then(30).otherwise(15)
+    shifted = pl.col("offset") + (gap / step).round().cast(pl.Int64) * step
+    minutes = pl.when(shifted.abs() <= 14 * 60).then(shifted).otherwise("offset")
+    sign = pl.when(minutes < 0).then(pl.lit(" -")).otherwise(pl.lit(" +"))
+    implied_offset = sign + (minutes.abs() // 60 * 100 + minutes.abs() % 60).cast(pl.String).str.zfill(4)
+    completed = pl.concat_str(
+        pl.when(_has_year(received) & ~_has_year(time)).then(pl.col("year").cast(pl.String) + " "),
+        time,
+        (" " + pl.col("zone")).fill_null(
+            pl.when(~time.str.contains(f"{_CLOCK}{_OFFSET}")).then(implied_offset)
+        ),
+        ignore_nulls=True,
+    )
+    is_untrusted = (pl.col("mark") == "*") | ((pl.col("mark") == ".") & (gap.abs() > 26 * 60))
+    return (
+        groups.lazy()
+        .with_columns(
+            arrival=_wall_time(received, LEAP_YEAR),
+            offset=offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100),
+        )
+        .with_columns(year=year)
+        .with_columns(gap=(_wall_time(time, pl.col("year")) - pl.col("arrival")).to_physical() / _MINUTE)
+        .select(pl.when(is_untrusted).then(received).when(received.is_not_null()).then(completed))
+        .collect()
+        .to_series()
+    )
+
+
+def _has_year(stamp: pl.Expr) -> pl.Expr:
+    return stamp.str.contains("^[0-9]{4}| [0-9]{4} ")
+
+
+def _wall_time(stamp: pl.Expr, year: int | pl.Expr) -> pl.Expr:
+    """A date to the second, without its zone, and in `year` if it has none."""
+    clock = " " + stamp.str.extract("([0-9]{2}:[0-9]{2}:[0-9]{2})")
+    iso = (stamp.str.head(10) + clock).str.to_datetime("%F %T", time_unit="us", strict=False)
+    own_year = pl.coalesce(stamp.str.extract("(?:^| )([0-9]{4}) ").cast(pl.Int64), year).cast(pl.String)
+    named = own_year + " " + stamp.str.extract(f"({_MONTH} +[0-9]+)") + clock
+    return iso.fill_null(named.str.to_datetime("%Y %b %d %T", time_unit="us", strict=False))
+
+
+_RFC3164_HEAD = rf"{_RFC3164_START}(?:{_TAG}: )?"
 PRESETS = {
     "cisco": Preset(
         (_CISCO,),
-        (_CISCO_START,),
+        (_CISCO_START + r"(?:%\$[^%]*%\$|[\s:]|[0-9]+:|[\w-]+(?:\[[0-9]+\])?:)*",),
         event=("code", "state"),
         details={
             "state": (
+                r"(?:^|:) ?(DECLARE|CLEAR) ?(?::|$)",
                 r"(?i:changed state to) ([\w -]*\w)",
                 r"\bfrom [A-Z0-9]+ to ([A-Z][A-Z0-9]+|2WAY)\b",
                 r"\bstate \w+ -> (\w+)",
+                r"^(ASSERT|CLEAR)\b",
                 r"(?:^|\s)(?i:(up|down))(?:$|[\s,.:])",
             ),
             "port": (
@@ -67,8 +181,11 @@ PRESETS = {
             "neighbor": _NEIGHBOUR,  # as the devices spell it
             "neighbour": _NEIGHBOUR,
         },
+        finish=_finish_cisco,
     ),
-    "syslog": Preset((_RFC5424, _RFC3164), (_RFC5424_START, _RFC3164_START), event=("program", "msgid")),
-    "rfc3164": Preset((_RFC3164,), (_RFC3164_START,), event=("program",)),
-    "rfc5424": Preset((_RFC5424,), (_RFC5424_START,), event=("program", "msgid")),
+    "syslog": Preset(
+        (_RFC5424, _RFC3164), (_RFC5424_START, _RFC3164_HEAD), ("program", "msgid"), finish=_finish_rfc5424
+    ),
+    "rfc3164": Preset((_RFC3164,), (_RFC3164_HEAD,), ("program",)),
+    "rfc5424": Preset((_RFC5424,), (_RFC5424_START,), ("program", "msgid"), finish=_finish_rfc5424),
 }

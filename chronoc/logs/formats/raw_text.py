@@ -10,39 +10,59 @@ import polars.selectors as cs
 from chronoc.errors import LimitError, require_choice
 from chronoc.logs.columns import usual
 from chronoc.logs.content import Content
-from chronoc.logs.formats.presets import PRESETS, Preset
+from chronoc.logs.formats.presets import CISCO_CODE, PRESETS, Preset
 from chronoc.logs.settings import Settings, named_groups
 from chronoc.logs.table import Table, Unmatched
 from chronoc.model import LogOptions
 
 MAX_REPEATS = 10_000_000
 """The most rows that "message repeated" lines may add to one file."""
-_SAME_AGAIN = r"(?i)(?:last|previous) message repeated ([0-9]+) times?"
-_THIS_AGAIN = r"(?i)message repeated ([0-9]+) times?: \[ ?(.*?) ?\]$"
+_REMEMBERED = 5_000
+"""How many pairs of a host and a program have their last line kept, for a later line to repeat."""
+_REPEATED = "(?i)message repeated [0-9]"
+_SAME_AGAIN = (
+    r"(?i)^(?<head>.*?)(?:-+ )?(?:last|previous) message repeated (?<times>[0-9]+) (?:more )?time"
+    r"(?:s|\(s\))?[. -]*$"
+)
+_THIS_AGAIN = r"(?i)^(?<head>.*?)message repeated (?<times>[0-9]+) times?: \[ ?(?<message>.*?) ?\]$"
+_NX_OS_AGAIN = rf"^(?<message>.*{CISCO_CODE}.*?) *\(message repeated (?<times>[0-9]+) times?\)$"
+_SYSLOG_DAEMON = r"^(?:-|r?syslogd?|syslog-ng)$"
 _COLOUR = r"\x1b\[[0-9;]*m"
-_LINE, _TIMES, _ECHO = "\0line", "\0times", "\0echo"
+_LINE, _TIMES, _ECHO, _STRAY = "\0line", "\0times", "\0echo", "\0stray"
 
 
 def read(content: Content, settings: Settings, earlier: pl.DataFrame | None = None) -> Table:
-    """`earlier` are the rows before, in a stream, of which a line may say that the last was repeated."""
+    return read_on(content, settings, earlier)[0]
+
+
+def read_on(
+    content: Content, settings: Settings, earlier: pl.DataFrame | None = None
+) -> tuple[Table, pl.DataFrame]:
+    """The rows of `content`, and the `earlier` to read the lines that follow it with.
+
+    `earlier` holds, as text, the lines that a "last message repeated" line may still refer to.
+    """
     pattern = settings.given.get("pattern") or fitting_preset(content) or "syslog"
     preset = _preset(pattern)
     lines = content.lines(lenient=True).with_columns(pl.col("text").str.replace_all(_COLOUR, ""))
-    text = lines["text"].str.replace(_THIS_AGAIN, "$2")
-    echoes = text.str.contains(_SAME_AGAIN)
+    text, times, echoes = _repeat_notices(lines["text"], preset)
     rows, matched = _columns(text, preset.patterns)
+    rows = preset.finish(rows)
     for name, expressions in preset.details.items():
         rows = rows.with_columns(
             pl.coalesce(pl.col("message").str.extract(e) for e in expressions).alias(name)
         )
-    counts = lines["text"].str.extract(_THIS_AGAIN).fill_null(text.str.extract(_SAME_AGAIN)).fill_null("1")
-    marks = {_LINE: lines["line"], _TIMES: counts.cast(pl.Float64), _ECHO: echoes}
-    rows = rows.with_columns(**marks)
+    marks = {
+        _LINE: lines["line"],
+        _TIMES: times,
+        _ECHO: echoes,
+        _STRAY: pl.when(~matched).then(pl.lit("yes")),
+    }
+    rows = _with_starts(rows.with_columns(**marks), text, preset)
+    history = rows if earlier is None else pl.concat([earlier, rows], how="diagonal").select(rows.columns)
     if echoes.any():
-        rows = _with_echoes(
-            rows, matched, _columns(text, preset.starts or preset.patterns)[0], settings, earlier
-        )
-        matched = (matched & ~echoes) | rows[_ECHO]
+        rows = _with_echoes(history, rows.height, settings)
+    matched = rows[_STRAY].is_null()
     strays = lines.filter(~matched)
     rows = _repeated(rows.filter(matched), content.name)
     frame, defaults = rows.drop(*marks), LogOptions(pattern=pattern, event=preset.event)
@@ -51,9 +71,10 @@ def read(content: Content, settings: Settings, earlier: pl.DataFrame | None = No
             defaults["sequence"] = "host"
         frame = frame.with_columns(pl.col("host").fill_null(PurePath(content.name.removesuffix(".gz")).stem))
     unmatched = Unmatched(strays.height, *strays.row(0)) if strays.height else None
-    return Table(
+    table = Table(
         content.name, frame, frame.columns, rows[_LINE].to_numpy(), defaults=defaults, unmatched=unmatched
     )
+    return table, _last_lines(history)
 
 
 def fitting_preset(content: Content) -> str | None:
@@ -87,41 +108,112 @@ def _columns(text: pl.Series, patterns: tuple[str, ...]) -> tuple[pl.DataFrame, 
         )
         matched |= groups.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         for group in groups.select(~cs.digit()).iter_columns():
-            name = "host" if group.name in ("relayed_host", "origin_host") else group.name
+            name = group.name
             columns[name] = columns[name].fill_null(group) if name in columns else group
     return pl.DataFrame(columns), matched
 
 
-def _with_echoes(
-    rows: pl.DataFrame,
-    matched: pl.Series,
-    starts: pl.DataFrame,
-    settings: Settings,
-    earlier: pl.DataFrame | None,
-) -> pl.DataFrame:
-    """Give each "last message repeated" line the cells of its host's line before, and keep its own date.
+def _repeat_notices(text: pl.Series, preset: Preset) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """Each line without its "message repeated", how many rows it makes, and whether it is an echo.
 
-    `_ECHO` stays true only where there is such a line.
+    An echo says only that an earlier line was repeated. The words count as a whole message, not inside one.
     """
+    times = pl.repeat(1.0, len(text), eager=True)
+    echoes = pl.repeat(False, len(text), eager=True)
+    if (rows := text.str.contains(_REPEATED).arg_true()).is_empty():
+        return text, times, echoes
+    lines, text = text.gather(rows), text.clone()
+    for notice in (_SAME_AGAIN, _THIS_AGAIN, _NX_OS_AGAIN):
+        found = lines.str.extract_groups(notice).struct.unnest()
+        fits = (
+            _opens_message(found["head"], lines, preset) if "head" in found else found["times"].is_not_null()
+        )
+        found, own = found.filter(fits), rows.filter(fits)
+        times.scatter(own, found["times"].cast(pl.Float64))
+        if "message" in found:
+            text.scatter(own, found.get_column("head", default="") + found["message"])
+        else:
+            echoes.scatter(own, True)
+            if preset.starts:
+                text.scatter(own, found["head"])
+    return text, times, echoes
+
+
+def _opens_message(heads: pl.Series, lines: pl.Series, preset: Preset) -> pl.Series:
+    """Whether each line's message begins where its head ends."""
+    if preset.starts:
+        return _columns(heads, tuple(rf"{start}[\s\x{{feff}}]*$" for start in preset.starts))[1] | (
+            heads == ""
+        )
+    columns, _ = _columns(lines, preset.patterns)
+    if "message" not in columns:
+        return heads.is_not_null()
+    rest = lines.str.len_bytes() - heads.str.len_bytes()
+    return heads.is_not_null() & (columns["message"].str.strip_chars().str.len_bytes() <= rest).fill_null(
+        True
+    )
+
+
+def _with_starts(rows: pl.DataFrame, text: pl.Series, preset: Preset) -> pl.DataFrame:
+    """Give the echoes, and the lines that do not match, as much as their start says: a date and a host."""
+    partial = rows[_ECHO] | rows[_STRAY].is_not_null()
+    if not (preset.starts and partial.any()):
+        return rows
+    starts = preset.finish(_columns(text.set(~partial, None), preset.starts)[0])
+    return rows.with_columns(starts[name].zip_with(partial, rows[name]) for name in starts.columns)
+
+
+def _senders(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
+    """The host of each line, as the daemon that counts repeats names it, and its program."""
+    nobody = pl.repeat(None, pl.len(), dtype=pl.String)
+    hosts = [name for name in ("relay", "host") if name in rows]
+    return pl.coalesce(*hosts, nobody), pl.col("program") if "program" in rows else nobody
+
+
+def _is_repeatable() -> pl.Expr:
+    """A line that does not match counts if it has a date, lest its echo repeat the line before it."""
+    has_cells = pl.any_horizontal(pl.exclude(_LINE, _TIMES, _ECHO, _STRAY).is_not_null())
+    return ~pl.col(_ECHO).fill_null(False) & has_cells
+
+
+def _last_lines(history: pl.DataFrame) -> pl.DataFrame:
+    host, program = _senders(history)
+    is_last = pl.struct(host=host, program=program).is_last_distinct()
+    return history.filter(_is_repeatable()).filter(is_last).drop(_LINE, _TIMES, _ECHO).tail(_REMEMBERED)
+
+
+def _with_echoes(history: pl.DataFrame, size: int, settings: Settings) -> pl.DataFrame:
+    """The last `size` rows, in which an echo keeps its date and has the other cells of the line it repeats.
+
+    That is the last line of its host, and of its program if it names one. With none, it is a stray line.
+    """
+    host, program = _senders(history)
+    position = pl.int_range(pl.len())
+    lines = history.select(
+        echo=_ECHO, host=host, program=program, last=pl.when(_is_repeatable()).then(position)
+    )
+    last = pl.col("last").forward_fill()
+    source = (
+        pl.when(~pl.col("echo"))
+        .then(position)
+        .when(~pl.col("program").str.contains(_SYSLOG_DAEMON))
+        .then(last.over("host", "program"))
+        .when(pl.col("host").is_not_null())
+        .then(last.over("host"))
+        .otherwise(last)
+    )
+    sources, rows = lines.select(source).to_series().tail(size), history.tail(size)
+    copies = history.select(pl.all().gather(sources))
     dates = [
-        name for name in settings.time or (usual("time", rows.columns), "date") if name in starts.columns
+        name
+        for name in settings.time or (usual("time", rows.columns), "date", "received")
+        if name in rows.columns
     ]
-    own = [name for name in ("host", *dates) if name in starts.columns]
-    rows = rows.with_columns(pl.when(_ECHO).then(starts[name]).otherwise(name).alias(name) for name in own)
-    real = (matched & ~rows[_ECHO]).alias("real")
-    history = rows if earlier is None else pl.concat([earlier, rows], how="diagonal")
-    real = pl.concat([pl.repeat(True, history.height - rows.height, eager=True), real])
-    last_real = pl.when(real).then(pl.int_range(pl.len()))
-    places = history.select(place=last_real, host="host" if "host" in own else pl.lit(""))
-    before = pl.col("place").forward_fill()
-    source = places.select(pl.when(pl.col("host").is_null()).then(before).otherwise(before.over("host")))
-    origin = source.to_series().tail(rows.height)
-    copies = history.select(pl.all().gather(origin)).select(rows.columns)
     return copies.with_columns(
-        *(rows[name].fill_null(copies[name]) for name in dates),
+        *(rows[name].fill_null(copies[name]) for name in dict.fromkeys(dates)),
         rows[_LINE],
         rows[_TIMES],
-        rows[_ECHO] & origin.is_not_null(),
+        copies[_STRAY].set(sources.is_null(), "yes"),
     )
 
 
