@@ -28,8 +28,8 @@ class PieceDates(DateReader):
     month_runs: pl.DataFrame | None = field(default=None, init=False)
     _twice: list[pl.DataFrame] = field(default_factory=list, init=False)
 
-    def read(self, column: pl.Series, origins: Origins, decimal_comma: bool = False) -> Dates:
-        ticks, clock = dates = super().read(column, origins, decimal_comma)
+    def read(self, column: pl.Series, origins: Origins) -> Dates:
+        ticks, clock = dates = super().read(column, origins)
         first: Any = ticks.min()
         if self.month_runs is None and clock.timed and first is not None:
             year = clock.dates(pl.Series([first])).dt.year().cast(pl.Int64)

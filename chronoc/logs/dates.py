@@ -72,12 +72,12 @@ class DateReader:
         self.clock = None if timed is None else Clock(6 * timed, timed)
         self.order, self.last_month = state["day_order"], last_month and tuple(last_month)
 
-    def read(self, column: pl.Series, origins: Origins, decimal_comma: bool = False) -> Dates:
+    def read(self, column: pl.Series, origins: Origins) -> Dates:
         if column.null_count() == len(column) and not column.dtype.is_temporal():
             # With no date to go by, the clock accepts bare numbers and durations alike.
             nothing = pl.repeat(None, len(column), dtype=pl.Int64, eager=True)
             return Dates(nothing, self.clock or Clock(unit=self.settings.unit or Fraction(1)))
-        dates = self._read(column, origins, decimal_comma)
+        dates = self._read(column, origins)
         if dates.ticks.null_count() < len(column):
             self.clock = dates.clock
         return dates
@@ -109,7 +109,7 @@ class DateReader:
         skipped = f", or clocks in {zone} skipped it" if zone else ""
         return f"It does not exist{skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
 
-    def _read(self, column: pl.Series, origins: Origins, decimal_comma: bool) -> Dates:
+    def _read(self, column: pl.Series, origins: Origins) -> Dates:
         if column.dtype.is_temporal():
             return self._stored(column, origins)
         if not column.dtype.is_numeric():
@@ -118,10 +118,7 @@ class DateReader:
         has_codes = "%" in (self.time_format or "")
         if not are_epochs and (has_codes or not self._is_numeric(column) or self._is_compact(column)):
             return self._spelled(column.cast(pl.String), origins)
-        try:
-            ticks, places = exact_numbers(column, decimal_comma)
-        except LogError as error:
-            raise LogError(f"{origins.place(0)}: in the dates from here on, {error}") from None
+        ticks, places = exact_numbers(column)
         return (
             self._epochs(ticks, places)
             if are_epochs

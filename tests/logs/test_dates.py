@@ -185,7 +185,7 @@ def test_dates_with_points_are_day_first_unless_told_otherwise():
 
 @pytest.mark.parametrize("text", ["time\tevent\n5\tA\n1,200\tB\n", "time;event\n5;A\n1.200;B\n"])
 def test_thousands_do_not_pass_for_decimals(saved, text):
-    with pytest.raises(LogError, match=r"log\.csv:2: .*a decimal, or 1200 with"):
+    with pytest.raises(LogError, match=r"log\.csv:3: .*a decimal, or 1200 with"):
         read_log(saved(text))
 
 
