@@ -109,8 +109,8 @@ def _dates_by_collector(groups: pl.DataFrame) -> pl.Series:
     """The date of each line that a collector has dated too, and null for the others.
 
     The device's date is the finer, so it is kept, with the year and the offset that the collector's date
-    implies. The collector's is taken if the device says that its clock is not set (`*`), or has lost its
-    time server (`.`) and is over a day off.
+    implies. The collector's is taken if the device marks its clock as not set (`*`). So it is if the device's
+    date is over a day off, unless the line may just have been delivered late.
     """
     time, received, gap = pl.col("time"), pl.col("received"), pl.col("gap")
     written_offset = received.str.extract(rf"{_CLOCK}({_OFFSET}| UTC| GMT)$")
@@ -131,7 +131,8 @@ def _dates_by_collector(groups: pl.DataFrame) -> pl.Series:
         ),
         ignore_nulls=True,
     )
-    is_untrusted = (pl.col("mark") == "*") | ((pl.col("mark") == ".") & (gap.abs() > 26 * 60))
+    may_be_wrong = (pl.col("mark") == ".") | (gap > 0) | time.str.contains("(?:Jan|Mar) +0?1 ")
+    is_untrusted = (pl.col("mark") == "*") | (may_be_wrong & (gap.abs() > 26 * 60))
     return (
         groups.lazy()
         .with_columns(
