@@ -167,8 +167,11 @@ class DateReader:
         return Dates(scaled.cast(pl.Int64, strict=False), Clock(fine, True, self.zone or "UTC"))
 
     def _spelled(self, text: pl.Series, origins: Origins) -> Dates:
+        time_format = self.time_format
+        if self.zone and time_format:  # A format that spells out UTC, as in `%SZ`, is not of local times.
+            time_format = re.sub(r"(?<!%)(?:Z|UTC|GMT)(?=(?: %Y)?$)", "%Z", time_format)
         try:
-            parsed = parse_datetimes(text, self.time_format)
+            parsed = parse_datetimes(text, time_format)
         except LogError as error:
             raise LogError(f"{origins.place(0)}: {error}") from None
         self.order = self.order or parsed.order

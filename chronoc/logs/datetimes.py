@@ -16,7 +16,7 @@ _YEAR_1000 = -30_610_224_000 * 10**6
 _MAX_SPELLINGS = 200
 _ZONE_NAME = r"(?:[A-Za-z]+(?:/[A-Za-z0-9_+-]+)+|[A-Za-z]{2,}(?:[+-][0-9:]{1,5})?)"
 _TIME_AND_ZONE_NAME = (
-    r"([0-9][:.][0-9]{2}(?:\.[0-9]+)?(?: ?[AaPp][Mm]\b)?)"
+    r"((?:[0-9][:./-][0-9]{2}|[T /.][0-9]{4,6})(?:\.[0-9]+)?(?: ?[AaPp][Mm]\b)?)"
     rf"(?: ?[(\[]?({_ZONE_NAME})[)\]]?)?( [0-9]{{4}})?$"
 )
 
@@ -122,13 +122,15 @@ def _tidied(text: pl.Series) -> pl.Series:
     """Dates without what varies freely: spaces, commas, brackets, small words, a name after an offset."""
     cell = (
         pl.first()
-        .str.replace(r"(:[0-9]{2}),([0-9])|( [0-9]{2}:[0-9]{2}:[0-9]{2}):([0-9]{3})", "$1$3.$2$4")
+        .str.replace(r"(:[0-9]{2}),([0-9])|([ T][0-9]{2}:[0-9]{2}:[0-9]{2}):([0-9]{3})", "$1$3.$2$4")
         .str.replace_all(
             r"([0-9])(?:st|nd|rd|th)\b|\b(Sep)t\b|^\[(.*)\]$|^\*| \((?i:local time)\)$", "$1$2$3"
         )
         .str.replace(r"(?i)([ap])\. ?(m)\.", "$1$2")
         .str.replace_all(r"(?:[\s,@]|\bat\b)+", " ")
+        .str.replace("\N{MINUS SIGN}", "-", literal=True)
         .str.strip_chars()
+        .str.replace(r"(:[0-9]{2} [+-][0-9]{2})( [0-9]{4})$", "${1}00$2")
         .str.replace(r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
         .str.replace(
             r"(:[0-9.]+(?: ?[AP]M)?) ?(?:UTC|GMT)?(Z|[+-][0-9]{2}:?(?:[0-9]{2})?)"

@@ -44,7 +44,8 @@ def read_on(
     """
     pattern = settings.given.get("pattern") or fitting_preset(content) or "syslog"
     preset = _preset(pattern)
-    lines = content.lines(lenient=True).with_columns(pl.col("text").str.replace_all(_COLOUR, ""))
+    lines = content.lines(lenient=True)
+    lines = lines.with_columns(_plain(lines["text"], pattern in PRESETS))
     text, times, echoes = _repeat_notices(lines["text"], preset)
     rows, matched = _columns(text, preset.patterns)
     rows = preset.finish(rows)
@@ -80,13 +81,19 @@ def read_on(
 def fitting_preset(content: Content) -> str | None:
     """The preset that reads the first lines of `content`, if one does."""
     lines = pl.Series([line for line in content.head.splitlines()[:200] if line.strip()], dtype=pl.String)
-    lines = lines.str.replace_all(_COLOUR, "")
+    lines = _plain(lines, for_preset=True)
     cisco, syslog = (int(_columns(lines, PRESETS[name].patterns)[1].sum()) for name in ("cisco", "syslog"))
     if cisco and 2 * cisco >= syslog:
         return "cisco"
     # An ISO date and two words could be any program's log, so most lines must also have a `program:` tag.
     tagged = lines.str.contains(r"^\S+(?: +\S+){1,4}: |^(?:<[0-9]+>)?1 |message repeated").sum()
     return "syslog" if 2 * min(syslog, int(tagged)) > len(lines) else None
+
+
+def _plain(lines: pl.Series, for_preset: bool) -> pl.Series:
+    """Lines without colour codes. A preset also takes a no-break space, from a web page, for a space."""
+    lines = lines.str.replace_all(_COLOUR, "")
+    return lines.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True) if for_preset else lines
 
 
 def _preset(pattern: str) -> Preset:
