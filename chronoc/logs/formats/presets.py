@@ -112,11 +112,13 @@ def _dates_by_collector(groups: pl.DataFrame) -> pl.Series:
     implies. The collector's is taken if the device marks its clock as not set (`*`). So it is if the device's
     date is over a day off, unless the line may just have been delivered late.
     """
-    time, received, gap = pl.col("time"), pl.col("received"), pl.col("gap")
+    time, received, gap = pl.col("time"), pl.col("received"), pl.col("gap")  # The gap ends up in minutes.
     written_offset = received.str.extract(rf"{_CLOCK}({_OFFSET}| UTC| GMT)$")
     offset = written_offset.str.replace("^[^+-].*", "+0000").str.replace(":", "").cast(pl.Int64)
-    months_ahead = _wall_time(time, LEAP_YEAR).dt.month().cast(pl.Int64) - pl.col("arrival").dt.month()
-    year = pl.col("arrival").dt.year() - (months_ahead > 6).cast(pl.Int64) + (months_ahead < -6)
+    own, arrival = pl.col("own"), pl.col("arrival")
+    months_ahead = own.dt.month().cast(pl.Int64) - arrival.dt.month()
+    years_ahead = (months_ahead < -6).cast(pl.Int64) - (months_ahead > 6).cast(pl.Int64)
+    year = pl.when(_has_year(received)).then(arrival.dt.year() + years_ahead).otherwise(own.dt.year())
     # Zones differ by whole half hours, unless one of them is like Nepal's.
     step = pl.when(pl.col("offset") % 30 == 0).then(30).otherwise(15)
     shifted = pl.col("offset") + (gap / step).round().cast(pl.Int64) * step
@@ -136,11 +138,13 @@ def _dates_by_collector(groups: pl.DataFrame) -> pl.Series:
     return (
         groups.lazy()
         .with_columns(
+            own=_wall_time(time, LEAP_YEAR),
             arrival=_wall_time(received, LEAP_YEAR),
             offset=offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100),
         )
-        .with_columns(year=year)
-        .with_columns(gap=(_wall_time(time, pl.col("year")) - pl.col("arrival")).to_physical() / _MINUTE)
+        .with_columns(year=year, arrival_year=year - years_ahead)
+        .with_columns(gap=_wall_time(time, pl.col("year")) - _wall_time(received, pl.col("arrival_year")))
+        .with_columns(gap.to_physical() / _MINUTE)
         .select(pl.when(is_untrusted).then(received).when(received.is_not_null()).then(completed))
         .collect()
         .to_series()
