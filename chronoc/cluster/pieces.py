@@ -25,6 +25,7 @@ from chronoc.logs.names import find
 from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
+from chronoc.logs.survey import file_periods
 from chronoc.model import LogOptions
 
 SAMPLE = 512
@@ -35,14 +36,15 @@ _PERIOD = ("since", "until")
 class Job(NamedTuple):
     """What one task reads: `stretches`, or those that are `kept`, with the `names` of their files.
 
-    Once the whole log has settled them, `plans` has the plan of each file by its name,
-    and `hours` are the instants of the local times that came twice.
+    Once the whole log has settled them, `plans` has the plan of each file by its name, `years` are for
+    dates that have none, and `hours` says which of the local times that came twice are the later ones.
     """
 
     stretches: list[Stretch]
     names: FileNames
     kept: Sequence[Kept] = ()
     plans: Mapping[str, FilePlan] | None = None
+    years: pl.Series | None = None
     hours: pl.Series | None = None
 
 
@@ -51,7 +53,7 @@ class Summary(NamedTuple):
 
     `outline` has its types, clock and attributes, and its period if it is `dated`.
     `sequences` has each `name`, with the `rows` kept. A row of `sample` stands for `weight` of those.
-    `repeated` lists the local times that came twice.
+    `periods` has the dates of each file, and `repeated` lists the local times that came twice.
     """
 
     outline: EventLog
@@ -61,7 +63,7 @@ class Summary(NamedTuple):
     text_bytes: int
     sequences: pl.DataFrame
     sample: pl.DataFrame
-    lacks_years: bool
+    periods: pl.DataFrame
     repeated: pl.DataFrame | None
     notes: list[Note]
 
@@ -73,6 +75,7 @@ class Report(NamedTuple):
     plan: ReadingPlan
     files: dict[str, FilePlan]
     has_numeric_dates: bool
+    month_runs: pl.DataFrame | None
 
 
 @dataclass(frozen=True)
@@ -107,14 +110,14 @@ class Reading:
     def _read(self, job: Job, *kept: Stretch) -> Done[Report]:
         later, stretches = (*_PERIOD, "debounce"), (*job.stretches, *kept)
         settings = self._with({key: value for key, value in self.settings.given.items() if key not in later})
-        dates = PieceDates(settings, settled=job.hours)
+        dates = PieceDates(settings, settled=job.hours, years=job.years)
         assembler = Assembler(settings, dates)
         assembler.plan = self.plan
         plans = [(job.plans or {}).get(stretch.name, FilePlan()) for stretch in stretches]
 
         def report(outcome: Summary | LogError) -> Report:
             files = {one.name: plan for one, plan in zip(stretches, assembler.file_plans, strict=False)}
-            return Report(outcome, assembler.plan, files, assembler.has_numeric_dates)
+            return Report(outcome, assembler.plan, files, assembler.has_numeric_dates, dates.month_runs)
 
         try:
             with held_back() as said:
@@ -133,7 +136,7 @@ class Reading:
             text_bytes(shard.attributes),
             pl.DataFrame({"name": log.sequences.names, "rows": _sizes(shard, len(log.sequences))}),
             _sample(shard, log.sequences.names),
-            dates.last_month is not None,
+            file_periods(whole if job.names.in_all > 1 else whole.take(np.zeros(0, np.int32))),
             dates.repeated(whole, assembler.rows_read),
             said,
         )

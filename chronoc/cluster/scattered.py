@@ -14,7 +14,7 @@ from chronoc.cluster.files import files_on
 from chronoc.cluster.hearing import say_once
 from chronoc.cluster.pieces import Job, Reading, Report, Summary
 from chronoc.cluster.planning import candidate_plans, file_plans
-from chronoc.cluster.repeated_hours import settled_hours
+from chronoc.cluster.repeated_hours import settled_hours, settled_years
 from chronoc.cluster.room import row_bytes, size_text
 from chronoc.cluster.runners import Done, Kept, Runner, Task
 from chronoc.cluster.shards import codes_in
@@ -26,6 +26,7 @@ from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.numbers import merged_spellings
+from chronoc.logs.remarks import note_files
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.logs.sources import note_blanks
@@ -66,27 +67,15 @@ def scatter(runner: Runner, names: Sequence[str], reading: Reading) -> Scattered
     logs = [file for file in files if file.kind != "blank"]
     note_blanks([file.name for file in files if file.kind == "blank"], others=bool(logs))
     jobs = _jobs(runner, logs, reading.settings)
-    results, sizes = _read(runner, jobs, reading)
-    # Columns are settled before dates, since a piece may have taken its dates from another column.
-    if plans := file_plans([done.answer for done in results]):
-        jobs = [job._replace(plans=own) for job, own in zip(jobs, plans, strict=True)]
-        results.clear()
-        results, sizes = _read(runner, jobs, reading)
-    if candidates := candidate_plans([done.answer for done in results]):
-        results.clear()
-        reading = _best_reading(runner, jobs, [replace(reading, plan=plan) for plan in candidates])
-        results, sizes = _read(runner, jobs, reading)
+    results, sizes = _read_by_one_plan(runner, jobs, reading)
     summaries = _checked(results)
-    say_once(summary.notes for summary in summaries)
-    if hours := settled_hours([summary.repeated for summary in summaries], reading.settings):
-        results.clear()
-        results, sizes = _read(runner, [job._replace(hours=hours[n]) for n, job in enumerate(jobs)], reading)
-        summaries = _checked(results)
     spellings = merged_spellings(done.answer.plan.spellings for done in results)
     outline = replace(_outline(summaries, sizes["name"], reading), spellings=spellings)
+    periods = pl.concat(_on_clock(one.periods, one, outline.clock, "first", "last") for one in summaries)
+    note_files(periods, outline.clock, reading.settings, [file.name for file in logs])
     firsts = np.cumsum([0, *(summary.rows_read for summary in summaries)]).tolist()
     pieces = [(kept, firsts[number]) for number, done in enumerate(results) for _, kept in done.kept]
-    sample = pl.concat(_sample_on(summary, outline.clock) for summary in summaries)
+    sample = pl.concat(_on_clock(one.sample, one, outline.clock, "date") for one in summaries)
     rows, text = sizes["rows"].to_numpy(), sum(summary.text_bytes for summary in summaries)
     each = row_bytes(outline.attributes.width, text, int(rows.sum()))
     return Scattered(runner, reading, outline, pieces, rows, sample, each)
@@ -148,6 +137,34 @@ def _read(runner: Runner, jobs: Sequence[Job], reading: Reading) -> tuple[list[D
     return results, pl.DataFrame({"name": ordered.names, "rows": rows})
 
 
+def _read_by_one_plan(
+    runner: Runner, jobs: Sequence[Job], reading: Reading
+) -> tuple[list[Done[Report]], pl.DataFrame]:
+    """Read the pieces, and read them again each time that the whole log settles what one had to guess."""
+    results, sizes = _read(runner, jobs, reading)
+    # Columns are settled before dates, since a piece may have taken its dates from another column.
+    if plans := file_plans([done.answer for done in results]):
+        jobs = [job._replace(plans=own) for job, own in zip(jobs, plans, strict=True)]
+        results.clear()
+        results, sizes = _read(runner, jobs, reading)
+    if candidates := candidate_plans([done.answer for done in results]):
+        results.clear()
+        reading = _best_reading(runner, jobs, [replace(reading, plan=plan) for plan in candidates])
+        results, sizes = _read(runner, jobs, reading)
+    if len(jobs) > 1 and (
+        years := settled_years([done.answer.month_runs for done in results], reading.settings)
+    ):
+        jobs = [job._replace(years=own) for job, own in zip(jobs, years, strict=True)]
+        results.clear()
+        results, sizes = _read(runner, jobs, reading)
+    summaries = _checked(results)
+    say_once(summary.notes for summary in summaries)
+    if hours := settled_hours([summary.repeated for summary in summaries], reading.settings):
+        results.clear()
+        results, sizes = _read(runner, [job._replace(hours=hours[n]) for n, job in enumerate(jobs)], reading)
+    return results, sizes
+
+
 def _best_reading(runner: Runner, jobs: Sequence[Job], readings: Sequence[Reading]) -> Reading:
     """As in memory, the order of day and month is the one that leaves the fewest dates unreadable."""
     if len(readings) == 1:
@@ -169,16 +186,11 @@ def _best_reading(runner: Runner, jobs: Sequence[Job], readings: Sequence[Readin
 
 
 def _checked(results: Sequence[Done[Report]]) -> list[Summary]:
-    summaries, answers = [], [done.answer.outcome for done in results]
-    for answer in answers:
-        if isinstance(answer, LogError):
-            raise answer
-        if answer.lacks_years and len(answers) > 1:
-            raise LimitError(
-                "the dates have no year, which a piece of the log cannot tell by itself."
-                " Give one machine the --memory to hold the log, or take fewer files at a time."
-            )
-        summaries.append(answer)
+    summaries = []
+    for done in results:
+        if isinstance(outcome := done.answer.outcome, LogError):
+            raise outcome
+        summaries.append(outcome)
     return summaries
 
 
@@ -245,6 +257,9 @@ def _options(logs: Sequence[EventLog], reading: Reading) -> LogOptions:
     return cast(LogOptions, options)
 
 
-def _sample_on(summary: Summary, clock: Clock) -> pl.DataFrame:
-    dates = on_clock(replace(summary.outline, dates=summary.sample["date"].to_numpy()), clock).dates
-    return summary.sample.with_columns(date=dates)
+def _on_clock(frame: pl.DataFrame, summary: Summary, clock: Clock, *dates: str) -> pl.DataFrame:
+    """A frame of a piece, with its columns of `dates` in the ticks of `clock`."""
+    return frame.with_columns(
+        pl.Series(name, on_clock(replace(summary.outline, dates=frame[name].to_numpy()), clock).dates)
+        for name in dates
+    )

@@ -19,10 +19,11 @@ from chronoc.logs.labelling import joined, part_by_code
 from chronoc.logs.labels import Labels
 from chronoc.logs.numbers import Spelling, continued, contradiction, doubt_about, in_doubt, plainly_spelled
 from chronoc.logs.plan import FilePlan, ReadingPlan
-from chronoc.logs.remarks import note_columns, note_unmatched
+from chronoc.logs.remarks import note_columns, note_files, note_unmatched
 from chronoc.logs.settings import Settings, as_names
 from chronoc.logs.shaping import kept, shaped
-from chronoc.logs.table import Table
+from chronoc.logs.survey import file_periods
+from chronoc.logs.table import Table, quoted
 from chronoc.model import Interval, LogOptions, parse_delay
 
 
@@ -58,19 +59,17 @@ class Assembler:
         self.file_plans: list[FilePlan] = []
         """What the last call found out about each table, even if it then failed."""
         self.has_numeric_dates = False
-        self._spellings = ReadingPlan()
+        self._plan = ReadingPlan()
         self._noted = False
 
     @property
     def plan(self) -> ReadingPlan:
         clock = self.dates.clock
-        return replace(
-            self._spellings, timed=None if clock is None else clock.timed, day_order=self.dates.order
-        )
+        return replace(self._plan, timed=None if clock is None else clock.timed, day_order=self.dates.order)
 
     @plan.setter
     def plan(self, plan: ReadingPlan) -> None:
-        self._spellings, self.dates.order = plan, plan.day_order
+        self._plan, self.dates.order = plan, plan.day_order
         self.dates.clock = None if plan.timed is None else Clock(6 * plan.timed, plan.timed)
 
     def log(
@@ -98,6 +97,7 @@ class Assembler:
         cells, spelling = rows.dates(self.settings)
         origins = _origins(rows, sequences, len(cells))
         ticks, clock = self.dates.read(self._plain_dates(cells, spelling, origins), origins)
+        self._check_zone(ticks, clock, cells, origins)
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
         flaws = find_flaws(rows, cells, ticks, types, sequences, self.dates)
         bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)
@@ -123,6 +123,9 @@ class Assembler:
             good = np.delete(np.arange(size, dtype=np.int32), bad)
             log, ends = kept(log, good), None if ends is None else ends.gather(good)
             ticks = pl.Series(log.dates) if ends is None else pl.concat([pl.Series(log.dates), ends])
+        if names is None:
+            periods = file_periods(log if len(tables) > 1 else log.take(np.zeros(0, np.int32)))
+            note_files(periods, clock, self.settings, [table.source for table in tables])
         return shaped(
             replace(log, observed=period_of(ticks, clock)), ends, self.settings, quiet=self.rows_read > size
         )
@@ -132,21 +135,34 @@ class Assembler:
         self.has_numeric_dates = begins_with_numbers(cells)
         if not seen:
             return cells
-        spelling = continued(self._spellings.date_spelling, seen, origins.place(0))
+        spelling = continued(self._plan.date_spelling, seen, origins.place(0))
         if message := contradiction(spelling):
             raise LogError(f"in the dates, {message}")
-        self._spellings = replace(self._spellings, date_spelling=spelling)
+        self._plan = replace(self._plan, date_spelling=spelling)
         if (doubtful := in_doubt(cells, spelling)) is not None:
             cell = doubtful.arg_max() or 0
             raise LogError(f"{origins.place(cell)}: the date {doubt_about(cells[cell])}")
         return plainly_spelled(cells, spelling)
 
+    def _check_zone(self, ticks: pl.Series, clock: Clock, cells: pl.Series, origins: Origins) -> None:
+        if not clock.timed or ticks.null_count() == len(ticks):
+            return
+        has_zone = clock.zone is not None
+        if self._plan.has_zone not in (None, has_zone):
+            cell = ticks.is_not_null().arg_max() or 0
+            own, others = ("an", "do not") if has_zone else ("no", "do")
+            raise LogError(
+                f"{origins.place(cell)}: {quoted(cells[cell])} has {own} offset from UTC, though earlier"
+                f" dates {others}. Say the zone of those with none, with --timezone Europe/Paris for example."
+            )
+        self._plan = replace(self._plan, has_zone=has_zone)
+
     def _attribute_spellings(self, seen: dict[str, Spelling], rows: Gathered) -> dict[str, Spelling]:
-        known = dict(self._spellings.spellings)
+        known = dict(self._plan.spellings)
         for name, spelling in seen.items():
             if spelling and rows.starts[-1]:
                 known[name] = continued(known.get(name, frozenset()), spelling, rows.place(0))
-        self._spellings = replace(self._spellings, spellings=known)
+        self._plan = replace(self._plan, spellings=known)
         return known
 
     def _options(self, rows: Gathered) -> LogOptions:
@@ -181,6 +197,7 @@ def _origins(rows: Gathered, sequences: Labels, cells: int) -> Origins:
         files=lambda: for_each_cell(rows.table_numbers()),
         runs=lambda: for_each_cell(rows.table_numbers().astype(np.int64) * len(sequences) + sequences.codes),
         place=lambda cell: rows.place(cell % size),
+        sources=[table.source for table in rows.tables for _ in range(1 if cells == size else 2)],
     )
 
 

@@ -113,8 +113,10 @@ def joined_dates(parts: Sequence[pl.Series], time_format: str | None) -> pl.Seri
     # A day that comes from a spreadsheet is a date-time at midnight.
     texts = [day.str.replace(r"[ T]00:00:00(?:\.0+)?$", ""), *map(_part_text, others)]
     codes = time_format if time_format and "%" in time_format else ""
-    if "%H%M%S" in codes or (not codes and texts[-1].str.contains(_PACKED_CLOCK).any()):
+    if "%H%M%S" in codes:
         texts[-1] = _with_leading_zeros(texts[-1])
+    elif not codes and texts[-1].str.contains(_PACKED_CLOCK).any():
+        texts[-1] = _with_leading_zeros(texts[-1]).str.replace("^([0-9]{2})([0-9]{2})([0-9]{2})", "$1:$2:$3")
     if not codes:
         texts = _readable(texts)
     return pl.select(pl.concat_str(texts, separator=" ")).to_series()

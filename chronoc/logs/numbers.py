@@ -168,7 +168,7 @@ class Numbers(NamedTuple):
     places: int
 
 
-def exact_numbers(column: pl.Series, decimal_comma: bool = False) -> Numbers:
+def exact_numbers(column: pl.Series) -> Numbers:
     """Text must be plainly spelled. A float counts as the shortest decimal that gives it back.
 
     >>> ticks, places = exact_numbers(pl.Series([0.1, 0.25, 3.0]))

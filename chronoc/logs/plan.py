@@ -50,25 +50,26 @@ class ReadingPlan:
 
     `timed` tells date-times from plain numbers, and `day_order` is the order of day and month.
     `date_spelling` is that of dates that are numbers, and `spellings` has that of each attribute.
+    `has_zone` says whether date-times are instants, or are local times of no known zone.
     """
 
     timed: bool | None = None
     day_order: str | None = None
     date_spelling: Spelling = frozenset()
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
+    has_zone: bool | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
             "timed": self.timed,
             "day_order": self.day_order,
+            "has_zone": self.has_zone,
             "date_spelling": sorted(self.date_spelling),
             "spellings": {name: sorted(spelling) for name, spelling in self.spellings.items()},
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "ReadingPlan":
-        """Release 0.1.0 stored no spellings."""
-        spellings = {name: frozenset(signs) for name, signs in stored.get("spellings", {}).items()}
-        return cls(
-            stored["timed"], stored["day_order"], frozenset(stored.get("date_spelling", ())), spellings
-        )
+        spellings = {name: frozenset(kinds) for name, kinds in stored["spellings"].items()}
+        date_spelling = frozenset(stored["date_spelling"])
+        return cls(stored["timed"], stored["day_order"], date_spelling, spellings, stored["has_zone"])
