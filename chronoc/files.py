@@ -83,7 +83,13 @@ def _descriptor_named(path: Path) -> int | None:
 
 
 def refuse_overwriting(
-    output: FileName, *, logs: Any = (), specs: Any = (), labels: Any = (), followed: bool = False
+    output: FileName,
+    *,
+    logs: Any = (),
+    specs: Any = (),
+    labels: Any = (),
+    intervals: Any = (),
+    followed: bool = False,
 ) -> None:
     """Refuse an `output` that is also an input, however each is named.
 
@@ -92,23 +98,30 @@ def refuse_overwriting(
     exist yet is refused too if a glob or a folder would pick it up.
     """
     path = Path(output)
-    ending, written = path.suffix.lower(), _identity(path)
+    ending = path.suffix.lower()
     for what, sources, read_in_folders in (
         ("the log", logs, ending not in _NEVER_LOGS),
         ("the spec", specs, ending in SPEC_ENDINGS),
-        ("the labels", labels, False),
+        ("the file of labels", labels, False),
+        ("the file of intervals", intervals, False),
     ):
-        if written and any(written == _identity(file) for file in _files_of(sources, read_in_folders)):
+        if is_among(path, sources, read_in_folders):
             raise OptionError(f"writing {output} would overwrite {what} itself. Name another file.")
     for name in _names(logs) if followed else ():
         if _would_match(name, path):
             raise OptionError(f"{output} would be read as part of the log {name}. Write it elsewhere.")
 
 
-def absolute_names(sources: Any) -> list[Any]:
-    """The paths and descriptors among `sources`, in a form that outlasts a change of folder."""
+def is_among(path: FileName, sources: Any, read_in_folders: bool = True) -> bool:
+    """Whether `path` is a file that one of `sources` stands for."""
+    own = _identity(Path(path))
+    return own is not None and any(own == _identity(file) for file in _files_of(sources, read_in_folders))
+
+
+def absolute_names(sources: Any) -> list[str]:
+    """The paths among `sources`, in a form that outlasts a change of folder."""
     named = (getattr(item, "name", None) if hasattr(type(item), "read") else item for item in _each(sources))
-    return [name if name == "-" else os.path.abspath(name) for name in _names(list(named))]  # noqa: PTH100
+    return ["-" if name in ("-", "<stdin>") else str(Path(name).absolute()) for name in _names(list(named))]
 
 
 def _each(sources: Any) -> Iterable[Any]:

@@ -1,9 +1,9 @@
 """Compiling kernels with Numba, and running them on threads."""
 
 import os
-import signal
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from threading import local
@@ -11,11 +11,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import polars  # noqa: F401 (for its signal handler, below)
 from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from chronoc.errors import OptionError
 from chronoc.progress import notes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,11 +28,21 @@ Int32s = NDArray[np.int32]
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
-THREADS = int(os.environ.get("CHRONOC_THREADS") or numba.config.NUMBA_DEFAULT_NUM_THREADS)
+_WAKING_SECONDS = 0.2
 
-if os.name == "posix":
-    # Polars' handler of Ctrl-C restarts waits, so a thread that awaits a kernel would not hear it.
-    signal.siginterrupt(signal.SIGINT, True)
+
+def _thread_count() -> int:
+    given = os.environ.get("CHRONOC_THREADS", "").strip()
+    if given.lower() in ("", "auto"):
+        return int(numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    if not given.isdecimal() or len(given) > 4 or int(given) < 1:
+        raise OptionError(
+            f'CHRONOC_THREADS cannot be "{given}". Set it to auto, or to a number from 1 to 9999.'
+        )
+    return int(given)
+
+
+THREADS = _thread_count()
 
 
 def _compiled(function: Function, **options: bool) -> Function:
@@ -91,6 +101,13 @@ def _pool(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, thread_name_prefix="chronoc")
 
 
+def result_of(future: Future[Answer]) -> Answer:
+    """Wait in a way that Ctrl-C ends. Once Polars is imported, a wait with no time limit would go on."""
+    while not future.done():
+        wait([future], _WAKING_SECONDS)
+    return future.result()
+
+
 def on_threads(
     work: Callable[[Item], Answer], items: Iterable[Item], stop: Flags | None = None
 ) -> list[Answer]:
@@ -106,10 +123,14 @@ def on_threads(
         _worker.stop = flag
         return work(item)
 
+    futures: list[Future[Answer]] = []
     try:
-        return list(_pool(os.getpid()).map(run, items))
+        futures.extend(_pool(os.getpid()).submit(run, item) for item in items)
+        return list(map(result_of, futures))
     except BaseException:
         flag[0] = True
+        for future in futures:
+            future.cancel()
         raise
 
 
@@ -126,7 +147,7 @@ def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
 
     coming = pool.submit(step)
     try:
-        while made := coming.result():
+        while made := result_of(coming):
             coming = pool.submit(step)
             yield made[0]
     finally:
@@ -138,17 +159,19 @@ def _announce_compilation() -> None:
     notes.info("compiling kernels for this machine; later runs reuse them")
 
 
-class _CompilationListener(event.Listener):  # type: ignore[misc]
+class CompilationListener(event.Listener):  # type: ignore[misc]
     under_way = 0
 
     def on_start(self, compilation: Any) -> None:
         self.under_way += 1
-        if compilation.data["dispatcher"].py_func.__module__.startswith("chronoc."):
-            _announce_compilation()
+        _announce_compilation()
 
     def on_end(self, compilation: Any) -> None:
         self.under_way -= 1
 
 
-compilations = _CompilationListener()
-event.register("numba:compile", compilations)
+@contextmanager
+def announcing_compilation() -> Iterator[CompilationListener]:
+    """Note the first compilation. Numba's listeners hear the whole process, so only the command uses this."""
+    with event.install_listener("numba:compile", CompilationListener()) as listener:
+        yield listener

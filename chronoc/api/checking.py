@@ -57,8 +57,11 @@ class Check(Result):
         return relation.verdict if relation else "implies" if a == b else "excludes"
 
     def save_witnesses(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write each witness as a CSV log, and return the paths. Recognise them with `closed`."""
-        from chronoc.views.export import write_frames
+        """Write each witness as a log, and return the paths. Recognise them with `closed`.
+
+        A witness is CSV, or JSON Lines if it holds text that a spreadsheet would run as a formula.
+        """
+        from chronoc.views.export import holds_formulas, write_frames
 
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
@@ -66,9 +69,10 @@ class Check(Result):
             raise OptionError(f"cannot make the folder {folder}: {error.strerror}. Choose another.") from None
         paths = []
         for name, frame in as_logs(self.verdicts):
-            paths.append(Path(folder, name))
+            format = "jsonl" if holds_formulas(frame) else "csv"
+            paths.append(Path(folder, f"{name}.{format}"))
             with replacing(paths[-1]) as file:
-                write_frames([frame], "csv", file)
+                write_frames([frame], format, file)
         return paths
 
     def to_dict(self) -> dict[str, Any]:

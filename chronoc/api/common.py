@@ -63,7 +63,7 @@ class Common(Result):
 
     def _outline(self, number: int) -> dict[str, Any]:
         pattern, clock = self.patterns[number], self.log.clock
-        periods = zip(*(clock.plain_dates(dates).to_list() for dates in pattern.periods), strict=True)
+        periods = zip(*(clock.plain_date_list(dates) for dates in pattern.periods), strict=True)
         return {
             "types": pattern.types,
             "windows": dict(zip(pattern.sequences, map(list, periods), strict=True)),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
+from chronoc.api.saving import refuse_emptying
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import write_text
 from chronoc.model import Spec
@@ -82,6 +83,7 @@ def convert(
         loaded = Spec(patterns, loaded.log)
     text = dump(loaded) if to == "yaml" else _crs(loaded)
     if output is not None:
+        refuse_emptying(loaded, output)
         write_text(output, text)
     return Conversion(loaded, to, text)
 

@@ -14,6 +14,7 @@ import polars as pl
 from chronoc.api.result import Result
 from chronoc.jit import Int32s, Int64s, even_slices
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.plain import json_rows
 from chronoc.mining.diagnosis.ranking import Evidence, Ranking, Scales, confusion, may_wait
 from chronoc.mining.diagnosis.timeline import Periods
 from chronoc.recognition.tables import nested_frame
@@ -43,7 +44,7 @@ class Diagnosed(Result):
 
     @property
     def accuracy(self) -> float | None:
-        """The share of the labelled sequences whose state is their label. No state counts as wrong."""
+        """The share of the labelled sequences whose state is their label. No state, or a tie, is wrong."""
         if self.labels is None or not self.labels.count():
             return None
         return float((self.labels == self._best).sum() / self.labels.count())
@@ -110,7 +111,7 @@ class Diagnosed(Result):
 
     @cached_property
     def _best(self) -> pl.Series:
-        return self.scales.names(self.ranking.best)
+        return self.scales.verdicts(self.ranking)
 
     @cached_property
     def _candidates(self) -> pl.DataFrame:
@@ -140,7 +141,7 @@ class Diagnosed(Result):
             _named("undecided", undecided),
         ):
             frame = frame.hstack(_listed_by_case(lists.drop("which", strict=False), slice(0, len(names))))
-        return frame
+        return frame.with_columns(tied=pl.col("states").list.head(pl.lit(pl.Series(ranking.tied))))
 
     def _timeline(self, periods: Periods, plain: bool) -> pl.DataFrame:
         log = self.log
@@ -148,7 +149,7 @@ class Diagnosed(Result):
         return pl.DataFrame(
             {
                 "sequence": log.sequences.names.gather(periods.sequences),
-                "state": self.scales.names(periods.states),
+                "state": periods.states,
                 "start": dates(periods.starts),
                 "end": dates(periods.ends),
                 "chronicles": periods.chronicles,
@@ -166,7 +167,7 @@ def _json(cells: pl.Expr) -> pl.Expr:
 
 
 def _objects(rows: pl.DataFrame, cases: Int32s) -> pl.DataFrame:
-    return pl.DataFrame({"case": cases.astype(np.int64), "text": rows.to_struct().struct.json_encode()})
+    return pl.DataFrame({"case": cases.astype(np.int64), "text": json_rows(rows)})
 
 
 def _within(cases: Int32s | Int64s, part: slice) -> slice:

@@ -129,11 +129,10 @@ class _Listing(Result):
         from chronoc.mining.tightening import figures
 
         rows = [figures(self.tightened[number], self.log.clock) for number in numbers.tolist()]
-        return (
-            frame.hstack(pl.read_json(BytesIO(json.dumps(rows).encode()), infer_schema_length=None))
-            if rows
-            else frame
-        )
+        if not rows:
+            return frame
+        tight = pl.read_json(BytesIO(json.dumps(rows).encode()), infer_schema_length=None)
+        return frame.hstack(self.log.clock.with_durations(tight, "width", "min", "max"))
 
     def _texts(self, numbers: Int64s) -> list[str]:
         """Each episode as a table shows it: with its bounds below, if it was tightened."""

@@ -188,9 +188,9 @@ class ChronicleClassifier(ClassifierMixin, _Miner):  # type: ignore[misc]
         return self
 
     def predict(self, X: Samples) -> NDArray[Any]:
-        diagnosed = self._diagnose(X)
-        classes = np.array([self._states.index(state) for state in diagnosed.scales.states])
-        predicted: NDArray[Any] = self.classes_[classes[diagnosed.ranking.best]]
+        """The class of the highest probability, or the first in `classes_` of those that share it."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        predicted: NDArray[Any] = self.classes_[likeliest]
         return predicted
 
     def predict_proba(self, X: Samples) -> NDArray[np.float64]:

@@ -11,6 +11,7 @@ from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, SpecError
+from chronoc.logs.plain import json_text
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.model import LogOptions
 from chronoc.model.delays import DelayLike
@@ -44,10 +45,12 @@ class Explained(Result):
             super().write(format, sink)
             return
         sink.write(json.dumps(self._with({})).removesuffix("}}").encode())
+        clock = self.explanation.log.clock
+        encode = json_text if clock.places and not clock.timed else json.dumps  # the latter is quicker
         total = len(self.explanation.log.sequences)
         for first in range(0, total, BATCH):
             batch = self.explanation.sequences(np.arange(first, min(first + BATCH, total)))
-            sink.write(b", " * (first > 0) + json.dumps(batch, check_circular=False)[1:-1].encode())
+            sink.write(b", " * (first > 0) + encode(batch)[1:-1].encode())
         sink.write(b"}}\n")
 
     def to_frame(self) -> pl.DataFrame:

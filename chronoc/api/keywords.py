@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, get_args
 
+from chronoc.api.result import Result
+from chronoc.api.saving import Inputs
 from chronoc.errors import OptionError, suggestion
 
 Arguments = ParamSpec("Arguments")
@@ -19,7 +21,10 @@ _OF_THE_RESULT = {
 
 
 def checks_keywords(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Have `None` stand for a keyword's default, and a wrong call raise `OptionError`."""
+    """Have `None` stand for a keyword's default, and a wrong call raise `OptionError`.
+
+    No output may be one of the call's inputs, now or when its result is saved.
+    """
     signature = inspect.signature(function)
     parameters = signature.parameters.values()
     known = [one.name for one in parameters if one.kind is not one.VAR_KEYWORD]
@@ -41,11 +46,17 @@ def checks_keywords(function: Callable[Arguments, Returned]) -> Callable[Argumen
         values = {name: checked_value(name, value) for name, value in keywords.items()}
         given: Any = {name: value for name, value in values.items() if value is not None}
         try:
-            signature.bind(*arguments, **given)
+            bound = signature.bind(*arguments, **given).arguments
         except TypeError as error:
             raise OptionError(
                 f"{function.__name__}: {error}. Give several specs or logs as a list, and options by name."
             ) from None
-        return function(*arguments, **given)
+        inputs = Inputs.of(function.__name__, bound)
+        for output in filter(None, (bound.get("output"), bound.get("report"))):
+            inputs.refuse_overwriting(output)
+        result = function(*arguments, **given)
+        if isinstance(result, Result):
+            object.__setattr__(result, "inputs", inputs)  # results are frozen
+        return result
 
     return checked

@@ -14,6 +14,7 @@ from chronoc.api.result import ByChronicle
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened
 from chronoc.errors import LimitError, OptionError
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.plain import with_durations
 from chronoc.logs.reading import LogSource
 from chronoc.mining.classes import LabelSource, label_columns, labelled
 from chronoc.mining.complete.discovery import mine_completely
@@ -71,7 +72,7 @@ class Mined(ByChronicle[Finding]):
         ]
         if not rows:
             return pl.DataFrame(schema={"chronicle": str, "count": int, "sequences": int, "score": float})
-        frame = pl.DataFrame(rows, infer_schema_length=None)
+        frame = with_durations(pl.DataFrame(rows, infer_schema_length=None), ["warning_time"], "ns")
         return frame if frame["signals"].count() else frame.drop("signals")
 
     def __rich__(self) -> "RenderableType":

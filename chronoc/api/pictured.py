@@ -44,6 +44,7 @@ class Picture(Result):
 
     def save(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
         """Write it in `format`, or in the one that the file's ending names."""
+        self.inputs.refuse_overwriting(path)
         content = rendered(self.parts, picture_format(format, path))
         with replacing(path) as file:
             file.write(content)

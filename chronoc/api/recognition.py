@@ -6,10 +6,11 @@ from chronoc.api.choosing import Names, chosen_chronicles, chosen_event, chosen_
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.recognized import Listing, Recognized
 from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
-from chronoc.errors import require_choice
+from chronoc.errors import OptionError, require_choice
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.model import LogOptions
+from chronoc.progress import notes
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.outcomes import outcomes_of
 from chronoc.recognition.recognizer import Recognizer, Selection
@@ -39,6 +40,7 @@ def recognize(
     `count` leaves the matches out, and `sequences` lists the `matching` or the `unmatched` sequences in
     their place. `closed` says that nothing happened outside the log. `chronicle` and `only` choose
     chronicles and sequences. `per` names an event, and gives the share of its rows that are in some match.
+    With `per`, a sequence is `unmatched` if one of those rows is in none, and `matching` if all are in some.
     `attribute` names columns to show with each event. Files that would take more than `memory` are worked
     on in partitions; with a `scheduler`, which is an address or a Dask client, on that cluster.
 
@@ -57,6 +59,12 @@ def recognize(
     loaded, shown = load(spec), listed(attribute)
     chronicles = chosen_chronicles(loaded, chronicle)
     per = chosen_event(chronicles, per)
+    if per is not None and (lacking := [one.name for one in chronicles if per not in one.positions]):
+        others = f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
+        problem = f'--per cannot apply to "{lacking[0]}"{others}, which has no event "{per}"'
+        if sequences is not None:  # its list would answer another question
+            raise OptionError(f"{problem}. Choose the chronicles that have it with --chronicle.")
+        notes.warning(problem)
     needed = {*shown, *(name for c in chronicles for name in c.attributes)}
     types = {name for c in chronicles for name in c.types}
     with opened(log, loaded, log_options, Means(memory, scheduler), needed, types) as whole:

@@ -10,9 +10,10 @@ import polars as pl
 
 from chronoc.api.result import ByChronicle
 from chronoc.errors import LimitError
+from chronoc.progress import notes
 from chronoc.recognition.listing import BATCH
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.outcomes import Outcome
+from chronoc.recognition.outcomes import Outcome, RowCounts
 from chronoc.recognition.tables import flat_frame, nested_frame
 from chronoc.views.export import write_frames, write_json_items
 
@@ -60,7 +61,7 @@ class Recognized(ByChronicle[Outcome]):
             for row in rows:
                 row |= {f"per.{key}": value for key, value in row.pop("per", {}).items()}
             return pl.DataFrame(rows, infer_schema_length=None, schema_overrides=self._count_type())
-        return pl.concat(self._listed(outcome) for outcome in self.chronicles.values())
+        return pl.concat((self._listed(outcome) for outcome in self.chronicles.values()), how="diagonal")
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The matches as frames of bounded size with the same columns, found as they are asked for."""
@@ -70,6 +71,10 @@ class Recognized(ByChronicle[Outcome]):
             yield pl.concat([columns, flat_frame(matches, self.attributes)], how="diagonal")
 
     def write(self, format: str, sink: IO[bytes]) -> None:
+        if self.shows == "matches" and format != "json":  # rows of matches have no place for the share
+            for name, outcome in self.chronicles.items():
+                if outcome.share:
+                    notes.info(f"{name}: {outcome.share}")
         if self.shows != "matches" or not self.chronicles:
             super().write(format, sink)
         elif format == "json":
@@ -108,10 +113,9 @@ class Recognized(ByChronicle[Outcome]):
         return {"count": pl.Int64() if most < 2**63 else pl.Int128() if most < 2**127 else pl.Float64()}
 
     def _listed(self, outcome: Outcome) -> pl.DataFrame:
-        names, counts = (
-            outcome.matching,
-            pl.Series(outcome.counts.tolist(), dtype=self._count_type()["count"]),
-        )
+        if outcome.per:
+            return self._listed_by_rows(outcome, outcome.per)
+        names, counts = outcome.matching, self._counts(outcome)
         if self.shows == "unmatched":
             names = self.all_sequences.filter(~self.all_sequences.is_in(outcome.matching.implode()))
         listed = pl.DataFrame({"sequence": names}).select(
@@ -120,6 +124,26 @@ class Recognized(ByChronicle[Outcome]):
             undecided=pl.col("sequence").is_in(outcome.undecided.implode()),
         )
         return listed if self.shows == "unmatched" else listed.insert_column(2, counts.alias("count"))
+
+    def _listed_by_rows(self, outcome: Outcome, per: RowCounts) -> pl.DataFrame:
+        """A sequence matches if every row of the event does, and is in neither list if it has no such row."""
+        missed = per.rows - per.matched
+        columns = {
+            "sequence": self.all_sequences,
+            "undecided": (missed > 0) & (missed == per.undecided),
+            "per.rows": per.rows,
+            "per.matched": per.matched,
+        }
+        chosen = missed > 0 if self.shows == "unmatched" else (missed == 0) & (per.rows > 0)
+        listed = pl.DataFrame(columns).filter(chosen)
+        listed = listed.select(pl.lit(outcome.chronicle.name).alias("chronicle"), pl.all())
+        if self.shows == "unmatched":
+            return listed
+        counts = listed["sequence"].replace_strict(outcome.matching, self._counts(outcome), default=0)
+        return listed.insert_column(2, counts.cast(self._count_type()["count"]).alias("count"))
+
+    def _counts(self, outcome: Outcome) -> pl.Series:
+        return pl.Series(outcome.counts.tolist(), dtype=self._count_type()["count"])
 
     def _all_batches(self) -> Iterator[Matches]:
         return (matches for outcome in self.chronicles.values() for matches in self._batches(outcome))

@@ -18,6 +18,7 @@ from chronoc.api.showing import narrowed, recognizer_for
 from chronoc.files import write_text
 from chronoc.jit import on_threads
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.plain import with_durations, with_spelled_durations
 from chronoc.logs.reading import LogSource
 from chronoc.mining.options import require_positive
 from chronoc.model import Chronicle, LogOptions
@@ -55,6 +56,7 @@ class Report(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         require_report(path)
+        self.inputs.refuse_overwriting(path)
         write_text(path, self.html)
         notes.info(f"wrote {path}")
 
@@ -67,10 +69,11 @@ class Report(Result):
 
     def to_frame(self) -> pl.DataFrame:
         rows = [{"chronicle": name, **figures} for name, figures in self.to_dict()["chronicles"].items()]
-        return pl.DataFrame(rows or {"chronicle": []}, infer_schema_length=None)
+        frame = pl.DataFrame(rows or {"chronicle": []}, infer_schema_length=None)
+        return with_durations(frame, ("median_duration", "warning_time"), "ns")
 
     def __rich__(self) -> "RenderableType":
-        frame = self.to_frame()
+        frame = with_spelled_durations(self.to_frame())
         return table(frame.columns, frame.rows())
 
     def _repr_html_(self) -> str:

@@ -1,14 +1,14 @@
 """What every command's result offers."""
 
-import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
 
+from chronoc.api.saving import Inputs, spec_text
 from chronoc.errors import OptionError, require_choice
-from chronoc.files import replacing
+from chronoc.files import FileName, replacing
 from chronoc.views.pictures import formats as pictures
 
 if TYPE_CHECKING:
@@ -39,6 +39,9 @@ def format_by_ending(path: str | os.PathLike[str]) -> str:
 
 
 class Result(ABC):
+    inputs = Inputs()
+    """The files that it was made from, which `save` will not overwrite."""
+
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """What `--format json` prints."""
@@ -54,7 +57,9 @@ class Result(ABC):
     def write(self, format: str, sink: IO[bytes]) -> None:
         """Write the result to a binary file as `json`, `jsonl`, `csv` or `parquet`."""
         if format == "json":
-            sink.write(json.dumps(self.to_dict()).encode() + b"\n")
+            from chronoc.logs.plain import json_text
+
+            sink.write(json_text(self.to_dict()).encode() + b"\n")
             return
         from chronoc.views.export import write_frames
 
@@ -63,8 +68,9 @@ class Result(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write what `-o` does: by the file's ending, the data, the table, the spec or a picture."""
         format = format_by_ending(path)
+        self.inputs.refuse_overwriting(path)
         with replacing(path) as file:
-            write_any(self, format, file)
+            write_any(self, format, file, path)
 
     def __repr__(self) -> str:
         from chronoc.views.terminal import as_text
@@ -94,16 +100,14 @@ class ByChronicle(Result, Generic[Entry]):
         return iter(self._entries)
 
 
-def write_any(result: Result, format: str, sink: IO[bytes]) -> None:
-    """Write a result in any of the formats of `BY_ENDING`."""
+def write_any(result: Result, format: str, sink: IO[bytes], path: FileName | None = None) -> None:
+    """Write a result in any of the formats of `BY_ENDING`. `path` is the file that `sink` will replace."""
     if format == "table":
         sink.write(f"{result!r}\n".encode())
     elif format == "yaml":
-        from chronoc.specs.writing import dump
-
         if (spec := getattr(result, "spec", None)) is None:
             raise OptionError("this result holds no chronicles to write as YAML. Use json, csv or parquet.")
-        sink.write(dump(spec).encode())
+        sink.write(spec_text(spec, path, result.inputs).encode())
     elif format in pictures.BY_ENDING.values():
         from chronoc.api.result_pictures import picture_of
 

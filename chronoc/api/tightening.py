@@ -110,7 +110,7 @@ def tighten(
         reports = {report.name: report for report in _reports(report_on, units, share, seconds)}
     results = {name: report.tightened.chronicle for name, report in reports.items()}
     return Tightening(
-        replace(loaded, chronicles={**loaded.chronicles, **results}, log=events.options), reports
+        replace(loaded, chronicles={**loaded.chronicles, **results}, log=loaded.log | events.options), reports
     )
 
 

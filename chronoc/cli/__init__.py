@@ -2,12 +2,9 @@
 
 import atexit
 import gc
-import os
 import sys
 
 from chronoc.errors import ChronocError
-
-INTERRUPTED = 130
 
 
 def main() -> None:
@@ -15,16 +12,12 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     from chronoc.cli.app import build_app
+    from chronoc.cli.signals import exiting_at_signals
     from chronoc.cli.stderr import reporting, say
 
     try:
-        with reporting():
+        with exiting_at_signals(), reporting():
             build_app()(prog_name="chronoc")
     except (ChronocError, OSError) as error:
         say(f"error: {error}")
         sys.exit(2)
-    except SystemExit as ending:
-        jit = sys.modules.get("chronoc.jit")
-        if ending.code == INTERRUPTED and jit and jit.compilations.under_way:
-            os._exit(INTERRUPTED)  # nothing can stop the compiler's thread, and Python would wait for it
-        raise

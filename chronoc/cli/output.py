@@ -80,7 +80,7 @@ def emit(result: Result, format: str | None, output: Path | None) -> None:
     if output is not None and _is_apart(chosen) and format != chosen:
         emit(result, format, None)
     with sink(output) as file:
-        write_any(result, chosen, file)
+        write_any(result, chosen, file, output)
 
 
 def _is_apart(format: str | None) -> bool:

@@ -1,35 +1,42 @@
 """Slips in a command's paths that would cost work or data, refused before it starts."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from chronoc.api.saving import Inputs
 from chronoc.cli.output import Format, format_of
+from chronoc.cli.signals import running_kernels
 from chronoc.errors import OptionError
-from chronoc.files import SPEC_ENDINGS, refuse_overwriting
+from chronoc.files import SPEC_ENDINGS
+
+_STDOUT = Path("/dev/stdout")
 
 
 def checks_paths(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def checked(**given: Any) -> None:
         logs = given.get("logs") or (["-"] if "logs" in given else [])
-        specs = given.get("specs") or [given.get("spec")]
         if not given.get("input_format") and not given.get("pattern"):
             _refuse_specs(logs, takes_spec="spec" in given)
-        for output in map(Path, filter(None, (given.get("output"), given.get("report")))):
+        inputs = Inputs.of(command.__name__, given | {"logs": logs})
+        outputs = [Path(given[key]) for key in ("output", "report") if given.get(key)]
+        for output in outputs:
             if not output.parent.is_dir():
                 raise OptionError(
                     f"cannot write {output}: there is no folder {output.parent}. Make it first."
                 )
-            # The result of tighten is the next version of its spec.
-            spared = (
-                None if command.__name__ == "tighten" and output.suffix.lower() in SPEC_ENDINGS else specs
-            )
-            refuse_overwriting(output, logs=logs, specs=spared, labels=given.get("label"))
+            inputs.refuse_overwriting(output)
+        if len({output.resolve() for output in outputs}) < len(outputs):
+            raise OptionError(f"-o and --report both name {outputs[0]}. Give each a file of its own.")
+        if _STDOUT.is_file() and _STDOUT.stat().st_size:  # the shell appends to a file, which may be an input
+            inputs.refuse_overwriting(_STDOUT)
         if command.__annotations__.get("format") is Format:  # the others have formats of their own
             format_of(given["format"], given["output"])
-        command(**given)
+        with running_kernels() if given.keys() & {"logs", "specs"} else nullcontext():
+            command(**given)
 
     return checked
 

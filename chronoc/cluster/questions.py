@@ -20,7 +20,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.mismatches import telling_rows
-from chronoc.recognition.outcomes import Outcome, Share, outcomes_of
+from chronoc.recognition.outcomes import Outcome, RowCounts, by_sequence, outcomes_of
 from chronoc.recognition.recognizer import Ending, Recognizer, Selection, Tally
 from chronoc.recognition.streaming.horizon import horizon_of
 
@@ -127,12 +127,15 @@ class _OwnMatches(OwnRows):
 
 
 class Found(NamedTuple):
-    """One chronicle in one partition. Sequences are numbered as in the whole, and `matches` are portable."""
+    """One chronicle in one partition. Sequences are numbered as in the whole, and `matches` are portable.
+
+    `per` covers the partition's own sequences only.
+    """
 
     sequences: Int32s
     counts: NDArray[Any]
     undecided: Int32s
-    share: Share | None
+    per: RowCounts | None
     matches: Matches | Shelved | None
 
 
@@ -180,17 +183,18 @@ class Question:
 
     def _found(self, outcome: Outcome, recognizer: _OwnMatches) -> Found:
         chronicle, first, names = outcome.chronicle, recognizer.bounds.first, recognizer.log.sequences.names
-        share = outcome.share
-        if share is not None:
-            rows = recognizer.domains.rows(chronicle.events[chronicle.positions[share.event]].selector)
-            share = share._replace(rows=int(recognizer.owned[rows.positions].sum()))
+        if (per := outcome.per) is not None:
+            rows = recognizer.domains.rows(
+                chronicle.events[chronicle.positions[per.event]].selector
+            ).positions
+            per = per._replace(rows=by_sequence(recognizer.log, rows[recognizer.owned[rows]]))
         matching, undecided = (
             names.is_in(some.implode()).arg_true().to_numpy().astype(np.int32) + first
             for some in (outcome.matching, outcome.undecided)
         )
         listed = self._listed(outcome, recognizer)
         return Found(
-            matching, outcome.counts, undecided, share, None if listed is None else portable(listed, first)
+            matching, outcome.counts, undecided, per, None if listed is None else portable(listed, first)
         )
 
     def _listed(self, outcome: Outcome, recognizer: _OwnMatches) -> Matches | None:

@@ -18,7 +18,7 @@ from chronoc.progress import stage
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.mismatches import warn_of_mismatches
-from chronoc.recognition.outcomes import Outcome, Share
+from chronoc.recognition.outcomes import Outcome, RowCounts
 from chronoc.recognition.recognizer import Tally
 
 _SHELVED_ROWS = 1_000
@@ -102,15 +102,23 @@ class Recognitions:
             np.concatenate([np.zeros(0, np.int64), *(found.counts for _, found in parts)]),
         )
         undecided = np.unique(np.concatenate([np.zeros(0, np.int32), *(found.undecided for found in every)]))
-        share, per = None, self._question.per
-        if per is not None and per in chronicle.positions:
-            figures = [found.share[1:] for found in every if found.share]
-            share = Share(per, *map(sum, zip((0, 0, 0), *figures, strict=True)))
+        per = self._row_counts(chronicle)
         batches = partial(self._batches, chronicle, parts, tally.total)
         none = self._none(chronicle)
         return Outcome(
-            none, names.gather(tally.sequences), tally.counts, names.gather(undecided), batches, share
+            none, names.gather(tally.sequences), tally.counts, names.gather(undecided), batches, per
         )
+
+    def _row_counts(self, chronicle: Chronicle) -> RowCounts | None:
+        event = self._question.per
+        if event is None or event not in chronicle.positions:
+            return None
+        totals = np.zeros((3, len(self._outline.sequences)), np.int64)
+        for number, found in self._found.items():
+            if per := found[chronicle.name].per:
+                first = self._bounds[number].first
+                totals[:, first : first + len(per.rows)] += per[1:]
+        return RowCounts(event, *totals)
 
     def _none(self, chronicle: Chronicle) -> Matches:
         return Matches.none(chronicle, self._outline).folded()

@@ -8,7 +8,8 @@ import polars as pl
 
 from chronoc.errors import OptionError, SpecError
 from chronoc.jit import Int64s
-from chronoc.model import Chronicle, Delay, format_delay, parse_delay
+from chronoc.logs.plain import plain_values, spell_durations, with_durations
+from chronoc.model import Chronicle, Delay, parse_delay, spell_delay
 from chronoc.model.delays import DelayLike, plain_delay
 
 MAX_SPAN = 2**62 - 2
@@ -69,7 +70,7 @@ class Clock:
         return (ticks if isinstance(ticks, Fraction) else int(ticks)) * self.tick
 
     def delay_text(self, ticks: int | Fraction) -> str:
-        return format_delay(self.delay(ticks), self.timed)
+        return spell_delay(self.delay(ticks), self.timed)
 
     def plain_delay(self, ticks: int | Fraction) -> int | float | str:
         """A delay as JSON results have it."""
@@ -93,22 +94,26 @@ class Clock:
         return column.cast(pl.Decimal(38, self.places)) / scale
 
     def plain_dates(self, ticks: Int64s | pl.Series) -> pl.Series:
-        """Dates as JSON results have them: numbers, or ISO 8601 text."""
+        """Dates for `json_rows`: exact numbers, or ISO 8601 text."""
         dates = self.dates(ticks)
         if self.timed:
             return dates.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + ("%:z" if self.zone else ""))
-        return dates.cast(pl.Float64) if self.places else dates
+        return dates
 
     def plain_delays(self, ticks: Int64s | pl.Series) -> pl.Series:
-        """Delays as JSON results have them: numbers, or durations in seconds."""
-        if not self.timed:
-            return self.plain_dates(ticks)
-        seconds = Clock(self.places).delays(ticks).cast(pl.String)
-        return seconds.str.replace(r"\.?0*$", "s")
+        """Delays for `json_rows`: exact numbers, or durations as `spell_delay` has them."""
+        return spell_durations(self.delays(ticks)) if self.timed else self.delays(ticks)
+
+    def plain_date_list(self, ticks: Int64s | pl.Series) -> list[int | float | str]:
+        """Dates as `to_dict` has them."""
+        return plain_values(self.plain_dates(ticks))
 
     def plain_date(self, ticks: int) -> int | float | str:
-        date: int | float | str = self.plain_dates(pl.Series([ticks])).item()
-        return date
+        return self.plain_date_list(pl.Series([ticks]))[0]
+
+    def with_durations(self, frame: pl.DataFrame, *names: str) -> pl.DataFrame:
+        """The frame with the spelled delays of these names as durations. A bound may be finer than a tick."""
+        return with_durations(frame, names, "ns" if self.places == 9 else "us")
 
     @property
     def _time_unit(self) -> Any:

@@ -13,10 +13,12 @@ from chronoc.model.chronicle import (
     Selector,
     Source,
 )
-from chronoc.model.delays import Delay, format_delay, parse_delay
+from chronoc.model.delays import Delay, parse_delay, spell_delay
 from chronoc.model.interval import Interval
 from chronoc.model.network import Network
 from chronoc.model.spec import Expectation, LogOptions, Spec
+
+format_delay = spell_delay
 
 __all__ = [
     "Anchor",
@@ -38,4 +40,5 @@ __all__ = [
     "Spec",
     "format_delay",
     "parse_delay",
+    "spell_delay",
 ]

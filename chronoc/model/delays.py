@@ -34,7 +34,7 @@ class Delay(NamedTuple):
     timed: bool
 
     def __str__(self) -> str:
-        return format_delay(self.value, self.timed)
+        return spell_delay(self.value, self.timed)
 
 
 def parse_delay(delay: DelayLike) -> Delay:
@@ -96,26 +96,13 @@ def format_number(value: Fraction) -> str:
     return format(Decimal(f"{int(value * 10**places)}e-{places}"), "f")
 
 
-def format_delay(value: Fraction, timed: bool) -> str:
-    """A delay as a spec has it: one number, in the largest unit that keeps it short and exact.
-
-    >>> [format_delay(Fraction(s), timed=True) for s in ("0", "90", "5520", "-7200", "0.25", "1.5")]
-    ['0s', '90s', '92min', '-2h', '250ms', '1.5s']
-    """
-    if not timed:
-        return format_number(value)
-    for unit in ("d", "h", "min"):
-        if value and value % SECONDS_IN[unit] == 0:
-            return f"{value // SECONDS_IN[unit]}{unit}"
-    unit = next((unit for unit in ("s", "ms", "us") if not value or abs(value) >= SECONDS_IN[unit]), "ns")
-    return format_number(value / SECONDS_IN[unit]) + unit
-
-
 def spell_delay(value: Fraction, timed: bool) -> str:
-    """A delay as a sentence has it. A spec accepts this form too.
+    """The one spelling of a delay: days, hours, minutes, and the rest in the largest unit that it fills.
 
-    >>> spell_delay(Fraction(5520), timed=True)
-    '1h 32min'
+    It is exact, and `parse_delay` reads it back.
+
+    >>> [spell_delay(Fraction(s), timed=True) for s in ("0", "90", "1296008", "-5520", "0.25", "11.945")]
+    ['0s', '1min 30s', '15d 8s', '-1h 32min', '250ms', '11.945s']
     """
     if not timed:
         return format_number(value)
@@ -125,12 +112,13 @@ def spell_delay(value: Fraction, timed: bool) -> str:
         if whole:
             parts.append(f"{whole}{unit}")
     if rest or not parts:
-        parts.append(format_delay(rest, timed=True))
+        unit = next((unit for unit in ("s", "ms", "us") if not rest or rest >= SECONDS_IN[unit]), "ns")
+        parts.append(format_number(rest / SECONDS_IN[unit]) + unit)
     return "-" * (value < 0) + " ".join(parts)
 
 
 def plain_delay(value: Fraction, timed: bool) -> int | float | str:
     """A delay as results have it: a duration as text, a bare number as a number."""
     if timed:
-        return format_delay(value, timed=True)
+        return spell_delay(value, timed=True)
     return int(value) if value.denominator == 1 else float(value)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from chronoc.model.delays import format_delay, plain_delay
+from chronoc.model.delays import plain_delay, spell_delay
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +64,8 @@ class Interval:
 
     def text(self, timed: bool) -> str:
         """The interval as a spec has it, such as `(0s, 1min]`."""
-        low = "-inf" if self.min is None else format_delay(self.min, timed)
-        high = "inf" if self.max is None else format_delay(self.max, timed)
+        low = "-inf" if self.min is None else spell_delay(self.min, timed)
+        high = "inf" if self.max is None else spell_delay(self.max, timed)
         return f"{'(' if self.min_open else '['}{low}, {high}{')' if self.max_open else ']'}"
 
     def to_dict(self, timed: bool) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """Warnings about what a spec asks of a log that the log does not have."""
 
+import re
 from collections.abc import Collection, Iterator
 from functools import cache
 
 import numpy as np
 
-from chronoc.errors import suggestion
+from chronoc.errors import SpecError, suggestion
 from chronoc.jit import Int32s
 from chronoc.logs.numbers import in_doubt
 from chronoc.model import Chronicle, Selector
@@ -13,6 +14,7 @@ from chronoc.progress import notes
 from chronoc.recognition.cells import as_numbers, as_text, passes
 from chronoc.recognition.domains import Domains
 
+_ARITHMETIC = re.compile(r"[+*^]|[-/%]\.?[0-9]|\s[-/%]\s")
 _MOST_WARNINGS = 10
 _SAMPLE = 1_000
 """The cells that are looked at first, which nearly always shows that all is well."""
@@ -21,6 +23,7 @@ _SAMPLE = 1_000
 def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> None:
     """Point out missing types, attributes and values, with the nearest that the log has."""
     log = domains.log
+    _refuse_expressions(chronicles, domains)
     for name in [c.name for c in chronicles if not c.network.consistent][:_MOST_WARNINGS]:
         notes.warning(f'"{name}" can never occur, since its bounds conflict. `chronoc check` shows how.')
     lacked = [
@@ -58,6 +61,18 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
     warnings += [text for selector in _selectors(chronicles) for text in _unmet_conditions(selector, domains)]
     for warning in list(dict.fromkeys(warnings))[:_MOST_WARNINGS]:
         notes.warning(warning)
+
+
+def _refuse_expressions(chronicles: Collection[Chronicle], domains: Domains) -> None:
+    """Only the log can tell whether `a.size/2` names a column or was meant as arithmetic."""
+    for chronicle in chronicles:
+        for comparison in (*chronicle.compare, *(one for count in chronicle.counts for one in count.compare)):
+            for name in (comparison.left_attribute, comparison.right_attribute):
+                if _ARITHMETIC.search(name) and not domains.log.has_attribute(name):
+                    raise SpecError(
+                        f'in chronicle "{chronicle.name}", "{comparison.text()}" needs an attribute "{name}",'
+                        " which the log lacks. Write EVENT.ATTRIBUTE on each side, with no arithmetic."
+                    )
 
 
 def telling_rows(chronicles: Collection[Chronicle], domains: Domains) -> Int32s:

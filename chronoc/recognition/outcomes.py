@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from chronoc.jit import THREADS, on_threads
+from chronoc.jit import THREADS, Int32s, Int64s, on_threads
+from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.progress import stage
 from chronoc.recognition.matches import Matches
@@ -25,6 +26,20 @@ class Share(NamedTuple):
     matched: int
     undecided: int
 
+    def __str__(self) -> str:
+        percent = f" ({self.matched / self.rows:.1%})" if self.rows else ""
+        undecided = f"; {self.undecided:,} more undecided" if self.undecided else ""
+        return f"{self.matched:,} of {self.rows:,} {self.event} rows match{percent}{undecided}"
+
+
+class RowCounts(NamedTuple):
+    """The figures of a `Share`, for each sequence of the log."""
+
+    event: str
+    rows: Int64s
+    matched: Int64s
+    undecided: Int64s
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -38,7 +53,11 @@ class Outcome:
     counts: NDArray[Any]
     undecided: pl.Series
     batches: Callable[[], Iterator[Matches]]
-    share: Share | None = None
+    per: RowCounts | None = None
+
+    @property
+    def share(self) -> Share | None:
+        return self.per and Share(self.per.event, *(int(counts.sum()) for counts in self.per[1:]))
 
     @property
     def chronicle(self) -> Chronicle:
@@ -81,13 +100,18 @@ def _outcome_of(chronicle: Chronicle, recognizer: Recognizer, select: Selection,
         tally.counts,
         names.gather(recognizer.undecided(chronicle)) if chronicle.counts else names.clear(),
         lambda: recognizer.batches(chronicle) if kept is None else iter([kept]),
-        _share_of(chronicle, recognizer, per) if per is not None and per in chronicle.positions else None,
+        _row_counts(chronicle, recognizer, per) if per is not None and per in chronicle.positions else None,
     )
 
 
-def _share_of(chronicle: Chronicle, recognizer: Recognizer, event: str) -> Share:
+def _row_counts(chronicle: Chronicle, recognizer: Recognizer, event: str) -> RowCounts:
     place = chronicle.positions[event]
     matched = recognizer.each(chronicle, event).positions[place]
     undecided = np.setdiff1d(recognizer.undecided_rows(chronicle, event), matched, assume_unique=True)
-    rows = recognizer.domains.rows(chronicle.events[place].selector).size
-    return Share(event, rows, len(matched), len(undecided))
+    rows = recognizer.domains.rows(chronicle.events[place].selector).positions
+    return RowCounts(event, *(by_sequence(recognizer.log, some) for some in (rows, matched, undecided)))
+
+
+def by_sequence(log: EventLog, positions: Int32s) -> Int64s:
+    """How many of these rows each sequence has."""
+    return np.bincount(log.sequences.codes[positions], minlength=len(log.sequences))

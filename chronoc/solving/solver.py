@@ -10,6 +10,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from chronoc.errors import OptionError
+from chronoc.jit import result_of
 from chronoc.model.delays import DelayLike, parse_delay
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ def _search(solver: "CpSolver", model: "CpModel") -> str:
     with ThreadPoolExecutor(1) as thread:
         search = thread.submit(solver.solve, model)
         try:
-            return str(search.result().name)
+            return str(result_of(search).name)
         finally:
             while not search.done():  # a search that has yet to start misses the first call
                 solver.stop_search()

@@ -62,7 +62,7 @@ def loads(text: str, file: str = IN_MEMORY) -> Spec:
 
 def _parts(source: SpecSource) -> Iterator[_Part]:
     if isinstance(source, str | os.PathLike):
-        yield from map(_from_file, _files(source))
+        yield from map(_from_file, files_of(source))
     elif isinstance(source, Spec):
         yield _Part(source, Problems(IN_MEMORY))
     elif isinstance(source, Chronicle):
@@ -89,13 +89,14 @@ def _without_repeats(sources: Iterable[SpecSource]) -> Iterator[SpecSource]:
         if not isinstance(source, str | os.PathLike):
             yield source
             continue
-        for file in _files(source):
+        for file in files_of(source):
             if (real := os.path.realpath(file)) not in seen:
                 seen.add(real)
                 yield file
 
 
-def _files(path: str | os.PathLike[str]) -> list[Path]:
+def files_of(path: str | os.PathLike[str]) -> list[Path]:
+    """The specs that a file, a folder or a glob stands for."""
     if "\n" in str(path) or "\0" in str(path):
         raise SpecError(f"{quoted(path)} is not a path. To read YAML text, call chronoc.loads.")
     folder = Path(os.path.expanduser(path))  # noqa: PTH111 (unlike Path.expanduser, it never raises)

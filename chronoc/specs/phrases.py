@@ -20,6 +20,7 @@ _BOUNDS = re.compile(r"\sin\s*(?=[\[(\]])")
 _INTERVAL = re.compile(r"([\[(])([^,]*),([^,]*)([\])])")
 _INFINITY = re.compile(r"([+-]?)(?:\.?inf|infinity|∞)", re.IGNORECASE)
 _OPERATOR = re.compile(r"(==|!=|<=|>=|<|>)")
+_ARITHMETIC = re.compile(r"(?:[+*^]|\s[-/%]|[-/%]\s)[\s(-]*\.?[0-9]|\s[-+*/^]$|=$")
 _NUMBER = re.compile(rf"[+-]?{NUMBER}")
 
 
@@ -119,6 +120,11 @@ def comparison(source: Source, events: Collection[str]) -> Comparison:
             f'{quoted(source.text)} is not a comparison. Write one such as "a.size < b.size",'
             " with one of == != < <= > >=."
         )
+    if any(_is_expression(side.strip(), events) for side in parts[::2]):
+        raise SpecError(
+            f"{quoted(source.text)} is not a comparison of two attributes. Write EVENT.ATTRIBUTE on each"
+            " side, with no arithmetic, and put any computed value in a column of the log."
+        )
     left, right = _attribute(parts[0].strip(), events), _attribute(parts[2].strip(), events)
     return Comparison(*left, cast(Operator, parts[1]), *right, source=source)
 
@@ -132,6 +138,17 @@ def _attribute(text: str, events: Collection[str]) -> tuple[str, str]:
         )
     split = next((at for at in reversed(dots) if text[:at] in events), dots[0])
     return event_name(text[:split], events), text[split + 1 :].strip()
+
+
+def _is_expression(side: str, events: Collection[str]) -> bool:
+    """Whether this is more than EVENT.ATTRIBUTE. Names such as `rx-bytes` and `Cost - net` are not."""
+    references = [f"{event}." for event in events if f"{event}." in side]
+    own = max((reference for reference in references if side.startswith(reference)), key=len, default="")
+    rest = side.removeprefix(own)
+    if not own:
+        return bool(references)
+    second = re.search(rf"[-+*/%^(\s](?:{'|'.join(map(re.escape, references))})", rest)
+    return bool(second or _ARITHMETIC.search(rest))
 
 
 def history(text: str, delay: ReadDelay) -> Iterator[Row]:

@@ -19,7 +19,7 @@ from chronoc.model import (
     Row,
     Selector,
     Spec,
-    format_delay,
+    spell_delay,
 )
 from chronoc.model.delays import format_number
 from chronoc.model.spec import HasSpec
@@ -106,7 +106,7 @@ def _one_or_list(values: Sequence[str]) -> str | list[str]:
 
 
 def _delay(value: Fraction, timed: bool) -> str | Fraction:
-    return format_delay(value, timed=True) if timed else value
+    return spell_delay(value, timed=True) if timed else value
 
 
 def _chronicle(chronicle: Chronicle) -> _Block:
@@ -140,7 +140,7 @@ def _chronicle(chronicle: Chronicle) -> _Block:
 def _within(within: Interval, timed: bool) -> str | Fraction | None:
     if within.max is None:
         return None
-    return f"<{format_delay(within.max, timed)}" if within.max_open else _delay(within.max, timed)
+    return f"<{spell_delay(within.max, timed)}" if within.max_open else _delay(within.max, timed)
 
 
 def _event(selector: Selector) -> Any:
@@ -188,7 +188,7 @@ def _count(count: Count, timed: bool, absent: bool) -> dict[str, Any]:
 def _anchor(anchor: Anchor, timed: bool) -> str:
     if not anchor.offset:
         return anchor.event
-    return f"{anchor.event} {'+' if anchor.offset > 0 else '-'} {format_delay(abs(anchor.offset), timed)}"
+    return f"{anchor.event} {'+' if anchor.offset > 0 else '-'} {spell_delay(abs(anchor.offset), timed)}"
 
 
 def _history(history: Sequence[Row], timed: bool) -> str | list[dict[str, Any]]:
@@ -196,7 +196,7 @@ def _history(history: Sequence[Row], timed: bool) -> str | list[dict[str, Any]]:
     words += [word for row in history for cell in row.attributes for word in cell]
     if history and all(map(_WORD.fullmatch, words)):
         return " ".join(
-            f"{row.type}@{format_delay(row.date, timed)}"
+            f"{row.type}@{spell_delay(row.date, timed).replace(' ', '')}"  # a space would end the row
             + "".join(f" {key}={value}" for key, value in row.attributes)
             for row in history
         )

@@ -48,7 +48,7 @@ def _states(sequences: pl.DataFrame, matches: Callable[[int, str], int]) -> Iter
                 [
                     f"{state} {support:g}"
                     for state, support in zip(row["states"], row["support"], strict=True)
-                ][1:]
+                ][max(len(row["tied"]), 1) :]
             ),
             _few([f"{name} ({matches(row['case'], name):,})" for name in row["chronicles"]]),
         )
@@ -68,7 +68,8 @@ def _periods(timeline: pl.DataFrame) -> Iterator[RenderableType]:
 
 
 def _totals(sequences: pl.DataFrame) -> RenderableType:
-    totals = sequences.group_by("state").len().sort("len", "state", descending=[True, False])
+    kind = pl.when(pl.col("tied").list.len() > 0).then(pl.lit("tied")).otherwise("state")
+    totals = sequences.group_by(state=kind).len().sort("len", "state", descending=[True, False])
     shares = ", ".join(f"{count:,} {state or 'with no state'}" for state, count in totals.iter_rows())
     return line(counted(len(sequences), "sequence") + (f": {shares}" if shares else ""))
 

@@ -6,7 +6,6 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from chronoc.jit import Int64s
-from chronoc.model.delays import parse_delay, spell_delay
 from chronoc.solving.explaining.explanation import Explanation
 from chronoc.solving.explaining.words import Record
 from chronoc.views.terminal import counted, line, table
@@ -39,9 +38,6 @@ def _blame(ranking: list[Record]) -> RenderableType:
     columns = {"line": "line", "to blame": "what", "sequences": "sequences", "sole cause": "alone"}
     columns |= {"undecided": "undecided", "median miss": "median_by"}
     rows = [{**r, "what": f"{r['missing']} is missing" if r["missing"] else r["constraint"]} for r in ranking]
-    for row in rows:
-        if isinstance(row["median_by"], str):
-            row["median_by"] = spell_delay(*parse_delay(row["median_by"]))
     used = {title: key for title, key in columns.items() if any(row[key] for row in rows)}
     return table(list(used), ([row[key] for key in used.values()] for row in rows))
 

@@ -10,9 +10,11 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from chronoc.errors import require_choice
+from chronoc.logs.plain import json_rows, with_spelled_durations
 
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
-_HARMLESS = r"^([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+|ns|us|ms|s|min|h|d|w)?|[+-]+)$"
+_DIGITS = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
+_HARMLESS = rf"^([+-]?({_DIGITS}([eE][+-]?[0-9]+)?|({_DIGITS}(ns|us|ms|s|min|h|d|w) ?)+)|[+-]+)$"
 """A number, a duration, or the dash that stands for no value."""
 
 
@@ -26,7 +28,7 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
         # Through a buffer, since Polars turns a closed pipe into an error that cannot be told from others.
         plain, buffer = _with_plain_times(frame), BytesIO()
         if format == "jsonl":
-            plain.with_columns(cs.decimal().cast(pl.Float64)).write_ndjson(buffer)
+            json_rows(plain).to_frame().write_csv(buffer, include_header=False, quote_style="never")
         else:
             _for_spreadsheets(plain).write_csv(buffer, include_header=number == 0)
         sink.write(buffer.getbuffer())
@@ -35,7 +37,7 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
 def write_json_items(frames: Iterable[pl.DataFrame], sink: IO[bytes]) -> None:
     """Write the frames' rows as the items of a JSON array, without its brackets."""
     for number, frame in enumerate(frame for frame in frames if frame.height):
-        sink.write(b"," * (number > 0) + frame.write_json()[1:-1].encode())
+        sink.write(b"," * (number > 0) + json_rows(frame).str.join(",").item().encode())
 
 
 class _Relay:
@@ -65,11 +67,10 @@ def _write_parquet(frames: Iterator[pl.DataFrame], sink: IO[bytes]) -> None:
 
 
 def _with_plain_times(frame: pl.DataFrame) -> pl.DataFrame:
-    """Date-times in ISO 8601 and durations in seconds, which every reader can compute with."""
-    return frame.with_columns(
+    """Date-times in ISO 8601 and durations as every other output spells them."""
+    return with_spelled_durations(frame).with_columns(
         cs.datetime(time_zone=None).dt.to_string("%Y-%m-%dT%H:%M:%S%.f"),
         cs.datetime(time_zone="*").dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z"),
-        cs.duration().dt.total_seconds(fractional=True),
     )
 
 
@@ -89,6 +90,15 @@ def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def holds_formulas(frame: pl.DataFrame) -> bool:
+    """Whether CSV would alter any header or cell of this frame of text, to keep it from being run."""
+    texts = pl.concat([pl.Series(frame.columns), *(column.cast(pl.String) for column in frame)])
+    return bool(pl.select(_is_formula(pl.lit(texts)).any()).item())
+
+
+def _is_formula(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+
+
 def _defused(text: pl.Expr) -> pl.Expr:
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    return pl.when(risky).then(text.str.replace("^", "'")).otherwise(text)
+    return pl.when(_is_formula(text)).then(text.str.replace("^", "'")).otherwise(text)

@@ -6,7 +6,6 @@ from rich.console import Group, RenderableType
 
 from chronoc.mining.findings import Figure, Finding
 from chronoc.model import Chronicle
-from chronoc.model.delays import parse_delay, spell_delay
 from chronoc.model.episode import event_names
 from chronoc.specs.writing import count_text, within_text
 from chronoc.views.terminal import counted, line
@@ -54,8 +53,6 @@ def _by_chance(expected: Figure) -> str:
 
 
 def _text(key: str, value: Figure) -> str:
-    if key == "warning_time" and isinstance(value, str):
-        return spell_delay(*parse_delay(value))
     if not isinstance(value, float):
         return str(value)
     if key in _SHARES:

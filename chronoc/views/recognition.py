@@ -1,13 +1,14 @@
 """What `recognize` shows in a terminal."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 from rich.console import Group, RenderableType
 
 from chronoc.model.delays import spell_delay
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.outcomes import Outcome, Share
+from chronoc.recognition.outcomes import Outcome
 from chronoc.views.terminal import counted, line, spell_date, table
 
 FIRST_FEW = 5
@@ -16,9 +17,7 @@ FIRST_FEW = 5
 def summary(
     outcomes: Sequence[Outcome], sequences: int, with_matches: bool, attributes: Sequence[str]
 ) -> Group:
-    parts: list[RenderableType] = [_counts(outcomes, sequences)]
-    shares = [_share(outcome.chronicle.name, outcome.share) for outcome in outcomes if outcome.share]
-    parts += [line(), *shares] if shares else []
+    parts: list[RenderableType] = [_counts(outcomes, sequences), *_shares(outcomes)]
     matching = [outcome for outcome in outcomes if outcome.count and with_matches]
     shown = FIRST_FEW if len(matching) <= FIRST_FEW else 2
     for outcome in matching:
@@ -34,12 +33,11 @@ def summary(
 
 
 def sequence_lists(outcomes: Sequence[Outcome], listed: pl.DataFrame, sequences: int, which: str) -> Group:
-    parts: list[RenderableType] = [_counts(outcomes, sequences)]
+    parts: list[RenderableType] = [_counts(outcomes, sequences), *_shares(outcomes)]
     for outcome in outcomes:
         rows = listed.filter(pl.col("chronicle") == outcome.chronicle.name)
-        names = [
-            name + " (undecided)" * unsure for name, unsure in rows.select("sequence", "undecided").rows()
-        ]
+        event = outcome.per.event if outcome.per else None
+        names = [_listed_sequence(row, event) for row in rows.iter_rows(named=True)]
         title = f"{outcome.chronicle.name}: {counted(len(names), f'{which} sequence')}"
         parts += [line(), line(title, "bold"), *([line("\n".join(names))] if names else [])]
     return Group(*parts)
@@ -58,10 +56,14 @@ def _counts(outcomes: Sequence[Outcome], sequences: int) -> RenderableType:
     return table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _share(name: str, share: Share) -> RenderableType:
-    percent = f" ({share.matched / share.rows:.1%})" if share.rows else ""
-    undecided = f"; {share.undecided:,} more undecided" if share.undecided else ""
-    return line(f"{name}: {share.matched:,} of {share.rows:,} {share.event} rows match{percent}{undecided}")
+def _shares(outcomes: Sequence[Outcome]) -> list[RenderableType]:
+    shares = [line(f"{outcome.chronicle.name}: {outcome.share}") for outcome in outcomes if outcome.share]
+    return [line(), *shares] if shares else []
+
+
+def _listed_sequence(row: dict[str, Any], event: str | None) -> str:
+    rows = f": {row['per.matched']:,} of {row['per.rows']:,} {event} rows match" if event else ""
+    return f"{row['sequence']}{rows}" + " (undecided)" * bool(row["undecided"])
 
 
 def _matches(matches: Matches, attributes: Sequence[str]) -> RenderableType:

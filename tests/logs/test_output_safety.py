@@ -32,6 +32,6 @@ def test_a_failed_or_interrupted_run_leaves_the_output_as_it_was(saved, cli):
     output = saved("old", "out/result.json")
     assert cli("inspect", saved("time,event\nx,A\n"), "-o", output).status == 2
     with pytest.raises(KeyboardInterrupt), replacing(output) as draft:
-        draft.write_text("half")
+        draft.write(b"half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in output.parent.iterdir()] == ["old"]

@@ -16,6 +16,7 @@ from chronoc.model import Chronicle, Spec
 from chronoc.recognition.matches import Matches
 
 NO_STATE = -1
+TIE = "tie: "
 _PLACES = 9
 """Support is rounded here, so that 0.1 + 0.2 ties with 0.3."""
 
@@ -47,13 +48,15 @@ class Grounds(NamedTuple):
 class Ranking(NamedTuple):
     """For each case, the `support` of each state, and the states `order`ed best first.
 
-    The first `candidates` of them had a say. `best` is the first, or else the default state.
+    The first `candidates` of them had a say. `best` is the first, or else the default state. If the
+    evidence cannot part the leading states, `tied` is their number, and otherwise 0.
     """
 
     support: Floats
     order: Int64s
     candidates: Int64s
     best: Int64s
+    tied: Int64s
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +117,24 @@ class Scales:
         for broad, narrow in self.refinements:
             refined[place[broad]] |= named[place[narrow]]
         support = support.round(_PLACES).T
-        order = np.lexsort((-matches.T, -support, refined.T, ~named.T))
+        keys = -matches.T, -support, refined.T, ~named.T
+        order = np.lexsort(keys)
         candidates = named.sum(axis=0)
         default = NO_STATE if self.spec.default_state is None else place[self.spec.default_state]
         best = np.where(candidates > 0, order[:, 0], default) if place else np.full(cases, NO_STATE)
-        return Ranking(support, order, candidates, best)
+        ranked = [np.take_along_axis(key, order, axis=1) for key in keys]
+        leading = np.logical_and.reduce([key == key[:, :1] for key in ranked]).sum(axis=1)
+        return Ranking(
+            support, order, candidates, best, np.where((candidates > 0) & (leading > 1), leading, 0)
+        )
+
+    def verdicts(self, ranking: Ranking) -> pl.Series:
+        """The name of each case's state. A tie names all of its states, as in `tie: normal, overheating`."""
+        cases = np.flatnonzero(ranking.tied)
+        case, rank = np.nonzero(np.arange(len(self.states)) < ranking.tied[cases, None])
+        members = pl.DataFrame({"case": case, "state": self.names(ranking.order[cases[case], rank])})
+        ties = members.group_by("case", maintain_order=True).agg(pl.col("state").str.join(", "))
+        return self.names(ranking.best).scatter(cases, TIE + ties["state"])
 
     def names(self, states: Int64s) -> pl.Series:
         return pl.Series([None, *self.states], dtype=pl.String).gather(states - NO_STATE)

@@ -24,7 +24,7 @@ class Periods(NamedTuple):
     sequences: Int32s
     starts: Int64s
     ends: Int64s
-    states: Int64s
+    states: pl.Series
     chronicles: pl.Series
 
 
@@ -51,7 +51,7 @@ def periods_of(scales: Scales, found: Sequence[Matches], log: EventLog, hold: in
     step_of[order] = run_numbers(np.diff(heads, append=len(order)))
     steps = np.split(step_of, np.cumsum(sizes)[:-1])[2:]
     in_force = [_in_force(*pair, len(heads)) for pair in zip(steps[::2], steps[1::2], strict=True)]
-    states = scales.rank(len(heads), in_force).best
+    states = scales.verdicts(scales.rank(len(heads), in_force))
     sequences, starts, kind = sequences[heads], dates[heads], kind[heads]
     ends = np.roll(starts, -1)
     active = np.zeros(len(heads), np.bool_)
@@ -59,13 +59,13 @@ def periods_of(scales: Scales, found: Sequence[Matches], log: EventLog, hold: in
         active[during] = True
     kept = np.flatnonzero((kind != _SEQUENCE_CLOSES) & ((ends > starts) | (active & (kind == _MATCH_BEGINS))))
 
-    opening = run_starts(sequences[kept], states[kept])
+    opening = run_starts(sequences[kept], states.gather(kept).rle_id().to_numpy().astype(np.int64))
     closing = np.append(opening, len(kept))[1:] - 1
     period_of = np.full(len(heads), -1)
     period_of[kept] = run_numbers(closing - opening + 1)
     names = _names(scales, [period_of[during] for during, _ in in_force], len(opening))
     opened = kept[opening]
-    return Periods(sequences[opened], starts[opened], ends[kept[closing]], states[opened], names)
+    return Periods(sequences[opened], starts[opened], ends[kept[closing]], states.gather(opened), names)
 
 
 def _in_force(begins: Int64s, ends: Int64s, steps: int) -> tuple[Int64s, Int64s]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from chronoc.model import Chronicle, Interval, Network, format_delay
+from chronoc.model import Chronicle, Interval, Network, spell_delay
 from chronoc.solving.checking.matching import shared_edges
 from chronoc.solving.checking.replay import History
 from chronoc.solving.parts import Part, with_only
@@ -64,7 +64,7 @@ def _end_of(interval: Interval, upper: bool) -> tuple[Fraction, bool]:
 
 def _amount(limit: Fraction, open: bool, upper: bool, timed: bool) -> str:
     words = ("at most", "less than") if upper else ("at least", "more than")
-    return f"{words[open]} {format_delay(limit, timed)}"
+    return f"{words[open]} {spell_delay(limit, timed)}"
 
 
 def _cited(others: Sequence[Part], last: Part) -> tuple[str, str]:

@@ -42,7 +42,7 @@ def _date_time(seconds: Fraction) -> str:
 
 
 def as_logs(verdicts: Verdicts) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each witness with a safe and unique file name, in the columns that the spec's `log` section names."""
+    """Each witness with a safe and unique name, in the columns that the spec's `log` section names."""
     taken: set[str] = set()
     for title, history, timed in _witnesses(verdicts):
         if history:
@@ -50,7 +50,7 @@ def as_logs(verdicts: Verdicts) -> Iterator[tuple[str, pl.DataFrame]]:
             if name.casefold() in taken:
                 name = f"{stem}~{len(taken)}"
             taken.add(name.casefold())
-            yield f"{name}.csv", _frame(in_order(history), timed, name, verdicts.spec.log)
+            yield name, _frame(in_order(history), timed, name, verdicts.spec.log)
 
 
 def _witnesses(verdicts: Verdicts) -> Iterator[tuple[str, History | None, bool]]:

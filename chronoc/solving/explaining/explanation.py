@@ -84,7 +84,7 @@ class Explanation:
             rows = positions[having]
             columns = (
                 having.tolist(),
-                log.clock.plain_dates(log.dates[rows]).to_list(),
+                log.clock.plain_date_list(log.dates[rows]),
                 log.row_numbers(rows).tolist(),
             )
             for code, time, row in zip(*columns, strict=True):
@@ -115,7 +115,7 @@ class Explanation:
         frame = pl.DataFrame(records, schema, strict=False).sort("code", maintain_order=True)
         codes = frame["code"].to_numpy()
         identity = {"sequence": self.log.sequences.names.gather(codes), "matched": self.choice.matched[codes]}
-        return pl.DataFrame(identity).hstack(frame.drop("code"))
+        return self.log.clock.with_durations(pl.DataFrame(identity).hstack(frame.drop("code")), "delay", "by")
 
     def _missing(self, fault: Fault) -> str | None:
         return self.chronicle.events[fault.part.place].name if fault.part.kind == "event" else None

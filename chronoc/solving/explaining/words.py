@@ -104,7 +104,7 @@ class Wording:
         rows = fault.rows[fault.rows >= 0]
         firsts = zip(
             log.types.text(rows),
-            log.clock.plain_dates(log.dates[rows]),
+            log.clock.plain_date_list(log.dates[rows]),
             log.row_numbers(rows).tolist(),
             strict=True,
         )

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.plain import plain_values
 from chronoc.model import Chronicle, Interval
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.tightening.tightened import Tightened
@@ -38,6 +39,8 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         result, clock, left_out = self.tightened, self.log.clock, self.left_out()
+        rows = zip(*map(plain_values, left_out), strict=True)
+        lost = [dict(zip(left_out.columns, row, strict=True)) for row in rows]
         bounds = [
             {"from": start, "to": end, **Interval(low * clock.tick, high * clock.tick).to_dict(clock.timed)}
             for start, end, low, high in self._bounds()
@@ -52,7 +55,7 @@ class Report:
             "covered": result.covered,
             "units": result.units,
             "per": result.per,
-            "left_out": left_out.to_dicts() if result.per else left_out["sequence"].to_list(),
+            "left_out": lost if result.per else left_out["sequence"].to_list(),
             "matches": self.matches,
             "input_matches": self.input_matches,
         }

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from chronoc.model import Chronicle, Count, Interval, Spec, format_delay
+from chronoc.model import Chronicle, Count, Interval, Spec, spell_delay
 from chronoc.model.episode import Episode
 from chronoc.model.interval import LATER
 from chronoc.views.pictures.graph import Edge, Graph, Kind, Node, Note
@@ -77,14 +77,14 @@ def _notes(chronicle: Chronicle, marks: Marks) -> Iterator[Note]:
         if constraint.start == constraint.end:
             yield Note(constraint.text(timed), ("constraint", n) in marks)
     if (within := chronicle.within) and within.max is not None:
-        limit = "less than " * within.max_open + format_delay(within.max, timed)
+        limit = "less than " * within.max_open + spell_delay(within.max, timed)
         yield Note(f"within {limit}", ("within", 0) in marks)
     if chronicle.same:
         yield Note(f"same {', '.join(chronicle.same)}", ("same", 0) in marks)
     for n, comparison in enumerate(chronicle.compare):
         yield Note(comparison.text(), ("compare", n) in marks)
     if chronicle.cooldown is not None:
-        yield Note(f"cooldown {format_delay(chronicle.cooldown, timed)}")
+        yield Note(f"cooldown {spell_delay(chronicle.cooldown, timed)}")
     if chronicle.signals:
         yield Note(f"signals {', '.join(chronicle.signals)}")
 

@@ -25,7 +25,7 @@ from chronoc.views.pictures.graph_panel import GraphPanel
 from chronoc.views.pictures.histogram import Histogram
 from chronoc.views.pictures.histogram_panel import HistogramPanel, least_width
 from chronoc.views.pictures.parts import Part
-from chronoc.views.pictures.pen import FONT, Pen, family_of
+from chronoc.views.pictures.pen import FONT, Pen, family_of, quiet_about_fallbacks
 from chronoc.views.pictures.timeline import Timeline
 from chronoc.views.pictures.timeline_panel import TimelinePanel
 
@@ -178,7 +178,7 @@ def as_image(parts: Sequence[Part], format: str, width: float = CHART_WIDTH) -> 
 @contextmanager
 def _own_settings() -> Iterator[None]:
     """The layout counts on Matplotlib's defaults, and an SVG leaves the glyphs to its viewer."""
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings(), quiet_about_fallbacks():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 

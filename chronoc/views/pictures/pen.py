@@ -3,11 +3,11 @@
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from logging import getLogger
+from logging import LogRecord, getLogger
 from typing import Any, Literal, NamedTuple
 from unicodedata import category
 
@@ -99,11 +99,22 @@ def family_of(character: str) -> str | None:
     if font and font.family_name != FONT and font not in _fallbacks:
         fontManager.addfont(os.fsdecode(font.fname))
         _fallbacks.append(font)
-        # Matplotlib would complain at each use of a font that has no bold face.
-        getLogger("matplotlib.font_manager").addFilter(
-            lambda record: font.family_name not in record.getMessage()
-        )
     return font and font.family_name
+
+
+@contextmanager
+def quiet_about_fallbacks() -> Iterator[None]:
+    """Matplotlib would complain at each use of a fallback font that has no bold face."""
+
+    def is_news(record: LogRecord) -> bool:
+        return not any(font.family_name in record.getMessage() for font in _fallbacks)
+
+    logger = getLogger("matplotlib.font_manager")
+    logger.addFilter(is_news)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_news)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from chronoc.model import Anchor, Chronicle, Condition, Count, Event, Selector, format_delay
+from chronoc.model import Anchor, Chronicle, Condition, Count, Event, Selector, spell_delay
 from chronoc.model.delays import format_number
 from chronoc.model.episode import event_names
 
@@ -53,7 +53,7 @@ def _types(selector: Selector) -> str:
 
 def _anchor(anchor: Anchor, timed: bool) -> str:
     sign = "+" if anchor.offset > 0 else "-"
-    return anchor.event + (f" {sign} {format_delay(abs(anchor.offset), timed)}" if anchor.offset else "")
+    return anchor.event + (f" {sign} {spell_delay(abs(anchor.offset), timed)}" if anchor.offset else "")
 
 
 def _conditions(selector: Selector) -> Iterator[str]:

@@ -66,7 +66,7 @@ def _mined(value: Figure) -> Cell:
     """A duration, such as a warning time, is sorted by its length."""
     with suppress(OptionError):
         if isinstance(value, str) and (delay := parse_delay(value)).timed:
-            return Cell(value, spell_delay(*delay), float(delay.value))
+            return Cell(value, value, float(delay.value))
     return Cell.of(value)
 
 
