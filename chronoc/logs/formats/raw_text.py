@@ -53,7 +53,7 @@ def read_on(
         rows = rows.with_columns(
             pl.coalesce(pl.col("message").str.extract(e) for e in expressions).alias(name)
         )
-    marks = {
+    marks: dict[str, pl.Series | pl.Expr] = {
         _LINE: lines["line"],
         _TIMES: times,
         _ECHO: echoes,
