@@ -11,6 +11,7 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError
 from chronoc.logs.clock import MAX_SPAN, Clock
+from chronoc.logs.compression import plain_name
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
 from chronoc.logs.flaws import bad_rows, find_flaws
@@ -40,7 +41,7 @@ class FileNames(NamedTuple):
         names = [PurePath(source).name for source in sources]
         if len(set(names)) < len(set(sources)):
             names = list(sources)
-        unpacked = (name.removesuffix(".gz") for name in names)
+        unpacked = (plain_name(name) for name in names)
         stems = [name.removesuffix(PurePath(name).suffix) for name in unpacked]
         return cls(names, stems if len(set(stems)) == len(set(names)) else names, len(sources))
 

@@ -1,7 +1,8 @@
-"""A log that arrives bit by bit, read through the same two stages as a whole one."""
+"""A log that arrives bit by bit, read by the same plan and through the same two stages as a whole one."""
 
-import re
-from collections.abc import Collection, Iterator
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -9,29 +10,26 @@ import numpy as np
 import polars as pl
 
 from chronoc.errors import ChronocError, LogError
-from chronoc.logs.assembly import Assembler
-from chronoc.logs.clock import Clock
-from chronoc.logs.content import MAX_LINE, Content
+from chronoc.logs.assembly import Assembler, FileNames
+from chronoc.logs.columns import find_columns
+from chronoc.logs.content import Content
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.formats import delimited, frames, json_lines, raw_text
-from chronoc.logs.formats.headers import TITLE_ROWS, Header
+from chronoc.logs.formats import frames, registry
+from chronoc.logs.formats.dialect import Dialect
+from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.reading import with_unit
 from chronoc.logs.settings import Settings
-from chronoc.logs.sources import reader_for
 from chronoc.logs.table import Table
 from chronoc.model import LogOptions
 from chronoc.progress import notes
 
-_CELL_LINES = 20
-_HOSTS = 1_000
-"""The hosts whose last line is kept, in case the next says that it was repeated."""
-_SETTLED = ("time", "event", "sequence", "pattern")
-_OBJECT_LINE = re.compile(r'^\{\s*"[^"]', re.MULTILINE)
-_OPENING_QUOTE = re.compile(rb'(?:^|[,;\t|])"(?:[^"]|"")*$')
+
+class _ColumnsError(LogError):
+    """The columns do not fit the plan. To skip one row would not help, since the next would fail too."""
 
 
 class BatchReader:
-    """Turns bytes or frames into small logs, whose rows and lines are numbered on from those before.
+    """Turns one file's bytes, or frames, into small logs whose rows and lines are numbered on.
 
     The first events settle the format, the columns and the spelling of dates. Each log has its own codes
     for types and sequences, and its own decimal places. With `skip_bad_rows`, a bad row is a warning.
@@ -44,182 +42,225 @@ class BatchReader:
     def __init__(
         self, options: LogOptions, name: str = "stdin", attributes: Collection[str] | None = None
     ) -> None:
-        self._name = name
         self._assembler = Assembler(Settings.of(options, attributes))
-        self._pending = b""
-        self._next_line = 1
-        self._reader: str | None = None
-        self._layout: delimited.Layout | None = None
-        self._last_rows: pl.DataFrame | None = None
-        self._columns: dict[str, None] = {}
+        self._name, self._file_names = name, FileNames.of([name])
+        self._pending, self._next_line = b"", 1
+        self._dialect: Dialect | None = None
         self._in_new_file = False
+        """Whether `_dialect` is that of the file before, to be used if this one has no header."""
+        self._file_plan = FilePlan()
+        self._last_rows: pl.DataFrame | None = None
+        self._unused_columns: set[str] = set()
 
-    def feed(self, data: bytes) -> EventLog | None:
-        """The events on the lines that `data` completes, or None if it is too soon to read any."""
-        self._pending += data
-        end = self._pending.rfind(b"\n") + 1
-        if self._reader == "delimited" or (self._reader is None and not self._pending.startswith(b"{")):
-            end = before_open_cell(self._pending[:end])
-        return self._read(len(self._pending) if len(self._pending) - end > MAX_LINE else end, last=False)
+    def for_file(self, name: str, among: Sequence[str] = ()) -> "BatchReader":
+        """A reader of another file, which shares this one's plan and numbering of rows.
 
-    def finish(self) -> EventLog | None:
-        """The events that are left when the stream ends."""
-        return self._read(len(self._pending), last=True)
-
-    def feed_past_faults(self, data: bytes, last: bool = False) -> Iterator[EventLog]:
-        """As `feed`, or `finish` if `last`. After the first event, a line that fails is skipped."""
-        before = self.state()
-        try:
-            log = self.finish() if last else self.feed(data)
-        except ChronocError as error:
-            if not self._settings.skip_bad_rows:
-                raise
-            self.restore(before)
-            middle = data.find(b"\n", len(data) // 2, -1) + 1 or data.rfind(b"\n", 0, -1) + 1
-            if middle:
-                yield from self.feed_past_faults(data[:middle])
-                yield from self.feed_past_faults(data[middle:])
-            elif self._columns:
-                notes.warning(f"skipped 1 bad row: {error}")
-                self._pending, self._next_line = b"", self._next_line + (self._pending + data).count(b"\n")
-                self._assembler.rows_read += 1
-            else:
-                raise
-        else:
-            yield from () if log is None else [log]
+        `among` are the log's other files, from which this one's name is told apart.
+        """
+        other = copy(self)
+        other.next_file()
+        if name != self._name or (among and not self._file_plan.roles):
+            files, stems, in_all = FileNames.of(list(dict.fromkeys([name, *among])))
+            other._file_names = FileNames(files[:1], stems[:1], in_all)
+        if name != self._name:
+            other._name, other._file_plan, other._last_rows = name, FilePlan(), None
+        return other
 
     def next_file(self) -> None:
         """Go on with another file or pipe. Its lines count from 1, and it may have a header of its own."""
         self._pending, self._next_line, self._in_new_file = b"", 1, True
 
+    def feed(self, data: bytes) -> EventLog | None:
+        """The events of the records that `data` completes, or None if it is too soon to read any."""
+        return self._read(self._whole_records(data, last=False))
+
+    def finish(self) -> EventLog | None:
+        """The events that are left when the stream ends."""
+        return self._read(self._whole_records(b"", last=True))
+
+    def feed_past_faults(self, data: bytes, last: bool = False) -> Iterator[EventLog]:
+        """As `feed`, and then `finish` if `last`. After the first event, a record that fails is skipped."""
+        return self._read_past_faults(self._whole_records(data, last))
+
+    def frame(self, source: Any) -> EventLog:
+        """The events of a data frame, a list, or a log that is read already."""
+        first = self._assembler.rows_read
+        if isinstance(source, EventLog):
+            self._assembler.rows_read += len(source)
+            log = with_unit(source, self._settings.given.get("unit"))
+            return replace(log, rows=np.arange(first, first + len(log)))
+        table = frames.read(source, self._name, self._loading)
+        return self._log(replace(table, lines=table.lines + first))
+
     def state(self) -> dict[str, Any]:
         """What `restore` needs, as plain JSON. Checkpoints store it, so keys may be added but not changed."""
-        dates, layout, given = self._assembler.dates, self._layout, self._settings.given
         return {
             "rows": self._assembler.rows_read,
+            "plan": self._assembler.plan.to_json(),
+            "last_month": self._assembler.dates.last_month,
+            "names": list(self._file_names),
             "line": self._next_line,
             "pending": self._pending.decode("latin-1"),
-            "format": self._reader,
-            "header": layout and {"separator": layout.separator, "names": layout.names},
+            "dialect": self._dialect and self._dialect.to_json(),
             "new_file": self._in_new_file,
-            "columns": list(self._columns),
-            "settled": {key: value for key, value in given.items() if key in _SETTLED},
-            "timed": dates.clock and dates.clock.timed,
-            "day_order": dates.order,
-            "last_month": dates.last_month,
+            "file_plan": self._file_plan.to_json(),
             "last_rows": None if self._last_rows is None else self._last_rows.to_dict(as_series=False),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        dates, header, last_rows = self._assembler.dates, state["header"], state["last_rows"]
-        self._assembler.rows_read, self._next_line = state["rows"], state["line"]
-        self._pending, self._reader = state["pending"].encode("latin-1"), state["format"]
-        self._layout = header and delimited.Layout(**header, top=0, found=Header(True, 0, 0))
-        self._in_new_file, self._columns = state["new_file"], dict.fromkeys(state["columns"])
+        state = state if "plan" in state else self._migrated(state)
+        self._assembler.rows_read, self._assembler.plan = state["rows"], ReadingPlan.from_json(state["plan"])
+        self._assembler.dates.last_month = state["last_month"] and tuple(state["last_month"])
+        self._file_names = FileNames(*state["names"])
+        self._pending, self._next_line = state["pending"].encode("latin-1"), state["line"]
+        self._dialect = state["dialect"] and Dialect.from_json(state["dialect"])
+        self._in_new_file, self._file_plan = state["new_file"], FilePlan.from_json(state["file_plan"])
+        last_rows = state["last_rows"]
         self._last_rows = last_rows and pl.DataFrame(last_rows, dict.fromkeys(last_rows, pl.String))
-        self._pin(**state["settled"])
-        dates.clock = None if state["timed"] is None else Clock(6 * state["timed"], state["timed"])
-        dates.order, dates.last_month = state["day_order"], state["last_month"] and tuple(state["last_month"])
 
-    def frame(self, source: Any) -> EventLog:
-        """The events of a data frame, a list, or a log that is read already."""
-        if isinstance(source, EventLog):
-            first, self._assembler.rows_read = (
-                self._assembler.rows_read,
-                self._assembler.rows_read + len(source),
-            )
-            log = with_unit(source, self._settings.given.get("unit"))
-            return replace(log, rows=np.arange(first, first + len(log)))
-        table = frames.read(source, self._name, self._settings)
-        return self._log(replace(table, lines=table.lines + self._assembler.rows_read))
+    def _migrated(self, state: dict[str, Any]) -> dict[str, Any]:
+        """The state that release 0.1.0 wrote, in today's form."""
+        settled, header, columns = state["settled"], state["header"], tuple(state["columns"])
+        dialect = state["format"] and Dialect(state["format"], pattern=settled.get("pattern"))
+        if header:
+            dialect = replace(dialect, separator=header["separator"], names=tuple(header["names"]))
+        settings = Settings.of(self._settings.given | settled)
+        roles = find_columns(self._name, columns, settings, LogOptions()) if columns else None
+        return state | {
+            "plan": ReadingPlan(state["timed"], state["day_order"]).to_json(),
+            "names": list(self._file_names),
+            "dialect": dialect and dialect.to_json(),
+            "file_plan": FilePlan(columns, roles).to_json(),
+        }
 
     @property
     def _settings(self) -> Settings:
         return self._assembler.settings
 
-    def _read(self, end: int, last: bool) -> EventLog | None:
-        data = self._pending[:end]
-        if not data.strip():
-            return None
-        content = Content(self._name, data, first_line=self._next_line).as_lines(
-            self._settings.given.get("encoding")
-        )
-        if self._reader is None and not self._settle(content, last):
-            return None
-        self._pending, self._next_line = self._pending[end:], self._next_line + data.count(b"\n")
-        return self._log(self._table(content))
+    @property
+    def _loading(self) -> Settings:
+        """Settings under which a format loads the columns of the plan, whichever others a batch has."""
+        settings, roles = self._settings, self._file_plan.roles
+        if roles is None or settings.attributes is None:
+            return settings
+        return replace(settings, attributes=[*settings.attributes, *roles.used])
 
-    def _settle(self, content: Content, last: bool) -> bool:
-        """Choose the reader, unless the lines so far may all be a title."""
-        if not comes_in_lines(content, self._settings):
+    def _whole_records(self, data: bytes, last: bool) -> Content:
+        """Take the whole records out of the pending bytes."""
+        self._pending += data
+        if self._dialect is None or self._in_new_file:
+            self._settle(last)
+        if self._dialect is None or self._in_new_file:
+            return Content(self._name, b"")
+        end = len(self._pending) if last else registry.records_end(self._pending, self._dialect)
+        records = Content(self._name, self._pending[:end], first_line=self._next_line)
+        self._next_line += self._dialect.count_lines(self._pending[:end])
+        self._pending = self._pending[end:]
+        return records
+
+    def _settle(self, last: bool) -> None:
+        """Choose the dialect and pass over the header, unless it is too soon to tell."""
+        head, before = Content(self._name, self._pending), self._dialect
+        if not self._pending.strip():
+            return
+        # A file that follows another needs no header, so its first whole record is enough to go by.
+        has_record = before is not None and registry.records_end(self._pending.lstrip(), before) > 0
+        if (own := registry.settle(head, self._settings, complete=last or has_record)) is None:
+            return
+        if head.is_packed or not registry.can_cut(own, self._settings):
             raise LogError(
                 f"{self._name} cannot be read as it arrives. A stream is CSV, JSON Lines or raw lines."
                 " Save it, and name the file."
             )
-        reader = reader_for(content, self._settings)
-        if reader == "delimited" and _OBJECT_LINE.search(content.head[:1_000]):
-            reader = "json_lines"  # after a banner, or joined in the middle of a line
-        if reader == "delimited":
-            layout = delimited.find_layout(content, self._settings)
-            is_plain_header = layout.found.width > 1 and content.head.count("\n") > layout.top + 1
-            if not (layout.found.sure or last or is_plain_header or content.head.count("\n") >= TITLE_ROWS):
-                return False
-            self._layout = layout
-        elif reader == "raw_text":
-            self._pin(pattern=raw_text.fitting_preset(content))
-        self._reader = reader
-        return True
+        if before is not None and self._continues(before, own):
+            own = replace(before, start=0, header_lines=0)
+        elif before is not None and (own.format, own.names) != (before.format, before.names):
+            self._file_plan, self._last_rows = FilePlan(), None
+        self._dialect, self._in_new_file = own, False
+        self._pending, self._next_line = self._pending[own.start :], self._next_line + own.header_lines
 
-    def _table(self, content: Content) -> Table:
-        if self._layout is not None:
-            if self._in_new_file:
-                own = delimited.best_layout(content, self._settings)
-                self._layout = own if own.found.sure or own.names == self._layout.names else self._layout
-                self._in_new_file = False
-            layout, self._layout = self._layout, replace(self._layout, top=0)
-            return delimited.read_rows(content, layout, self._settings)
-        if self._reader == "json_lines":
-            return json_lines.read_lines(content, self._settings)
-        table = raw_text.read(content, self._settings, self._last_rows)
-        rows = table.frame if self._last_rows is None else pl.concat([self._last_rows, table.frame])
-        self._last_rows = (
-            rows.unique("host", keep="last", maintain_order=True).tail(_HOSTS)
-            if "host" in rows
-            else rows.tail(1)
-        )
-        return table
+    def _continues(self, before: Dialect, own: Dialect) -> bool:
+        """Whether a new file is more of the one before, with no header of its own."""
+        if own.format == "raw_text":
+            return self._file_plan.roles is not None and before.format != "json_lines"
+        return own.format == "delimited" and not own.sure and own.names != before.names
 
-    def _log(self, table: Table) -> EventLog:
-        # A field that no row of this batch has is an empty column, as it would be in the whole file.
-        lacking = [pl.lit(None, pl.String).alias(name) for name in self._columns if name not in table.columns]
-        names = list(dict.fromkeys([*self._columns, *table.columns]))
-        log = self._assembler.log([replace(table, frame=table.frame.with_columns(lacking), columns=names)])
-        if len(log) and not self._columns:
-            self._columns = dict.fromkeys(table.columns)
-            found = log.options
-            self._pin(
-                time=found.get("time"), event=found.get("event"), sequence=found.get("sequence", "file")
-            )
+    def _read(self, records: Content) -> EventLog | None:
+        dialect = self._dialect
+        if dialect is None or not records.data[:].strip():
+            return None
+        table, last_rows = registry.read_on(records, dialect, self._loading, self._last_rows)
+        log, self._last_rows = self._log(table), last_rows
         return log
 
-    def _pin(self, **found: Any) -> None:
-        options: Any = {**found, **self._settings.given}
-        self._assembler.settings = Settings.of(options, self._settings.attributes)
+    def _read_past_faults(self, records: Content) -> Iterator[EventLog]:
+        """Halve the records until the one that fails is alone."""
+        assembler = self._assembler
+        before = assembler.rows_read, assembler.plan, assembler.dates.last_month
+        try:
+            log = self._read(records)
+        except ChronocError as error:
+            if not self._settings.skip_bad_rows or isinstance(error, _ColumnsError):
+                raise
+            assembler.rows_read, assembler.plan, assembler.dates.last_month = before
+            if halves := self._halves(records):
+                for half in halves:
+                    yield from self._read_past_faults(half)
+            elif assembler.plan.timed is None:
+                raise
+            else:
+                notes.warning(f"skipped 1 bad row: {error}")
+                assembler.rows_read += 1
+        else:
+            yield from () if log is None else [log]
+
+    def _halves(self, records: Content) -> list[Content]:
+        """Two runs of whole records, or none if there is only one record."""
+        data, dialect = records.data[:], self._dialect
+        assert dialect is not None
+        cuts = (registry.records_end(data[:end], dialect) for end in (len(data) // 2, len(data) - 1))
+        if not (middle := next(filter(None, cuts), 0)):
+            return []
+        line = records.first_line + dialect.count_lines(data[:middle])
+        return [replace(records, data=data[:middle]), replace(records, data=data[middle:], first_line=line)]
+
+    def _log(self, table: Table) -> EventLog:
+        plan = self._plan_for(table)
+        log = self._assembler.log([table], self._file_names, [plan])
+        self._file_plan = self._assembler.file_plans[0] if len(log) and plan.roles is None else plan
+        return log
+
+    def _plan_for(self, table: Table) -> FilePlan:
+        """The file's plan, once the columns that it did not know have been checked against it."""
+        plan, settings = self._file_plan, self._settings
+        if plan.roles is None and self._dialect and self._dialect.names and not settings.extractions:
+            try:
+                find_columns(table.source, [*table.columns, "file"], settings, table.defaults)
+            except LogError as error:
+                raise _ColumnsError(str(error)) from None
+        new = [name for name in table.columns if name not in plan.columns]
+        if plan.roles is None or not new:
+            return plan
+        found = find_columns(table.source, [*plan.columns, *plan.roles.used, *new], settings, table.defaults)
+        if found.sequence in new and plan.roles.sequence is None:
+            raise _ColumnsError(
+                f'{table.place(_first_filled(table, found.sequence))}: this row has a sequence in column'
+                f' "{found.sequence}", and the rows before it had none.'
+                f" Say --sequence {shlex.quote(found.sequence)}, or --sequence none."
+            )
+        if settings.event and (parts := [name for name in new if name in found.event]):
+            event = tuple(old or own for old, own in zip(plan.roles.event, found.event, strict=True))
+            return FilePlan((*plan.columns, *parts), replace(plan.roles, event=event))
+        roles = {"time": found.time[0], "event": found.event[0], "sequence": found.sequence}
+        for role, name in roles.items():
+            if name in new and name not in self._unused_columns:
+                self._unused_columns.add(name)
+                notes.warning(
+                    f'{table.place(_first_filled(table, name))}: column "{name}" is not used, since the first'
+                    f" rows did not have it. To use it, say --{role} {shlex.quote(name)}."
+                )
+        return plan
 
 
-def comes_in_lines(content: Content, settings: Settings) -> bool:
-    """Whether the bytes up to any line feed can be read without those that follow."""
-    reader = reader_for(content, settings)
-    is_one_array = reader == "json_lines" and content.head.lstrip().startswith("[")
-    has_plain_breaks = b"\0" not in "\n".encode(settings.given.get("encoding") or "utf-8")
-    is_text = reader in ("delimited", "json_lines", "raw_text") and not content.is_packed
-    return is_text and has_plain_breaks and not is_one_array
-
-
-def before_open_cell(data: bytes) -> int:
-    """Where the whole rows of `data` end. A quoted cell that stays open for many lines is a fault instead."""
-    lines = data.rsplit(b"\n", _CELL_LINES)[-_CELL_LINES:]
-    odd = [place for place, line in enumerate(lines) if line.count(b'"') % 2]
-    if len(odd) % 2 == 0 or not _OPENING_QUOTE.search(lines[odd[-1]]):
-        return len(data)
-    return len(data) - len(b"\n".join(lines[odd[-1] :]))
+def _first_filled(table: Table, column: str) -> int:
+    return (table.frame[column].is_not_null().arg_max() or 0) if column in table.frame else 0

@@ -147,17 +147,6 @@ def needed(names: Sequence[str], settings: Settings) -> list[str]:
     return [name for name in names if name in wanted]
 
 
-def simple_columns(names: Sequence[str], settings: Settings) -> list[str] | None:
-    """The one column of dates and then those of labels, unless an option needs their text."""
-    try:
-        columns = find_columns("", names, settings, LogOptions())
-    except LogError:
-        return None
-    needs_text = columns.end or settings.extractions or "time_format" in settings.given
-    is_shared = len(set(columns.used)) < len(columns.used)
-    return None if needs_text or is_shared or len(columns.time) > 1 else columns.used
-
-
 def _listed(names: Sequence[str]) -> str:
     shown = ", ".join(name[:40] for name in names[:40]) + (", ..." if len(names) > 40 else "")
     return f"Its columns are: {shown}." if names else "It has no columns."

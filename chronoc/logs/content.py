@@ -1,17 +1,19 @@
 """The bytes of one file or pipe, and what it takes to read them as lines of text."""
 
-import gzip
 import mmap
-import zlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError
+from chronoc.logs import compression
 
 MAX_LINE = 4 * 2**20
 """The most bytes in a line."""
@@ -21,6 +23,10 @@ _SMALL = 64 * 2**20
 _BLOCK = 2**20
 _HEAD = 2**17
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_PADDING = re.compile(rb"(?:\xef\xbb\xbf)?\0*")
+_LEADING_NULS = re.compile(rb"(?m)^\0+")
+_LINE_END = re.compile(rb"\r+\n?|\n")
+_HOLE = re.compile(rb"\0{4,}\r?\n?")
 
 
 @dataclass(frozen=True)
@@ -47,25 +53,56 @@ class Content:
         return self.path or self.data[:]
 
     @property
+    def ending(self) -> str:
+        return ending_of(self.name)
+
+    @cached_property
+    def text_start(self) -> int:
+        """The offset past a byte-order mark, and past the NUL bytes left by truncating a log in use."""
+        return padding.end() if (padding := _PADDING.match(self.data)) else 0
+
+    @cached_property
     def head(self) -> str:
         """The first whole lines, for finding out what they are."""
-        end = self.data.find(b"\n", _HEAD, _HEAD + MAX_LINE)
-        return self.data[: _HEAD + MAX_LINE if end < 0 else end].decode("utf-8-sig", "replace")
+        return self.first_lines().decode("utf-8", "replace")
 
     @property
+    def line_end(self) -> str:
+        """A carriage return if one alone ends the first line, and else a line feed."""
+        first = _LINE_END.search(self.first_lines())
+        return "\r" if first and not first[0].endswith(b"\n") else "\n"
+
+    def first_lines(self) -> bytes:
+        start = self.text_start
+        limit = start + _HEAD + MAX_LINE
+        end = self.data.find(b"\n", start + _HEAD, limit)
+        return self.data[start : limit if end < 0 else end + 1]
+
+    @cached_property
     def is_packed(self) -> bool:
-        return self.data[:2] == b"\x1f\x8b"
+        if self.data[:4] == b"PK\x03\x04":
+            with self._stored() as stored:
+                return not compression.is_workbook(stored)
+        return compression.opener(self.data[:10]) is not None
 
     def blocks(self) -> Iterator[bytes]:
-        """The bytes, unpacked if they are gzip, without ever holding them all."""
-        with self.path.open("rb") if self.path else BytesIO(self.data) as stored:
-            file = gzip.GzipFile(fileobj=stored) if self.is_packed else stored
+        """The bytes, unpacked if they are compressed, without ever holding them all."""
+        opens = compression.opener(self.data[:10]) if self.is_packed else None
+        with self._stored() as stored:
             try:
+                file, unpacked = opens(stored) if opens else stored, 0
                 while block := file.read(_BLOCK):
-                    self.check_expansion(stored.tell(), file.tell())
+                    self.check_expansion(stored.tell(), unpacked := unpacked + len(block))
                     yield block
-            except (OSError, EOFError, zlib.error) as error:
+            except LimitError:
+                raise
+            except LogError as error:
+                raise LogError(f"cannot read {self.name}: {error}.") from None
+            except (*compression.FAULTS, ValueError) as error:
                 raise LogError(f"{self.name} is damaged: {error}. Fetch or compress it again.") from None
+
+    def _stored(self) -> IO[bytes]:
+        return self.path.open("rb") if self.path else BytesIO(self.data)
 
     def check_expansion(self, packed: int, unpacked: int) -> None:
         if unpacked > max(_SMALL, MAX_EXPANSION * packed):
@@ -75,8 +112,15 @@ class Content:
             )
 
     def opening(self) -> "Content":
-        """At least the first block, unpacked."""
-        return self._with(next(self.blocks(), b"")) if self.is_packed else self
+        """At least the first block that is not all NUL bytes, unpacked."""
+        if not self.is_packed:
+            return self
+        blocks = []
+        for block in self.blocks():
+            blocks.append(block)
+            if len(block.lstrip(b"\0")) > _HEAD:
+                break
+        return self._with(b"".join(blocks))
 
     def unpacked(self) -> "Content":
         if not self.is_packed:
@@ -93,21 +137,32 @@ class Content:
         data = (str(self.data, "utf-8", "backslashreplace") if lenient else self.text()).encode()
         rows = pl.scan_lines(
             b"\n" + data, name="text", row_index_name="line"
-        )  # so that it cannot pass for gzip
+        )  # so that it cannot pass for a compressed file
         numbered = rows.select(
             pl.col("line").cast(pl.Int64) + (self.first_line - 1), pl.col("text").str.strip_chars()
         )
         return numbered.filter(pl.col("text") != "").collect()
 
-    def as_lines(self, encoding: str | None) -> "Content":
-        """This content in UTF-8, in lines that end with a line feed and are within the limit."""
-        content = self if encoding is None else self._with(self.text(encoding).encode("utf-8", "replace"))
-        if content.data[:3] == _BYTE_ORDER_MARK:
-            content = content._with(content.data[3:])
-        if content.data.find(b"\n", 0, _HEAD) < 0 <= content.data.find(b"\r", 0, _HEAD):
-            content = content._with(content.data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    def as_lines(self, encoding: str | None, line_end: str = "\n", lenient: bool = False) -> "Content":
+        """This content in UTF-8, in lines that end with a line feed and are within the limit.
+
+        If `lenient`, bytes that are not text are spelled as escapes. Runs of NUL bytes are left out.
+        """
+        data = self.in_utf8(encoding, lenient).data[:].removeprefix(_BYTE_ORDER_MARK)
+        if line_end == "\r":
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if b"\0" in data:
+            data = _HOLE.sub(b"\n", _LEADING_NULS.sub(b"", data))
+        content = self._with(data)
         content._check_line_lengths()
         return content
+
+    def in_utf8(self, encoding: str | None, lenient: bool = False) -> "Content":
+        if encoding is None and self.data[:].isascii():
+            return self
+        encoding = encoding or "utf-8"
+        text = str(self.data, encoding, "backslashreplace") if lenient else self.text(encoding)
+        return self._with(text.encode("utf-8", "replace"))
 
     def text(self, encoding: str = "utf-8") -> str:
         try:
@@ -137,3 +192,16 @@ class Content:
                     " which is the limit. Check that the file is a log, with an event on each line."
                 )
             start = end + 1
+
+
+def ending_of(name: str) -> str:
+    """
+    >>> ending_of("syslog.log.2.gz"), ending_of("a.CSV"), ending_of("messages")
+    ('log', 'csv', '')
+    """
+    return PurePath(re.sub(r"[.-][0-9]+$", "", compression.plain_name(name).lower())).suffix[1:]
+
+
+def has_ascii_lines(encoding: str | None) -> bool:
+    """Whether a line ends with the byte that ends it in ASCII, which is not so in UTF-16."""
+    return "\n".encode(encoding or "utf-8").removeprefix(_BYTE_ORDER_MARK) == b"\n"

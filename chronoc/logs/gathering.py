@@ -170,7 +170,7 @@ def _spelling(table: Table, cells: pl.Series) -> Spelling:
         return frozenset([LISTS])
     if cells.dtype != pl.String:
         return frozenset()
-    has_lists = getattr(table, "has_json", False) and cells.str.starts_with("[").any()
+    has_lists = table.has_json and cells.str.starts_with("[").any()
     return spelling_of(cells, table.decimal_comma) | ({LISTS} if has_lists else set())
 
 

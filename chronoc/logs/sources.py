@@ -5,35 +5,18 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence, Set
-from importlib import import_module
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
-from chronoc.errors import LogError, require_choice, suggestion
-from chronoc.logs.content import Content
-from chronoc.logs.formats import delimited, frames, raw_text, spmf
+from chronoc.errors import LogError, suggestion
+from chronoc.logs.compression import NOT_A_LOG
+from chronoc.logs.content import Content, ending_of
+from chronoc.logs.formats import frames, registry
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 from chronoc.progress import notes
 
-READERS = {
-    **dict.fromkeys(("csv", "tsv"), "delimited"),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), "json_lines"),
-    **dict.fromkeys(("parquet", "arrow"), "columnar"),
-    **dict.fromkeys(("excel", "xlsx", "xlsm", "xls", "ods"), "excel"),
-    "xes": "xes",
-    "spmf": "spmf",
-}
-"""The module of `formats` for each name of a format, which is also a file's ending."""
-_LINE_READERS = ("delimited", "spmf", "raw_text")
-_SIGNATURES = {
-    b"PAR1": "columnar",
-    b"ARROW1": "columnar",
-    b"PK\x03\x04": "excel",
-    b"\xd0\xcf\x11\xe0": "excel",
-}
 _FEW_BYTES = 1000
-_NOT_A_LOG = re.compile(r"[._]|~\$|(licen[cs]e|readme|notice|copying)(\.|$)|.*\.(md|ya?ml)$", re.IGNORECASE)
 
 
 def tables_of(source: Any, settings: Settings) -> list[Table]:
@@ -51,13 +34,13 @@ def tables_of(source: Any, settings: Settings) -> list[Table]:
         elif is_blank(item):
             empty.append(item.name)
         else:
-            tables.append(read_content(item, settings))
+            tables.append(registry.read(item, settings))
     note_blanks(empty, others=bool(tables))
     return tables
 
 
 def is_blank(content: Content) -> bool:
-    return len(content.data) < _FEW_BYTES and not content.opening().head.strip()
+    return len(content.data) - content.text_start < _FEW_BYTES and not content.opening().head.strip()
 
 
 def note_blanks(names: Sequence[str], others: bool) -> None:
@@ -98,78 +81,36 @@ def _stream_content(stream: Any) -> Content:
     return Content(str(getattr(stream, "name", "log")), data.encode() if isinstance(data, str) else data)
 
 
-def paths_of(name: str | os.PathLike[str]) -> list[Path]:
+def paths_of(name: str | os.PathLike[str], quiet: bool = False) -> list[Path]:
     """The files that a path, a folder or a glob stands for, in natural order."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111
     if os.path.isdir(path):  # noqa: PTH112
-        return _logs_in(path)
+        return _logs_in(path, quiet)
     if os.path.exists(path):  # noqa: PTH110
         return [path]
     if matches := sorted(map(Path, glob.glob(str(path), recursive=True)), key=natural_order):  # noqa: PTH207
-        return [match for match in matches if match.is_file()] or [p for m in matches for p in _logs_in(m)]
+        return [match for match in matches if match.is_file()] or [
+            p for m in matches for p in _logs_in(m, quiet)
+        ]
     nearby = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH112, PTH208
     raise LogError(f"cannot read {name}: there is no such file.{suggestion(path.name, nearby)}")
 
 
-def _logs_in(folder: Path) -> list[Path]:
+def _logs_in(folder: Path, quiet: bool) -> list[Path]:
     """The files that end like logs, at any depth; or all of them if none does."""
     files = [
         path
         for path in sorted(folder.rglob("*"), key=natural_order)
-        if path.is_file() and not any(map(_NOT_A_LOG.match, path.relative_to(folder).parts))
+        if path.is_file() and not any(map(NOT_A_LOG.match, path.relative_to(folder).parts))
     ]
-    known = [path for path in files if _ending(path.name) in (*READERS, "log", "")]
-    logs = known if any(_ending(path.name) for path in known) else files
+    known = [path for path in files if ending_of(path.name) in (*registry.BY_NAME, "log", "")]
+    logs = known if any(ending_of(path.name) for path in known) else files
     if not logs:
         raise LogError(f"the folder {folder} holds no log. Name a file, or another folder.")
-    if others := sorted({path.name for path in set(files) - set(logs)}):
+    if not quiet and (others := sorted({path.name for path in set(files) - set(logs)})):
         notes.warning(f"left out of {folder}, by their endings: {_first_few(others)}")
     return logs
 
 
 def natural_order(path: Path | str) -> list[str | int]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", str(path)))]
-
-
-def _ending(name: str) -> str:
-    """
-    >>> _ending("syslog.log.2.gz"), _ending("a.CSV"), _ending("messages")
-    ('log', 'csv', '')
-    """
-    return PurePath(re.sub(r"([.-][0-9]+)?(\.gz)?$", "", name.lower())).suffix[1:]
-
-
-def read_content(content: Content, settings: Settings) -> Table:
-    reader = reader_for(content.opening(), settings)
-    if reader != "xes":
-        content = content.unpacked()
-    if reader in _LINE_READERS:
-        content = content.as_lines(settings.given.get("encoding"))
-    table: Table = import_module(f"chronoc.logs.formats.{reader}").read(content, settings)
-    return table
-
-
-def reader_for(content: Content, settings: Settings) -> str:
-    """The module that reads `content`: the one asked for, else by its signature, name or first lines."""
-    if name := settings.given.get("input_format"):
-        require_choice("--input-format", name, READERS)
-        return READERS[name]
-    for signature, reader in _SIGNATURES.items():
-        if content.data[: len(signature)] == signature:
-            return reader
-    if "pattern" in settings.given:
-        return "raw_text"
-    return READERS.get(_ending(content.name)) or _by_first_lines(content, settings)
-
-
-def _by_first_lines(content: Content, settings: Settings) -> str:
-    start = content.head.lstrip()
-    if re.match(r'(\[\s*)?\{\s*"', start):
-        return "json_lines"
-    if re.match(r"<(\?xml|!|(\w+:)?log\b)", start):
-        return "xes"
-    if spmf.fits(content):
-        return "spmf"
-    if delimited.best_layout(content, settings).found.sure:
-        return "delimited"
-    return "raw_text" if raw_text.fitting_preset(content) else "delimited"

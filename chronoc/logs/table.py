@@ -9,8 +9,6 @@ import polars as pl
 import polars.selectors as cs
 
 from chronoc.jit import Int64s
-from chronoc.logs.clock import Clock
-from chronoc.logs.labels import Labels
 from chronoc.model import LogOptions
 
 
@@ -30,7 +28,7 @@ class Table:
     `faults` says why a row, by its index, could not be split into cells.
     `defaults` are options that the format implies, and `decimal_comma` that it favours `1,5` for 1.5.
     The cells of a `typed` source are as a program stored them, and need no tidying.
-    A fast reader may leave a column as codes into its `coded` names, or `scaled` by that power of ten.
+    In a table that `has_json`, an array is held as its JSON text.
     """
 
     source: str
@@ -43,8 +41,7 @@ class Table:
     decimal_comma: bool = False
     typed: bool = False
     unmatched: Unmatched | None = None
-    coded: Mapping[str, pl.Series] = field(default_factory=dict)
-    scaled: Mapping[str, int] = field(default_factory=dict)
+    has_json: bool = False
 
     def place(self, row: int) -> str:
         line = self.lines + row if isinstance(self.lines, int) else self.lines[row]
@@ -52,15 +49,26 @@ class Table:
             f"{self.source}:{line}" if self.line_word == "line" else f"{self.source}, {self.line_word} {line}"
         )
 
-    def with_labels(self, labels: Mapping[str, Labels]) -> "Table":
-        frame = self.frame.with_columns(pl.Series(name, own.codes) for name, own in labels.items())
-        return replace(self, frame=frame, coded={name: own.names for name, own in labels.items()})
+    @classmethod
+    def joined(cls, tables: Sequence["Table"]) -> "Table":
+        """The tables of consecutive runs of one source, as one."""
+        if len(tables) == 1:
+            return tables[0]
+        frames = [table.frame for table in tables]
+        starts = np.cumsum([0, *(frame.height for frame in frames)]).tolist()
+        pairs = list(zip(tables, starts, strict=False))
+        first = tables[0].lines
+        follow_on = all(isinstance(table.lines, int) and table.lines == first + at for table, at in pairs)
+        return replace(
+            tables[0],
+            frame=pl.concat(frames, how="diagonal"),
+            columns=list(dict.fromkeys(name for table in tables for name in table.columns)),
+            lines=first if follow_on else np.concatenate([table.line_numbers() for table in tables]),
+            faults={at + row: why for table, at in pairs for row, why in table.faults.items()},
+        )
 
-    def decoded(self) -> "Table":
-        """This table with cells that stand alone, to be put end to end with those of another."""
-        cells = [names.gather(self.frame[name]).alias(name) for name, names in self.coded.items()]
-        cells += [Clock(places).delays(self.frame[name]).alias(name) for name, places in self.scaled.items()]
-        return replace(self, frame=self.frame.with_columns(cells), coded={}, scaled={}) if cells else self
+    def line_numbers(self) -> Int64s:
+        return np.arange(self.frame.height) + self.lines if isinstance(self.lines, int) else self.lines
 
     def empty_rows(self) -> pl.Series | None:
         """Which rows have nothing in any cell of `frame`, if there are such rows."""
@@ -79,7 +87,7 @@ class Table:
         return replace(
             self,
             frame=self.frame.filter(~empty),
-            lines=kept + self.lines if isinstance(self.lines, int) else self.lines[kept],
+            lines=self.line_numbers()[kept],
             faults={int(np.searchsorted(kept, row)): why for row, why in self.faults.items()},
         )
 

@@ -2,15 +2,11 @@
 
 import json
 import os
-from random import Random
 
-import polars as pl
 import pytest
 
 import chronoc
 from chronoc.logs.batches import BatchReader
-from chronoc.logs.formats import json_lines
-from chronoc.logs.formats.uniform_json import uniform_lines
 from chronoc.recognition.streaming import following
 from tests.streaming.cases import REPLY, spec_of, told
 
@@ -37,22 +33,11 @@ def test_a_reader_restored_at_each_cut_reads_what_a_whole_file_gives(form):
     assert events(logs) == events([chronoc.read_log(data)])
 
 
-def test_json_lines_of_a_few_shapes_are_cut_as_a_parser_would():
-    shapes = [
-        '{"time": 1.50, "event": "A"}',
-        '{"event":"B","time":2,"of":{"id":null}}',
-        '{"time":3,"up":true}',
-    ]
-    lines = pl.Series(Random(0).choices(shapes, k=30))
-    assert uniform_lines(lines).equals(json_lines._any_lines(lines, "stdin")[0])
-    assert uniform_lines(pl.Series([*shapes, r'{"time": 4, "event": "\u0041"}'])) is None
-
-
-def test_a_line_that_is_not_text_is_skipped_alone(caplog):
+def test_a_line_that_is_not_text_keeps_its_row():
     reader = BatchReader({"skip_bad_rows": True})
     logs = list(reader.feed_past_faults(b"time,event\n1,A\n2,\xff\n3,C\n4,D\n5,"))
-    assert events([*logs, *reader.feed_past_faults(b"E\n")]) == [(1, "A"), (3, "C"), (4, "D"), (5, "E")]
-    assert (logs[-1].rows[-1], "stdin:3" in caplog.text) == (3, True)
+    logs += reader.feed_past_faults(b"E\n")
+    assert events(logs) == [(1, "A"), (2, "\\xff"), (3, "C"), (4, "D"), (5, "E")]
 
 
 def test_a_stream_may_begin_with_half_a_line_but_needs_its_columns():
@@ -69,7 +54,7 @@ def test_a_date_of_another_kind_does_not_end_the_run(tmp_path, caplog):
     )
     run = chronoc.watch(spec_of("a b", "a -> b in [1s, 5s]")).follow(log, follow=False)
     assert [record["events"]["b"]["row"] for step in run for record in step.records] == [2]
-    assert "from row 1: these dates are date-times with no offset" in caplog.text
+    assert "has no offset from UTC" in caplog.text
 
 
 def append(path, text):

@@ -1,192 +1,212 @@
-"""CSV and TSV.
+"""CSV, TSV, tables printed with bars, and the logs of Zeek and W3C."""
 
-Polars reads a file that has one whole row on each line. It can merge or clip other rows without a word,
-so any sign of those sends the file to the standard library's slower reader, which knows each row's line.
-In a large file, a kernel first tries to read the dates and labels without making text of them.
-"""
-
-import csv
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from io import StringIO
-from itertools import islice
+import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from chronoc.logs.columns import needed, simple_columns
-from chronoc.logs.content import MAX_LINE, Content
-from chronoc.logs.formats.headers import TITLE_ROWS, Header, best_header
-from chronoc.logs.formats.records import MAX_COLUMNS, check_width
-from chronoc.logs.formats.scanning import Shape, scan
-from chronoc.logs.names import distinct
+from chronoc.errors import LogError
+from chronoc.logs.columns import needed, usual
+from chronoc.logs.content import Content
+from chronoc.logs.formats.dialect import Dialect
+from chronoc.logs.formats.headers import FOOTER, TITLE_ROWS, TOTAL, Header, best_header
+from chronoc.logs.formats.quoting import Grammar, grammar_of
+from chronoc.logs.formats.records import check_width
+from chronoc.logs.names import distinct, find
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table, quoted
+from chronoc.progress import notes
 
 SEPARATORS = ",;\t|"
-LARGE = 32 * 2**20
-"""From this many bytes, a kernel saves more time than it takes to load."""
-_SAMPLE = 200
-_SURPLUS = "\0surplus"
-_ROWS_AT_ONCE = 100_000
+_SURPLUS = ["\0surplus 1", "\0surplus 2", "\0surplus 3"]
+"""Columns past the header's, which show that a row has too many cells."""
+_BORDER = "\0border"
+_FIELDS = re.compile(r"#fields(?::[ \t]*|[\t, ])(\S.*)", re.IGNORECASE)
+_RULER = re.compile(r"[-=+:| ]*--[-=+:| ]*")
+_COMMENT_MARK = re.compile(r"^\s*#+\s*(?=\w)")
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The `names` of the columns, and the number of lines down to the first row. `found` says how surely."""
-
-    separator: str
-    names: list[str]
-    top: int
-    found: Header
-
-
-def read(content: Content, settings: Settings) -> Table:
-    return read_rows(content, find_layout(content, settings), settings)
-
-
-def find_layout(content: Content, settings: Settings) -> Layout:
-    layout = best_layout(content, settings)
-    check_width(content.name, len(layout.names))
-    if not layout.found.sure or "\0" in "".join(layout.names):
-        content.text()  # Another encoding is the likeliest cause, and the one to name.
-    return layout
+def settle(head: Content, settings: Settings, complete: bool) -> Dialect | None:
+    """The dialect of `head`, or None if its lines so far may all be a title."""
+    lines = [line.rstrip("\r") for line in head.head.split("\n", 2 * TITLE_ROWS)[: 2 * TITLE_ROWS]]
+    dialect = _from_directives(lines) or _from_header(head, lines, settings)
+    check_width(head.name, len(dialect.names))
+    below = [line for line in lines[dialect.header_lines :] if line.strip() and not line.startswith("#")]
+    if complete or len(lines) > TITLE_ROWS:
+        return dialect
+    if dialect.sure:
+        needs_next_line = dialect.header.startswith("#") or dialect.separator == "|"
+        return dialect if below or not needs_next_line else None
+    widths = {line.count(dialect.separator) + 1 for line in below}
+    is_table = len(below) > 1 and widths == {len(dialect.names)} != {1} and ":" not in dialect.header
+    return dialect if is_table else None
 
 
-def best_layout(content: Content, settings: Settings) -> Layout:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    lines = content.head.split("\n", TITLE_ROWS)[:TITLE_ROWS]
-    layouts = []
+def _from_directives(lines: list[str]) -> Dialect | None:
+    """The dialect that Zeek's `#fields` or W3C's `#Fields:` declares."""
+    top = next((number for number, line in enumerate(lines) if line and line[0] != "#"), len(lines))
+    for number, line in enumerate(lines[:top]):
+        if not (fields := _FIELDS.match(line)):
+            continue
+        said = dict(found.groups() for own in lines[:top] if (found := re.match(r"#(\w+)\W(.*)", own)))
+        among_names = next((mark for mark in SEPARATORS if mark in fields[1]), None)
+        names = distinct(name.strip() for name in fields[1].split(among_names))
+        kinds = said.get("types", "").split(among_names)
+        return Dialect(
+            "delimited",
+            header_lines=number + 1,
+            separator=among_names or ("\t" if "\t" in "".join(lines[top : top + 1]) else " "),
+            quote="" if "separator" in said else '"',
+            names=tuple(names),
+            header=line,
+            directives=True,
+            unset=(said.get("unset_field", "-"), said.get("empty_field", "-")),
+            lists=tuple(name for name, kind in zip(names, kinds, strict=False) if "[" in kind),
+            item_separator=said.get("set_separator") or ",",
+        )
+    return None
+
+
+def _from_header(head: Content, lines: list[str], settings: Settings) -> Dialect:
+    data, candidates = head.head.encode() + b"\n", []
     for separator in SEPARATORS:
-        rows = [_cells(line, separator)[: MAX_COLUMNS + 1] for line in lines]
+        candidates.append(_best_header(data, separator, settings))
+        if candidates[-1][0].sure:
+            break
+    dialect = max(candidates, key=lambda candidate: candidate[0])[1]
+    if dialect.separator == "|" and any(map(_RULER.fullmatch, lines[dialect.header_lines :][:1])):
+        return replace(dialect, quote="")  # A table printed for people quotes nothing.
+    return dialect
+
+
+def _best_header(data: bytes, separator: str, settings: Settings) -> tuple[Header, Dialect]:
+    grammar, ends = grammar_of(separator), [0]
+    while ends[-1] < len(data) and len(ends) <= TITLE_ROWS:
+        ends.append(grammar.record_end(data, ends[-1]))
+    records = [data[begin:end] for begin, end in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+    rows = [[cell.decode() for cell in grammar.cells(record)] for record in records]
+    # A comment is the header only if no other line surely is.
+    uncommented = [[] if record.startswith(b"#") else row for record, row in zip(records, rows, strict=True)]
+    if not (found := best_header(uncommented, settings)).sure:
         found = best_header(rows, settings)
-        layouts.append(Layout(separator, distinct(rows[found.row]), found.row + 1, found))
-        if found.sure:
-            break
-    return max(layouts, key=lambda layout: layout.found)
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return next(
-        csv.reader([line[:MAX_LINE].replace("\r", "")], delimiter=separator, skipinitialspace=True), []
+    header, (first, *others) = records[found.row].decode().rstrip("\r\n"), rows[found.row]
+    cells = [_COMMENT_MARK.sub("", first), *others]
+    bordered = separator == "|" and len(cells) > 2 and not (cells[0] + cells[-1]).strip()
+    return found, Dialect(
+        "delimited",
+        header_lines=data.count(b"\n", 0, ends[found.row + 1]),
+        separator=separator,
+        names=tuple(distinct(cells[1:-1] if bordered else cells)),
+        header=header,
+        sure=found.sure,
+        bordered=bordered,
     )
 
 
-def read_rows(content: Content, layout: Layout, settings: Settings) -> Table:
-    """The rows of `content` below its first `layout.top` lines."""
-    wanted = needed(layout.names, settings)
-    table = Table(
-        content.name,
-        pl.DataFrame(),
-        layout.names,
-        lines=content.first_line + layout.top,
-        decimal_comma=layout.separator == ";",
-    )
-    if len(content.data) >= LARGE and (scanned := _scanned(content, layout, settings, table)):
-        others = [name for name in wanted if name not in scanned.frame]
-        cells = _lazy_rows(content, layout).select(map(cs.by_name, others)) if others else pl.LazyFrame()
-        with suppress(pl.exceptions.PolarsError):
-            return replace(scanned, frame=scanned.frame.hstack(cells.collect()))
-    for columns in (wanted, layout.names):
-        if (frame := _regular_rows(content, layout, columns)) is None:
-            break
-        table = replace(table, frame=frame)
-        # A row is empty only if the columns that were not read are empty too.
-        if columns == layout.names or table.empty_rows() is None:
-            return table.without_empty_rows()
-    return _any_rows(content, layout, table).without_empty_rows()
-
-
-def _scanned(content: Content, layout: Layout, settings: Settings, table: Table) -> Table | None:
-    """`table` with its dates and labels, if the kernel can read them."""
-    if not (used := simple_columns(layout.names, settings)):
-        return None
-    lines = content.head.split("\n")[layout.top : layout.top + _SAMPLE]
-    rows = (_cells(line, layout.separator) for line in lines if line.strip())
-    sample = dict(zip(layout.names, zip(*rows, strict=False), strict=False))
-    # An attribute with few values is read as a label too, which spares a second pass.
-    few = [
-        name for name in needed(layout.names, settings) if len(set(sample.get(name, ()))) <= len(lines) // 2
-    ]
-    time, *labels = dict.fromkeys([*used, *few])
-    start = 0
-    for _ in range(layout.top):
-        start = content.data.find(b"\n", start) + 1
-    date, *places = map(layout.names.index, [time, *labels])
-    shape = Shape(layout.separator, len(layout.names), date, places)
-    found = scan(content.data, start, shape, sample.get(time, ()))
-    if found is None:
-        return None
-    dated = replace(
-        table, frame=found.dates.to_frame(time), scaled={time: found.places} if found.places else {}
-    )
-    return dated.with_labels(dict(zip(labels, found.labels, strict=True)))
-
-
-def _lazy_rows(content: Content, layout: Layout) -> pl.LazyFrame:
-    return pl.scan_csv(
-        content.for_polars,
+def read_records(content: Content, dialect: Dialect, settings: Settings) -> Table:
+    """The rows of `content`, which is whole records in UTF-8."""
+    data = content.data[:]
+    data += b"\n" if data and not data.endswith(b"\n") else b""
+    standard, lines, faults = _respelled(replace(content, data=data), dialect, settings)
+    names = list(dialect.names)
+    rows = pl.scan_csv(
+        b"\n" + standard,  # so that it cannot pass for a compressed file
+        skip_lines=1,
         has_header=False,
-        separator=layout.separator,
-        skip_lines=layout.top,
-        schema=dict.fromkeys([*layout.names, _SURPLUS], pl.String),
+        separator=dialect.separator,
+        schema=dict.fromkeys([*[_BORDER] * dialect.bordered, *names, *_SURPLUS], pl.String),
+        null_values=["", *dialect.unset],
         truncate_ragged_lines=True,
         missing_columns="insert",
         extra_columns="ignore",
         raise_if_empty=False,
-        glob=False,
     )
+    too_wide = pl.any_horizontal(pl.col(_SURPLUS).str.strip_chars() != "").alias(_SURPLUS[0])
+    frame = rows.select(*map(cs.by_name, needed(names, settings)), too_wide).collect()
+    wide = frame.drop_in_place(_SURPLUS[0]).fill_null(False)
+    table = Table(content.name, frame, names, lines, decimal_comma=dialect.separator == ";")
+    if wide.any():
+        faults |= _width_faults(content, table.line_numbers(), wide.arg_true().to_list(), dialect)
+        frame = frame.select(pl.when(~wide).then(pl.all()).name.keep())
+    lists = (pl.col(name).str.split(dialect.item_separator) for name in dialect.lists if name in frame)
+    return replace(table, frame=frame.with_columns(lists), faults=faults)
 
 
-def _regular_rows(content: Content, layout: Layout, columns: list[str]) -> pl.DataFrame | None:
-    """The rows, unless some line is not exactly one of them."""
-    if f'{layout.separator} "' in content.head:
-        return None
-    try:
-        cells = _lazy_rows(content, layout).select(*map(cs.by_name, columns), pl.col(_SURPLUS).is_not_null())
-        frame = cells.collect()
-    except pl.exceptions.PolarsError:
-        return None
-    lines = content.line_at(len(content.data) - 1) - content.first_line + 1
-    return frame.drop(_SURPLUS) if lines == layout.top + frame.height and not frame[_SURPLUS].any() else None
-
-
-def _any_rows(content: Content, layout: Layout, table: Table) -> Table:
-    lines = StringIO(content.text(), newline="\n").readlines()
-    records = _records(lines, layout)
-    schema = dict.fromkeys(layout.names, pl.String)
-    frames = [pl.DataFrame(schema=schema)]
-    numbers: list[int] = []
+def _respelled(
+    content: Content, dialect: Dialect, settings: Settings
+) -> tuple[bytes, int | np.ndarray, dict[int, str]]:
+    """The records as RFC 4180 has them, the line of each (or of the first), and why some are left empty."""
+    width = len(dialect.names) + 2 * dialect.bordered
+    grammar = grammar_of(dialect.separator, dialect.quote, width, _no_record(dialect, settings))
+    data, line = content.data[:], content.first_line
+    parts: list[bytes] = []
+    lines: list[int] = []
     faults: dict[int, str] = {}
-    while block := list(islice(records, _ROWS_AT_ONCE)):
-        faults |= {len(numbers) + row: why for row, (_, _, why) in enumerate(block) if why}
-        numbers += [line for line, _, _ in block]
-        frames.append(pl.DataFrame([cells for _, cells, _ in block], schema, orient="row"))
-    frame = pl.concat(frames).select(pl.all().replace("", None))
-    return replace(table, frame=frame, lines=np.array(numbers, np.int64) + content.first_line, faults=faults)
+    for kind, begin, end in grammar.records(data, last=True):
+        part = data[begin:end]
+        if kind == "standard" and len(part) == len(data):
+            return data, line, {}
+        height = part.count(b"\n")
+        if kind == "out":
+            _check_left_out(part.decode().strip(), f"{content.name}:{line}", dialect)
+        elif kind == "standard":
+            parts.append(part)
+            lines += range(line, line + height)
+        else:
+            if kind == "broken":
+                shown = quoted(part.decode().strip())
+                faults[len(lines)] = f"a quote is not closed, or is out of place, in {shown}."
+            parts.append(_all_quoted(b"" if kind == "broken" else part, grammar, dialect.separator))
+            lines.append(line)
+        line += height
+    return b"".join(parts), np.array(lines, np.int64), faults
 
 
-def _records(lines: list[str], layout: Layout) -> Iterator[tuple[int, list[str], str | None]]:
-    """The index of each row's first line, its cells, and why it has none if so."""
-    width, start = len(layout.names), layout.top
-    while start < len(lines):
-        origin = start
-        following = (lines[index] for index in range(origin, len(lines)))
-        reader = csv.reader(following, delimiter=layout.separator, skipinitialspace=True, strict=True)
-        try:
-            for cells in reader:
-                if len(cells) > width and "".join(cells[width:]).strip():
-                    why = f"{quoted(lines[start].strip())} has {len(cells)} cells, and the header {width}."
-                    yield start, [""] * width, f"{why} A cell that holds {layout.separator!r} needs quotes."
-                else:
-                    yield start, cells if len(cells) == width else (cells + [""] * width)[:width], None
-                start = origin + reader.line_num
-        except csv.Error:
-            yield (
-                start,
-                [""] * width,
-                f"a quote is not closed, or is out of place, in {quoted(lines[start].strip())}.",
-            )
-            start += 1
+def _all_quoted(record: bytes, grammar: Grammar, separator: str) -> bytes:
+    cells = (b'"' + cell.replace(b'"', b'""') + b'"' for cell in grammar.cells(record))
+    return separator.encode().join(cells) + b"\n"
+
+
+def _no_record(dialect: Dialect, settings: Settings) -> str:
+    """A regular expression for blank lines, rulers, comments, footers, and the header again.
+
+    None of these could be an event: each has one cell at most, or has a word where the date should be.
+    """
+    mark = f"\\x{ord(dialect.separator):02x}"
+    names = dialect.names
+    time = find(settings.time[0], names) if settings.time else usual("time", names)
+    forms = [f'(?:[-=+:|_ \\t\\r{mark}]|"")*']
+    if dialect.directives:
+        forms.append(r"#[A-Za-z][A-Za-z_-]*[:\t, ][^\n]*")
+    elif len(names) > 1:
+        forms += [f"#[^{mark}\\n]*\\r?", f"(?:{FOOTER})[ \\r{mark}]*"]
+        if time == names[0]:
+            border = f"{mark} *" * dialect.bordered
+            forms += [r"# [^\n]*", f'{border}[*"]*{TOTAL}(?:[ :*"\\r{mark}][^\\n]*)?']
+    if dialect.header and "\n" not in dialect.header:
+        literal = re.sub(r"[!-/:-@\[-`{-~]", lambda sign: f"\\x{ord(sign[0]):02x}", dialect.header)
+        forms += [f"(?:\ufeff)?{literal}\\r*"] * (len(literal) < 10_000)
+    return "|".join(forms)
+
+
+def _check_left_out(text: str, place: str, dialect: Dialect) -> None:
+    if dialect.directives:
+        if _FIELDS.match(text) and text != dialect.header.strip():
+            raise LogError(f"{place}: the fields change here. Split the file before this line.")
+    elif re.search(r"[^\W_]", text) and text[0] != "#" and not text.endswith(dialect.header.strip()):
+        notes.info(f"{place}: left out the footer {quoted(text)}")
+
+
+def _width_faults(content: Content, lines: np.ndarray, rows: list[int], dialect: Dialect) -> dict[int, str]:
+    texts, grammar = content.data[:].split(b"\n"), grammar_of(dialect.separator, dialect.quote)
+    faults = {}
+    for row in rows:
+        text = texts[lines[row] - content.first_line]
+        cells, width = len(grammar.cells(text)) - 2 * dialect.bordered, len(dialect.names)
+        faults[row] = (
+            f"{quoted(text.decode().strip())} has {cells if cells > width else 'more'} cells, and the header"
+            f" {width}. A cell that holds {dialect.separator!r} needs quotes."
+        )
+    return faults

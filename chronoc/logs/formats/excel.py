@@ -3,25 +3,30 @@
 import logging
 import re
 import zipfile
-import zlib
 from dataclasses import replace
-from functools import reduce
+from datetime import datetime, timedelta
+from functools import partial, reduce
 from io import BytesIO
 from typing import Any
 
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, require_choice
+from chronoc.logs import compression
+from chronoc.logs.columns import usual
 from chronoc.logs.content import Content
 from chronoc.logs.formats.frames import table_of
-from chronoc.logs.formats.headers import TITLE_ROWS, Header, best_header
+from chronoc.logs.formats.headers import FOOTER, TITLE_ROWS, TOTAL, Header, best_header
 from chronoc.logs.labelling import as_text_or_whole
-from chronoc.logs.names import distinct
+from chronoc.logs.names import distinct, find
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import Table, quoted
 from chronoc.progress import notes
 
 MAX_CELLS = 100_000_000
+_DAY_ZEROS = (datetime(1899, 12, 31), datetime(1904, 1, 1))
+"""A time of day is stored as a date-time on one of these, by the workbook's date system."""
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read(content: Content, settings: Settings) -> Table:
@@ -29,19 +34,24 @@ def read(content: Content, settings: Settings) -> Table:
         import fastexcel
     except ImportError:
         raise LogError(f"reading {content.name} takes an extra: pip install 'chronoc[excel]'.") from None
-    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of each empty column.
     data = content.data[:]
+    logger = logging.getLogger("fastexcel.types.dtype")
+    logger.addFilter(_is_an_error)  # It warns of each empty column.
     try:
         if data.startswith(b"PK"):
             with zipfile.ZipFile(BytesIO(data)) as archive:
                 content.check_expansion(len(data), sum(member.file_size for member in archive.infolist()))
                 _check_sheet_sizes(archive, content.name)
         return _read_book(fastexcel.read_excel(data), content.name, settings)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException, *compression.FAULTS) as error:
         reason = str(error).splitlines()[0]
-        raise LogError(
-            f"{content.name} cannot be read as a workbook ({reason}). Save it again, or unpack an archive."
-        ) from None
+        raise LogError(f"{content.name} cannot be read as a workbook ({reason}). Save it again.") from None
+    finally:
+        logger.removeFilter(_is_an_error)
+
+
+def _is_an_error(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.ERROR
 
 
 def _check_sheet_sizes(archive: zipfile.ZipFile, source: str) -> None:
@@ -71,11 +81,16 @@ def _read_book(book: Any, source: str, settings: Settings) -> Table:
     if len(tops) > 1:
         notes.info(f'reading the sheet "{sheet}" of {source}')
     header, names = tops[sheet]
-    rows = book.load_sheet(
-        sheet, header_row=None, skip_rows=header.row + 1, schema_sample_rows=None
-    ).to_polars()
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=header.row + 1)
+    texts = load(dtypes="string").to_polars()
+    time = find(settings.time[0], names) if settings.time else usual("time", names)
+    if footer := _footer(texts, time == next(iter(names), None)):
+        notes.info(f"{source}: left out the footer {quoted(footer)}")
+        texts = texts.head(-1)
+    typed = load(schema_sample_rows=None, n_rows=texts.height).to_polars()
     columns = [
-        _as_shown(column).alias(name) for column, name in zip(rows.iter_columns(), names, strict=False)
+        _as_shown(cells, text).alias(name)
+        for cells, text, name in zip(typed.iter_columns(), texts.iter_columns(), names, strict=False)
     ]
     table = table_of(pl.DataFrame(columns), source, settings)
     return replace(table, lines=table.lines + header.row + 2, typed=False)
@@ -88,10 +103,35 @@ def _top(book: Any, sheet: str, settings: Settings) -> tuple[Header, list[str]]:
     return header, distinct(rows[header.row] if rows else [])
 
 
-def _as_shown(column: pl.Series) -> pl.Series:
-    """A workbook stores whole numbers as floats, and a time of day as a date-time on its day zero."""
-    if column.dtype.is_float():
-        return as_text_or_whole(column)
-    if column.dtype == pl.Datetime and (column.dt.year() < 1900).all() and column.null_count() < len(column):
-        return column.dt.time()
-    return column
+def _footer(texts: pl.DataFrame, dates_come_first: bool) -> str | None:
+    """The text of the last row, if that is a count alone, or has "Total" where its date should be."""
+    last = texts.row(-1) if texts.height else ()
+    cells = [cell.strip() for cell in last if cell]
+    is_count = len(cells) == 1 and re.fullmatch(FOOTER, cells[0])
+    is_total = cells and dates_come_first and re.match(rf"{TOTAL}\b", last[0] or "")
+    return " ".join(cells) if is_count or is_total else None
+
+
+def _as_shown(cells: pl.Series, texts: pl.Series) -> pl.Series:
+    """A column as its sheet shows it.
+
+    A workbook stores whole numbers as floats. Among cells of other kinds, its reader takes the texts NULL
+    and NA for empty cells, so those are restored from `texts`.
+    """
+    if cells.dtype == pl.String:
+        return cells.str.replace(r"^(?:1899-12-3[01]|1904-01-01) ([0-9:.]+)$", "$1").fill_null(texts)
+    if cells.dtype.is_float():
+        cells = as_text_or_whole(cells)
+    elif cells.dtype == pl.Datetime and cells.count():
+        for zero in _DAY_ZEROS:
+            if cells.is_between(zero - timedelta(days=1), zero + timedelta(days=2)).all():
+                cells = _time_of_day(cells - zero)
+                break
+    is_lost = cells.is_null() & (texts.str.strip_chars() != "")
+    return cells.cast(pl.String).fill_null(texts) if is_lost.any() and cells.dtype != pl.Duration else cells
+
+
+def _time_of_day(durations: pl.Series) -> pl.Series:
+    """Times of day, or the durations themselves if one reaches another day."""
+    nanoseconds = durations.dt.total_nanoseconds()
+    return nanoseconds.cast(pl.Time) if nanoseconds.is_between(0, 86_400 * 10**9 - 1).all() else durations

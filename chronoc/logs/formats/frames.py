@@ -1,7 +1,10 @@
 """Tables that are in memory already: Polars, pandas, Arrow, and plain lists of events."""
 
+import os
 import sys
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import timedelta, timezone
 from typing import Any
 
@@ -13,6 +16,10 @@ from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table, quoted
 
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_LOCK = threading.Lock()
+_readers: list[None] = []
+
 
 def read(source: Any, name: str, settings: Settings) -> Table:
     pandas = sys.modules.get("pandas")
@@ -22,7 +29,8 @@ def read(source: Any, name: str, settings: Settings) -> Table:
         elif pandas is not None and isinstance(source, pandas.DataFrame | pandas.Series):
             frame = _from_pandas(source, settings)
         elif hasattr(source, "__arrow_c_stream__"):
-            frame = pl.DataFrame(source)
+            with offset_zones():
+                return table_of(pl.DataFrame(source), name, settings)
         elif isinstance(source, Mapping) and all(map(_is_many, source.values())):
             frame = pl.DataFrame([_column(str(key), cells) for key, cells in source.items()])
         elif isinstance(source, Mapping):
@@ -75,11 +83,36 @@ def leaves(schema: Mapping[str, Any]) -> dict[str, pl.Expr]:
 
 
 def _leaves(name: str, cells: pl.Expr, dtype: Any) -> Iterable[tuple[str, pl.Expr]]:
-    if not isinstance(dtype, pl.Struct):
+    if isinstance(dtype, pl.BaseExtension):
+        yield from _leaves(name, cells.ext.storage(), dtype.ext_storage())
+    elif isinstance(dtype, pl.Struct):
+        for place, field in enumerate(dtype.fields):
+            yield from _leaves(f"{name}.{field.name}", cells.struct[place], field.dtype)
+    elif isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        yield name, cells.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+    else:
         yield name, cells
-        return
-    for place, field in enumerate(dtype.fields):
-        yield from _leaves(f"{name}.{field.name}", cells.struct[place], field.dtype)
+
+
+@contextmanager
+def offset_zones() -> Iterator[None]:
+    """Let Polars load a column whose zone is an offset such as +05:30, as Arrow allows, and not panic.
+
+    Its only switch is an environment variable, which is set for as long as some thread is reading.
+    """
+    with _LOCK:
+        is_ours = bool(_readers) or _ANY_ZONE not in os.environ
+        if is_ours:
+            _readers.append(None)
+            os.environ[_ANY_ZONE] = "1"
+    try:
+        yield
+    finally:
+        with _LOCK:
+            if is_ours:
+                _readers.pop()
+                if not _readers:
+                    del os.environ[_ANY_ZONE]
 
 
 def _from_pandas(source: Any, settings: Settings) -> pl.DataFrame:

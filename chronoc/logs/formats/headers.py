@@ -1,4 +1,4 @@
-"""Finding the header among the first rows of a sheet or a delimited file."""
+"""The header among the first rows of a sheet or a delimited file, and the footer below its last."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,14 @@ from chronoc.logs.settings import Settings
 
 TITLE_ROWS = 50
 """How far down a header may be."""
+TOTAL = r"(?i:(?:grand |sub-?)?totals?)"
+_COUNTED = r"(?i:rows?|records?|events?|entries|lines?|items?)"
+FOOTER = (
+    rf"\(?[0-9]+ {_COUNTED}(?:\(s\))?(?: [a-z ]+)?\)?\.?(?: \([0-9.]+ sec\))?"
+    rf"|(?:{TOTAL}(?: {_COUNTED})?|{_COUNTED}|Count):? +[0-9]+(?: {_COUNTED})?"
+    r"|Time: [0-9.]+ ?m?s|[-*= ]*(?i:end of (?:report|file|log|data|export))[-*=. ]*"
+)
+"""A regular expression for a last line such as `(2 rows)` or `Total: 2`."""
 
 
 class Header(NamedTuple):

@@ -9,6 +9,7 @@ import polars.selectors as cs
 
 from chronoc.errors import LimitError, require_choice
 from chronoc.logs.columns import usual
+from chronoc.logs.compression import plain_name
 from chronoc.logs.content import Content
 from chronoc.logs.formats.presets import CISCO_CODE, PRESETS, Preset
 from chronoc.logs.settings import Settings, named_groups
@@ -70,7 +71,7 @@ def read_on(
     if pattern in PRESETS:
         if frame["host"].null_count() < frame.height:
             defaults["sequence"] = "host"
-        frame = frame.with_columns(pl.col("host").fill_null(PurePath(content.name.removesuffix(".gz")).stem))
+        frame = frame.with_columns(pl.col("host").fill_null(PurePath(plain_name(content.name)).stem))
     unmatched = Unmatched(strays.height, *strays.row(0)) if strays.height else None
     table = Table(
         content.name, frame, frame.columns, rows[_LINE].to_numpy(), defaults=defaults, unmatched=unmatched

@@ -14,14 +14,14 @@ _DATED_SET = r"^((?:[0-9]+\s+)*[0-9]*)\s*\|\s*([^\s|]+)$"
 _SEQUENCE = r"^(?:<[^\s<>]+>\s*(?:[^\s<>-][^\s<>]*\s+)*-1\s*)*(?:-2)?$"
 
 
-def fits(content: Content) -> bool:
+def fits(content: Content, settings: Settings) -> bool:
     lines = (line.strip() for line in content.head.splitlines())
     first = next((line for line in lines if line and not re.match(_COMMENT, line)), "")
     return re.match(r"[0-9][0-9 ]*\| ?[0-9.]+$|<[0-9.]+> [0-9].* -1", first[:10_000]) is not None
 
 
 def read(content: Content, settings: Settings) -> Table:
-    lines = content.lines()
+    lines = content.as_lines(settings.given.get("encoding"), content.line_end).lines()
     text = pl.col("text")
     names = lines.select(item=text.str.extract(_ITEM_NAME, 1), name=text.str.extract(_ITEM_NAME, 2))
     names = names.drop_nulls().unique("item", keep="last")

@@ -1,6 +1,8 @@
 """XES, read as a stream so that memory follows the events and not the XML."""
 
+import re
 from array import array
+from pathlib import PurePath
 from xml.parsers import expat
 
 import numpy as np
@@ -18,20 +20,37 @@ CASE = "case:concept:name"
 _DEFAULTS = LogOptions(event=["concept:name"], sequence=CASE)
 
 
+def fits(head: Content, settings: Settings) -> bool:
+    return re.match(r"\s*<(\?xml|!|(\w+:)?log\b)", head.head) is not None
+
+
 def read(content: Content, settings: Settings) -> Table:
     """A row for each event, with its trace's attributes as `case:KEY`. Nested attributes are left out."""
     reader = _Reader(content.name)
     reader.parse(content)
     events, traces = reader.events.frame(), reader.traces.frame()
-    if events.is_empty():
-        events = pl.DataFrame(schema=dict.fromkeys(["time:timestamp", "concept:name"], pl.String))
+    if not events.width:
+        schema = dict.fromkeys(["time:timestamp", "concept:name"], pl.String)
+        events = pl.DataFrame(schema=schema).clear(len(reader.lines))
     if reader.trace_count:
         cases = {f"case:{key}": cells for key, cells in traces.to_dict().items()}
-        numbers = pl.int_range(reader.trace_count, eager=True).cast(pl.String)
-        cases[CASE] = cases.get(CASE, numbers).fill_null(numbers)
+        cases[CASE] = _trace_names(cases.get(CASE), reader.trace_count, content.name)
         owners = pl.Series(np.asarray(reader.owners)).replace(-1, None)
         events = events.with_columns(cells.gather(owners).alias(name) for name, cells in cases.items())
     return Table(content.name, events, events.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
+
+
+def _trace_names(names: pl.Series | None, count: int, source: str) -> pl.Series:
+    """A trace with no name is called after its file and its place there, so that it joins no other."""
+    given: list[str | None] = [None] * count if names is None else names.to_list()
+    taken, file = set(given), PurePath(source).name
+    for place, name in enumerate(given):
+        if name is None or not name.strip():
+            made = f"{file} trace {place + 1}"
+            while made in taken:
+                made += "'"
+            given[place] = made
+    return pl.Series(given, dtype=pl.String)
 
 
 class _Reader:

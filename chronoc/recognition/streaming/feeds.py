@@ -9,9 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from chronoc.errors import OptionError
-from chronoc.logs.batches import BatchReader, comes_in_lines
+from chronoc.logs.batches import BatchReader
 from chronoc.logs.content import Content
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.formats.registry import comes_in_lines
 from chronoc.logs.ordering import stable_order
 from chronoc.logs.reading import as_log
 from chronoc.logs.settings import Settings

@@ -1,0 +1,128 @@
+"""Where the records of delimited text end, and which of its lines are no records.
+
+Polars reads only RFC 4180, and may merge or clip other rows without a word. So the few records that are
+written otherwise are respelled for it here, and those that cannot be are reported with their lines.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from chronoc.logs.content import MAX_LINE
+from chronoc.logs.formats.dialect import Dialect
+from chronoc.logs.formats.records import MAX_COLUMNS
+
+_LARGE = 2**16
+"""From so many bytes, Polars checks a run faster than `re` does."""
+_SPARE_CELLS = 100
+_OFTEN_UNQUOTED = "\t|"
+"""Many programs write these separators with no quoting, so a quote that does not pair up is text."""
+
+
+class Record(NamedTuple):
+    """The bytes up to `end` are `standard` lines, one `irregular` record, one line to leave `out`, one line
+    to split `literally`, one `broken` line, or an `open` record whose quoted cell may yet be closed.
+    """
+
+    kind: Literal["standard", "irregular", "out", "literally", "broken", "open"]
+    begin: int
+    end: int
+
+
+class Grammar:
+    """The records of one dialect. `left_out` is a regular expression for whole lines that are no records."""
+
+    def __init__(self, separator: str, quote: str, width: int, left_out: str) -> None:
+        self._lenient = separator in _OFTEN_UNQUOTED or not quote
+        self._has_quotes = bool(quote)
+        mark = f"\\x{ord(separator):02x}"
+        pad = "" if separator == " " else " *+"
+        inside = '[^"]*+(?:""[^"]*+)*+'
+        quoted = f'{pad}"({inside})"[ \\r]*?(?={mark}|\\n|\\Z)' if quote else "(?!)()"
+        bare = f"[^{mark}\\n]*+"
+        cell = f'(?:{quoted.replace(f"({inside})", inside)}|(?!{pad}"){bare})'
+        cells = f"\\0*+(?:{cell}{mark}){{0,{width + _SPARE_CELLS}}}+"
+        self._record = re.compile(f"{cells}{cell}\\n".encode())
+        self._open = re.compile(f'{cells}{pad}"{inside}\\Z'.encode())
+        self._cell = re.compile(f"(?:{quoted}|({bare}))(?:({mark})|\\n|\\Z)".encode())
+        self._whole_row = re.compile(
+            f"(?m)^(?!{mark}){bare}(?:{mark}{bare}){{{max(width - 1, 1)}}}$".encode()
+        )
+        # Both `re` and Polars take these two.
+        standard = f'(?:"(?:[^"\\n]|"")*"|[^"{mark}\\n]*)'
+        self._standard = f"{standard}(?:{mark}{standard})*\\r?\\n"
+        self._left_out = f"(?:{left_out})\\n" if left_out else "[^\\s\\S]"
+        self._out = re.compile(self._left_out.encode())
+        line = f'[^"\\n]*+\\n|{self._standard}' if quote else '[^"\\n]*+\\n'
+        self._standard_lines = re.compile(f"(?:(?!{self._left_out})(?:{line}))*+".encode())
+
+    def records(self, data: bytes, last: bool) -> Iterator[Record]:
+        """The parts of `data`, which ends with a line feed. If it is the `last`, no record stays open."""
+        at = 0
+        if len(data) >= _LARGE and self._is_standard(data):
+            yield Record("standard", 0, at := len(data))
+        while at < len(data):
+            yield (record := self._record_at(data, at, last))
+            at = record.end
+
+    def cells(self, record: bytes) -> list[bytes]:
+        found = []
+        for cell in self._cell.finditer(record):
+            found.append(cell[2].removesuffix(b"\r") if cell[1] is None else cell[1].replace(b'""', b'"'))
+            if not cell[3] or len(found) > MAX_COLUMNS:
+                break
+        return found
+
+    def record_end(self, data: bytes, at: int) -> int:
+        """Where the one record that begins at `at` ends."""
+        return self._irregular(data, at, last=True).end
+
+    def _is_standard(self, data: bytes) -> bool:
+        try:
+            text = pl.Series([b"\n" + data]).cast(pl.String)
+        except pl.exceptions.PolarsError:  # It is in another encoding.
+            return False
+        if b'"' in data and not (self._has_quotes and text.str.contains(f"^(?:{self._standard})*$").item()):
+            return False
+        return not text.str.contains(f"\\n{self._left_out}").item()
+
+    def _record_at(self, data: bytes, at: int, last: bool) -> Record:
+        if out := self._out.match(data, at):
+            return Record("out", at, out.end())
+        lines = self._standard_lines.match(data, at)
+        if lines and lines.end() > at:
+            return Record("standard", at, lines.end())
+        return self._irregular(data, at, last)
+
+    def _irregular(self, data: bytes, at: int, last: bool) -> Record:
+        line_end = data.index(b"\n", at) + 1
+        whole = self._record.match(data, at, at + MAX_LINE) if self._has_quotes else None
+        may_close = self._has_quotes and not last and len(data) - at < MAX_LINE
+        if whole or (may_close and self._open.match(data, at)):
+            end = whole.end() if whole else len(data)
+            # A quote that begins one row's cell and a quote that ends a later row's do not join the two.
+            swallows_rows = (
+                self._lenient
+                and self._whole_row.match(data, at, line_end)
+                and self._whole_row.search(data, line_end, end)
+            )
+            if not swallows_rows:
+                return Record("irregular" if whole else "open", at, end)
+        return Record("literally" if self._lenient else "broken", at, line_end)
+
+
+@lru_cache(maxsize=64)
+def grammar_of(separator: str, quote: str = '"', width: int = MAX_COLUMNS, left_out: str = "") -> Grammar:
+    return Grammar(separator, quote, width, left_out)
+
+
+def records_end(lines: bytes, dialect: Dialect) -> int:
+    """Where the whole records end in `lines`, which ends with a line feed."""
+    if not dialect.quote or b'"' not in lines:
+        return len(lines)
+    grammar = grammar_of(dialect.separator, dialect.quote, len(dialect.names) + 2 * dialect.bordered)
+    records = grammar.records(lines, last=False)
+    return next((record.begin for record in records if record.kind == "open"), len(lines))
