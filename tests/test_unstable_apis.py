@@ -1,0 +1,94 @@
+"""Each private or unstable API of Numba and Polars that chronoc uses, so that an upgrade fails by name."""
+
+from io import BytesIO
+
+import numba
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+from numba.core.errors import NumbaError
+from numba.extending import register_jitable
+from polars.io.plugins import register_io_source
+
+from chronoc.jit import announcing_compilation
+from chronoc.mining.episodes.instructions import LANES, add_where_met, popcount
+
+
+def test_numba_option_nrt_turns_allocation_off():
+    assert numba.njit(_nrt=False)(lambda cells: cells[0])(np.ones(1)) == 1
+    with pytest.raises((NumbaError, RuntimeError), match="NRT"):
+        numba.njit(_nrt=False)(lambda: np.empty(1))()
+
+
+def test_numba_options_no_cfunc_wrapper_and_forceinline():
+    step = register_jitable(_nrt=False, no_cfunc_wrapper=True, forceinline=True)(lambda x: x + 1)
+    kernel = numba.njit(no_cfunc_wrapper=True)(lambda x: 2 * step(x))
+    assert kernel(1) == 4
+    assert "@cfunc." not in kernel.inspect_llvm(kernel.signatures[0])
+
+
+def test_numba_config_default_num_threads():
+    assert numba.config.NUMBA_DEFAULT_NUM_THREADS >= 1
+
+
+def test_numba_core_event_reports_compilation():
+    under_way = []
+
+    @numba.extending.overload(marker := lambda: None)
+    def _while_compiling():
+        under_way.append(compilations.under_way)
+        return lambda: None
+
+    with announcing_compilation() as compilations:
+        numba.njit(lambda: marker())()
+    assert (under_way[0], compilations.under_way) == (1, 0)
+
+
+def test_numba_core_cgutils_and_llvmlite_ir_in_intrinsics():
+    @numba.njit
+    def run(totals, table, rows, masks, gains):
+        add_where_met(totals, table, rows, masks, gains)
+        return popcount(masks[0])
+
+    totals, table = np.zeros(LANES, np.int64), np.arange(LANES).reshape(1, LANES)
+    assert run(totals, table, np.array([0]), np.array([5]), np.array([3])) == 2
+    assert totals.tolist() == [3 * bool(word & 5) for word in range(LANES)]
+
+
+def test_polars_register_io_source_feeds_sink_parquet():
+    frame, sink = pl.DataFrame({"a": [1]}), BytesIO()
+    register_io_source(lambda *_: iter([frame, frame]), schema=frame.schema).sink_parquet(sink)
+    assert pl.read_parquet(sink.getvalue())["a"].to_list() == [1, 1]
+
+
+def test_polars_int128():
+    assert pl.Series([2**100], dtype=pl.Int128).item() == 2**100
+
+
+def test_polars_selectors_enum_list_nested_and_struct():
+    frame = pl.DataFrame({"e": pl.Series(["x"], dtype=pl.Enum(["x"])), "l": [[1]], "s": [{"a": 1}]})
+    chosen = [frame.select(one).columns for one in (cs.enum(), cs.list(), cs.nested(), cs.struct())]
+    assert chosen == [["e"], ["l"], ["l", "s"], ["s"]]
+
+
+def test_polars_read_lines_and_scan_lines():
+    text = b'a,"b\r\n\nc'
+    for frame in (pl.read_lines(text), pl.scan_lines(text).collect()):
+        assert frame.to_series().to_list() == ['a,"b', "", "c"]
+
+
+def test_polars_collect_batches():
+    batches = pl.LazyFrame({"a": range(5)}).collect_batches(chunk_size=2)
+    assert [batch["a"].to_list() for batch in batches] == [[0, 1], [2, 3], [4]]
+
+
+def test_polars_scan_csv_extra_columns_and_missing_columns():
+    schema = dict.fromkeys("ab", pl.String)
+    options = {"has_header": False, "schema": schema, "extra_columns": "ignore", "missing_columns": "insert"}
+    assert pl.scan_csv(b"1\n", **options).collect().rows() == [("1", None)]
+    assert pl.scan_csv(b"1,2,3\n", truncate_ragged_lines=True, **options).collect().rows() == [("1", "2")]
+
+
+def test_polars_collect_with_the_streaming_engine():
+    assert pl.LazyFrame({"a": [1, 2]}).sum().collect(engine="streaming").item() == 3
