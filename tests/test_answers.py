@@ -51,10 +51,8 @@ def test_per_decides_which_sequences_are_listed():
 
 def test_per_lists_the_same_sequences_in_partitions(tmp_path):
     log = tmp_path / "log.csv"
-    rows = (
-        f"s{n % 7 * (n % 2)},{10 * n},ASK\ns{n % 7 * (n % 2)},{10 * n + (9 if n % 14 in (2, 3) else 1)},REPLY\n"
-        for n in range(20_000)
-    )
+    asks = [(f"s{n % 7 * (n % 2)}", 10 * n, 9 if n % 14 in (2, 3) else 1) for n in range(20_000)]
+    rows = (f"{name},{time},ASK\n{name},{time + delay},REPLY\n" for name, time, delay in asks)
     log.write_text("sequence,time,event\n" + "".join(rows))
     whole, parts = (
         chronoc.recognize(ON_TIME, log, per="t", sequences="unmatched", memory=memory).to_frame()

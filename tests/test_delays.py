@@ -71,7 +71,8 @@ def test_tightened_episodes_have_durations():
 
 def test_a_spec_reads_back_its_own_spelling():
     spec = chronoc.loads("""chronicles: {c: {events: {a: A, b: B}, constraints: ["a -> b in [-90s, 1296008s]"],
-        within: <732h, absent: [{type: C, after: a - 90s, before: b}], examples: {match: [A@0s B@5520s]}}}""")
+        within: <732h,
+        absent: [{type: C, after: a - 90s, before: b}], examples: {match: [A@0s B@5520s]}}}""")
     text = chronoc.dump(spec)
     assert all(part in text for part in ("[-1min 30s, 15d 8s]", "<30d 12h", "a - 1min 30s", "B@1h32min"))
     assert chronoc.loads(text) == spec
@@ -86,7 +87,7 @@ def test_a_negative_duration_is_no_formula():
 def test_json_has_every_digit_of_a_date(cli, tmp_path, command):
     log, spec = tmp_path / "log.csv", tmp_path / "spec.yaml"
     log.write_text("time,event\n1700000000.123456789,A\n1700000002.123456781,B\n")
-    spec.write_text("chronicles: {pair: {events: {a: A, b: B}}}")
+    spec.write_text("chronicles: {pair: {events: {a: A, b: B}, within: 5}}")
     specs = [] if command in ("inspect", "common") else [spec]
     run = cli(command, *specs, log, "-f", "json", *["--no-follow"] * (command == "watch"))
     numbers = []

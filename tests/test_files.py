@@ -104,7 +104,7 @@ def test_tightening_in_place_keeps_comments_settings_and_other_chronicles(cli):
     assert text.startswith("# Agreed with the night shift.\n")
     assert "  # The main one.\n  pair:\n    events: {a: A, b: B}  # B is the reply.\n" in text
     assert "- a -> b in [2, 3]  # A guess.\n" in text
-    assert text.endswith("    # Rare.\n    events: {c: C}\n# The end.\n")
+    assert text.endswith("    events: {c: C}  # Rare.\n# The end.\n")
     assert (list(spec.chronicles), "since" in spec.log) == (["pair", "other"], True)
     chronoc.tighten("spec.yaml", "logs").save("spec.yaml")
     assert Path("spec.yaml").read_text() == text

@@ -8,7 +8,7 @@ import pytest
 
 PROGRAM = """
 import csv, decimal, gc, logging, os, random, signal, sys, warnings
-import matplotlib.figure, networkx, numba.experimental, numpy, polars, sklearn.base
+import matplotlib.figure, networkx, numba.experimental, numpy, polars, rich.style, sklearn.base
 from numba.core import event
 from ortools.sat.python import cp_model
 
@@ -28,7 +28,8 @@ def state():
             if isinstance(one, logging.Logger) and (one.level or one.filters) and name != "chronoc"
         },
         "random": (random.getstate(), numpy.random.get_state()[1].tolist(), numpy.random.get_state()[2]),
-        "others": (csv.field_size_limit(), decimal.getcontext().prec, gc.get_threshold(), sys.getrecursionlimit()),
+        "limits": (csv.field_size_limit(), decimal.getcontext().prec, sys.getrecursionlimit()),
+        "garbage": gc.get_threshold(),
         "polars": polars.Config.state(),
     }
 

@@ -31,8 +31,8 @@ class Inputs(NamedTuple):
         logs, specs, revised = named("log", "logs"), named("spec", "specs"), named("extend")
         if command == "tighten":
             specs, revised = (), specs
-        if hasattr(log := arguments.get("log"), "clock") and (files := getattr(log, "files", None)):
-            logs += tuple(absolute_names(files.names.to_list()))
+        if hasattr(type(log := arguments.get("log")), "paths"):  # an EventLog, whose module is slow to import
+            logs += getattr(log, "paths", ())
         earlier: Inputs = getattr(arguments.get("spec"), "inputs", cls())
         return cls(logs + earlier.logs, specs, named("label") + earlier.labels, named("interval"), revised)
 
