@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from chronoc.api.result import Result
-from chronoc.recognition.streaming.records import json_lines
-from chronoc.recognition.streaming.stream import Round
+from chronoc.recognition.streaming.records import Batch, json_lines
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Watched(Result):
     """Records of the kinds `match`, `repeats`, `forecast` and `late`, in the order of their dates."""
 
-    def __init__(self, rounds: list[Round]) -> None:
-        self.rounds = rounds
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self.batches = list(batches)
 
     def __len__(self) -> int:
         return self.counts.total()
@@ -28,14 +28,14 @@ class Watched(Result):
     def counts(self) -> Counter[str]:
         """The number of records of each kind, for which none has to be made."""
         counts: Counter[str] = Counter()
-        for records in (records for groups in self.rounds for records in groups):
+        for records in (records for groups in self.batches for records in groups):
             counts[records.kind] += records.size
         return counts
 
     @cached_property
     def lines(self) -> pl.Series:
         """The records as lines of JSON."""
-        return pl.concat(map(json_lines, self.rounds or [[]]))
+        return pl.concat(map(json_lines, self.batches or [[]]))
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:

@@ -32,7 +32,8 @@ from chronoc.recognition.streaming.checkpoint import (
 from chronoc.recognition.streaming.feeds import Feed, Source, feed_of, live_reader
 from chronoc.recognition.streaming.following import Signal
 from chronoc.recognition.streaming.journal import Journal
-from chronoc.recognition.streaming.stream import Round, Rules, Stream
+from chronoc.recognition.streaming.records import Batch
+from chronoc.recognition.streaming.stream import Rules, Stream
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.terminal import counted
 
@@ -107,12 +108,12 @@ class Watcher:
     @property
     def held(self) -> int:
         """The number of rows that are kept for the matches to come."""
-        return sum(len(lane.tracker.memory.held) for lane in self._stream.lanes)
+        return self._stream.held
 
     @property
     def undecided(self) -> dict[str, int]:
         """Once closed, the number of sequences with an undecided occurrence, for each chronicle."""
-        return {lane.tracker.chronicle.name: len(lane.tracker.undecided) for lane in self._stream.lanes}
+        return self._stream.undecided
 
     def push(self, rows: Any) -> Watched:
         """Take the next rows, as a data frame, a list of events or an `EventLog`."""
@@ -165,7 +166,7 @@ class Watcher:
             state = self._state(feed.state()) if self._checkpoint else None
             # With a checkpoint, a stream that is stopped is only paused.
             if ended or state is None:
-                result = Watched(self._take(feed.unfinished() if ended else []) + self.close().rounds)
+                result = Watched(self._take(feed.unfinished() if ended else []) + self.close().batches)
                 yield _written(result, journal, provisional=state is not None)
             if self._checkpoint and state:
                 write_checkpoint(self._checkpoint, state | {"output": journal.state()})
@@ -206,7 +207,7 @@ class Watcher:
         if self._is_closed:
             raise OptionError("this stream is closed. Call watch again for another.")
 
-    def _take(self, logs: list[EventLog], unattended: bool = True) -> list[Round]:
+    def _take(self, logs: list[EventLog], unattended: bool = True) -> list[Batch]:
         self._require_open()
         rounds = []
         for log in filter(len, logs):

@@ -16,13 +16,15 @@ from chronoc.recognition.comparisons import comparison_records
 from chronoc.recognition.counts import fill_count, fill_observed
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.layout import Layout, overlap
-from chronoc.recognition.problem import COUNT, EVENT, NONE, UNBOUNDED, Problem, clipped
+from chronoc.recognition.problem import COUNT, EVENT, NONE, UNBOUNDED, Problem, Windows, clipped, shifted
 
 
 class Plan:
     """The kernel's problems for one chronicle: its matches, and its undecided occurrences."""
 
-    def __init__(self, chronicle: Chronicle, domains: Domains, observed: Interval) -> None:
+    def __init__(
+        self, chronicle: Chronicle, domains: Domains, observed: Interval, windows: Windows | None = None
+    ) -> None:
         self.chronicle, self.log, self.origin = chronicle, domains.log, domains.index.origin
         self.scale = scale = domains.log.clock.ticks_per_unit(chronicle)
         self.size = len(chronicle.events)
@@ -34,7 +36,13 @@ class Plan:
             fill_count(self._counts[number], number, layout, distance, scale)
             fill_observed(self._counts[number], count, observed, self.origin, scale)
         self._comparisons = comparison_records(layout)
-        self._values = layout.values()
+        self._values, self._windows_at = layout.values(), UNBOUNDED
+        if windows is not None:
+            low, high = (shifted(dates, -self.origin) for dates in (windows.low, windows.high))
+            limits = np.stack([low, high, windows.lag], axis=1).clip(-1, UNBOUNDED)
+            sequences = self.log.sequences.codes.take(layout.domain(0).positions)
+            self._windows_at = len(self._values) - 3 * int(layout.begin[0])
+            self._values = np.append(self._values, limits.take(sequences, axis=0))
 
     @property
     def keyed(self) -> bool:
@@ -78,13 +86,14 @@ class Plan:
                 counts["most"][number] = count["least"] - 1
             not_empty = (int(count["end"]), int(count["start"]), -int(count["empty_up_to"]) - 1)
             distances = shortest_paths(self.size, [*known, not_empty])
-            for event, earliest, latest in (
-                (count["start"], 0, count["observed_from"] - 1),
-                (count["end"], count["observed_to"] + 1, UNBOUNDED),
+            for event, earliest, latest, lags in (
+                (count["start"], 0, count["observed_from"] - 1, False),
+                (count["end"], count["observed_to"] + 1, UNBOUNDED, True),
             ):
                 if latest >= 0 and earliest < UNBOUNDED:
                     problem = self._problem(distances, counts)
                     problem.events["earliest"][event], problem.events["latest"][event] = earliest, latest
+                    problem.events["earliest_lags"][event] = lags
                     yield problem
 
     def _problem(self, distances: Distances | None, counts: NDArray[Any]) -> Problem:
@@ -101,7 +110,7 @@ class Plan:
             if count["most"] != UNBOUNDED and never_empty and not count["lenient"]:
                 start, end = events[count["start"]], events[count["end"]]
                 start["earliest"] = max(start["earliest"], count["observed_from"])
-                end["latest"] = min(end["latest"], count["observed_to"])
+                end["latest"], end["latest_lags"] = min(end["latest"], count["observed_to"]), True
         end = layout.begin if distances is None else layout.end
         return _with_tests(
             Problem(
@@ -114,6 +123,7 @@ class Plan:
                 self._comparisons,
                 counts,
                 self._values,
+                self._windows_at,
             )
         )
 

@@ -17,7 +17,7 @@ from chronoc.recognition.domains import Domains
 from chronoc.recognition.listing import list_in_batches, takes_ranges
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.plan import Plan
-from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, clipped
+from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, Windows, clipped
 from chronoc.recognition.search import find_all, find_disjoint
 from chronoc.recognition.trees import count_along, spanning_tree, total_of, type_of_sum
 
@@ -53,11 +53,12 @@ class Tally(NamedTuple):
 class Recognizer:
     """Finds chronicles in one log. With `closed`, nothing happened outside the log.
 
-    `find` and `batches` select matches and leave the cooldown to `Matches.folded`.
+    `find` and `batches` select matches and leave the cooldown to `Matches.folded`. They and `undecided`
+    keep to each sequence's `windows`, if a stream gives some.
     """
 
-    def __init__(self, log: EventLog, closed: bool = False) -> None:
-        self.log = log
+    def __init__(self, log: EventLog, closed: bool = False, windows: Windows | None = None) -> None:
+        self.log, self._windows = log, windows
         self.domains = Domains(log)
         self._observed = Interval() if closed else log.observed
         self._latest: Plan | None = None
@@ -69,7 +70,7 @@ class Recognizer:
     def plan(self, chronicle: Chronicle) -> Plan:
         plan = self._latest
         if plan is None or plan.chronicle is not chronicle:
-            plan = self._latest = Plan(chronicle, self.domains, self._observed)
+            plan = self._latest = Plan(chronicle, self.domains, self._observed, self._windows)
         return plan
 
     def find(

@@ -71,13 +71,18 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
                 stop = ahead[slot] = _seek(groups, begin, problem.end[slot], group + 1)
             cursors.at[0, size + 2 * number] = cursors.at[0, size + 2 * number + 1] = begin
             cursors.stop[slot] = stop
-        usable = True
+        if problem.windows_at != UNBOUNDED:
+            for limit in range(3):
+                cursors.window[limit] = problem.values[problem.windows_at + 3 * ahead[0] + limit]
+        usable, lag = cursors.window[0] <= cursors.window[1], cursors.window[2]
         for event in range(size):
+            limits = problem.events[event]
+            latest = limits.latest - lag * limits.latest_lags
             begin = ahead[event]
             stop = ahead[event] = _seek(groups, begin, problem.end[event], group + 1)
-            begin = _seek(dates, begin, stop, problem.events[event].earliest)
-            if dates[stop - 1] > problem.events[event].latest:
-                stop = _seek(dates, begin, stop, problem.events[event].latest + 1)
+            begin = _seek(dates, begin, stop, limits.earliest - lag * limits.earliest_lags)
+            if dates[stop - 1] > latest:
+                stop = _seek(dates, begin, stop, latest + 1)
             cursors.at[0, event], cursors.stop[event] = begin, stop
             usable &= begin < stop
         if usable:
@@ -109,7 +114,7 @@ def _ask_of_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
                 enough = problem.values[count.enough_at + first]
             wanted = dates[enough] - count.end_offset if enough < stop else UNBOUNDED
             if count.lenient:
-                wanted = min(wanted, count.observed_to + 1)
+                wanted = min(wanted, count.observed_to - cursors.window[2] + 1)
             if wanted > date[count.end]:
                 need[count.end] = max(need[count.end], wanted)
                 asked = True
@@ -257,7 +262,8 @@ def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -
     dates, at, count = problem.rows.dates, cursors.at[level], problem.counts[number]
     size = len(problem.events)
     start, end = dates[at[count.start]], dates[at[count.end]]
-    observed = end - start <= count.empty_up_to or (start >= count.observed_from and end <= count.observed_to)
+    observed = start >= count.observed_from and end <= count.observed_to - cursors.window[2]
+    observed |= end - start <= count.empty_up_to
     if count.most != UNBOUNDED and not observed and not count.lenient:
         return False
     if count.exact:
@@ -405,7 +411,8 @@ def find_all(problem: Problem, cursors: Cursors, low: int, high: int, found: Int
                 break
             _copy_level(cursors.at, 0)
             cursors.depth[0] = 0
-        written = _descend(problem, cursors, low, high, found, written, found.shape[1])
+        own_low, own_high = max(low, cursors.window[0]), min(high, cursors.window[1])
+        written = _descend(problem, cursors, own_low, own_high, found, written, found.shape[1])
     return written
 
 
@@ -427,9 +434,9 @@ def find_disjoint(
     """List each group's earliest match, then its earliest on the rows that are left, and so on."""
     size, at, written = len(problem.events), cursors.at, 0
     while _enter_next_group(problem, cursors):
-        closing, head = low, 0
+        closing, own_high, head = max(low, cursors.window[0]), min(high, cursors.window[1]), 0
         while not cursors.halt[0]:
-            last = _propagate(problem, cursors, 0, 0, closing, high)
+            last = _propagate(problem, cursors, 0, 0, closing, own_high)
             if last == NONE:
                 break
             accepted = last >= closing
@@ -448,7 +455,7 @@ def find_disjoint(
                 at[1, 0], cursors.depth[0] = max(at[1, 0], head), 0
                 if _descend(problem, cursors, closing, closing, found, written, written + 1) == written:
                     closing, head = _next_closing_date(problem, cursors, closing), 0
-                    if closing > high:
+                    if closing > own_high:
                         break
                     continue
                 head = found[0, written] + 1  # rows that led to no match on this date still lead to none

@@ -1,26 +1,25 @@
-"""A stream's time, row by row."""
+"""A stream's time, row by row. A row is a sequence and a date, and none is far from its sequence's others."""
 
 
-def verdicts(dates, lateness, max_leap):
-    """Whether each row is on time, late or a leap, until the rows outvote the stream's time."""
-    believed, said = [dates[0]], []
-    for number, date in enumerate(dates):
-        if date > max(believed) + max_leap and said[-1] == "leap":
-            believed.append(min(date, dates[number - 1]))
-        watermark = max(believed) - lateness
-        votes = min(said.count("on time"), 100)
-        if date > max(believed) + max_leap:
-            said.append("leap")
-        elif date >= watermark:
-            said.append("on time")
-            believed.append(date)
-        elif date < watermark - max_leap and _all_lost(dates, said, votes, watermark - max_leap):
-            return
-        else:
-            said.append("late")
-        yield said[-1]
+def late_rows(rows, lateness):
+    return [
+        number
+        for number, (name, date) in enumerate(rows)
+        if any(other == name and earlier - date > lateness for other, earlier in rows[:number])
+    ]
 
 
-def _all_lost(dates, said, votes, limit):
-    judged = [(date, verdict) for date, verdict in zip(dates, said, strict=False) if verdict != "leap"]
-    return all(verdict == "late" and date < limit for date, verdict in judged[-votes:])
+def time_limits(rows, lateness):
+    """Each sequence's own latest date, and that plus the most that can have passed since its last row.
+
+    That is the longest chain of intervals, one after another, each between two rows of one sequence.
+    """
+    late = late_rows(rows, lateness)
+    rows = [row for number, row in enumerate(rows) if number not in late]
+    passed = [0] * (len(rows) + 1)
+    for first, (name, date) in reversed(list(enumerate(rows))):
+        ends = [end for end in range(first + 1, len(rows)) if rows[end][0] == name]
+        passed[first] = max([passed[first + 1], *(rows[end][1] - date + passed[end] for end in ends)])
+    last_row = {name: number for number, (name, _) in enumerate(rows)}
+    latest = {name: max(date for other, date in rows if other == name) for name in last_row}
+    return {name: (latest[name], latest[name] + passed[last_row[name] + 1]) for name in last_row}

@@ -14,8 +14,8 @@ import numpy as np
 
 from chronoc.api import watching
 from chronoc.cli import main
-from chronoc.jit import read_only
-from chronoc.recognition.streaming import following, watermark
+from chronoc.logs.labels import renumber
+from chronoc.recognition.streaming import following
 
 KILLS = 20
 
@@ -34,7 +34,7 @@ def started(arguments, output):
 
 def start_numba():
     """Its first kernel takes most of a run's start. This one needs no thread, which a fork would lose."""
-    watermark._judge(read_only(np.zeros(0, np.int64)), 0, 0, 0, np.zeros(4, np.int64), np.zeros(0, np.int64))
+    renumber(np.zeros(0, np.int32), np.zeros(0, np.int32))
 
 
 def size(path):

@@ -1,7 +1,6 @@
 """A stream, however it is shuffled and cut, against brute force on the whole log."""
 
 from collections import defaultdict
-from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 from random import Random
@@ -11,15 +10,16 @@ import polars as pl
 import pytest
 
 import chronoc
+from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
-from chronoc.model import Spec
-from chronoc.recognition.streaming import tracker
-from chronoc.recognition.streaming.tracker import Tracker
-from chronoc.recognition.streaming.watermark import Watermark
+from chronoc.model import Interval, Spec
+from chronoc.recognition.streaming import sequence_times, tracker
+from chronoc.recognition.streaming.sequence_times import Delays, SequenceTimes
 from tests.naive import recognition as naive
-from tests.naive.streaming import verdicts
-from tests.random_cases import log_of, random_chronicle, random_rows
+from tests.naive.streaming import late_rows, time_limits
+from tests.random_cases import random_chronicle, random_rows
+from tests.streaming.cases import spec_of
 
 CASES = 70
 SCHEMA = {"sequence": pl.String, "time": pl.String, "event": pl.String, "host": pl.String, "level": pl.String}
@@ -85,27 +85,64 @@ def test_a_shuffled_stream_in_any_batches_gives_the_batch_result(select, monkeyp
     assert matching > CASES / 4
 
 
-def test_the_core_alone_takes_pieces_of_time():
-    for seed in range(2 * CASES):
-        random, chronicle, rows, _ = case(5 * seed + 1)
-        rows.sort(key=lambda row: row["time"])
-        rows = [{**row, "time": int(row["time"]) // 2} for row in rows]  # so that many dates are equal
-        select, log, found, done = (
-            random.choice(["disjoint", "disjoint", "first", "all"]),
-            log_of(rows),
-            [],
-            0,
-        )
-        core = Tracker(chronicle, select)
+def skewed(seed):
+    """A case whose sequences' clocks are each off by a constant, in the same order of arrival."""
+    random, chronicle, rows, lateness = case(seed)
+    scale = random.choice([3, 40, 25_200, 10**9])
+    offsets = {name: random.randint(-scale, scale) for name in sorted({row["sequence"] for row in rows})}
+    # The log's period must not depend on how much has been read, or recognize would know more than a stream.
+    ends = [{"time": sign * 2 * 10**9, "sequence": f"end{sign}", "event": "X"} for sign in (-1, 1)]
+    rows = [{**row, "time": row["time"] + offsets[row["sequence"]]} for row in rows]
+    return random, chronicle, [ends[0], *rows, ends[1]], lateness
+
+
+@pytest.mark.parametrize("select", ["disjoint", "first", "all"])
+def test_skewed_clocks_give_the_matches_of_recognize(select, tmp_path, monkeypatch):
+    monkeypatch.setattr(sequence_times, "REMEMBERED", 1)
+    matching, features = 0, set()
+    for seed in range(CASES // 2):
+        random, chronicle, rows, lateness = skewed(3 * seed + len(select))
+        spec, records = Spec({"random": chronicle}), []
+        options = {"lateness": lateness, "select": select, "checkpoint": tmp_path / f"{seed}.json"}
+        watcher = chronoc.watch(spec, **options)
         for piece in pieces(random, rows):
-            core.push(log.take(np.arange(done, done := done + len(piece), dtype=np.int32)))
-            found.append(core.advance(Fraction(piece[-1]["time"])))
-        found.append(core.close())
-        numbers = [
-            tuple(match) for part in found for match in part.log.row_numbers(part.positions).T.tolist()
+            records += watcher.push(frame(piece)).records
+            if random.random() < 0.3:
+                watcher.save()
+                del watcher
+                watcher = chronoc.watch(spec, **options)
+        found = incidents(records + watcher.close().records)
+        assert found == expected(chronicle, rows, select, closed=False)[0], (seed, chronicle, rows)
+        assert len(found) == chronoc.recognize(spec, frame(rows), select=select).to_frame().height
+        if found:
+            matching += 1
+            features |= {"cooldown"} if chronicle.cooldown is not None else set()
+            features |= {"absence" for count in chronicle.counts if count.max is not None}
+    assert matching > CASES / 8 and features == {"cooldown", "absence"}
+
+
+def test_many_skewed_sequences_that_come_and_go(monkeypatch):
+    monkeypatch.setattr(sequence_times, "REMEMBERED", 3)
+    absent = [{"type": "X", "after": "b", "to": "b + 6"}]
+    spec = spec_of("a b", "a -> b in [1, 5]", absent=absent, cooldown=4)
+    for seed, select in enumerate(["disjoint", "all", "first"]):
+        random = Random(seed)
+        offsets = [random.choice([0, 0, -3, 25_200, random.randint(-(10**8), 10**8)]) for _ in range(200)]
+        rows = [
+            {"time": n // 3 + offsets[name], "sequence": str(name), "event": random.choice("AABBX")}
+            for n in range(3_000)
+            for name in [n // 20 + random.randrange(6)]
         ]
-        matches, undecided = expected(replace(chronicle, cooldown=None), rows, select, closed=False)
-        assert (sorted(numbers), core.undecided) == (sorted(matches), undecided), (seed, chronicle, rows)
+        rows = [*rows, {"time": 10**9, "sequence": "end", "event": "X"}]
+        watcher = chronoc.watch(spec, select=select)
+        results = [watcher.push(frame(rows[begin : begin + 150])) for begin in range(0, len(rows), 150)]
+        assert watcher.held < 300
+        found = incidents(r for result in [*results, watcher.close()] for r in result.records)
+        whole = chronoc.recognize(spec, frame(rows), select=select).to_frame()
+        assert len(found) > 50
+        assert {key: value[0] for key, value in found.items()} == {
+            (a, b): repeats for a, b, repeats in whole.select("a.row", "b.row", "repeats").rows()
+        }
 
 
 def test_a_checkpoint_between_any_two_batches_changes_nothing(tmp_path):
@@ -159,15 +196,38 @@ def test_forecasts_in_the_whole_language_change_no_match():
         assert incidents(records) == expected(chronicle, rows, "disjoint", closed=False)[0], seed
 
 
-def test_the_watermark_judges_rows_as_its_rules_say():
+def watermarks(random, rows, lateness):
+    """After each of some random batches: the number of rows so far, the late ones, and each watermark."""
+    times = SequenceTimes(Delays(*map(Fraction, (lateness, 10**6, 0, 10**8))), Clock())
+    done, late = 0, []
+    for piece in pieces(random, rows):
+        names, dates = zip(*piece, strict=True)
+        sequences = times.coded(Labels.encode(pl.Series(names)))
+        behind = times.read(EventLog.of(np.array(dates), Labels.constant("A", len(piece)), sequences))
+        late, done = late + (done + np.flatnonzero(behind > 0)).tolist(), done + len(piece)
+        yield done, late, dict(zip(times.names, times.advance(Interval()).reached.tolist(), strict=True))
+
+
+def test_a_watermark_lies_between_its_own_rows_and_the_time_that_has_passed():
+    moved = 0
+    for seed in range(150):
+        random = Random(seed)
+        offsets = {name: random.choice([0, 0, -3, 500]) for name in "pqrs"}
+        names = random.choices("pqrs", [1, 2, 5, 9], k=40)
+        rows = [(name, 2 * n + offsets[name] - random.choice([0, 0, 1, 9])) for n, name in enumerate(names)]
+        for done, late, reached in watermarks(random, rows, lateness=2):
+            assert late == late_rows(rows[:done], lateness=2), seed
+            for name, (own, most) in time_limits(rows[:done], lateness=2).items():
+                assert own <= reached[name] + 2 <= most, seed
+                moved += own < reached[name] + 2
+    assert moved > 100
+
+
+def test_where_clocks_agree_no_time_passes_the_latest_date():
     for seed in range(100):
         random = Random(seed)
-        dates = [n + random.choice([0, 0, 0, -2, -4, 90, -90]) for n in range(random.randint(1, 25))]
-        watermark, found = Watermark(lateness=Fraction(2), max_leap=Fraction(30)), []
-        for piece in pieces(random, dates):
-            verdict = watermark.judge(EventLog.of(np.array(piece), Labels.constant("A", len(piece))))
-            odd = dict.fromkeys(verdict.late, "late") | dict.fromkeys(verdict.leaps, "leap")
-            found += [odd.get(place, "on time") for place in range(verdict.judged)]
-            if verdict.judged < len(piece):
-                break
-        assert found == list(verdicts(dates, lateness=2, max_leap=30)), dates
+        lateness, width = random.choice([0, 3, 8]), random.choice([1, 4, 30])
+        dates = sorted(range(600), key=lambda date: date + random.randint(0, lateness))
+        rows = [(str(n // random.choice([1, 50]) + random.randrange(width)), d) for n, d in enumerate(dates)]
+        for done, late, reached in watermarks(random, rows, lateness):
+            assert not late and max(reached.values()) + lateness <= max(dates[:done]), seed

@@ -1,12 +1,17 @@
 """When each record comes, and what it says."""
 
 import logging
+import os
+from collections import Counter
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 
 import chronoc
+from chronoc.recognition import listing
+from chronoc.recognition.streaming import stream
 from tests.streaming.cases import REPLY, rows, spec_of, steps, told
 
 IDLE = spec_of("login", absent=[{"type": "A", "after": "login", "to": "login + 600"}])
@@ -39,7 +44,7 @@ def test_date_times_may_be_a_second_late():
 
 
 def test_an_absence_fires_on_event_time():
-    assert steps(chronoc.watch(IDLE), "L0", "X600/t", "X610/t") == [[], [], [("match", 0)], []]
+    assert steps(chronoc.watch(IDLE), "L0", "X600", "X610") == [[], [], [("match", 0)], []]
     assert steps(chronoc.watch(IDLE), "L0", "X600/t", "A600") == [[], [], [], []]
 
 
@@ -108,6 +113,109 @@ def test_time_that_was_wrong_begins_again(caplog):
     found = steps(chronoc.watch(REPLY), "X1 X1000000000 X1000000001 X2 X3 A4 B5")
     assert sorted(found[0]) == [("late", 2), ("late", 3), ("match", 4, 5)]
     assert "Time begins again at row 5 (4)" in caplog.text
+
+
+@pytest.mark.parametrize("offset", [0, -3, 3, -25_200, 25_200, -(10**9), 10**9])
+def test_a_quiet_sequence_goes_by_what_passes_on_another_clock(offset):
+    others = [f"X{date + offset}/t" for date in (1, 611, 612)]
+    assert steps(chronoc.watch(IDLE), "L0", *others) == [[], [], [], [("match", 0)], []]
+
+
+def test_what_passed_before_a_row_does_not_move_its_time():
+    found = steps(chronoc.watch(IDLE), "X0/t L5000 X5001/t X5002/t X5003/t", "A5004 X9000/t")
+    assert found == [[], [], []]
+
+
+@pytest.mark.parametrize("wrong", [-(10**9), -25_200, 25_200, 10**9])
+@pytest.mark.parametrize("place", range(4))
+def test_one_wrong_date_affects_no_other_sequence(wrong, place):
+    others = [f"X{wrong if n == place else n + 1}/t" for n in range(7)]
+    found = steps(chronoc.watch(IDLE), "L0", *others, "A9 X700/u")
+    assert [record for step in found for record in step if record[0] != "late"] == []
+
+
+@pytest.mark.parametrize("wrong", [25_200, 10**9])
+@pytest.mark.parametrize("batches", ["X{} A1 B3 A7 B9", "X0 A1 X{} B3 A7 B9", "X0 A1 B3 A{} A7 B9"])
+@pytest.mark.parametrize("select", ["disjoint", "all"])
+def test_a_sequence_loses_nothing_to_its_own_wrong_date(wrong, batches, select):
+    found = steps(chronoc.watch(REPLY, select=select), *batches.format(wrong).split())
+    assert [record for step in found for record in step] == [("match", 1, 3), ("match", 7, 9)]
+
+
+def test_a_date_a_little_ahead_is_outvoted_by_three_rows():
+    [found, _] = steps(chronoc.watch(REPLY), "X0 X1 X500 X2 X3 A4 B5")
+    assert sorted(found) == [("late", 2), ("late", 3), ("match", 4, 5)]
+
+
+def test_a_clock_three_seconds_slow():
+    start = datetime(2025, 3, 4, 10)
+    log = [
+        {"time": start + timedelta(seconds=n - slow), "sequence": name, "event": "XXXXXAXBXX"[n % 10]}
+        for n in range(200)
+        for name, slow in (("r1", 0), ("r2", 3))
+    ]
+    records = chronoc.watch(spec_of("a b", "a -> b in [1s, 5s]")).push(log).records
+    assert Counter((r["kind"], r["sequence"]) for r in records) == {("match", "r1"): 20, ("match", "r2"): 20}
+
+
+@pytest.mark.parametrize("ahead", ["X25201/t", "X25201/t X25202/t"])
+def test_rows_from_a_clock_hours_ahead(ahead):
+    assert steps(chronoc.watch(REPLY), f"X0 {ahead} A600 B602") == [[("match", 600, 602)], []]
+
+
+def test_rows_that_were_held_up_still_match():
+    assert steps(chronoc.watch(REPLY), "A0", "X1/t X900/t X901/t", "B3") == [[], [], [("match", 0, 3)], []]
+
+
+def test_a_deadline_that_was_overtaken_is_pointed_out(caplog):
+    steps(chronoc.watch(IDLE), "L0", "X1/t X900/t X901/t", "A3")
+    assert "row 4 (3) came after other sequences had moved its time past it" in caplog.text
+
+
+def test_a_sequence_back_from_a_long_silence_still_has_deadlines():
+    found = steps(chronoc.watch(IDLE), "X0 L10000000", "X1/t X611/t X612/t")
+    assert found == [[], [("match", 10_000_000)], []]
+
+
+def test_sequences_of_one_row_have_deadlines_and_are_forgotten():
+    watcher, found = chronoc.watch(IDLE), 0
+    for first in range(0, 20_000, 2_000):
+        dates = np.arange(first, first + 2_000)
+        found += len(watcher.push(pl.DataFrame({"time": dates, "event": "L", "sequence": dates})))
+        assert watcher.held < 1_500
+    assert 19_000 < found <= 19_399 == found + len(watcher.close()) - 1
+
+
+def test_new_sequences_in_another_zone_move_no_time():
+    dates = [25_200 * (n // 300) for n in range(900)]
+    assert not chronoc.watch(IDLE).push(pl.DataFrame({"time": dates, "event": "L", "sequence": range(900)}))
+
+
+def test_silences_between_rows_add_up():
+    watcher = chronoc.watch(IDLE, unit="s")
+    watcher.push(rows("L0"))
+    assert not watcher.wait("400s") and not watcher.push(rows("X400/t"))
+    assert told(watcher.wait("201s")) == [("match", 0)]
+
+
+def test_every_match_comes_in_pieces_of_bounded_size(monkeypatch):
+    monkeypatch.setattr(listing, "BATCH", 64)
+    monkeypatch.setattr(stream, "MOST_MATCHES", 20)
+    log = pl.DataFrame({"time": range(300), "event": ["A", "B"] * 150})
+    watcher = chronoc.watch(REPLY, select="all", lateness=9)
+    results = [watcher.push(log[:200]), watcher.push(log[200:]), watcher.close()]
+    assert max(records.size for result in results for batch in result.batches for records in batch) == 20
+    found = sorted(record[1:] for result in results for record in told(result))
+    assert found == [(a, b) for a in range(0, 300, 2) for b in range(a + 1, min(a + 6, 300), 2)]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes")
+def test_only_its_owner_can_read_a_checkpoint(tmp_path):
+    watcher = chronoc.watch(REPLY, checkpoint=(path := tmp_path / "state.json"))
+    for _ in range(2):
+        watcher.save()
+        assert path.stat().st_mode & 0o777 == 0o600
+        path.chmod(0o644)
 
 
 def test_a_bad_row_is_reported_and_keeps_its_number(caplog):
@@ -190,10 +298,9 @@ def test_keys_that_have_gone_leave_nothing_behind(tmp_path, caplog):
     for first in range(0, 40_000, 2_000):
         dates = np.arange(first, first + 2_000)
         watcher.push(pl.DataFrame({"time": dates, "event": ["A", "B"] * 1_000, "sequence": dates // 2}))
-    [lane] = watcher._stream.lanes
-    assert len(lane.tracker.memory.held.sequences) + len(lane.incidents.open.log.sequences) < 2_500
+    assert len(watcher._stream.times.names) < 2_500 and watcher.held < 2_000
     watcher.save()
-    assert (tmp_path / "state.json").stat().st_size < 3_000
+    assert (tmp_path / "state.json").stat().st_size < 250_000
 
 
 def test_a_result_as_a_frame_and_as_text():

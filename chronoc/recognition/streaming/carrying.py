@@ -1,4 +1,4 @@
-"""Carrying rows and matches over from one piece of a log to the next, whose codes and clock may differ."""
+"""Carrying rows and matches over from one piece of a log to the next, whose clock may differ."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,15 +9,12 @@ import polars as pl
 from chronoc.jit import Flags, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labelling import compacted
 from chronoc.logs.labels import Labels
+from chronoc.logs.numbers import merged_spellings
 from chronoc.model import Chronicle, Interval
 from chronoc.recognition.cells import as_written
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.streaming.clocks import matches_on_clock, on_clock, shared_clock
-
-_SPARE_NAMES = 256
-"""Sequence ids with no row are dropped once they pass this many, and the number of rows."""
+from chronoc.recognition.streaming.clocks import matches_on_clock, on_clock
 
 
 def no_rows(chronicle: Chronicle) -> EventLog:
@@ -34,7 +31,8 @@ def rows_for(chronicle: Chronicle, log: EventLog, types: Labels) -> EventLog:
             codes[log.types.code_of[name]] = code
     positions = np.flatnonzero((codes >= 0).take(log.types.codes)).astype(np.int32)
     if not len(positions):
-        return replace(no_rows(chronicle), clock=log.clock)
+        sequences = log.sequences.take(positions)
+        return replace(no_rows(chronicle), sequences=sequences, clock=log.clock, spellings=log.spellings)
     return EventLog(
         log.dates.take(positions),
         Labels(codes.take(log.types.codes.take(positions)), types.names),
@@ -43,38 +41,26 @@ def rows_for(chronicle: Chronicle, log: EventLog, types: Labels) -> EventLog:
         Interval(),
         pl.DataFrame([log.attribute(name, positions) for name in chronicle.attributes]),
         log.row_numbers(positions),
+        spellings=log.spellings,
     )
 
 
 def appended(old: EventLog, new: EventLog) -> EventLog:
-    """The rows of two logs that `rows_for` made, one after the other."""
-    clock = shared_clock(old.clock, new) if len(old) else new.clock
-    old, new = on_clock(old, clock), on_clock(new, clock)
+    """The rows of two logs that `rows_for` made, one after the other, with the newer clock and names."""
+    old, spellings = on_clock(old, new.clock), merged_spellings([old.spellings, new.spellings])
+    sequences = Labels(np.concatenate([old.sequences.codes, new.sequences.codes]), new.sequences.names)
     if not len(old) or not len(new):
-        return new if len(new) else old
+        return replace(new if len(new) else old, sequences=sequences, spellings=spellings)
     assert old.rows is not None and new.rows is not None
     return replace(
         new,
         dates=np.concatenate([old.dates, new.dates]),
         types=Labels(np.concatenate([old.types.codes, new.types.codes]), new.types.names),
-        sequences=_merged(old.sequences, new.sequences),
+        sequences=sequences,
+        spellings=spellings,
         attributes=pl.DataFrame(list(map(_stacked, old.attributes, new.attributes))),
         rows=np.concatenate([old.rows, new.rows]),
     )
-
-
-def _merged(old: Labels, new: Labels) -> Labels:
-    if old.names.equals(new.names):
-        return Labels(np.concatenate([old.codes, new.codes]), old.names)
-    old, new = (compacted(ids) if len(ids) > len(ids.codes) + _SPARE_NAMES else ids for ids in (old, new))
-    known = old.names.to_frame("name").with_row_index("code")
-    found = new.names.to_frame("name").join(known, on="name", how="left", maintain_order="left")["code"]
-    unknown = found.is_null()
-    codes = found.fill_null(0).to_numpy().astype(np.int32)
-    codes[unknown.to_numpy()] = np.arange(len(old), len(old) + found.null_count())
-    # Filtered text can keep the whole of its batch's buffer alive, but only until the next compaction.
-    names = pl.concat([old.names, new.names.filter(unknown)], rechunk=True)
-    return Labels(np.concatenate([old.codes, codes.take(new.codes)]), names)
 
 
 def _stacked(old: pl.Series, new: pl.Series) -> pl.Series:

@@ -1,16 +1,18 @@
-"""A stream's state as a file. Every later release must open it: docs/streaming.md describes the format."""
+"""A stream's state as a file. Every later release must open it: see docs/checkpoint-format.md."""
 
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from fractions import Fraction
+from math import ceil, floor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from chronoc.errors import OptionError
 from chronoc.files import write_text
@@ -22,12 +24,14 @@ from chronoc.recognition.cells import as_written
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.streaming.carrying import detached, laid_out, no_rows, rows_for
 from chronoc.recognition.streaming.clocks import matches_on_clock, on_clock
-from chronoc.recognition.streaming.stream import Lane, Stream
-from chronoc.recognition.streaming.tracker import Memory, Tracker
+from chronoc.recognition.streaming.sequence_times import SequenceTimes
+from chronoc.recognition.streaming.stream import Monitor, Stream
+from chronoc.recognition.streaming.tracker import Tracker
+from chronoc.recognition.streaming.watermark import SEQUENCE
 from chronoc.specs.loading import loads
 from chronoc.specs.writing import dump
 
-FORMAT, VERSION = "chronoc checkpoint", 1
+FORMAT, VERSION = "chronoc checkpoint", 2
 State = dict[str, Any]
 
 _AFRESH = "Name another file, or delete this one to begin afresh."
@@ -36,7 +40,7 @@ _AFRESH = "Name another file, or delete this one to begin afresh."
 def write_checkpoint(path: Path, state: State) -> None:
     text = _compact(state)
     head = _compact({"format": FORMAT, "version": VERSION, "sha256": _digest(text)})
-    write_text(path, f'{head[:-1]},"state":{text}}}\n')
+    write_text(path, f'{head[:-1]},"state":{text}}}\n', private=True)
 
 
 def read_checkpoint(path: Path) -> State:
@@ -44,10 +48,10 @@ def read_checkpoint(path: Path) -> State:
         raise OptionError(f"--checkpoint {path} is not a file. Name one, such as {path / 'watch.json'}.")
     with _refusing_damage(path):
         stored = json.loads(path.read_bytes())
-        if stored["format"] == FORMAT and stored["version"] != VERSION:
+        if stored["format"] == FORMAT and stored["version"] not in range(1, VERSION + 1):
             raise OptionError(
-                f"{path} is a checkpoint of version {stored['version']}, and this chronoc reads version"
-                f" {VERSION}. Use a later chronoc. Or else: {_AFRESH.lower()}"
+                f"{path} is a checkpoint of version {stored['version']}, and this chronoc reads up to"
+                f" version {VERSION}. Use a later chronoc. Or else: {_AFRESH.lower()}"
             )
         if stored["format"] != FORMAT or stored["sha256"] != _digest(_compact(stored["state"])):
             raise ValueError
@@ -72,19 +76,13 @@ def _digest(text: str) -> str:
 
 def state_of(stream: Stream, options: LogOptions) -> State:
     state: State = {"spec": _spec_text(stream.rules.chronicles), "options": _options(stream, options)}
-    if (clock := stream.clock) is None or (mark := stream.watermark) is None:
+    if (times := stream.times) is None or (period := stream.observed) is None:
         return state
-    dates = {"latest": mark.latest, "reached": mark.reached, "leap": mark.leap}
     return state | {
-        "clock": {
-            "places": clock.places,
-            "timed": clock.timed,
-            "zone": clock.zone,
-            "unit": _text(clock.unit),
-        },
-        "time": {name: _text(date) for name, date in dates.items()}
-        | {"support": mark.support, "dissent": mark.dissent},
-        "chronicles": {lane.tracker.chronicle.name: _lane_state(lane, clock) for lane in stream.lanes},
+        "clock": asdict(times.clock) | {"unit": _text(times.clock.unit)},
+        "observed": {"from": _text(period.min), "to": _text(period.max), "open": period.max_open},
+        "times": _times_state(times),
+        "chronicles": {it.tracker.chronicle.name: _monitor_state(it, times.clock) for it in stream.monitors},
     }
 
 
@@ -93,19 +91,59 @@ def restore(stream: Stream, options: LogOptions, state: State, path: Path) -> No
     _check_same(stream, options, state, path)
     if "clock" not in state:
         return
-    stream.clock = clock = Clock(**state["clock"] | {"unit": _exact(state["clock"]["unit"])})
-    dates: Any = {name: _exact(state["time"][name]) for name in ("latest", "reached", "leap")}
-    stream.watermark = replace(stream.rules.watermark(clock), **state["time"] | dates)
-    for lane in stream.lanes:
-        _restore_lane(lane, state["chronicles"][lane.tracker.chronicle.name], clock)
+    clock = Clock(**state["clock"] | {"unit": _exact(state["clock"]["unit"])})
+    times = stream.times = SequenceTimes(stream.rules.delays(clock), clock)
+    if "times" in state:
+        _restore_times(times, state["times"])
+    else:
+        state = state | _from_version_1(stream, times, state)
+    for monitor in stream.monitors:
+        _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
+    period = state["observed"]
+    stream.observed = Interval(_exact(period["from"]), _exact(period["to"]), max_open=period["open"])
+
+
+def _from_version_1(stream: Stream, times: SequenceTimes, state: State) -> State:
+    """Version 1 had one time for the whole stream. Each sequence that has rows in it goes on from there."""
+    for monitor in stream.monitors:  # to learn every sequence's name
+        _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
+    reached, latest = (Fraction(state["time"][key]) / times.clock.tick for key in ("reached", "latest"))
+    for name in ("accepts_from", "keeps_from", "reached"):
+        times.clocks[name] = ceil(reached)
+    for name in ("latest", "previous"):
+        times.clocks[name] = floor(latest)
+    times.clocks["on_time"] = 1
+    return {"observed": next(iter(state["chronicles"].values()))["observed"]}
+
+
+def _times_state(times: SequenceTimes) -> State:
+    def columns(clocks: NDArray[Any]) -> State:
+        return {name: clocks[name].tolist() for name in SEQUENCE.names or ()}
+
+    known, arrivals = times.names.is_not_null(), times.arrivals._asdict()
+    return {
+        "sequence": times.names.filter(known).to_list(),
+        "clocks": columns(times.clocks[known.to_numpy()]),
+        "arrivals": {key: columns(it) if key == "clock" else it.tolist() for key, it in arrivals.items()},
+        "silence": times.silence,
+    }
+
+
+def _restore_times(times: SequenceTimes, state: State) -> None:
+    codes = times.coded(Labels.encode(pl.Series(state["sequence"], dtype=pl.String))).codes
+    for name in SEQUENCE.names or ():
+        times.clocks[name][codes] = state["clocks"][name]
+        times.arrivals.clock[name] = state["arrivals"]["clock"][name]
+    for key, values in times.arrivals._asdict().items():
+        if key != "clock":
+            values[:] = state["arrivals"][key]
+    times.silence = state["silence"]
 
 
 def _spec_text(chronicles: Sequence[Chronicle]) -> str:
     """The chronicles without what changes no match, so that a new description spoils no checkpoint."""
-    parts = ("name", "events", "constraints", "timed", "within", "same", "compare", "counts", "cooldown")
-    return dump(
-        Spec({it.name: Chronicle(**{part: getattr(it, part) for part in parts}) for it in chronicles})
-    )
+    bare = (replace(it, signals=(), weights=(), description="", examples=()) for it in chronicles)
+    return dump(Spec({chronicle.name: chronicle for chronicle in bare}))
 
 
 def _options(stream: Stream, options: LogOptions) -> State:
@@ -138,54 +176,44 @@ def _shown(option: list[str] | str | bool | None) -> str:
     return option if isinstance(option, str) else "set" if option else "not set"
 
 
-def _lane_state(lane: Lane, clock: Clock) -> State:
-    state = _tracker_state(lane.tracker, clock)
-    if lane.incidents:
-        state["incidents"] = _matches_state(lane.incidents.open, clock)
-    if lane.forecaster:
-        trackers, steps = lane.forecaster.trackers, lane.forecaster.steps
+def _monitor_state(monitor: Monitor, clock: Clock) -> State:
+    state = _tracker_state(monitor.tracker, clock)
+    if monitor.incidents:
+        state["incidents"] = _matches_state(monitor.incidents.open, clock)
+    if monitor.forecaster:
+        trackers, steps = monitor.forecaster.trackers, monitor.forecaster.steps
         state["stages"] = {" ".join(stage): _tracker_state(it, clock) for stage, it in trackers.items()}
         state["forecasts"] = {step.name: _matches_state(step.waiting, clock) for step in steps}
     return state
 
 
-def _restore_lane(lane: Lane, state: State, clock: Clock) -> None:
-    _restore_tracker(lane.tracker, state, clock)
-    if lane.incidents:
-        lane.incidents.open = _matches(lane.tracker.chronicle, state["incidents"], clock)
-    if lane.forecaster:
-        for stage, tracker in lane.forecaster.trackers.items():
-            _restore_tracker(tracker, state["stages"][" ".join(stage)], clock)
-        for step in lane.forecaster.steps:
-            step.waiting = _matches(step.waiting.chronicle, state["forecasts"][step.name], clock)
+def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> None:
+    _restore_tracker(monitor.tracker, state, times)
+    if monitor.incidents:
+        monitor.incidents.open = _matches(monitor.tracker.chronicle, state["incidents"], times)
+    if monitor.forecaster:
+        for stage, tracker in monitor.forecaster.trackers.items():
+            _restore_tracker(tracker, state["stages"][" ".join(stage)], times)
+        for step in monitor.forecaster.steps:
+            step.waiting = _matches(step.waiting.chronicle, state["forecasts"][step.name], times)
 
 
 def _tracker_state(tracker: Tracker, clock: Clock) -> State:
-    memory, period = tracker.memory, tracker.memory.observed
     return {
-        "held": _rows_state(on_clock(memory.held, clock)),
-        "spent": np.flatnonzero(memory.spent).tolist(),
-        "reported": _matches_state(memory.reported, clock),
-        "finished": sorted(memory.finished),
-        "undecided": sorted(memory.undecided),
-        "observed": period and {"from": _text(period.min), "to": _text(period.max), "open": period.max_open},
-        "reached": _text(memory.reached),
+        "held": _rows_state(on_clock(tracker.held, clock)),
+        "spent": np.flatnonzero(tracker.spent).tolist(),
+        "reported": _matches_state(tracker.reported, clock),
+        "finished": sorted(tracker.finished),
+        "undecided": sorted(tracker.undecided),
     }
 
 
-def _restore_tracker(tracker: Tracker, state: State, clock: Clock) -> None:
-    held, period = _rows(tracker.chronicle, state["held"], clock), state["observed"]
-    spent = np.zeros(len(held), np.bool_)
-    spent[state["spent"]] = True
-    tracker.memory = Memory(
-        held,
-        spent,
-        _matches(tracker.chronicle, state["reported"], clock),
-        set(state["finished"]),
-        set(state["undecided"]),
-        period and Interval(_exact(period["from"]), _exact(period["to"]), max_open=period["open"]),
-        _exact(state["reached"]),
-    )
+def _restore_tracker(tracker: Tracker, state: State, times: SequenceTimes) -> None:
+    tracker.held = _rows(tracker.chronicle, state["held"], times)
+    tracker.spent = np.zeros(len(tracker.held), np.bool_)
+    tracker.spent[state["spent"]] = True
+    tracker.reported = _matches(tracker.chronicle, state["reported"], times)
+    tracker.finished, tracker.undecided = set(state["finished"]), set(state["undecided"])
 
 
 def _matches_state(matches: Matches, clock: Clock) -> State:
@@ -195,9 +223,9 @@ def _matches_state(matches: Matches, clock: Clock) -> State:
     return state
 
 
-def _matches(chronicle: Chronicle, state: State, clock: Clock) -> Matches:
+def _matches(chronicle: Chronicle, state: State, times: SequenceTimes) -> Matches:
     repeats, last = (np.array(state[key], np.int64) if key in state else None for key in ("repeats", "last"))
-    return laid_out(chronicle, _rows(chronicle, state, clock), repeats, last)
+    return laid_out(chronicle, _rows(chronicle, state, times), repeats, last)
 
 
 def _rows_state(log: EventLog) -> State:
@@ -207,14 +235,20 @@ def _rows_state(log: EventLog) -> State:
         "type": log.types.text().to_list(),
         "sequence": log.sequences.text().to_list(),
         "attributes": {cells.name: as_written(cells).to_list() for cells in log.attributes},
+        "spellings": {name: sorted(signs) for name, signs in log.spellings.items()},
     }
 
 
-def _rows(chronicle: Chronicle, state: State, clock: Clock) -> EventLog:
+def _rows(chronicle: Chronicle, state: State, times: SequenceTimes) -> EventLog:
     types, sequences = (Labels.encode(pl.Series(state[key], dtype=pl.String)) for key in ("type", "sequence"))
     attributes = {name: pl.Series(cells, dtype=pl.String) for name, cells in state["attributes"].items()}
-    log = EventLog.of(np.array(state["date"], np.int64), types, sequences, clock, attributes)
-    return rows_for(chronicle, replace(log, rows=np.array(state["row"], np.int64)), no_rows(chronicle).types)
+    spellings = {name: frozenset(signs) for name, signs in state.get("spellings", {}).items()}
+    log = EventLog.of(
+        np.array(state["date"], np.int64), types, times.coded(sequences), times.clock, attributes
+    )
+    log = replace(log, rows=np.array(state["row"], np.int64), spellings=spellings)
+    np.maximum.at(times.clocks["furthest"], log.sequences.codes, log.dates)
+    return rows_for(chronicle, log, no_rows(chronicle).types)
 
 
 def _text(number: Fraction | None) -> str | None:

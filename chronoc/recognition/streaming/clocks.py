@@ -37,19 +37,19 @@ def on_clock(log: EventLog, clock: Clock) -> EventLog:
     if log.clock == clock:
         return log
     observed = log.observed.scaled(log.clock.tick / clock.tick)
-    return replace(log, dates=_ticks_on(log.dates, log.clock, clock), clock=clock, observed=observed)
+    return replace(log, dates=ticks_on(log.dates, log.clock, clock), clock=clock, observed=observed)
 
 
 def matches_on_clock(matches: Matches, clock: Clock) -> Matches:
     old = matches.log.clock
     if old == clock:
         return matches
-    last = None if matches.last is None else _ticks_on(matches.last, old, clock)
+    last = None if matches.last is None else ticks_on(matches.last, old, clock)
     return replace(
-        matches, log=on_clock(matches.log, clock), dates=_ticks_on(matches.dates, old, clock), last=last
+        matches, log=on_clock(matches.log, clock), dates=ticks_on(matches.dates, old, clock), last=last
     )
 
 
-def _ticks_on(ticks: Int64s, old: Clock, new: Clock) -> Int64s:
+def ticks_on(ticks: Int64s, old: Clock, new: Clock) -> Int64s:
     factor = np.int64(10 ** abs(new.places - old.places))
     return ticks * factor if new.places >= old.places else (ticks + factor // 2) // factor

@@ -21,11 +21,13 @@ from chronoc.model.chronicle import COUNTED
 from chronoc.model.delays import decimal_places
 from chronoc.recognition.layout import overlap
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.problem import FOREVER, shifted
 from chronoc.recognition.recognizer import Selection
 from chronoc.recognition.streaming.carrying import extended, no_rows, row_numbers
 from chronoc.recognition.streaming.clocks import matches_on_clock, shared_clock
 from chronoc.recognition.streaming.horizon import overhang
 from chronoc.recognition.streaming.records import Records, Table, last_rows
+from chronoc.recognition.streaming.sequence_times import Progress
 from chronoc.recognition.streaming.tracker import Tracker
 from chronoc.recognition.tables import nested_frame
 
@@ -53,8 +55,8 @@ class Step:
     def name(self) -> str:
         return f"{' '.join(self.seen)} -> {self.event.name}"
 
-    def update(self, begun: Matches, carried_on: Matches, now: Fraction) -> Iterator[Records]:
-        """Take the new matches of both stages, now that no row can come before `now`."""
+    def update(self, begun: Matches, carried_on: Matches, progress: Progress) -> Iterator[Records]:
+        """Take the new matches of both stages."""
         if not len(self.waiting) and not len(begun):
             return
         is_new = np.arange(len(self.waiting) + len(begun)) >= len(self.waiting)
@@ -67,10 +69,11 @@ class Step:
         needless = self._window(waiting, clock)[1] < ends
         earlier = (dates < ends[places]) | ((dates == ends[places]) & (rows < last_rows(waiting)[places]))
         needless[places] = is_new[places] & earlier
-        expired = np.zeros(len(waiting), np.bool_)
+        expired, reached = np.zeros(len(waiting), np.bool_), progress.reached.take(waiting.sequences)
         for seen, (_, longest) in zip(waiting.dates, self._delays(clock), strict=True):
-            expired |= seen < ceil(now / clock.tick - longest)
-        self.waiting = waiting.at(~(came | expired | needless))
+            expired |= seen < shifted(reached, -floor(longest))
+        forgotten = progress.keeps_from.take(waiting.sequences) == FOREVER
+        self.waiting = waiting.at(~(came | expired | needless | forgotten))
         yield self._records("expected", waiting.at(is_new & ~needless))
         told = ~needless[places]
         yield self._records("came", waiting.at(places[told]), (dates[told], rows[told]))
@@ -162,13 +165,18 @@ class Forecaster:
         for tracker in self.trackers.values():
             tracker.push(log)
 
-    def advance(self, now: Fraction, last: bool) -> Iterator[Records]:
-        """What became of forecasts by `now`. At the `last` date, only a closed log ends them all."""
-        found = {stage: it.close() if last else it.advance(now) for stage, it in self.trackers.items()}
-        if last and self._closed:
-            now += 1 + max((it.horizon.back for it in self.trackers.values()), default=0)
+    def advance(self, progress: Progress) -> Iterator[Records]:
+        """What has become of the forecasts. At the end of the stream, only a closed log ends them all."""
+        found = {
+            stage: Matches.joined(list(it.advance(progress)) or [Matches.none(it.chronicle, it.held)])
+            for stage, it in self.trackers.items()
+        }
+        if progress.last:
+            assert progress.observed.max is not None
+            end = FOREVER if self._closed else min(floor(progress.observed.max), FOREVER)
+            progress = progress._replace(reached=np.maximum(progress.reached, end))
         for step in self.steps:
-            yield from step.update(found[step.seen], found[step.following], now)
+            yield from step.update(found[step.seen], found[step.following], progress)
 
 
 def _bound(chronicle: Chronicle, first: str, second: str) -> Interval:

@@ -1,14 +1,15 @@
 """The cooldown in a stream: the first match at once, and the number of its repeats when they are over."""
 
 from dataclasses import replace
-from fractions import Fraction
-from math import ceil
+from math import floor
 
-import numpy as np
-
+from chronoc.jit import Int64s
+from chronoc.logs.clock import Clock
 from chronoc.model import Chronicle
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.problem import shifted
 from chronoc.recognition.streaming.carrying import among, detached, extended, no_rows
+from chronoc.recognition.streaming.clocks import matches_on_clock
 
 
 class Incidents:
@@ -25,14 +26,12 @@ class Incidents:
         self.open = detached(extended(before, matches.folded()).folded())
         return replace(self.open.at(~among(self.open, before)), repeats=None, last=None)
 
-    def over(self, settled: Fraction | None) -> Matches:
-        """The incidents with repeats that no match from `settled` on can join. `None` ends them all."""
-        incidents, chronicle, clock = self.open, self.open.chronicle, self.open.log.clock
+    def over(self, settled: Int64s, clock: Clock) -> Matches:
+        """The incidents with repeats that no match from their sequence's `settled` date on can join."""
+        incidents, chronicle = matches_on_clock(self.open, clock), self.open.chronicle
         if incidents.last is None or incidents.repeats is None or chronicle.cooldown is None:
             return incidents
-        ended = np.ones(len(incidents), np.bool_)
-        if settled is not None:
-            cooldown = chronicle.cooldown * clock.ticks_per_unit(chronicle)
-            ended = incidents.last < ceil(settled / clock.tick - cooldown)
+        cooldown = floor(chronicle.cooldown * clock.ticks_per_unit(chronicle))
+        ended = incidents.last < shifted(settled.take(incidents.sequences), -cooldown)
         self.open = incidents.at(~ended)
         return incidents.at(ended & (incidents.repeats > 0))

@@ -28,6 +28,10 @@ class Records(NamedTuple):
     table: Callable[[], Table]
 
 
+Batch = list[Records]
+"""Records whose dates are on one clock."""
+
+
 def last_rows(matches: Matches) -> Int64s:
     rows: Int64s = matches.log.row_numbers(matches.positions).max(axis=0)
     return rows

@@ -1,30 +1,35 @@
 """A set of chronicles on a stream: lateness, cooldowns and forecasts, over a tracker for each."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import chain
+from math import floor
 
 import numpy as np
 
 from chronoc.errors import OptionError
-from chronoc.jit import Int64s, on_threads
+from chronoc.jit import Flags, Int64s, on_threads
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Interval, parse_delay
 from chronoc.model.delays import DelayLike, spell_delay
 from chronoc.progress import notes
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.problem import FOREVER
 from chronoc.recognition.recognizer import Selection
 from chronoc.recognition.streaming.clocks import on_clock, shared_clock
 from chronoc.recognition.streaming.forecasts import Forecaster
 from chronoc.recognition.streaming.horizon import horizon_of
 from chronoc.recognition.streaming.incidents import Incidents
-from chronoc.recognition.streaming.records import Records, of_late_rows, of_matches
+from chronoc.recognition.streaming.records import Batch, Records, of_late_rows, of_matches
+from chronoc.recognition.streaming.sequence_times import Delays, Progress, SequenceTimes
 from chronoc.recognition.streaming.tracker import Tracker
-from chronoc.recognition.streaming.watermark import MAJORITY, Verdict, Watermark
+from chronoc.recognition.streaming.watermark import LEAP, OVERTAKEN, RESTARTED, ROWS
 
-Round = list[Records]
-"""Records whose dates are on one clock."""
-
+MOST_MATCHES = 1 << 15
+"""Under `all`, the most matches of one chronicle in a batch of records."""
 _DAY = 86_400
 
 
@@ -39,21 +44,25 @@ class Rules:
     lateness: DelayLike | None = None
     max_leap: DelayLike | None = None
 
-    def watermark(self, clock: Clock) -> Watermark:
+    def delays(self, clock: Clock) -> Delays:
         def delay(value: DelayLike, option: str) -> Fraction:
             return clock.ticks(value, option) * clock.tick
 
         lateness = Fraction(clock.timed) if self.lateness is None else delay(self.lateness, "--lateness")
+        horizons = [sum(horizon_of(it).on(clock, it), Fraction(0)) for it in self.chronicles]
+        cooldowns = [(it.cooldown or 0) * clock.ticks_per_unit(it) * clock.tick for it in self.chronicles]
+        horizon, cooldown = (max(delays, default=Fraction(0)) for delays in (horizons, cooldowns))
         if self.max_leap is not None:
-            return Watermark(lateness, max(lateness, delay(self.max_leap, "--max-leap")))
-        reach = lateness + max((sum(horizon_of(it).on(clock, it)) for it in self.chronicles), default=0)
-        if clock.timed or clock.unit:
-            return Watermark(lateness, max(10 * reach, _DAY / (clock.unit or Fraction(1))))
-        return Watermark(lateness, max(1000 * reach, Fraction(100_000)))
+            max_leap = max(lateness, delay(self.max_leap, "--max-leap"))
+        elif clock.timed or clock.unit:
+            max_leap = max(10 * (lateness + horizon), _DAY / (clock.unit or Fraction(1)))
+        else:
+            max_leap = max(1000 * (lateness + horizon), Fraction(100_000))
+        return Delays(lateness, horizon, cooldown, max_leap)
 
 
-class Lane:
-    """One chronicle's share of a stream."""
+class Monitor:
+    """All that a stream does for one chronicle."""
 
     def __init__(self, chronicle: Chronicle, rules: Rules) -> None:
         self.tracker = Tracker(chronicle, rules.select, rules.closed)
@@ -65,137 +74,160 @@ class Lane:
         if self.forecaster:
             self.forecaster.push(log)
 
-    def advance(self, now: Fraction, last: bool) -> Iterator[Records]:
-        if self.forecaster:
-            yield from self.forecaster.advance(now, last)
-        matches = self.tracker.close() if last else self.tracker.advance(now)
-        if self.incidents is None:
-            yield of_matches("match", matches)
-        else:
-            yield of_matches("match", self.incidents.add(matches))
-            yield of_matches("repeats", self.incidents.over(None if last else self.tracker.settled))
+    def advance(self, progress: Progress) -> tuple[Batch, Iterator[Records]]:
+        """The records, and any further matches, which are listed only when they are asked for."""
+        records = list(self.forecaster.advance(progress)) if self.forecaster else []
+        found = self.tracker.advance(progress)
+        if self.incidents is not None:
+            records += [of_matches("match", self.incidents.add(matches)) for matches in found]
+            settled = self.tracker.settled(progress.reached)
+            settled[progress.keeps_from == FOREVER] = FOREVER
+            records.append(of_matches("repeats", self.incidents.over(settled, self.tracker.held.clock)))
+            return records, iter(())
+        pieces = _in_pieces(found) if self.tracker.select == "all" else iter(found)
+        further = (of_matches("match", matches) for matches in pieces)
+        if first := next(further, None):
+            records.append(first)
+        return records, further
 
 
 class Stream:
-    """Takes logs in their order of arrival. `clock` and `watermark` are set by the first row."""
+    """Takes logs in their order of arrival. `times` is set by the first row.
+
+    Each call changes the state at once. The batches that it returns may be read at any time.
+    `observed` is the period of the accepted rows, in ticks times `Clock.tick`.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.lanes = [Lane(chronicle, rules) for chronicle in rules.chronicles]
-        self.clock: Clock | None = None
-        self.watermark: Watermark | None = None
-        self._late_rows = self._leaps = 0
+        self.monitors = [Monitor(chronicle, rules) for chronicle in rules.chronicles]
+        self.times: SequenceTimes | None = None
+        self.observed: Interval | None = None
+        self._warned: Counter[str] = Counter()
 
     @property
-    def latest(self) -> Fraction | None:
-        return None if self.watermark is None else self.watermark.latest
+    def latest(self) -> int:
+        """The number of the last row that was pushed."""
+        return 0 if self.times is None else int(self.times.arrivals.totals[ROWS])
 
-    def push(self, log: EventLog) -> list[Round]:
-        rounds = []
-        while len(log):
-            self.clock = log.clock if self.clock is None else shared_clock(self.clock, log)
-            self.watermark = self.watermark or self.rules.watermark(self.clock)
-            log = on_clock(log, self.clock)
-            verdict = self.watermark.judge(_dated_by_starts(log))
-            rounds.append(self._accept(log, verdict))
-            if verdict.judged == len(log):
-                break
-            log = _only(log, np.arange(verdict.judged, len(log)))
-            rounds.append(self._begin_again(log))
-        return rounds
+    @property
+    def held(self) -> int:
+        return sum(len(monitor.tracker.held) for monitor in self.monitors)
 
-    def wait(self, silence: DelayLike) -> list[Round]:
-        """Move time on, to this long after the latest date."""
-        if self.clock is None or self.watermark is None or self.watermark.latest is None:
-            return []
-        if parse_delay(silence).timed and not self.clock.timed and self.clock.unit is None:
+    @property
+    def undecided(self) -> dict[str, int]:
+        return {it.tracker.chronicle.name: len(it.tracker.undecided) for it in self.monitors}
+
+    def push(self, log: EventLog) -> Iterator[Batch]:
+        """Dates of another kind than the earlier ones raise a `LogError`, and change nothing."""
+        if not len(log):
+            return iter(())
+        times = self.times = self.times or SequenceTimes(self.rules.delays(log.clock), log.clock)
+        times.change_clock(shared_clock(times.clock, log))
+        log = replace(on_clock(log, times.clock), sequences=times.coded(log.sequences))
+        batches: list[Iterator[Batch]] = []
+        while True:
+            behind = times.read(log, in_order_of_arrival=not batches)
+            batches.append(self._accept(times, log, behind))
+            if not (restarted := behind == RESTARTED).any():
+                return chain(*batches)
+            log = _only(log, restarted)
+
+    def wait(self, silence: DelayLike) -> Iterator[Batch]:
+        """Move every sequence's time on, as this long has passed since the stream's last row."""
+        if (times := self.times) is None:
+            return iter(())
+        if parse_delay(silence).timed and not times.clock.timed and times.clock.unit is None:
             raise OptionError(
                 "the wall clock cannot move dates that are plain numbers."
                 " Say what 1 means in the log, with --unit s for example."
             )
-        self.watermark.move_to(self.watermark.latest + self.clock.ticks(silence, "wait") * self.clock.tick)
-        return [self._advance(self.watermark.reached, last=False)]
+        times.wait(floor(times.clock.ticks(silence, "wait")))
+        return self._advance(times.advance(self._observed_ticks(times)), [])
 
-    def close(self) -> list[Round]:
-        if self.watermark is None or self.watermark.reached is None:
-            return []
-        return [self._advance(self.watermark.reached + self.watermark.lateness, last=True)]
+    def close(self) -> Iterator[Batch]:
+        if (times := self.times) is None:
+            return iter(())
+        return self._advance(times.close(self._observed_ticks(times)), [])
 
-    def _accept(self, log: EventLog, verdict: Verdict) -> Round:
-        assert self.watermark is not None
-        self._warn(log, verdict)
+    def _accept(self, times: SequenceTimes, log: EventLog, behind: Int64s) -> Iterator[Batch]:
         records = []
-        if len(verdict.late):
-            records.append(of_late_rows(log.take(verdict.late.astype(np.int32)), verdict.behind))
-        if len(verdict.late) or verdict.judged < len(log):
-            log = _only(log, np.delete(np.arange(verdict.judged), verdict.late))
-        if not len(log):
-            return records
-        for lane in self.lanes:
-            lane.push(log)
-        return records + self._advance(self.watermark.reached, last=False)
+        if behind.any():
+            self._warn(log, behind)
+            if len(late := np.flatnonzero(behind > 0)):
+                records.append(of_late_rows(log.take(late.astype(np.int32)), behind[late]))
+            log = _only(log, (behind <= 0) & (behind != RESTARTED))
+        if len(log):
+            self.observed = _hull(self.observed, log.observed.scaled(log.clock.tick))
+        for monitor in self.monitors:
+            monitor.push(log)
+        return self._advance(times.advance(self._observed_ticks(times)), records)
 
-    def _advance(self, now: Fraction | None, last: bool) -> Round:
-        assert now is not None
-        # A lane's own small searches then stay on its thread, which saves handing each over.
-        found = on_threads(lambda lane: list(lane.advance(now, last)), self.lanes)
-        return [records for groups in found for records in groups if records.size]
+    def _observed_ticks(self, times: SequenceTimes) -> Interval:
+        assert self.observed is not None
+        return self.observed.scaled(1 / times.clock.tick)
 
-    def _begin_again(self, log: EventLog) -> Round:
-        """End the stream whose time was wrong, and begin another with `log`."""
-        notes.warning(
-            f"the stream's time was {self._latest_text()}, but the rows keep coming from long before that."
-            f" Time begins again at {_row(log, 0)}, and partial matches are dropped."
-        )
-        [records], old = self.close(), self.lanes
-        self.lanes = [Lane(chronicle, self.rules) for chronicle in self.rules.chronicles]
-        self.watermark = replace(self.rules.watermark(log.clock), support=MAJORITY)
-        for before, lane in zip(old, self.lanes, strict=True):
-            lane.tracker.memory.finished = before.tracker.memory.finished
-        return records
+    def _advance(self, progress: Progress, late: Batch) -> Iterator[Batch]:
+        # A monitor's own small searches then stay on its thread, which saves handing each over.
+        found = on_threads(lambda monitor: monitor.advance(progress), self.monitors)
+        first = late + [records for batch, _ in found for records in batch if records.size]
+        return chain([first], ([records] for _, further in found for records in further))
 
-    def _warn(self, log: EventLog, verdict: Verdict) -> None:
-        leaps, late = self._leaps, self._late_rows
-        self._leaps, self._late_rows = leaps + len(verdict.leaps), late + len(verdict.late)
-        if _is_milestone(leaps, self._leaps):
+    def _warn(self, log: EventLog, behind: Int64s) -> None:
+        if row := self._due("leap", log, behind == LEAP):
             notes.warning(
-                f"{_row(log, verdict.leaps[-1])} is far ahead of the rows before it. It is kept, but moves"
-                f" time on only if the next row agrees ({self._leaps:,} so far; see --max-leap)."
+                f"{row} is far ahead of the rows before it. It is kept, but moves its sequence's time on only"
+                f" if the next row agrees ({self._warned['leap']:,} so far; see --max-leap)."
             )
-        if _is_milestone(late, self._late_rows):
-            behind = spell_delay(log.clock.delay(verdict.behind[-1]), log.clock.timed)
+        if row := self._due("late", log, behind > 0):
+            delay = spell_delay(log.clock.delay(behind[behind > 0][0]), log.clock.timed)
             notes.warning(
-                f"{_row(log, verdict.late[-1])} is late by {behind}, and is left out"
-                f" ({self._late_rows:,} so far). The latest date is {self._latest_text()}:"
-                " check the source's clock, or raise --lateness."
+                f"{row} is late by {delay} in its own sequence, and is left out"
+                f" ({self._warned['late']:,} so far). Check the source's order, or raise --lateness."
+            )
+        has_deadlines = any(count.max is not None for it in self.rules.chronicles for count in it.counts)
+        if has_deadlines and (row := self._due("overtaken", log, behind == OVERTAKEN)):
+            notes.warning(
+                f"{row} came after other sequences had moved its time past it. It is kept, but an absence may"
+                f" have been reported too soon ({self._warned['overtaken']:,} so far). Raise --lateness."
+            )
+        if row := self._due("restart", log, behind == RESTARTED):
+            notes.warning(
+                f"Time begins again at {row}: the rows of that sequence keep coming from long before its"
+                " latest date. Its partial matches are dropped."
             )
 
-    def _latest_text(self) -> object:
-        assert self.clock and self.watermark and self.watermark.latest is not None
-        return self.clock.plain_date(int(self.watermark.latest / self.clock.tick))
+    def _due(self, kind: str, log: EventLog, rows: Flags) -> str | None:
+        """Count `rows`, and name the first if the count has passed 1, 10, 100..., to keep warnings few."""
+        before = self._warned[kind]
+        after = self._warned[kind] = before + int(np.count_nonzero(rows))
+        if after == before or (before and len(str(after)) == len(str(before))):
+            return None
+        first = np.array([rows.argmax()], np.int32)
+        date = log.clock.plain_date(int(log.dates[first[0]]))
+        return f"row {log.row_numbers(first)[0]:,} ({date})"
 
 
-def _dated_by_starts(log: EventLog) -> EventLog:
-    """A row with an end tells of the future, so only its start says how far the stream has come."""
-    if "end" not in log.options or log.rows is None:
-        return log
-    is_end = np.diff(log.rows, prepend=-1) == 0
-    return replace(log, dates=log.dates[np.arange(len(log)) - is_end])
+def _in_pieces(batches: Iterable[Matches]) -> Iterator[Matches]:
+    for matches in batches:
+        for begin in range(0, len(matches), MOST_MATCHES):
+            yield matches.at(slice(begin, begin + MOST_MATCHES))
 
 
-def _is_milestone(before: int, after: int) -> bool:
-    """Whether a count has passed 1, 10, 100..., so that a flood of faults is no flood of warnings."""
-    return after > before and (not before or len(str(after)) > len(str(before)))
+def _hull(first: Interval | None, second: Interval) -> Interval:
+    if first is None:
+        return second
+    assert first.min is not None and first.max is not None
+    assert second.min is not None and second.max is not None
+    last, included = max((first.max, not first.max_open), (second.max, not second.max_open))
+    return Interval(min(first.min, second.min), last, max_open=not included)
 
 
-def _row(log: EventLog, position: int) -> str:
-    [number] = log.row_numbers(np.array([position], np.int32))
-    return f"row {number:,} ({log.clock.plain_date(int(log.dates[position]))})"
-
-
-def _only(log: EventLog, positions: Int64s) -> EventLog:
+def _only(log: EventLog, rows: Flags) -> EventLog:
     """These rows, as if the others had never come."""
-    log = log.take(positions.astype(np.int32))
+    if rows.all():
+        return log
+    log = log.take(np.flatnonzero(rows).astype(np.int32))
     if not len(log):
         return log
     since, until = log.given_period

@@ -1,217 +1,249 @@
 """The core of streaming: one chronicle, followed through a log that comes in pieces."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain, islice
 from math import ceil, floor
 
 import numpy as np
+import polars as pl
 
-from chronoc.jit import Flags, Int32s
+from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Interval
+from chronoc.recognition.domains import key_codes
+from chronoc.recognition.index import Rows
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.plan import Plan
+from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED, Windows, shifted
 from chronoc.recognition.recognizer import Recognizer, Selection
-from chronoc.recognition.streaming import certainty
-from chronoc.recognition.streaming.carrying import among, appended, detached, no_rows, rows_for
-from chronoc.recognition.streaming.horizon import Horizon, horizon_of
+from chronoc.recognition.streaming.carrying import among, appended, detached, extended, no_rows, rows_for
+from chronoc.recognition.streaming.clocks import matches_on_clock
+from chronoc.recognition.streaming.horizon import Horizon, ends_in_the_past, horizon_of
+from chronoc.recognition.streaming.sequence_times import Progress
 
 _FEW_ROWS = 5_000
 """Up to this many held rows, searching them all costs less than choosing among them."""
 
 
-@dataclass
-class Memory:
-    """All that a tracker knows. Dates are ticks times `Clock.tick`, so that they outlast a change of clock.
-
-    `held` are the rows within the horizon, of which disjoint matches have `spent` some. `observed` is the
-    period of the pieces so far, and no row can now be dated before `reached`. Under `all`, `reported` are
-    the matches that a search may find again. Under `first`, `finished` are the sequences that have matched.
-    """
-
-    held: EventLog
-    spent: Flags
-    reported: Matches
-    finished: set[str]
-    undecided: set[str]
-    observed: Interval | None = None
-    reached: Fraction | None = None
-
-
 class Tracker:
     """Gives each match of the whole log once, as soon as it is certain, and holds only the rows it needs.
 
-    `push` adds rows, in any order but for those of one date. `advance` promises that no later piece has
-    a row before a date, and `close` that there is none at all. Both return matches, whose own `log`
-    names their sequences. Those of one sequence and key come in order if there is a cooldown, which is left
-    to the caller.
+    Pieces have the stream's sequence codes and clock. The matches of one sequence and key come in order if
+    there is a cooldown, which is left to the caller.
 
-    >>> import chronoc
-    >>> tracker = Tracker(chronoc.load({"version": 1, "chronicles": {"reply": {
-    ...     "events": {"a": "A", "b": "B"}, "constraints": ["a -> b in [1, 5]"]}}}).chronicles["reply"])
-    >>> tracker.push(chronoc.read_log([(0, "A"), (2, "A")]))
-    >>> tracker.push(chronoc.read_log([(3, "B"), (6, "B")]))
-    >>> tracker.advance(Fraction(4)).dates.T.tolist(), tracker.close().dates.T.tolist()
-    ([[0, 3]], [[2, 6]])
+    `held` are the rows within the horizon, of which disjoint matches have `spent` some. Under `all`,
+    `reported` are the matches that a search may find again. Under `first`, `finished` are the sequences that
+    have matched. Once the stream has ended, `undecided` are those with an occurrence whose count is.
     """
 
     def __init__(self, chronicle: Chronicle, select: Selection = "disjoint", closed: bool = False) -> None:
         self.chronicle, self.select, self.closed = chronicle, select, closed
-        self._delays = horizon_of(chronicle)
-        self._hopeful = certainty.hopeful(chronicle)
-        self._has_rivals = certainty.has_rivals(chronicle, select)
-        held = no_rows(chronicle)
-        self.memory = Memory(held, np.zeros(0, np.bool_), Matches.none(chronicle, held), set(), set())
+        self._delays, self._hopeful = horizon_of(chronicle), _hopeful(chronicle)
+        self._has_rivals, self._wins_ties = _has_rivals(chronicle, select), dict[Fraction, bool]()
+        self.held, self.spent = no_rows(chronicle), np.zeros(0, np.bool_)
+        self.reported = Matches.none(chronicle, self.held)
+        self.finished: set[str] = set()
+        self.undecided: set[str] = set()
 
     @cached_property
     def horizon(self) -> Horizon:
         """In the unit of the log's dates, so it is known only after the first piece."""
-        return self._delays.on(self.memory.held.clock, self.chronicle)
+        return self._delays.on(self.held.clock, self.chronicle)
 
-    @property
-    def settled(self) -> Fraction | None:
-        """Every match that ends before this date has been returned."""
-        return None if self.memory.reached is None else self.memory.reached - self.horizon.ahead
-
-    @property
-    def undecided(self) -> set[str]:
-        """Once closed, the sequences that have an occurrence with an undecided count."""
-        return self.memory.undecided
+    def settled(self, watermarks: Int64s) -> Int64s:
+        """For each watermark, the date before which every match that ends there is decided."""
+        return shifted(watermarks, -floor(self.horizon.ahead / self.held.clock.tick))
 
     def push(self, log: EventLog) -> None:
-        """Add a piece. The whole is observed from the first date that any piece is, to the last."""
-        memory = self.memory
-        memory.observed = _hull(memory.observed, log.observed.scaled(log.clock.tick))
-        new = rows_for(self.chronicle, log, memory.held.types)
-        memory.held = appended(memory.held, new)
-        memory.spent = np.append(memory.spent, np.zeros(len(new), np.bool_))
+        new = rows_for(self.chronicle, log, self.held.types)
+        self.held = appended(self.held, new)
+        self.spent = np.append(self.spent, np.zeros(len(new), np.bool_))
 
-    def advance(self, date: Fraction) -> Matches:
-        """The matches that are certain, now that time has reached `date`. Rows may still come at it."""
-        memory, settled = self.memory, self.settled
-        if memory.observed is None:
-            return self._none()
-        memory.reached = date if memory.reached is None else max(date, memory.reached)
-        start = None if self.closed else memory.observed.min
-        found = self._search(settled, Interval(start, memory.reached, max_open=True), last=False)
-        self._forget(settled)
+    def advance(self, progress: Progress) -> Iterable[Matches]:
+        """The matches that have become certain, in batches. Only the first two are listed at once."""
+        if not len(self.held):
+            return []
+        if progress.last:
+            self._note_undecided(progress, np.arange(len(self.held), dtype=np.int32))
+        found = self._search(progress)
+        if not progress.last:
+            self._forget(progress)
         return found
 
-    def close(self) -> Matches:
-        """The matches that are left, now that the log has ended."""
-        memory = self.memory
-        if memory.observed is None:
-            return self._none()
-        observed = memory.observed
-        if memory.reached is not None:
-            observed = replace(_hull(observed, Interval(memory.reached, memory.reached)), min=observed.min)
-        if not self.closed:
-            self._note_undecided(observed)
-        return self._search(self.settled, Interval() if self.closed else observed, last=True)
-
-    def _search(self, since: Fraction | None, observed: Interval, last: bool) -> Matches:
-        """The new matches that end from `since` on."""
-        memory, tick = self.memory, self.memory.held.clock.tick
-        low = None if since is None else ceil(since / tick)
-        now = None if last or memory.reached is None or not self._has_rivals else memory.reached / tick
-        log, positions = _of_active_sequences(memory.held, low, None if now is None else floor(now))
+    def _search(self, progress: Progress) -> Iterable[Matches]:
+        waits = self._has_rivals and not progress.last
+        low = np.where(progress.searched == FOREVER, FOREVER, self.settled(progress.searched))
+        high = progress.reached if waits else np.full(len(low), FOREVER)
+        log, positions = _of_active_sequences(self.held, low, high)
         if not len(log):
-            return self._none()
-        log = replace(log, observed=observed.scaled(1 / tick))
-        recognizer, high = Recognizer(log), None
-        if now is not None:
-            wins_ties = certainty.wins_ties(recognizer.plan(self.chronicle), self.select)
-            high = floor(now) if wins_ties else ceil(now) - 1
-            if low is not None and high < low:
-                return self._none()
-        spent = memory.spent[positions] if self.select == "disjoint" else None
-        found = recognizer.find(self.chronicle, self.select, spent, (low, high))
-        if high is not None and self.chronicle.counts:
-            found = self._certain(found, spent, high)
-        return self._claimed(found, positions)
+            return []
+        if waits and not self._may_report_at_the_watermark():
+            high = shifted(high, -1)
+        recognizer = self._recognizer(log, progress, low, high)
+        if self.select == "all" and not (waits and self.chronicle.counts):
+            return self._unreported(recognizer, progress, low, high)
+        spent = self.spent[positions] if self.select == "disjoint" else None
+        found = recognizer.find(self.chronicle, self.select, spent)
+        if waits and self.chronicle.counts:
+            found = self._certain(found, spent, self.settled(progress.reached), high)
+        if self.select == "disjoint":
+            self.spent[np.arange(len(self.spent))[positions][found.positions]] = True
+        elif self.select == "first":
+            names = found.log.sequences.names.gather(found.sequences).to_list()
+            found = found.at(np.array([name not in self.finished for name in names], np.bool_))
+            self.finished.update(names)
+        else:
+            found = _without(found, self.reported)
+            self._remember(found, progress)
+        return [found]
 
-    def _certain(self, found: Matches, spent: Flags | None, high: int) -> Matches:
+    def _recognizer(self, log: EventLog, progress: Progress, low: Int64s, high: Int64s) -> Recognizer:
+        """Counts take each sequence as observed up to its watermark, or at the end, as long as the log."""
+        observed, lag = progress.observed, np.zeros(len(low), np.int64)
+        assert observed.min is not None and observed.max is not None
+        if self.closed and progress.last:
+            observed = Interval()
+        elif self.chronicle.counts:
+            least = floor(observed.max) if progress.last else ceil(observed.min) - 1
+            beyond = shifted(progress.reached, -least).clip(0, UNBOUNDED - 1)
+            most = int(beyond.max())
+            if progress.last:
+                observed = replace(observed, max=observed.max + most)
+            else:
+                observed = Interval(
+                    None if self.closed else observed.min, Fraction(least + most), max_open=True
+                )
+            lag = most - beyond
+        return Recognizer(replace(log, observed=observed), windows=Windows(low, high, lag))
+
+    def _may_report_at_the_watermark(self) -> bool:
+        tick = self.held.clock.tick
+        if tick not in self._wins_ties:
+            no_row = self.held.take(np.zeros(0, np.int32))
+            self._wins_ties[tick] = _wins_ties(Recognizer(no_row).plan(self.chronicle), self.select)
+        return self._wins_ties[tick]
+
+    def _unreported(
+        self, recognizer: Recognizer, progress: Progress, low: Int64s, high: Int64s
+    ) -> Iterable[Matches]:
+        """Every match that is new. The later batches use nothing that the next piece changes."""
+        reported = self.reported
+        batches = (_without(batch, reported) for batch in recognizer.batches(self.chronicle))
+        first = list(islice(batches, 2))
+        if len(first) == 1:
+            self._remember(first[0], progress)
+        elif not progress.last:
+            low = np.maximum(low, self.settled(progress.keeps_from))
+            recent = self._recognizer(recognizer.log, progress, low, high).find(self.chronicle, "all")
+            self._remember(_without(recent, reported), progress)
+        return chain(first, batches)
+
+    def _remember(self, found: Matches, progress: Progress) -> None:
+        found = found.at(found.ends >= self.settled(progress.keeps_from).take(found.sequences))
+        if len(found):
+            self.reported = extended(self.reported, detached(found))
+
+    def _certain(self, found: Matches, spent: Flags | None, low: Int64s, high: Int64s) -> Matches:
         """Those of `found` whose rows, or whose place, no undecided occurrence before them can take."""
-        low = self._first_unsettled_tick()
-        settled = found.ends < low
+        settled = found.ends < low.take(found.sequences)
         if settled.all():
             return found
         if spent is not None:
             spent = spent.copy()
             spent[found.positions[:, settled]] = True
-        hoped = Recognizer(found.log, closed=True).find(self._hopeful, self.select, spent, (low, high))
-        return found.at(settled | certainty.unchallenged(found, hoped, self.select))
+        recognizer = Recognizer(found.log, closed=True, windows=Windows(low, high, np.zeros_like(low)))
+        hoped = recognizer.find(self._hopeful, self.select, spent)
+        return found.at(settled | _unchallenged(found, hoped, self.select))
 
-    def _claimed(self, found: Matches, positions: Int32s | slice) -> Matches:
-        """Those of `found` that are new, which are remembered so that they never are again."""
-        memory = self.memory
-        if not len(found):
-            return found
-        if self.select == "disjoint":
-            memory.spent[np.arange(len(memory.spent))[positions][found.positions]] = True
-        elif self.select == "first":
-            names = found.log.sequences.names.gather(found.sequences).to_list()
-            found = found.at(np.array([name not in memory.finished for name in names]))
-            memory.finished.update(names)
-        else:
-            unsettled = (
-                found if self.settled is None else found.at(found.ends >= self._first_unsettled_tick())
-            )
-            if len(memory.reported):
-                found = found.at(~among(found, memory.reported))
-            memory.reported = detached(unsettled)
-        return found
-
-    def _forget(self, settled_before: Fraction | None) -> None:
-        memory, settled, back = self.memory, self.settled, self.horizon.back
-        assert settled is not None and memory.observed is not None and memory.observed.min is not None
+    def _forget(self, progress: Progress) -> None:
+        held, back = self.held, self.horizon.back / self.held.clock.tick
+        settled, forgotten = self.settled(progress.keeps_from), progress.keeps_from == FOREVER
+        limits = shifted(progress.keeps_from, -floor(back + self.horizon.ahead / held.clock.tick))
         if self.chronicle.counts and not self.closed:
             # An occurrence that looks back past the log's start stays undecided. Its rows wait for that.
-            opening = memory.observed.min + 2 * back
-            if settled <= opening:
-                return
-            if settled_before is None or settled_before <= opening:
-                self._note_undecided(Interval(memory.observed.min))
-        kept = memory.held.dates >= ceil((settled - back) / memory.held.clock.tick)
+            assert progress.observed.min is not None
+            start = progress.observed.min
+            waiting = settled <= min(floor(start + 2 * back) + 1, FOREVER - 1)
+            limits[waiting] = NEVER
+            early = held.sequences.codes[held.dates <= min(floor(start + back), FOREVER)]
+            if len(leaving := early[~waiting.take(early) | forgotten.take(early)]):
+                rows = np.flatnonzero(np.isin(held.sequences.codes, leaving)).astype(np.int32)
+                self._note_undecided(progress, rows)
+        limits[forgotten] = FOREVER
+        kept = held.dates >= limits.take(held.sequences.codes)
         if not kept.all():
-            memory.held = memory.held.take(np.flatnonzero(kept).astype(np.int32))
-            memory.spent = memory.spent[kept]
+            self.held, self.spent = held.take(np.flatnonzero(kept).astype(np.int32)), self.spent[kept]
+        if len(self.reported):
+            reported = matches_on_clock(self.reported, held.clock)
+            self.reported = reported.at(reported.ends >= settled.take(reported.sequences))
 
-    def _note_undecided(self, observed: Interval) -> None:
-        held = self.memory.held
-        if self.chronicle.counts and len(held):
-            log = replace(held, observed=observed.scaled(1 / held.clock.tick))
-            names = log.sequences.names.gather(Recognizer(log).undecided(self.chronicle))
-            self.memory.undecided.update(names)
-
-    def _first_unsettled_tick(self) -> int:
-        assert self.settled is not None
-        return ceil(self.settled / self.memory.held.clock.tick)
-
-    def _none(self) -> Matches:
-        return Matches.none(self.chronicle, self.memory.held)
-
-
-def _hull(first: Interval | None, second: Interval) -> Interval:
-    if first is None:
-        return second
-    assert first.min is not None and first.max is not None
-    assert second.min is not None and second.max is not None
-    last, included = max((first.max, not first.max_open), (second.max, not second.max_open))
-    return Interval(min(first.min, second.min), last, max_open=not included)
+    def _note_undecided(self, progress: Progress, rows: Int32s) -> None:
+        """Until the stream ends, only a period that begins before the log is sure to stay undecided."""
+        if not self.chronicle.counts or self.closed:
+            return
+        log = self.held.take(rows)
+        if progress.last:
+            always = np.full(len(progress.reached), FOREVER)
+            recognizer = self._recognizer(log, progress, -always, always)
+        else:
+            recognizer = Recognizer(replace(log, observed=Interval(progress.observed.min)))
+        self.undecided.update(log.sequences.names.gather(recognizer.undecided(self.chronicle)))
 
 
-def _of_active_sequences(
-    held: EventLog, low: int | None, high: int | None
-) -> tuple[EventLog, Int32s | slice]:
+def _without(found: Matches, reported: Matches) -> Matches:
+    return found.at(~among(found, reported)) if len(found) and len(reported) else found
+
+
+def _of_active_sequences(held: EventLog, low: Int64s, high: Int64s) -> tuple[EventLog, Int32s | slice]:
     """At least the sequences in which a match could end from `low` to `high`, and where their rows are."""
-    recent = np.ones(len(held), np.bool_) if low is None else held.dates >= low
-    if high is not None:
-        recent &= held.dates <= high
+    codes = held.sequences.codes
+    recent = (held.dates >= low.take(codes)) & (held.dates <= high.take(codes))
     number = np.count_nonzero(recent)
     if number and (len(held) <= _FEW_ROWS or 4 * number > len(held)):
         return held, slice(None)
-    active = np.zeros(len(held.sequences), np.bool_)
-    active[held.sequences.codes[recent]] = True
-    positions = np.flatnonzero(active.take(held.sequences.codes)).astype(np.int32)
+    active = np.zeros(len(low), np.bool_)
+    active[codes[recent]] = True
+    positions = np.flatnonzero(active.take(codes)).astype(np.int32)
     return held.take(positions), positions
+
+
+def _has_rivals(chronicle: Chronicle, select: Selection) -> bool:
+    """Whether an earlier match can take a later one's rows, or its place."""
+    shares_nothing = select == "all" or (select == "disjoint" and len(chronicle.events) == 1)
+    return not shares_nothing or chronicle.cooldown is not None
+
+
+def _wins_ties(plan: Plan, select: Selection) -> bool:
+    """Whether no row that comes later, with a match's last date, can make an earlier match.
+
+    Where propagation needs no search, the earliest match is the pointwise minimum of all. A later row
+    is after every known one, so it is in that minimum only if there was no match without it.
+    """
+    if plan.size == 1:
+        return True
+    if plan.chronicle.compare or (plan.keyed and select == "first"):
+        return False
+    problem = plan.earliest(plan.every)
+    return not problem.may_collide.any() and bool(problem.counts["exact"].all())
+
+
+def _hopeful(chronicle: Chronicle) -> Chronicle:
+    """A chronicle that, in a closed log, matches each occurrence that may yet prove a match."""
+    if not chronicle.network.consistent:
+        return chronicle
+    counts = (
+        count if ends_in_the_past(chronicle, count) else replace(count, min=0) for count in chronicle.counts
+    )
+    return replace(chronicle, counts=tuple(count for count in counts if count.min or count.max is not None))
+
+
+def _unchallenged(found: Matches, hoped: Matches, select: Selection) -> Flags:
+    """Which of `found` come, in their sequence and key, before any of `hoped` that is still undecided."""
+    heads = Rows(hoped.sequences, hoped.dates[0], hoped.positions[0])
+    [keys] = key_codes(hoped.log, [(heads, () if select == "first" else hoped.chronicle.same)])
+    rivals = pl.DataFrame({"key": keys, "holds": among(hoped, found)})
+    leading = rivals.select(pl.col("holds").cum_min().over("key")).to_series().to_numpy()
+    return among(found, hoped.at(leading))

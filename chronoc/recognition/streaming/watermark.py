@@ -1,103 +1,219 @@
-"""How far a stream's time has come, and which rows are too late for it."""
+"""The kernel that reads a stream's dates row by row: which rows are late, and how much time has passed.
 
-from dataclasses import dataclass
-from fractions import Fraction
-from math import ceil, floor
-from typing import NamedTuple
+Two dates are comparable only within a sequence. So time is measured in *steps*, each from one row of a
+sequence to its next, and a step counts only once a third row confirms it. Steps of different sequences
+overlap, so each adds only its *gain*: its length less what the others have added since it began. The gains
+of the steps that began after some row add up to no more than the time that has really passed since that row.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from chronoc.jit import Int64s, lean_kernel, read_only
-from chronoc.logs.eventlog import EventLog
+from chronoc.jit import Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 
-_NEVER = -(2**63)
-_FAR = 2**62
-MAJORITY = 100
-"""This many rows on end, all a leap behind, outvote any number that came before them."""
+# Compiled kernels hold these values, so they are stated here: Numba's cache follows one file only.
+_NEVER, _FAR, _LONGEST_STEP = -(2**63), 2**62, 2**56
+LEAP, OVERTAKEN, RESTARTED = -1, -2, -3
+"""What is said of a row that is not late: it is far ahead; the other sequences had already moved its
+sequence's time past it; or its sequence's clock was set back, and it must be read again after a reset."""
+MOST_LATE_ROWS = 100
+"""After this many late rows in succession, all far behind, a sequence's time begins again."""
+BLOCK = 16
+"""The first rows of new sequences are taken in blocks of this many, and this many blocks make a trend."""
+
+DATES = ("latest", "previous", "date_before", "furthest", "accepts_from", "keeps_from", "reached")
+DELAYS = ("step", "start_elapsed", "latest_elapsed", "allowance", "gained", "longest_step")
+COUNTERS = ("start_row", "latest_row", "last_row", "on_time", "late_run")
+FLAGS = ("unconfirmed", "leapt", "was_reset", "resetting", "has_new_rows")
+SEQUENCE = np.dtype(
+    [(name, np.int64) for name in DATES + DELAYS + COUNTERS] + [(name, np.bool_) for name in FLAGS],
+    align=True,
+)
+"""One sequence's clock, in ticks. Rows are numbered from 1 in their order of arrival.
+
+`latest` is its greatest date, read at `latest_row`, just after a row of any sequence dated `date_before`.
+`previous` is what `latest` was before its `last_row`. `furthest` includes wrong dates and the ends of rows.
+A row before `accepts_from` is late, and one before `keeps_from` cannot be taken even to correct a wrong date.
+`reached` is its watermark.
+
+Its unconfirmed `step` began at `start_row`. `start_elapsed` and `latest_elapsed` are the stream's elapsed
+time at those two rows, plus its own gains since. Rows may be out of order by the lateness, so when it takes
+over from another clock, it first gives up that `allowance`. Since its last row, the others' steps have
+`gained` so much in all, and the longest was `longest_step`.
+
+`on_time` counts its rows since its last jump, and `late_run` the late ones in succession. Its latest date is
+`unconfirmed` if it was its first, and has `leapt` if it is far ahead of the row before it."""
+
+ROWS, ELAPSED, LAST_DATE, NEW_SEQUENCES, BLOCKS = range(5)
+"""The places in `Arrivals.totals`."""
 
 
-class Verdict(NamedTuple):
-    """Of the rows `judged`: the positions of the `late` ones, and how far `behind` each was, in ticks.
+class Limits(NamedTuple):
+    """In ticks. `horizon` is the longest of the chronicles'. Dates `far` apart are no mere disorder."""
 
-    `leaps` are those too far ahead to move time alone. If not every row was judged, the stream's time was
-    wrong, and must begin again at the next.
+    lateness: int
+    horizon: int
+    far: int
+    max_leap: int
+
+
+class Arrivals(NamedTuple):
+    """What is known of the stream as a whole.
+
+    Sequences of one or two rows measure no time, so the first rows of all new sequences make one more
+    `clock`, which reads the median of each block of `first_dates`. Only a steady advance is time passing,
+    and not a difference between clocks, so its step is the least of its recent `first_steps`.
     """
 
-    judged: int
-    late: Int64s
-    behind: Int64s
-    leaps: Int64s
+    totals: Int64s
+    clock: NDArray[Any]
+    first_dates: Int64s
+    first_steps: Int64s
 
 
-@dataclass
-class Watermark:
-    """Dates and delays are ticks times `Clock.tick`. Each row is judged alone, so batches change nothing.
+@inlined_step
+def _gap(later: int, earlier: int) -> int:
+    """The difference of two dates, which may be further apart than 64 bits can say."""
+    rough = float(later) - float(earlier)
+    return _FAR if rough >= _FAR else -_FAR if rough <= -_FAR else later - earlier
 
-    `latest` is the greatest date that is believed. No row is accepted before `reached`. A row more than
-    `max_leap` past `latest` is kept as the `leap`, and moves time only if the next row leaps too.
-    `support` counts the rows that were on time, and `dissent` those on end that were a leap behind.
+
+@inlined_step
+def _confirm_step(clock: Any, limits: Limits, totals: Int64s, steps: Int64s, size: int) -> int:
+    """Add the clock's step to the `size` in `steps`, and return their new number."""
+    others = totals[ELAPSED] - clock.start_elapsed
+    if others:
+        clock.allowance = limits.lateness
+    net = max(clock.step - others, 0)
+    gain = max(net - clock.allowance, 0)
+    clock.allowance -= net - gain
+    totals[ELAPSED] += gain
+    clock.latest_elapsed += gain
+    # A step with no gain tells nothing if another is as long and began no earlier.
+    while size and not steps[size - 1, 2] and steps[size - 1, 0] <= clock.start_row:
+        if steps[size - 1, 1] > clock.step:
+            break
+        size -= 1
+    if not gain and size and steps[size - 1, 0] >= clock.start_row and steps[size - 1, 1] >= clock.step:
+        return size
+    steps[size, 0], steps[size, 1], steps[size, 2] = clock.start_row, clock.step, gain
+    return size + 1
+
+
+@kernel_step
+def _median(values: Int64s) -> int:
+    for place in range(1, len(values)):
+        value = values[place]
+        while place and values[place - 1] > value:
+            values[place] = values[place - 1]
+            place -= 1
+        values[place] = value
+    return int(values[len(values) // 2])
+
+
+@kernel_step
+def _note_new_sequence(date: int, limits: Limits, arrivals: Arrivals, steps: Int64s, size: int) -> int:
+    totals, clock = arrivals.totals, arrivals.clock[0]
+    place = totals[NEW_SEQUENCES] % BLOCK
+    totals[NEW_SEQUENCES] += 1
+    arrivals.first_dates[place] = date
+    if place == 0:
+        clock.latest_row, clock.latest_elapsed = totals[ROWS], totals[ELAPSED]
+    if place < BLOCK - 1:
+        return size
+    median = _median(arrivals.first_dates)
+    step = 0 if clock.latest == _NEVER else _gap(median, clock.latest)
+    if clock.latest != _NEVER and abs(step) <= limits.lateness:
+        return size
+    arrivals.first_steps[totals[BLOCKS] % BLOCK] = max(step, 0)
+    totals[BLOCKS] += 1
+    clock.step = _LONGEST_STEP
+    for recent in arrivals.first_steps:
+        clock.step = min(clock.step, recent)
+    if clock.step:
+        size = _confirm_step(clock, limits, totals, steps, size)
+    clock.latest, clock.start_row, clock.start_elapsed = median, clock.latest_row, clock.latest_elapsed
+    return size
+
+
+@inlined_step
+def _step_to(clock: Any, date: int, limits: Limits) -> int:
+    """The time that passed from the clock's latest date to `date`.
+
+    A first date, or one that a leap follows, may have been wrong. If the step passes the date of the row
+    that came before that one, it is measured from there.
     """
-
-    lateness: Fraction
-    max_leap: Fraction
-    latest: Fraction | None = None
-    reached: Fraction | None = None
-    leap: Fraction | None = None
-    support: int = 0
-    dissent: int = 0
-
-    def judge(self, log: EventLog) -> Verdict:
-        tick = log.clock.tick
-        dates = [_ticks(date, tick) for date in (self.latest, self.leap)]
-        state = np.array([*dates, self.support, self.dissent], np.int64)
-        lateness, max_leap = (min(floor(delay / tick), _FAR) for delay in (self.lateness, self.max_leap))
-        behind = np.zeros(len(log), np.int64)
-        judged = _judge(read_only(log.dates), _ticks(self.reached, tick), lateness, max_leap, state, behind)
-        latest, leap, self.support, self.dissent = state.tolist()
-        self.leap = None if leap == _NEVER else leap * tick
-        if latest != dates[0]:
-            self.latest = latest * tick
-            self.move_to(latest * tick)
-        odd = np.flatnonzero(behind)
-        late = odd[behind[odd] > 0]
-        return Verdict(judged, late, behind[late], odd[behind[odd] < 0])
-
-    def move_to(self, date: Fraction) -> None:
-        """Act as if a row of this date had come."""
-        reached = date - self.lateness
-        self.reached = reached if self.reached is None else max(reached, self.reached)
+    step = _gap(date, clock.latest)
+    if clock.unconfirmed or step > limits.max_leap:
+        if clock.latest < clock.date_before <= date:
+            step = _gap(date, clock.date_before)
+        elif clock.date_before > date and step > limits.max_leap:
+            step = 0
+    return min(step, _LONGEST_STEP)
 
 
-def _ticks(date: Fraction | None, tick: Fraction) -> int:
-    return _NEVER if date is None else max(_NEVER + 1, min(ceil(date / tick), -_NEVER - 1))
+@inlined_step
+def _corrects_last_row(clock: Any, date: int, limits: Limits) -> bool:
+    """Whether a row far behind the last one, but in order with those before, shows that one to be wrong."""
+    behind = _gap(clock.latest, date) - limits.lateness
+    in_order = date >= clock.keeps_from and _gap(clock.previous, date) <= limits.lateness
+    return bool(in_order and (behind > limits.far or (behind > limits.horizon and clock.late_run >= 2)))
 
 
 @lean_kernel
-def _judge(dates: Int64s, reached: int, lateness: int, max_leap: int, state: Int64s, behind: Int64s) -> int:
-    """Set `behind` for each late row, and to -1 for each leap. Return the number of rows judged."""
-    latest, leap, support, dissent = state[0], state[1], state[2], state[3]
-    row = 0
-    while row < len(dates):
-        date = dates[row]
-        if latest == _NEVER:
-            latest = date
-        now = latest if reached == _NEVER else max(latest, reached + lateness)
-        # Floats, since a wild date may be further from the others than 64 bits can say.
-        step = float(date) - float(now)
-        if step > max_leap and leap != _NEVER:
-            latest = now = max(min(leap, date), latest)
-            step = float(date) - float(now)
-        leap = _NEVER
-        if step > max_leap:
-            leap, behind[row] = date, -1
-        elif step < -max_leap - float(lateness):
-            if dissent >= min(support, MAJORITY):
-                break
-            dissent, behind[row] = dissent + 1, now - date if step > -_FAR else _FAR
-        elif date < reached or latest - date > lateness:
-            dissent, behind[row] = 0, now - date
+def read_dates(
+    dates: Int64s,
+    ends: Int64s,
+    sequences: Int32s,
+    clocks: NDArray[Any],
+    arrivals: Arrivals,
+    limits: Limits,
+    behind: Int64s,
+    steps: Int64s,
+) -> int:
+    """Move each row's clock. Set `behind` to how late the row is, or to what else is said of it.
+
+    List the confirmed steps in `steps`, as their first row, length and gain, and return their number.
+    If `steps` is empty, the rows are not in their order of arrival, and measure no time.
+    """
+    totals, size = arrivals.totals, 0
+    for row in range(len(dates)):
+        date, clock = dates[row], clocks[np.uint32(sequences[row])]
+        totals[ROWS] += 1
+        if clock.resetting:
+            behind[row] = RESTARTED
+            continue
+        is_new, gap = clock.latest == _NEVER, _gap(clock.latest, date)
+        if is_new or _corrects_last_row(clock, date, limits):
+            if is_new and len(steps):
+                size = _note_new_sequence(date, limits, arrivals, steps, size)
+            clock.latest, clock.accepts_from = max(date, clock.previous), clock.keeps_from
+            clock.step, clock.unconfirmed, clock.leapt = 0, True, False
+        elif gap > limits.lateness or date < clock.accepts_from:
+            is_far = gap - limits.lateness > limits.far
+            patience = MOST_LATE_ROWS if clock.was_reset else min(clock.on_time, MOST_LATE_ROWS)
+            clock.resetting = is_far and clock.late_run >= patience
+            clock.late_run += 1
+            waited = _gap(clock.accepts_from, date) + limits.lateness
+            behind[row] = RESTARTED if clock.resetting else max(gap, waited)
+            continue
         else:
-            latest, support, dissent = max(latest, date), support + 1, 0
-        row += 1
-    state[0], state[1], state[2], state[3] = latest, leap, support, dissent
-    return row
+            if clock.step and len(steps):
+                size = _confirm_step(clock, limits, totals, steps, size)
+            clock.previous, clock.step = clock.latest, 0
+            clock.leapt = min(-gap, _gap(date, totals[LAST_DATE])) > limits.max_leap
+            if gap < 0:
+                clock.step = _step_to(clock, date, limits) if len(steps) else 0
+                clock.start_row, clock.start_elapsed = clock.latest_row, clock.latest_elapsed
+                clock.latest, clock.unconfirmed = date, False
+                clock.on_time *= -gap <= limits.far
+            behind[row] = LEAP if clock.leapt else OVERTAKEN if date < clock.reached else 0
+        if date == clock.latest:
+            clock.latest_row, clock.latest_elapsed = totals[ROWS], totals[ELAPSED]
+            clock.date_before = totals[LAST_DATE]
+        clock.last_row, clock.furthest = totals[ROWS], max(clock.furthest, ends[row])
+        clock.on_time, clock.late_run, clock.has_new_rows = clock.on_time + 1, 0, True
+        totals[LAST_DATE] = date
+    return size
