@@ -56,9 +56,9 @@ def watch(
 ) -> "Watcher":
     """Recognise a spec's chronicles in a stream, reporting each match as soon as it is certain.
 
-    A row may be `lateness` behind the latest date: by default 1s for date-times and 0 for numbers. One that
-    is more than `max_leap` ahead moves time on only if the next agrees. `forecast` also reports the event
-    that each partial match expects. The state is read from the file `checkpoint`, if there is one.
+    A row may be `lateness` behind the latest date of its sequence: by default 1s for date-times and 0 for
+    numbers. One more than `max_leap` ahead moves time on only if the next agrees. `forecast` also reports the
+    event that each partial match expects. The state is read from the file `checkpoint`, if there is one.
     The other options are those of `recognize`, whose matches a stream's add up to.
 
     Memory follows the rows within the chronicles' horizons, which must be bounded.

@@ -35,7 +35,7 @@ def watch(
         str | None,
         Option(
             metavar="DELAY",
-            help="Accept rows that trail the newest date by this much. Default: 1s, or 0 for numbers.",
+            help="Accept rows that trail their sequence by this much. Default: 1s, or 0 for numbers.",
         ),
     ] = None,
     select: Select = "disjoint",

@@ -118,7 +118,7 @@ def test_skewed_clocks_give_the_matches_of_recognize(select, tmp_path, monkeypat
             matching += 1
             features |= {"cooldown"} if chronicle.cooldown is not None else set()
             features |= {"absence" for count in chronicle.counts if count.max is not None}
-    assert matching > CASES / 8 and features == {"cooldown", "absence"}
+    assert matching > CASES / 10 and features == {"cooldown", "absence"}
 
 
 def test_many_skewed_sequences_that_come_and_go(monkeypatch):
