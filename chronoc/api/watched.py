@@ -4,11 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import polars as pl
 
 from chronoc.api.result import Result
+from chronoc.logs.plain import ExactFloat, with_durations
 from chronoc.recognition.streaming.records import Batch, json_lines
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Watched(Result):
-    """Records of the kinds `match`, `repeats`, `forecast` and `late`, in the order of their dates."""
+    """Records of the kinds `match`, `repeats`, `forecast` and `late`, by date within each batch."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.batches = list(batches)
@@ -39,7 +40,7 @@ class Watched(Result):
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
-        return list(json.loads(f"[{self.lines.str.join(',').item()}]"))
+        return list(json.loads(f"[{self.lines.str.join(',').item()}]", parse_float=ExactFloat))
 
     def to_dict(self) -> dict[str, Any]:
         return {"records": self.records}
@@ -47,7 +48,15 @@ class Watched(Result):
     def to_frame(self) -> pl.DataFrame:
         if not self:
             return pl.DataFrame(schema=dict.fromkeys(["kind", "chronicle", "sequence", "events"], pl.String))
-        return self.lines.str.json_decode(infer_schema_length=None).struct.unnest()
+        frame = self.lines.str.json_decode(infer_schema_length=None).struct.unnest()
+        pairs = frame["delays"].struct.fields if "delays" in frame.columns else []
+        return with_durations(frame, {"behind", *pairs}, "ns")
+
+    def write(self, format: str, sink: IO[bytes]) -> None:
+        if format != "jsonl":
+            super().write(format, sink)
+        elif self:  # A frame would round dates of many digits.
+            sink.write(self.lines.str.join("\n").item().encode() + b"\n")
 
     def __rich__(self) -> "RenderableType":
         from chronoc.views.watching import listing

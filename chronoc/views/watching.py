@@ -11,6 +11,7 @@ import polars as pl
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
+from chronoc.logs.plain import ExactFloat
 from chronoc.model import Spec
 from chronoc.views.terminal import counted, line, table
 
@@ -24,10 +25,14 @@ _STYLES = {"match": "bold", "late": "yellow", "forecast": "dim", "repeats": "dim
 
 
 def listing(lines: pl.Series) -> RenderableType:
-    shown = [sentence(json.loads(text)) for text in lines.head(LISTED)]
+    shown = [sentence(_record(text)) for text in lines.head(LISTED)]
     if len(lines) > LISTED:
         shown.append(line(f"... and {len(lines) - LISTED:,} more, which JSON lines list"))
     return Group(*shown) if shown else line("no records")
+
+
+def _record(text: str) -> Record:
+    return dict(json.loads(text, parse_float=ExactFloat))
 
 
 def sentence(record: Record) -> Text:
@@ -78,7 +83,7 @@ class Board:
         if len(lines) > _FOLLOWED:  # What became of earlier forecasts may be among the records skipped.
             for sequence in self._sequences.values():
                 sequence.expecting.clear()
-        for record in map(json.loads, lines.tail(_FOLLOWED)):
+        for record in map(_record, lines.tail(_FOLLOWED)):
             if record["kind"] in ("match", "forecast"):
                 self._note(record)
 

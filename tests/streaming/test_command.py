@@ -76,7 +76,7 @@ def test_a_checkpoint_of_version_1_still_opens(cli, tmp_path):
         (lambda text: text[:-20], REPLY, [], "is damaged"),
         (lambda text: text.replace('"date":[0', '"date":[1'), REPLY, [], "is damaged"),
         (lambda _: "[]", REPLY, [], "is not a checkpoint"),
-        (lambda text: text.replace('"version":1', '"version":7'), REPLY, [], "version 7"),
+        (lambda text: text.replace('"version":2', '"version":7'), REPLY, [], "version 7"),
         (str, spec_of("a b", "a -> b in [1, 6]"), [], 'another spec: chronicle "c" has changed'),
         (str, REPLY, ["--select", "all"], "--select was disjoint, and is now all"),
     ],

@@ -312,6 +312,21 @@ def test_a_result_as_a_frame_and_as_text():
     assert watcher.close().to_frame().is_empty()
 
 
+def test_nine_decimal_places_are_all_written(tmp_path):
+    result = chronoc.watch(REPLY).push(rows("A1700000000.123456789 B1700000002.123456781"))
+    result.save(tmp_path / "out.jsonl")
+    for text in (result.lines[0], result.records, (tmp_path / "out.jsonl").read_text()):
+        assert "1700000000.123456789" in str(text) and "1.999999992" in str(text)
+
+
+def test_a_frame_holds_delays_as_durations():
+    log = [(f"2026-03-01T10:{time}", name) for time, name in [("00:00", "A"), ("02:00", "B"), ("01:00", "A")]]
+    frame = chronoc.watch(spec_of("a b", "a -> b in [1s, 5min]"), select="all").push(log).to_frame()
+    assert frame["delays"][0] == {"a -> b": timedelta(minutes=2)} and frame["behind"][1] == timedelta(
+        minutes=1
+    )
+
+
 def test_a_push_may_hold_nothing_or_a_lone_event():
     watcher = chronoc.watch(REPLY, time="at", event="kind", sequence="device")
     first, second = ({"at": date, "kind": kind, "device": "r1"} for date, kind in (("10", "A"), ("12", "B")))

@@ -8,6 +8,7 @@ import polars as pl
 
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.plain import json_rows
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.tables import nested_frame
 
@@ -66,8 +67,8 @@ def json_lines(groups: Sequence[Records]) -> pl.Series:
         return pl.Series(dtype=pl.String)
     tables = [records.table() for records in groups]
     lines = [
-        table.fields.select(pl.struct(pl.lit(records.kind).alias("kind"), pl.all()).struct.json_encode())
+        json_rows(table.fields.select(pl.lit(records.kind).alias("kind"), pl.all()))
         for records, table in zip(groups, tables, strict=True)
     ]
     dates, rows = (np.concatenate([table[column] for table in tables]) for column in (1, 2))
-    return pl.concat(lines).to_series().gather(np.lexsort([rows, dates]))
+    return pl.concat(lines).gather(np.lexsort([rows, dates]))
