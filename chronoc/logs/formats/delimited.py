@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from chronoc.errors import LogError
+from chronoc.jit import Int64s
 from chronoc.logs.columns import needed, usual
 from chronoc.logs.content import Content
 from chronoc.logs.formats.dialect import Dialect
@@ -136,7 +137,7 @@ def read_records(content: Content, dialect: Dialect, settings: Settings) -> Tabl
 
 def _respelled(
     content: Content, dialect: Dialect, settings: Settings
-) -> tuple[bytes, int | np.ndarray, dict[int, str]]:
+) -> tuple[bytes, int | Int64s, dict[int, str]]:
     """The records as RFC 4180 has them, the line of each (or of the first), and why some are left empty."""
     width = len(dialect.names) + 2 * dialect.bordered
     grammar = grammar_of(dialect.separator, dialect.quote, width, _no_record(dialect, settings))
@@ -147,13 +148,13 @@ def _respelled(
     for kind, begin, end in grammar.records(data, last=True):
         part = data[begin:end]
         if kind == "standard" and len(part) == len(data):
-            return data, line, {}
+            return data, _first_lines(data) + line if b'"' in data else line, {}
         height = part.count(b"\n")
         if kind == "out":
             _check_left_out(part.decode().strip(), f"{content.name}:{line}", dialect)
         elif kind == "standard":
             parts.append(part)
-            lines += range(line, line + height)
+            lines += (_first_lines(part) + line).tolist()
         else:
             if kind == "broken":
                 shown = quoted(part.decode().strip())
@@ -162,6 +163,13 @@ def _respelled(
             lines.append(line)
         line += height
     return b"".join(parts), np.array(lines, np.int64), faults
+
+
+def _first_lines(standard: bytes) -> Int64s:
+    """How many lines come before each record. A line that ends after an odd number of quotes ends none."""
+    octets = np.frombuffer(standard, np.uint8)
+    quotes_before = np.searchsorted(np.flatnonzero(octets == ord('"')), np.flatnonzero(octets == ord("\n")))
+    return np.append(0, np.flatnonzero(quotes_before % 2 == 0)[:-1] + 1)
 
 
 def _all_quoted(record: bytes, grammar: Grammar, separator: str) -> bytes:
@@ -199,7 +207,7 @@ def _check_left_out(text: str, place: str, dialect: Dialect) -> None:
         notes.info(f"{place}: left out the footer {quoted(text)}")
 
 
-def _width_faults(content: Content, lines: np.ndarray, rows: list[int], dialect: Dialect) -> dict[int, str]:
+def _width_faults(content: Content, lines: Int64s, rows: list[int], dialect: Dialect) -> dict[int, str]:
     texts, grammar = content.data[:].split(b"\n"), grammar_of(dialect.separator, dialect.quote)
     faults = {}
     for row in rows:

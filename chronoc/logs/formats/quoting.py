@@ -23,7 +23,7 @@ _OFTEN_UNQUOTED = "\t|"
 
 
 class Record(NamedTuple):
-    """The bytes up to `end` are `standard` lines, one `irregular` record, one line to leave `out`, one line
+    """The bytes up to `end` are `standard` records, one `irregular` record, lines to leave `out`, one line
     to split `literally`, one `broken` line, or an `open` record whose quoted cell may yet be closed.
     """
 
@@ -51,13 +51,13 @@ class Grammar:
         self._whole_row = re.compile(
             f"(?m)^(?!{mark}){bare}(?:{mark}{bare}){{{max(width - 1, 1)}}}$".encode()
         )
-        # Both `re` and Polars take these two.
-        standard = f'(?:"(?:[^"\\n]|"")*"|[^"{mark}\\n]*)'
-        self._standard = f"{standard}(?:{mark}{standard})*\\r?\\n"
+        within = '[^"\\n]' if self._lenient else '[^"]'
+        strict = f'(?:"{within}*+(?:""{within}*+)*+"|[^"{mark}\\n]*+)' if quote else '[^"\\n]*+'
+        standard = f"{strict}(?:{mark}{strict})*+\\r?\\n"
         self._left_out = f"(?:{left_out})\\n" if left_out else "[^\\s\\S]"
-        self._out = re.compile(self._left_out.encode())
-        line = f'[^"\\n]*+\\n|{self._standard}' if quote else '[^"\\n]*+\\n'
-        self._standard_lines = re.compile(f"(?:(?!{self._left_out})(?:{line}))*+".encode())
+        self._out = re.compile(f"\\s*\\n|{self._left_out}".encode() if left_out else self._left_out.encode())
+        self._standard = re.compile(f'(?:(?!{self._left_out})(?:[^"\\n]*+\\n|{standard}))*+'.encode())
+        self._all_standard = f"^(?:{standard.replace('*+', '*')})*$"  # Polars never backtracks.
 
     def records(self, data: bytes, last: bool) -> Iterator[Record]:
         """The parts of `data`, which ends with a line feed. If it is the `last`, no record stays open."""
@@ -85,14 +85,14 @@ class Grammar:
             text = pl.Series([b"\n" + data]).cast(pl.String)
         except pl.exceptions.PolarsError:  # It is in another encoding.
             return False
-        if b'"' in data and not (self._has_quotes and text.str.contains(f"^(?:{self._standard})*$").item()):
+        if b'"' in data and not text.str.contains(self._all_standard).item():
             return False
         return not text.str.contains(f"\\n{self._left_out}").item()
 
     def _record_at(self, data: bytes, at: int, last: bool) -> Record:
         if out := self._out.match(data, at):
             return Record("out", at, out.end())
-        lines = self._standard_lines.match(data, at)
+        lines = self._standard.match(data, at)
         if lines and lines.end() > at:
             return Record("standard", at, lines.end())
         return self._irregular(data, at, last)
