@@ -32,10 +32,10 @@ class Inspection(Result):
 
     def to_dict(self) -> dict[str, Any]:
         log, found, clock = self.log, self.survey, self.log.clock
-        files = found.files.with_columns(
-            first=clock.plain_dates(found.files["first"]), last=clock.plain_dates(found.files["last"])
-        ).to_dicts()
-        for file in files:
+        files = found.files.to_dicts()
+        firsts, lasts = (clock.plain_date_list(found.files[end]) for end in ("first", "last"))
+        for file, first, last in zip(files, firsts, lasts, strict=True):
+            file.update(first=first, last=last)
             file["apart"] = None if file["apart"] is None else clock.plain_delay(file["apart"])
         return {
             "events": len(log),

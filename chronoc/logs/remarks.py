@@ -14,7 +14,7 @@ from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.survey import could_be_another_zone, with_distances
 from chronoc.logs.table import quoted
-from chronoc.model import format_delay
+from chronoc.model import spell_delay
 from chronoc.progress import Counted, notes
 
 
@@ -63,7 +63,7 @@ def note_files(periods: pl.DataFrame, clock: Clock, settings: Settings, sources:
     if not apart:
         return
     file, ticks = next(iter(apart.items()))
-    distance = format_delay(Fraction(round(clock.delay(abs(ticks)) / 60) * 60), True)
+    distance = spell_delay(Fraction(round(clock.delay(abs(ticks)) / 60) * 60), True)
     others = [name for name in apart if name != file]
     also = f" So {'do' if others[1:] else 'does'} {', '.join(others[:5])}{', ...' * (len(others) > 5)}."
     notes.warning(

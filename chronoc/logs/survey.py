@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.logs.clock import Clock
+from chronoc.logs.compression import plain_name
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 
@@ -17,7 +18,7 @@ _MOST_FILES = 0.6
 _HOUR = 3600
 _ROTATION_MARKS = re.compile(
     r"(?:19|20)[0-9]{2}[-_./]?[01][0-9][-_./]?[0-3][0-9](?:[-_T./]?[0-9]{2}){0,3}"
-    r"|(?<=[A-Za-z])(?:\.[0-9]+)?(?:\.(?:gz|bz2|xz|zst))?$|\.(?:gz|bz2|xz|zst)$"
+    r"|(?<=[A-Za-z])\.[0-9]+(?=$|\.[A-Za-z])"
 )
 
 
@@ -112,7 +113,9 @@ def with_distances(files: pl.DataFrame, clock: Clock) -> pl.DataFrame:
 
     Files whose names differ only by a date or a rotation number count as one.
     """
-    families = pl.Series("family", [_ROTATION_MARKS.sub("", name) for name in files["file"]], pl.String)
+    families = pl.Series(
+        "family", [_ROTATION_MARKS.sub("", plain_name(name)) for name in files["file"]], pl.String
+    )
     files = files.with_columns(families)
     periods = files.group_by("family", maintain_order=True).agg(pl.min("first"), pl.max("last"))
     hour = _HOUR * 10**clock.places if clock.timed else None

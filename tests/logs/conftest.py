@@ -28,7 +28,7 @@ def events():
 
     def listed(log):
         return list(
-            zip(log.sequences.text(), log.clock.plain_dates(log.dates), log.types.text(), strict=True)
+            zip(log.sequences.text(), log.clock.plain_date_list(log.dates), log.types.text(), strict=True)
         )
 
     return listed

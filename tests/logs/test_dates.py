@@ -15,7 +15,7 @@ def log_of(cells, **options):
 
 def dates(cells, **options):
     log = log_of(cells, **options)
-    return log.clock.plain_dates(log.dates).to_list()
+    return log.clock.plain_date_list(log.dates)
 
 
 def exact(cells):
