@@ -14,7 +14,7 @@ from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.compression import plain_name
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
-from chronoc.logs.flaws import bad_rows, find_flaws
+from chronoc.logs.flaws import bad_ends, bad_rows, end_flaws, find_flaws
 from chronoc.logs.gathering import Gathered, begins_with_numbers
 from chronoc.logs.labelling import joined, part_by_code
 from chronoc.logs.labels import Labels
@@ -50,11 +50,14 @@ class Assembler:
     """Makes logs from tables by a reading plan, and adds to the plan what their rows settle.
 
     Call `log` once for a whole log or for a piece of one, or once for each batch of a stream.
-    The rows of batches are numbered on, and notes are said once.
+    The rows of batches are numbered on, and notes are said once. If it `keeps_starts`, a row whose end is
+    bad loses only its end.
     """
 
-    def __init__(self, settings: Settings, dates: DateReader | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, dates: DateReader | None = None, keeps_starts: bool = False
+    ) -> None:
+        self.settings, self._keeps_starts = settings, keeps_starts and settings.skip_bad_rows
         self.rows_read = self.bad_rows = 0
         self.dates = dates or DateReader(settings)
         self.file_plans: list[FilePlan] = []
@@ -101,6 +104,11 @@ class Assembler:
         self._check_zone(ticks, clock, cells, origins)
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
         flaws = find_flaws(rows, cells, ticks, types, sequences, self.dates)
+        if ends is not None and self._keeps_starts:
+            ends = ends.clone().scatter(bad_ends(rows, end_flaws(cells, ticks, self.dates)), None)
+            ticks = pl.concat([starts, ends])
+        elif ends is not None:
+            flaws += end_flaws(cells, ticks, self.dates)
         bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)
         stored, spellings = rows.attributes(self.settings)
         attributes, aliases = _attributes(rows, stored, parts, types, id_column)

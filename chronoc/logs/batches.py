@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -18,10 +19,11 @@ from chronoc.logs.formats import frames, registry
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.reading import with_unit
+from chronoc.logs.repairs import repaired
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 from chronoc.model import LogOptions
-from chronoc.progress import notes
+from chronoc.progress import Counted, notes
 
 
 class _ColumnsError(LogError):
@@ -42,7 +44,7 @@ class BatchReader:
     def __init__(
         self, options: LogOptions, name: str = "stdin", attributes: Collection[str] | None = None
     ) -> None:
-        self._assembler = Assembler(Settings.of(options, attributes))
+        self._assembler = Assembler(Settings.of(options, attributes), keeps_starts=True)
         self._name, self._file_names = name, FileNames.of([name])
         self._pending, self._next_line = b"", 1
         self._dialect: Dialect | None = None
@@ -190,8 +192,25 @@ class BatchReader:
         if dialect is None or not records.data[:].strip():
             return None
         table, last_rows = registry.read_on(records, dialect, self._loading, self._last_rows)
+        if table.faults and self._settings.skip_bad_rows:
+            table = self._repaired(records, table, dialect)
         log, self._last_rows = self._log(table), last_rows
         return log
+
+    def _repaired(self, records: Content, table: Table, dialect: Dialect) -> Table:
+        settings, roles = self._settings, self._file_plan.roles
+        with suppress(LogError):  # With no roles, only JSON can be repaired.
+            roles = roles or find_columns(table.source, table.columns, settings, table.defaults)
+        used, encoding = set(roles.used if roles else ()), settings.given.get("encoding") or "utf-8"
+        mended, _ = registry.read_on(
+            repaired(records, table, dialect, used, encoding), dialect, self._loading
+        )
+        if mended.frame.height != table.frame.height:
+            return table
+        if rows := sorted(table.faults.keys() - mended.faults.keys()):
+            first = f"{table.place(rows[0])}: {table.faults[rows[0]]}"
+            notes.warning(Counted(len(rows), "repaired 1 row:", "repaired {} rows. The first is", first))
+        return mended
 
     def _read_past_faults(self, records: Content) -> Iterator[EventLog]:
         """Halve the records until the one that fails is alone."""
@@ -244,7 +263,7 @@ class BatchReader:
         found = find_columns(table.source, [*plan.columns, *plan.roles.used, *new], settings, table.defaults)
         if found.sequence in new and plan.roles.sequence is None:
             raise _ColumnsError(
-                f'{table.place(_first_filled(table, found.sequence))}: this row has a sequence in column'
+                f"{table.place(_first_filled(table, found.sequence))}: this row has a sequence in column"
                 f' "{found.sequence}", and the rows before it had none.'
                 f" Say --sequence {shlex.quote(found.sequence)}, or --sequence none."
             )

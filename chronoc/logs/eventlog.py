@@ -45,6 +45,7 @@ class EventLog:
     `options` are those that read the same kind of log again. `given_period` tells whether each end of
     `observed` came from `since` and `until`. `columns` names all those of the source, read or not.
     `spellings` says how each attribute, by its folded name, writes numbers and lists.
+    `paths` name the files that it was read from, which no output may replace.
     """
 
     dates: Int64s
@@ -60,6 +61,7 @@ class EventLog:
     aliases: Mapping[str, Alias] = field(default_factory=dict)
     columns: tuple[str, ...] = ()
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
+    paths: tuple[str, ...] = ()
 
     @classmethod
     def of(

@@ -186,3 +186,36 @@ def test_open_files_share_a_plan_and_keep_their_own_bytes():
         ("a/x", 7, "E"),
     ]
     assert logs[-1].rows.tolist() == [4]
+
+
+@pytest.mark.parametrize(
+    ("lines", "notes_kept"),
+    [
+        ([b"time,event,note", b"1,A,a,b", b'2,B,"open', b'3,C,"a"b'], ["a,b", '"open', '"a"b']),
+        ([b"time,event,note,port", b"1,A,a,b,80", b"2,B,x,80", b"3,C,x,80"], [None, "x", "x"]),
+        (
+            [
+                b'{"time":1,"event":"A","note":"caf\xe9\t"}',
+                b'{"time":2,"event":"B","note":"c:\\q"}',
+                b'{"time":3,"event":"C","note":"cut',
+                b'{"time":4,"event":"D',
+            ],
+            ["caf\\xe9", "c:\\q", None],
+        ),
+    ],
+)
+def test_a_stream_keeps_a_row_that_is_damaged_elsewhere(lines, notes_kept, notes):
+    [log] = BatchReader({"skip_bad_rows": True}).feed_past_faults(b"\n".join(lines), last=True)
+    assert (types_of([log]), log.attribute("note").to_list()) == (["A", "B", "C"], notes_kept)
+    assert "repaired" in notes.text
+
+
+def test_a_stream_does_not_guess_a_type_that_may_have_moved():
+    data = b"time,note,event\n1,x,A\n2,a,b,B\n"
+    assert types_of(BatchReader({"skip_bad_rows": True}).feed_past_faults(data)) == ["A"]
+
+
+def test_a_stream_keeps_the_start_of_a_row_whose_end_is_bad():
+    reader = BatchReader({"skip_bad_rows": True, "end": "end"})
+    logs = reader.feed_past_faults(b"time,event,end\n1,A,2\n2,B,x\n3,C,1\n")
+    assert types_of(logs) == ["A+start", "A+end", "B+start", "C+start"]
