@@ -52,7 +52,7 @@ def interrupted(folder):
         ("mine", log),
         ("tighten", spec, log, "--quorum=0.8"),
         ("episodes", log, "--window=300", "--kind=partial", "--min-count=20000"),
-        ("watch", spec, log, "--forecast"),
+        ("watch", spec, log, "--forecast", "--no-follow"),
     ]
     for arguments in long_runs:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

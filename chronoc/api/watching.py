@@ -2,18 +2,20 @@
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Unpack, get_args
+from typing import IO, Any, Self, Unpack, get_args
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from chronoc.api.choosing import Names, chosen_chronicles
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.watched import Watched
-from chronoc.errors import LogError, OptionError, require_choice, suggestion
+from chronoc.errors import OptionError, require_choice, suggestion
+from chronoc.files import absolute_names, refuse_overwriting
 from chronoc.logs.batches import BatchReader
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
@@ -29,10 +31,10 @@ from chronoc.recognition.streaming.checkpoint import (
     state_of,
     write_checkpoint,
 )
-from chronoc.recognition.streaming.feeds import Feed, Source, feed_of, live_reader
-from chronoc.recognition.streaming.following import Signal
+from chronoc.recognition.streaming.feeds import Feed, Signal, Source, feed_of, live_reader
 from chronoc.recognition.streaming.journal import Journal
 from chronoc.recognition.streaming.records import Batch
+from chronoc.recognition.streaming.rotation import Families
 from chronoc.recognition.streaming.stream import Rules, Stream
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.terminal import counted
@@ -78,7 +80,9 @@ def watch(
     loaded = load(spec)
     rules = Rules(chosen_chronicles(loaded, chronicle), select, closed, forecast, lateness, max_leap)
     options: LogOptions = {"skip_bad_rows": True, **options_with(loaded, log_options)}
-    return Watcher(loaded, rules, options, None if checkpoint is None else Path(checkpoint))
+    return Watcher(
+        loaded, rules, options, None if checkpoint is None else Path(checkpoint), absolute_names(spec)
+    )
 
 
 def _check_delay(option: str, delay: DelayLike | None) -> None:
@@ -90,20 +94,38 @@ def _check_delay(option: str, delay: DelayLike | None) -> None:
 
 
 class Watcher:
-    """A stream that is being watched. Either `push` its rows and `close` it, or let `follow` read them."""
+    """A stream that is being watched. Either `push` its rows and `close` it, or let `follow` read them.
 
-    def __init__(self, spec: Spec, rules: Rules, options: LogOptions, checkpoint: Path | None) -> None:
-        self.spec, self._options, self._checkpoint = spec, options, checkpoint
+    Its checkpoint is locked until it is closed, `follow` ends, or a `with` block on it ends.
+    """
+
+    def __init__(
+        self, spec: Spec, rules: Rules, options: LogOptions, checkpoint: Path | None, spec_files: list[str]
+    ) -> None:
+        self.spec, self._options, self._checkpoint, self._spec_files = spec, options, checkpoint, spec_files
         self._stream, self._is_closed = Stream(rules), False
         self._attributes = {name for chronicle in rules.chronicles for name in chronicle.attributes}
         self._unseen = {name: "" for chronicle in rules.chronicles for name in chronicle.types}
         self._restored: State = {}
         self.rows = 0
         """The number of events that this run has been given."""
-        if checkpoint is not None and checkpoint.exists():
-            self._restored = read_checkpoint(checkpoint)
-            restore(self._stream, options, self._restored, checkpoint)
-            notes.info(f"going on from {checkpoint}")
+        self._lock: FileLock | None = None
+        if checkpoint is not None:
+            refuse_overwriting(checkpoint, specs=spec_files)
+            with ExitStack() as on_failure:
+                self._lock_checkpoint()
+                on_failure.callback(self._unlock_checkpoint)
+                if checkpoint.exists():
+                    self._restored = read_checkpoint(checkpoint)
+                    restore(self._stream, options, self._restored, checkpoint)
+                    notes.info(f"going on from {checkpoint}")
+                on_failure.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._unlock_checkpoint()
 
     @property
     def held(self) -> int:
@@ -117,7 +139,7 @@ class Watcher:
 
     def push(self, rows: Any) -> Watched:
         """Take the next rows, as a data frame, a list of events or an `EventLog`."""
-        return Watched(self._take([self._reader.frame(rows)], unattended=False))
+        return Watched(list(self._take([self._reader.frame(rows)])))
 
     def wait(self, silence: DelayLike) -> Watched:
         """Move time on to this long after the latest date, as when the source has been quiet."""
@@ -126,18 +148,15 @@ class Watcher:
 
     def close(self) -> Watched:
         """End the stream. As in a whole log, a count whose period has not passed stays undecided."""
-        if self._is_closed:
-            return Watched([])
-        self._is_closed = True
-        rounds = self._stream.close()
-        self._note_loose_ends()
-        return Watched(rounds)
+        with self:
+            return Watched([] if self._is_closed else list(self._end()))
 
     def save(self) -> None:
         """Write the checkpoint. Call it once the records so far are safe."""
         self._require_open()
         if self._checkpoint is None:
             raise OptionError("there is no file to save to. Call watch with checkpoint=FILE.")
+        self._lock_checkpoint()
         write_checkpoint(self._checkpoint, self._state({"file": None, "reader": self._reader.state()}))
 
     def follow(
@@ -145,31 +164,30 @@ class Watcher:
         log: Source = "-",
         output: str | os.PathLike[str] | IO[bytes] | None = None,
         *,
-        follow: bool | None = True,
+        follow: bool = True,
         wall_clock: bool = False,
         stop: Callable[[], bool] = lambda: False,
     ) -> Iterator[Watched]:
-        """Read stdin or a file, append the records to `output`, save checkpoints, and yield each step.
+        """Read stdin or files, append the records to `output`, save checkpoints, and yield each step.
 
-        A file is followed through rotation until `stop()`, or only read to its end if `follow` is false.
-        If it is None, a file that does not grow within a few seconds is taken as finished.
-        With `wall_clock`, time moves on while the source is quiet.
+        Files, globs and folders are followed through rotation until `stop()` is true, or only read to their
+        end if `follow` is false. With `wall_clock`, time moves on while the source is quiet.
         """
+        self._require_open()
         target = Path(output) if isinstance(output, str | os.PathLike) else output
-        _check_distinct(log, target, self._checkpoint)
-        _load_kernels(self._stream.rules.select)
-        # Live dates with no year are of this one, which decides whether there is a 29 February.
-        options: LogOptions = {"year": time.localtime().tm_year if wall_clock else None, **self._options}
-        feed = feed_of(log, follow, options, self._attributes, self._restored.get("input", {}))
-        with closing(feed), closing(Journal(target, self._restored.get("output"))) as journal:
-            ended = yield from self._run(feed, journal, wall_clock, stop)
-            state = self._state(feed.state()) if self._checkpoint else None
-            # With a checkpoint, a stream that is stopped is only paused.
-            if ended or state is None:
-                result = Watched(self._take(feed.unfinished() if ended else []) + self.close().batches)
-                yield _written(result, journal, provisional=state is not None)
-            if self._checkpoint and state:
-                write_checkpoint(self._checkpoint, state | {"output": journal.state()})
+        with self:
+            self._lock_checkpoint()
+            _check_distinct(log, self._spec_files, target, self._checkpoint)
+            _load_kernels(self._stream.rules.select)
+            # Live dates with no year are of this one, which decides whether there is a 29 February.
+            options: LogOptions = {"year": time.localtime().tm_year if wall_clock else None, **self._options}
+            earlier = self._restored.get("input", {}) if self._checkpoint else None
+            with (
+                closing(feed_of(log, follow is not False, options, self._attributes, earlier)) as feed,
+                closing(Journal(target, self._restored.get("output"))) as journal,
+            ):
+                ended = yield from self._run(feed, journal, wall_clock, stop)
+                yield from self._finish(feed, journal, ended)
 
     def _run(
         self, feed: Feed, journal: Journal, wall_clock: bool, stop: Callable[[], bool]
@@ -178,20 +196,66 @@ class Watcher:
         moved_at, next_save, unsaved = time.monotonic(), 0.0, True
         while not stop():
             if self._checkpoint and unsaved and (began := time.monotonic()) >= next_save:
-                write_checkpoint(self._checkpoint, self._state(feed.state()) | {"output": journal.state()})
+                self._save(self._state(feed.state()), journal)
                 next_save, unsaved = began + max(SAVE_SECONDS, 10 * (time.monotonic() - began)), False
             logs, latest, now = feed.read(), self._stream.latest, time.monotonic()
             if logs is Signal.END:
                 return True
-            if isinstance(logs, list):
-                result, unsaved = Watched(self._take(logs)), True
-                moved_at = moved_at if self._stream.latest == latest else now
+            if logs is Signal.QUIET:
+                batches = self._stream.wait(f"{now - moved_at:.3f}s") if wall_clock else []
+                unsaved |= yield from _written(batches, journal)
             else:
-                result = self.wait(f"{now - moved_at:.3f}s") if wall_clock else Watched([])
-            unsaved |= bool(result)
-            yield _written(result, journal)
-        yield _written(Watched(self._take(feed.taken())), journal)
+                yield from _written(self._take(logs), journal)
+                unsaved, moved_at = True, moved_at if self._stream.latest == latest else now
+        yield from _written(self._take(feed.taken()), journal)
         return False
+
+    def _finish(self, feed: Feed, journal: Journal, ended: bool) -> Iterator[Watched]:
+        """With a checkpoint, a stream that is stopped is only paused, and an unfinished line waits."""
+        if self._checkpoint is None:
+            yield from _written(self._take(feed.unfinished() if ended else []), journal)
+            yield from _written(self._end(), journal)
+            return
+        state = self._state(feed.state())
+        if ended:
+            yield from _written(self._end(), journal, provisional=True)
+        self._save(state, journal)
+
+    def _end(self) -> Iterator[Batch]:
+        self._is_closed = True
+        yield from self._stream.close()
+        self._note_loose_ends()
+
+    def _save(self, state: State, journal: Journal) -> None:
+        assert self._checkpoint is not None
+        write_checkpoint(self._checkpoint, state | {"output": journal.state()})
+
+    def _lock_checkpoint(self) -> None:
+        if self._checkpoint is None or self._lock is not None:
+            return
+        path = self._checkpoint.resolve()
+        if not path.parent.is_dir():
+            raise OptionError(
+                f"cannot write {self._checkpoint}: there is no folder {path.parent}. Make it first."
+            )
+        lock = FileLock(path.parent / f".{path.name}.lock", timeout=0, mode=0o600, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise OptionError(
+                f"the checkpoint {self._checkpoint} is in use by another watch."
+                " End that one, or name another file."
+            ) from None
+        except OSError as error:
+            raise OptionError(
+                f"cannot write {self._checkpoint}: {error.strerror}. Choose another place."
+            ) from None
+        self._lock = lock
+
+    def _unlock_checkpoint(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+            self._lock = None
 
     @cached_property
     def _reader(self) -> BatchReader:
@@ -207,20 +271,12 @@ class Watcher:
         if self._is_closed:
             raise OptionError("this stream is closed. Call watch again for another.")
 
-    def _take(self, logs: list[EventLog], unattended: bool = True) -> list[Batch]:
+    def _take(self, logs: Iterable[EventLog]) -> Iterator[Batch]:
         self._require_open()
-        rounds = []
         for log in filter(len, logs):
             self._look_over(log)
             self.rows += len(log)
-            try:
-                rounds += self._stream.push(log)
-            except LogError as error:
-                if not unattended:
-                    raise
-                [first] = log.row_numbers(np.zeros(1, np.int32))
-                notes.warning(f"skipped {len(log):,} of the rows, from row {first:,}: {error}")
-        return rounds
+            yield from self._stream.push(log)
 
     def _look_over(self, log: EventLog) -> None:
         if not self.rows:
@@ -247,19 +303,35 @@ class Watcher:
                 )
 
 
-def _written(result: Watched, journal: Journal, provisional: bool = False) -> Watched:
-    if result:
-        journal.write(result.lines, provisional)
-    return result
+def _written(
+    batches: Iterable[Batch], journal: Journal, provisional: bool = False
+) -> Generator[Watched, None, bool]:
+    """Write each batch before the next is made. Return whether there was a record."""
+    any_record = False
+    for batch in batches:
+        if result := Watched([batch]):
+            journal.write(result.lines, provisional)
+            any_record = True
+            yield result
+    if not any_record:
+        yield Watched([])
+    return any_record
 
 
-def _check_distinct(log: Source, output: Path | IO[bytes] | None, checkpoint: Path | None) -> None:
-    inputs = {Path(name).resolve() for name in ([log] if isinstance(log, str | os.PathLike) else log)}
-    for path in (output, checkpoint):
-        if isinstance(path, Path):
-            if path.resolve() in inputs:
-                raise OptionError(f"{path} is named twice. The log, -o and --checkpoint each need a file.")
-            inputs.add(path.resolve())
+def _check_distinct(
+    log: Source, specs: list[str], output: Path | IO[bytes] | None, checkpoint: Path | None
+) -> None:
+    names = [log] if isinstance(log, str | os.PathLike) else list(log)
+    written = [path for path in (output, checkpoint) if isinstance(path, Path)]
+    for path in written:
+        refuse_overwriting(path, logs=names, specs=specs, followed=True)
+        if family := Families([Path(name) for name in names if name != "-"]).of(path):
+            raise OptionError(f"{path} would be read as a rotated copy of {family.name}. Name another file.")
+    if len(written) == 2 and (
+        written[0].resolve() == written[1].resolve()
+        or (all(map(Path.exists, written)) and written[0].samefile(written[1]))
+    ):
+        raise OptionError(f"{checkpoint} is named twice. -o and --checkpoint each need a file.")
 
 
 def _load_kernels(select: Selection) -> None:

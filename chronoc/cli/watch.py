@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 EXAMPLE = """tail -F router.log | chronoc watch rules.yaml --pattern cisco --wall-clock
 chronoc watch specs/network.yaml examples/network.csv --no-follow
-chronoc watch specs/network.yaml events.csv --follow -o alerts.jsonl --checkpoint watch.json"""
+chronoc watch specs/network.yaml 'logs/*.csv' -o alerts.jsonl --checkpoint watch.json"""
 
 _REDRAW_SECONDS = 0.2
 
@@ -29,7 +29,7 @@ def watch(
     spec: SpecFile,
     logs: Annotated[
         list[str] | None,
-        Argument(metavar="LOG", help="A file to follow; default: stdin. Several files are replayed by date."),
+        Argument(metavar="LOG", help="Files, globs or folders to follow, through rotation. Default: stdin."),
     ] = None,
     lateness: Annotated[
         str | None,
@@ -43,13 +43,8 @@ def watch(
         bool, Option("--forecast", help="Say which event a partial match expects, and whether it came.")
     ] = False,
     follow: Annotated[
-        bool | None,
-        Option(
-            "--follow/--no-follow",
-            help="At the end of a file, wait for more lines or stop. Default: wait on a terminal or with"
-            " --wall-clock; elsewhere, stop unless the file grows within 5s.",
-        ),
-    ] = None,
+        bool, Option("--follow/--no-follow", help="At the end of the files, wait for more lines or stop.")
+    ] = True,
     wall_clock: Annotated[
         bool, Option("--wall-clock", help="Let the wall clock move time on while the source is quiet.")
     ] = False,
@@ -90,9 +85,7 @@ def watch(
             **log_options,
         )
         viewed = format == "table" or (format is None and sys.stdout.isatty())
-        if follow is None and (wall_clock or sys.stdout.isatty()):
-            follow = True
-        with sink(None) as stdout:
+        with watcher, sink(None) as stdout:
             target = output or (None if viewed else stdout)
             steps = watcher.follow(logs or "-", target, follow=follow, wall_clock=wall_clock, stop=stop)
             if viewed and sys.stdout.isatty():

@@ -10,7 +10,6 @@ from random import Random
 import pytest
 
 import chronoc
-from chronoc.recognition.streaming import following
 from tests.streaming.cases import REPLY, spec_of
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +26,7 @@ def records(text):
 
 
 def test_the_bgp_clears_are_reported_once_each(cli, data):
-    found = records(cli("watch", ROOT / "specs/bgp_clear.yaml", data / "router-syslog").out)
+    found = records(cli("watch", ROOT / "specs/bgp_clear.yaml", data / "router-syslog", "--no-follow").out)
     routers = [record["sequence"].split(".")[0] for record in found if record["kind"] == "match"]
     assert routers == ["leaf1", "leaf6", "spine2", "leaf2", "leaf8", "spine1", "spine2", "spine3"]
     assert sum(record.get("repeats", 0) for record in found) == 408 - 8
@@ -95,19 +94,18 @@ def test_the_log_cannot_be_the_checkpoint_nor_the_output(cli, tmp_path):
     log, spec = tmp_path / "events.log", saved(tmp_path / "spec.yaml", REPLY)
     log.write_text("time,event\n0,A\n")
     assert cli("watch", spec, log, "--checkpoint", log).status == 2
-    with pytest.raises(chronoc.OptionError, match="named twice"):
+    with pytest.raises(chronoc.OptionError, match="overwrite the log"):
         list(chronoc.watch(spec).follow(log, log))
     assert log.read_text() == "time,event\n0,A\n"
 
 
-def test_a_script_on_a_finished_file_ends_and_may_run_again(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(following, "GRACE", 0.05)
+def test_a_script_on_a_finished_file_ends_and_may_run_again(cli, tmp_path):
     log, output = tmp_path / "events.csv", tmp_path / "out.jsonl"
-    log.write_text("time,event\n0,A\n1,B")
-    command = ["watch", saved(tmp_path / "spec.yaml", REPLY), log, "-o", output]
+    log.write_text("time,event\n0,A\n1,B\n")
+    command = ["watch", saved(tmp_path / "spec.yaml", REPLY), log, "--no-follow", "-o", output]
     for _ in range(2):
         run = cli(*command, "--checkpoint", tmp_path / "state")
-        assert (run.status, len(records(output.read_text())), "--follow" in run.err) == (0, 1, True)
+        assert (run.status, len(records(output.read_text()))) == (0, 1)
     assert "has lines already" in cli(*command).err
 
 

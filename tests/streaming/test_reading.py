@@ -7,7 +7,6 @@ import pytest
 
 import chronoc
 from chronoc.logs.batches import BatchReader
-from chronoc.recognition.streaming import following
 from tests.streaming.cases import REPLY, spec_of, told
 
 STREAMS = {
@@ -99,19 +98,9 @@ def test_a_restart_reads_what_was_rotated_away_meanwhile(tmp_path):
         append(log, text)
         os.utime(log.rename(tmp_path / f"events.csv.{2 - age}"), (age, age))
     append(log, "time,event\n30,A\n31,B")
-    assert run() == run() == [1, 11, 21, 31]
+    assert run() == run() == [1, 11, 21]
     append(log, "\n40,A\n41,B\n")
     assert run() == [1, 11, 21, 31, 41]
-
-
-def test_a_file_that_grows_is_known_to_be_live(tmp_path, monkeypatch):
-    append(log := tmp_path / "events.csv", "time,event\n0,A\n")
-    run = chronoc.watch(REPLY).follow(log, follow=None)
-    assert caught_up(run) == []
-    monkeypatch.setattr(following, "GRACE", 0)
-    append(log, "1,B\n")
-    assert caught_up(run) + caught_up(run) == [("match", 0, 1)]
-    run.close()
 
 
 @pytest.mark.parametrize(
