@@ -94,6 +94,7 @@ def thousands_in(spelling: Spelling) -> dict[str, bool | None]:
         point, comma = "1.5" in seen, "1,5" in seen
         comma = comma or (bool(ending) and "1,200" in seen and not point)
         for kind in seen.intersection(_AMBIGUOUS):
+            answer: bool | None
             if point != comma:
                 answer = comma if kind == "1.200" else point
             else:  # Between semicolons, `5` beside `1.200` is how a spreadsheet writes 5 and 1200.

@@ -37,11 +37,11 @@ class FilePlan:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "FilePlan":
-        roles = stored["roles"] and {
+        roles: dict[str, Any] = {
             role: tuple(names) if isinstance(names, list) else names
-            for role, names in stored["roles"].items()
+            for role, names in (stored["roles"] or {}).items()
         }
-        return cls(tuple(stored["columns"]), roles and Columns(**roles))
+        return cls(tuple(stored["columns"]), Columns(**roles) if roles else None)
 
 
 @dataclass(frozen=True)
