@@ -1,8 +1,11 @@
-"""Loading simulated logs: CSV and Parquet beside Polars' own read, and XES beside pm4py's.
+"""Loading simulated logs: what reading costs beside Polars' own read, and XES beside pm4py's.
+
+Polars only parses the columns. chronoc also checks every row, keeps numbers exact and numbers the labels.
 
 python -m benchmarks.loading [tables|xes|others] [ROWS]
 """
 
+import gzip
 import json
 import subprocess
 import sys
@@ -56,6 +59,8 @@ def _polars_read(frame, ending):
     """Polars reading the three columns. A format for dates is faster than `try_parse_dates`."""
     if ending == "parquet":
         return partial(pl.read_parquet, columns=COLUMNS)
+    if ending == "ndjson":
+        return lambda path: pl.scan_ndjson(path).select(COLUMNS).collect()
     if frame["time"].dtype != pl.Datetime:
         return partial(pl.read_csv, columns=COLUMNS)
     parsed = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.3f")
@@ -70,6 +75,8 @@ def tables(folder, rows=10_000_000):
         "CSV, decimals": (events.with_columns(pl.col("time").cast(pl.Decimal(38, 3)) / 1000), "csv"),
         "CSV, 100,000 sequences": (many, "csv"),
         "CSV, ISO 8601": (timed(events), "csv"),
+        "CSV, a quoted cell in each row": (events.with_columns(note=pl.lit("up, then down")), "csv"),
+        "JSON Lines, whole numbers": (events, "ndjson"),
         "Parquet, date-times": (timed(events), "parquet"),
         "Parquet, decimals": (events.with_columns((pl.col("time") / 1000).round(3)), "parquet"),
         "Parquet, 100,000 sequences": (many, "parquet"),
@@ -150,8 +157,9 @@ def others(folder, rows=1_000_000):
         "{} {} : %LINK-3-{}: Interface Gi0/{}, changed state to down", stamp, *COLUMNS[:0:-1], "severity"
     )
     events.select(line).write_csv(folder / "cisco.log", include_header=False, quote_style="never")
+    (folder / "log.csv.gz").write_bytes(gzip.compress(events.write_csv().encode(), compresslevel=6))
     header(f"{rows:,} rows", "read_log (s)", "chronoc inspect (s)", "its peak memory (MB)")
-    for name in ("quoted.csv", "day-first.csv", "multiline.csv", "log.jsonl", "cisco.log"):
+    for name in ("quoted.csv", "day-first.csv", "multiline.csv", "log.csv.gz", "log.jsonl", "cisco.log"):
         seconds, _ = best_of(lambda: chronoc.read_log(folder / name), repeats=1)  # noqa: B023
         whole, memory = command("inspect", folder / name)
         row(name, f"{seconds:.2f}", f"{whole:.2f}", f"{memory:.0f}")

@@ -112,13 +112,14 @@ class Content:
             )
 
     def opening(self) -> "Content":
-        """At least the first block that is not all NUL bytes, unpacked."""
+        """At least the `first_lines`, unpacked."""
         if not self.is_packed:
             return self
-        blocks = []
+        blocks, size = [], 0
         for block in self.blocks():
             blocks.append(block)
-            if len(block.lstrip(b"\0")) > _HEAD:
+            size += len(block if size else block.lstrip(b"\0"))
+            if size > _HEAD + MAX_LINE or (size > 2 * _HEAD and b"\n" in block[-_HEAD:]):
                 break
         return self._with(b"".join(blocks))
 

@@ -103,13 +103,19 @@ def _logs_in(folder: Path, quiet: bool) -> list[Path]:
         for path in sorted(folder.rglob("*"), key=natural_order)
         if path.is_file() and not any(map(NOT_A_LOG.match, path.relative_to(folder).parts))
     ]
-    known = [path for path in files if ending_of(path.name) in (*registry.BY_NAME, "log", "")]
-    logs = known if any(ending_of(path.name) for path in known) else files
+    endings = {path: _ending_in_folder(path) for path in files}
+    known = [path for path in files if endings[path] in (*registry.BY_NAME, "log", "")]
+    logs = known if any(endings[path] for path in known) else files
     if not logs:
         raise LogError(f"the folder {folder} holds no log. Name a file, or another folder.")
     if not quiet and (others := sorted({path.name for path in set(files) - set(logs)})):
         notes.warning(f"left out of {folder}, by their endings: {_first_few(others)}")
     return logs
+
+
+def _ending_in_folder(path: Path) -> str:
+    """`a.csv.zip` is a log, but `a.zip` beside other logs is more often the archive that they came from."""
+    return ending_of(path.name) or ("zip" if path.suffix.lower() == ".zip" else "")
 
 
 def natural_order(path: Path | str) -> list[str | int]:

@@ -54,7 +54,14 @@ class Table:
         """The tables of consecutive runs of one source, as one."""
         if len(tables) == 1:
             return tables[0]
-        frames = [table.frame for table in tables]
+        # A run of nothing but faults has only stand-ins for its columns.
+        sound = [table for table in tables if len(table.faults) < table.frame.height] or tables
+        frames = [
+            table.frame
+            if len(table.faults) < table.frame.height
+            else sound[0].frame.clear(table.frame.height)
+            for table in tables
+        ]
         starts = np.cumsum([0, *(frame.height for frame in frames)]).tolist()
         pairs = list(zip(tables, starts, strict=False))
         first = tables[0].lines
@@ -62,7 +69,7 @@ class Table:
         return replace(
             tables[0],
             frame=pl.concat(frames, how="diagonal"),
-            columns=list(dict.fromkeys(name for table in tables for name in table.columns)),
+            columns=list(dict.fromkeys(name for table in sound for name in table.columns)),
             lines=first if follow_on else np.concatenate([table.line_numbers() for table in tables]),
             faults={at + row: why for table, at in pairs for row, why in table.faults.items()},
         )

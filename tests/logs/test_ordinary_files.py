@@ -88,7 +88,8 @@ TEXTS = {
     "quoted cell in tsv": 'time\tevent\tnote\n1\t"A"\t"trace\n\tat main"\n3\tB\tx\n',
     "doubled returns": 'time,event\r\r\n1,"A"\r\r\n3,B\r\r\n',
     "records": '{"n": 2, "Records": [\n{"time": 1, "event": "A"},\n{"time": 3, "event": "B"}\n]}',
-    "nested records": '{"data": {"links": [{"a": 1}], "rows": [{"t": 1, "type": "A"}, {"t": 3, "type": "B"}]}}',
+    "nested": '{"data": {"links": [{"a": 1}], "rows": [{"t": 1, "type": "A"}, {"t": 3, "type": "B"}]}}',
+    "fenced": "```csv\ntime,event\n1,A\n3,B\n```\n",
     "pages": '{"items": [{"time": 1, "event": "A"}]}\n{"items": [{"time": 3, "event": "B"}]}\n',
     "indented objects": '{\n "time": 1,\n "event": "A"\n}\n{\n "time": 3,\n "event": "B"\n}\n',
     "arrays": '{"t": 1, "type": "A", "of": [{"t": 9, "type": "X"}]}\n{"t": 3, "type": "B"}',
@@ -123,6 +124,23 @@ def test_fields_beside_the_records_hold_for_them_all(saved):
     assert rows(path, "sequence") == [(1, "A", "r1"), (1, "A", "r2")]
     with pytest.raises(LogError, match="several arrays that may be its events: a, b"):
         read_log(saved(json.dumps(dict.fromkeys("ab", pages[0]["rows"])), "b.json"))
+
+
+@pytest.mark.parametrize("size", [2**21, 5 * 2**20])
+def test_records_on_one_long_compressed_line(saved, size):
+    records = [{"time": 1, "event": "A", "note": "x" * size}, {"time": 3, "event": "B"}]
+    assert rows(saved(gzip.compress(json.dumps({"Records": records}).encode()), "a.json.gz")) == EVENTS
+
+
+def test_an_archive_beside_what_came_out_of_it_is_not_read_again(saved, notes):
+    saved(zipped(CSV), "logs/download.zip")
+    assert rows(saved(CSV, "logs/log.csv").parent) == EVENTS
+    assert "by their endings: download.zip" in notes.text
+
+
+def test_a_last_run_of_broken_json_adds_no_columns(saved, monkeypatch):
+    monkeypatch.setattr("chronoc.logs.formats.registry._RUN", 25)
+    assert rows(saved('{"ts": 1, "type": "A"}\n{"ts": 3, "ty', "a.jsonl"), skip_bad_rows=True) == [(1, "A")]
 
 
 def test_hive_folders_are_columns(tmp_path):
@@ -175,8 +193,8 @@ def test_a_workbook_keeps_the_text_null_and_leaves_out_its_total(tmp_path, caplo
 def test_an_unnamed_trace_joins_no_other(saved):
     event = '<event><string key="concept:name" value="A"/><int key="time:timestamp" value="1"/></event>'
     text = f'<log><trace><string key="concept:name" value="1"/>{event}</trace><trace>{event}</trace></log>'
-    log = read_log([saved(text, "a.xes"), saved(text, "b.xes")])
-    assert log.sequences.text().to_list() == ["1", "a.xes trace 2", "1", "b.xes trace 2"]
+    a, b = saved(text, "a/log.xes"), saved(text, "b/log.xes")
+    assert read_log([a, b]).sequences.text().to_list() == ["1", f"{a} trace 2", "1", f"{b} trace 2"]
     with pytest.raises(LogError, match=r"stray.xes:1: the date is missing"):
         read_log(saved("<log><event/><trace/></log>", "stray.xes"))
 

@@ -185,7 +185,7 @@ def _no_record(dialect: Dialect, settings: Settings) -> str:
     mark = f"\\x{ord(dialect.separator):02x}"
     names = dialect.names
     time = find(settings.time[0], names) if settings.time else usual("time", names)
-    forms = [f'(?:[-=+:|_ \\t\\r{mark}]|"")*']
+    forms = [f'(?:[-=+:|_ \\t\\r{mark}]|" *")*', "```[a-z]*\\r?"]
     if dialect.directives:
         forms.append(r"#[A-Za-z][A-Za-z_-]*[:\t, ][^\n]*")
     elif len(names) > 1:
@@ -203,7 +203,7 @@ def _check_left_out(text: str, place: str, dialect: Dialect) -> None:
     if dialect.directives:
         if _FIELDS.match(text) and text != dialect.header.strip():
             raise LogError(f"{place}: the fields change here. Split the file before this line.")
-    elif re.search(r"[^\W_]", text) and text[0] != "#" and not text.endswith(dialect.header.strip()):
+    elif re.search(r"[^\W_]", text) and text[0] not in "#`" and not text.endswith(dialect.header.strip()):
         notes.info(f"{place}: left out the footer {quoted(text)}")
 
 

@@ -1,6 +1,7 @@
 """Columns that are only in the names of folders, as in `device=r1/part-0.parquet`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePath
@@ -21,7 +22,7 @@ def with_partition_columns(table: Table, settings: Settings) -> Table:
     """`table` with a column for each `key=value` among the folders just above its file."""
     for folder in takewhile(_PARTITION.fullmatch, reversed(PurePath(table.source).parent.parts)):
         key, value = map(unquote, folder.split("=", 1))
-        if find(key, table.columns) or _displaces_a_column(key, table, settings):
+        if find(key, table.columns) or displaces_a_column(key, table.columns, settings):
             continue
         cells = pl.repeat(
             None if value in _MISSING else value, table.frame.height, dtype=pl.String, eager=True
@@ -32,9 +33,13 @@ def with_partition_columns(table: Table, settings: Settings) -> Table:
     return table
 
 
-def _displaces_a_column(key: str, table: Table, settings: Settings) -> bool:
-    """Whether a folder such as `date=2025-03-04` would be taken for the dates in place of a column `ts`."""
+def displaces_a_column(name: str, columns: Sequence[str], settings: Settings) -> bool:
+    """Whether `name` would be chosen for a role in place of one of `columns`, as `date` would be for `ts`."""
     return any(
-        not given and usual(role, table.columns) and usual(role, [*table.columns, key]) == key
-        for role, given in (("time", settings.time), ("event", settings.event))
+        not given and usual(role, columns) and usual(role, [*columns, name]) == name
+        for role, given in (
+            ("time", settings.time),
+            ("event", settings.event),
+            ("sequence", settings.sequence),
+        )
     )

@@ -9,12 +9,15 @@ from chronoc.logs.columns import is_header, usual
 from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.formats.frames import no_events
+from chronoc.logs.formats.hive import displaces_a_column
 from chronoc.logs.formats.json_lines import DECODER, add_event, flattened
 from chronoc.logs.formats.records import Records
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 
+_NEXT_LINE = re.compile(r'\s*["}\[\]]|[ \t]+\{')
+"""How a document's second line begins, and a line of JSON Lines does not."""
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -29,11 +32,11 @@ def settle(head: Content, settings: Settings, complete: bool) -> Dialect | None:
         value = DECODER.decode(first)
         is_document = isinstance(value, list) or (isinstance(value, dict) and _record_lists(value, settings))
     except (ValueError, RecursionError):
-        is_continued = re.match(r'\s*["}\]]|\s+\{', rest) or (first.rstrip().endswith("[") and rest.strip())
-        if first.strip() == "{" and not rest.strip() and not complete:
+        if re.fullmatch(r"\{[^}]*[\[:]|\{", first.strip()) and not rest.strip() and not complete:
             return None
-        is_array = re.match(r"\[\s*(\{|$)", first)
-        is_document = bool(is_array or (first.startswith("{") and (is_continued or len(first) > MAX_LINE)))
+        goes_on = _NEXT_LINE.match(rest) or (first.rstrip().endswith(("[", "},")) and rest.strip())
+        is_object = first.startswith("{") and (goes_on or len(first.encode()) > MAX_LINE)
+        is_document = bool(is_object or re.match(r"\[\s*(\{|$)", first))
     return Dialect("json" if is_document else "json_lines")
 
 
@@ -71,13 +74,14 @@ def _events(value: Any, source: str, settings: Settings) -> list[Any]:
             f"{source} has several arrays that may be its events: {', '.join(lists)}."
             " Save one of them alone, or name its fields with --time and --event."
         )
-    # A field beside the records, such as their device, holds for them all. It never dates or names them.
+    [events] = lists.values()
+    own = [name for event in events[:1] if isinstance(event, dict) for name, _ in flattened(event)]
+    # A field beside the records, such as their device, holds for them all.
     shared = {
         name: cell
         for name, cell in flattened(value)
-        if not isinstance(cell, list) and not usual("time", [name]) and not usual("event", [name])
+        if not isinstance(cell, list) and not displaces_a_column(name, own, settings)
     }
-    [events] = lists.values()
     return [{**shared, **event} if isinstance(event, dict) else event for event in events]
 
 

@@ -2,7 +2,6 @@
 
 import re
 from array import array
-from pathlib import PurePath
 from xml.parsers import expat
 
 import numpy as np
@@ -43,10 +42,10 @@ def read(content: Content, settings: Settings) -> Table:
 def _trace_names(names: pl.Series | None, count: int, source: str) -> pl.Series:
     """A trace with no name is called after its file and its place there, so that it joins no other."""
     given: list[str | None] = [None] * count if names is None else names.to_list()
-    taken, file = set(given), PurePath(source).name
+    taken = set(given)
     for place, name in enumerate(given):
         if name is None or not name.strip():
-            made = f"{file} trace {place + 1}"
+            made = f"{source} trace {place + 1}"
             while made in taken:
                 made += "'"
             given[place] = made
