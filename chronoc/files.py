@@ -102,7 +102,7 @@ def refuse_overwriting(
     for what, sources, read_in_folders in (
         ("the log", logs, ending not in _NEVER_LOGS),
         ("the spec", specs, ending in SPEC_ENDINGS),
-        ("the file of labels", labels, False),
+        ("the log of labels", labels, ending not in _NEVER_LOGS),
         ("the file of intervals", intervals, False),
     ):
         if is_among(path, sources, read_in_folders):

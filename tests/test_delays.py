@@ -70,7 +70,8 @@ def test_tightened_episodes_have_durations():
 
 
 def test_a_spec_reads_back_its_own_spelling():
-    spec = chronoc.loads("""chronicles: {c: {events: {a: A, b: B}, constraints: ["a -> b in [-90s, 1296008s]"],
+    spec = chronoc.loads("""chronicles: {c: {events: {a: A, b: B},
+        constraints: ["a -> b in [-90s, 1296008s]"],
         within: <732h,
         absent: [{type: C, after: a - 90s, before: b}], examples: {match: [A@0s B@5520s]}}}""")
     text = chronoc.dump(spec)

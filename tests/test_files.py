@@ -110,6 +110,21 @@ def test_tightening_in_place_keeps_comments_settings_and_other_chronicles(cli):
     assert Path("spec.yaml").read_text() == text
 
 
+def test_extending_in_place_keeps_comments(cli):
+    write_text("seed.yaml", "# Mine.\nchronicles: {seed: {events: {a: A, b: B}, within: 5}}  # A start.\n")
+    rows = (f"{37 * n + at},s{n},{what}\n" for n in range(40) for at, what in enumerate("ABC"))
+    write_text("long.csv", "time,sequence,event\n" + "".join(rows))
+    assert cli("mine", "long.csv", "--extend", "seed.yaml", "-o", "seed.yaml").status == 0
+    assert all(text in Path("seed.yaml").read_text() for text in ("# Mine.\n", "# A start.\n", ": C"))
+
+
+def test_standard_output_is_not_appended_to_the_log():
+    with Path("logs/log.csv").open("a") as log:
+        command = [sys.executable, "-m", "chronoc", "inspect", "logs/log.csv"]
+        assert subprocess.run(command, stdout=log, check=False).returncode == 2
+    assert Path("logs/log.csv").read_text() == LOG
+
+
 def test_a_set_of_files_is_not_tightened_into_one_of_them(cli):
     write_text("more.yaml", "chronicles: {more: {events: {a: A}}}")
     assert cli("tighten", ".", "logs", "-o", "spec.yaml").status == 2

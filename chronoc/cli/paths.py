@@ -10,7 +10,7 @@ from chronoc.api.saving import Inputs
 from chronoc.cli.output import Format, format_of
 from chronoc.cli.signals import running_kernels
 from chronoc.errors import OptionError
-from chronoc.files import SPEC_ENDINGS
+from chronoc.files import SPEC_ENDINGS, is_among
 
 _STDOUT = Path("/dev/stdout")
 
@@ -31,8 +31,9 @@ def checks_paths(command: Callable[..., None]) -> Callable[..., None]:
             inputs.refuse_overwriting(output)
         if len({output.resolve() for output in outputs}) < len(outputs):
             raise OptionError(f"-o and --report both name {outputs[0]}. Give each a file of its own.")
-        if _STDOUT.is_file() and _STDOUT.stat().st_size:  # the shell appends to a file, which may be an input
-            inputs.refuse_overwriting(_STDOUT)
+        read = [name for names in inputs for name in names]
+        if is_among(_STDOUT, read, read_in_folders=False) and _STDOUT.stat().st_size:
+            raise OptionError("standard output is appended to one of the inputs. Send it to another file.")
         if command.__annotations__.get("format") is Format:  # the others have formats of their own
             format_of(given["format"], given["output"])
         with running_kernels() if given.keys() & {"logs", "specs"} else nullcontext():

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import yaml
 
@@ -76,7 +77,8 @@ def _item_key(item: Node, number: int) -> str | int:
 
 def _comments(text: str) -> Iterator[tuple[int, str]]:
     """Each comment with its line. A comment is what the scanner skips between two tokens."""
-    for before, after in pairwise(yaml.scan(text, yaml.BaseLoader)):
+    tokens: Iterator[Any] = yaml.scan(text, yaml.BaseLoader)
+    for before, after in pairwise(tokens):
         skipped = text[before.end_mark.index : after.start_mark.index]
         if getattr(after, "style", None) in ("|", ">"):  # the line that opens a block of text may have one
             skipped += text[after.start_mark.index : after.end_mark.index].partition("\n")[0]

@@ -183,9 +183,9 @@ def test_parquet_stops_with_the_error_of_its_file():
 
 
 def test_a_key_of_any_type_is_in_the_dict_as_json_has_it():
-    log = pl.DataFrame({"time": [0], "event": "A", "day": [date(2024, 1, 1)]})
-    result = chronoc.recognize(chronoc.chronicle("c", {"a": "A"}, same="day"), log)
-    assert result.to_dict()["chronicles"]["c"]["occurrences"][0]["key"] == {"day": "2024-01-01"}
+    log = pl.DataFrame({"time": [0], "event": "A", "due": [date(2024, 1, 1)]})
+    result = chronoc.recognize(chronoc.chronicle("c", {"a": "A"}, same="due"), log)
+    assert result.to_dict()["chronicles"]["c"]["occurrences"][0]["key"] == {"due": "2024-01-01"}
 
 
 def test_sequences_can_be_chosen_by_what_another_query_gave():
