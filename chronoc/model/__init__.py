@@ -18,8 +18,6 @@ from chronoc.model.interval import Interval
 from chronoc.model.network import Network
 from chronoc.model.spec import Expectation, LogOptions, Spec
 
-format_delay = spell_delay
-
 __all__ = [
     "Anchor",
     "Chronicle",
@@ -38,7 +36,6 @@ __all__ = [
     "Selector",
     "Source",
     "Spec",
-    "format_delay",
     "parse_delay",
     "spell_delay",
 ]
