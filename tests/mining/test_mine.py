@@ -343,4 +343,4 @@ def test_bounds_stay_round_where_dates_are_a_few_nanoseconds_off():
         for name, own in seconds.items()
     ).cast({"time": pl.Datetime("ns")})
     best = next(iter(chronoc.mine(log).spec.chronicles.values()))
-    assert [one.text(timed=True) for one in best.constraints] == ["A -> B in [599.5s, 600.5s]"]
+    assert [one.text(timed=True) for one in best.constraints] == ["A -> B in [9min 59.5s, 10min 500ms]"]
