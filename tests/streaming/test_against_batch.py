@@ -205,7 +205,8 @@ def watermarks(random, rows, lateness):
         sequences = times.coded(Labels.encode(pl.Series(names)))
         behind = times.read(EventLog.of(np.array(dates), Labels.constant("A", len(piece)), sequences))
         late, done = late + (done + np.flatnonzero(behind > 0)).tolist(), done + len(piece)
-        yield done, late, dict(zip(times.names, times.advance(Interval()).reached.tolist(), strict=True))
+        reached = times.advance(Interval()).reached.tolist()
+        yield done, late, {name: reached[code] for name, code in times.code_of.items()}
 
 
 def test_a_watermark_lies_between_its_own_rows_and_the_time_that_has_passed():

@@ -1,4 +1,4 @@
-"""The kernel that reads a stream's dates row by row: which rows are late, and how much time has passed.
+"""The kernels that keep a stream's time: which rows are late, and how far each sequence has come.
 
 Two dates are comparable only within a sequence. So time is measured in *steps*, each from one row of a
 sequence to its next, and a step counts only once a third row confirms it. Steps of different sequences
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from chronoc.jit import Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 
 # Compiled kernels hold these values, so they are stated here: Numba's cache follows one file only.
-_NEVER, _FAR, _LONGEST_STEP = -(2**63), 2**62, 2**56
+_NEVER, _FOREVER, _FAR, _LONGEST_STEP = -(2**63), 2**63 - 1, 2**62, 2**56
 LEAP, OVERTAKEN, RESTARTED = -1, -2, -3
 """What is said of a row that is not late: it is far ahead; the other sequences had already moved its
 sequence's time past it; or its sequence's clock was set back, and it must be read again after a reset."""
@@ -51,10 +51,15 @@ ROWS, ELAPSED, LAST_DATE, NEW_SEQUENCES, BLOCKS = range(5)
 
 
 class Limits(NamedTuple):
-    """In ticks. `horizon` is the longest of the chronicles'. Dates `far` apart are no mere disorder."""
+    """In ticks. `margin` is the lateness rounded up, since a later row may have more digits.
+
+    `horizon` and `cooldown` are the longest of the chronicles'. Dates `far` apart are no mere disorder.
+    """
 
     lateness: int
+    margin: int
     horizon: int
+    cooldown: int
     far: int
     max_leap: int
 
@@ -76,8 +81,13 @@ class Arrivals(NamedTuple):
 @inlined_step
 def _gap(later: int, earlier: int) -> int:
     """The difference of two dates, which may be further apart than 64 bits can say."""
-    rough = float(later) - float(earlier)
-    return _FAR if rough >= _FAR else -_FAR if rough <= -_FAR else later - earlier
+    half = (later >> 1) - (earlier >> 1)
+    return _FAR if half >= _FAR // 2 else -_FAR if half <= -_FAR // 2 else later - earlier
+
+
+@inlined_step
+def _shifted(date: int, by: int) -> int:
+    return min(date, _FOREVER - by) + by if by > 0 else max(date, _NEVER - by) + by
 
 
 @inlined_step
@@ -85,18 +95,14 @@ def _confirm_step(clock: Any, limits: Limits, totals: Int64s, steps: Int64s, siz
     """Add the clock's step to the `size` in `steps`, and return their new number."""
     others = totals[ELAPSED] - clock.start_elapsed
     if others:
-        clock.allowance = limits.lateness
+        clock.allowance = limits.margin
     net = max(clock.step - others, 0)
     gain = max(net - clock.allowance, 0)
     clock.allowance -= net - gain
     totals[ELAPSED] += gain
     clock.latest_elapsed += gain
-    # A step with no gain tells nothing if another is as long and began no earlier.
-    while size and not steps[size - 1, 2] and steps[size - 1, 0] <= clock.start_row:
-        if steps[size - 1, 1] > clock.step:
-            break
-        size -= 1
-    if not gain and size and steps[size - 1, 0] >= clock.start_row and steps[size - 1, 1] >= clock.step:
+    # A long step with no gain still counts for the sequences that missed the gain of an earlier one.
+    if not gain and clock.step <= limits.horizon // 2:
         return size
     steps[size, 0], steps[size, 1], steps[size, 2] = clock.start_row, clock.step, gain
     return size + 1
@@ -186,11 +192,12 @@ def read_dates(
             behind[row] = RESTARTED
             continue
         is_new, gap = clock.latest == _NEVER, _gap(clock.latest, date)
-        if is_new or _corrects_last_row(clock, date, limits):
+        if is_new or (gap > limits.lateness and _corrects_last_row(clock, date, limits)):
+            behind[row] = 0
             if is_new and len(steps):
                 size = _note_new_sequence(date, limits, arrivals, steps, size)
             clock.latest, clock.accepts_from = max(date, clock.previous), clock.keeps_from
-            clock.step, clock.unconfirmed, clock.leapt = 0, True, False
+            clock.step, clock.allowance, clock.unconfirmed, clock.leapt = 0, limits.margin, True, False
         elif gap > limits.lateness or date < clock.accepts_from:
             is_far = gap - limits.lateness > limits.far
             patience = MOST_LATE_ROWS if clock.was_reset else min(clock.on_time, MOST_LATE_ROWS)
@@ -215,5 +222,53 @@ def read_dates(
             clock.date_before = totals[LAST_DATE]
         clock.last_row, clock.furthest = totals[ROWS], max(clock.furthest, ends[row])
         clock.on_time, clock.late_run, clock.has_new_rows = clock.on_time + 1, 0, True
+        clock.gained = clock.longest_step = 0
         totals[LAST_DATE] = date
+    return size
+
+
+@lean_kernel
+def move_watermarks(
+    clocks: NDArray[Any], limits: Limits, passed: Int64s, silence: int, progress: Int64s, idle: Int32s
+) -> int:
+    """Fill `progress` with each clock's `searched`, `reached` and `keeps_from`, as `Progress` has them.
+
+    `passed` has three rows: ascending row numbers, then for a sequence whose last row is before each, its
+    gain and its longest step. The wall clock has measured `silence` since the stream's last row, unless that
+    is negative. List the sequences that have nothing left to report in `idle`, and return their number.
+    """
+    size = 0
+    for code in range(len(clocks)):
+        clock = clocks[code]
+        if clock.latest == _NEVER:
+            progress[0, code], progress[1, code], progress[2, code] = _FOREVER, _NEVER, _NEVER
+            continue
+        place, past = 0, passed.shape[1]
+        while place < past:
+            middle = (place + past) >> 1
+            place, past = (middle + 1, past) if passed[0, middle] <= clock.last_row else (place, middle)
+        if place < passed.shape[1]:
+            clock.gained = min(clock.gained + min(max(passed[1, place], 0), _FAR // 2), _FAR)
+            clock.longest_step = max(clock.longest_step, passed[2, place])
+
+        quiet_for = max(clock.gained, clock.longest_step)
+        believed = clock.previous if clock.leapt and quiet_for <= limits.horizon else clock.latest
+        if silence >= 0:
+            clock.accepts_from = max(clock.accepts_from, _shifted(believed, silence - limits.margin))
+        reached = _shifted(believed, max(quiet_for - limits.margin, 0) - limits.margin)
+        reached = max(reached, clock.accepts_from, _NEVER if clock.has_new_rows else clock.reached)
+        if clock.resetting:
+            reached = max(reached, _shifted(clock.latest, 1))
+        searched = clock.keeps_from if clock.has_new_rows else clock.reached
+        progress[0, code] = searched if clock.has_new_rows or reached > clock.reached else _FOREVER
+
+        # The next row may show a jump to be a wrong date, so the rows before it stay until then.
+        own = clock.previous if _gap(clock.latest, clock.previous) > limits.horizon else clock.latest
+        clock.keeps_from = max(clock.keeps_from, min(_shifted(own, -limits.margin), reached))
+        clock.accepts_from = max(clock.accepts_from, clock.keeps_from)
+        clock.reached, clock.has_new_rows = reached, False
+        progress[1, code], progress[2, code] = reached, _FOREVER if clock.resetting else clock.keeps_from
+        if not clock.resetting and _gap(reached, clock.furthest) > limits.horizon + limits.cooldown:
+            idle[size] = code
+            size += 1
     return size
