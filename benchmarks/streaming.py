@@ -1,6 +1,6 @@
 """Streams: events a second through `push` and through a pipe, the delay of a match, and memory.
 
-Run as `python -m benchmarks.streaming [push] [pipe] [delay] [memory]`. The streams are simulated.
+Run as `python -m benchmarks.streaming [push] [fleets] [pipe] [delay] [memory]`. The streams are simulated.
 """
 
 import json
@@ -36,10 +36,10 @@ def spec_of(chronicle):
     return {"version": 1, "chronicles": {"chain": chronicle}}
 
 
-def events(size, first=0, new_keys=False):
-    """An event a tick, of 20 types, on 100 devices. With `new_keys`, a device lives for 10,000 ticks."""
+def events(size, first=0, new_keys=False, fleet=100):
+    """An event a tick, of 20 types, on a `fleet` of devices. With `new_keys`, each lives 10,000 ticks."""
     random, dates = np.random.default_rng(first), np.arange(first, first + size)
-    devices = random.integers(0, 100, size) + (dates // 100 if new_keys else 0)
+    devices = random.integers(0, fleet, size) + (dates // 100 if new_keys else 0)
     return pl.DataFrame(
         {
             "time": dates,
@@ -69,6 +69,26 @@ def push(size=4_000_000):
         (counting, matches), (listing, listed) = (best_of(lambda it=it: run(it), 2) for it in (False, True))
         assert matches == listed == chronoc.recognize(spec, part, count=True)["chain"].count
         row(name, f"{batch:,}", f"{matches:,}", *(f"{len(part) / it:,.0f}" for it in (counting, listing)))
+
+
+def fleets(size=4_000_000, batch=100_000):
+    header("Devices, each with a clock up to a year off", "Matches", "Rows held", "Events a second")
+    for fleet in (100, 10_000, 200_000):
+        log, offsets = events(size, fleet=fleet), np.random.default_rng(0).integers(0, 31_536_000_000, fleet)
+        devices = log["sequence"].str.strip_prefix("device").cast(pl.Int64).to_numpy()
+        log = log.with_columns(pl.col("time") + offsets[devices])
+        spec = spec_of(
+            CHAIN | {"constraints": [c.replace("1000", str(10 * fleet)) for c in CHAIN["constraints"]]}
+        )
+
+        def run(spec=spec, log=log):
+            watcher = chronoc.watch(spec)
+            matches = sum(len(watcher.push(piece)) for piece in log.iter_slices(batch))
+            return watcher.held, matches + len(watcher.close())
+
+        seconds, (held, matches) = best_of(run, 2)
+        assert matches == chronoc.recognize(spec, log, count=True)["chain"].count
+        row(f"{fleet:,}", f"{matches:,}", f"{held:,}", f"{size / seconds:,.0f}")
 
 
 def pipe(size=5_000_000):
@@ -133,7 +153,7 @@ def memory(size=100_000_000, batch=100_000):
 
 if __name__ == "__main__":
     # Memory comes first, since a process's peak never falls.
-    for part in (memory, push, pipe, delay):
+    for part in (memory, push, fleets, pipe, delay):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
             print()

@@ -206,7 +206,7 @@ def watermarks(random, rows, lateness):
         behind = times.read(EventLog.of(np.array(dates), Labels.constant("A", len(piece)), sequences))
         late, done = late + (done + np.flatnonzero(behind > 0)).tolist(), done + len(piece)
         reached = times.advance(Interval()).reached.tolist()
-        yield done, late, {name: reached[code] for name, code in times.code_of.items()}
+        yield done, late, {times.names[code]: reached[code] for code in times.codes.tolist()}
 
 
 def test_a_watermark_lies_between_its_own_rows_and_the_time_that_has_passed():

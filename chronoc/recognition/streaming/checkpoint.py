@@ -108,12 +108,11 @@ def _from_version_1(stream: Stream, times: SequenceTimes, state: State) -> State
     for monitor in stream.monitors:  # to learn every sequence's name
         _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
     reached, latest = (Fraction(state["time"][key]) / times.clock.tick for key in ("reached", "latest"))
-    codes = list(times.code_of.values())
     for name in ("accepts_from", "keeps_from", "reached"):
-        times.clocks[name][codes] = ceil(reached)
+        times.clocks[name][times.codes] = ceil(reached)
     for name in ("latest", "previous"):
-        times.clocks[name][codes] = floor(latest)
-    times.clocks["on_time"][codes] = 1
+        times.clocks[name][times.codes] = floor(latest)
+    times.clocks["on_time"][times.codes] = 1
     return {"observed": next(iter(state["chronicles"].values()))["observed"]}
 
 
@@ -121,9 +120,9 @@ def _times_state(times: SequenceTimes) -> State:
     def columns(clocks: NDArray[Any]) -> State:
         return {name: clocks[name].tolist() for name in SEQUENCE.names or ()}
 
-    codes, arrivals = list(times.code_of.values()), times.arrivals._asdict()
+    codes, arrivals = times.codes, times.arrivals._asdict()
     return {
-        "sequence": list(times.code_of),
+        "sequence": times.names.gather(codes).to_list(),
         "clocks": columns(times.clocks[codes]),
         "arrivals": {key: columns(it) if key == "clock" else it.tolist() for key, it in arrivals.items()},
         "silence": times.silence,

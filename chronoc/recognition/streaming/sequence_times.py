@@ -1,7 +1,6 @@
 """The time that each sequence of a stream has reached, on its own clock."""
 
 from fractions import Fraction
-from itertools import repeat
 from math import ceil, floor
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s, read_only
+from chronoc.jit import Int64s, read_only
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labelling import compacted
@@ -72,39 +71,56 @@ class SequenceTimes:
 
     def __init__(self, delays: Delays, clock: Clock) -> None:
         self.delays, self.clock, self.limits, self.silence = delays, clock, delays.in_ticks(clock), 0
-        self.code_of: dict[str, int] = {}
         self.names, self.clocks = pl.Series("name", dtype=pl.String), new_clocks(0)
         totals, first_dates, first_steps = (
             np.zeros(size, np.int64) for size in (5, watermark.BLOCK, watermark.BLOCK)
         )
         totals[LAST_DATE] = NEVER
         self.arrivals = Arrivals(totals, new_clocks(1), first_dates, first_steps)
-        self._free, self._added = np.zeros(0, np.int32), 0
+        self._in_use, self._hashes, self._added = np.zeros(0, np.bool_), np.zeros(0, np.uint64), 0
         self._passed, self._has_waited = np.zeros((3, 0), np.int64), False
+
+    @property
+    def codes(self) -> Int64s:
+        """Those that are in use."""
+        return np.flatnonzero(self._in_use)
 
     def coded(self, sequences: Labels) -> Labels:
         """The same sequences, by the stream's codes."""
         sequences = compacted(sequences)
-        names = sequences.names.to_list()
-        codes = np.fromiter(map(self.code_of.get, names, repeat(-1)), np.int32, len(names))
+        names, codes = sequences.names.alias("name"), np.full(len(sequences), -1, np.int32)
+        # Joining hashes is several times as fast as joining text, so the text only confirms each pair.
+        hashes = names.hash().to_numpy()
+        new, known = (pl.DataFrame({"hash": it}).with_row_index() for it in (hashes, self._hashes))
+        pairs = new.join(known, on="hash")
+        places, found = pairs["index"].to_numpy(), pairs["index_right"].to_numpy()
+        same = self._in_use[found] & names.gather(places).eq_missing(self.names.gather(found)).to_numpy()
+        codes[places[same]] = found[same]
         if len(unknown := np.flatnonzero(codes < 0)):
-            codes[unknown] = self._add([names[place] for place in unknown.tolist()])
+            codes[unknown] = added = self._add(names.gather(unknown))
+            self._hashes[added] = hashes[unknown]
         return Labels(codes.take(sequences.codes), self.names)
 
-    def _add(self, names: list[str]) -> Int32s:
-        if (missing := len(names) - len(self._free)) > 0:
-            size, more = len(self.clocks), max(missing, len(self.clocks) // 8)
-            clocks, self.clocks = self.clocks, new_clocks(size + more)
-            self.clocks.view(_AS_BYTES)[:size] = clocks.view(_AS_BYTES)
+    def _add(self, names: pl.Series) -> Int64s:
+        size = len(self.clocks)
+        if (missing := len(names) - size + int(np.count_nonzero(self._in_use))) > 0:
+            more = max(missing, size // 8)
+            self.clocks = np.append(self.clocks.view(_AS_BYTES), new_clocks(more).view(_AS_BYTES)).view(
+                SEQUENCE
+            )
             self.names = self.names.clone().extend_constant(None, more)
-            self._free = np.append(self._free, np.arange(size, size + more, dtype=np.int32))
-        codes, self._free = self._free[: len(names)], self._free[len(names) :]
-        self.code_of.update(zip(names, codes.tolist(), strict=True))
-        sources = np.arange(len(self.names), dtype=np.uint32)
-        sources[codes] = len(self.names) + np.arange(len(names))
-        self.names = pl.concat([self.names, pl.Series("name", names, pl.String)]).gather(sources)
-        self._added += len(names)
-        if self._added > len(self.names):  # Gathered text keeps alive every buffer that it came from.
+            self._in_use, self._hashes = (np.pad(it, (0, more)) for it in (self._in_use, self._hashes))
+        codes, sources = (
+            np.flatnonzero(~self._in_use)[: len(names)],
+            np.arange(len(self.names), dtype=np.uint32),
+        )
+        self._in_use[codes], sources[codes] = True, len(self.names) + np.arange(len(names))
+        # Gathered text keeps alive every buffer that it came from, and adding "" makes a copy that does not.
+        self.names, self._added = (
+            pl.concat([self.names, names + ""]).gather(sources),
+            self._added + len(names),
+        )
+        if self._added > len(self.names):
             self.names, self._added = self.names + "", 0
         return codes
 
@@ -157,9 +173,7 @@ class SequenceTimes:
             oldest = idle[np.argpartition(clocks["last_row"][idle], -REMEMBERED)[:-REMEMBERED]]
             keeps_from[oldest] = FOREVER
             clocks.view(_AS_BYTES)[oldest] = new_clocks(1).view(_AS_BYTES)
-            for name in self.names.gather(oldest).to_list():
-                del self.code_of[name]
-            self._free = np.append(oldest, self._free)
+            self._in_use[oldest] = False
         return Progress(searched, reached, keeps_from, observed)
 
     def close(self, observed: Interval) -> Progress:
