@@ -10,7 +10,7 @@ from chronoc.logs.ordering import stable_order
 from chronoc.model import Anchor, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.network import ticks_at_most
-from chronoc.recognition.cells import equality_codes
+from chronoc.recognition.cells import compared_cells, equality_codes
 from chronoc.recognition.layout import Layout, overlap
 from chronoc.recognition.problem import NONE, UNBOUNDED, clipped
 
@@ -57,7 +57,7 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     if slot in layout.count_groups:
         record["own_groups"], record["groups_at"] = True, layout.store(0, layout.count_groups[slot])
     if count.distinct:
-        values = equality_codes([layout.log.attribute(count.distinct, layout.domain(slot).positions)])
+        values = equality_codes([compared_cells(layout.log, count.distinct, layout.domain(slot).positions)])
         begin = layout.begin[slot]
         record["distinct"], record["twins_at"] = True, layout.store(slot, _twins(values, begin))
         record["enough_at"] = layout.store(slot, begin + _reached(values, max(int(record["least"]), 1)))

@@ -130,7 +130,7 @@ class _Judge:
         rows = rows.at((rows.dates >= start[places]) & (rows.dates <= end[places]))
         rows = rows.at(self._counts(count, rows, judged[place_of[rows.groups]]))
         values = (
-            equality_codes([self._log.attribute(count.distinct, rows.positions)])
+            equality_codes([compared_cells(self._log, count.distinct, rows.positions)])
             if count.distinct
             else rows.positions
         )
