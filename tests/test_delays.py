@@ -56,9 +56,10 @@ def test_a_column_is_spelled_as_each_delay_is_and_reads_back(ticks, places):
 def test_every_output_has_the_same_delay(ask, column):
     result = ask()
     assert result.to_frame()[column][0] == DELAY
-    for text in (repr(result), *(written(result, format) for format in ("json", "jsonl", "csv"))):
+    for text in (repr(result), *(written(result, format) for format in ("json", "jsonl"))):
         assert "1h 32min" in text
         assert not any(other in text for other in ("92min", "5520"))
+    assert ",5520.0" in written(result, "csv")
 
 
 def test_tightened_episodes_have_durations():
@@ -81,7 +82,7 @@ def test_a_spec_reads_back_its_own_spelling():
 
 def test_a_negative_duration_is_no_formula():
     backwards = chronoc.chronicle("back", {"a": "A", "b": "B"}, "b -> a in [-2h, 0s]")
-    assert written(chronoc.recognize(backwards, LOG), "csv").endswith(",-1h 32min\n")
+    assert written(chronoc.recognize(backwards, LOG), "csv").endswith(",-5520.0\n")
 
 
 @pytest.mark.parametrize("command", ["recognize", "explain", "diagnose", "watch", "inspect", "common"])

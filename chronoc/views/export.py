@@ -26,10 +26,12 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
         return
     for number, frame in enumerate(frames):
         # Through a buffer, since Polars turns a closed pipe into an error that cannot be told from others.
-        plain, buffer = _with_plain_times(frame), BytesIO()
+        plain, buffer = _with_iso_dates(frame), BytesIO()
         if format == "jsonl":
-            json_rows(plain).to_frame().write_csv(buffer, include_header=False, quote_style="never")
+            rows = json_rows(with_spelled_durations(plain))
+            rows.to_frame().write_csv(buffer, include_header=False, quote_style="never")
         else:
+            plain = plain.with_columns(cs.duration().dt.total_seconds(fractional=True))  # to be added up
             _for_spreadsheets(plain).write_csv(buffer, include_header=number == 0)
         sink.write(buffer.getbuffer())
 
@@ -66,9 +68,8 @@ def _write_parquet(frames: Iterator[pl.DataFrame], sink: IO[bytes]) -> None:
         raise relay.failure
 
 
-def _with_plain_times(frame: pl.DataFrame) -> pl.DataFrame:
-    """Date-times in ISO 8601 and durations as every other output spells them."""
-    return with_spelled_durations(frame).with_columns(
+def _with_iso_dates(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(
         cs.datetime(time_zone=None).dt.to_string("%Y-%m-%dT%H:%M:%S%.f"),
         cs.datetime(time_zone="*").dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z"),
     )
