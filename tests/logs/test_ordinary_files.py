@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from chronoc import LimitError, LogError, read_log
+from chronoc import LimitError, LogError, read_log, recognize
 from chronoc.logs.compression import zstd
 
 CSV = b"time,event\n1,A\n3,B\n"
@@ -75,6 +75,8 @@ TEXTS = {
     "markdown": "# Alarms\n\n| time | event |\n|-----:|:------|\n| 1 | A |\n| 3 | B |\n",
     "ruler and total": "Doors\n\ntime\tevent\n----\t-----\n1\tA\n3\tB\nTotal: 2\n",
     "row of totals": "time,event\n1,A\n3,B\nTotal,2\n",
+    "total after a type": "event,time\nA,1\nB,3\nTotal:,2\n",
+    "total with no date": "case,time,event\n────,────,────\nc,1,A\nc,3,B\nTOTAL,,2\n",
     "commented header": "# made today\n# time,event\n1,A\n# a remark, or two\n3,B\n",
     "comment like a header": "# event,time\ntime,event\n1,A\n3,B\n",
     "joined files": "\ufefftime,event\r\n1,A\r\n\ufefftime,event\r\n3,B\r\n",
@@ -105,6 +107,12 @@ def test_a_row_that_looks_like_a_footer_or_a_comment_is_kept(saved, notes):
     path = saved("event,time\nTotal,1\n#2,2\n# 3,3\n(3 rows)\n")
     assert rows(path) == [(1, "Total"), (2, "#2"), (3, "# 3")]
     assert 'log.csv:5: left out the footer "(3 rows)"' in notes.text
+
+
+def test_events_above_the_header_are_not_taken_for_titles(saved):
+    with pytest.raises(LogError, match=r'log.csv:1: "1,A" looks like an event, but is above the header'):
+        read_log(saved("1,A\n3,B\ntime,event\n"))
+    assert rows(saved("2025-03-04,export\ntime,event\n1,A\n3,B\n")) == EVENTS
 
 
 def test_zeek_has_unset_fields_and_sets(saved):
@@ -151,11 +159,22 @@ def test_hive_folders_are_columns(tmp_path):
     assert rows(tmp_path, "sequence") == rows(tmp_path / "*/*/*.parquet", "sequence") == expected
 
 
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_hive_folders_are_columns_in_partitions_too(tmp_path, form):
+    for device, part, event in (("r1", 0, "A"), ("r1", 1, "B"), ("r2", 0, "A"), ("r3", 1, "B")):
+        (folder := tmp_path / f"device={device}").mkdir(exist_ok=True)
+        frame = pl.DataFrame({"time": range(part, 2000, 10), "event": event})
+        getattr(frame, f"write_{form}")(folder / f"{part}.{form}")
+    spec = {"chronicles": {"pair": {"events": {"a": "A", "b": "B"}, "constraints": ["a -> b in [1, 1]"]}}}
+    assert recognize(spec, tmp_path, memory="20kB")["pair"].count == 200
+
+
 def test_an_arrow_stream(saved):
     assert rows(saved(pl.read_csv(CSV).write_ipc_stream(None).getvalue(), "log.arrows")) == EVENTS
 
 
 def test_arrow_types_that_polars_lacks(tmp_path, events, capfd):
+    """This relies on POLARS_IGNORE_TIMEZONE_PARSE_ERROR, and on the unstable `Expr.ext.storage`."""
     stamps = pa.array([1741082400_000], pa.timestamp("ms", "+05:30"))
     table = pa.table({"time": stamps, "event": pa.array(["1"], pa.json_())})
     pq.write_table(table, tmp_path / "log.parquet")
@@ -179,6 +198,28 @@ def test_a_workbook_keeps_the_day_beside_a_time(tmp_path, options, shown):
     assert rows(tmp_path / "a.xlsx") == [
         (datetime.combine(date(2025, 3, day), time(6)), "A") for day in (4, 5)
     ]
+
+
+def test_an_opendocument_sheet_keeps_the_day_beside_a_time(tmp_path):
+    def row(*cells):
+        return (
+            "<table:table-row>"
+            + "".join(
+                f'<table:table-cell office:value-type="{kind}" office:{kind}-value="{value}"/>'
+                for kind, value in cells
+            )
+            + "</table:table-row>"
+        )
+
+    sheet = row(*(("string", name) for name in ("date", "time", "event")))
+    sheet += "".join(
+        row(("date", f"2025-03-0{day}"), ("time", "PT06H00M00S"), ("string", "A")) for day in (4, 5)
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="events">{sheet}</table:table>')
+    assert rows(tmp_path / "a.ods") == [(datetime(2025, 3, day, 6), "A") for day in (4, 5)]
 
 
 def test_a_workbook_keeps_the_text_null_and_leaves_out_its_total(tmp_path, caplog):

@@ -23,6 +23,8 @@ from chronoc.progress import notes
 SEPARATORS = ",;\t|"
 _SURPLUS = ["\0surplus 1", "\0surplus 2", "\0surplus 3"]
 """Columns past the header's, which show that a row has too many cells."""
+_NEAR = 50
+"""A row of totals is recognised only if the dates are in one of so many first columns."""
 _BORDER = "\0border"
 _FIELDS = re.compile(r"#fields(?::[ \t]*|[\t, ])(\S.*)", re.IGNORECASE)
 _RULER = re.compile(r"[-=+:| ]*--[-=+:| ]*")
@@ -35,6 +37,8 @@ def settle(head: Content, settings: Settings, complete: bool) -> Dialect | None:
     dialect = _from_directives(lines) or _from_header(head, lines, settings)
     check_width(head.name, len(dialect.names))
     below = [line for line in lines[dialect.header_lines :] if line.strip() and not line.startswith("#")]
+    if dialect.sure and not dialect.directives:
+        _check_titles(head.name, lines[: dialect.header_lines - 1], below, dialect, settings)
     if complete or len(lines) > TITLE_ROWS:
         return dialect
     if dialect.sure:
@@ -45,13 +49,34 @@ def settle(head: Content, settings: Settings, complete: bool) -> Dialect | None:
     return dialect if is_table else None
 
 
+def _check_titles(
+    source: str, titles: list[str], rows: list[str], dialect: Dialect, settings: Settings
+) -> None:
+    """Refuse events above the header, where sorting a file puts them, since titles are left out."""
+    time, grammar = _place_of_dates(dialect, settings), grammar_of(dialect.separator, dialect.quote)
+
+    def date_shape(line: str) -> bytes:
+        cells = grammar.cells(line.encode())
+        is_row = time is not None and len(cells) == len(dialect.names)
+        return re.sub(rb"[0-9]+", b"0", cells[time or 0].strip()) if is_row else b""
+
+    for number, title in enumerate(titles, 1):
+        shape = date_shape(title)
+        if b"0" in shape and (shape == date_shape(rows[0]) if rows else shape.startswith(b"0")):
+            found = f"{source}:{number}: {quoted(title)} looks like an event, but is above the header."
+            if not settings.skip_bad_rows:
+                raise LogError(f"{found} Put the header first, or leave such rows out with --skip-bad-rows.")
+            notes.warning(f"{found} The lines above the header are skipped.")
+            return
+
+
 def _from_directives(lines: list[str]) -> Dialect | None:
     """The dialect that Zeek's `#fields` or W3C's `#Fields:` declares."""
     top = next((number for number, line in enumerate(lines) if line and line[0] != "#"), len(lines))
     for number, line in enumerate(lines[:top]):
         if not (fields := _FIELDS.match(line)):
             continue
-        said = dict(found.groups() for own in lines[:top] if (found := re.match(r"#(\w+)\W(.*)", own)))
+        said = {found[1]: found[2] for own in lines[:top] if (found := re.match(r"#(\w+)\W(.*)", own))}
         among_names = next((mark for mark in SEPARATORS if mark in fields[1]), None)
         names = distinct(name.strip() for name in fields[1].split(among_names))
         kinds = said.get("types", "").split(among_names)
@@ -180,23 +205,31 @@ def _all_quoted(record: bytes, grammar: Grammar, separator: str) -> bytes:
 def _no_record(dialect: Dialect, settings: Settings) -> str:
     """A regular expression for blank lines, rulers, comments, footers, and the header again.
 
-    None of these could be an event: each has one cell at most, or has a word where the date should be.
+    None of these could be an event: each has one cell at most, or no date.
     """
     mark = f"\\x{ord(dialect.separator):02x}"
-    names = dialect.names
-    time = find(settings.time[0], names) if settings.time else usual("time", names)
-    forms = [f'(?:[-=+:|_ \\t\\r{mark}]|" *")*', "```[a-z]*\\r?"]
+    time = _place_of_dates(dialect, settings)
+    forms = [f'(?:[-=+:|_ \\t\\r{mark}]|─|┼|═|" *")*', "```[a-z]*\\r?"]
     if dialect.directives:
         forms.append(r"#[A-Za-z][A-Za-z_-]*[:\t, ][^\n]*")
-    elif len(names) > 1:
+    elif len(dialect.names) > 1:
         forms += [f"#[^{mark}\\n]*\\r?", f"(?:{FOOTER})[ \\r{mark}]*"]
-        if time == names[0]:
-            border = f"{mark} *" * dialect.bordered
-            forms += [r"# [^\n]*", f'{border}[*"]*{TOTAL}(?:[ :*"\\r{mark}][^\\n]*)?']
+        total = f"{mark} *" * dialect.bordered + f'[*" ]*{TOTAL}'
+        forms.append(f"{total}:[ 0-9\\r{mark}]*")
+        if time == 0:
+            forms += [r"# [^\n]*", f'{total}(?:[ :*"\\r{mark}][^\\n]*)?']
+        elif time is not None and time < _NEAR:
+            up_to_date = f"(?:{mark}[^{mark}\\n]*){{{time - 1}}}{mark}"
+            forms.append(f'{total}[ :*"]*{up_to_date}[ \\r]*(?:{mark}[^\\n]*)?')
     if dialect.header and "\n" not in dialect.header:
         literal = re.sub(r"[!-/:-@\[-`{-~]", lambda sign: f"\\x{ord(sign[0]):02x}", dialect.header)
         forms += [f"(?:\ufeff)?{literal}\\r*"] * (len(literal) < 10_000)
     return "|".join(forms)
+
+
+def _place_of_dates(dialect: Dialect, settings: Settings) -> int | None:
+    time = find(settings.time[0], dialect.names) if settings.time else usual("time", dialect.names)
+    return None if time is None else dialect.names.index(time)
 
 
 def _check_left_out(text: str, place: str, dialect: Dialect) -> None:
