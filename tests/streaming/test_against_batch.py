@@ -1,6 +1,7 @@
 """A stream, however it is shuffled and cut, against brute force on the whole log."""
 
 from collections import defaultdict
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 from random import Random
@@ -143,6 +144,24 @@ def test_many_skewed_sequences_that_come_and_go(monkeypatch):
         assert {key: value[0] for key, value in found.items()} == {
             (a, b): repeats for a, b, repeats in whole.select("a.row", "b.row", "repeats").rows()
         }
+
+
+def test_wild_dates_in_one_sequence_change_no_match_of_another():
+    for seed in range(CASES // 3):
+        random, chronicle, rows, _ = skewed(seed)
+        for _ in range(12):
+            date = random.choice([0, 0, 10**6, -(10**6), 5_000]) + random.randrange(9) + Fraction(1, 4)
+            rows.insert(random.randrange(1, len(rows)), {"time": date, "sequence": "wild", "event": "A"})
+        # Rows that agree on a wrong date do move time, so the others' deadlines are left out.
+        chronicle, select = replace(chronicle, counts=(), cooldown=None), random.choice(["disjoint", "all"])
+        watcher = chronoc.watch(chronicle, lateness=0, select=select, forecast=seed % 2 == 0)
+        late = late_rows([(row["sequence"], row["time"]) for row in rows], lateness=0)
+        rows = [row for n, row in enumerate(rows) if row["sequence"] == "wild" or n not in late]
+        results = [watcher.push(frame(piece)) for piece in pieces(random, rows)] + [watcher.close()]
+        found = incidents(r for result in results for r in result.records if r["kind"] == "match")
+        whole = expected(chronicle, rows, select, closed=False)[0]
+        tame = [{match for match in it if rows[match[0]]["sequence"] != "wild"} for it in (found, whole)]
+        assert tame[0] == tame[1], (seed, chronicle, rows)
 
 
 def test_a_checkpoint_between_any_two_batches_changes_nothing(tmp_path):

@@ -35,7 +35,7 @@ class Delays(NamedTuple):
     max_leap: Fraction
 
     def in_ticks(self, clock: Clock) -> Limits:
-        lateness, horizon, cooldown, leap = (min(delay / clock.tick, UNBOUNDED // 8) for delay in self)
+        lateness, horizon, cooldown, leap = (min(it / clock.tick, Fraction(UNBOUNDED, 8)) for it in self)
         far = ceil(max(horizon, leap / 50))
         return Limits(floor(lateness), ceil(lateness), ceil(horizon), ceil(cooldown), far, floor(leap))
 
@@ -109,7 +109,7 @@ class SequenceTimes:
                 SEQUENCE
             )
             self.names = self.names.clone().extend_constant(None, more)
-            self._in_use, self._hashes = (np.pad(it, (0, more)) for it in (self._in_use, self._hashes))
+            self._in_use, self._hashes = np.pad(self._in_use, (0, more)), np.pad(self._hashes, (0, more))
         codes, sources = (
             np.flatnonzero(~self._in_use)[: len(names)],
             np.arange(len(self.names), dtype=np.uint32),
@@ -143,7 +143,7 @@ class SequenceTimes:
         """Take the dates of rows whose sequences are `coded`. Return what `watermark.read_dates` says."""
         behind = np.empty(len(log), np.int64)
         steps = np.empty((len(log) * in_order_of_arrival, 3), np.int64)
-        starts, ends, codes = (read_only(column) for column in (_starts(log), log.dates, log.sequences.codes))
+        starts, ends, codes = read_only(_starts(log)), read_only(log.dates), read_only(log.sequences.codes)
         size = watermark.read_dates(
             starts, ends, codes, self.clocks, self.arrivals, self.limits, behind, steps
         )
@@ -186,4 +186,4 @@ def _starts(log: EventLog) -> Int64s:
     if "end" not in log.options or log.rows is None:
         return log.dates
     is_end = np.diff(log.rows, prepend=-1) == 0
-    return log.dates[np.arange(len(log)) - is_end]
+    return log.dates.take(np.arange(len(log)) - is_end)

@@ -103,19 +103,18 @@ class Tracker:
     def _recognizer(self, log: EventLog, progress: Progress, low: Int64s, high: Int64s) -> Recognizer:
         """Counts take each sequence as observed up to its watermark, or at the end, as long as the log."""
         observed, lag = progress.observed, np.zeros(len(low), np.int64)
-        assert observed.min is not None and observed.max is not None
+        start, end = observed.min, observed.max
+        assert start is not None and end is not None
         if self.closed and progress.last:
             observed = Interval()
         elif self.chronicle.counts:
-            least = floor(observed.max) if progress.last else ceil(observed.min) - 1
+            least = floor(end) if progress.last else ceil(start) - 1
             beyond = shifted(progress.reached, -least).clip(0, UNBOUNDED - 1)
             most = int(beyond.max())
             if progress.last:
-                observed = replace(observed, max=observed.max + most)
+                observed = replace(observed, max=end + most)
             else:
-                observed = Interval(
-                    None if self.closed else observed.min, Fraction(least + most), max_open=True
-                )
+                observed = Interval(None if self.closed else start, Fraction(least + most), max_open=True)
             lag = most - beyond
         return Recognizer(replace(log, observed=observed), windows=Windows(low, high, lag))
 
