@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,13 @@ def _digest(data: bytes) -> str:
 def _has_rows(head: bytes) -> bool:
     """A header alone, or nothing, could be the start of any file."""
     return max(head.count(b"\n"), head.count(b"\r")) > 1
+
+
+def _by_family(files: Iterable[DiskFile]) -> list[DiskFile]:
+    families: dict[Path, list[DiskFile]] = defaultdict(list)
+    for file in files:
+        families[file.family].append(file)
+    return [file for family in families.values() for file in oldest_first(family)]
 
 
 @dataclass(eq=False)
@@ -168,12 +175,14 @@ class FollowedFiles:
         self._list(named)
         unclaimed = dict(self._listed)
         displaced = [cursor for cursor in self.cursors if not self._find_by_inode(cursor, unclaimed)]
-        new = self._in_order(list(unclaimed.values()))
+        new = _by_family(filter(self._is_ready, unclaimed.values()))
         # A cursor that has read little fits many files, so it chooses last.
         for cursor in sorted(displaced, key=lambda it: (it.missing, -it.offset)):
             self._find_by_content(cursor, new)
         if new:
-            self._add(self._in_order(new), set(named))
+            self._add(_by_family(new), set(named))
+        if new or displaced:
+            self._sort_cursors()
         self._hold_newest()
 
     def _list(self, named: list[Path]) -> None:
@@ -204,15 +213,10 @@ class FollowedFiles:
         is_old = cursor.missing or (cursor.rotated and cursor.version is not None)
         return cursor.skipped or not is_old or file.tail()[0] == cursor.offset
 
-    def _in_order(self, files: list[DiskFile]) -> list[DiskFile]:
-        """Those of `files` that are ready to be read, family by family."""
-        paths = {file.path.absolute() for file in self._listed.values()} if files else set()
-        families: dict[Path, list[DiskFile]] = defaultdict(list)
-        for file in files:
-            is_being_compressed = file.is_compressed and file.path.absolute().with_suffix("") in paths
-            if not is_being_compressed and self._is_readable(file):
-                families[file.family].append(file)
-        return [file for family in families.values() for file in oldest_first(family)]
+    def _is_ready(self, file: DiskFile) -> bool:
+        """While a file is being compressed, the plain one is the one to read."""
+        has_plain_twin = file.is_compressed and file.path.with_suffix("").exists()
+        return not has_plain_twin and self._is_readable(file)
 
     def _is_readable(self, file: DiskFile) -> bool:
         """A compressed file may be half written. It is tried again when it changes."""
@@ -278,9 +282,14 @@ class FollowedFiles:
             elif not file.is_compressed:
                 originals[file.family].append(file)
             added.append(cursor)
-        # A file that is truncated before its first row keeps its cursor, but is newer than its copies.
-        self.cursors = sorted(
-            [*self.cursors, *reversed(added)], key=lambda it: not it.rotated and not it.missing
+        self.cursors += reversed(added)
+
+    def _sort_cursors(self) -> None:
+        """A cursor that has read no row may have moved to any file, so its file says where it belongs."""
+        unread = [it.file for it in self.cursors if it.file and not it.skipped and not _has_rows(it.head)]
+        rank = {file: place for place, file in enumerate(_by_family(unread), start=1)}
+        self.cursors.sort(
+            key=lambda it: (not it.rotated and not it.missing, rank.get(it.file, 0) if it.file else 0)
         )
 
     def _hold_newest(self) -> None:
