@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self, Unpack, get_args
@@ -322,6 +322,9 @@ def _check_distinct(
     log: Source, specs: list[str], output: Path | IO[bytes] | None, checkpoint: Path | None
 ) -> None:
     names = [log] if isinstance(log, str | os.PathLike) else list(log)
+    if output is not None and not isinstance(output, Path):
+        with suppress(OSError, AttributeError):  # An output in memory has no descriptor.
+            refuse_overwriting(f"/dev/fd/{output.fileno()}", logs=names, specs=specs)
     written = [path for path in (output, checkpoint) if isinstance(path, Path)]
     for path in written:
         refuse_overwriting(path, logs=names, specs=specs, followed=True)

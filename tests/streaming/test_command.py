@@ -134,6 +134,18 @@ def test_a_reader_that_has_had_enough_ends_the_run_quietly(tmp_path):
         assert (process.wait(60), b"rror" in process.stderr.read()) == (0, False)
 
 
+def test_kills_lose_and_repeat_nothing_of_a_glob(cli, tmp_path):
+    for number in range(3):
+        lines = (f"{n},{'AB'[n % 2]},{n // 2 % 5}\n" for n in range(number, 3_000, 3))
+        (tmp_path / f"events-{number}.csv").write_text("time,event,sequence\n" + "".join(lines))
+    options = ["watch", saved(tmp_path / "spec.yaml", REPLY), tmp_path / "events-*.csv", "--no-follow"]
+    driver = [sys.executable, "-m", "tests.streaming.killing", tmp_path, *options]
+    kills = subprocess.run(driver, cwd=ROOT, stdout=subprocess.PIPE, check=True, timeout=300).stdout
+    found = (tmp_path / "killed.jsonl").read_text()
+    assert int(kills) > 0 and len(records(found)) == 1_500
+    assert found == cli(*options).out
+
+
 def test_twenty_kills_lose_and_repeat_nothing(cli, tmp_path):
     random, log = Random(1), tmp_path / "events.csv"
     lines = (

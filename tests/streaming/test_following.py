@@ -319,6 +319,27 @@ def test_nothing_that_is_written_is_an_input(role, log, target):
     assert [path.name for path in Path("d").glob("[!.]*")] == ["log.csv"]
 
 
+def test_an_open_output_may_not_be_a_file_that_is_followed():
+    write_row("log.csv", pair(0))
+    with Path("out.jsonl").open("ab") as output, pytest.raises(chronoc.OptionError, match="the log"):
+        list(chronoc.watch(REPLY).follow("*", output, follow=False))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"time,event\r0,A\r1,B\r2,X\r",
+        b'time,event,note\n0,A,"' + b"at Job.step\n" * 30 + b'"\n1,B,ok\n',
+        b"time,event,place\n0,A,hall\n1,B,caf\xe9\n",
+    ],
+    ids=["carriage returns", "a long quoted cell", "a stray byte"],
+)
+def test_rows_are_read_however_the_file_is_cut(text, monkeypatch):
+    monkeypatch.setattr(following, "CHUNK", 100)
+    Path("log.csv").write_bytes(text)
+    assert caught_up(chronoc.watch(REPLY).follow("log.csv")) == [0]
+
+
 def test_following_installs_no_signal_handler():
     write_row("log.csv", pair(0))
     before = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]

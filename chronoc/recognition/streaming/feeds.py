@@ -77,7 +77,7 @@ def feed_of(
     is_one_file = len(names) == 1 and paths == [Path(names[0]).expanduser()]
     is_read_once = not follow and not is_one_file and (state is None or "debounce" in options)
     if can_grow and not is_read_once and "replayed" not in (state or {}):
-        return Files(names, follow, options, attributes, state or {}, sorts_first_rows=not is_one_file)
+        return Files(names, follow, options, attributes, state, sorts_first_rows=not is_one_file)
     if follow and whole and len(whole) < len(paths):
         notes.warning(f"{whole[0]} cannot be read line by line, so no file is followed. Leave it out.")
     return Replay(as_log(paths, attributes=attributes, **options), state or {})
@@ -192,14 +192,15 @@ class Files:
         follow: bool,
         options: LogOptions,
         attributes: Collection[str],
-        state: State,
+        state: State | None,
         sorts_first_rows: bool,
     ) -> None:
         self._names, self._follow, self._attributes = names, follow, attributes
         self._settings = Settings.of(options)
         self._last_reader = live_reader(options, str(names[0]), attributes)
         self._readers: dict[Cursor, BatchReader] = {}
-        self._has_waited = False
+        self._has_caught_up, self._has_checkpoint = False, state is not None
+        state = state or {}
         if "reader" in state:
             self._last_reader.restore(state["reader"])
         self._files = FollowedFiles(names, self._restore(state["files"]) if "files" in state else None)
@@ -238,17 +239,28 @@ class Files:
             return merged([log for cursor in behind for log in self._read_all(cursor)], self._attributes)
         if behind:
             return self._read_chunk(behind[0]) or []
+        if not self._has_caught_up:
+            self._has_caught_up = True
+            self._note_waiting()
         if not self._follow:
             return Signal.END
-        if not self._has_waited:
-            notes.info(
-                f"waiting for more lines in {', '.join(map(str, self._names[:3]))} (--no-follow stops here)"
-            )
-            self._has_waited = True
         time.sleep(
             max(POLL_SECONDS, min(10 * (time.monotonic() - began), 1))
         )  # Many files take long to list.
         return Signal.QUIET
+
+    def _note_waiting(self) -> None:
+        unfinished = [
+            cursor.name for cursor, reader in self._readers.items() if reader.state()["pending"].strip()
+        ]
+        if unfinished and (self._follow or self._has_checkpoint):
+            others = f" and {len(unfinished) - 1:,} more" if len(unfinished) > 1 else ""
+            notes.info(
+                f"the last line of {unfinished[0]}{others} is unfinished, and waits for its line break"
+            )
+        if self._follow:
+            names = ", ".join(map(str, self._names[:3])) + "..." * (len(self._names) > 3)
+            notes.info(f"waiting for more lines in {names} (--no-follow stops here)")
 
     def _read_all(self, cursor: Cursor) -> Iterator[EventLog]:
         while cursor.is_behind and (logs := self._read_chunk(cursor)) is not None:
