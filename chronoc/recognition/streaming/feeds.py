@@ -15,6 +15,7 @@ import numpy as np
 
 from chronoc.errors import LogError, OptionError
 from chronoc.logs.batches import BatchReader
+from chronoc.logs.compression import plain_name
 from chronoc.logs.content import Content
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats.registry import comes_in_lines
@@ -108,6 +109,16 @@ def _comes_in_lines(file: DiskFile, settings: Settings) -> bool:
     return comes_in_lines(Content(str(file.path), file.read(0, _OPENING_BYTES).lstrip(b"\0")), settings)
 
 
+def _namesakes(paths: Sequence[Path]) -> list[str]:
+    """The two files whose names are most alike, which decide how much of its path a sequence's name needs."""
+    for part in (lambda path: path.name, lambda path: Path(plain_name(path.name)).stem):
+        seen: dict[str, Path] = {}
+        for path in paths:
+            if (first := seen.setdefault(part(path), path)) != path:
+                return [str(first), str(path)]
+    return list(map(str, paths[:2]))
+
+
 def _warn_of_loss(log: Name) -> None:
     notes.warning(
         f"{log} no longer holds the last line that was read, nor does a rotated copy."
@@ -199,6 +210,7 @@ class Files:
         self._settings = Settings.of(options)
         self._last_reader = live_reader(options, str(names[0]), attributes)
         self._readers: dict[Cursor, BatchReader] = {}
+        self._namesakes: list[str] | None = None
         self._has_caught_up, self._has_checkpoint = False, state is not None
         state = state or {}
         if "reader" in state:
@@ -210,6 +222,9 @@ class Files:
                 self._reader_of(cursor).restore(state["reader"])
             else:
                 _warn_of_loss(names[0])
+        self._unfinished = {
+            it: None for it, reader in self._readers.items() if reader.state()["pending"].strip()
+        }
         self._sorts_next = sorts_first_rows and not self._readers
 
     def _restore(self, files: list[State]) -> list[Cursor]:
@@ -221,6 +236,7 @@ class Files:
         return cursors
 
     def _scan(self) -> list[Cursor]:
+        self._namesakes = None
         if gone := self._files.scan():
             self._readers = {it: self._readers[it] for it in self._files.cursors if it in self._readers}
         for cursor in gone:
@@ -250,14 +266,10 @@ class Files:
         return Signal.QUIET
 
     def _note_waiting(self) -> None:
-        unfinished = [
-            cursor.name for cursor, reader in self._readers.items() if reader.state()["pending"].strip()
-        ]
+        unfinished = [cursor.name for cursor in self._unfinished]
         if unfinished and (self._follow or self._has_checkpoint):
             others = f" and {len(unfinished) - 1:,} more" if len(unfinished) > 1 else ""
-            notes.info(
-                f"the last line of {unfinished[0]}{others} is unfinished, and waits for its line break"
-            )
+            notes.info(f"the last line of {unfinished[0]}{others} waits for its line break")
         if self._follow:
             names = ", ".join(map(str, self._names[:3])) + "..." * (len(self._names) > 3)
             notes.info(f"waiting for more lines in {names} (--no-follow stops here)")
@@ -277,8 +289,7 @@ class Files:
             cursor.skipped = True
             return []
         logs = [log for old in self._replaced_by(cursor) for log in self._finish(old)] if is_at_start else []
-        self._last_reader = self._reader_of(cursor)
-        logs += self._last_reader.feed_past_faults(data)
+        logs += self._feed(cursor, data)
         is_complete = cursor.file is not None and cursor.file.is_compressed and not cursor.is_behind
         return logs + self._finish(cursor) if is_complete else logs
 
@@ -287,7 +298,7 @@ class Files:
         family, undated = self._files.family_of(new), DATE.sub("", str(new.name))
         return [
             old
-            for old in self._readers
+            for old in self._unfinished
             if old is not new
             and not old.is_behind
             and (
@@ -299,13 +310,23 @@ class Files:
     def _reader_of(self, cursor: Cursor) -> BatchReader:
         """A new file that has no header takes that of its log's last file."""
         if cursor not in self._readers:
-            earlier = (reader for old, reader in reversed(self._readers.items()) if old.name == cursor.name)
-            among = [str(other.name) for other in self._files.cursors if not other.skipped]
-            self._readers[cursor] = next(earlier, self._last_reader).for_file(str(cursor.name), among)
+            if self._namesakes is None:
+                self._namesakes = _namesakes([it.name for it in self._files.cursors if not it.skipped])
+            name = str(cursor.name)
+            earlier = (reader for old, reader in reversed(self._readers.items()) if str(old.name) == name)
+            self._readers[cursor] = next(earlier, self._last_reader).for_file(name, self._namesakes)
         return self._readers[cursor]
 
+    def _feed(self, cursor: Cursor, data: bytes, last: bool = False) -> list[EventLog]:
+        self._last_reader = reader = self._reader_of(cursor)
+        logs = list(reader.feed_past_faults(data, last))
+        self._unfinished.pop(cursor, None)
+        if reader.state()["pending"].strip():
+            self._unfinished[cursor] = None
+        return logs
+
     def _finish(self, cursor: Cursor) -> list[EventLog]:
-        return list(self._readers[cursor].feed_past_faults(b"", last=True)) if cursor in self._readers else []
+        return self._feed(cursor, b"", last=True) if cursor in self._unfinished else []
 
     def taken(self) -> list[EventLog]:
         return []
