@@ -29,6 +29,25 @@ def run_command(command, cli):
     return run.returncode, run.stderr + run.stdout
 
 
+def shows(output, shown):
+    """Whether each line that is `shown` is a whole line of the output, in order. `...` stands for any text."""
+    lines = (" ".join(line.split()) for line in output.splitlines())
+    patterns = (
+        ".*".join(re.escape(" ".join(piece.split())) for piece in line.split("..."))
+        for line in shown
+        if line.strip() not in ("", "...")
+    )
+    return all(any(re.fullmatch(pattern, line) for line in lines) for pattern in patterns)
+
+
+def test_shown_lines_must_be_whole_and_in_order():
+    output = "long_outage  12\nflap  3\n"
+    assert shows(output, ["long_outage 12", "...", "flap ..."])
+    assert not shows(output, ["long_outage"])
+    assert not shows(output, ["long_outage 1"])
+    assert not shows(output, ["flap 3", "long_outage 12"])
+
+
 def run_session(session, cli):
     for step in re.split(r"^\$ ", session.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
         command, *shown = step.splitlines()
@@ -36,8 +55,7 @@ def run_session(session, cli):
         assert status in ((0, 1) if " check " in command else (0,)) or "error:" in step, (
             f"{command}\n{output}"
         )
-        for piece in (piece for text in shown for piece in text.split("...")):
-            assert " ".join(piece.split()) in " ".join(output.split()), f"{command}\n{output}"
+        assert shows(output, shown), f"{command}\n{output}"
 
 
 def run_python(code, names, page):
