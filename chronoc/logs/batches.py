@@ -1,7 +1,7 @@
 """A log that arrives bit by bit, read by the same plan and through the same two stages as a whole one."""
 
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -19,8 +19,10 @@ from chronoc.logs.formats import frames, registry
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.reading import with_unit
+from chronoc.logs.remarks import note_files
 from chronoc.logs.repairs import repaired
 from chronoc.logs.settings import Settings
+from chronoc.logs.survey import file_periods
 from chronoc.logs.table import Table
 from chronoc.model import LogOptions
 from chronoc.progress import Counted, notes
@@ -83,6 +85,30 @@ class BatchReader:
     def feed_past_faults(self, data: bytes, last: bool = False) -> Iterator[EventLog]:
         """As `feed`, and then `finish` if `last`. After the first event, a record that fails is skipped."""
         return self._read_past_faults(self._whole_records(data, last))
+
+    def feed_together(self, starts: Iterable[tuple["BatchReader", bytes, bool]]) -> list[EventLog]:
+        """As `feed_past_faults` for new readers made by `for_file`, whose rows settle the plan together.
+
+        Years and the order of day and month then come out as they do when the files are read whole.
+        """
+        records = {reader: reader._whole_records(data, last) for reader, data, last in starts}
+        assembler = self._assembler
+        before = assembler.rows_read, assembler.plan, assembler.dates.last_month
+        with suppress(ChronocError):  # Read one by one, a fault is skipped or is raised again.
+            read = {reader: found for reader, own in records.items() if (found := reader._table(own))}
+            if len(read) > 1:
+                tables = [table for table, _ in read.values()]
+                files, stems, counts = zip(*(reader._file_names for reader in read), strict=True)
+                names = FileNames([own[0] for own in files], [own[0] for own in stems], max(counts))
+                plans = [reader._plan_for(table) for reader, table in zip(read, tables, strict=True)]
+                log = assembler.log(tables, names, plans)
+                for reader, table, plan in zip(read, tables, assembler.file_plans, strict=True):
+                    reader._file_plan = plan if table.frame.height else reader._file_plan
+                    reader._last_rows = read[reader][1]
+                note_files(file_periods(log), log.clock, self._settings, [reader._name for reader in records])
+                return [log]
+        assembler.rows_read, assembler.plan, assembler.dates.last_month = before
+        return [log for reader, own in records.items() for log in reader._read_past_faults(own)]
 
     def frame(self, source: Any) -> EventLog:
         """The events of a data frame, a list, or a log that is read already."""
@@ -188,14 +214,20 @@ class BatchReader:
         return own.format == "delimited" and not own.sure and own.names != before.names
 
     def _read(self, records: Content) -> EventLog | None:
+        if (found := self._table(records)) is None:
+            return None
+        log, self._last_rows = self._log(found[0]), found[1]
+        return log
+
+    def _table(self, records: Content) -> tuple[Table, pl.DataFrame | None] | None:
+        """The table of the records, and the last rows that the next ones may repeat."""
         dialect = self._dialect
         if dialect is None or not records.data[:].strip():
             return None
         table, last_rows = registry.read_on(records, dialect, self._loading, self._last_rows)
         if table.faults and self._settings.skip_bad_rows:
             table = self._repaired(records, table, dialect)
-        log, self._last_rows = self._log(table), last_rows
-        return log
+        return table, last_rows
 
     def _repaired(self, records: Content, table: Table, dialect: Dialect) -> Table:
         settings, roles = self._settings, self._file_plan.roles

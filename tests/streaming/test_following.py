@@ -232,6 +232,27 @@ def test_files_with_no_sequence_column_are_sequences_as_in_recognize():
     ]
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["".join(f"{month}  1 00:00:00 h{n} A: x\n" for month in ("Jan", "May", "Sep")) for n in (1, 2)],
+        ["time,event\n01/02/2026 10:00,A\n", "time,event\n13/02/2026 10:00,A\n"],
+        ["time,event\n1,A\n", '{"time": 2, "event": "A"}\n'],
+    ],
+    ids=["years", "the order of day and month", "two formats"],
+)
+def test_the_first_rows_of_several_files_are_read_as_recognize_reads_them(texts):
+    for name, text in zip(("a.log", "b.log"), texts, strict=True):
+        append(name, text)
+    spec = {"chronicles": {"c": {"events": {"a": "A"}}}}
+    whole = chronoc.recognize(spec, "*.log").to_dict()["chronicles"]["c"]["occurrences"]
+    run = chronoc.watch(spec, checkpoint="state").follow("*.log", follow=False)
+    found = sorted(
+        (record for step in run for record in step.records), key=lambda it: it["events"]["a"]["row"]
+    )
+    assert whole and [it["events"] for it in found] == [it["events"] for it in whole]
+
+
 def test_a_crash_repeats_nothing_when_files_are_then_read_in_another_order():
     write_row("a.csv", pair(0))
     write_row("b.csv", "5,s,X\n")

@@ -222,9 +222,7 @@ class Files:
                 self._reader_of(cursor).restore(state["reader"])
             else:
                 _warn_of_loss(names[0])
-        self._unfinished = {
-            it: None for it, reader in self._readers.items() if reader.state()["pending"].strip()
-        }
+        self._unfinished = self._find_unfinished()
         self._sorts_next = sorts_first_rows and not self._readers
 
     def _restore(self, files: list[State]) -> list[Cursor]:
@@ -250,8 +248,10 @@ class Files:
         if logs := [log for cursor in gone for log in self._finish(cursor)]:
             return logs
         behind = [cursor for cursor in self._files.cursors if cursor.is_behind]
-        if self._sorts_next or len(set(map(self._files.family_of, behind))) > 1:
+        if self._sorts_next:
             self._sorts_next = False
+            return merged(self._read_first_rows(behind), self._attributes)
+        if len(set(map(self._files.family_of, behind))) > 1:
             return merged([log for cursor in behind for log in self._read_all(cursor)], self._attributes)
         if behind:
             return self._read_chunk(behind[0]) or []
@@ -260,9 +260,8 @@ class Files:
             self._note_waiting()
         if not self._follow:
             return Signal.END
-        time.sleep(
-            max(POLL_SECONDS, min(10 * (time.monotonic() - began), 1))
-        )  # Many files take long to list.
+        # Many files take long to list, so they are listed less often.
+        time.sleep(max(POLL_SECONDS, min(10 * (time.monotonic() - began), 1)))
         return Signal.QUIET
 
     def _note_waiting(self) -> None:
@@ -273,6 +272,23 @@ class Files:
         if self._follow:
             names = ", ".join(map(str, self._names[:3])) + "..." * (len(self._names) > 3)
             notes.info(f"waiting for more lines in {names} (--no-follow stops here)")
+
+    def _read_first_rows(self, cursors: list[Cursor]) -> list[EventLog]:
+        def starts() -> Iterator[tuple[BatchReader, bytes, bool]]:
+            for cursor in cursors:
+                is_compressed = cursor.file is not None and cursor.file.is_compressed
+                if data := cursor.read_rest():
+                    self._last_reader = self._reader_of(cursor)
+                    yield self._last_reader, data, is_compressed and not cursor.is_behind
+
+        logs = self._last_reader.feed_together(starts())
+        self._unfinished = self._find_unfinished()
+        return logs + [
+            log for new in self._readers for old in self._replaced_by(new) for log in self._finish(old)
+        ]
+
+    def _find_unfinished(self) -> dict[Cursor, None]:
+        return {it: None for it, reader in self._readers.items() if reader.state()["pending"].strip()}
 
     def _read_all(self, cursor: Cursor) -> Iterator[EventLog]:
         while cursor.is_behind and (logs := self._read_chunk(cursor)) is not None:

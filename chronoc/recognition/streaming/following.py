@@ -105,6 +105,12 @@ class Cursor:
             self.file.release()
         return data
 
+    def read_rest(self) -> bytes:
+        chunks = []
+        while self.is_behind and (data := self.read()):
+            chunks.append(data)
+        return b"".join(chunks)
+
     def move_to_end(self) -> None:
         assert self.file is not None
         head, (size, last) = self.file.head(), self.file.tail()

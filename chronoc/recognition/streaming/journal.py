@@ -44,10 +44,7 @@ class Journal:
                 while cursor.is_behind and cursor.offset < size:
                     cursor.read(size - cursor.offset)
         for cursor in self._files.cursors:
-            text = bytearray()
-            while cursor.is_behind and (data := cursor.read()):
-                text += data
-            whole, _, torn = text.rpartition(b"\n")
+            whole, _, torn = cursor.read_rest().rpartition(b"\n")
             self._ahead.update(_keys(pl.Series(whole.decode(errors="replace").split("\n"))))
             if torn and not cursor.rotated:
                 self._sink.truncate(cursor.offset - len(torn))
