@@ -30,7 +30,7 @@ def run_command(command, cli):
 
 
 def shows(output, shown):
-    """Whether each line that is `shown` is a whole line of the output, in order. `...` stands for any text."""
+    """Whether each `shown` line is a whole line of the output, in order. `...` stands for any text."""
     lines = (" ".join(line.split()) for line in output.splitlines())
     patterns = (
         ".*".join(re.escape(" ".join(piece.split())) for piece in line.split("..."))

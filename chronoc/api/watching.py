@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self, Unpack, get_args
+from weakref import WeakValueDictionary
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -41,6 +42,9 @@ from chronoc.views.terminal import counted
 
 SAVE_SECONDS = 1.0
 """The least time between two checkpoints. A large state is saved less often, at a tenth of the run's time."""
+
+_saved_by_hand: "WeakValueDictionary[Path, Watcher]" = WeakValueDictionary()
+"""This process's watchers that have called `save`. A later one goes on from there, and takes the lock."""
 
 
 @checks_keywords
@@ -112,6 +116,8 @@ class Watcher:
         self._lock: FileLock | None = None
         if checkpoint is not None:
             refuse_overwriting(checkpoint, specs=spec_files)
+            if earlier := _saved_by_hand.pop(checkpoint.resolve(), None):
+                earlier._unlock_checkpoint()
             with ExitStack() as on_failure:
                 self._lock_checkpoint()
                 on_failure.callback(self._unlock_checkpoint)
@@ -158,6 +164,7 @@ class Watcher:
             raise OptionError("there is no file to save to. Call watch with checkpoint=FILE.")
         self._lock_checkpoint()
         write_checkpoint(self._checkpoint, self._state({"file": None, "reader": self._reader.state()}))
+        _saved_by_hand[self._checkpoint.resolve()] = self
 
     def follow(
         self,
@@ -174,6 +181,8 @@ class Watcher:
         end if `follow` is false. With `wall_clock`, time moves on while the source is quiet.
         """
         self._require_open()
+        if self._checkpoint:
+            _saved_by_hand.pop(self._checkpoint.resolve(), None)
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         with self:
             self._lock_checkpoint()

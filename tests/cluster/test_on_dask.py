@@ -112,7 +112,7 @@ def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("command", "answer", "options"),
     [
-        ("recognize", "Summary", {"spec": CHAIN}),
+        ("recognize", "Report", {"spec": CHAIN}),
         ("recognize", "Reply", {"spec": CHAIN}),
         ("episodes", "Counts", {"window": 4, "min_count": 20, "max_size": 2}),
     ],

@@ -47,7 +47,7 @@ def test_each_kind_of_miss_in_words(files):
     [late] = found["late"]["violations"]
     assert (late["constraint"], late["delay"], late["by"]) == (
         "triage -> antibiotics in [0s, 1h]",
-        "92min",
+        "1h 32min",
         "32min",
     )
     assert (found["none"]["missing"], found["moved"]["violations"][0]["row"]) == (["antibiotics"], 4)

@@ -90,7 +90,7 @@ def test_every_file_format_holds_the_same_matches(cli, files, tmp_path):
     assert pl.read_parquet(tmp_path / "out.parquet").equals(
         chronoc.recognize(*files, attribute="note").to_frame()
     )
-    assert pl.read_csv(tmp_path / "out.csv")["down.note", "down -> up"].row(0) == ("'=1+1", "1.5s")
+    assert pl.read_csv(tmp_path / "out.csv")["down.note", "down -> up"].row(0) == ("'=1+1", 1.5)
 
 
 def test_chronicles_and_sequences_can_be_chosen_and_listed(cli, files):

@@ -304,7 +304,6 @@ def test_the_output_may_be_rotated(copy):
 
 def test_a_checkpoint_has_one_watcher_at_a_time():
     first = chronoc.watch(REPLY, checkpoint="state")
-    first.save()
     Path("link").symlink_to("state")
     for name in ("state", "link"):
         with pytest.raises(chronoc.OptionError, match=f"checkpoint {name} is in use"):
@@ -312,6 +311,8 @@ def test_a_checkpoint_has_one_watcher_at_a_time():
     first.close()
     with chronoc.watch(REPLY, checkpoint="state") as second:
         second.save()
+        with chronoc.watch(REPLY, checkpoint="state"), pytest.raises(chronoc.OptionError, match="is in use"):
+            second.save()  # the later watcher has taken over
     with pytest.raises(chronoc.OptionError, match="other options") as refusal:
         chronoc.watch(REPLY, checkpoint="state", select="all")
     assert refusal and not chronoc.watch(REPLY, checkpoint="state").close()
