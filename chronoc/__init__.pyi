@@ -1,6 +1,7 @@
 from .api.checking import check as check
 from .api.common import common as common
 from .api.conversion import convert as convert
+from .api.conversion import example as example
 from .api.conversion import schema as schema
 from .api.diagnosis import diagnose as diagnose
 from .api.episodes import episodes as episodes
@@ -8,7 +9,6 @@ from .api.episodes import rules as rules
 from .api.estimators import ChronicleClassifier as ChronicleClassifier
 from .api.estimators import ChronicleTransformer as ChronicleTransformer
 from .api.estimators import samples as samples
-from .api.example import example as example
 from .api.explaining import explain as explain
 from .api.inspection import inspect as inspect
 from .api.mining import mine as mine
@@ -29,7 +29,7 @@ from .model import Chronicle as Chronicle
 from .model import Interval as Interval
 from .model import Spec as Spec
 from .model.episode import Episode as Episode
-from .specs.building import chronicle as chronicle
+from .specs.loading import chronicle as chronicle
 from .specs.loading import load as load
 from .specs.loading import loads as loads
 from .specs.writing import dump as dump

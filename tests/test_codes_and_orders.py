@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from chronoc.arrays import stable_order
 from chronoc.logs.labels import Labels
-from chronoc.logs.ordering import stable_order
 
 
 @pytest.mark.parametrize("distinct", [1, 7, 90_000])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import chronoc
 from chronoc.logs.clock import Clock
-from chronoc.logs.plain import json_rows
+from chronoc.logs.plain_values import json_rows
 from chronoc.model.delays import parse_delay, spell_delay
 
 ROUND = st.builds(

@@ -16,12 +16,11 @@ from chronoc.files import replacing
 from chronoc.model import Spec
 from chronoc.model.delays import DelayLike
 from chronoc.solving.checking import relations
-from chronoc.solving.checking.diagnostics import Diagnostic, diagnose
-from chronoc.solving.checking.hierarchy import Hierarchy
-from chronoc.solving.checking.overlaps import shared_delays
+from chronoc.solving.checking.diagnostics import Diagnostic, diagnose, shared_delays
 from chronoc.solving.checking.reasons import shown
-from chronoc.solving.checking.terms import Terms, in_one_unit
-from chronoc.solving.checking.verdicts import Outcome, Verdicts
+from chronoc.solving.checking.relations import Hierarchy
+from chronoc.solving.checking.settings import CheckSettings, in_one_unit
+from chronoc.solving.checking.verdicts import ExpectationVerdict, Verdicts
 from chronoc.solving.checking.witnesses import as_logs, as_records
 from chronoc.solving.solver import seconds_in
 from chronoc.specs.loading import SpecSource, load_for_checking
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Check(Result):
+class CheckResult(Result):
     """The verdicts on a set of chronicles. `ok` is false if the set fails; `diagnostics` say why."""
 
     ok: bool
@@ -127,7 +126,7 @@ class Check(Result):
             ]
         return plain
 
-    def _expectation(self, outcome: Outcome) -> dict[str, Any]:
+    def _expectation(self, outcome: ExpectationVerdict) -> dict[str, Any]:
         joint = outcome.joint
         return {
             "kind": outcome.expectation.kind,
@@ -183,7 +182,7 @@ def check(
     strict: bool = False,
     time_limit: DelayLike | None = None,
     witnesses: str | os.PathLike[str] | None = None,
-) -> Check:
+) -> CheckResult:
     """Prove that each chronicle can occur, and decide for each pair: `implies`, `overlaps` or `excludes`.
 
     An inconsistent chronicle, a false expectation or example, or an incident that can pass for two states
@@ -201,11 +200,13 @@ def check(
     seconds = seconds_in(time_limit)
     deadline = None if seconds is None else time.monotonic() + seconds
     loaded = in_one_unit(load_for_checking(spec))
-    verdicts = Verdicts.of(loaded, Terms(loaded.resolution.value if loaded.resolution else None, deadline))
+    verdicts = Verdicts.of(
+        loaded, CheckSettings(loaded.resolution.value if loaded.resolution else None, deadline)
+    )
     hierarchy = Hierarchy.of(list(loaded.chronicles), verdicts.relations.values())
     diagnostics = diagnose(verdicts, hierarchy)
     ok = not any(strict or diagnostic.severity == "error" for diagnostic in diagnostics)
-    result = Check(ok, diagnostics, hierarchy, verdicts)
+    result = CheckResult(ok, diagnostics, hierarchy, verdicts)
     if witnesses is not None:
         result.save_witnesses(witnesses)
     return result

@@ -15,11 +15,11 @@ from chronoc.api.result import Result
 from chronoc.errors import LimitError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
-from chronoc.mining.common.patterns import ALL_PAIRS, Pattern
+from chronoc.mining.common.patterns import ALL_PAIRS, CommonPattern
 from chronoc.mining.common.windows import Events, longest_similar
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.progress import notes
-from chronoc.specs.limits import MAX_EVENTS
+from chronoc.specs.nodes import MAX_EVENTS
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -28,11 +28,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Common(Result):
+class CommonResult(Result):
     """A pattern for each of the longest multisets that `needed` of the `sequences` have as a window."""
 
     log: EventLog
-    patterns: Sequence[Pattern]
+    patterns: Sequence[CommonPattern]
     sequences: int
     needed: int
     tightened: Sequence["Tightened"] = ()
@@ -86,7 +86,7 @@ class Common(Result):
         }
         if not self.tightened:
             return described
-        from chronoc.mining.tightening import figures
+        from chronoc.mining.finishing import figures
 
         return described | figures(self.tightened[number], clock)
 
@@ -107,17 +107,17 @@ class Common(Result):
         )
 
     def __rich__(self) -> "RenderableType":
-        from chronoc.views import common
+        from chronoc.views import episodes
 
         describe = self.described if self.length <= MAX_EVENTS else self._outline
-        shown = map(describe, range(min(len(self.patterns), common.MOST_RESULTS)))
-        return common.summary(list(shown), len(self.patterns), self.sequences, self.needed)
+        shown = map(describe, range(min(len(self.patterns), episodes.MOST_RESULTS)))
+        return episodes.summary(list(shown), len(self.patterns), self.sequences, self.needed)
 
 
 @checks_keywords
 def common(
     log: LogSource, *, quorum: float | None = None, tighten: bool = False, **log_options: Unpack[LogOptions]
-) -> Common:
+) -> CommonResult:
     """Find the longest stretch of events that all sequences share, whatever their order in it.
 
     No window splits the events of a date. With a `quorum`, that share of the sequences is
@@ -140,13 +140,13 @@ def common(
             "the log is one sequence: name its column with --sequence" if sequences == 1 else "raise --quorum"
         )
         notes.warning(f"one sequence is enough, so the answer is a whole sequence ({cause})")
-    patterns = [Pattern(read, events, similar) for similar in longest_similar(events, needed)]
-    result = Common(read, patterns, sequences, needed)
+    patterns = [CommonPattern(read, events, similar) for similar in longest_similar(events, needed)]
+    result = CommonResult(read, patterns, sequences, needed)
     if result.length > ALL_PAIRS:
         notes.warning(f"past {ALL_PAIRS:,} events, the bounds tie each event to the next one only")
     if not tighten:
         return result
-    from chronoc.mining.tightening import tighten_all
+    from chronoc.mining.finishing import tighten_all
 
     remedy = "Leave it out: the chronicles already have the bounds of their windows."
     return replace(result, tightened=tighten_all(result.chronicles(), read, remedy))

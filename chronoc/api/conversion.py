@@ -1,4 +1,4 @@
-"""`convert`: chronicles from CRS to YAML, and back. `schema`: what editors need to complete a spec."""
+"""`convert`, `schema` and `example`: the functions that only write specs and files."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.api.saving import refuse_emptying
 from chronoc.errors import OptionError, require_choice
-from chronoc.files import write_text
+from chronoc.files import replacing, write_text
 from chronoc.model import Spec
 from chronoc.progress import notes
 from chronoc.specs.crs import dump_crs
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Conversion(Result):
+class ConversionResult(Result):
     """The chronicles as `text` in `format`, which is `yaml` or `crs`."""
 
     spec: Spec
@@ -54,7 +54,7 @@ def convert(
     to: str | None = None,
     unit: str | None = None,
     patterns_only: bool = False,
-) -> Conversion:
+) -> ConversionResult:
     """Turn CRS into YAML, or a spec into CRS, and write it to `output` if that is given.
 
     `to` is `yaml` or `crs`; by default it follows the ending of `output`, or is the format that `spec` is
@@ -85,7 +85,7 @@ def convert(
     if output is not None:
         refuse_emptying(loaded, output)
         write_text(output, text)
-    return Conversion(loaded, to, text)
+    return ConversionResult(loaded, to, text)
 
 
 def schema() -> dict[str, Any]:
@@ -112,3 +112,21 @@ def _crs(spec: Spec) -> str:
     if spec.log.keys() - {"unit"} or any(chronicle.description for chronicle in spec.chronicles.values()):
         notes.info("CRS has no place for descriptions or for the log section, so they stay in the YAML")
     return text
+
+
+def example(folder: str | os.PathLike[str] = ".") -> list[Path]:
+    """Write a simulated router log and the chronicles of its incidents, and return their paths.
+
+    They are `examples/network.csv` and `specs/network.yaml` under `folder`, as the manual has them.
+    A file that is there already and differs is never overwritten.
+    """
+    names = ("examples/network.csv", "specs/network.yaml")
+    contents = {Path(folder, name): files("chronoc_example").joinpath(name).read_bytes() for name in names}
+    for path, content in contents.items():
+        if path.exists() and path.read_bytes() != content:
+            raise OptionError(f"{path} exists, and is not the example. Name another folder.")
+    for path, content in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(content)
+    return list(contents)

@@ -9,9 +9,8 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from chronoc.api.choosing import Names
-from chronoc.api.diagnosed import Diagnosed
-from chronoc.api.diagnosis import diagnose
-from chronoc.api.mining import Mined, mine
+from chronoc.api.diagnosis import DiagnosisResult, diagnose
+from chronoc.api.mining import MiningResult, mine
 from chronoc.errors import ChronocError, OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
@@ -69,7 +68,7 @@ class _Miner(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.two_d_array = False
         return tags
 
-    def _mine(self, log: EventLog, labels: NDArray[Any] | None) -> Mined:
+    def _mine(self, log: EventLog, labels: NDArray[Any] | None) -> MiningResult:
         if labels is not None and len(labels) != len(log.sequences):
             raise OptionError(f"X has {len(log.sequences):,} sequences, but y has {len(labels):,} labels.")
         options = {
@@ -198,6 +197,6 @@ class ChronicleClassifier(ClassifierMixin, _Miner):  # type: ignore[misc]
         diagnosed = self._diagnose(X)
         return softmax(diagnosed.ranking.support[:, [diagnosed.scales.states.index(s) for s in self._states]])
 
-    def _diagnose(self, X: Samples) -> Diagnosed:
+    def _diagnose(self, X: Samples) -> DiagnosisResult:
         check_is_fitted(self)
         return diagnose(self.spec_, self._log(X, self.spec_), closed=self.closed)

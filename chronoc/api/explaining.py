@@ -11,7 +11,7 @@ from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, SpecError
-from chronoc.logs.plain import json_text
+from chronoc.logs.plain_values import json_text
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.model import LogOptions
 from chronoc.model.delays import DelayLike
@@ -30,7 +30,7 @@ BATCH = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explained(Result):
+class ExplanationResult(Result):
     explanation: Explanation
 
     def to_dict(self) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def explain(
     closed: bool = False,
     time_limit: DelayLike | None = None,
     **log_options: Unpack[LogOptions],
-) -> Explained:
+) -> ExplanationResult:
     """Say why a chronicle does not match in each sequence, and which of its lines are most to blame.
 
     Each sequence gets its nearest miss: the rows that leave the fewest events missing, and then miss the
@@ -102,4 +102,4 @@ def explain(
         notes.warning(
             f"in {unproven:,} of the sequences a nearer miss may exist. A longer --time-limit may help."
         )
-    return Explained(explanation)
+    return ExplanationResult(explanation)

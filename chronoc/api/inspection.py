@@ -13,7 +13,7 @@ from chronoc.logs.columns import likely_sequence
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.logs.settings import as_names, set_options
-from chronoc.logs.survey import Survey, survey
+from chronoc.logs.summary import Survey, survey
 from chronoc.model import LogOptions
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _SHOWN_PATHS = 5
 
 
 @dataclass(frozen=True, repr=False)
-class Inspection(Result):
+class InspectionResult(Result):
     """The `log` as it was read, its figures, and the command to run `next`."""
 
     log: EventLog
@@ -69,7 +69,7 @@ class Inspection(Result):
 
 
 @checks_keywords
-def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> Inspection:
+def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> InspectionResult:
     """Say how a log was read: its columns, each file's period, its sequences, types, equal dates and bursts.
 
     It costs a sort of the log.
@@ -82,7 +82,7 @@ def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> Inspection:
     options = set_options(log_options)
     if not read.options.keys() & {"sequence", "pattern"} and (likely := likely_sequence(read.columns)):
         options["sequence"] = likely
-    return Inspection(read, survey(read), _next_command(log, options))
+    return InspectionResult(read, survey(read), _next_command(log, options))
 
 
 def _next_command(source: LogSource, options: LogOptions) -> str:

@@ -11,34 +11,34 @@ import polars as pl
 from chronoc.api.choosing import Names, listed, one_name
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import ByChronicle
-from chronoc.cluster.opening import Means, Memory, Scheduler, opened
+from chronoc.diagnosis.labels import LabelSource, label_columns, labelled
 from chronoc.errors import LimitError, OptionError
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.plain import with_durations
+from chronoc.logs.plain_values import with_durations
 from chronoc.logs.reading import LogSource
-from chronoc.mining.classes import LabelSource, label_columns, labelled
 from chronoc.mining.complete.discovery import mine_completely
 from chronoc.mining.complete.intervals import IntervalSource
 from chronoc.mining.discriminating.discovery import discriminate
-from chronoc.mining.findings import Figure, Finding, by_name
-from chronoc.mining.steering import Steering, note_if_absent
+from chronoc.mining.options import MiningOptions, note_if_absent
+from chronoc.mining.results import Figure, MinedChronicle, by_name
 from chronoc.mining.surprise.discovery import discover
 from chronoc.model import LogOptions, Spec
 from chronoc.model.delays import DelayLike
+from chronoc.partitioned.engine import Memory, Resources, Scheduler, opened
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.pictures.formats import require_report
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from chronoc.cluster.scattered import Scattered
+    from chronoc.partitioned.chunked_log import ChunkedLog
 
 
 @dataclass(frozen=True, repr=False)
-class Mined(ByChronicle[Finding]):
+class MiningResult(ByChronicle[MinedChronicle]):
     """Chronicles with their figures, best first. `summary` holds figures of the whole run."""
 
-    findings: dict[str, Finding]
+    findings: dict[str, MinedChronicle]
     log_options: LogOptions
     summary: dict[str, Figure] = field(default_factory=dict)
     default_state: str | None = None
@@ -46,7 +46,7 @@ class Mined(ByChronicle[Finding]):
     remedies: tuple[str, ...] = ()
 
     @property
-    def _entries(self) -> dict[str, Finding]:
+    def _entries(self) -> dict[str, MinedChronicle]:
         return self.findings
 
     @property
@@ -104,7 +104,7 @@ def mine(
     memory: Memory = None,
     scheduler: Scheduler = None,
     **log_options: Unpack[LogOptions],
-) -> Mined:
+) -> MiningResult:
     """Find the chronicles that recur in a log far more often than chance would have it, best first.
 
     A chronicle lasts at most `window` and has at most `max_size` events. It is matched `min_count` times, in
@@ -131,7 +131,7 @@ def mine(
     given = None if extend is None else load(extend)
     if given is not None and len(given.chronicles) != 1:
         raise OptionError(f"--extend takes a spec with one chronicle, and this has {len(given.chronicles)}.")
-    steering = Steering(
+    steering = MiningOptions(
         require=tuple(listed(require)),
         exclude=tuple(listed(exclude)),
         extend=None if given is None else next(iter(given.chronicles.values())),
@@ -147,20 +147,20 @@ def mine(
     if has_labels + complete + (goal is not None) > 1:
         raise OptionError("--label or --label-event, --complete and --target are ways of mining. Choose one.")
 
-    def search(events: EventLog, steering: Steering) -> Mined:
+    def search(events: EventLog, steering: MiningOptions) -> MiningResult:
         steering.check_against(events)
         if has_labels:
             found, state, priors = discriminate(
                 *labelled(events, label, listed(label_event)), steering, closed
             )
-            return Mined(by_name(found), events.options, {"default_state": state}, state, priors)
+            return MiningResult(by_name(found), events.options, {"default_state": state}, state, priors)
         if complete:
             found, summary = mine_completely(events, steering, interval, closed)
-            return Mined(by_name(found), events.options, summary)
+            return MiningResult(by_name(found), events.options, summary)
         return _surprising(events, steering, goal)
 
     needed = (*steering.attributes, *label_columns(label))
-    with opened(log, given, log_options, Means(memory, scheduler), needed) as whole:
+    with opened(log, given, log_options, Resources(memory, scheduler), needed) as whole:
         if isinstance(whole, EventLog):
             events, mined = whole, search(whole, steering)
         else:
@@ -173,9 +173,12 @@ def mine(
 
 
 def _from_a_sample(
-    log: "Scattered", search: Callable[[EventLog, Steering], Mined], steering: Steering, needs_all: bool
-) -> tuple[EventLog, Mined]:
-    from chronoc.cluster.mining import on_everything, sample_of
+    log: "ChunkedLog",
+    search: Callable[[EventLog, MiningOptions], MiningResult],
+    steering: MiningOptions,
+    needs_all: bool,
+) -> tuple[EventLog, MiningResult]:
+    from chronoc.partitioned.mining import on_everything, sample_of
 
     sample = sample_of(log)
     if sample.is_whole:
@@ -192,8 +195,8 @@ def _from_a_sample(
     )
 
 
-def _surprising(events: EventLog, steering: Steering, goal: str | None) -> Mined:
+def _surprising(events: EventLog, steering: MiningOptions, goal: str | None) -> MiningResult:
     if goal is not None:
         note_if_absent(goal, events)
     findings, window = discover(events, steering, goal)
-    return Mined(by_name(findings), events.options, {"window": events.clock.plain_delay(window)})
+    return MiningResult(by_name(findings), events.options, {"window": events.clock.plain_delay(window)})

@@ -10,9 +10,8 @@ from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import replacing
 from chronoc.views.pictures.formats import Format, picture_format, require_plot_extra
-from chronoc.views.pictures.graph import Graph
 from chronoc.views.pictures.parts import Part, rendered
-from chronoc.views.pictures.timeline import Timeline
+from chronoc.views.pictures.shapes import Graph, Timeline
 
 if TYPE_CHECKING:
     import polars as pl
@@ -90,7 +89,7 @@ class Picture(Result):
             super().write(format, sink)
 
     def __rich__(self) -> "RenderableType":
-        from chronoc.views.pictures.plain import plain_view
+        from chronoc.views.pictures.text_formats import plain_view
 
         return plain_view(self.parts)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from chronoc.api.checking import Check, check
+from chronoc.api.checking import CheckResult, check
 from chronoc.api.choosing import Names, chosen_chronicles
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
@@ -18,13 +18,13 @@ from chronoc.api.showing import narrowed, recognizer_for
 from chronoc.files import write_text
 from chronoc.jit import on_threads
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.plain import with_durations, with_spelled_durations
+from chronoc.logs.plain_values import with_durations, with_spelled_durations
 from chronoc.logs.reading import LogSource
 from chronoc.mining.options import require_positive
 from chronoc.model import Chronicle, LogOptions
 from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
-from chronoc.views.pictures.evidence import Evidence
+from chronoc.views.pictures.evidence import ChroniclePictures
 from chronoc.views.pictures.formats import require_report
 from chronoc.views.report.sections import Section
 from chronoc.views.terminal import table
@@ -37,13 +37,13 @@ DRAWN = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Result):
+class ReportResult(Result):
     """`html` is the page. As a table, a frame or a dict, a report is its overview."""
 
     title: str
     log: EventLog
     sections: Sequence[Section]
-    checked: Check
+    checked: CheckResult
 
     @cached_property
     def html(self) -> str:
@@ -93,7 +93,7 @@ def report(
     top: int | None = None,
     closed: bool = False,
     **log_options: Unpack[LogOptions],
-) -> Report:
+) -> ReportResult:
     """Describe chronicles in a log, as one HTML page that needs no network, and save it as `output`.
 
     It has a sortable overview; each chronicle's graph, figures, delays, example matches and YAML; and the
@@ -117,12 +117,14 @@ def report(
         def section(one: Chronicle) -> Section:
             finding, consistency = findings.get(one.name), checked.verdicts.findings[one.name].consistency
             mined = {"score": round(finding.score, 3), **finding.figures} if finding else {}
-            described = Section.of(Evidence.of(one, recognizer), consistency, mined, one.name in drawn)
+            described = Section.of(
+                ChroniclePictures.of(one, recognizer), consistency, mined, one.name in drawn
+            )
             advance(1)
             return described
 
         sections = on_threads(section, chronicles)
-    result = Report(title or _title(recognizer.log), recognizer.log, sections, checked)
+    result = ReportResult(title or _title(recognizer.log), recognizer.log, sections, checked)
     if output is not None:
         result.save(output)
     return result

@@ -57,7 +57,7 @@ class Result(ABC):
     def write(self, format: str, sink: IO[bytes]) -> None:
         """Write the result to a binary file as `json`, `jsonl`, `csv` or `parquet`."""
         if format == "json":
-            from chronoc.logs.plain import json_text
+            from chronoc.logs.plain_values import json_text
 
             sink.write(json_text(self.to_dict()).encode() + b"\n")
             return

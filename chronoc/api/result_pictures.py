@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import singledispatch
 from itertools import islice
 
-from chronoc.api.checking import Check
-from chronoc.api.common import Common
-from chronoc.api.episode_results import Episodes, Rules
-from chronoc.api.explaining import Explained
+from chronoc.api.checking import CheckResult
+from chronoc.api.common import CommonResult
+from chronoc.api.episodes import EpisodesResult, RulesResult
+from chronoc.api.explaining import ExplanationResult
 from chronoc.api.pictured import Picture
-from chronoc.api.recognized import Recognized
+from chronoc.api.recognition import RecognitionResult
 from chronoc.api.result import Result
 from chronoc.model import Spec
 from chronoc.recognition.domains import Domains
-from chronoc.views.pictures.describing import (
+from chronoc.views.pictures.graphs import (
     chronicle_graph,
     episode_graph,
     hierarchy_graph,
@@ -22,7 +22,7 @@ from chronoc.views.pictures.describing import (
     spec_graphs,
 )
 from chronoc.views.pictures.parts import Part
-from chronoc.views.pictures.tracing import match_timeline, miss_timeline, nearest_first
+from chronoc.views.pictures.timelines import match_timeline, miss_timeline, nearest_first
 
 FIRST_FEW = 12
 """How many episodes, rules, common windows or sequences are drawn by default."""
@@ -45,7 +45,7 @@ def _picture(result: Picture, top: int | None) -> Iterator[Part]:
 
 
 @parts_of.register
-def _conflicts_and_hierarchy(result: Check, top: int | None) -> Iterator[Part]:
+def _conflicts_and_hierarchy(result: CheckResult, top: int | None) -> Iterator[Part]:
     chronicles = result.spec.chronicles
     verdicts = {name: finding.consistency for name, finding in result.verdicts.findings.items()}
     drawn = [name for name, one in verdicts.items() if one.holds is False or len(chronicles) == 1]
@@ -55,21 +55,21 @@ def _conflicts_and_hierarchy(result: Check, top: int | None) -> Iterator[Part]:
 
 
 @parts_of.register
-def _first_matches(result: Recognized, top: int | None) -> Iterator[Part]:
+def _first_matches(result: RecognitionResult, top: int | None) -> Iterator[Part]:
     for outcome in [outcome for outcome in result.chronicles.values() if outcome.count][:top]:
         matches = next(outcome.batches())
         yield match_timeline(matches, Domains(matches.log), 0)
 
 
 @parts_of.register
-def _nearest_misses(result: Explained, top: int | None) -> Iterator[Part]:
+def _nearest_misses(result: ExplanationResult, top: int | None) -> Iterator[Part]:
     explanation, domains = result.explanation, Domains(result.explanation.log)
     for sequence in (nearest_first(explanation) or range(len(explanation.log.sequences)))[: top or FIRST_FEW]:
         yield miss_timeline(explanation, domains, sequence)
 
 
 @parts_of.register
-def _commonest_episodes(result: Episodes, top: int | None) -> Iterator[Part]:
+def _commonest_episodes(result: EpisodesResult, top: int | None) -> Iterator[Part]:
     if result.tightened:
         yield from spec_graphs(result.spec, list(result.spec.chronicles)[: top or FIRST_FEW])
         return
@@ -82,7 +82,7 @@ def _commonest_episodes(result: Episodes, top: int | None) -> Iterator[Part]:
 
 
 @parts_of.register
-def _surest_rules(result: Rules, top: int | None) -> Iterator[Part]:
+def _surest_rules(result: RulesResult, top: int | None) -> Iterator[Part]:
     for rank, rule in enumerate(islice(result, top or FIRST_FEW), 1):
         graph = episode_graph(
             rule.consequent, f"confidence {rule.confidence:.3g} (rule {rank} of {len(result):,})"
@@ -91,7 +91,7 @@ def _surest_rules(result: Rules, top: int | None) -> Iterator[Part]:
 
 
 @parts_of.register
-def _layers(result: Common, top: int | None) -> Iterator[Part]:
+def _layers(result: CommonResult, top: int | None) -> Iterator[Part]:
     total = len(result.patterns)
     for rank, pattern in enumerate(result.patterns[: top or FIRST_FEW], 1):
         yield layered_graph(pattern, "common" if total == 1 else f"common {rank} of {total:,}")

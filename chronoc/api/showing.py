@@ -18,9 +18,9 @@ from chronoc.progress import notes, stage
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.specs.loading import SpecSource, load
-from chronoc.views.pictures.describing import episode_graph, hierarchy_graph, spec_graphs
-from chronoc.views.pictures.evidence import Evidence
+from chronoc.views.pictures.evidence import ChroniclePictures
 from chronoc.views.pictures.formats import Format, picture_format
+from chronoc.views.pictures.graphs import episode_graph, hierarchy_graph, spec_graphs
 from chronoc.views.pictures.parts import Part
 
 if TYPE_CHECKING:
@@ -134,12 +134,12 @@ def _parts(
             if "graph" in views:
                 yield from spec_graphs(spec, [name])
             if recognizer is not None:
-                chosen = Evidence.of(chronicle, only) if only else None
-                yield from _from_log(views, Evidence.of(chronicle, recognizer), chosen)
+                chosen = ChroniclePictures.of(chronicle, only) if only else None
+                yield from _from_log(views, ChroniclePictures.of(chronicle, recognizer), chosen)
             advance(1)
 
 
-def _from_log(views: list[str], whole: Evidence, chosen: Evidence | None) -> Iterator[Part]:
+def _from_log(views: list[str], whole: ChroniclePictures, chosen: ChroniclePictures | None) -> Iterator[Part]:
     evidence, sequences = (chosen, range(len(chosen.matches.log.sequences))) if chosen else (whole, range(0))
     drawers: dict[str, Callable[[], Sequence[Part]]] = {
         "delays": whole.histograms,

@@ -11,37 +11,36 @@ import polars as pl
 from chronoc.api.choosing import Names, chosen_chronicles, chosen_event, quorum_share
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import ByChronicle
-from chronoc.cluster.opening import Means, Memory, Scheduler, opened, outline_of
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.model.delays import DelayLike
+from chronoc.partitioned.engine import Memory, Resources, Scheduler, opened, outline_of
 from chronoc.progress import notes, stage
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget, seconds_in
-from chronoc.solving.tightening.report import Report, report_of
-from chronoc.solving.tightening.tightened import EFFORT, tightened
+from chronoc.solving.tightening.tightened import EFFORT, TighteningReport, report_of, tightened
 from chronoc.specs.loading import SpecSource, load
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Reporter = Callable[[Chronicle, str | None, Fraction, Budget], Report]
+Reporter = Callable[[Chronicle, str | None, Fraction, Budget], TighteningReport]
 
 FEW_MATCHES = 0.75
 """Keeping less than this share of the matches, beyond what a quorum gives up, is worth a warning."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tightening(ByChronicle[Report]):
+class TighteningResult(ByChronicle[TighteningReport]):
     """The tightened `spec`, and a report on each chronicle that was tightened."""
 
     spec: Spec
-    reports: Mapping[str, Report]
+    reports: Mapping[str, TighteningReport]
 
     @property
-    def _entries(self) -> Mapping[str, Report]:
+    def _entries(self) -> Mapping[str, TighteningReport]:
         return self.reports
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,7 +70,7 @@ def tighten(
     memory: Memory = None,
     scheduler: Scheduler = None,
     **log_options: Unpack[LogOptions],
-) -> Tightening:
+) -> TighteningResult:
     """Give each chronicle the narrowest bounds that keep a match in every sequence that has one.
 
     The width is the sum, over all pairs of events, of greatest delay - least delay. With `per`, every row
@@ -93,7 +92,7 @@ def tighten(
     chronicles = chosen_chronicles(loaded, chronicle)
     per = chosen_event(chronicles, per)
     needed, types = {n for c in chronicles for n in c.attributes}, {n for c in chronicles for n in c.types}
-    with opened(log, loaded, log_options, Means(memory, scheduler), needed, types) as whole:
+    with opened(log, loaded, log_options, Resources(memory, scheduler), needed, types) as whole:
         events = outline_of(whole)
         units = [(one, _unit(one, per, events)) for one in chronicles]
         if isinstance(whole, EventLog):
@@ -102,21 +101,21 @@ def tighten(
             warn_of_mismatches(chronicles, recognizer.domains)
             report_on: Reporter = partial(_report, recognizer)
         else:
-            from chronoc.cluster.tightening import SpreadTightener
+            from chronoc.partitioned.tightening import PartitionedTightener
 
-            report_on = SpreadTightener.of(
+            report_on = PartitionedTightener.of(
                 whole, chronicles, closed, per_row=any(unit for _, unit in units)
             ).report
         reports = {report.name: report for report in _reports(report_on, units, share, seconds)}
     results = {name: report.tightened.chronicle for name, report in reports.items()}
-    return Tightening(
+    return TighteningResult(
         replace(loaded, chronicles={**loaded.chronicles, **results}, log=loaded.log | events.options), reports
     )
 
 
 def _report(
     recognizer: Recognizer, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget
-) -> Report:
+) -> TighteningReport:
     return report_of(recognizer, chronicle, tightened(recognizer, chronicle, per, quorum, budget))
 
 
@@ -125,7 +124,7 @@ def _reports(
     chronicles: Sequence[tuple[Chronicle, str | None]],
     quorum: Fraction,
     seconds: float | None,
-) -> Iterator[Report]:
+) -> Iterator[TighteningReport]:
     """Each chronicle comes with the event, if any, for each row of which it keeps a match."""
     whole, interrupted = Budget(EFFORT, seconds), False
     with stage("tightening", len(chronicles)) as advance:
@@ -150,7 +149,7 @@ def _unit(chronicle: Chronicle, per: str | None, log: EventLog) -> str | None:
     return first
 
 
-def _warn(report: Report, quorum: Fraction) -> None:
+def _warn(report: TighteningReport, quorum: Fraction) -> None:
     result = report.tightened
     if not result.units:
         notes.warning(f'"{report.name}" has no match, so it is left as it was. `chronoc explain` says why.')

@@ -1,44 +1,94 @@
-"""`watch`."""
+"""`watch`, and what it reports at each step."""
 
+import json
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Self, Unpack, get_args
+from typing import IO, TYPE_CHECKING, Any, Self, Unpack, get_args
 from weakref import WeakValueDictionary
 
 import numpy as np
+import polars as pl
 from filelock import FileLock, Timeout
 
 from chronoc.api.choosing import Names, chosen_chronicles
 from chronoc.api.keywords import checks_keywords
-from chronoc.api.watched import Watched
+from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice, suggestion
 from chronoc.files import absolute_names, refuse_overwriting
 from chronoc.logs.batches import BatchReader
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
+from chronoc.logs.plain_values import ExactFloat, with_durations
 from chronoc.logs.reading import options_with
 from chronoc.model import Chronicle, Event, LogOptions, Spec, parse_delay
 from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Selection
-from chronoc.recognition.streaming.checkpoint import (
-    State,
-    read_checkpoint,
-    restore,
-    state_of,
-    write_checkpoint,
-)
-from chronoc.recognition.streaming.feeds import Feed, Signal, Source, feed_of, live_reader
-from chronoc.recognition.streaming.journal import Journal
-from chronoc.recognition.streaming.records import Batch
-from chronoc.recognition.streaming.rotation import Families
-from chronoc.recognition.streaming.stream import Rules, Stream
 from chronoc.specs.loading import SpecSource, load
+from chronoc.streaming.checkpoint import State, read_checkpoint, restore, state_of, write_checkpoint
+from chronoc.streaming.records import Batch, json_lines
+from chronoc.streaming.rotation import Families
+from chronoc.streaming.sinks import RecordSink
+from chronoc.streaming.sources import Feed, Signal, Source, feed_of, live_reader
+from chronoc.streaming.stream import Stream, StreamOptions
 from chronoc.views.terminal import counted
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class WatchResult(Result):
+    """Records of the kinds `match`, `repeats`, `forecast` and `late`, by date within each batch."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self.batches = list(batches)
+
+    def __len__(self) -> int:
+        return self.counts.total()
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """The number of records of each kind, for which none has to be made."""
+        counts: Counter[str] = Counter()
+        for records in (records for groups in self.batches for records in groups):
+            counts[records.kind] += records.size
+        return counts
+
+    @cached_property
+    def lines(self) -> pl.Series:
+        """The records as lines of JSON."""
+        return pl.concat(map(json_lines, self.batches or [[]]))
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        return list(json.loads(f"[{self.lines.str.join(',').item()}]", parse_float=ExactFloat))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"records": self.records}
+
+    def to_frame(self) -> pl.DataFrame:
+        if not self:
+            return pl.DataFrame(schema=dict.fromkeys(["kind", "chronicle", "sequence", "events"], pl.String))
+        frame = self.lines.str.json_decode(infer_schema_length=None).struct.unnest()
+        pairs = frame["delays"].struct.fields if "delays" in frame.columns else []
+        return with_durations(frame, {"behind", *pairs}, "ns")
+
+    def write(self, format: str, sink: IO[bytes]) -> None:
+        if format != "jsonl":
+            super().write(format, sink)
+        elif self:  # A frame would round dates of many digits.
+            sink.write(self.lines.str.join("\n").item().encode() + b"\n")
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views.watching import listing
+
+        return listing(self.lines)
+
 
 SAVE_SECONDS = 1.0
 """The least time between two checkpoints. A large state is saved less often, at a tenth of the run's time."""
@@ -82,7 +132,7 @@ def watch(
     for option, delay in (("--lateness", lateness), ("--max-leap", max_leap)):
         _check_delay(option, delay)
     loaded = load(spec)
-    rules = Rules(chosen_chronicles(loaded, chronicle), select, closed, forecast, lateness, max_leap)
+    rules = StreamOptions(chosen_chronicles(loaded, chronicle), select, closed, forecast, lateness, max_leap)
     options: LogOptions = {"skip_bad_rows": True, **options_with(loaded, log_options)}
     return Watcher(
         loaded, rules, options, None if checkpoint is None else Path(checkpoint), absolute_names(spec)
@@ -104,7 +154,12 @@ class Watcher:
     """
 
     def __init__(
-        self, spec: Spec, rules: Rules, options: LogOptions, checkpoint: Path | None, spec_files: list[str]
+        self,
+        spec: Spec,
+        rules: StreamOptions,
+        options: LogOptions,
+        checkpoint: Path | None,
+        spec_files: list[str],
     ) -> None:
         self.spec, self._options, self._checkpoint, self._spec_files = spec, options, checkpoint, spec_files
         self._stream, self._is_closed = Stream(rules), False
@@ -143,19 +198,19 @@ class Watcher:
         """Once closed, the number of sequences with an undecided occurrence, for each chronicle."""
         return self._stream.undecided
 
-    def push(self, rows: Any) -> Watched:
+    def push(self, rows: Any) -> WatchResult:
         """Take the next rows, as a data frame, a list of events or an `EventLog`."""
-        return Watched(list(self._take([self._reader.frame(rows)])))
+        return WatchResult(list(self._take([self._reader.frame(rows)])))
 
-    def wait(self, silence: DelayLike) -> Watched:
+    def wait(self, silence: DelayLike) -> WatchResult:
         """Move time on to this long after the latest date, as when the source has been quiet."""
         self._require_open()
-        return Watched(self._stream.wait(silence))
+        return WatchResult(self._stream.wait(silence))
 
-    def close(self) -> Watched:
+    def close(self) -> WatchResult:
         """End the stream. As in a whole log, a count whose period has not passed stays undecided."""
         with self:
-            return Watched([] if self._is_closed else list(self._end()))
+            return WatchResult([] if self._is_closed else list(self._end()))
 
     def save(self) -> None:
         """Write the checkpoint. Call it once the records so far are safe."""
@@ -174,7 +229,7 @@ class Watcher:
         follow: bool = True,
         wall_clock: bool = False,
         stop: Callable[[], bool] = lambda: False,
-    ) -> Iterator[Watched]:
+    ) -> Iterator[WatchResult]:
         """Read stdin or files, append the records to `output`, save checkpoints, and yield each step.
 
         Files, globs and folders are followed through rotation until `stop()` is true, or only read to their
@@ -193,14 +248,14 @@ class Watcher:
             earlier = self._restored.get("input", {}) if self._checkpoint else None
             with (
                 closing(feed_of(log, follow is not False, options, self._attributes, earlier)) as feed,
-                closing(Journal(target, self._restored.get("output"))) as journal,
+                closing(RecordSink(target, self._restored.get("output"))) as journal,
             ):
                 ended = yield from self._run(feed, journal, wall_clock, stop)
                 yield from self._finish(feed, journal, ended)
 
     def _run(
-        self, feed: Feed, journal: Journal, wall_clock: bool, stop: Callable[[], bool]
-    ) -> Generator[Watched, None, bool]:
+        self, feed: Feed, journal: RecordSink, wall_clock: bool, stop: Callable[[], bool]
+    ) -> Generator[WatchResult, None, bool]:
         """The steps until the feed ends, which is then the value, or until the run is stopped."""
         moved_at, next_save, unsaved = time.monotonic(), 0.0, True
         while not stop():
@@ -219,7 +274,7 @@ class Watcher:
         yield from _written(self._take(feed.taken()), journal)
         return False
 
-    def _finish(self, feed: Feed, journal: Journal, ended: bool) -> Iterator[Watched]:
+    def _finish(self, feed: Feed, journal: RecordSink, ended: bool) -> Iterator[WatchResult]:
         """With a checkpoint, a stream that is stopped is only paused, and an unfinished line waits."""
         if self._checkpoint is None:
             yield from _written(self._take(feed.unfinished() if ended else []), journal)
@@ -235,7 +290,7 @@ class Watcher:
         yield from self._stream.close()
         self._note_loose_ends()
 
-    def _save(self, state: State, journal: Journal) -> None:
+    def _save(self, state: State, journal: RecordSink) -> None:
         assert self._checkpoint is not None
         write_checkpoint(self._checkpoint, state | {"output": journal.state()})
 
@@ -313,17 +368,17 @@ class Watcher:
 
 
 def _written(
-    batches: Iterable[Batch], journal: Journal, provisional: bool = False
-) -> Generator[Watched, None, bool]:
+    batches: Iterable[Batch], journal: RecordSink, provisional: bool = False
+) -> Generator[WatchResult, None, bool]:
     """Write each batch before the next is made. Return whether there was a record."""
     any_record = False
     for batch in batches:
-        if result := Watched([batch]):
+        if result := WatchResult([batch]):
             journal.write(result.lines, provisional)
             any_record = True
             yield result
     if not any_record:
-        yield Watched([])
+        yield WatchResult([])
     return any_record
 
 
@@ -349,4 +404,4 @@ def _check_distinct(
 def _load_kernels(select: Selection) -> None:
     """Recognise a match of no interest, so that the first real one need not wait for the kernels."""
     log = EventLog.of(np.zeros(1, np.int64), Labels.constant("A", 1))
-    Stream(Rules([Chronicle("first", (Event.of("a", "A"),))], select)).push(log)
+    Stream(StreamOptions([Chronicle("first", (Event.of("a", "A"),))], select)).push(log)

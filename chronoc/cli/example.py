@@ -13,7 +13,7 @@ def example(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")] = Path(),
 ) -> None:
     """Write out a simulated router log and its chronicles, to try chronoc on."""
-    from chronoc.api.example import example
+    from chronoc.api.conversion import example
 
     log, spec = (shlex.quote(str(path)) for path in example(folder))
     notes.info(f"wrote {log} and {spec}. Now try:")

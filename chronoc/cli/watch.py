@@ -14,8 +14,7 @@ from chronoc.cli.spec_options import Chronicles, Select, SpecFile
 from chronoc.errors import OptionError
 
 if TYPE_CHECKING:
-    from chronoc.api.watched import Watched
-    from chronoc.api.watching import Watcher
+    from chronoc.api.watching import Watcher, WatchResult
 
 EXAMPLE = """tail -F router.log | chronoc watch rules.yaml --pattern cisco --wall-clock
 chronoc watch specs/network.yaml examples/network.csv --no-follow
@@ -117,7 +116,7 @@ def _stop_at_signals() -> Iterator[Callable[[], bool]]:
         put_back()
 
 
-def _show_live(watcher: "Watcher", steps: Iterator["Watched"]) -> None:
+def _show_live(watcher: "Watcher", steps: Iterator["WatchResult"]) -> None:
     from rich.live import Live
 
     from chronoc.views.watching import Board
@@ -133,7 +132,7 @@ def _show_live(watcher: "Watcher", steps: Iterator["Watched"]) -> None:
                 drawn_at = time.monotonic()
 
 
-def _show_plainly(watcher: "Watcher", steps: Iterator["Watched"], stdout: IO[bytes]) -> None:
+def _show_plainly(watcher: "Watcher", steps: Iterator["WatchResult"], stdout: IO[bytes]) -> None:
     """For a pipe or a file: every record on a line of its own, and the board once, at the end."""
     from chronoc.views.terminal import as_text
     from chronoc.views.watching import Board, sentence

@@ -8,7 +8,7 @@ import polars as pl
 
 from chronoc.errors import OptionError, SpecError
 from chronoc.jit import Int64s
-from chronoc.logs.plain import plain_values, spell_durations, with_durations
+from chronoc.logs.plain_values import plain_values, spell_durations, with_durations
 from chronoc.model import Chronicle, Delay, parse_delay, spell_delay
 from chronoc.model.delays import DelayLike, plain_delay
 

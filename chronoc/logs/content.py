@@ -1,19 +1,77 @@
-"""The bytes of one file or pipe, and what it takes to read them as lines of text."""
+"""The bytes of one file or pipe, unpacked, and what it takes to read them as lines of text."""
 
+import bz2
+import gzip
+import lzma
 import mmap
 import re
-from collections.abc import Iterator
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError
-from chronoc.logs import compression
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+FAULTS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+"""What a damaged file raises. `zipfile` raises `RuntimeError` for a password or an unknown method."""
+NOT_A_LOG = re.compile(r"[._]|~\$|(licen[cs]e|readme|notice|copying)(\.|$)|.*\.(md|ya?ml)$", re.IGNORECASE)
+"""The names to pass over in a folder or an archive."""
+_ENDING = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip)$", re.IGNORECASE)
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+
+
+def _only_member(stored: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(stored)
+    files = [member.filename for member in archive.infolist() if not member.is_dir()]
+    logs = [name for name in files if not any(map(NOT_A_LOG.match, PurePath(name).parts))] or files
+    if len(logs) != 1:
+        raise LogError(f"it holds {len(logs)} files, not one log. Unpack it, and name the folder")
+    return archive.open(logs[0])
+
+
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": zstd.open,
+    rb"PK\x03\x04": _only_member,
+}
+
+
+def opener(start: bytes) -> Callable[[IO[bytes]], IO[bytes]] | None:
+    """The function that unpacks a file that begins with `start`, if that is a compression's signature."""
+    return next((opens for signature, opens in _OPENERS.items() if re.match(signature, start)), None)
+
+
+def is_workbook(stored: IO[bytes]) -> bool:
+    """Whether a zip archive is a workbook, and not a compressed log."""
+    try:
+        names = zipfile.ZipFile(stored).namelist()
+    except (*FAULTS, ValueError):
+        return False
+    return any(name in _WORKBOOK_PARTS or name.startswith("xl/") for name in names)
+
+
+def plain_name(name: str) -> str:
+    """
+    >>> plain_name("sys.log.1.xz")
+    'sys.log.1'
+    """
+    return _ENDING.sub("", name)
+
 
 MAX_LINE = 4 * 2**20
 """The most bytes in a line."""
@@ -82,12 +140,12 @@ class Content:
     def is_packed(self) -> bool:
         if self.data[:4] == b"PK\x03\x04":
             with self._stored() as stored:
-                return not compression.is_workbook(stored)
-        return compression.opener(self.data[:10]) is not None
+                return not is_workbook(stored)
+        return opener(self.data[:10]) is not None
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes, unpacked if they are compressed, without ever holding them all."""
-        opens = compression.opener(self.data[:10]) if self.is_packed else None
+        opens = opener(self.data[:10]) if self.is_packed else None
         with self._stored() as stored:
             try:
                 file, unpacked = opens(stored) if opens else stored, 0
@@ -98,7 +156,7 @@ class Content:
                 raise
             except LogError as error:
                 raise LogError(f"cannot read {self.name}: {error}.") from None
-            except (*compression.FAULTS, ValueError) as error:
+            except (*FAULTS, ValueError) as error:
                 raise LogError(f"{self.name} is damaged: {error}. Fetch or compress it again.") from None
 
     def _stored(self) -> IO[bytes]:
@@ -200,7 +258,7 @@ def ending_of(name: str) -> str:
     >>> ending_of("syslog.log.2.gz"), ending_of("a.CSV"), ending_of("messages")
     ('log', 'csv', '')
     """
-    return PurePath(re.sub(r"[.-][0-9]+$", "", compression.plain_name(name).lower())).suffix[1:]
+    return PurePath(re.sub(r"[.-][0-9]+$", "", plain_name(name).lower())).suffix[1:]
 
 
 def has_ascii_lines(encoding: str | None) -> bool:

@@ -7,9 +7,9 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.logs.columns import date_part
-from chronoc.logs.labelling import as_text_or_whole
+from chronoc.logs.datetimes import TIME_OF_DAY
+from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.settings import Settings
-from chronoc.logs.spellings import TIME_OF_DAY
 from chronoc.logs.table import Table, quoted
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]

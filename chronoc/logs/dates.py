@@ -11,12 +11,20 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError, OptionError
 from chronoc.jit import Int32s
-from chronoc.logs.calendars import as_instants, in_years, month_runs, years_of
 from chronoc.logs.clock import Clock
-from chronoc.logs.datetimes import DateTimes, nanoseconds, parse_datetimes
+from chronoc.logs.datetimes import (
+    TIME_OF_DAY,
+    DateTimes,
+    as_instants,
+    format_for,
+    in_years,
+    month_runs,
+    nanoseconds,
+    parse_datetimes,
+    years_of,
+)
 from chronoc.logs.numbers import NUMBER, exact_numbers
 from chronoc.logs.settings import Settings
-from chronoc.logs.spellings import TIME_OF_DAY, format_for
 from chronoc.logs.table import quoted
 from chronoc.logs.zones import meaning_of
 from chronoc.model.delays import decimal_places

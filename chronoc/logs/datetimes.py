@@ -1,14 +1,119 @@
-"""Date-times from text, in one spelling or several."""
+"""Date-times from text: the format codes of each spelling, and the year or instant left open."""
 
 import re
 import warnings
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from chronoc.errors import LogError, OptionError
-from chronoc.logs.spellings import ORDERS, format_for, has_open_order, has_year, has_zone, loose_regex
+from chronoc.jit import Int32s
 from chronoc.logs.table import computed, quoted
+from chronoc.progress import notes
+
+ORDERS = {
+    "day-first": ("%d", "%m", "%Y"),
+    "month-first": ("%m", "%d", "%Y"),
+    "year-first": ("%Y", "%m", "%d"),
+}
+"""The ways to read `01/02/03`."""
+
+TIME_OF_DAY = r"^\s*[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?\s*(?:[AaPp][Mm]|Z|[+-][0-9:]{2,5})?\s*$"
+
+_PARTS = {
+    "%B": "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*",
+    "%Y": "[0-9]{4}",
+    "%G": "[0-9]{4}",
+    "%y": "[0-9]{2}",
+    "%j": "[0-9]{3}",
+    "%u": "[1-7]",
+    **dict.fromkeys(("%m", "%d", "%H", "%I", "%V"), "[0-9]{1,2}"),
+    **dict.fromkeys(("%M", "%S"), "[0-9]{2}"),
+    "%.f": r"(?:\.[0-9]+)?",
+    "%p": "[ap]m",
+    "%#z": "(?:z|[+-][0-9]{2}(?::?[0-9]{2})?)",
+}
+_LOOSE_PARTS = {
+    "aAbBhpPZ": "[A-Za-z]+",
+    "YG": "[0-9]{4}",
+    "j": "[0-9]{1,3}",
+    "s": "[0-9]+",
+    "f": r"\.?[0-9]*",
+    "z": "(?:Z|[+-][0-9:]+)",
+    "FDx": "[0-9]+[-/][0-9]+[-/][0-9]+",
+    "TX": "[0-9]+:[0-9]+:[0-9]+",
+    "R": "[0-9]+:[0-9]+",
+}
+_DAYS = [
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%G-W%V-%u", "%Y-%j"),
+    *("%d %B %Y", "%d-%B-%Y", "%d/%B/%Y", "%d-%B-%y", "%d %B %y", "%d%B%Y", "%Y %B %d", "%Y-%B-%d"),
+    *("%B %d %Y", "%Y%m%d", "%B %d", "%d %B"),
+]
+_TIMES = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%I:%M:%S%.f%p", "%I:%M%p", "%H.%M.%S%.f"]
+_TIMES += ["%I.%M.%S%.f %p", "%H%M%S%.f", "%H%M"]
+_ZONES = ["", "%#z", " %#z", " %Y", " %#z %Y"]
+_NUMERIC_DAY = re.compile(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1([0-9]{4}|[0-9]{2})(?![0-9])")
+
+
+def _regex(format: str) -> str:
+    return "".join(_PARTS.get(part) or re.escape(part) for part in re.findall("%[.#]?.|.", format))
+
+
+def loose_regex(format: str) -> str:
+    """An expression for the text that any format codes read, to find where a later code's text begins."""
+    parts = re.findall(r"%[-_0.:#3-9]*.|\s+|.", format)
+    return "".join(_loose_part(part) for part in parts)
+
+
+def _loose_part(part: str) -> str:
+    if not part.startswith("%") or part == "%%":
+        return r"\s*" if part.isspace() else re.escape(part[0])
+    return next((regex for codes, regex in _LOOSE_PARTS.items() if part[-1] in codes), r"\s*[0-9]{1,2}")
+
+
+def has_open_order(text: str) -> bool:
+    """Whether `text` leaves it open which of its numbers is the day. Before a point, the first is."""
+    return (numeric := _NUMERIC_DAY.match(text)) is not None and numeric[1] != "."
+
+
+def format_for(text: str, order: str) -> str | None:
+    """The format that reads `text`, if it is spelled in a known way.
+
+    >>> format_for("2024-03-01T10:00:00.5+01:00", "day-first")
+    '%Y-%m-%dT%H:%M:%S%.f%#z'
+    >>> format_for("3/1/24 9:05 PM", "month-first")
+    '%m/%d/%y %I:%M %p'
+    """
+    days = _DAYS
+    if numeric := _NUMERIC_DAY.match(text):
+        day = numeric[1].join(ORDERS[order])
+        days = [day if len(numeric[2]) == 4 else day.replace("%Y", "%y")]
+    for day in days:
+        if start := re.match(_regex(day), text, re.IGNORECASE):
+            rest = text[start.end() :]
+            if not rest:
+                return day
+            if day == "%Y%m%d" and re.fullmatch("[0-9]{6}", rest):
+                return day + "%H%M%S"
+            # A colon follows only a year, as in Apache's logs: `Nov 08:15:40` is not the 8th at 15:40.
+            if rest[0] in ("T :_-" if has_year(day) else "T _-") and (time := _time_format(rest[1:])):
+                return day + rest[0] + time
+    return None
+
+
+def _time_format(text: str) -> str | None:
+    formats = (time + zone for time in _TIMES for zone in _ZONES)
+    return next((format for format in formats if re.fullmatch(_regex(format), text, re.IGNORECASE)), None)
+
+
+def has_zone(format: str) -> bool:
+    return re.search(r"%[:#]*z|%\+|%s", format) is not None
+
+
+def has_year(format: str) -> bool:
+    return re.search(r"%[-_0]?[YyGgFDcxvs+]", format) is not None
+
 
 LEAP_YEAR = 2000
 """The year in which dates without one are read, before they are given theirs."""
@@ -189,3 +294,99 @@ def _in_the_order_that_fits(text: pl.Series, samples: list[str]) -> DateTimes:
                 f"{parts} cannot be told apart in {quoted(differing[0])}. Say {' or '.join(choices)}."
             )
     return replace(readings[best], order=None if rivals else best)
+
+
+_NEW_YEAR = -6
+"""A step back of this many months is a step forward into the next year."""
+_STRAGGLER = 11
+"""December after January is a late line from the year before."""
+
+
+def month_runs(dates: pl.Series, unset: pl.Series, files: Int32s) -> pl.DataFrame:
+    """Dates with no year as runs of one `file` and `month`: all that is needed to find their years.
+
+    A run has its number of `rows`, and says whether it is on a `leap_day` or from a clock that is `unset`.
+    """
+    month = dates.dt.month().cast(pl.Int32)
+    leap_day = (month == 2) & (dates.dt.day() == 29)
+    rows = pl.DataFrame({"file": files, "month": month, "leap_day": leap_day, "unset": unset})
+    return rows.to_struct().rle().struct.unnest().unnest("value").rename({"len": "rows"})
+
+
+def years_of(
+    runs: pl.DataFrame, first_year: int | None, dated_year: int | None, before: tuple[int, int] | None = None
+) -> tuple[pl.Series, tuple[int, int] | None]:
+    """The year of each of the `month_runs`, and the year and month that the next batch goes on from.
+
+    `before` is that pair from the batch before. Without it or a `first_year`, the log begins in the
+    `dated_year` of its other dates, or else in one that has a 29 February just where the log has one.
+    """
+    year, month = before or (first_year, None)
+    # A router that restarts on 1 March or 1 January begins no new year, unless December came before.
+    trusted = pl.when(~pl.col("unset")).then("month")
+    after_december = trusted.forward_fill().over("file").fill_null(month or 0) == 12
+    months = runs.select(trusted.fill_null(pl.when(after_december, month=1).then(1))).to_series()
+    if all_unset := months.null_count() == len(months):
+        months = months.fill_null(month or 1)
+    years = years_on(months, runs["file"].to_numpy(), month)
+    if year is None:
+        leap = years.filter(runs["leap_day"])
+        year = dated_year or (LEAP_YEAR - leap[0] if len(leap) else LEAP_YEAR + 1)
+        notes.info(f"dates have no year, so the first is put in {year}. --year sets it.")
+    years += year
+    return years, before if all_unset else (years[-1], months.drop_nulls()[-1])
+
+
+def years_on(months: pl.Series, files: Int32s, month_before: int | None) -> pl.Series:
+    """How many New Years have passed at each row, given its month and its file.
+
+    `month_before` is the last month of the batch before, in a stream.
+
+    >>> years_on(pl.Series([12, 1, 12, 1, 2]), np.array([0, 0, 0, 0, 1]), None).to_list()
+    [0, 1, 0, 1, 1]
+    """
+    month = pl.col("month").cast(pl.Int32).forward_fill()
+    month = month.fill_null(month_before) if month_before else month.backward_fill()
+    step = month.diff().fill_null(month - month_before if month_before else 0).fill_null(0)
+    turns = ((step <= _NEW_YEAR).cast(pl.Int32) - (step >= _STRAGGLER).cast(pl.Int32)).cum_sum()
+    frame = pl.DataFrame({"month": months, "file": files}).select(
+        turns=turns.over("file"), opening=month.first().over("file")
+    )
+    if month_before:
+        return frame["turns"]
+    first_month = _after_the_longest_gap(frame["opening"].drop_nulls().unique().sort())
+    years = frame["turns"] + (frame["opening"] < first_month).fill_null(False).cast(pl.Int32)
+    return years - years.min()
+
+
+def _after_the_longest_gap(months: pl.Series) -> int:
+    """The month in which files that open in `months` begin: December, if others open in January."""
+    gaps = np.diff(months.to_numpy(), prepend=months[-1] - 12)
+    return int(months[int(gaps.argmax())])
+
+
+def in_years(dates: pl.Series, years: pl.Series) -> pl.Series:
+    """Each date in its year. It is null if that year has no such day."""
+    offsets = (years - dates.dt.year()).cast(pl.String) + "y"
+    moved = dates.dt.offset_by(offsets)
+    return moved.set((moved.dt.day() != dates.dt.day()).fill_null(False), None)
+
+
+def as_instants(local: pl.Series, zone: str, runs: Int32s) -> tuple[pl.Series, pl.Series]:
+    """Local times as instants, null where the clocks skipped them; and the rows that had to be guessed.
+
+    When clocks go back, an hour comes twice. Rows of one run (a sequence in a file) that
+    step back once within it show where the second begins. Otherwise the first is taken.
+    """
+    instants = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
+    unsure = (instants.is_null() & local.is_not_null()).arg_true()
+    if unsure.is_empty():
+        return instants, unsure
+    rows = pl.DataFrame({"local": local.gather(unsure), "run": runs[unsure.to_numpy()]})
+    night = ["run", pl.col("local").dt.date()]
+    step_back = (pl.col("local") < pl.col("local").shift()).fill_null(False)
+    rows = rows.with_columns(sure=step_back.sum().over(night) == 1, later=step_back.cum_sum().over(night) > 0)
+    which = pl.when(pl.col("sure") & pl.col("later")).then(pl.lit("latest")).otherwise(pl.lit("earliest"))
+    settled = rows.select(pl.col("local").dt.replace_time_zone(zone, ambiguous=which, non_existent="null"))
+    guessed = unsure.filter(~rows["sure"] & settled["local"].is_not_null())
+    return instants.scatter(unsure, settled["local"]), guessed

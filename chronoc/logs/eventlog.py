@@ -8,16 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from chronoc.arrays import order_by
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import Spelling
-from chronoc.logs.ordering import order_by
 from chronoc.model import Interval, LogOptions
 
 
-class Timeline(NamedTuple):
+class SortedEvents(NamedTuple):
     """A log's events ordered by sequence, date and position. Sequence s is `starts[s]:starts[s + 1]`."""
 
     dates: Int64s
@@ -137,10 +137,10 @@ class EventLog:
             files=None if self.files is None else self.files.take(positions),
         )
 
-    def timeline(self) -> Timeline:
+    def timeline(self) -> SortedEvents:
         order = np.arange(len(self), dtype=np.int32)[order_by(self.sequences.codes, self.dates)]
         sizes = np.bincount(self.sequences.codes, minlength=len(self.sequences))
-        return Timeline(self.dates[order], self.types.codes[order], order, np.append(0, np.cumsum(sizes)))
+        return SortedEvents(self.dates[order], self.types.codes[order], order, np.append(0, np.cumsum(sizes)))
 
     def to_frame(self) -> pl.DataFrame:
         """The events as a Polars frame: `sequence`, `time`, `event`, then the attributes."""

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from chronoc.errors import LogError, OptionError
 from chronoc.files import absolute_names
-from chronoc.logs.assembly import Assembler
+from chronoc.logs.building import LogBuilder
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import Settings, as_names, set_options
 from chronoc.logs.shaping import shaped
@@ -41,7 +41,7 @@ def read_log(
     with stage("reading the log"):
         tables = tables_of(source, settings)
         _check_not_empty(tables)
-        return replace(Assembler(settings).log(tables), paths=tuple(absolute_names(source)))
+        return replace(LogBuilder(settings).log(tables), paths=tuple(absolute_names(source)))
 
 
 def as_log(

@@ -14,8 +14,7 @@ from chronoc.jit import Int32s
 from chronoc.logs.clock import MAX_SPAN
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
-from chronoc.logs.labelling import JOINER, compacted
-from chronoc.logs.labels import Labels
+from chronoc.logs.labels import JOINER, Labels, compacted
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import quoted
 from chronoc.model import Interval, LogOptions

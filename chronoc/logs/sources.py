@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from chronoc.errors import LogError, suggestion
-from chronoc.logs.compression import NOT_A_LOG
-from chronoc.logs.content import Content, ending_of
+from chronoc.logs.content import NOT_A_LOG, Content, ending_of
 from chronoc.logs.formats import frames, registry
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table

@@ -11,8 +11,7 @@ import polars as pl
 from chronoc.errors import LogError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labelling import json_text
-from chronoc.logs.labels import FEW_ROWS, number_cells
+from chronoc.logs.labels import FEW_ROWS, json_text, number_cells
 from chronoc.logs.numbers import LISTS, Spelling, contradiction, doubt_about, in_doubt, plainly_spelled
 from chronoc.model import Condition, Interval
 from chronoc.model.network import ticks_at_most

@@ -1,16 +1,149 @@
 """The domain of an event or a count: the rows that it may take, sorted by group and date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from math import ceil
+from threading import Lock
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from chronoc.jit import Int64s
+from chronoc.arrays import Order, order_by, run_starts, stable_order
+from chronoc.jit import THREADS, Flags, Int32s, Int64s, even_slices, lean_kernel, on_threads, read_only
+from chronoc.logs.clock import MAX_SPAN
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import order_by, run_starts, stable_order
 from chronoc.model import Selector
 from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, passes
-from chronoc.recognition.index import Rows, index_of
+
+_THREADED_ROWS = 100_000
+
+
+class Rows(NamedTuple):
+    """Rows of a log. Dates count from the index's origin; a group is a sequence, or a key within one."""
+
+    groups: Int32s
+    dates: Int64s
+    positions: Int32s
+
+    @property
+    def size(self) -> int:
+        return len(self.dates)
+
+    def at(self, chosen: Order | Flags) -> "Rows":
+        return Rows(self.groups[chosen], self.dates[chosen], self.positions[chosen])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class TypeIndex:
+    """Each type has its own stretch of `rows`. The memory of types never asked for is never touched."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._dates, self._types = read_only(log.dates), read_only(log.types.codes)
+        self._sequences = read_only(log.sequences.codes[: None if len(log.sequences) > 1 else 0])
+        self._code_of = log.types.code_of
+        self.origin = _origin(log)
+        self.rows = Rows(np.zeros(len(log), np.int32), np.empty_like(log.dates), np.empty(len(log), np.int32))
+        self._pieces = even_slices(len(log), THREADS if len(log) > _THREADED_ROWS else 1)
+        sizes = np.zeros((len(self._pieces), len(log.types) + _PADDING), np.int64)
+        on_threads(lambda n: _count_types(self._types[self._pieces[n]], sizes[n]), range(len(sizes)))
+        self._starts = np.append(0, np.cumsum(sizes.sum(axis=0)))
+        self._piece_starts = self._starts[:-1] + np.cumsum(sizes, axis=0) - sizes
+        self._indexed = np.zeros(len(log.types), np.bool_)
+        self._lock = Lock()
+
+    def add(self, types: Iterable[str]) -> None:
+        """Index these types, all in one pass over the log. Call it before handing work to threads."""
+        codes = {self._code_of[name] for name in types if name in self._code_of}
+        if all(self._indexed[code] for code in codes):
+            return
+        with self._lock:
+            new = [code for code in codes if not self._indexed[code]]
+            wanted = np.zeros_like(self._indexed)
+            wanted[new] = True
+            on_threads(lambda piece: self._gather(piece, wanted), range(len(self._pieces)))
+            on_threads(self._sort, new)
+            self._indexed |= wanted
+
+    def stretch(self, name: str) -> slice:
+        """Where the rows of a type are in `rows`, once it has been added."""
+        code = self._code_of.get(name)
+        return slice(0, 0) if code is None else self._stretch(code)
+
+    def _stretch(self, code: int) -> slice:
+        return slice(int(self._starts[code]), int(self._starts[code + 1]))
+
+    def _gather(self, piece: int, wanted: Flags) -> None:
+        begin, end = self._pieces[piece].start, self._pieces[piece].stop
+        places = self._piece_starts[piece].copy()
+        columns, chosen = (self._dates, self._types, self._sequences), np.empty(_BLOCK, np.int32)
+        _scatter(*columns, begin, end, self.origin, wanted, places, chosen, self.rows)
+
+    def _sort(self, code: int) -> None:
+        rows = self.rows.at(self._stretch(code))
+        order = order_by(rows.groups, rows.dates)
+        if not isinstance(order, slice):
+            for column in rows:
+                column[:] = column[order]
+
+
+_PADDING = 16
+"""Spare counters, so that two threads never count in one cache line."""
+_BLOCK = 4096
+_indexes: WeakKeyDictionary[EventLog, TypeIndex] = WeakKeyDictionary()
+
+
+def index_of(log: EventLog) -> TypeIndex:
+    """The log's index, which lives as long as the log."""
+    if log not in _indexes:
+        _indexes[log] = TypeIndex(log)
+    return _indexes[log]
+
+
+def _origin(log: EventLog) -> int:
+    first, last = log.observed.min, log.observed.max
+    if first is not None and last is not None and last - first <= MAX_SPAN and abs(first) < 2**63:
+        return ceil(first)
+    return int(log.dates.min()) if len(log) else 0
+
+
+@lean_kernel
+def _count_types(types: Int32s, sizes: Int64s) -> None:
+    for position in range(len(types)):
+        sizes[np.uint32(types[position])] += 1
+
+
+@lean_kernel
+def _scatter(
+    dates: Int64s,
+    types: Int32s,
+    sequences: Int32s,
+    begin: int,
+    end: int,
+    origin: int,
+    wanted: Flags,
+    places: Int64s,
+    chosen: Int32s,
+    rows: Rows,
+) -> None:
+    """Copy each row of a wanted type to its type's next place. `sequences` is empty if there is one."""
+    for block in range(begin, end, len(chosen)):
+        # Choosing first, with no branch, costs less than a misprediction at every wanted row.
+        size = 0
+        for position in range(block, min(block + len(chosen), end)):
+            chosen[np.uint32(size)] = position
+            size += wanted[np.uint32(types[np.uint32(position)])]
+        for at in range(size):
+            position = chosen[at]
+            place = places[types[position]]
+            places[types[position]] = place + 1
+            rows.dates[place] = dates[position] - origin
+            rows.positions[place] = position
+            if len(sequences):
+                rows.groups[place] = sequences[position]
 
 
 class Domains:

@@ -6,8 +6,7 @@ import numpy as np
 
 from chronoc.jit import Int64s, on_threads
 from chronoc.model import Chronicle, Comparison, Condition, Count, Selector
-from chronoc.recognition.domains import Domains, key_codes, regrouped
-from chronoc.recognition.index import Rows
+from chronoc.recognition.domains import Domains, Rows, key_codes, regrouped
 
 Key = tuple[str, ...]
 

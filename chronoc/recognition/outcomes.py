@@ -13,9 +13,9 @@ from chronoc.jit import THREADS, Int32s, Int64s, on_threads
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.progress import stage
+from chronoc.recognition.counting import total_of
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.recognizer import Recognizer, Selection, Tally
-from chronoc.recognition.trees import total_of
+from chronoc.recognition.recognizer import MatchCounts, Recognizer, Selection
 
 
 class Share(NamedTuple):
@@ -42,7 +42,7 @@ class RowCounts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Recognition:
     """`matching` names the sequences that match, and `counts` how often. `batches` lists the matches.
 
     `none` is a batch with no match in it, which shows the columns that the others have.
@@ -70,11 +70,11 @@ class Outcome:
 
 def outcomes_of(
     chronicles: Collection[Chronicle], recognizer: Recognizer, select: Selection, per: str | None = None
-) -> dict[str, Outcome]:
+) -> dict[str, Recognition]:
     recognizer.prepare(chronicles)
     with stage("recognising", len(chronicles)) as advance:
 
-        def work(chronicle: Chronicle) -> Outcome:
+        def work(chronicle: Chronicle) -> Recognition:
             outcome = _outcome_of(chronicle, recognizer, select, per)
             advance(1)
             return outcome
@@ -84,17 +84,19 @@ def outcomes_of(
         return {outcome.chronicle.name: outcome for outcome in outcomes}
 
 
-def _outcome_of(chronicle: Chronicle, recognizer: Recognizer, select: Selection, per: str | None) -> Outcome:
+def _outcome_of(
+    chronicle: Chronicle, recognizer: Recognizer, select: Selection, per: str | None
+) -> Recognition:
     kept: Matches | None = None
     if select != "all":
         kept = recognizer.find(chronicle, select).folded()
     elif chronicle.cooldown is not None:
         kept = Matches.joined([batch.folded() for batch in recognizer.batches(chronicle)]).folded()
-    tally = recognizer.count_all(chronicle) if kept is None else Tally.of(kept.sequences)
+    tally = recognizer.count_all(chronicle) if kept is None else MatchCounts.of(kept.sequences)
     if kept is None and not len(tally.sequences):
         kept = Matches.none(chronicle, recognizer.log)
     names = recognizer.log.sequences.names
-    return Outcome(
+    return Recognition(
         Matches.none(chronicle, recognizer.log) if kept is None else kept.at(slice(0)),
         names.gather(tally.sequences),
         tally.counts,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.jit import Flags, Int64s
-from chronoc.recognition.index import Rows
+from chronoc.recognition.domains import Rows
 
 # Compiled kernels hold these two values: clear Numba's cache after changing one.
 NONE = -1

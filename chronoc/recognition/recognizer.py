@@ -1,5 +1,6 @@
 """The one recogniser, which batch runs, streams, mining, checking and clusters all call."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -8,18 +9,93 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from chronoc.arrays import run_starts
 from chronoc.errors import require_choice
-from chronoc.jit import THREADS, Flags, Int32s, on_threads, one_ahead, stop_flag
+from chronoc.jit import THREADS, Flags, Int32s, Int64s, on_threads, one_ahead, stop_flag
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import run_starts
 from chronoc.model import Chronicle, Interval
+from chronoc.recognition.compiling import CompiledChronicle
+from chronoc.recognition.counting import count_along, spanning_tree, total_of, type_of_sum
 from chronoc.recognition.domains import Domains
-from chronoc.recognition.listing import list_in_batches, takes_ranges
+from chronoc.recognition.kernel import find_all, find_disjoint
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.plan import Plan
 from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, Windows, clipped
-from chronoc.recognition.search import find_all, find_disjoint
-from chronoc.recognition.trees import count_along, spanning_tree, total_of, type_of_sum
+
+BATCH = 1 << 18
+
+
+def takes_ranges(problem: Problem) -> bool:
+    """Whether every row within the last event's bounds completes a match."""
+    return len(problem.events) > 1 and not problem.events["tested"][-1]
+
+
+def list_in_batches(problem: Problem, sequence_of: Int32s, low: int, high: int) -> Iterator[Int32s]:
+    """Batches of solutions, as rows of the problem. Each batch, once sorted, follows the one before."""
+    begin, end = int(problem.begin[0]), int(problem.end[0])
+    while begin < end:
+        found = next(_unsorted(problem.with_heads(begin, end), low, high))
+        if found.shape[1] < BATCH:
+            yield found
+            return
+        sequence_begin, sequence_end = _heads_of_sequence(problem, sequence_of, int(found[0, -1]))
+        if sequence_begin > begin:
+            yield found[:, : np.searchsorted(found[0], sequence_begin)]
+            begin = sequence_begin
+        else:
+            yield from _by_last_date(problem.with_heads(begin, sequence_end), low, high)
+            begin = sequence_end
+
+
+def _heads_of_sequence(problem: Problem, sequence_of: Int32s, head: int) -> tuple[int, int]:
+    heads, positions = range(problem.begin[0], problem.end[0]), problem.rows.positions
+    sequence = sequence_of[positions[head]]
+    begin = bisect_left(heads, sequence, key=lambda row: sequence_of[positions[row]])
+    end = bisect_right(heads, sequence, key=lambda row: sequence_of[positions[row]])
+    return heads.start + begin, heads.start + end
+
+
+def _by_last_date(problem: Problem, low: int, high: int) -> Iterator[Int32s]:
+    """One sequence's solutions, in stretches of last dates that are sized to nearly fill a batch."""
+    dates = _closing_dates(problem)
+    dates = dates[(dates >= low) & (dates <= high)]
+    begin, stride = 0, max(len(dates) // 8, 1)
+    while begin < len(dates):
+        batches = _unsorted(problem, int(dates[begin]), int(dates[min(begin + stride, len(dates)) - 1]))
+        found = next(batches)
+        if found.shape[1] == BATCH and stride > 1:
+            stride = max(stride // 3, 1)
+            continue
+        yield found
+        yield from batches  # more than a batch on one date: the search's own order is the right one
+        begin += stride
+        stride *= 2 if found.shape[1] < BATCH // 3 else 1
+
+
+def _closing_dates(problem: Problem) -> Int64s:
+    groups, dates = problem.rows.groups, []
+    first, last = groups[problem.begin[0]], groups[problem.end[0] - 1]
+    for event in np.flatnonzero(problem.events["closes"]):
+        rows = problem.rows.at(slice(problem.begin[event], problem.end[event]))
+        dates.append(
+            rows.dates[np.searchsorted(rows.groups, first) : np.searchsorted(rows.groups, last, "right")]
+        )
+    ordered = np.sort(np.concatenate(dates))
+    return ordered[run_starts(ordered)]
+
+
+def _unsorted(problem: Problem, low: int, high: int) -> Iterator[Int32s]:
+    halt = stop_flag()
+    cursors = Cursors.at_start(problem, halt)._replace(whole_ranges=takes_ranges(problem))
+
+    def fill(found: Int32s) -> Int32s:
+        return found[:, : find_all(problem, cursors, low, high, found)]
+
+    while True:
+        [found] = on_threads(fill, [np.empty((len(problem.events), BATCH), np.int32)], halt)
+        yield found
+        if found.shape[1] < BATCH:
+            return
+
 
 Selection = Literal["disjoint", "first", "all"]
 Ending = tuple[int | None, int | None]
@@ -29,7 +105,7 @@ _LATEST = UNBOUNDED - 1
 _THREADED_HEADS = 5_000
 
 
-class Tally(NamedTuple):
+class MatchCounts(NamedTuple):
     """The codes of the sequences that match, ascending, and how often each does."""
 
     sequences: Int32s
@@ -40,7 +116,7 @@ class Tally(NamedTuple):
         return total_of(self.counts)
 
     @classmethod
-    def of(cls, sequences: Int32s, counts: NDArray[Any] | None = None) -> "Tally":
+    def of(cls, sequences: Int32s, counts: NDArray[Any] | None = None) -> "MatchCounts":
         """Add up `counts`, or ones, over ascending `sequences`."""
         starts = run_starts(sequences)
         if counts is None:
@@ -61,16 +137,16 @@ class Recognizer:
         self.log, self._windows = log, windows
         self.domains = Domains(log)
         self._observed = Interval() if closed else log.observed
-        self._latest: Plan | None = None
+        self._latest: CompiledChronicle | None = None
 
     def prepare(self, chronicles: Iterable[Chronicle]) -> None:
         """Index the types of many chronicles in one pass. Call it before using threads."""
         self.domains.index.add(name for chronicle in chronicles for name in chronicle.types)
 
-    def plan(self, chronicle: Chronicle) -> Plan:
+    def plan(self, chronicle: Chronicle) -> CompiledChronicle:
         plan = self._latest
         if plan is None or plan.chronicle is not chronicle:
-            plan = self._latest = Plan(chronicle, self.domains, self._observed, self._windows)
+            plan = self._latest = CompiledChronicle(chronicle, self.domains, self._observed, self._windows)
         return plan
 
     def find(
@@ -105,7 +181,7 @@ class Recognizer:
         if not listed:
             yield Matches.none(chronicle, self.log)
 
-    def count_all(self, chronicle: Chronicle, owned: Flags | None = None) -> Tally:
+    def count_all(self, chronicle: Chronicle, owned: Flags | None = None) -> MatchCounts:
         """The number of matches in each sequence, with no selection. It may pass 2**63.
 
         Where each position is `owned` in just one of some overlapping logs, their numbers add up.
@@ -117,7 +193,7 @@ class Recognizer:
         if tree is None:
             problem, multiple = plan.up_to_symmetry()
 
-        def count(piece: Problem) -> Tally:
+        def count(piece: Problem) -> MatchCounts:
             begin, end = int(piece.begin[0]), int(piece.end[0])
             if tree is not None:
                 ways = count_along(piece, tree, 0, begin, end)
@@ -128,11 +204,13 @@ class Recognizer:
             heads = piece.rows.at(slice(begin, end))
             if owned is not None:
                 ways = np.where(owned[heads.positions], ways, 0)
-            return Tally.of(self.log.sequences.codes[heads.positions] if plan.keyed else heads.groups, ways)
+            return MatchCounts.of(
+                self.log.sequences.codes[heads.positions] if plan.keyed else heads.groups, ways
+            )
 
         pieces = _pieces(problem, 4 * THREADS, whole_groups=False)
         sequences, counts = map(np.concatenate, zip(*on_threads(count, pieces, halt), strict=True))
-        return Tally.of(sequences, counts if multiple == 1 else counts.astype(object) * multiple)
+        return MatchCounts.of(sequences, counts if multiple == 1 else counts.astype(object) * multiple)
 
     def each(self, chronicle: Chronicle, event: str) -> Matches:
         """One match for each row of `event` that has any, in no stated order within a sequence."""
@@ -155,7 +233,7 @@ class Recognizer:
 
     def _earliest(
         self,
-        plan: Plan,
+        plan: CompiledChronicle,
         problem: Problem,
         only_first: bool,
         spent: Flags | None = None,
@@ -178,7 +256,7 @@ def _led_by(chronicle: Chronicle, event: str) -> Chronicle:
     return replace(chronicle, events=tuple(sorted(chronicle.events, key=lambda other: other.name != event)))
 
 
-def _one_for_each_head(plan: Plan, problem: Problem) -> Int32s:
+def _one_for_each_head(plan: CompiledChronicle, problem: Problem) -> Int32s:
     halt = stop_flag()
 
     def search(piece: Problem) -> Int32s:
@@ -190,11 +268,11 @@ def _one_for_each_head(plan: Plan, problem: Problem) -> Int32s:
     return np.concatenate(on_threads(search, pieces, halt), axis=1)
 
 
-def _head_positions(plan: Plan, found: list[Int32s]) -> Int32s:
+def _head_positions(plan: CompiledChronicle, found: list[Int32s]) -> Int32s:
     return np.concatenate([np.zeros(0, np.int32), *(plan.layout.rows.positions[rows[0]] for rows in found)])
 
 
-def _last_dates(plan: Plan, ending: Ending) -> tuple[int, int]:
+def _last_dates(plan: CompiledChronicle, ending: Ending) -> tuple[int, int]:
     low, high = (None if date is None else date - plan.origin for date in ending)
     return max(clipped(low or 0), 0), min(clipped(high), _LATEST)
 
@@ -211,7 +289,7 @@ def _pieces(problem: Problem, number: int, whole_groups: bool) -> list[Problem]:
     return [problem.with_heads(*heads) for heads in pairwise(sorted({begin, *(begin + cuts), end}))]
 
 
-def _matches(plan: Plan, found: Int32s) -> Matches:
+def _matches(plan: CompiledChronicle, found: Int32s) -> Matches:
     rows, log = plan.layout.rows, plan.log
     positions = rows.positions.take(found)
     sequences = log.sequences.codes[positions[0]] if plan.keyed else rows.groups.take(found[0])

@@ -7,8 +7,7 @@ from unicodedata import normalize
 
 from chronoc.errors import ChronocError, LimitError, SpecError, suggestion
 from chronoc.model import Source
-from chronoc.specs.limits import MAX_PHRASE
-from chronoc.specs.nodes import Node
+from chronoc.specs.nodes import MAX_PHRASE, Node
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from chronoc.errors import LimitError, SpecError, suggestion
 from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.model.delays import DelayLike
 from chronoc.model.spec import HasSpec
 from chronoc.progress import notes
 from chronoc.specs.crs import parse_crs
 from chronoc.specs.documents import read_spec
 from chronoc.specs.fields import Problems, place, quoted
-from chronoc.specs.limits import MAX_BYTES
-from chronoc.specs.nodes import compose, from_python
+from chronoc.specs.nodes import MAX_BYTES, compose, from_python
 from chronoc.specs.writing import as_mapping
 
 FORMATS = {".yaml": "yaml", ".yml": "yaml", ".crs": "crs"}
@@ -211,3 +211,31 @@ def _agreed(parts: Sequence[_Part], optional: Collection[str]) -> dict[str, Any]
                     " Make them agree, or use the files one at a time."
                 )
     return {key: value for key, (value, _) in settings.items() if key not in disputed}
+
+
+def chronicle(
+    name: str,
+    events: Mapping[str, Any],
+    constraints: str | Sequence[str] = (),
+    *,
+    within: DelayLike | None = None,
+    same: str | Sequence[str] = (),
+    compare: str | Sequence[str] = (),
+    absent: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (),
+    count: Mapping[str, Any] | Sequence[Mapping[str, Any]] = (),
+    cooldown: DelayLike | None = None,
+    signals: str | Sequence[str] = (),
+    weights: Mapping[str, float] | None = None,
+    description: str = "",
+    examples: Mapping[str, Any] | None = None,
+) -> Chronicle:
+    """Build a chronicle without YAML. Every function that takes a spec takes one, or a list of them.
+
+    Each argument means what the key of its name means in a spec, and is checked in the same way.
+
+    >>> flap = chronicle("flap", {"down": "DOWN", "up": "UP"}, ["down -> up in (0s, 5s]"], same="port")
+    >>> flap.bounds()
+    [{'from': 'down', 'to': 'up', 'min': '0s', 'max': '5s', 'min_open': True, 'max_open': False}]
+    """
+    body = {key: value for key, value in locals().items() if key != "name"}
+    return next(iter(load({"chronicles": {name: body}}).chronicles.values()))

@@ -12,7 +12,7 @@ from chronoc.model.chronicle import Operator
 from chronoc.model.delays import NUMBER
 from chronoc.model.interval import LATER
 from chronoc.specs.fields import quoted, type_name
-from chronoc.specs.limits import MAX_DIGITS
+from chronoc.specs.nodes import MAX_DIGITS
 
 ReadDelay = Callable[[str], Fraction]
 

@@ -7,9 +7,9 @@ from rich.text import Text
 
 from chronoc.model import Chronicle, Constraint, Interval, Source
 from chronoc.solving.checking.diagnostics import Diagnostic
-from chronoc.solving.checking.hierarchy import Hierarchy
 from chronoc.solving.checking.reasons import shown
-from chronoc.solving.checking.verdicts import Finding, Verdicts
+from chronoc.solving.checking.relations import Hierarchy
+from chronoc.solving.checking.verdicts import ChronicleVerdict, Verdicts
 from chronoc.specs.fields import place
 from chronoc.views.terminal import counted, line, printable
 
@@ -38,7 +38,7 @@ def _chronicles(verdicts: Verdicts) -> list[Text]:
     ]
 
 
-def _chronicle(chronicle: Chronicle, finding: Finding) -> Iterator[Text]:
+def _chronicle(chronicle: Chronicle, finding: ChronicleVerdict) -> Iterator[Text]:
     consistency, events = finding.consistency, chronicle.events
     verdict = {True: "can occur", False: "can never occur", None: "is not known to occur"}[consistency.holds]
     yield line(chronicle.name, "bold") + line(f" {verdict}")

@@ -6,8 +6,7 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from chronoc.jit import Int64s
-from chronoc.solving.explaining.explanation import Explanation
-from chronoc.solving.explaining.words import Record
+from chronoc.solving.explaining.explanation import Explanation, Record
 from chronoc.views.terminal import counted, line, table
 
 ALL_UP_TO = 10

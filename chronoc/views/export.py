@@ -10,7 +10,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from chronoc.errors import require_choice
-from chronoc.logs.plain import json_rows, with_spelled_durations
+from chronoc.logs.plain_values import json_rows, with_spelled_durations
 
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
 _DIGITS = r"([0-9]+\.?[0-9]*|\.[0-9]+)"

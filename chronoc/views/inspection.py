@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import as_names
-from chronoc.logs.survey import BURST_SIZE, Survey, could_be_another_zone
+from chronoc.logs.summary import BURST_SIZE, Survey, could_be_another_zone
 from chronoc.model.delays import spell_delay
 from chronoc.views.terminal import counted, line, table
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 
-from chronoc.mining.findings import Figure, Finding
+from chronoc.mining.results import Figure, MinedChronicle
 from chronoc.model import Chronicle
 from chronoc.model.episode import event_names
 from chronoc.specs.writing import count_text, within_text
@@ -14,7 +14,7 @@ _SHARES = ("precision", "recall")
 _SPELLED_OUT = ("core", "expected", "held_out", "held_out_expected")
 
 
-def findings_view(findings: Mapping[str, Finding], remedies: Sequence[str] = ()) -> RenderableType:
+def findings_view(findings: Mapping[str, MinedChronicle], remedies: Sequence[str] = ()) -> RenderableType:
     if not findings:
         return Group(line("No chronicle found."), *(line(f"  {remedy}", "dim") for remedy in remedies))
     lines = []
@@ -30,7 +30,7 @@ def findings_view(findings: Mapping[str, Finding], remedies: Sequence[str] = ())
     return Group(*lines[:-1])
 
 
-def _figures(finding: Finding) -> Iterator[str]:
+def _figures(finding: MinedChronicle) -> Iterator[str]:
     figures = finding.figures
     facts = f"{counted(finding.count, 'match', 'matches')} in {counted(finding.sequences, 'sequence')}"
     facts += _by_chance(figures.get("expected"))

@@ -8,14 +8,14 @@ from rich.console import Group, RenderableType
 
 from chronoc.model.delays import spell_delay
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.outcomes import Outcome
+from chronoc.recognition.outcomes import Recognition
 from chronoc.views.terminal import counted, line, spell_date, table
 
 FIRST_FEW = 5
 
 
 def summary(
-    outcomes: Sequence[Outcome], sequences: int, with_matches: bool, attributes: Sequence[str]
+    outcomes: Sequence[Recognition], sequences: int, with_matches: bool, attributes: Sequence[str]
 ) -> Group:
     parts: list[RenderableType] = [_counts(outcomes, sequences), *_shares(outcomes)]
     matching = [outcome for outcome in outcomes if outcome.count and with_matches]
@@ -32,7 +32,9 @@ def summary(
     return Group(*parts)
 
 
-def sequence_lists(outcomes: Sequence[Outcome], listed: pl.DataFrame, sequences: int, which: str) -> Group:
+def sequence_lists(
+    outcomes: Sequence[Recognition], listed: pl.DataFrame, sequences: int, which: str
+) -> Group:
     parts: list[RenderableType] = [_counts(outcomes, sequences), *_shares(outcomes)]
     for outcome in outcomes:
         rows = listed.filter(pl.col("chronicle") == outcome.chronicle.name)
@@ -43,7 +45,7 @@ def sequence_lists(outcomes: Sequence[Outcome], listed: pl.DataFrame, sequences:
     return Group(*parts)
 
 
-def _counts(outcomes: Sequence[Outcome], sequences: int) -> RenderableType:
+def _counts(outcomes: Sequence[Recognition], sequences: int) -> RenderableType:
     columns: dict[str, Sequence[object]] = {
         "chronicle": [outcome.chronicle.name for outcome in outcomes],
         "matches": [outcome.count for outcome in outcomes],
@@ -56,7 +58,7 @@ def _counts(outcomes: Sequence[Outcome], sequences: int) -> RenderableType:
     return table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _shares(outcomes: Sequence[Outcome]) -> list[RenderableType]:
+def _shares(outcomes: Sequence[Recognition]) -> list[RenderableType]:
     shares = [line(f"{outcome.chronicle.name}: {outcome.share}") for outcome in outcomes if outcome.share]
     return [line(), *shares] if shares else []
 

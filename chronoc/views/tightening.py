@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from rich.console import Group, RenderableType
 
 from chronoc.model.delays import spell_delay
-from chronoc.solving.tightening.report import Report
+from chronoc.solving.tightening.tightened import TighteningReport
 from chronoc.views.terminal import counted, line
 
 FIRST_FEW = 10
 
 
-def summary(reports: Iterable[Report]) -> Group:
+def summary(reports: Iterable[TighteningReport]) -> Group:
     parts = [part for report in reports for part in (line(), *_section(report))]
     return Group(*parts[1:] or [line("The spec has no chronicle to tighten.")])
 
 
-def _section(report: Report) -> Iterator[RenderableType]:
+def _section(report: TighteningReport) -> Iterator[RenderableType]:
     result, clock = report.tightened, report.log.clock
     if not result.units:
         yield line(f"{report.name}: no match, so left as it was", "bold")
@@ -38,7 +38,7 @@ def _section(report: Report) -> Iterator[RenderableType]:
         yield line(f"  leaves out {_left_out(report)}")
 
 
-def _left_out(report: Report) -> str:
+def _left_out(report: TighteningReport) -> str:
     units = report.left_out()
     shown = [
         f"row {unit['row']} ({unit['sequence']} at {unit['time']})" if "row" in unit else unit["sequence"]

@@ -11,7 +11,7 @@ import polars as pl
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from chronoc.logs.plain import ExactFloat
+from chronoc.logs.plain_values import ExactFloat
 from chronoc.model import Spec
 from chronoc.views.terminal import counted, line, table
 

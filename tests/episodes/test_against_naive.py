@@ -6,7 +6,8 @@ import pytest
 
 import chronoc
 from chronoc import Episode
-from chronoc.mining.episodes import shapes, slots, stack
+from chronoc.mining.episodes import shapes, slots
+from chronoc.mining.episodes import slots as stack
 from tests.episodes.logs import log_of, random_sequences
 from tests.naive import episodes as naive
 

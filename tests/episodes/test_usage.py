@@ -8,7 +8,7 @@ import pytest
 import chronoc
 from chronoc import Episode, LimitError, OptionError
 from chronoc.mining.episodes import search
-from chronoc.mining.episodes.forecast import frequent_orders
+from chronoc.mining.episodes.search import frequent_orders
 from chronoc.model.episode import event_names
 from tests.episodes.logs import log_of
 from tests.episodes.test_worked_examples import ONE
@@ -101,7 +101,7 @@ def test_the_forecast_of_partial_orders_is_close(monkeypatch, frequency):
 
 
 def test_an_explosion_of_partial_orders_is_refused_before_any_is_listed(monkeypatch):
-    monkeypatch.delattr(search.Search, "_search_orders")
+    monkeypatch.delattr(search.EpisodeSearch, "_search_orders")
     with pytest.raises(LimitError, match="explodes"):
         chronoc.episodes(log_of(list(enumerate("ABCDEFGHIJ"))), 20, kind="partial", min_count=1)
 

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import chronoc
-from chronoc.mining.classes import labelled
-from chronoc.mining.discriminating import cover, scanning, separating, signs
-from chronoc.mining.discriminating.bounds import fitted
+from chronoc.diagnosis.labels import labelled
+from chronoc.mining.discriminating import ensemble, scanning, separating
+from chronoc.mining.discriminating.bounds import Contrast, fitted
 from chronoc.mining.discriminating.cases import Cases
-from chronoc.mining.discriminating.contrast import Contrast
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.weighing import Tally, weigh
-from chronoc.mining.steering import Steering
+from chronoc.mining.options import MiningOptions
+from chronoc.solving import covering
 from tests.naive import discriminating as naive
 
 SEQUENCES, SPAN = 14, 6
@@ -28,7 +28,9 @@ def random_cases(seed):
         for n, h in enumerate(histories)
         for t, d in h
     ]
-    cases = Cases(*labelled(chronoc.read_log(rows, since=-3, until=SPAN + 3), "label", []), Steering(), False)
+    cases = Cases(
+        *labelled(chronoc.read_log(rows, since=-3, until=SPAN + 3), "label", []), MiningOptions(), False
+    )
     return histories, cases, Contrast.of(np.eye(2)[cases.labels])
 
 
@@ -73,14 +75,14 @@ def test_no_other_upper_bound_beats_the_fitted_one(seed, absent):
 def test_the_solver_finds_the_best_limits_and_the_best_cover(seed):
     rng = np.random.default_rng(seed)
     members = np.arange(12) < 5
-    gains = cover.gains_of(members)
+    gains = covering.gains_of(members)
     needs, case_of = rng.integers(0, 6, (20, 3)), np.sort(rng.integers(0, 12, 20))
     limits = separating.best_limits(needs, case_of, gains, [3, 3, 3])
     assert naive.gain_of_limits(needs, case_of, gains, limits) == naive.best_gain_of_limits(
         needs, case_of, gains
     )
-    matched, price = rng.random((6, 12)) < 0.3, round(100 * cover.PRICE * 5)
-    chosen = cover.cover(matched, members)
+    matched, price = rng.random((6, 12)) < 0.3, round(100 * covering.PRICE * 5)
+    chosen = covering.cover(matched, members)
     assert naive.worth_of_cover(matched, gains, price, chosen) == naive.best_worth_of_cover(
         matched, gains, price
     )
@@ -89,7 +91,10 @@ def test_the_solver_finds_the_best_limits_and_the_best_cover(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_signs_flag_the_cases_that_the_recogniser_finds(seed):
     _, cases, _ = random_cases(seed)
-    for sets, pattern in (signs.counts(cases, Steering()), signs.pairs(cases, 2, Steering())):
+    for sets, pattern in (
+        ensemble.count_features(cases, MiningOptions()),
+        ensemble.pair_features(cases, 2, MiningOptions()),
+    ):
         assert len(sets)
         assert sets.tolist() == [cases.matched(pattern(at)).tolist() for at in range(len(sets))]
         assert Tally.of(sets, cases.labels, 2).evidence == pytest.approx(
@@ -115,7 +120,7 @@ def test_bounds_moved_together_separate_as_well_as_any_within_one_width(seed):
 
     def gain(low, high):
         matched = [naive.holds(history, "A", "B", low, high, False, (-3, SPAN + 2)) for history in histories]
-        return cover.gains_of(members)[matched].sum()
+        return covering.gains_of(members)[matched].sum()
 
     [step] = separating.separated(Pattern.of_type("A").grown("0", "B", -2, 2, False), cases, members).steps
     best = max(gain(low, high) for low, high in combinations_with_replacement(range(-7, 8), 2))

@@ -182,5 +182,5 @@ def test_bad_options(files):
 def test_json_is_the_same_in_slices(monkeypatch):
     result = chronoc.diagnose("specs/network.yaml", "examples/network.csv", timeline=True)
     whole = result.to_dict()
-    monkeypatch.setattr("chronoc.api.diagnosed._OBJECTS_AT_ONCE", 9)
+    monkeypatch.setattr("chronoc.api.diagnosis._OBJECTS_AT_ONCE", 9)
     assert result.to_dict() == whole

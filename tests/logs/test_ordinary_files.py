@@ -20,7 +20,7 @@ import pytest
 import xlsxwriter
 
 from chronoc import LimitError, LogError, read_log, recognize
-from chronoc.logs.compression import zstd
+from chronoc.logs.content import zstd
 
 CSV = b"time,event\n1,A\n3,B\n"
 EVENTS = [(1, "A"), (3, "B")]

@@ -9,7 +9,7 @@ import pytest
 
 import chronoc
 from chronoc.model.episode import Episode
-from chronoc.views.pictures import delays
+from chronoc.views.pictures import histograms
 from tests.naive import pictures as naive
 from tests.random_cases import log_of, random_chronicle, random_rows
 
@@ -108,7 +108,7 @@ def test_independent_types_are_at_chance_and_a_sample_says_so(monkeypatch):
     )
     [exact] = chronoc.show(REPLY, log, view="delays").parts
     assert exact.inside == pytest.approx(exact.inside_by_chance, rel=0.05)
-    monkeypatch.setattr(delays, "MOST_HEADS", 2000)
+    monkeypatch.setattr(histograms, "MOST_HEADS", 2000)
     [estimate] = chronoc.show(REPLY, log, view="delays").parts
     assert estimate.inside == pytest.approx(exact.inside, rel=0.05)
     assert "about" in estimate.summary and "about" not in exact.summary

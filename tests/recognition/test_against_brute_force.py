@@ -8,7 +8,8 @@ import pytest
 
 import chronoc
 from chronoc.model import Interval
-from chronoc.recognition import listing, recognizer
+from chronoc.recognition import recognizer
+from chronoc.recognition import recognizer as listing
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer
 from tests.naive import recognition as naive

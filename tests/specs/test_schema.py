@@ -7,7 +7,8 @@ import yaml
 from jsonschema import Draft7Validator
 
 import chronoc
-from chronoc.specs import chronicles, documents, selectors
+from chronoc.specs import chronicles, documents
+from chronoc.specs import chronicles as selectors
 
 SCHEMA = chronoc.schema()
 VALIDATOR = Draft7Validator(SCHEMA)

@@ -15,7 +15,7 @@ import numpy as np
 from chronoc.api import watching
 from chronoc.cli import main
 from chronoc.logs.labels import renumber
-from chronoc.recognition.streaming import following, merging
+from chronoc.streaming import following, sources
 
 KILLS = 20
 
@@ -44,7 +44,7 @@ def size(path):
 def kill_and_restart(folder, arguments):
     # Small batches and frequent checkpoints put every step of a run within reach of a kill.
     following.CHUNK, watching.SAVE_SECONDS = 1_000, 0.0
-    merging._BATCH_ROWS = 50
+    sources._BATCH_ROWS = 50
     start_numba()
     steady, killed, random, kills = folder / "steady.jsonl", folder / "killed.jsonl", Random(8), 0
     assert os.waitpid(started(arguments, steady), 0)[1] == 0

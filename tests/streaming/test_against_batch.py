@@ -15,8 +15,8 @@ from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.model import Interval, Spec
-from chronoc.recognition.streaming import sequence_times, tracker
-from chronoc.recognition.streaming.sequence_times import Delays, SequenceTimes
+from chronoc.streaming import sequence_times, tracker
+from chronoc.streaming.sequence_times import Delays, SequenceTimes
 from tests.naive import recognition as naive
 from tests.naive.streaming import late_rows, time_limits
 from tests.random_cases import random_chronicle, random_rows

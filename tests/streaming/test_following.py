@@ -12,7 +12,7 @@ import pytest
 
 import chronoc
 from chronoc.api import watching
-from chronoc.recognition.streaming import feeds, following
+from chronoc.streaming import following, sources
 from tests.streaming.cases import REPLY, told
 
 HEADER = "time,sequence,event\n"
@@ -21,7 +21,7 @@ HEADER = "time,sequence,event\n"
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(feeds, "POLL_SECONDS", 0)
+    monkeypatch.setattr(sources, "POLL_SECONDS", 0)
     monkeypatch.setattr(watching, "SAVE_SECONDS", 0)
 
 

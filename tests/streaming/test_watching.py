@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import chronoc
-from chronoc.recognition import listing
-from chronoc.recognition.streaming import stream
+from chronoc.recognition import recognizer
+from chronoc.streaming import stream
 from tests.streaming.cases import REPLY, rows, spec_of, steps, told
 
 IDLE = spec_of("login", absent=[{"type": "A", "after": "login", "to": "login + 600"}])
@@ -199,7 +199,7 @@ def test_silences_between_rows_add_up():
 
 
 def test_every_match_comes_in_pieces_of_bounded_size(monkeypatch):
-    monkeypatch.setattr(listing, "BATCH", 64)
+    monkeypatch.setattr(recognizer, "BATCH", 64)
     monkeypatch.setattr(stream, "MOST_MATCHES", 20)
     log = pl.DataFrame({"time": range(300), "event": ["A", "B"] * 150})
     watcher = chronoc.watch(REPLY, select="all", lateness=9)

@@ -8,8 +8,8 @@ import pytest
 
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening import branching, prices, search
-from chronoc.solving.tightening.boxes import Table, boxes_of, nearest, width
+from chronoc.solving.tightening import branching, lagrangian, search
+from chronoc.solving.tightening.boxes import DelayTable, boxes_of, nearest, width
 from chronoc.solving.tightening.tightened import tightened
 from chronoc.solving.tightening.units import UNIT_ROWS, Units
 from tests.naive.tightening import choices, least_width, units_of
@@ -49,7 +49,7 @@ def test_the_width_is_the_least(monkeypatch, quorum, patience, listed):
     # A poor start leaves the work to the solver.
     monkeypatch.setattr(Units, "first_cover", first_matches)
     monkeypatch.setattr(search, "FEWEST_PRICED", 1 if listed else 30)
-    monkeypatch.setattr(prices, "_ROUNDS", 40)
+    monkeypatch.setattr(lagrangian, "_ROUNDS", 40)
     for _, (chronicle, rows, per, units) in zip(range(CASES), cases(f"{quorum} {listed}"), strict=False):
         result = tightened(Recognizer(log_of(rows)), chronicle, per, quorum)
         assert result.width == result.lower_bound == least_width(units, quorum), (chronicle, rows, per)
@@ -67,7 +67,7 @@ def test_branching_finds_the_narrowest_box(monkeypatch):
     for _ in range(60):
         units = [random.integers(-6, 7, (size, 3)) for size in random.integers(1, 5, 5)]
         least = min(int(np.ptp(choice, axis=0).sum()) for choice in product(*units))
-        table = Table.joined(units)
+        table = DelayTable.joined(units)
         bound, box = branching.branched(table, nothing, 0, 40, Budget(9), effort=9)
         assert (bound, width(box), nearest(table, box)[0].max()) == (least, least, 0)
         assert branching.branched(table, nothing, 0, least - 1, Budget(9), effort=9) == (least, None)

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from chronoc.solving.tightening import boxes, covers, limits
+from chronoc.solving.tightening import boxes
+from chronoc.solving.tightening import boxes as covers
+from chronoc.solving.tightening import boxes as limits
 from tests.naive import tightening as naive
 
 pytestmark = pytest.mark.parametrize("seed", range(20))
@@ -16,7 +18,7 @@ def random_units(seed):
 
 def test_each_unit_s_nearest_occurrence_and_its_demands(seed):
     units = random_units(seed)
-    table, box = boxes.Table.joined(units), boxes.hull(boxes.boxes_of(units[0]))
+    table, box = boxes.DelayTable.joined(units), boxes.hull(boxes.boxes_of(units[0]))
     excess, rows = boxes.nearest(table, box)
     assert excess.tolist() == [min(naive.excess(delays, box) for delays in unit) for unit in units]
     assert excess.tolist() == [naive.excess(delays, box) for delays in table.delays[rows]]
@@ -24,7 +26,7 @@ def test_each_unit_s_nearest_occurrence_and_its_demands(seed):
 
 
 def test_the_shortest_spans_that_meet_enough_units(seed):
-    table, needed = boxes.Table.joined(random_units(seed)), seed % 6 + 1
+    table, needed = boxes.DelayTable.joined(random_units(seed)), seed % 6 + 1
     delays, owners = table.delays[:, 0], table.owners()
     lows, highs = limits.meeting_spans(delays, owners, needed)
     shortest = {low: highs[lows == low].min() for low in lows}

@@ -8,7 +8,7 @@ import pytest
 import chronoc
 from benchmarks.tightening import chain, planted
 from chronoc.solving import solver
-from chronoc.solving.tightening import covers, search
+from chronoc.solving.tightening import boxes, search
 
 
 def log(*sequences):
@@ -107,7 +107,7 @@ def test_a_search_cut_short_is_valid_and_says_so(monkeypatch, end):
 
     monkeypatch.setattr(search, "solve", interrupt)
     if end == "early ctrl-c":
-        monkeypatch.setattr(covers, "likely_centre", interrupt)
+        monkeypatch.setattr(boxes, "likely_centre", interrupt)
     events = planted(20, decoys=14)
     result = chronoc.tighten(chain(4), events, time_limit=1e-9 if end == "time" else None)
     found = result["chain"].to_dict()

@@ -12,12 +12,12 @@ from typing import Any
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, require_choice
-from chronoc.logs import compression
+from chronoc.logs import content as compression
 from chronoc.logs.columns import usual
 from chronoc.logs.content import Content
 from chronoc.logs.formats.frames import table_of
 from chronoc.logs.formats.headers import FOOTER, TITLE_ROWS, TOTAL, Header, best_header
-from chronoc.logs.labelling import as_text_or_whole
+from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.names import distinct, find
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table, quoted

@@ -11,7 +11,7 @@ from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.formats.frames import no_events
 from chronoc.logs.formats.hive import displaces_a_column
 from chronoc.logs.formats.json_lines import DECODER, add_event, flattened
-from chronoc.logs.formats.records import Records
+from chronoc.logs.formats.records import RecordColumns
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
@@ -41,7 +41,7 @@ def settle(head: Content, settings: Settings, complete: bool) -> Dialect | None:
 
 
 def read(content: Content, settings: Settings) -> Table:
-    records = Records(content.name)
+    records = RecordColumns(content.name)
     try:
         for value in _values(content.text(settings.given.get("encoding") or "utf-8").lstrip("\ufeff")):
             for event in _events(value, content.name, settings):

@@ -14,7 +14,7 @@ import polars as pl
 from chronoc.logs.content import Content
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.formats.frames import leaves, no_events
-from chronoc.logs.formats.records import Records, check_width
+from chronoc.logs.formats.records import RecordColumns, check_width
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table, computed, quoted
 
@@ -100,7 +100,7 @@ def _schema(kinds: dict[str, Any]) -> dict[str, Any]:
 
 
 def _any_lines(text: pl.Series, source: str) -> tuple[pl.DataFrame, dict[int, str]]:
-    records, faults = Records(source), {}
+    records, faults = RecordColumns(source), {}
     for row, line in enumerate(text):
         try:
             add_event(records, DECODER.decode(line))
@@ -110,7 +110,7 @@ def _any_lines(text: pl.Series, source: str) -> tuple[pl.DataFrame, dict[int, st
     return records.frame(), faults
 
 
-def add_event(records: Records, event: Any) -> None:
+def add_event(records: RecordColumns, event: Any) -> None:
     if not isinstance(event, dict):
         raise ValueError(f"{quoted(event)} is not an object")
     records.add({name: _as_text(value) for name, value in flattened(event)})

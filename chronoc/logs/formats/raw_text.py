@@ -9,8 +9,7 @@ import polars.selectors as cs
 
 from chronoc.errors import LimitError, require_choice
 from chronoc.logs.columns import usual
-from chronoc.logs.compression import plain_name
-from chronoc.logs.content import Content
+from chronoc.logs.content import Content, plain_name
 from chronoc.logs.formats.presets import CISCO_CODE, PRESETS, Preset
 from chronoc.logs.settings import Settings, named_groups
 from chronoc.logs.table import Table, Unmatched

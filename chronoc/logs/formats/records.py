@@ -19,7 +19,7 @@ def check_width(source: str, columns: int) -> None:
         )
 
 
-class Records:
+class RecordColumns:
     """A row may still be filled in until the next is added."""
 
     def __init__(self, source: str) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError
 from chronoc.logs.content import MAX_LINE, Content
-from chronoc.logs.formats.records import Records
+from chronoc.logs.formats.records import RecordColumns
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 from chronoc.model import LogOptions
@@ -55,7 +55,7 @@ def _trace_names(names: pl.Series | None, count: int, source: str) -> pl.Series:
 class _Reader:
     def __init__(self, source: str) -> None:
         self.source = source
-        self.events, self.traces = Records(source), Records(source)
+        self.events, self.traces = RecordColumns(source), RecordColumns(source)
         self.trace_count = 0
         self.owners, self.lines = array("q"), array("q")
         self.parser = expat.ParserCreate()

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chronoc.arrays import run_starts
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import run_starts
 from chronoc.mining.common.windows import Events, Similar
 from chronoc.model import Chronicle, Constraint, Event, Interval
 from chronoc.model.episode import event_names
@@ -18,7 +18,7 @@ ALL_PAIRS = 1_000
 """Up to this many events, every pair has bounds. Past it, each event has them with the next one."""
 
 
-class Edge(NamedTuple):
+class LayerEdge(NamedTuple):
     """Some window has the type `start` at the position `layer`, then `end`, so many ticks later."""
 
     layer: int
@@ -29,7 +29,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class CommonPattern:
     """One multiset, with its windows. The k-th events of a type in them are one event of the chronicle."""
 
     log: EventLog
@@ -76,7 +76,7 @@ class Pattern:
         return layers
 
     @property
-    def edges(self) -> list[Edge]:
+    def edges(self) -> list[LayerEdge]:
         types = self.similar.of(self.events.types)
         layers = np.broadcast_to(np.arange(self.similar.length - 1), types[:, 1:].shape)
         columns = layers, types[:, :-1], types[:, 1:], np.diff(self.similar.of(self.events.dates))
@@ -85,7 +85,9 @@ class Pattern:
         firsts = run_starts(layer, start, end)
         lasts = np.append(firsts, len(order))[1:] - 1
         ends = self._type_names(start[firsts]), self._type_names(end[firsts])
-        return list(map(Edge, layer[firsts].tolist(), *ends, delay[firsts].tolist(), delay[lasts].tolist()))
+        return list(
+            map(LayerEdge, layer[firsts].tolist(), *ends, delay[firsts].tolist(), delay[lasts].tolist())
+        )
 
     @cached_property
     def _limits(self) -> Int64s:

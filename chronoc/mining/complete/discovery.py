@@ -5,17 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chronoc.arrays import run_starts
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import run_starts
-from chronoc.mining.complete.implication import strictest
-from chronoc.mining.complete.intervals import IntervalSource, given_intervals
+from chronoc.mining.complete.intervals import IntervalSource, given_intervals, proposed_intervals
 from chronoc.mining.complete.lattice import Lattice
-from chronoc.mining.complete.proposals import proposed_intervals
-from chronoc.mining.complete.search import Search, Threshold
-from chronoc.mining.findings import Figure, Finding
-from chronoc.mining.steering import Steering
-from chronoc.mining.surprise.terrain import Terrain
-from chronoc.mining.units import in_unit_of
+from chronoc.mining.complete.search import LatticeSearch, Threshold, strictest
+from chronoc.mining.options import MiningOptions, in_unit_of
+from chronoc.mining.results import Figure, MinedChronicle
+from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.model import Chronicle, Selector
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Recognizer
@@ -30,17 +27,19 @@ MOST_TRIES_IF_ASKED = 300_000
 
 
 class Complete(NamedTuple):
-    findings: list[Finding]
+    findings: list[MinedChronicle]
     summary: dict[str, Figure]
 
 
 def mine_completely(
-    log: EventLog, steering: Steering, intervals: IntervalSource, closed: bool = False
+    log: EventLog, steering: MiningOptions, intervals: IntervalSource, closed: bool = False
 ) -> Complete:
     steering, recognizer = _with_threshold(steering, log), Recognizer(log, closed)
     least = Threshold(max(steering.least_sequences(len(log.sequences)), 1), steering.min_count or 1)
     lattice = _lattice(recognizer, steering, intervals, least)
-    search = Search(lattice, recognizer, least, MOST_TRIES_IF_ASKED if steering.max_size else MOST_TRIES)
+    search = LatticeSearch(
+        lattice, recognizer, least, MOST_TRIES_IF_ASKED if steering.max_size else MOST_TRIES
+    )
     size, cut = search.run(steering.max_size or max(LARGEST, steering.least_size))
     if cut := cut or (steering.max_size is None and search.reached == size):
         notes.warning(
@@ -58,7 +57,7 @@ def mine_completely(
 
 
 def _lattice(
-    recognizer: Recognizer, steering: Steering, intervals: IntervalSource, least: Threshold
+    recognizer: Recognizer, steering: MiningOptions, intervals: IntervalSource, least: Threshold
 ) -> Lattice:
     log, clock = recognizer.log, recognizer.log.clock
     types, window = _frequent_types(recognizer, steering, *least), steering.window_ticks(log)
@@ -72,7 +71,7 @@ def _lattice(
     return Lattice(candidates, given, None if window is None else clock.delay(window))
 
 
-def _with_threshold(steering: Steering, log: EventLog) -> Steering:
+def _with_threshold(steering: MiningOptions, log: EventLog) -> MiningOptions:
     if steering.min_support is not None or steering.min_count is not None:
         return steering
     if len(log.sequences) > 1:
@@ -83,14 +82,14 @@ def _with_threshold(steering: Steering, log: EventLog) -> Steering:
     return replace(steering, min_count=count)
 
 
-def _usual_window(log: EventLog, steering: Steering) -> int:
-    terrain = Terrain(log, steering.same, None)
+def _usual_window(log: EventLog, steering: MiningOptions) -> int:
+    terrain = SearchLog(log, steering.same, None)
     window = terrain.window * terrain.step
     notes.info(f"proposing intervals of up to {log.clock.delay_text(window)}; --window sets that")
     return window
 
 
-def _frequent_types(recognizer: Recognizer, steering: Steering, sequences: int, count: int) -> list[str]:
+def _frequent_types(recognizer: Recognizer, steering: MiningOptions, sequences: int, count: int) -> list[str]:
     log = recognizer.log
     sizes = np.bincount(log.types.codes, minlength=len(log.types))
     names = log.types.names.filter(sizes >= max(sequences, count)).to_list()

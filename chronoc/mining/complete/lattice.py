@@ -10,7 +10,7 @@ from math import inf, lcm
 from typing import NamedTuple
 
 from chronoc.mining.complete.intervals import Candidates
-from chronoc.mining.naming import events_of, name_for
+from chronoc.mining.finishing import events_of, name_for
 from chronoc.model import Chronicle, Constraint, Interval, Network
 from chronoc.model.network import Arc, Edge, shortest_paths
 
@@ -33,7 +33,7 @@ class Move(NamedTuple):
     choice: int
 
 
-class Node(NamedTuple):
+class LatticeNode(NamedTuple):
     """Events of `types`, tied by `links`. Those `ruled_out` have made it, or a looser node, too rare."""
 
     types: tuple[str, ...]
@@ -59,20 +59,20 @@ class Lattice:
         for start, end in candidates:
             self._partners[start].append(end)
 
-    def roots(self) -> Iterator[Node]:
+    def roots(self) -> Iterator[LatticeNode]:
         given = tuple(event.selector.types[0] for event in self._given.events)
         for types in [given] if given else [(name,) for name in self._partners]:
             if (zone := self._zone(types, ())) is not None:
-                yield Node(types, (), zone)
+                yield LatticeNode(types, (), zone)
 
-    def additions(self, node: Node) -> Iterator[Move]:
+    def additions(self, node: LatticeNode) -> Iterator[Move]:
         for start, own in enumerate(node.types):
             for other in self._partners[own]:
                 yield from (
                     Move(start, -1, other, choice) for choice in range(len(self._candidates[own, other]))
                 )
 
-    def tightenings(self, node: Node) -> Iterator[Move]:
+    def tightenings(self, node: LatticeNode) -> Iterator[Move]:
         """A pair has one candidate at most, so a second must lie within the first."""
         held = {(link.start, link.end): self._interval(node.types, link) for link in node.links}
         for start, end in combinations(range(len(node.types)), 2):
@@ -83,25 +83,25 @@ class Lattice:
                 ):
                     yield Move(start, end, node.types[end], choice)
 
-    def moved(self, node: Node, move: Move) -> Node | None:
+    def moved(self, node: LatticeNode, move: Move) -> LatticeNode | None:
         """The node after a move, unless it can never occur."""
         types = (*node.types, move.type) if move.end < 0 else node.types
         link = move._replace(end=len(node.types)) if move.end < 0 else move
         links = (*(other for other in node.links if other[:2] != link[:2]), link)
         zone = self._zone(types, links)
-        return None if zone is None else Node(types, links, zone)
+        return None if zone is None else LatticeNode(types, links, zone)
 
-    def identity(self, node: Node) -> tuple[tuple[str, ...], Zone]:
+    def identity(self, node: LatticeNode) -> tuple[tuple[str, ...], Zone]:
         """What nodes that match alike have in common, whatever the order of their events."""
         order = self._canonical_order(node)
         return tuple(node.types[place] for place in order), _permuted(node.zone, order)
 
-    def commitments(self, node: Node) -> frozenset[Edge]:
+    def commitments(self, node: LatticeNode) -> frozenset[Edge]:
         """Its links that bar a candidate which overlaps them: nodes that differ in those lead elsewhere."""
         barring = (link for link in node.links if self._bars(node.types[link.start], link.type, link.choice))
         return frozenset(self._edges(node, barring, self._canonical_order(node)))
 
-    def chronicle(self, node: Node, tidy: bool = False) -> Chronicle:
+    def chronicle(self, node: LatticeNode, tidy: bool = False) -> Chronicle:
         """With its events from early to late. If `tidy`, none of its links is implied by the others."""
         fixed, given = self.fixed, self._given
         added = sorted(self._canonical_order(node)[fixed:], key=lambda event: _lateness(node.zone, event))
@@ -124,7 +124,7 @@ class Lattice:
             within=Interval(max=self._window) if limited else None,
         )
 
-    def _edges(self, node: Node, links: Iterable[Move], order: Sequence[int]) -> Iterator[Edge]:
+    def _edges(self, node: LatticeNode, links: Iterable[Move], order: Sequence[int]) -> Iterator[Edge]:
         """The links between the events' places in `order`, each from the earlier place."""
         for link in links:
             start, end, bound = (
@@ -134,7 +134,7 @@ class Lattice:
             )
             yield (start, end, bound) if start < end else (end, start, -bound)
 
-    def _needed(self, node: Node) -> tuple[Move, ...]:
+    def _needed(self, node: LatticeNode) -> tuple[Move, ...]:
         links = node.links
         for link in sorted(
             links, key=lambda link: -node.zone[link.start][link.end] - node.zone[link.end][link.start]
@@ -172,7 +172,7 @@ class Lattice:
             for row in distances
         )
 
-    def _canonical_order(self, node: Node) -> tuple[int, ...]:
+    def _canonical_order(self, node: LatticeNode) -> tuple[int, ...]:
         zone, alike = node.zone, defaultdict(list)
         for place in range(self.fixed, len(zone)):
             alike[node.types[place], *sorted(zone[place])].append(place)
@@ -181,7 +181,7 @@ class Lattice:
         return orders[0] if len(orders) == 1 else min(orders, key=lambda order: _permuted(zone, order))
 
 
-def contains(strict: Node, loose: Node, fixed: int) -> bool:
+def contains(strict: LatticeNode, loose: LatticeNode, fixed: int) -> bool:
     """Whether `loose` holds at some of the events of `strict`, whatever their dates."""
     places = [[event] for event in range(fixed)] + [
         [place for place in range(fixed, len(strict.types)) if strict.types[place] == name]

@@ -10,15 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from chronoc.jit import Flags, Floats, on_threads
-from chronoc.mining.discriminating.bounds import fitted
+from chronoc.mining.discriminating.bounds import Contrast, fitted
 from chronoc.mining.discriminating.cases import Cases
-from chronoc.mining.discriminating.contrast import Contrast
+from chronoc.mining.discriminating.ensemble import counted
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import ABSENT, BOUND_COST, Best, scan
 from chronoc.mining.discriminating.separating import separated
-from chronoc.mining.discriminating.signs import counted
-from chronoc.mining.steering import Steering
-from chronoc.mining.units import in_unit_of
+from chronoc.mining.options import MiningOptions, in_unit_of
 from chronoc.model import Interval
 
 DEFAULT_SIZE = 5
@@ -42,7 +40,7 @@ class Candidate(NamedTuple):
 class Proposer:
     """Proposes counts of one type, and trees of steps grown from the best pairs."""
 
-    def __init__(self, cases: Cases, classes: int, steering: Steering) -> None:
+    def __init__(self, cases: Cases, classes: int, steering: MiningOptions) -> None:
         self._cases, self._max_size = cases, steering.max_size or max(DEFAULT_SIZE, steering.least_size)
         self._class_cost = log(classes) if classes > 2 else 0.0
         self._within = None if steering.window is None else cases.log.clock.delay(cases.scene.window)
@@ -166,7 +164,7 @@ class Proposer:
                 needed = scores.max()
         return best
 
-    def _asked(self, steering: Steering) -> Pattern:
+    def _asked(self, steering: MiningOptions) -> Pattern:
         """The chronicle to extend, and the required types at any delay from it."""
         missing = sorted(steering.missing(steering.given_types))
         if steering.extend is None:

@@ -6,18 +6,16 @@ from math import ceil, floor, log
 
 import numpy as np
 
+from chronoc.arrays import order_by, ranges, run_starts
+from chronoc.diagnosis.labels import UNLABELLED, Classes
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.ordering import order_by, run_starts
-from chronoc.mining.classes import UNLABELLED, Classes
 from chronoc.mining.discriminating.patterns import Pattern
 from chronoc.mining.discriminating.scanning import FAR, LEAST_CASES, Scene
-from chronoc.mining.grouping import grouped
-from chronoc.mining.runs import ranges
-from chronoc.mining.steering import Steering
+from chronoc.mining.options import MiningOptions, grouped
 from chronoc.model import Selector
 from chronoc.progress import notes
-from chronoc.recognition.index import Rows
+from chronoc.recognition.domains import Rows
 from chronoc.recognition.recognizer import Recognizer
 
 MOST_CASES = 3_000
@@ -36,7 +34,7 @@ class Cases:
     one in a group. The first `len(scene.starts) - 1` of them are timed.
     """
 
-    def __init__(self, whole: EventLog, classes: Classes, steering: Steering, closed: bool) -> None:
+    def __init__(self, whole: EventLog, classes: Classes, steering: MiningOptions, closed: bool) -> None:
         most_rows = min(MOST_WORK // min(max(len(whole.types), 1), MOST_TYPES), MOST_ROWS)
         chosen = sample_of(whole, classes, MOST_CASES, most_rows)
         if len(chosen) < sum(classes.sizes):
@@ -136,7 +134,7 @@ def _shortened(log: EventLog, case_of: Int32s, most_rows: int) -> EventLog:
     return log.take(np.flatnonzero(places < each).astype(np.int32))
 
 
-def _counts(log: EventLog, case_of: Int32s, cases: int, steering: Steering) -> tuple[list[str], Int32s]:
+def _counts(log: EventLog, case_of: Int32s, cases: int, steering: MiningOptions) -> tuple[list[str], Int32s]:
     groups = max(len(case_of), 1)
     pairs, sizes = np.unique(
         log.types.codes.astype(np.int64) * groups + log.sequences.codes, return_counts=True

@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chronoc.diagnosis.labels import UNLABELLED, Classes
 from chronoc.errors import LimitError, LogError
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.classes import UNLABELLED, Classes
+from chronoc.mining.discriminating.boosting import learn
+from chronoc.mining.discriminating.bounds import Contrast
 from chronoc.mining.discriminating.cases import Cases, sample_of
-from chronoc.mining.discriminating.contrast import Contrast
-from chronoc.mining.discriminating.cover import cover
-from chronoc.mining.discriminating.learning import learn
+from chronoc.mining.discriminating.patterns import signalling, worded
 from chronoc.mining.discriminating.weighing import Weights, taken_over
-from chronoc.mining.discriminating.wording import signalling, worded
-from chronoc.mining.findings import Finding
-from chronoc.mining.steering import Steering
+from chronoc.mining.options import MiningOptions
+from chronoc.mining.results import MinedChronicle
 from chronoc.model import Chronicle
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Recognizer
+from chronoc.solving.covering import cover
 
 MOST_CLASSES = 200
 MOST_RANKED = 10_000
@@ -33,12 +33,14 @@ CONTENDERS = 32
 class Discrimination(NamedTuple):
     """The findings, best first, and what a spec needs beside them for `diagnose`."""
 
-    findings: list[Finding]
+    findings: list[MinedChronicle]
     default_state: str
     priors: tuple[tuple[str, Fraction], ...]
 
 
-def discriminate(log: EventLog, classes: Classes, steering: Steering, closed: bool = False) -> Discrimination:
+def discriminate(
+    log: EventLog, classes: Classes, steering: MiningOptions, closed: bool = False
+) -> Discrimination:
     _check(classes)
     names = classes.names
     patterns, votes, trust = learn(Cases(log, classes, steering, closed), len(names), steering)
@@ -60,7 +62,7 @@ def discriminate(log: EventLog, classes: Classes, steering: Steering, closed: bo
     for (row, label, score, core), own in zip(ranked, votes, strict=True):
         chronicle = signalling(chronicles[row], names[label], _by_state(names, own, label))
         figures = _figures(matched[row], classes.codes, label) | {"core": core}
-        findings.append(Finding(chronicle, int(counts[row]), int(spread[row]), score, figures))
+        findings.append(MinedChronicle(chronicle, int(counts[row]), int(spread[row]), score, figures))
     if not findings:
         notes.warning("nothing tells the classes apart better than chance")
     unmatched = panel.labels[~panel.matched[rows].any(axis=0)]

@@ -1,4 +1,4 @@
-"""Candidates as the search holds them: trees of bounded steps, in ticks."""
+"""A pattern as a chronicle that is fit to read."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from chronoc.logs.clock import Clock
 from chronoc.mining.discriminating.scanning import BOUND_COST, FAR
-from chronoc.mining.naming import unused
+from chronoc.mining.finishing import events_of, name_for, unused
+from chronoc.mining.options import MiningOptions
 from chronoc.model import Anchor, Chronicle, Constraint, Count, Event, Interval, Selector
 
 
@@ -119,3 +120,61 @@ def _absences(steps: Iterable[Step], clock: Clock) -> Iterable[Count]:
             start = Anchor(step.parent, period.min or Fraction(0), period.min_open)
             end = Anchor(step.parent, period.max or Fraction(0), period.max_open)
             yield Count(Selector((step.type,)), start, end, max=0)
+
+
+def worded(pattern: Pattern, clock: Clock, steering: MiningOptions) -> Chronicle:
+    """Its events are named after their types, and they and its constraints run from early to late."""
+    given = steering.extend.events if steering.extend else ()
+    order = _middles(pattern)
+    chosen = sorted(pattern.events[len(given) :], key=lambda event: order[event.name])
+    named = events_of([event.selector.types[0] for event in chosen], given)
+    names = {old.name: new.name for old, new in zip((*given, *chosen), (*given, *named), strict=True)}
+    root = pattern.root if given else replace(pattern.root, events=(named[chosen.index(pattern.events[0])],))
+    steps = (
+        step._replace(parent=names[step.parent], name=names.get(step.name, "")) for step in pattern.steps
+    )
+    chronicle = Pattern(root, tuple(steps)).chronicle(clock)
+    own = len(root.constraints)
+    forwards = (_forwards(c, list(names.values())) for c in chronicle.constraints[own:])
+    chronicle = replace(
+        chronicle,
+        name=_name(pattern, [event.selector.types[0] for event in named], steering),
+        events=(*given, *named),
+        constraints=(*root.constraints, *forwards),
+        same=tuple(dict.fromkeys((*root.same, *steering.same))),
+        source=None,
+    )
+    return _without_idle_within(chronicle)
+
+
+def signalling(chronicle: Chronicle, state: str, weights: tuple[tuple[str, Fraction], ...]) -> Chronicle:
+    """Named after its state too, since classes may differ in nothing but the bounds."""
+    prefix = name_for([f"class {state}" if state[0].isdigit() else state])
+    return replace(chronicle, name=f"{prefix}-{chronicle.name}", signals=(state,), weights=weights)
+
+
+def _middles(pattern: Pattern) -> dict[str, float]:
+    """A typical date for each event."""
+    dates = dict.fromkeys(pattern.root.positions, 0.0)
+    for step in pattern.steps:
+        dates[step.name] = dates[step.parent] + (step.low + step.high) / 2
+    return dates
+
+
+def _forwards(constraint: Constraint, order: list[str]) -> Constraint:
+    if order.index(constraint.start) < order.index(constraint.end):
+        return constraint
+    return Constraint(constraint.end, constraint.start, -constraint.interval)
+
+
+def _name(pattern: Pattern, types: list[str], steering: MiningOptions) -> str:
+    parts = [steering.extend.name] if steering.extend else []
+    parts += [name_for(types)] if types else []
+    parts += [f"no-{name_for([step.type])}" for step in pattern.steps if step.absent]
+    parts += [] if steering.extend else [f"x{count.min + 1}" for count in pattern.root.counts]
+    return "-".join(parts)
+
+
+def _without_idle_within(chronicle: Chronicle) -> Chronicle:
+    bare = replace(chronicle, within=None, within_source=None)
+    return bare if bare.bounds() == chronicle.bounds() else chronicle

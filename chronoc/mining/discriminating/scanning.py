@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chronoc.jit import Flags, Floats, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
-from chronoc.recognition.index import Rows
+from chronoc.recognition.domains import Rows
 
 FAR = 2**62
 """The delay that stands for no bound."""

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from chronoc.arrays import run_starts
 from chronoc.jit import Flags, Int64s
-from chronoc.logs.ordering import run_starts
 from chronoc.mining.discriminating.cases import Cases
-from chronoc.mining.discriminating.cover import gains_of
 from chronoc.mining.discriminating.patterns import Pattern, Step
 from chronoc.mining.discriminating.scanning import FAR
 from chronoc.recognition.matches import Matches
+from chronoc.solving.covering import gains_of
 from chronoc.solving.solver import Budget, new_model, solve
 
 if TYPE_CHECKING:

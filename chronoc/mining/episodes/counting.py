@@ -12,8 +12,7 @@ import numpy as np
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, even_slices, on_threads, stop_flag
 from chronoc.mining.episodes import occurrences
 from chronoc.mining.episodes.orders import plans_of
-from chronoc.mining.episodes.slots import Letters, Reach, Slots, letters_at, reach_of
-from chronoc.mining.episodes.stack import Stack
+from chronoc.mining.episodes.slots import Letters, Reach, Slots, Stack, letters_at, reach_of
 from chronoc.mining.episodes.windows import Frequency, Scale, Windows
 from chronoc.progress import stage
 

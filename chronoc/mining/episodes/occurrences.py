@@ -11,9 +11,16 @@ lexicographic order share their work. A *head* packs a start (low half) with the
 from numba import int64, uint32, uint64
 
 from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
-from chronoc.mining.episodes.instructions import LANES, add_where_met, popcount
-from chronoc.mining.episodes.slots import Letters, Reach, Slots
-from chronoc.mining.episodes.stack import KEPT_DEPTH, Stack
+from chronoc.mining.episodes.slots import (
+    KEPT_DEPTH,
+    LANES,
+    Letters,
+    Reach,
+    Slots,
+    Stack,
+    add_where_met,
+    popcount,
+)
 from chronoc.mining.episodes.windows import COVER, DISJOINT, ENDS, SEQUENCES, STARTS, Scale
 
 LETTER, WAITS, PREVIOUS = range(3)

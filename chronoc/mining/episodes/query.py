@@ -10,9 +10,8 @@ import numpy as np
 from chronoc.errors import OptionError, require_choice
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.episodes.catalogue import Catalogue
+from chronoc.mining.episodes.catalogue import MAX_EPISODES, Catalogue, Quota
 from chronoc.mining.episodes.counting import Counter, LocalCounter
-from chronoc.mining.episodes.quota import MAX_EPISODES, Quota
 from chronoc.mining.episodes.search import frequent, most_frequent
 from chronoc.mining.episodes.shapes import Kind
 from chronoc.mining.episodes.slots import Dates, slots_of
@@ -24,7 +23,7 @@ from chronoc.progress import notes
 _UNREACHABLE = 2**62
 
 
-class Mined(NamedTuple):
+class FrequentEpisodes(NamedTuple):
     """`step` is in ticks. `total` is what a count is a share of."""
 
     catalogue: Catalogue
@@ -63,7 +62,7 @@ class _InMemory:
 
 
 @dataclass(frozen=True)
-class Query:
+class EpisodeQuery:
     window: DelayLike
     kind: Kind = "serial"
     frequency: Frequency = "windows"
@@ -112,7 +111,9 @@ class Query:
     def width(self, log: EventLog) -> Fraction:
         return _positive(self.window, "--window", log)
 
-    def run(self, log: EventLog, by_sequence: bool = False, events: Countable | None = None) -> Mined:
+    def run(
+        self, log: EventLog, by_sequence: bool = False, events: Countable | None = None
+    ) -> FrequentEpisodes:
         """With `by_sequence` and `in_all`, the catalogue keeps each episode's count in each sequence.
 
         `events` stand in for the rows of a log that is not in this process.
@@ -131,7 +132,7 @@ class Query:
             max_size = min(self.max_size or events.rows, events.rows)
             asked = counter, len(log.types), self.kind, sum(needs), max_size, self.quota()
             catalogue = frequent(*asked) if self.top is None else most_frequent(*asked, self.top)
-        return Mined(catalogue, sum(overlapping), step, sum(totals))
+        return FrequentEpisodes(catalogue, sum(overlapping), step, sum(totals))
 
     def _needs(self, totals: list[int]) -> list[int]:
         if self.min_frequency is not None:

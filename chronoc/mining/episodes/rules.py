@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chronoc.arrays import ranges, run_numbers
 from chronoc.jit import Flags, Floats, Int64s
-from chronoc.mining.episodes.catalogue import Catalogue
-from chronoc.mining.episodes.quota import Quota
-from chronoc.mining.runs import ranges, run_numbers
+from chronoc.mining.episodes.catalogue import Catalogue, Quota
 from chronoc.progress import stage
 
 _BATCH = 2**10

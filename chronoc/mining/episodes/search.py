@@ -13,16 +13,48 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chronoc.arrays import ranges
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
-from chronoc.mining.episodes.catalogue import Catalogue
+from chronoc.mining.episodes.catalogue import NUMBERS_EACH, Catalogue, Quota
 from chronoc.mining.episodes.counting import Counter, Counts, Extensions
-from chronoc.mining.episodes.forecast import frequent_orders
-from chronoc.mining.episodes.quota import NUMBERS_EACH, Quota
 from chronoc.mining.episodes.shapes import Kind, Shapes
-from chronoc.mining.runs import ranges
 from chronoc.progress import stage
+
+FOLLOWED = 64
+"""How many orders with each number of pairs are counted."""
+
+
+def frequent_orders(counter: Counter, multisets: Shapes, floor: int) -> float:
+    """An unbiased estimate of how many orders on these multisets reach `floor`.
+
+    A weighted sample gains a pair at a time. The looser orders that lead to one share its weight.
+    """
+    random, total = np.random.default_rng(0), 0.0
+    picked = np.unique(random.choice(len(multisets), FOLLOWED))
+    sample, weights = multisets[picked], np.full(len(picked), len(multisets) / len(picked))
+    while len(sample):
+        parents, stricter = _distinct(sample, *orders.stricter(sample.types, sample.links))
+        if not len(stricter):
+            break
+        children, _ = _distinct(stricter, *orders.looser(stricter.types, stricter.links))
+        weights = weights[parents] / np.bincount(children)
+        picked, times = np.unique(
+            random.choice(len(weights), FOLLOWED, p=weights / weights.sum()), return_counts=True
+        )
+        sample, weights = stricter[picked], times * weights.sum() / FOLLOWED
+        counts = counter.count_orders(sample.types, sample.links)
+        total += weights[counts.total >= floor].sum()
+        sample, weights = sample[counts.bound >= floor], weights[counts.bound >= floor]
+    return total
+
+
+def _distinct(shapes: Shapes, rows: Int64s, before: Int64s) -> tuple[Int64s, Shapes]:
+    """Some rows, each with a neighbouring order, without repeats."""
+    pairs = np.unique(np.column_stack([rows, before]), axis=0)
+    return pairs[:, 0], Shapes(shapes.types[pairs[:, 0]], np.ascontiguousarray(pairs[:, 1:]))
+
 
 DESCENT = 4
 """What a search for the top episodes divides its threshold by, each time that it finds too few."""
@@ -79,7 +111,7 @@ class Found(NamedTuple):
 
 
 @dataclass
-class Search:
+class EpisodeSearch:
     """One search of a log with so many `types`. With `top`, `floor` rises as episodes are found."""
 
     counter: Counter
@@ -243,7 +275,7 @@ def _stricter(frontier: Shapes, first: int, batch: Shapes) -> Shapes:
 
 def frequent(counter: Counter, types: int, kind: Kind, floor: int, max_size: int, quota: Quota) -> Catalogue:
     """Every episode whose count is at least `floor`."""
-    return Search(counter, types, kind, floor, max_size, quota).run()
+    return EpisodeSearch(counter, types, kind, floor, max_size, quota).run()
 
 
 def most_frequent(
@@ -253,7 +285,7 @@ def most_frequent(
     alone = np.sort(frequent(counter, types, "serial", floor, 1, Quota(types, "")).counts)[::-1]
     trial = int(alone[min(top, len(alone)) // 2]) if len(alone) else floor
     while True:
-        found = Search(counter, types, kind, max(trial, floor), max_size, quota, top).run()
+        found = EpisodeSearch(counter, types, kind, max(trial, floor), max_size, quota, top).run()
         if len(found) == top or trial <= floor:
             return found
         trial //= DESCENT

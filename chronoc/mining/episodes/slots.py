@@ -1,17 +1,58 @@
-"""A log as the episode kernels see it.
+"""A log as the episode kernels see it, and the memory that they work in.
 
 A *slot* is one date of one sequence; slots are numbered in the order of sequences and dates. A *letter* is
 what an episode is spelled with: an event type, or for stepwise episodes a set of simultaneous types.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, lean_kernel, read_only
-from chronoc.logs.eventlog import Timeline
-from chronoc.mining.episodes.instructions import LANES
+from chronoc.logs.eventlog import SortedEvents
+
+LANES = 8
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def popcount(_typing: Any, word: Any) -> Any:
+    """The number of bits that are set in `word`."""
+    return word(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_where_met(_typing: Any, totals: Any, table: Any, rows: Any, masks: Any, gains: Any) -> Any:
+    """For each i, `totals += gains[i] * (table[rows[i]] & masks[i] != 0)`, on `LANES` int64 columns.
+
+    Left to itself, LLVM vectorises over i instead, which takes three times as long.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        vector = ir.VectorType(ir.IntType(64), LANES)
+        zeros, first_lane = vector(None), ir.VectorType(ir.IntType(32), LANES)(None)
+        sums_at, table_at = (builder.bitcast(array.data, vector.as_pointer()) for array in arrays[:2])
+        sums = cgutils.alloca_once_value(builder, builder.load(sums_at, align=8))
+        with cgutils.for_range(builder, arrays[2].nitems) as loop:
+            row, *scalars = (builder.load(builder.gep(array.data, [loop.index])) for array in arrays[2:])
+            inserted = (builder.insert_element(zeros, scalar, ir.IntType(32)(0)) for scalar in scalars)
+            mask, gain = (builder.shuffle_vector(one, zeros, first_lane) for one in inserted)
+            words = builder.load(builder.gep(table_at, [row]), align=8)
+            met = builder.icmp_unsigned("!=", builder.and_(words, mask), zeros)
+            builder.store(builder.add(builder.load(sums), builder.select(met, gain, zeros)), sums)
+        builder.store(builder.load(sums), sums_at, align=8)
+        return context.get_dummy_value()
+
+    return types.void(totals, table, rows, masks, gains), generate
+
 
 Slots = NDArray[np.uint32]
 """Unsigned, so that a kernel spends nothing on negative indices."""
@@ -62,7 +103,7 @@ class Letters(NamedTuple):
         return self.slots[self.starts[letter] : self.starts[letter + 1] - 1]
 
 
-def slots_of(timeline: Timeline, types: int) -> tuple[Dates, Letters]:
+def slots_of(timeline: SortedEvents, types: int) -> tuple[Dates, Letters]:
     """The slots of a log, with its `types` event types as the letters."""
     begins = np.ones(len(timeline.dates) + 1, np.bool_)
     np.not_equal(timeline.dates[1:], timeline.dates[:-1], out=begins[1:-1])
@@ -164,3 +205,48 @@ def _find_reach(ticks: Int64s, starts: Int64s, longest: int, ahead: Slots, behin
             behind[slot] = first
         for slot in range(first, end):
             ahead[slot] = end - 1
+
+
+KEPT_DEPTH = 12
+"""Longer prefixes take turns in two more rows of the stack."""
+BLOCK = 512
+"""How many occurrences are screened together: few enough to stay in the fastest cache."""
+
+
+class Stack(NamedTuple):
+    """One thread's lists; then its scratch for each letter, a block of entries, and an episode's events."""
+
+    heads: Int64s
+    ends: Slots
+    sizes: Int64s
+    ceilings: Int64s
+    marks: Int64s
+    gains: Int64s
+    words: Int64s
+    masks: Int64s
+    far: Slots
+    lanes: Int64s
+    plan: Int64s
+    rows: Int64s
+    used: Int64s
+
+    @classmethod
+    def of(cls, letters: Letters, ordered: bool, events: int) -> "Stack":
+        """For episodes of up to so many `events`. Rows that stay unused cost no memory."""
+        sizes, rows = letters.sizes(), KEPT_DEPTH + 2
+        longest = int(sizes.max(initial=0)) + 1 if ordered else len(letters.firsts)
+        return cls(
+            heads=np.empty((rows, longest), np.int64),
+            ends=np.empty((rows, longest), np.uint32),
+            sizes=np.zeros(rows, np.int64),
+            ceilings=np.zeros(len(sizes), np.int64),
+            marks=np.zeros(len(sizes), np.int64),
+            gains=np.ones(BLOCK, np.int64),
+            words=np.zeros(BLOCK, np.int64),
+            masks=np.zeros(BLOCK, np.int64),
+            far=np.zeros(BLOCK, np.uint32),
+            lanes=np.zeros(len(sizes) + LANES, np.int64),
+            plan=np.zeros((1, events, 3), np.int64),
+            rows=np.zeros(events, np.int64),
+            used=np.zeros(events, np.int64),
+        )

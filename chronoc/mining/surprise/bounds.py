@@ -7,13 +7,13 @@ from itertools import combinations, product
 import numpy as np
 
 from chronoc.jit import Floats, Int64s
-from chronoc.mining.naming import events_of, name_for
+from chronoc.mining.finishing import events_of, name_for
 from chronoc.mining.rounding import ROUNDING, round_unit, unit_for
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import spanning_links
 from chronoc.mining.surprise.scan import surprise
-from chronoc.mining.surprise.terrain import SEED, Terrain
+from chronoc.mining.surprise.search_log import SEED, SearchLog
 from chronoc.model import Chronicle, Constraint, Event, Interval
 from chronoc.model.reduction import reduced
 from chronoc.solving.solver import Budget
@@ -38,7 +38,7 @@ STRAYS = 100
 _RECOMBINED = 4_000
 
 
-def loosened(terrain: Terrain, draft: Draft) -> Draft:
+def loosened(terrain: SearchLog, draft: Draft) -> Draft:
     """The draft with room for the occurrences that it nearly matches, unless it is a mere pair."""
     if draft.size < 3:
         return draft
@@ -46,7 +46,7 @@ def loosened(terrain: Terrain, draft: Draft) -> Draft:
     return draft.with_links(link.widened(int(share * (link.high - link.low))) for link in draft.links)
 
 
-def tightest(terrain: Terrain, draft: Draft, per: str | None) -> Chronicle:
+def tightest(terrain: SearchLog, draft: Draft, per: str | None) -> Chronicle:
     """The narrowest bounds that keep a match for each matched row of the event `per`, or in each sequence."""
     tight = tightened(terrain.recognizer, draft.chronicle, per, budget=Budget(EFFORT))
     if tight.interrupted:
@@ -54,11 +54,11 @@ def tightest(terrain: Terrain, draft: Draft, per: str | None) -> Chronicle:
     return tight.chronicle
 
 
-def rarest(terrain: Terrain, draft: Draft) -> Event:
+def rarest(terrain: SearchLog, draft: Draft) -> Event:
     return min(draft.events, key=lambda event: terrain.recognizer.domains.rows(event.selector).size)
 
 
-def generalised(terrain: Terrain, draft: Draft, dates: Int64s, strays: bool = True) -> Draft:
+def generalised(terrain: SearchLog, draft: Draft, dates: Int64s, strays: bool = True) -> Draft:
     """The draft with as few bounds as describe `dates`, each with a margin."""
     count = dates.shape[1]
     ranges = np.array([[np.ptp(later - earlier) for later in dates] for earlier in dates], float)
@@ -124,7 +124,7 @@ def _cross_link(pair: tuple[int, int], seen: Int64s, shuffled: Int64s, strays: i
     return Link(*pair, int(lows[at]), int(highs[at]), float(scores[at]))
 
 
-def _with_margin(terrain: Terrain, link: Link, count: int) -> Link:
+def _with_margin(terrain: SearchLog, link: Link, count: int) -> Link:
     width = link.high - link.low
     unit = unit_for(width * terrain.step, terrain.log.clock)
     unit = 1 if unit % terrain.step else unit // terrain.step
@@ -165,7 +165,7 @@ def written(draft: Draft, chronicle: Chronicle, dates: Int64s) -> Chronicle:
     )
 
 
-def eased(terrain: Terrain, chronicle: Chronicle, frame: Frame) -> Chronicle:
+def eased(terrain: SearchLog, chronicle: Chronicle, frame: Frame) -> Chronicle:
     """A written chronicle with room for what rounding the dates hid, at each end of its own bounds."""
     tick = frame.step / terrain.step
 

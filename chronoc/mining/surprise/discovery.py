@@ -9,14 +9,14 @@ import numpy as np
 
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.findings import Finding
-from chronoc.mining.naming import events_of, name_for
-from chronoc.mining.steering import HANDFUL, Steering
+from chronoc.mining.finishing import events_of, name_for
+from chronoc.mining.options import HANDFUL, MiningOptions
+from chronoc.mining.results import MinedChronicle
 from chronoc.mining.surprise import bounds, figures
 from chronoc.mining.surprise.drafts import Frame
 from chronoc.mining.surprise.search import Candidate, most_listed, search
+from chronoc.mining.surprise.search_log import HELD_OUT, SearchLog
 from chronoc.mining.surprise.support import most_in_common
-from chronoc.mining.surprise.terrain import HELD_OUT, Terrain
 from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import spell_delay
 from chronoc.progress import notes, stage
@@ -28,13 +28,15 @@ FILLED = 0.75
 NOT_SIGNIFICANT = "The sequences share this, but some such pattern could well be a coincidence."
 
 
-def discover(log: EventLog, steering: Steering, target: str | None = None) -> tuple[list[Finding], int]:
+def discover(
+    log: EventLog, steering: MiningOptions, target: str | None = None
+) -> tuple[list[MinedChronicle], int]:
     """The findings, best first, and the window in ticks."""
     if steering.max_size == 1:
         raise OptionError("--max-size cannot be 1: a chronicle ties two events or more.")
     same = tuple(dict.fromkeys((*steering.same, *(steering.extend.same if steering.extend else ()))))
     with stage("ordering the log"):
-        terrain = Terrain(log, same, steering.window_ticks(log), only_pairs=steering.max_size == 2)
+        terrain = SearchLog(log, same, steering.window_ticks(log), only_pairs=steering.max_size == 2)
     if not len(terrain.log):
         return [], terrain.window * terrain.step
     frame = _frame(terrain, steering, target)
@@ -53,8 +55,8 @@ def discover(log: EventLog, steering: Steering, target: str | None = None) -> tu
 
 
 def _searched(
-    terrain: Terrain, steering: Steering, frame: Frame, target: str | None
-) -> tuple[list[Terrain], Iterator[Candidate]]:
+    terrain: SearchLog, steering: MiningOptions, frame: Frame, target: str | None
+) -> tuple[list[SearchLog], Iterator[Candidate]]:
     """The windows that were searched, widest last, and the candidates."""
     if steering.window is None and target is not None:
         wider = _wider_looks(terrain, target)
@@ -73,13 +75,13 @@ def _longest_link(candidates: Iterable[Candidate]) -> int:
 
 def _listed(
     log: EventLog,
-    terrains: list[Terrain],
-    steering: Steering,
+    terrains: list[SearchLog],
+    steering: MiningOptions,
     candidates: Iterator[Candidate],
     same: tuple[str, ...],
-) -> list[Finding]:
+) -> list[MinedChronicle]:
     """As many of the candidates as are asked for, less those that their own figures refute."""
-    listed: list[Finding] = []
+    listed: list[MinedChronicle] = []
     while batch := list(islice(candidates, most_listed(steering) - len(listed))):
         longest = _longest_link(batch)
         terrain = next((one for one in terrains if longest <= one.window), terrains[-1])
@@ -89,8 +91,12 @@ def _listed(
 
 
 def _findings(
-    log: EventLog, terrain: Terrain, steering: Steering, candidates: list[Candidate], same: tuple[str, ...]
-) -> list[Finding]:
+    log: EventLog,
+    terrain: SearchLog,
+    steering: MiningOptions,
+    candidates: list[Candidate],
+    same: tuple[str, ...],
+) -> list[MinedChronicle]:
     chronicles, found = [], []
     with stage("tightening", len(candidates)) as advance:
         for candidate in candidates:
@@ -107,11 +113,11 @@ def _findings(
                 chronicle = bounds.eased(terrain, chronicle, candidate.draft.frame)
             if candidate.draft.frame.target is not None:
                 own |= figures.warning_figures(recognizer, chronicle)
-            found.append(Finding.counted(chronicle, recognizer, candidate.score, **own))
+            found.append(MinedChronicle.counted(chronicle, recognizer, candidate.score, **own))
     return found
 
 
-def _wider_looks(terrain: Terrain, target: str) -> list[Terrain]:
+def _wider_looks(terrain: SearchLog, target: str) -> list[SearchLog]:
     """A warning may come long before a rare target, however busy the log: up to the time between targets."""
     first, last = terrain.extents
     rows = np.flatnonzero(np.isin(terrain.names, target)[terrain.types]).astype(np.int32)
@@ -122,7 +128,7 @@ def _wider_looks(terrain: Terrain, target: str) -> list[Terrain]:
     return list(terrain.wider(float(np.median(spans / (incidents + 1)))))
 
 
-def _note_choices(terrain: Terrain, steering: Steering) -> None:
+def _note_choices(terrain: SearchLog, steering: MiningOptions) -> None:
     clock = terrain.log.clock
     if steering.window is None:
         window = spell_delay(clock.delay(terrain.window * terrain.step), clock.timed)
@@ -133,7 +139,7 @@ def _note_choices(terrain: Terrain, steering: Steering) -> None:
     notes.info(f"held out from the search: 1/{HELD_OUT} of {part}")
 
 
-def _frame(terrain: Terrain, steering: Steering, target: str | None) -> Frame:
+def _frame(terrain: SearchLog, steering: MiningOptions, target: str | None) -> Frame:
     clock = terrain.log.clock
     given = steering.extend or Chronicle("", events_of([] if target is None else [target]))
     given = replace(given, timed=given.timed if any(given.delays()) else clock.timed)
@@ -148,7 +154,7 @@ def _frame(terrain: Terrain, steering: Steering, target: str | None) -> Frame:
     return Frame(given, step, places[-1] if places else None, longest)
 
 
-def _settled(terrain: Terrain, steering: Steering, candidate: Candidate) -> Chronicle:
+def _settled(terrain: SearchLog, steering: MiningOptions, candidate: Candidate) -> Chronicle:
     draft, recognizer = candidate.draft, terrain.recognizer
     if draft.chatter:
         name, [type_] = name_for(draft.types[:1]), draft.chronicle.types

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from chronoc.jit import Int64s
-from chronoc.mining.naming import events_of
+from chronoc.mining.finishing import events_of
 from chronoc.model import Chronicle, Constraint, Event, Interval
 
 

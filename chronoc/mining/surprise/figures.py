@@ -7,11 +7,11 @@ from fractions import Fraction
 import numpy as np
 
 from chronoc.jit import Floats, Int64s, on_threads
-from chronoc.mining.findings import Figure, Finding
+from chronoc.mining.results import Figure, MinedChronicle
 from chronoc.mining.surprise.bounds import generalised
 from chronoc.mining.surprise.drafts import Draft, warning_of
 from chronoc.mining.surprise.scan import CONTRAST
-from chronoc.mining.surprise.terrain import SEED, Terrain
+from chronoc.mining.surprise.search_log import SEED, SearchLog
 from chronoc.model import Chronicle, Interval
 from chronoc.recognition.recognizer import Recognizer
 
@@ -22,7 +22,7 @@ FAIR_TRIAL = 3
 """Held-out rows in which chance alone gives fewer matches than this are too few to refute a chronicle."""
 
 
-def holds(finding: Finding) -> bool:
+def holds(finding: MinedChronicle) -> bool:
     """Whether most of its matches are real, and the rows held out do not refute it."""
     expected, held, by_chance = (
         finding.figures[key] for key in ("expected", "held_out", "held_out_expected")
@@ -32,7 +32,7 @@ def holds(finding: Finding) -> bool:
 
 
 def trust_figures(
-    terrain: Terrain, chronicles: Sequence[Chronicle], trained: Sequence[Draft | None]
+    terrain: SearchLog, chronicles: Sequence[Chronicle], trained: Sequence[Draft | None]
 ) -> list[dict[str, Figure]]:
     """For each chronicle, its matches by chance, and its matches among the rows held out.
 
@@ -52,7 +52,7 @@ def trust_figures(
     ]
 
 
-def _shuffled_counts(terrain: Terrain, chronicles: list[Chronicle], each_row: bool) -> Floats:
+def _shuffled_counts(terrain: SearchLog, chronicles: list[Chronicle], each_row: bool) -> Floats:
     """The matches left, in the rows searched and in those held out, when each type is moved on its own.
 
     Within each sequence a type keeps its bursts, and stays near where it was. Or else `each_row` moves.
@@ -82,7 +82,7 @@ def _shuffled_counts(terrain: Terrain, chronicles: list[Chronicle], each_row: bo
     )
 
 
-def _held_out_count(terrain: Terrain, trained: Draft) -> int:
+def _held_out_count(terrain: SearchLog, trained: Draft) -> int:
     rows = terrain.recognizer.find(trained.chronicle).positions
     seen = terrain.dates[rows[:, ~terrain.held_out[rows[0]]]]
     if seen.size and not trained.chatter:

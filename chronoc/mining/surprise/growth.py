@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 
 from chronoc.jit import Flags, Floats, Int32s, Int64s, on_threads
-from chronoc.mining.steering import Steering
+from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Link, warning_of
 from chronoc.mining.surprise.links import Fit, Lead
 from chronoc.mining.surprise.scan import CONTRAST, Anchors, Sought, neighbours, peaks, surprise
-from chronoc.mining.surprise.terrain import Terrain
+from chronoc.mining.surprise.search_log import SearchLog
 
 MAX_SIZE = 8
 """The default limit on the events of a chronicle: past it, nobody reads one."""
@@ -37,8 +37,8 @@ class Grower:
 
     def __init__(
         self,
-        terrain: Terrain,
-        steering: Steering,
+        terrain: SearchLog,
+        steering: MiningOptions,
         usable: Flags,
         searched: Flags,
         covered: Flags | None = None,

@@ -7,8 +7,8 @@ from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
+from chronoc.arrays import run_starts
 from chronoc.jit import Flags, Floats, Int32s, Int64s
-from chronoc.logs.ordering import run_starts
 from chronoc.mining.surprise.scan import (
     CONTRAST,
     MERGED_SHARE,
@@ -24,7 +24,7 @@ from chronoc.mining.surprise.scan import (
     spans,
     surprise,
 )
-from chronoc.mining.surprise.terrain import SEED, Terrain
+from chronoc.mining.surprise.search_log import SEED, SearchLog
 
 FALSE_ALARMS = 0.01
 """The chance of any false link among all those that one step of the search considers."""
@@ -168,19 +168,19 @@ def stands_out_from(anchors: Anchors, sought: Sought, fit: Fit, side: int) -> bo
     return bool(inside > beside and exceeds(inside, beside, trials, CONTRAST))
 
 
-def decoy(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Floats:
+def decoy(terrain: SearchLog, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Floats:
     """For each kind, the most evidence in a window that is `number` windows away from the true one."""
     moved = terrain.moved(anchors, number * terrain.reach)
     return peaks(moved, neighbours(sought, moved, barred), terrain.query._replace(sharp=False))["evidence"]
 
 
-def _exact_decoy(terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Fit:
+def _exact_decoy(terrain: SearchLog, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Fit:
     moved, query = terrain.moved(anchors, number * terrain.reach), terrain.query._replace(sharp=False)
     evidence, low, high = peaks(moved, neighbours(sought, moved, barred), query)[0].tolist()
     return refined(moved, sought, barred, query, (low, high)) if evidence else Fit(0, 0, 0.0, 0.0, 0.0, 0.0)
 
 
-def rhythm_of(terrain: Terrain) -> float:
+def rhythm_of(terrain: SearchLog) -> float:
     """The contrast that rows of any types reach at decoy delays: 1, unless the whole log keeps hours.
 
     A pair of rare types shows too little of a rhythm for its own decoys to tell, yet gains from it.
@@ -199,7 +199,7 @@ def rhythm_of(terrain: Terrain) -> float:
 
 
 def beats_decoys(
-    terrain: Terrain, anchors: Anchors, sought: Sought, barred: Flags, fit: Fit, exact: bool
+    terrain: SearchLog, anchors: Anchors, sought: Sought, barred: Flags, fit: Fit, exact: bool
 ) -> bool:
     """Whether the link stands out from what the same search finds at delays too long to mean anything.
 

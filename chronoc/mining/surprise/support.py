@@ -7,14 +7,14 @@ from math import ceil, expm1, log
 import numpy as np
 
 from chronoc.jit import Int32s, Int64s
-from chronoc.mining.steering import Steering
+from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.drafts import Draft, Frame, Link
 from chronoc.mining.surprise.growth import TRIES, Grower
 from chronoc.mining.surprise.scan import neighbours
 from chronoc.mining.surprise.search import Candidate, usable_types
-from chronoc.mining.surprise.terrain import SEED, Terrain
-from chronoc.solving.tightening.limits import meeting_spans
+from chronoc.mining.surprise.search_log import SEED, SearchLog
+from chronoc.solving.tightening.boxes import meeting_spans
 
 MOST_SEQUENCES = 100
 """The events are chosen on so many sequences. Their bounds then widen until the others match too."""
@@ -22,7 +22,7 @@ MOST_TYPES = 30
 """The rarest types that are widespread enough are tried as the first event."""
 
 
-def most_in_common(terrain: Terrain, steering: Steering, frame: Frame) -> list[Candidate]:
+def most_in_common(terrain: SearchLog, steering: MiningOptions, frame: Frame) -> list[Candidate]:
     """One chronicle, grown by the least likely link that keeps its support, or none.
 
     If some of its first links are significant together, it stops there.
@@ -47,7 +47,7 @@ def most_in_common(terrain: Terrain, steering: Steering, frame: Frame) -> list[C
 
 
 class _SupportGrowth:
-    def __init__(self, terrain: Terrain, steering: Steering, frame: Frame) -> None:
+    def __init__(self, terrain: SearchLog, steering: MiningOptions, frame: Frame) -> None:
         self._terrain, self._steering = terrain, steering
         needed = steering.least_sequences(terrain.sequence_count)
         usable = usable_types(terrain, steering, frame)

@@ -1,15 +1,68 @@
 """What `check` reports, as data. The codes are stable."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from chronoc.model import Chronicle, Source
-from chronoc.solving.checking.hierarchy import Hierarchy
-from chronoc.solving.checking.overlaps import shared_delays
+from chronoc.model import Chronicle, Constraint, Interval, Network, Row, Source
+from chronoc.model.network import Edge
+from chronoc.solving.checking.matching import bounds_of, period_of
 from chronoc.solving.checking.reasons import listed, shown, why_not
-from chronoc.solving.checking.relations import Relation
-from chronoc.solving.checking.verdicts import Finding, Outcome, Trial, Verdicts
-from chronoc.solving.parts import Part
+from chronoc.solving.checking.relations import Hierarchy, Relation
+from chronoc.solving.checking.replay import Embedding, History
+from chronoc.solving.checking.verdicts import ChronicleVerdict, ExampleVerdict, ExpectationVerdict, Verdicts
+from chronoc.solving.spec_lines import SpecLine
+
+MAX_ROWS = 100
+
+
+def shared_delays(verdicts: Verdicts, relation: Relation) -> list[Constraint] | None:
+    """The bounds that A gains when its rows are also a match of B, in the way that they are in the witness.
+
+    It is `None` without a witness, or with one of too many different rows.
+    """
+    history, embedding, spec = relation.both, relation.embedding, verdicts.spec
+    if history is None or embedding is None:
+        return None
+    a, b = spec.chronicles[relation.a], spec.chronicles[relation.b]
+    own = tuple(range(len(a.events)))
+    taken = dict.fromkeys((*own, *embedding))
+    # Equal rows can move together, so one stands for them all.
+    others: dict[Row, int] = {row: number for number, row in enumerate(history) if number not in taken}
+    places = {number: place for place, number in enumerate((*taken, *others.values()))}
+    if len(places) > max(MAX_ROWS, len(own)):
+        return None
+    edges = [*_keeping(a, own, history, places), *_keeping(b, embedding, history, places)]
+    together = bounds_of(
+        Network(len(places), edges), len(own), spec.resolution.value if spec.resolution else None
+    )
+    return [
+        Constraint(a.events[i].name, a.events[j].name, interval)
+        for (i, j), interval in together.items()
+        if interval != verdicts.findings[a.name].bounds[i, j]
+    ]
+
+
+def _keeping(
+    chronicle: Chronicle, rows: Embedding, history: History, places: Mapping[int, int]
+) -> Iterator[Edge]:
+    """Bounds within which a match stays one: its counts lose no row that they need, and gain none."""
+    yield from ((places[rows[i]], places[rows[j]], interval) for i, j, interval in chronicle.network.edges)
+    for count in chronicle.counts:
+        for row in (row for row in places if row not in rows and history[row].type in count.selector.types):
+            ends = [(rows[event], interval) for event, _, interval in period_of(chronicle, count, row)]
+            passed = [
+                (anchor, _beyond(interval))
+                for anchor, interval in ends
+                if history[row].date - history[anchor].date not in interval
+            ]
+            kept = passed[: count.max is not None] if passed else ends * (count.min > 0)
+            yield from ((places[anchor], places[row], interval) for anchor, interval in kept)
+
+
+def _beyond(half: Interval) -> Interval:
+    """The delays that an interval with one end leaves out."""
+    return Interval(half.max, half.min, not half.max_open, not half.min_open)
+
 
 Severity = Literal["error", "warning"]
 Code = Literal["inconsistent", "ambiguous", "expectation", "example", "equivalent", "redundant", "unknown"]
@@ -42,7 +95,7 @@ def diagnose(verdicts: Verdicts, hierarchy: Hierarchy) -> list[Diagnostic]:
     return sorted(found, key=lambda diagnostic: diagnostic.severity)
 
 
-def _cited(parts: Iterable[Part]) -> tuple[Source, ...]:
+def _cited(parts: Iterable[SpecLine]) -> tuple[Source, ...]:
     sources = (part.source or NOWHERE._replace(text=part.text) for part in parts)
     return tuple(sorted(sources, key=lambda source: source[:2]))
 
@@ -55,7 +108,7 @@ def _names(names: Iterable[str]) -> str:
     return listed(f'"{name}"' for name in names)
 
 
-def _alone(chronicle: Chronicle, finding: Finding) -> Iterator[Diagnostic]:
+def _alone(chronicle: Chronicle, finding: ChronicleVerdict) -> Iterator[Diagnostic]:
     name, consistency = chronicle.name, finding.consistency
     if consistency.holds is False:
         why = consistency.reason or why_not([chronicle], consistency.conflict, consistency.timed)
@@ -75,7 +128,7 @@ def _alone(chronicle: Chronicle, finding: Finding) -> Iterator[Diagnostic]:
         )
 
 
-def _failed_example(trial: Trial) -> Diagnostic:
+def _failed_example(trial: ExampleVerdict) -> Diagnostic:
     name, example = trial.chronicle.name, trial.example
     if trial.holds is None:
         message = f'an example of "{name}" cannot be run: its dates need more than 18 digits'
@@ -141,7 +194,7 @@ def _sharing(relation: Relation, verdicts: Verdicts) -> Iterator[str]:
         yield f'No delay of "{a.name}" sets them apart.'
 
 
-def _failed_expectation(outcome: Outcome, verdicts: Verdicts) -> Diagnostic:
+def _failed_expectation(outcome: ExpectationVerdict, verdicts: Verdicts) -> Diagnostic:
     kind, names, source = outcome.expectation.kind, outcome.expectation.chronicles, outcome.expectation.source
     places: tuple[Source, ...] = (source or NOWHERE._replace(text=f"{kind}: [{', '.join(names)}]"),)
     claim = f'"{names[0]}" implies "{names[1]}"' if kind == "implies" else f"{_names(names)} are {kind}"

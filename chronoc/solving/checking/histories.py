@@ -9,11 +9,10 @@ from ortools.sat.python import cp_model
 
 from chronoc.model import Chronicle, Interval, Row, Selector
 from chronoc.model.network import Arc, Limit, limits_of
-from chronoc.solving.checking.dates import Grid, negative_cycles
+from chronoc.solving.checking.cells import Cell, Values
 from chronoc.solving.checking.formula import Formula, Truth, negation
 from chronoc.solving.checking.replay import History
-from chronoc.solving.checking.terms import Terms, Undecided
-from chronoc.solving.checking.values import Cell, Values
+from chronoc.solving.checking.settings import CheckSettings, Grid, Undecided, negative_cycles
 from chronoc.solving.solver import Answer, Budget, Status, solve
 
 SETTINGS = {"cp_model_presolve": False, "cp_model_probing_level": 0, "symmetry_level": 0}
@@ -40,7 +39,9 @@ class HistoryModel(Formula):
     contradiction among them that it runs into.
     """
 
-    def __init__(self, chronicles: Sequence[Chronicle], size: int, terms: Terms, budget: Budget) -> None:
+    def __init__(
+        self, chronicles: Sequence[Chronicle], size: int, terms: CheckSettings, budget: Budget
+    ) -> None:
         super().__init__()
         delays = {abs(delay) for one in chronicles for delay in replace(one, cooldown=None).delays()} - {0}
         step = terms.resolution or _greatest_common_divisor(delays)

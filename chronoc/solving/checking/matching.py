@@ -8,9 +8,8 @@ from itertools import combinations
 
 from chronoc.model import Chronicle, Count, Interval, Network, Row
 from chronoc.model.network import Edge, limits_of
-from chronoc.solving.checking.dates import Grid
 from chronoc.solving.checking.replay import History
-from chronoc.solving.checking.terms import Terms, Undecided
+from chronoc.solving.checking.settings import CheckSettings, Grid, Undecided
 from chronoc.solving.checking.zones import SHARED_VALUE
 
 Bounds = dict[tuple[int, int], Interval]
@@ -22,7 +21,7 @@ MAX_COPIES = 100_000
 _FEW = 4
 
 
-def find_history(chronicles: Sequence[Chronicle], terms: Terms) -> History | None:
+def find_history(chronicles: Sequence[Chronicle], terms: CheckSettings) -> History | None:
     """A history that holds them all, events of one name being one row; or `None` if there is none.
 
     For one chronicle it is a bare match, whose first rows are the events in the spec's order.
@@ -46,7 +45,7 @@ def find_history(chronicles: Sequence[Chronicle], terms: Terms) -> History | Non
         raise
 
 
-def _solved(chronicles: Sequence[Chronicle], terms: Terms) -> History | None:
+def _solved(chronicles: Sequence[Chronicle], terms: CheckSettings) -> History | None:
     from chronoc.solving.checking.questions import bare_match, joint_match
 
     if len(chronicles) > 1:
@@ -83,7 +82,7 @@ def shared_edges(chronicles: Sequence[Chronicle]) -> tuple[dict[str, int], list[
     return places, edges
 
 
-def _skeleton(chronicles: Sequence[Chronicle], terms: Terms) -> History | None:
+def _skeleton(chronicles: Sequence[Chronicle], terms: CheckSettings) -> History | None:
     """Rows that satisfy the types, the bounds and `same`."""
     places, edges = shared_edges(chronicles)
     types: dict[str, list[str]] = {}
@@ -99,7 +98,7 @@ def _skeleton(chronicles: Sequence[Chronicle], terms: Terms) -> History | None:
     return tuple(Row(types[name][0], dates[place], cells) for name, place in places.items())
 
 
-def tight_bounds(chronicle: Chronicle, terms: Terms) -> Bounds:
+def tight_bounds(chronicle: Chronicle, terms: CheckSettings) -> Bounds:
     """The least interval around each delay of a chronicle that can occur."""
     needed = [count for count in chronicle.counts if count.min]
     capped = [count for count in chronicle.counts if count.max is not None]
@@ -112,7 +111,7 @@ def tight_bounds(chronicle: Chronicle, terms: Terms) -> Bounds:
     return outer_bounds(chronicle, terms)
 
 
-def outer_bounds(chronicle: Chronicle, terms: Terms) -> Bounds:
+def outer_bounds(chronicle: Chronicle, terms: CheckSettings) -> Bounds:
     """The bounds if no count stands in the way of another."""
     needed = [count for count in chronicle.counts if count.min]
     size = len(chronicle.events)

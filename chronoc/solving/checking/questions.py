@@ -12,8 +12,8 @@ from chronoc.solving.checking.histories import HistoryModel, Slot
 from chronoc.solving.checking.matching import needed_rows
 from chronoc.solving.checking.occurrences import NOT_EARLIER, Occurrence
 from chronoc.solving.checking.replay import History, some_matches
-from chronoc.solving.checking.symmetry import twins
-from chronoc.solving.checking.terms import Terms, Undecided
+from chronoc.solving.checking.settings import CheckSettings, Undecided
+from chronoc.solving.checking.zones import twins
 from chronoc.solving.solver import Budget
 
 MAX_ROWS = 2_000
@@ -27,7 +27,7 @@ _EFFORT_OF_A_ROUND = 0.005
 
 
 def _model(
-    chronicles: Sequence[Chronicle], size: int, terms: Terms, budget: Budget | None = None
+    chronicles: Sequence[Chronicle], size: int, terms: CheckSettings, budget: Budget | None = None
 ) -> HistoryModel:
     if size > MAX_ROWS:
         raise Undecided(f"its counts call for more than {MAX_ROWS:,} rows")
@@ -41,7 +41,7 @@ def _match(model: HistoryModel, chronicle: Chronicle) -> Occurrence:
     return match
 
 
-def bare_match(a: Chronicle, terms: Terms, holding: Chronicle | None = None) -> History | None:
+def bare_match(a: Chronicle, terms: CheckSettings, holding: Chronicle | None = None) -> History | None:
     """A bare match of `a`, in which `holding` holds too."""
     model = _model([a, holding] if holding else [a], needed_rows(a), terms)
     match = _match(model, a)
@@ -53,7 +53,7 @@ def bare_match(a: Chronicle, terms: Terms, holding: Chronicle | None = None) -> 
     return model.solve()
 
 
-def joint_match(chronicles: Sequence[Chronicle], terms: Terms) -> History | None:
+def joint_match(chronicles: Sequence[Chronicle], terms: CheckSettings) -> History | None:
     """A history that holds them all, events of one name being one row. Other events may share rows too."""
     model = _model(chronicles, sum(map(needed_rows, chronicles)), terms)
     picks = {}
@@ -72,7 +72,7 @@ def joint_match(chronicles: Sequence[Chronicle], terms: Terms) -> History | None
     return model.solve()
 
 
-def solved_bounds(chronicle: Chronicle, terms: Terms) -> dict[tuple[int, int], Interval]:
+def solved_bounds(chronicle: Chronicle, terms: CheckSettings) -> dict[tuple[int, int], Interval]:
     """The least interval around each delay of a chronicle that can occur."""
     model = _model([chronicle], needed_rows(chronicle), terms)
     match = _match(model, chronicle)
@@ -87,7 +87,7 @@ def solved_bounds(chronicle: Chronicle, terms: Terms) -> dict[tuple[int, int], I
     return bounds
 
 
-def breaking(chronicle: Chronicle, place: int, terms: Terms) -> History | None:
+def breaking(chronicle: Chronicle, place: int, terms: CheckSettings) -> History | None:
     """A history with an occurrence that meets every count but the one at `place`."""
     count, counts = chronicle.counts[place], chronicle.counts
     too_many = 0 if count.max is None else count.max + 1
@@ -115,7 +115,7 @@ class Counterexample:
     counterexample can be cut down to a solution of the model, so if there is none, A implies B.
     """
 
-    def __init__(self, a: Chronicle, b: Chronicle, terms: Terms) -> None:
+    def __init__(self, a: Chronicle, b: Chronicle, terms: CheckSettings) -> None:
         self._a, self._b, self._terms, self._budget = a, b, terms, terms.budget()
         self._caps = [(count, count.max + 1) for count in b.counts if count.max is not None]
         capped = {name for count, _ in self._caps for name in count.selector.types}

@@ -6,7 +6,7 @@ from fractions import Fraction
 from chronoc.model import Chronicle, Interval, Network, spell_delay
 from chronoc.solving.checking.matching import shared_edges
 from chronoc.solving.checking.replay import History
-from chronoc.solving.parts import Part, with_only
+from chronoc.solving.spec_lines import SpecLine, with_only
 from chronoc.specs.writing import history_text
 
 
@@ -29,7 +29,7 @@ def shown(history: History, timed: bool, most: int = 24) -> str:
     return history_text(in_order(history)[:most], timed) + rest
 
 
-def why_not(chronicles: Sequence[Chronicle], conflict: Sequence[Part], timed: bool) -> str:
+def why_not(chronicles: Sequence[Chronicle], conflict: Sequence[SpecLine], timed: bool) -> str:
     """What makes the parts of a minimal conflict clash."""
     if any(part.kind not in ("constraint", "within") for part in conflict):
         if len(conflict) == 1:
@@ -67,7 +67,7 @@ def _amount(limit: Fraction, open: bool, upper: bool, timed: bool) -> str:
     return f"{words[open]} {spell_delay(limit, timed)}"
 
 
-def _cited(others: Sequence[Part], last: Part) -> tuple[str, str]:
+def _cited(others: Sequence[SpecLine], last: SpecLine) -> tuple[str, str]:
     """Subjects for the two sentences: line numbers, where those tell the parts apart."""
     sources = [part.source for part in (*others, last) if part.source and part.source.line]
     lines = [source.line for source in sources]
@@ -77,6 +77,6 @@ def _cited(others: Sequence[Part], last: Part) -> tuple[str, str]:
     return rest, f"Line {lines[-1]}"
 
 
-def _network(chronicles: Sequence[Chronicle], parts: Sequence[Part]) -> tuple[dict[str, int], Network]:
+def _network(chronicles: Sequence[Chronicle], parts: Sequence[SpecLine]) -> tuple[dict[str, int], Network]:
     places, edges = shared_edges(with_only(chronicles, parts))
     return places, Network(len(places), edges)

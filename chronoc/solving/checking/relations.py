@@ -1,19 +1,18 @@
-"""How one chronicle bears on another: `implies`, `overlaps` or `excludes`."""
+"""How chronicles bear on one another (implies, overlaps, excludes), and the hierarchy of implications."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 from operator import or_
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from chronoc.model import Chronicle
-from chronoc.solving.checking.dates import Grid
 from chronoc.solving.checking.matching import find_history, needed_rows
 from chronoc.solving.checking.replay import Embedding, History, holds
-from chronoc.solving.checking.terms import Terms, Undecided, timed_together
+from chronoc.solving.checking.settings import CheckSettings, Grid, Undecided, timed_together
 from chronoc.solving.checking.zones import Shape, TooTangled, ZoneSearch, is_plain
 
 Verdict = Literal["implies", "overlaps", "excludes", "unknown"]
@@ -51,7 +50,7 @@ def implies(a: Chronicle, b: Chronicle, resolution: Fraction | None = None) -> b
         return False
     timed_together([a, b])
     with suppress(Undecided):
-        return Judge([a, b], Terms(resolution)).only_a(a, b) is None
+        return RelationSolver([a, b], CheckSettings(resolution)).only_a(a, b) is None
     return False
 
 
@@ -85,10 +84,10 @@ def _members(bits: int) -> Iterator[int]:
         bits ^= lowest
 
 
-class Judge:
+class RelationSolver:
     """Decides pairs among chronicles that can occur."""
 
-    def __init__(self, chronicles: Sequence[Chronicle], terms: Terms) -> None:
+    def __init__(self, chronicles: Sequence[Chronicle], terms: CheckSettings) -> None:
         self._terms = terms
         size = max((len(chronicle.events) for chronicle in chronicles), default=0)
         self._grid = Grid.of((delay for one in chronicles for delay in one.delays()), size, terms.resolution)
@@ -145,3 +144,33 @@ class Judge:
             shape = Shape(chronicle, self._grid) if is_plain(chronicle) else None
             self._shapes[id(chronicle)] = shape if shape and shape.zone else None
         return self._shapes[id(chronicle)]
+
+
+Group = tuple[str, ...]
+
+
+class Hierarchy(NamedTuple):
+    """`links` go from a group to one that it implies, with none between."""
+
+    equivalent: list[Group]
+    links: list[tuple[Group, Group]]
+
+    @classmethod
+    def of(cls, names: Sequence[str], relations: Iterable[Relation]) -> "Hierarchy":
+        place = {name: number for number, name in enumerate(names)}
+        edges = [(place[one.a], place[one.b]) for one in relations if one.verdict == "implies"]
+        if not edges:
+            return cls([], [])
+        import networkx as nx
+
+        condensed = nx.condensation(nx.DiGraph(edges))
+        groups = {node: sorted(condensed.nodes[node]["members"]) for node in condensed}
+        links = sorted((groups[a], groups[b]) for a, b in nx.transitive_reduction(condensed).edges)
+
+        def named(group: list[int]) -> Group:
+            return tuple(names[number] for number in group)
+
+        return cls(
+            [named(group) for group in sorted(groups.values()) if len(group) > 1],
+            [(named(a), named(b)) for a, b in links],
+        )

@@ -14,7 +14,7 @@ from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle, Row
 from chronoc.model.delays import decimal_places
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.solving.checking.terms import Undecided
+from chronoc.solving.checking.settings import Undecided
 
 History = tuple[Row, ...]
 Embedding = tuple[int, ...]

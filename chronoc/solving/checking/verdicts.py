@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from chronoc.model import Chronicle, Example, Expectation, Spec
 from chronoc.progress import stage
-from chronoc.solving.checking.conflicts import conflict_of
+from chronoc.solving.checking.conflicts import conflict_of, redundant_parts
 from chronoc.solving.checking.matching import Bounds, find_history, outer_bounds, tight_bounds
-from chronoc.solving.checking.redundancy import redundant_parts
-from chronoc.solving.checking.relations import Judge, Relation, candidates
+from chronoc.solving.checking.relations import Relation, RelationSolver, candidates
 from chronoc.solving.checking.replay import Embedding, History, first_matches, fits_a_log, holds
-from chronoc.solving.checking.terms import Terms, Undecided, timed_together
-from chronoc.solving.parts import Part
+from chronoc.solving.checking.settings import CheckSettings, Undecided, timed_together
+from chronoc.solving.spec_lines import SpecLine
 
 _REFUTED = "the recogniser did not confirm the witness"
 
@@ -29,19 +28,19 @@ class Consistency:
     holds: bool | None
     timed: bool
     witness: History | None = None
-    conflict: list[Part] = field(default_factory=list)
+    conflict: list[SpecLine] = field(default_factory=list)
     reason: str | None = None
 
 
-class Finding(NamedTuple):
+class ChronicleVerdict(NamedTuple):
     """What is known of one chronicle by itself."""
 
     consistency: Consistency
-    redundant: list[Part]
+    redundant: list[SpecLine]
     bounds: Bounds
 
 
-class Outcome(NamedTuple):
+class ExpectationVerdict(NamedTuple):
     """Whether an expectation holds: `None` is unknown. `against` are the pairs that keep it from holding."""
 
     expectation: Expectation
@@ -51,7 +50,7 @@ class Outcome(NamedTuple):
     reason: str | None = None
 
 
-class Trial(NamedTuple):
+class ExampleVerdict(NamedTuple):
     """Whether a chronicle does with an example what it should: `None` is unknown."""
 
     chronicle: Chronicle
@@ -64,13 +63,13 @@ class Verdicts:
     """`relations` leaves out the pairs that exclude one another by their types alone."""
 
     spec: Spec
-    findings: Mapping[str, Finding]
+    findings: Mapping[str, ChronicleVerdict]
     relations: Mapping[tuple[str, str], Relation]
-    outcomes: Sequence[Outcome]
-    trials: Sequence[Trial]
+    outcomes: Sequence[ExpectationVerdict]
+    trials: Sequence[ExampleVerdict]
 
     @classmethod
-    def of(cls, spec: Spec, terms: Terms) -> "Verdicts":
+    def of(cls, spec: Spec, terms: CheckSettings) -> "Verdicts":
         """The delays of `spec` are in one unit, as far as they can be."""
         chronicles = spec.chronicles
         with stage("checking chronicles", len(chronicles)) as advance:
@@ -85,7 +84,7 @@ class Verdicts:
         return cls(spec, findings, relations, outcomes, trials)
 
 
-def consistency_of(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency:
+def consistency_of(chronicles: Sequence[Chronicle], terms: CheckSettings) -> Consistency:
     timed = timed_together(chronicles)
     try:
         witness = find_history(chronicles, terms)
@@ -96,15 +95,15 @@ def consistency_of(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency
     return Consistency(True, timed, witness)
 
 
-def _finding(chronicle: Chronicle, terms: Terms) -> Finding:
+def _finding(chronicle: Chronicle, terms: CheckSettings) -> ChronicleVerdict:
     consistency = consistency_of([chronicle], terms)
     if not consistency.holds:
-        return Finding(consistency, [], {})
+        return ChronicleVerdict(consistency, [], {})
     try:
         bounds = tight_bounds(chronicle, terms)
     except Undecided as undecided:
         bounds, consistency.reason = outer_bounds(chronicle, terms), f"These may not be tight: {undecided}."
-    return Finding(consistency, redundant_parts(chronicle, terms), bounds)
+    return ChronicleVerdict(consistency, redundant_parts(chronicle, terms), bounds)
 
 
 def _pairs_of(expectation: Expectation) -> list[tuple[str, str]]:
@@ -113,7 +112,9 @@ def _pairs_of(expectation: Expectation) -> list[tuple[str, str]]:
     return pairs[:1] if expectation.kind == "implies" else pairs
 
 
-def _relations(spec: Spec, findings: Mapping[str, Finding], terms: Terms) -> Iterator[Relation]:
+def _relations(
+    spec: Spec, findings: Mapping[str, ChronicleVerdict], terms: CheckSettings
+) -> Iterator[Relation]:
     possible = {
         name: one for name, one in spec.chronicles.items() if findings[name].consistency.holds is not False
     }
@@ -125,7 +126,7 @@ def _relations(spec: Spec, findings: Mapping[str, Finding], terms: Terms) -> Ite
     ]
     expected = (pair for one in spec.expect for pair in _pairs_of(one) if possible.keys() >= set(pair))
     pairs = list(dict.fromkeys([*pairs, *expected]))
-    judge = Judge(chronicles, terms)
+    judge = RelationSolver(chronicles, terms)
     with stage("comparing chronicles", len(pairs)) as advance:
         for a, b in pairs:
             witness = findings[a].consistency.witness
@@ -145,7 +146,9 @@ class _Claim(NamedTuple):
 
 
 def _replay(
-    chronicles: Mapping[str, Chronicle], findings: Mapping[str, Finding], relations: Sequence[Relation]
+    chronicles: Mapping[str, Chronicle],
+    findings: Mapping[str, ChronicleVerdict],
+    relations: Sequence[Relation],
 ) -> None:
     """Run each chronicle once over all the witnesses that speak of it. One that fails voids its verdict."""
     claims: dict[str, list[_Claim]] = defaultdict(list)
@@ -189,26 +192,28 @@ def _settle(claim: _Claim, name: str, match: Embedding | None) -> None:
 def _outcome(
     expectation: Expectation,
     spec: Spec,
-    findings: Mapping[str, Finding],
+    findings: Mapping[str, ChronicleVerdict],
     relations: Mapping[tuple[str, str], Relation],
-    terms: Terms,
-) -> Outcome:
+    terms: CheckSettings,
+) -> ExpectationVerdict:
     for name in expectation.chronicles:
         if findings[name].consistency.holds is False:
-            return Outcome(expectation, False, [], reason=f'"{name}" can never occur')
+            return ExpectationVerdict(expectation, False, [], reason=f'"{name}" can never occur')
     if expectation.kind == "compatible":
         joint = _joint([spec.chronicles[name] for name in expectation.chronicles], terms)
-        return Outcome(expectation, joint.holds, [], joint, joint.reason if joint.holds is None else None)
+        return ExpectationVerdict(
+            expectation, joint.holds, [], joint, joint.reason if joint.holds is None else None
+        )
     wanted = "implies" if expectation.kind == "implies" else "excludes"
     against = [relations[pair] for pair in _pairs_of(expectation) if relations[pair].verdict != wanted]
     # A bare match that holds both is enough to refute exclusiveness, whatever else is unknown.
     refuting = [one for one in against if one.verdict != "unknown" or (wanted == "excludes" and one.both)]
     if against and not refuting:
-        return Outcome(expectation, None, against, reason=against[0].reason)
-    return Outcome(expectation, not refuting, refuting)
+        return ExpectationVerdict(expectation, None, against, reason=against[0].reason)
+    return ExpectationVerdict(expectation, not refuting, refuting)
 
 
-def _joint(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency:
+def _joint(chronicles: Sequence[Chronicle], terms: CheckSettings) -> Consistency:
     joint = consistency_of(chronicles, terms)
     joint.witness = witness = _showable(joint.witness)
     if witness and not all(holds(chronicle, witness) for chronicle in chronicles):
@@ -216,9 +221,9 @@ def _joint(chronicles: Sequence[Chronicle], terms: Terms) -> Consistency:
     return joint
 
 
-def _trials(chronicle: Chronicle) -> Iterator[Trial]:
+def _trials(chronicle: Chronicle) -> Iterator[ExampleVerdict]:
     for example in chronicle.examples:
         decided = fits_a_log(example.history)
-        yield Trial(
+        yield ExampleVerdict(
             chronicle, example, holds(chronicle, example.history) == example.matches if decided else None
         )

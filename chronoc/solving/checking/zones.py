@@ -5,16 +5,38 @@ covers a zone. A implies B when these cover all of A's, which is decided by cutt
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import combinations
 from math import inf
 
 from chronoc.model import Chronicle, Row
 from chronoc.model.network import Arc, shortest_paths
-from chronoc.solving.checking.dates import Grid
 from chronoc.solving.checking.replay import History
-from chronoc.solving.checking.symmetry import twins
-from chronoc.solving.checking.terms import Terms
+from chronoc.solving.checking.settings import CheckSettings, Grid
+
+
+def twins(chronicle: Chronicle, distances: Sequence[Sequence[object]]) -> dict[int, int]:
+    """For each event that can swap rows with an earlier one in every match, the last such event."""
+    named = {name for one in chronicle.compare for name in (one.left, one.right)}
+    for count in chronicle.counts:
+        named |= {anchor.event for anchor in (count.start, count.end) if anchor}
+        named |= {name for one in count.compare for name in (one.left, one.right)}
+    free = [place for place, event in enumerate(chronicle.events) if event.name not in named]
+
+    def interchangeable(i: int, j: int) -> bool:
+        return (
+            chronicle.events[i].selector == chronicle.events[j].selector
+            and distances[i][j] == distances[j][i]
+            and all(
+                distances[i][k] == distances[j][k] and distances[k][i] == distances[k][j]
+                for k in range(len(distances))
+                if k not in (i, j)
+            )
+        )
+
+    return {j: i for i, j in combinations(free, 2) if interchangeable(i, j)}
+
 
 Zone = list[list[float]]
 """`zone[i][j]` is the most that date j - date i can be: whole ticks, or infinity."""
@@ -72,7 +94,7 @@ class Shape:
 class ZoneSearch:
     """Where, among the datings of `a`, `b` holds."""
 
-    def __init__(self, a: Shape, b: Shape, terms: Terms) -> None:
+    def __init__(self, a: Shape, b: Shape, terms: CheckSettings) -> None:
         self._a, self._b, self._terms = a, b, terms
         self._steps = 0
 

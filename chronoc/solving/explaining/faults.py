@@ -14,11 +14,11 @@ from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.network import ticks_at_most
 from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, order_codes
-from chronoc.recognition.index import Rows
+from chronoc.recognition.domains import Rows
 from chronoc.recognition.problem import UNBOUNDED, clipped
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.explaining.nearest import Choice
-from chronoc.solving.parts import Part, timing_parts, value_parts
+from chronoc.solving.spec_lines import SpecLine, timing_parts, value_parts
 
 _OPERATORS = {
     "==": operator.eq,
@@ -37,7 +37,7 @@ class Fault(NamedTuple):
     position of the first counted row if there is one, and the count may be merely `undecided`.
     """
 
-    part: Part
+    part: SpecLine
     sequences: Int64s
     amounts: Int64s = np.zeros(0, np.int64)
     rows: Int32s = np.zeros(0, np.int32)
@@ -95,18 +95,18 @@ class _Judge:
         places = [self._chronicle.positions[name] for name in names if name != COUNTED]
         return np.asarray(self._present[places].all(axis=0) & self._present.any(axis=0))
 
-    def _late(self, part: Part, delays: Int64s, interval: Interval, judged: Flags) -> Fault:
+    def _late(self, part: SpecLine, delays: Int64s, interval: Interval, judged: Flags) -> Fault:
         broken = judged & (
             (delays > _most(interval, self._scale)) | (-delays > _most(-interval, self._scale))
         )
         return Fault(part, self._sequences[broken], delays[broken])
 
-    def _compared(self, part: Part, comparison: Comparison) -> Fault:
+    def _compared(self, part: SpecLine, comparison: Comparison) -> Fault:
         judged, places = self._have(comparison.left, comparison.right), self._chronicle.positions
         left, right = (self._positions[places[name], judged] for name in (comparison.left, comparison.right))
         return Fault(part, self._sequences[judged][~_holds(self._log, comparison, left, right)])
 
-    def _counted(self, part: Part, count: Count) -> Fault:
+    def _counted(self, part: SpecLine, count: Count) -> Fault:
         named = [anchor.event for anchor in (count.start, count.end) if anchor]
         named += [name for comparison in count.compare for name in (comparison.left, comparison.right)]
         judged = np.flatnonzero(self._have(*named))

@@ -9,7 +9,7 @@ import numpy as np
 
 from chronoc.jit import Int64s, kernel_step, lean_kernel
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening.boxes import Table, width
+from chronoc.solving.tightening.boxes import DelayTable, width
 
 _CELLS_AT_ONCE = 20_000_000
 _EFFORT_OF_A_CELL = 7e-10
@@ -30,7 +30,7 @@ class _Path(NamedTuple):
 
 
 def branched(
-    table: Table, inner: Int64s, least: int, most: int, budget: Budget, effort: float
+    table: DelayTable, inner: Int64s, least: int, most: int, budget: Budget, effort: float
 ) -> tuple[int, Int64s | None]:
     """A lower bound, from `least` to `most` + 1, on boxes around `inner` and every unit; and the best seen.
 

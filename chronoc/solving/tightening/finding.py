@@ -11,11 +11,10 @@ import numpy as np
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.model import Chronicle, Condition, Constraint, Interval, Selector
-from chronoc.recognition.domains import Domains
-from chronoc.recognition.index import Rows
+from chronoc.recognition.counting import Tree, count_along
+from chronoc.recognition.domains import Domains, Rows
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.recognition.trees import Tree, count_along
 from chronoc.solving.dates import Candidates, candidates_of
 from chronoc.solving.tightening.boxes import FAR, opposite
 

@@ -9,9 +9,8 @@ import numpy as np
 from chronoc.jit import Int64s
 from chronoc.solving.dates import ROOM, Candidates, DateVariables, room_for
 from chronoc.solving.solver import Answer, Status, new_model
-from chronoc.solving.tightening.boxes import FAR, boxes_of, excesses, width
+from chronoc.solving.tightening.boxes import FAR, Limits, boxes_of, excesses, width
 from chronoc.solving.tightening.finding import Burst
-from chronoc.solving.tightening.limits import Limits
 from chronoc.solving.tightening.units import Options
 
 if TYPE_CHECKING:

@@ -11,12 +11,11 @@ import numpy as np
 
 from chronoc.jit import Int64s
 from chronoc.solving.solver import Budget, Status, solve
-from chronoc.solving.tightening.boxes import Table, width
+from chronoc.solving.tightening.boxes import DelayTable, Limits, width
 from chronoc.solving.tightening.branching import branched
 from chronoc.solving.tightening.finding import Burst
-from chronoc.solving.tightening.limits import Limits
+from chronoc.solving.tightening.lagrangian import priced
 from chronoc.solving.tightening.model import BoxModel
-from chronoc.solving.tightening.prices import priced
 from chronoc.solving.tightening.units import Units
 
 ADDED_UNITS = 4
@@ -106,7 +105,7 @@ class _Search:
         listed = listed[: np.searchsorted(np.cumsum([delays.size for delays in listed]), _PRICED_CELLS)]
         if len(listed) <= spare or len(listed) < FEWEST_PRICED:
             return False
-        found = priced(Table.joined(listed), self._limits, spare, width(self.best), self._budget)
+        found = priced(DelayTable.joined(listed), self._limits, spare, width(self.best), self._budget)
         self.lower_bound = max(self.lower_bound, found.lower_bound)
         self.best = min(self.best, self._units.survey(found.box, 0, ()).cover, key=width)
         if self._open:
@@ -122,7 +121,7 @@ class _Search:
             return None
         sought = self.lower_bound, width(self.best) - 1
         self.lower_bound, box = branched(
-            Table.joined(listed), self._limits.inner, *sought, self._budget, effort
+            DelayTable.joined(listed), self._limits.inner, *sought, self._budget, effort
         )
         return box
 

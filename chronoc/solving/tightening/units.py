@@ -8,13 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chronoc.arrays import stable_order
 from chronoc.jit import Flags, Int64s
-from chronoc.logs.ordering import stable_order
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening import covers
-from chronoc.solving.tightening.boxes import FAR, Table, excesses, nearest, opposite, width
+from chronoc.solving.tightening import boxes
+from chronoc.solving.tightening.boxes import (
+    FAR,
+    DelayTable,
+    Limits,
+    deduced,
+    excesses,
+    nearest,
+    opposite,
+    width,
+)
 from chronoc.solving.tightening.finding import Burst, Finder
-from chronoc.solving.tightening.limits import Limits, deduced
 
 TABLE_CELLS = 24_000_000
 """The most delays that are listed at once."""
@@ -67,13 +75,13 @@ class Units:
         self._effort_of_a_search = _EFFORT_OF_A_PLAN + finder.rows * _EFFORT_OF_A_CELL
         stated = finder.stated()
         self._limits = Limits(-opposite(stated), stated, np.zeros(len(stated) // 2, np.int64))
-        self._table = Table(finder.delays(finder.first_matches), np.arange(finder.units + 1))
+        self._table = DelayTable(finder.delays(finder.first_matches), np.arange(finder.units + 1))
         self._bursts: Flags = np.ones(finder.units, np.bool_)
 
     def first_cover(self) -> Int64s:
         """Any box that holds enough units."""
         judges = np.flatnonzero(~self._bursts if self._list(self._bursts) else self._bursts)
-        best = self._cover_near(covers.likely_centre(self._table, judges, self._needed / self._table.units))
+        best = self._cover_near(boxes.likely_centre(self._table, judges, self._needed / self._table.units))
         while self._bursts.any() and not self._budget.spent:
             other = self._cover_near(best - (best + opposite(best)) // 2)
             if width(other) >= _WORTHWHILE * width(best):
@@ -83,15 +91,15 @@ class Units:
 
     def _cover_near(self, box: Int64s) -> Int64s:
         self._approach(box)
-        cover = covers.polished(self._table, covers.cover_from(self._table, box, self._needed), self._needed)
+        cover = boxes.polished(self._table, boxes.cover_from(self._table, box, self._needed), self._needed)
         while self._bursts.any() and not self._budget.spent:
-            other = covers.polished(self._nearby(cover), cover, self._needed)
+            other = boxes.polished(self._nearby(cover), cover, self._needed)
             if width(other) >= width(cover):
                 break
             self._approach(cover := other)
         return cover
 
-    def _nearby(self, box: Int64s) -> Table:
+    def _nearby(self, box: Int64s) -> DelayTable:
         """The table, and as far as they fit, the occurrences that bursts have in and around the box."""
         around = box + (box + opposite(box)) // _MARGIN
         sizes = self._finder.sizes(around, self._bursts)
@@ -133,8 +141,8 @@ class Units:
         worst = np.append(missed[is_known], new[:places])
         columns = worst, excess[worst], slack[worst], ~self._bursts[worst]
         misses = list(map(Miss, *(column.tolist() for column in columns)))
-        cover = covers.cover_from(self._table, box, self._needed)
-        return Survey(covers.polished(self._table, cover, self._needed) if self.spare else cover, misses)
+        cover = boxes.cover_from(self._table, box, self._needed)
+        return Survey(boxes.polished(self._table, cover, self._needed) if self.spare else cover, misses)
 
     def options(self, units: Sequence[int]) -> list[Options]:
         """For each unit, at least those of its occurrences that lie within the latest limits."""
@@ -173,12 +181,12 @@ class Units:
         kept = fits | self._bursts[owners]
         self._table = self._table_of([(owners[kept], delays[kept])])
 
-    def _table_of(self, batches: Sequence[tuple[Any, Int64s]]) -> Table:
+    def _table_of(self, batches: Sequence[tuple[Any, Int64s]]) -> DelayTable:
         """From batches of occurrences, each after its units."""
         owners, delays = map(np.concatenate, zip(*batches, strict=True))
         sizes = np.bincount(owners, minlength=self._table.units)
         self._budget.charge(delays.size * _EFFORT_OF_A_CELL)
-        return Table(delays[stable_order(owners)], np.append(0, np.cumsum(sizes)))
+        return DelayTable(delays[stable_order(owners)], np.append(0, np.cumsum(sizes)))
 
     def _approach(self, box: Int64s) -> Int64s:
         """Give each burst an occurrence in the box, or near it. Return a slack at which each has none."""

@@ -9,25 +9,24 @@ import numpy as np
 
 from chronoc.model import Chronicle, Constraint, Interval
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.recognizer import Recognizer, Tally
-from chronoc.views.pictures.delays import histogram_of
-from chronoc.views.pictures.histogram import Histogram
-from chronoc.views.pictures.timeline import Timeline
-from chronoc.views.pictures.tracing import match_timeline, miss_timeline, nearest_first, sequence_timelines
+from chronoc.recognition.recognizer import MatchCounts, Recognizer
+from chronoc.views.pictures.histograms import histogram_of
+from chronoc.views.pictures.shapes import Histogram, Timeline
+from chronoc.views.pictures.timelines import match_timeline, miss_timeline, nearest_first, sequence_timelines
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class ChroniclePictures:
     recognizer: Recognizer
     matches: Matches
 
     @classmethod
-    def of(cls, chronicle: Chronicle, recognizer: Recognizer) -> "Evidence":
+    def of(cls, chronicle: Chronicle, recognizer: Recognizer) -> "ChroniclePictures":
         return cls(recognizer, recognizer.find(chronicle).folded())
 
     @cached_property
-    def tally(self) -> Tally:
-        return Tally.of(self.matches.sequences)
+    def tally(self) -> MatchCounts:
+        return MatchCounts.of(self.matches.sequences)
 
     def histograms(self, most: int | None = None) -> list[Histogram]:
         """One for each constraint, as `within` narrows it. With none, one for each event and the next."""

@@ -7,10 +7,10 @@ from math import copysign, dist
 from matplotlib.patches import FancyBboxPatch, PathPatch, Polygon
 from matplotlib.path import Path
 
-from chronoc.views.pictures import colours
-from chronoc.views.pictures.graph import Edge, Graph, Node
+from chronoc.views.pictures import canvas
+from chronoc.views.pictures.canvas import BODY, NAME, SMALL, TITLE, Line, TextCanvas, lines_of, size_of
 from chronoc.views.pictures.layout import Point, lay_out
-from chronoc.views.pictures.pen import BODY, NAME, SMALL, TITLE, Line, Pen, lines_of, size_of
+from chronoc.views.pictures.shapes import Edge, Graph, Node
 
 _PADDING = 8, 6
 _HEAD = 6
@@ -40,11 +40,11 @@ class GraphPanel:
                 self._labels[place] += _far_end_lines(graph.edges[place], later, graph.nodes[later])
         room = max(self._layout.size[0], _PROSE)
         self._heading = lines_of(graph.title, TITLE, room)
-        self._heading += lines_of(graph.subtitle, BODY._replace(colour=colours.MUTED), room)
+        self._heading += lines_of(graph.subtitle, BODY._replace(colour=canvas.MUTED), room)
         plain = "  ·  ".join(note.text for note in graph.notes if not note.marked)
         self._notes = lines_of(plain, SMALL, room)
         for note in (note for note in graph.notes if note.marked):
-            self._notes += lines_of(note.text, BODY._replace(colour=colours.FAULT), room)
+            self._notes += lines_of(note.text, BODY._replace(colour=canvas.FAULT), room)
         heading, notes = size_of(self._heading), size_of(self._notes)
         self._above, below = (height + 9 if height else 1 for height in (heading[1], notes[1]))
         self.size = (
@@ -52,10 +52,12 @@ class GraphPanel:
             self._above + self._layout.size[1] + below,
         )
 
-    def draw(self, pen: Pen) -> None:
+    def draw(self, pen: TextCanvas) -> None:
         ax, layout, (width, height) = pen.ax, self._layout, self.size
         across, down = pen.room
-        pen = Pen(ax, min(across / width, down / height, _MOST_SCALE))  # text must shrink with the boxes
+        pen = TextCanvas(
+            ax, min(across / width, down / height, _MOST_SCALE)
+        )  # text must shrink with the boxes
         limits = (-1, across / pen.scale - 1), (down / pen.scale - self._above, -self._above)
         ax.set(xlim=limits[0], ylim=limits[1], aspect="equal", anchor="NW")
         ax.set_axis_off()
@@ -71,7 +73,7 @@ class GraphPanel:
 
 
 def _node_lines(node: Node) -> list[Line]:
-    colour = colours.of(node) if node.marked or node.kind != "plain" else colours.INK
+    colour = canvas.of(node) if node.marked or node.kind != "plain" else canvas.INK
     name, *details = node.lines
     return lines_of(name, NAME._replace(colour=colour)) + [
         n for text in details for n in lines_of(text, SMALL)
@@ -80,25 +82,25 @@ def _node_lines(node: Node) -> list[Line]:
 
 def _label_lines(edge: Edge) -> list[Line]:
     stands_out = edge.marked or edge.kind != "plain"
-    first = BODY._replace(colour=colours.of(edge), bold=True) if stands_out else BODY
+    first = BODY._replace(colour=canvas.of(edge), bold=True) if stands_out else BODY
     return [line for n, text in enumerate(edge.lines) for line in lines_of(text, SMALL if n else first)]
 
 
 def _far_end_lines(edge: Edge, place: int, node: Node) -> list[Line]:
     """An arrow that would wind from row to row names the node at its far end instead."""
     text = f"{'to' if place == edge.end else 'from'} {node.lines[0]}"
-    return lines_of(text, BODY._replace(colour=colours.of(edge), bold=True))
+    return lines_of(text, BODY._replace(colour=canvas.of(edge), bold=True))
 
 
-def _draw_box(pen: Pen, node: Node, left: float, top: float, width: float, height: float) -> None:
+def _draw_box(pen: TextCanvas, node: Node, left: float, top: float, width: float, height: float) -> None:
     plain = node.kind == "plain"
     box = FancyBboxPatch(
         (left, top),
         width,
         height,
         "round,pad=0,rounding_size=5",
-        facecolor=colours.PALE_FAULT if node.marked else colours.PALE if plain else "white",
-        edgecolor=colours.of(node),
+        facecolor=canvas.PALE_FAULT if node.marked else canvas.PALE if plain else "white",
+        edgecolor=canvas.of(node),
         linewidth=(1.8 if node.marked else 1) * pen.scale,
         linestyle="solid" if plain else _DASHES,
         clip_on=False,
@@ -106,8 +108,8 @@ def _draw_box(pen: Pen, node: Node, left: float, top: float, width: float, heigh
     pen.ax.add_artist(box)
 
 
-def _draw_arrow(pen: Pen, edge: Edge, route: Sequence[Point]) -> None:
-    (x, y), colour = route[-1], colours.of(edge)
+def _draw_arrow(pen: TextCanvas, edge: Edge, route: Sequence[Point]) -> None:
+    (x, y), colour = route[-1], canvas.of(edge)
     base = x - copysign(_HEAD, x - next(a for a, _ in reversed(route) if abs(a - x) > 1e-6))
     shaft = PathPatch(
         _smoothed([*(point for point in route if dist(point, (x, y)) > _HEAD), (base, y)]),

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from chronoc.errors import LimitError
-from chronoc.views.pictures.graph import Graph
+from chronoc.views.pictures.shapes import Graph
 
 Point = tuple[float, float]
 Size = tuple[float, float]
@@ -31,7 +31,7 @@ _MOST_LANES = 5
 _SWEEPS = 8
 
 
-class Layout(NamedTuple):
+class GraphLayout(NamedTuple):
     """Lengths are in points, and y grows downwards.
 
     `boxes` are the left, top, width and height of each node. `routes` lead from each edge's start to its
@@ -79,10 +79,10 @@ class _Link:
 
 def lay_out(
     graph: Graph, node_sizes: Sequence[Size], label_sizes: Sequence[Size], width: float, cut: Collection[int]
-) -> Layout:
+) -> GraphLayout:
     """A graph wider than `width` continues on further rows. The edges that are `cut` stop at their label."""
     if not graph.nodes:
-        return Layout((0, 0), [], [], [], {})
+        return GraphLayout((0, 0), [], [], [], {})
     _refuse_if_past_limit(graph, len(graph.nodes) + len(graph.edges))
     pairs = _left_and_right(graph)
     ranks = _ranks(len(graph.nodes), pairs)
@@ -99,7 +99,7 @@ def lay_out(
     _set_heights(columns)
     size = _set_rows(_rows(columns, width))
     routes = [_route(chain) for chain in chains]
-    return Layout(
+    return GraphLayout(
         size,
         [(node.x - node.width / 2, node.y - node.above, node.width, 2 * node.above) for node in nodes],
         [

@@ -9,9 +9,9 @@ from importlib.util import find_spec
 from chronoc.errors import ChronocError
 from chronoc.model import Chronicle, Spec
 from chronoc.model.episode import Episode
-from chronoc.views.pictures.describing import episode_graph, spec_graphs
-from chronoc.views.pictures.graph import Note
+from chronoc.views.pictures.graphs import episode_graph, spec_graphs
 from chronoc.views.pictures.parts import Part
+from chronoc.views.pictures.shapes import Note
 from chronoc.views.terminal import counted
 
 MOST_DISPLAYED = 6

@@ -19,15 +19,12 @@ from mpl_toolkits.axes_grid1 import Size, make_axes_locatable  # type: ignore[im
 
 from chronoc.errors import LimitError
 from chronoc.progress import notes
-from chronoc.views.pictures import colours
-from chronoc.views.pictures.graph import Graph
+from chronoc.views.pictures import canvas
+from chronoc.views.pictures.canvas import FONT, TextCanvas, family_of, quiet_about_fallbacks
+from chronoc.views.pictures.charts import HistogramPanel, TimelinePanel, least_width
 from chronoc.views.pictures.graph_panel import GraphPanel
-from chronoc.views.pictures.histogram import Histogram
-from chronoc.views.pictures.histogram_panel import HistogramPanel, least_width
 from chronoc.views.pictures.parts import Part
-from chronoc.views.pictures.pen import FONT, Pen, family_of, quiet_about_fallbacks
-from chronoc.views.pictures.timeline import Timeline
-from chronoc.views.pictures.timeline_panel import TimelinePanel
+from chronoc.views.pictures.shapes import Graph, Histogram, Timeline
 
 MOST_PARTS = 400
 GRAPH_WIDTH = 940
@@ -55,7 +52,7 @@ class Panel(Protocol):
     size: tuple[float, float]
     margins: Rectangle
 
-    def draw(self, pen: Pen) -> None: ...
+    def draw(self, pen: TextCanvas) -> None: ...
 
 
 class Page(NamedTuple):
@@ -95,7 +92,7 @@ class Page(NamedTuple):
             (width, height), (left, top, right, bottom) = panel.size, panel.margins
             across = (x + left) / self.width, (width - left - right) / self.width
             down = 1 - (y + height - bottom) / self.height, (height - top - bottom) / self.height
-            panel.draw(Pen(add_axes((across[0], down[0], across[1], down[1])), scale))
+            panel.draw(TextCanvas(add_axes((across[0], down[0], across[1], down[1])), scale))
 
 
 def _rows(parts: Sequence[Part], least_width: float) -> Iterator[Sequence[Panel]]:
@@ -129,7 +126,7 @@ def figure_of(parts: Sequence[Part], width: float = CHART_WIDTH) -> Figure:
         ax.yaxis.set_label_coords(-0.15, 0.5)
     for rule in page.rules:
         ends = _BORDER / page.width, 1 - _BORDER / page.width
-        figure.add_artist(Line2D(ends, [1 - rule / page.height] * 2, color=colours.RULE, linewidth=0.8))
+        figure.add_artist(Line2D(ends, [1 - rule / page.height] * 2, color=canvas.RULE, linewidth=0.8))
     return figure
 
 
@@ -143,7 +140,7 @@ def new_axes(parts: Sequence[Part]) -> Axes:
 
 def draw_on(ax: Axes, parts: Sequence[Part]) -> None:
     """One part takes the axes over. Several are fitted inside."""
-    width, height = Pen(ax).room
+    width, height = TextCanvas(ax).room
     if parts[1:]:
         page = Page.of(parts)
         ax.set(xlim=(0, page.width), ylim=(0, page.height), aspect="equal")
@@ -158,7 +155,7 @@ def draw_on(ax: Axes, parts: Sequence[Part]) -> None:
         frame.set_horizontal([left, Size.Scaled(1), right])
         frame.set_vertical([bottom, Size.Scaled(1), top])
         ax.set_axes_locator(frame.new_locator(1, 1))  # unlike a position, it outlasts `tight_layout`
-    panel.draw(Pen(ax))
+    panel.draw(TextCanvas(ax))
 
 
 def as_image(parts: Sequence[Part], format: str, width: float = CHART_WIDTH) -> bytes:

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from chronoc.errors import OptionError
 from chronoc.views.pictures.formats import Format, picture_format
-from chronoc.views.pictures.graph import Graph
-from chronoc.views.pictures.histogram import Histogram
-from chronoc.views.pictures.timeline import Timeline
+from chronoc.views.pictures.shapes import Graph, Histogram, Timeline
 
 Part = Graph | Histogram | Timeline
 
@@ -17,11 +15,11 @@ def rendered(parts: Sequence[Part], format: Format) -> bytes:
 
         return as_image(parts, format)
     if format == "text":
-        from chronoc.views.pictures.plain import plain_view
+        from chronoc.views.pictures.text_formats import plain_view
         from chronoc.views.terminal import as_text
 
         return as_text(plain_view(parts)).encode() + b"\n"
-    from chronoc.views.pictures.notations import to_dot, to_mermaid
+    from chronoc.views.pictures.text_formats import to_dot, to_mermaid
 
     graphs = [part for part in parts if isinstance(part, Graph)]
     if len(graphs) < len(parts):

@@ -8,15 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from chronoc.errors import OptionError
-from chronoc.mining.findings import Figure
+from chronoc.mining.results import Figure
 from chronoc.model import Chronicle
 from chronoc.model.delays import parse_delay, spell_delay
 from chronoc.solving.checking.verdicts import Consistency
-from chronoc.views.pictures.describing import chronicle_graph
-from chronoc.views.pictures.evidence import Evidence
-from chronoc.views.pictures.graph import Graph
-from chronoc.views.pictures.histogram import Histogram
-from chronoc.views.pictures.timeline import Timeline
+from chronoc.views.pictures.evidence import ChroniclePictures
+from chronoc.views.pictures.graphs import chronicle_graph
+from chronoc.views.pictures.shapes import Graph, Histogram, Timeline
 
 MOST_HISTOGRAMS = 12
 EXAMPLES = 2
@@ -50,7 +48,7 @@ class Section:
 
     @classmethod
     def of(
-        cls, evidence: Evidence, consistency: Consistency, mined: Mapping[str, Figure], drawn: bool
+        cls, evidence: ChroniclePictures, consistency: Consistency, mined: Mapping[str, Figure], drawn: bool
     ) -> "Section":
         """`mined` are the figures that `mine` gave the chronicle."""
         chronicle, figures = evidence.matches.chronicle, _figures(evidence)
@@ -70,7 +68,7 @@ def _mined(value: Figure) -> Cell:
     return Cell.of(value)
 
 
-def _figures(evidence: Evidence) -> dict[str, Cell]:
+def _figures(evidence: ChroniclePictures) -> dict[str, Cell]:
     matches, chronicle, clock = evidence.matches, evidence.matches.chronicle, evidence.matches.log.clock
     figures = {
         "events": Cell.of(len(chronicle.events)),

@@ -11,12 +11,12 @@ from chronoc.errors import LimitError
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Spec
 from chronoc.progress import stage
-from chronoc.solving.checking.hierarchy import Hierarchy
+from chronoc.solving.checking.relations import Hierarchy
 from chronoc.specs.writing import dump
-from chronoc.views.pictures.describing import hierarchy_graph
-from chronoc.views.pictures.graph import Graph
+from chronoc.views.pictures.graphs import hierarchy_graph
 from chronoc.views.pictures.page import inline_svg
 from chronoc.views.pictures.parts import Part, rendered
+from chronoc.views.pictures.shapes import Graph
 from chronoc.views.report.sections import Section
 from chronoc.views.terminal import counted, printable, spell_date
 

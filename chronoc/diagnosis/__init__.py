@@ -1,0 +1,1 @@
+"""Labels, and the scoring of states from matches."""

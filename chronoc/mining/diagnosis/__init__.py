@@ -1,1 +1,0 @@
-"""The states that a spec's matches support, for each sequence and over time."""

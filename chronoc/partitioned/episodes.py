@@ -1,0 +1,191 @@
+"""Episodes over partitions: each counts the candidates, and the search adds the counts up.
+
+A stretch of time is counted with the window that follows it, less the counts of that window alone.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
+from itertools import pairwise
+from math import ceil
+from operator import methodcaller
+from typing import NamedTuple
+
+import numpy as np
+
+from chronoc.arrays import ranges, run_numbers, run_starts
+from chronoc.jit import Int32s, Int64s
+from chronoc.mining.episodes.counting import Counts, Extensions, LocalCounter
+from chronoc.mining.episodes.query import EpisodeQuery
+from chronoc.mining.episodes.slots import Dates, Letters, slots_of
+from chronoc.mining.episodes.windows import Frequency, Windows, default_step
+from chronoc.partitioned.chunked_log import ChunkedLog
+from chronoc.partitioned.runners import Done, Kept, Task
+from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog, regroup
+from chronoc.progress import stage
+
+_COUNTS_AT_ONCE = 2**21
+
+Spelled = tuple[Dates, Letters]
+
+
+def regrouped_for(log: ChunkedLog, query: EpisodeQuery, tighten: bool) -> PartitionedLog:
+    width = ceil(query.width(log.outline))
+    cutting: Cutting = Margins(width * tighten, width)
+    if query.in_all or query.frequency in ("nonoverlapping", "sequences"):
+        cutting = "It is cut by time only under --frequency windows, minimal or head, without --in-all."
+    elif tighten and len(log.outline.sequences) > 1:
+        cutting = "--tighten chooses one match in all of it."
+    return regroup(log, cutting)
+
+
+class _Extent(NamedTuple):
+    """For each sequence of a partition, the first and the last date that it owns, and how many."""
+
+    firsts: Int64s
+    lasts: Int64s
+    slots: Int64s
+
+
+class PartitionedEvents:
+    """What `EpisodeQuery.run` asks of a log. Each partition is spelled in letters once, and kept so."""
+
+    def __init__(self, log: PartitionedLog, query: EpisodeQuery) -> None:
+        self._log, self.rows, width = log, int(log.sizes.sum()), query.width(log.outline)
+        with stage("ordering the log"):
+            done = list(log.runner.run([log.task(n, partial(_spell, width)) for n in range(len(log.bounds))]))
+        self._spelled = [[kept for _, kept in one.kept] for one in done]
+        self._steps = [one.answer[1] for one in done]
+        none = np.zeros(0, np.int64)
+        firsts, lasts, slots = map(
+            np.concatenate, zip([none] * 3, *(one.answer[0] for one in done), strict=True)
+        )
+        heads = run_starts(np.concatenate([none, *(np.arange(one.first, one.end) for one in log.bounds)]))
+        ends = np.column_stack([firsts[heads], np.maximum.reduceat(lasts, heads)])
+        self.dates = Dates(ends.ravel(), 2 * np.arange(len(heads) + 1))
+        self.slots: list[int] = np.add.reduceat(slots, heads).tolist()
+
+    def default_step(self, width: Fraction) -> Fraction:
+        return min(self._steps, default=default_step(self.dates.ticks, width, self._log.outline.clock))
+
+    def counter(
+        self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
+    ) -> "PartitionedCounter":
+        makers = []
+        for bounds in self._log.bounds:
+            own = replace(windows, dates=Dates(self.dates.ticks[:0], self.dates.starts[:1]))
+            if bounds.is_cut and windows.since is None:  # Its windows slide from the sequence's first date.
+                own = replace(own, since=Fraction(int(self.dates.ticks[2 * bounds.first])))
+            own_needs = None if needs is None else needs[bounds.first : bounds.end]
+            makers.append(partial(_counter, own, frequency, ordered, own_needs, by_sequence))
+        return PartitionedCounter(
+            self._log, self._spelled, makers, needs is not None, len(self.slots) * by_sequence
+        )
+
+
+def _spell(width: Fraction, part: Partition) -> Done[tuple[_Extent, Fraction]]:
+    log, bounds = part
+    starts = [bounds.since] if bounds.until is None else [bounds.since, bounds.until]
+    logs = (
+        log if at is None else log.take(np.flatnonzero(log.dates >= at).astype(np.int32)) for at in starts
+    )
+    spelled = [slots_of(one.timeline(), len(log.types)) for one in logs]
+    ticks, heads = spelled[0][0]
+    ends = heads[1:] - sum(len(dates.ticks) for dates, _ in spelled[1:])
+    extent = _Extent(ticks[heads[:-1]], ticks[ends - 1], ends - heads[:-1])
+    return Done((extent, default_step(ticks, width, log.clock)), enumerate(spelled))
+
+
+def _counter(
+    windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, apart: bool, spelled: Spelled
+) -> LocalCounter:
+    dates, letters = spelled
+    return LocalCounter.of(letters, replace(windows, dates=dates), frequency, ordered, needs, apart)
+
+
+@dataclass(frozen=True)
+class PartitionedCounter:
+    """Each partition's counter comes from its maker, and goes through the `changes`."""
+
+    log: PartitionedLog
+    spelled: Sequence[Sequence[Kept]]
+    makers: Sequence[Callable[[Spelled], LocalCounter]]
+    in_all: bool
+    columns: int
+    changes: tuple[Callable[[LocalCounter], LocalCounter], ...] = ()
+
+    def simultaneous(self) -> "PartitionedCounter":
+        return replace(self, changes=(*self.changes, methodcaller("simultaneous")))
+
+    def over_steps(self, steps: Sequence[Int32s], check: Callable[[int], None]) -> "PartitionedCounter":
+        return replace(self, changes=(*self.changes, methodcaller("over_steps", steps, _unchecked)))
+
+    def count_extensions(
+        self, candidates: Extensions, floor: int, check: Callable[[int], None]
+    ) -> tuple[Int64s, Counts]:
+        picks, counts = [], []
+        with stage(f"counting episodes of length {candidates.prefixes.shape[1] + 1}"):
+            for first, batch in self._batches(candidates):
+                totals = self._added(partial(_count_each, batch))
+                kept = np.flatnonzero(totals.bound >= max(floor, 1))
+                picks.append(_listed(batch)[kept] + [first, 0])
+                counts.append(totals.take(kept))
+                check(sum(map(len, picks)))
+        return np.concatenate(picks), Counts.joined(counts)
+
+    def count_orders(self, types: Int32s, before: Int64s) -> Counts:
+        return self._added(methodcaller("count_orders", types, before))
+
+    def _batches(self, candidates: Extensions) -> Iterator[tuple[int, Extensions]]:
+        prefixes, choices, spans, weights = candidates
+        batch = np.cumsum(spans[:, 1] - spans[:, 0]) * (1 + self.columns) // _COUNTS_AT_ONCE
+        for first, end in pairwise([*run_starts(batch).tolist(), len(batch)]):
+            yield first, Extensions(prefixes[first:end], choices, spans[first:end], weights[first:end])
+
+    def _added(self, count: Callable[[LocalCounter], Counts]) -> Counts:
+        tasks = [
+            Task(partial(_counted, maker, self.changes, count), kept)
+            for maker, kept in zip(self.makers, self.spelled, strict=True)
+        ]
+        totals, met, columns = np.zeros((2, 1), np.int64), np.ones((2, 1), np.bool_), []
+        for (*both, by_sequence), _ in self.log.runner.run(tasks):
+            totals, met = totals + both, met & (np.array(both) > 0)
+            columns.append(by_sequence)
+        counts, bounds = totals * met if self.in_all else totals
+        return Counts(counts, bounds, np.hstack(columns))
+
+
+def _unchecked(size: int) -> None:
+    """Only the whole log's numbers are held to the quota."""
+
+
+def _listed(candidates: Extensions) -> Int64s:
+    """The (prefix, letter) of each candidate, in order."""
+    begins, ends = candidates.spans.T
+    prefixes = run_numbers(ends - begins)
+    return np.column_stack([prefixes, candidates.choices[begins[prefixes] + ranges(ends - begins)]])
+
+
+def _count_each(candidates: Extensions, counter: LocalCounter) -> Counts:
+    """The counts of all candidates, since one that is rare here may be frequent in the whole."""
+    picks, counts = counter.count_extensions(candidates, 1, _unchecked)
+    every, weights = _listed(candidates), [int(candidates.choices.max()) + 1, 1]
+    full = Counts(*(np.zeros((len(every), *column.shape[1:]), np.int64) for column in counts))
+    places = np.searchsorted(every @ weights, picks @ weights)
+    for column, found in zip(full, counts, strict=True):
+        column[places] = found
+    return full
+
+
+def _counted(
+    maker: Callable[[Spelled], LocalCounter],
+    changes: Sequence[Callable[[LocalCounter], LocalCounter]],
+    count: Callable[[LocalCounter], Counts],
+    *spelled: Spelled,
+) -> Done[Counts]:
+    counters = list(map(maker, spelled))
+    for change in changes:
+        counters = list(map(change, counters))
+    own, *following = map(count, counters)
+    return Done(Counts(*map(np.subtract, own, *following)) if following else own)

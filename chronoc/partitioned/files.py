@@ -1,0 +1,186 @@
+"""The files of a log, and the ranges of each that can be read apart."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from chronoc.errors import LogError
+from chronoc.jit import even_slices
+from chronoc.logs.content import Content
+from chronoc.logs.formats import columnar, registry
+from chronoc.logs.formats.dialect import Dialect
+from chronoc.logs.formats.hive import with_partition_columns
+from chronoc.logs.names import find
+from chronoc.logs.settings import Settings
+from chronoc.logs.sources import is_blank, natural_order, paths_of
+from chronoc.logs.table import Table
+from chronoc.partitioned.resources import TEXT_BYTES, is_in_a_store, row_bytes, text_bytes
+from chronoc.partitioned.runners import Done, Runner, Task
+from chronoc.partitioned.worker_messages import WorkerMessage, held_back, say_once
+
+_SAMPLE = 10_000
+_RUNS, _LONGEST_RUN = 4, 2**18
+"""A stretch of lines is made of at least so many runs, each short enough to stay in the cache."""
+_PACKING = 10
+"""How many times smaller compression, or a workbook, usually makes a log."""
+
+
+@dataclass(frozen=True)
+class FileRange:
+    """The rows or the bytes from `begin` to `end` of the file `name`, which any process finds at `location`.
+
+    To read it takes about `work` bytes of memory. Lines are read in the file's `dialect`, and start
+    at `first_line`. Those of a packed file cannot be found again, so they are carried as `data`.
+    """
+
+    name: str
+    location: str
+    kind: Literal["rows", "lines", "whole", "blank"] = "whole"
+    work: int = 0
+    begin: int = 0
+    end: int = 0
+    is_in_a_store: bool = False
+    dialect: Dialect | None = None
+    first_line: int = 1
+    data: bytes | None = None
+
+    def table(self, settings: Settings) -> Table:
+        if self.kind == "rows":
+            rows = self._scanned().slice(self.begin, self.end - self.begin)
+            table = columnar.read_rows(rows, self.name, settings)
+            return with_partition_columns(replace(table, lines=table.lines + self.begin), settings)
+        if self.kind == "whole" or self.dialect is None:
+            return registry.read(self._content(), settings)
+        data = self._bytes() if self.data is None else self.data
+        return registry.read_records(
+            Content(self.name, data, first_line=self.first_line), self.dialect, settings
+        )
+
+    def measured(self, settings: Settings) -> "FileRange":
+        """The whole file, with the work of reading it."""
+        if self.is_in_a_store:
+            return self._of_rows(self.end, settings)
+        content = self._content()
+        if is_blank(content):
+            return replace(self, kind="blank")
+        dialect, size = registry.settle_whole(content, settings), len(content.data)
+        if content.is_packed or dialect.format == "excel":
+            size *= _PACKING
+        elif content.data[:6].startswith((columnar.PARQUET, columnar.ARROW_FILE)):
+            with columnar.faults_of(self.name):
+                return self._of_rows(self._scanned().select(pl.len()).collect().item(), settings)
+        is_streamed = registry.FORMATS[dialect.format].streamed
+        return replace(self, dialect=dialect, work=size if is_streamed else size * TEXT_BYTES)
+
+    def cut(self, work: int, settings: Settings) -> Iterator["FileRange"]:
+        """The file in even stretches of about so much `work`, if it can be cut."""
+        parts = -(-self.work // work)
+        if self.kind == "rows":
+            size, part = -(-self.end // parts), replace(self, work=self.work // parts)
+            yield from (
+                replace(part, begin=at, end=min(at + size, self.end)) for at in range(0, self.end, size)
+            )
+        elif self.dialect is None or not _can_read_apart(self.dialect, settings):
+            yield self
+        else:
+            content, dialect = self._content(), self.dialect
+            part = replace(
+                self, kind="lines", work=work, end=dialect.start, first_line=1 + dialect.header_lines
+            )
+            size = max(self.work // parts // TEXT_BYTES, 1)
+            rows = registry.runs(content.blocks(), dialect, min(size // _RUNS + 1, _LONGEST_RUN))
+            for runs in _gathered(rows, size):
+                part = replace(part, begin=part.end, end=part.end + sum(map(len, runs)))
+                yield replace(part, data=b"".join(runs)) if content.is_packed else part
+                part = replace(part, first_line=part.first_line + sum(map(dialect.count_lines, runs)))
+
+    def _of_rows(self, rows: int, settings: Settings) -> "FileRange":
+        cells = pl.DataFrame()
+        if settings.attributes:
+            with columnar.faults_of(self.name):
+                first = columnar.read_rows(self._scanned().head(_SAMPLE), self.name, settings).frame
+            cells = pl.DataFrame([column for column in first if find(column.name, settings.attributes)])
+        each = row_bytes(len(settings.attributes or ()), text_bytes(cells), cells.height)
+        return replace(self, kind="rows", end=rows, work=rows * each)
+
+    def _content(self) -> Content:
+        return replace(Content.of_file(Path(self.location)), name=self.name)
+
+    def _bytes(self) -> bytes:
+        try:
+            with Path(self.location).open("rb") as file:
+                file.seek(self.begin)
+                return file.read(self.end - self.begin)
+        except OSError as error:
+            raise LogError(f"cannot read {self.location}: {error.strerror}.") from None
+
+    def _scanned(self) -> pl.LazyFrame:
+        if self.is_in_a_store:
+            return pl.scan_parquet(self.location, glob=False, hive_partitioning=False)
+        return columnar.scanned(self._content())
+
+
+def _can_read_apart(dialect: Dialect, settings: Settings) -> bool:
+    """Raw lines cannot be, since one may say that an earlier one was repeated."""
+    return registry.can_cut(dialect, settings) and dialect.format != "raw_text"
+
+
+def _gathered(runs: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
+    """Runs that add up to about `size`. The last are never a mere scrap, which might lack some columns."""
+    full: list[bytes] = []
+    filling: list[bytes] = []
+    filled = 0
+    for run in runs:
+        filling.append(run)
+        if (filled := filled + len(run)) >= size:
+            yield from [full] if full else ()
+            full, filling, filled = filling, [], 0
+    yield from [full, filling] if full and 2 * filled > size else [full + filling]
+
+
+_FILES_FOR_A_TASK = 100
+
+
+def files_on(runner: Runner, names: Sequence[str], settings: Settings) -> list[FileRange]:
+    """Workers list the files, which this machine need not see, unless they are named from its own folders."""
+    if all(is_in_a_store(name) or Path(name).is_absolute() for name in names):
+        [((files, said), _)] = runner.run([Task(partial(_listed, names))])
+    else:
+        files, said = _listed(names).answer
+    say_once([said])
+    groups = even_slices(len(files), -(-len(files) // _FILES_FOR_A_TASK))
+    measured = runner.run(Task(partial(_measured, files[group], settings)) for group in groups)
+    return [file for done in measured for file in done.answer]
+
+
+def _listed(names: Sequence[str]) -> Done[tuple[list[FileRange], list[WorkerMessage]]]:
+    first: dict[str, FileRange] = {}
+    with held_back() as said:
+        for file in (file for name in names for file in _files_named(name)):
+            first.setdefault(file.location, file)  # Two globs may overlap.
+    return Done((list(first.values()), said))
+
+
+def _measured(files: Sequence[FileRange], settings: Settings) -> Done[list[FileRange]]:
+    return Done([file.measured(settings) for file in files])
+
+
+def _files_named(name: str) -> list[FileRange]:
+    if not is_in_a_store(name):
+        return [FileRange(str(path), str(path.resolve())) for path in paths_of(name)]
+    try:
+        rows = pl.scan_parquet(name, hive_partitioning=False, include_file_paths="\0", extra_columns="ignore")
+        found = rows.group_by("\0").len().collect(engine="streaming").rows()
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise LogError(f"cannot read Parquet from {name}: {str(error).splitlines()[0]}") from None
+    if not found:
+        raise LogError(f"{name} holds no row. Name Parquet files, as in s3://BUCKET/alarms/*.parquet.")
+    scheme = name.partition("://")[0]
+    sizes = {path if is_in_a_store(path) else f"{scheme}://{path}": size for path, size in found}
+    return [
+        FileRange(one, one, end=sizes[one], is_in_a_store=True) for one in sorted(sizes, key=natural_order)
+    ]

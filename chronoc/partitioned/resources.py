@@ -1,0 +1,125 @@
+"""Where a log is, and how much of it one task may take, given the memory."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from chronoc.errors import OptionError
+from chronoc.jit import THREADS
+
+_STORE = re.compile(r"(s3a?|gc?s|az|azure|abfss?|adl|file)://")
+
+
+def is_in_a_store(name: str) -> bool:
+    return _STORE.match(name) is not None
+
+
+def names_of(source: Any) -> list[str] | None:
+    """The paths, folders, globs or addresses in `source`; or None if it holds frames, events or pipes."""
+    items = source if isinstance(source, list | tuple) else [source]
+    if not items or not all(isinstance(item, str | os.PathLike) and item != "-" for item in items):
+        return None
+    names = list(map(os.fspath, items))
+    is_pipe = any(os.path.exists(n) and not (os.path.isfile(n) or os.path.isdir(n)) for n in names)  # noqa: PTH110, PTH112, PTH113
+    return None if is_pipe else names
+
+
+ROW_BYTES = 112
+"""What a row takes at the peak of reading or recognising it, and what each of its attributes adds."""
+ATTRIBUTE_BYTES = 64
+_TEXT_COPIES = 6
+TEXT_BYTES = 10
+"""What reading takes for each byte of a text file."""
+LEAST = 600 * 10**6
+"""Python, Polars and Numba take over half of this, so less cannot be promised."""
+_LIBRARIES = 400 * 10**6
+_LARGEST_TASK = 500 * 10**6
+"""Larger tasks are no quicker."""
+_SMALLEST_SHARE = 10 * 10**6
+_FEW_TASKS = 16
+_TASKS_FOR_A_SLOT = 2
+_SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?(?:e[0-9]{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
+
+
+def bytes_in(memory: int | str) -> int:
+    """
+    >>> bytes_in("2GB"), bytes_in("1.5 KiB"), bytes_in(1000)
+    (2000000000, 1536, 1000)
+    """
+    match = _SIZE.fullmatch(str(memory).strip())
+    if match is None or float(match[1]) == 0:
+        raise OptionError(f'--memory cannot be "{memory}": write a size above 0, such as 2GB or 800MiB.')
+    number, prefix, binary = match.groups()
+    power = " kmgt".index((prefix or " ").lower())
+    return ceil(float(number) * (1024.0 if binary else 1000.0) ** power)
+
+
+def size_text(size: float) -> str:
+    return f"{size / 10**9:,.1f}GB" if size >= 10**9 else f"{size / 10**6:,.0f}MB"
+
+
+def machine_memory() -> int:
+    """What this machine has, or what its container is allowed."""
+    limits = []
+    with suppress(AttributeError, ValueError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits, default=8 * 10**9)
+
+
+def text_bytes(attributes: pl.DataFrame) -> int:
+    lengths = (cells.str.len_bytes().cast(pl.Int64) for cells in attributes if cells.dtype == pl.String)
+    return sum(int(column.sum()) for column in lengths)
+
+
+def row_bytes(attributes: int, text: int, rows: int) -> int:
+    """What a row takes, if so many `rows` have so many bytes of `text` in their attributes."""
+    return ROW_BYTES + ATTRIBUTE_BYTES * attributes + _TEXT_COPIES * text // max(rows, 1)
+
+
+@dataclass(frozen=True)
+class MemoryBudget:
+    """Each of so many `processes` has this `memory` in bytes, and runs a task on each of its `threads`.
+
+    Work that cannot be cut may also take the `reserve`.
+    """
+
+    memory: int
+    threads: int
+    processes: int = 1
+    reserve: int = 0
+
+    @classmethod
+    def here(cls, memory: int | None) -> "MemoryBudget":
+        half = machine_memory() // 2
+        return cls(half, THREADS, reserve=half) if memory is None else cls(memory, THREADS)
+
+    @property
+    def most(self) -> int:
+        """What work that cannot be cut may take."""
+        return self._free + self.reserve
+
+    @property
+    def _free(self) -> int:
+        return max(self.memory, LEAST) - _LIBRARIES
+
+    def holds(self, work: int) -> bool:
+        return work <= (self.memory // 3 if self.memory < LEAST else self._free)
+
+    def task(self, work: int) -> int:
+        """The bytes that one task should take, of the `work` that they all do."""
+        size = min(self._free // self.threads, _LARGEST_TASK)
+        if self.memory < LEAST:  # To cut finer than this would spare nothing, and take long.
+            size = min(size, max(self.memory // 3 // self.threads, work // _FEW_TASKS))
+        if self.processes > 1:
+            shares = _TASKS_FOR_A_SLOT * self.threads * self.processes
+            size = min(size, max(-(-work // shares), _SMALLEST_SHARE))
+        return max(size, 1)

@@ -1,0 +1,156 @@
+"""Tightening over partitions: they find the units that a box misses, and the search stays in this process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from math import gcd
+from typing import Any
+
+import numpy as np
+
+from chronoc.errors import LimitError
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.model import Chronicle
+from chronoc.partitioned.chunked_log import ChunkedLog
+from chronoc.partitioned.packing import landed, portable
+from chronoc.partitioned.recognition import OwnRows, Recognitions, RecognitionTask, cutting_for
+from chronoc.partitioned.resources import size_text
+from chronoc.partitioned.shuffle import Cutting, Partition, PartitionedLog, regroup
+from chronoc.recognition.domains import Domains
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
+from chronoc.solving.solver import Budget
+from chronoc.solving.tightening.finding import Burst, Finder, Grain
+from chronoc.solving.tightening.tightened import Tightened, TighteningReport, as_sought, tightened_with
+
+BY_SEQUENCE = "Tightening chooses one match in all of it, unless --per names an event."
+_BYTES_OF_A_PAIR = 48
+_BYTES_OF_AN_EVENT = 64
+
+
+class PartitionedFinder(Finder):
+    """Numbers the units of each partition after those of the one before."""
+
+    def __init__(self, log: PartitionedLog, closed: bool, chronicle: Chronicle, per_row: bool) -> None:
+        self._log, self._finder = log, partial(_finder, chronicle, per_row, closed)
+        events = len(chronicle.events)
+        each_unit = events * _BYTES_OF_AN_EVENT + events * (events - 1) // 2 * _BYTES_OF_A_PAIR
+        firsts, grains, self._starts = [portable(Matches.none(chronicle, log.outline), 0)], [], [0]
+        for matches, grain in log.map(partial(_opening, self._finder)):
+            firsts.append(matches)
+            grains.append(grain)
+            self._starts.append(self._starts[-1] + len(matches.log) // events)
+            if self._starts[-1] * each_unit > log.runner.room.most:
+                raise LimitError(
+                    f'"{chronicle.name}" matches in over {self._starts[-1]:,} units, and the search needs'
+                    f" {size_text(self._starts[-1] * each_unit)} for those alone. Raise --memory, or take a"
+                    " shorter period with --since and --until."
+                )
+        self._begin(chronicle, landed(log.outline, firsts), _together(grains))
+
+    def one(self, box: Int64s, chosen: Flags) -> tuple[Int32s, Int64s]:
+        nothing = np.zeros(0, np.int32), np.zeros((0, len(box) // 2), np.int64)
+        found = [(units + start, delays) for start, (units, delays) in self._ask(Finder.one, box, chosen)]
+        units, delays = map(np.concatenate, zip(nothing, *found, strict=True))
+        return units, delays
+
+    def every(self, box: Int64s, chosen: Flags) -> Iterator[tuple[Int32s, Int64s]]:
+        for start, batches in self._ask(_every, box, chosen):
+            yield from ((units + start, delays) for units, delays in batches)
+
+    def sizes(self, box: Int64s, chosen: Flags) -> Int64s:
+        sizes = np.zeros(self.units, np.int64)
+        for start, own in self._ask(Finder.sizes, box, chosen):
+            sizes[start : start + len(own)] = own
+        return sizes
+
+    def burst(self, box: Int64s, unit: int) -> Burst:
+        [(_, burst)] = self._ask(_burst, box, np.arange(self.units) == unit)
+        return Burst(*burst)
+
+    def _ask(self, question: Callable[..., Any], box: Int64s, chosen: Flags) -> Iterator[tuple[int, Any]]:
+        """The first unit, and the answer, of each partition that has some of the chosen."""
+        asked = {n: own for n, own in enumerate(np.split(chosen, self._starts[1:-1])) if own.any()}
+        works = [
+            (n, partial(_asked, self._finder, self.step, question, box, own)) for n, own in asked.items()
+        ]
+        return zip((self._starts[number] for number in asked), self._log.each(works), strict=True)
+
+
+def _finder(chronicle: Chronicle, per_row: bool, closed: bool, part: Partition) -> Finder:
+    return Finder(OwnRows(part, closed), chronicle, per_row)
+
+
+def _opening(finder_in: Callable[[Partition], Finder], part: Partition) -> tuple[Matches, Grain]:
+    finder, log = finder_in(part), part.log
+    domains = Domains(log)
+    each = (domains.rows(event.selector).positions for event in finder.chronicle.events)
+    dates = log.dates[np.concatenate(list(each))]
+    return portable(finder.first_matches, part.bounds.first), Grain.of(dates[part.bounds.owns(dates)])
+
+
+def _together(grains: Sequence[Grain]) -> Grain:
+    if not (grains := [grain for grain in grains if grain.rows]):
+        return Grain()
+    first, last = min(grain.first for grain in grains), max(grain.last for grain in grains)
+    step = gcd(*(gcd(grain.step, grain.first - first) for grain in grains))
+    return Grain(sum(grain.rows for grain in grains), first, last, step)
+
+
+def _asked(
+    finder_in: Callable[[Partition], Finder],
+    step: int,
+    question: Callable[..., Any],
+    box: Int64s,
+    chosen: Flags,
+    part: Partition,
+) -> Any:
+    finder = finder_in(part)
+    finder.step = step
+    return question(finder, box, chosen)
+
+
+def _every(finder: Finder, box: Int64s, chosen: Flags) -> list[tuple[Int32s, Int64s]]:
+    return list(finder.every(box, chosen))
+
+
+def _burst(finder: Finder, box: Int64s, chosen: Flags) -> Burst:
+    return finder.burst(box, int(chosen.argmax()))
+
+
+class PartitionedTightener:
+    def __init__(self, log: PartitionedLog, closed: bool = False) -> None:
+        self._log, self._closed = log, closed
+
+    @classmethod
+    def of(
+        cls, log: ChunkedLog, chronicles: Sequence[Chronicle], closed: bool, per_row: bool
+    ) -> "PartitionedTightener":
+        """For these chronicles, with warnings of what they ask and the log lacks."""
+        cutting: Cutting = cutting_for(chronicles, log.outline.clock) if per_row else BY_SEQUENCE
+        spread = regroup(log, cutting)
+        warn_of_mismatches(chronicles, Domains(spread.rows(partial(_telling, chronicles))))
+        return cls(spread, closed)
+
+    def tightened(self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget) -> Tightened:
+        return tightened_with(self._finder(chronicle, per), chronicle, per, quorum, budget)
+
+    def report(
+        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget
+    ) -> TighteningReport:
+        finder = self._finder(chronicle, per)
+        result = tightened_with(finder, chronicle, per, quorum, budget)
+        both = [replace(chronicle, name="before"), replace(result.chronicle, name="after")]
+        before, after = (
+            Recognitions(self._log, RecognitionTask(both, closed=self._closed)).outcomes().values()
+        )
+        return TighteningReport(result, finder.first_matches.log, before.count, after.count)
+
+    def _finder(self, chronicle: Chronicle, per: str | None) -> PartitionedFinder:
+        sought = as_sought(chronicle, per, self._log.outline.clock)
+        return PartitionedFinder(self._log, self._closed, sought, per is not None)
+
+
+def _telling(chronicles: Sequence[Chronicle], part: Partition) -> Int32s:
+    return telling_rows(chronicles, Domains(part.log))

@@ -1,0 +1,174 @@
+"""A chronicle's counts, absences and comparisons, as the kernel's records."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chronoc.arrays import run_starts, stable_order
+from chronoc.jit import Int64s, lean_kernel
+from chronoc.model import Anchor, Comparison, Count, Interval
+from chronoc.model.chronicle import COUNTED
+from chronoc.model.network import ticks_at_most
+from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, order_codes
+from chronoc.recognition.layout import Layout, overlap
+from chronoc.recognition.problem import COMPARISON, NONE, UNBOUNDED, clipped
+
+
+def comparisons_of(count: Count, layout: Layout) -> list[Comparison]:
+    """A count's comparisons. Its rows get their key from the first event, so the others must agree."""
+    chronicle = layout.chronicle
+    first, *others = (event.name for event in chronicle.events)
+    free = [name for name in chronicle.key_of(count) if name not in chronicle.same]
+    return [
+        *count.compare,
+        *(Comparison(first, name, "==", other, name) for name in free for other in others),
+    ]
+
+
+def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale: Fraction) -> None:
+    """Fill in all of a count's record but what it says of the observed period."""
+    chronicle = layout.chronicle
+    count, slot = chronicle.counts[number], len(chronicle.events) + number
+    start, end = (chronicle.positions[anchor.event] if anchor else 0 for anchor in (count.start, count.end))
+    start_offset = -_reach(count.start, -scale)
+    end_offset = _reach(count.end, scale)
+    record["start"], record["end"] = start, end
+    record["start_offset"], record["end_offset"] = start_offset, end_offset
+    record["empty_up_to"] = _empty_up_to(count.start, count.end, scale)
+    record["least"], record["most"] = min(count.min, UNBOUNDED // 2), clipped(count.max)
+
+    own = [
+        position
+        for position, event in enumerate(chronicle.events)
+        if overlap(event.selector, count.selector)
+        and distance[start, position] >= start_offset
+        and -distance[position, end] <= end_offset
+    ]
+    comparisons = comparisons_of(count, layout)
+    compared = [
+        chronicle.positions[name] for c in comparisons for name in (c.left, c.right) if name != COUNTED
+    ]
+    record["ready"] = max([start, end, *own, *compared])
+    record["propagates"] = set(chronicle.key_of(count)) <= set(chronicle.same)
+    record["exact"] = record["propagates"] and not own and not comparisons
+    record["plain"] = not comparisons and not count.distinct
+    record["most_rows"] = UNBOUNDED if count.max is None or comparisons else clipped(count.max + len(own))
+    if slot in layout.count_groups:
+        record["own_groups"], record["groups_at"] = True, layout.store(0, layout.count_groups[slot])
+    if count.distinct:
+        values = equality_codes([compared_cells(layout.log, count.distinct, layout.domain(slot).positions)])
+        begin = layout.begin[slot]
+        record["distinct"], record["twins_at"] = True, layout.store(slot, _twins(values, begin))
+        record["enough_at"] = layout.store(slot, begin + _reached(values, max(int(record["least"]), 1)))
+        record["excess_at"] = layout.store(slot, begin + _reached(values, int(record["most_rows"]) + 1))
+
+
+def fill_observed(record: Any, count: Count, observed: Interval, origin: int, scale: Fraction) -> None:
+    """Fill in the dates of its two events for which a count's period lies in the observed one."""
+
+    def latest(anchor: Anchor | None, sign: int, period: Interval) -> int:
+        if period.max is None:
+            return UNBOUNDED
+        if anchor is None:
+            return -UNBOUNDED
+        limit = period.max - sign * (origin + anchor.offset * scale)
+        return clipped(ticks_at_most(limit, period.max_open and not anchor.open))
+
+    record["observed_from"] = -latest(count.start, -1, -observed)
+    record["observed_to"] = latest(count.end, 1, observed)
+
+
+def _reach(anchor: Anchor | None, scale: Fraction) -> int:
+    return clipped(None if anchor is None else ticks_at_most(anchor.offset * scale, anchor.open))
+
+
+def _empty_up_to(start: Anchor | None, end: Anchor | None, scale: Fraction) -> int:
+    if start is None or end is None:
+        return -UNBOUNDED
+    return clipped(ticks_at_most((start.offset - end.offset) * scale, not (start.open or end.open)))
+
+
+def _twins(values: Int64s, begin: int) -> Int64s:
+    rows = np.arange(len(values))[stable_order(values)]
+    twins = np.full(len(values), NONE)
+    twins[rows[1:]] = np.where(values[rows[1:]] == values[rows[:-1]], begin + rows[:-1], NONE)
+    return twins
+
+
+def _reached(values: Int64s, wanted: int) -> Int64s:
+    reached = np.empty_like(values)
+    _find_nth_value(values, wanted, np.zeros(values.max(initial=0) + 1, np.int64), reached)
+    return reached
+
+
+@lean_kernel
+def _find_nth_value(values: Int64s, wanted: int, seen: Int64s, reached: Int64s) -> None:
+    """For each row, the row at which the values from it first number `wanted`, or the end."""
+    past, distinct = 0, 0
+    for row in range(len(values)):
+        while past < len(values) and distinct < wanted:
+            distinct += seen[values[past]] == 0
+            seen[values[past]] += 1
+            past += 1
+        reached[row] = past - 1 if distinct == wanted else len(values)
+        seen[values[row]] -= 1
+        distinct -= seen[values[row]] == 0
+
+
+def comparison_records(layout: Layout) -> NDArray[Any]:
+    records = [record for comparison in layout.comparisons for record in _records(comparison, None, layout)]
+    for slot, count in enumerate(layout.chronicle.counts, len(layout.chronicle.events)):
+        for comparison in comparisons_of(count, layout):
+            records += _records(comparison, slot, layout)
+    return np.array(records, COMPARISON)
+
+
+def _records(comparison: Comparison, count_slot: int | None, layout: Layout) -> Iterator[tuple[int, ...]]:
+    """One between two events is given both ways round, so that either can guide the other."""
+    operator = comparison.operator
+    slots = {**layout.chronicle.positions, **({} if count_slot is None else {COUNTED: count_slot})}
+    left, right = slots[comparison.left], slots[comparison.right]
+    cells = [
+        compared_cells(layout.log, comparison.left_attribute, layout.domain(left).positions, operator),
+        compared_cells(layout.log, comparison.right_attribute, layout.domain(right).positions, operator),
+    ]
+    coded = equality_codes(cells) if operator in ("==", "!=") else order_codes(cells)
+    left_codes, right_codes = np.split(coded, [len(cells[0])])
+    left_at, right_at = layout.store(left, left_codes), layout.store(right, right_codes)
+    less, equal, greater = "<" in operator, operator in ("==", "<=", ">="), ">" in operator
+    if operator == "!=":
+        less = greater = True
+    owner = max(left, right) if count_slot is None else count_slot
+    if count_slot is not None or left == right:
+        yield owner, left, right, left_at, right_at, NONE, 0, less, equal, greater
+        return
+    guide_at = layout.store(left, _guide(left_codes, layout.begin[left], less, greater))
+    yield owner, left, right, left_at, right_at, guide_at, 1, less, equal, greater
+    guide_at = layout.store(right, _guide(right_codes, layout.begin[right], greater, less))
+    yield owner, right, left, right_at, left_at, guide_at, -1, greater, equal, less
+
+
+def _guide(codes: Int64s, begin: int, less: bool, greater: bool) -> Int64s:
+    guide: Int64s
+    if not less and not greater:
+        guide = ((codes << 31) + np.arange(begin, begin + len(codes)))[stable_order(codes)]
+        return guide
+    if less and greater:
+        ends = np.append(run_starts(codes), len(codes))
+        guide = np.repeat(ends[1:], np.diff(ends))
+    else:
+        guide = np.empty(len(codes), np.int64)
+        _find_next_greater(np.where(codes == EMPTY, -UNBOUNDED, codes if greater else -codes), guide)
+    return guide + begin
+
+
+@lean_kernel
+def _find_next_greater(codes: Int64s, found: Int64s) -> None:
+    for row in range(len(codes) - 1, -1, -1):
+        ahead = row + 1
+        while ahead < len(codes) and codes[ahead] <= codes[row]:
+            ahead = found[ahead]
+        found[row] = ahead

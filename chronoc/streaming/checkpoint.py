@@ -1,0 +1,258 @@
+"""A stream's state as a file. Every later release must open it: see docs/checkpoint-format.md."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from fractions import Fraction
+from math import ceil, floor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from chronoc.errors import OptionError
+from chronoc.files import write_text
+from chronoc.logs.clock import Clock
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels
+from chronoc.model import Chronicle, Interval, LogOptions, Spec
+from chronoc.recognition.cells import as_written
+from chronoc.recognition.matches import Matches
+from chronoc.specs.loading import loads
+from chronoc.specs.writing import dump
+from chronoc.streaming.carrying import detached, laid_out, matches_on_clock, no_rows, on_clock, rows_for
+from chronoc.streaming.sequence_times import SequenceTimes
+from chronoc.streaming.stream import Monitor, Stream
+from chronoc.streaming.tracker import Tracker
+from chronoc.streaming.watermark import SEQUENCE
+
+FORMAT, VERSION = "chronoc checkpoint", 2
+State = dict[str, Any]
+
+_AFRESH = "Name another file, or delete this one to begin afresh."
+
+
+def write_checkpoint(path: Path, state: State) -> None:
+    text = _compact(state)
+    head = _compact({"format": FORMAT, "version": VERSION, "sha256": _digest(text)})
+    write_text(path, f'{head[:-1]},"state":{text}}}\n', private=True)
+
+
+def read_checkpoint(path: Path) -> State:
+    if not path.is_file():
+        raise OptionError(f"--checkpoint {path} is not a file. Name one, such as {path / 'watch.json'}.")
+    with _refusing_damage(path):
+        stored = json.loads(path.read_bytes())
+        if stored["format"] == FORMAT and stored["version"] not in range(1, VERSION + 1):
+            raise OptionError(
+                f"{path} is a checkpoint of version {stored['version']}, and this chronoc reads up to"
+                f" version {VERSION}. Use a later chronoc. Or else: {_AFRESH.lower()}"
+            )
+        if stored["format"] != FORMAT or stored["sha256"] != _digest(_compact(stored["state"])):
+            raise ValueError
+        return dict(stored["state"])
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise OptionError(f"{path} is damaged, or is not a checkpoint. {_AFRESH}") from None
+
+
+def _compact(value: State) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def state_of(stream: Stream, options: LogOptions) -> State:
+    state: State = {"spec": _spec_text(stream.rules.chronicles), "options": _options(stream, options)}
+    if (times := stream.times) is None or (period := stream.observed) is None:
+        return state
+    return state | {
+        "clock": asdict(times.clock) | {"unit": _text(times.clock.unit)},
+        "observed": {"from": _text(period.min), "to": _text(period.max), "open": period.max_open},
+        "times": _times_state(times),
+        "chronicles": {it.tracker.chronicle.name: _monitor_state(it, times.clock) for it in stream.monitors},
+    }
+
+
+def restore(stream: Stream, options: LogOptions, state: State, path: Path) -> None:
+    """Put a new stream in the state that `path` held, unless that is of other chronicles or options."""
+    _check_same(stream, options, state, path)
+    if "clock" not in state:
+        return
+    clock = Clock(**state["clock"] | {"unit": _exact(state["clock"]["unit"])})
+    times = stream.times = SequenceTimes(stream.rules.delays(clock), clock)
+    if "times" in state:
+        _restore_times(times, state["times"])
+    else:
+        state = state | _from_version_1(stream, times, state)
+    for monitor in stream.monitors:
+        _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
+    period = state["observed"]
+    stream.observed = Interval(_exact(period["from"]), _exact(period["to"]), max_open=period["open"])
+
+
+def _from_version_1(stream: Stream, times: SequenceTimes, state: State) -> State:
+    """Version 1 had one time for the whole stream. Each sequence that has rows in it goes on from there."""
+    for monitor in stream.monitors:  # to learn every sequence's name
+        _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
+    reached, latest = (Fraction(state["time"][key]) / times.clock.tick for key in ("reached", "latest"))
+    for name in ("accepts_from", "keeps_from", "reached"):
+        times.clocks[name][times.codes] = ceil(reached)
+    for name in ("latest", "previous"):
+        times.clocks[name][times.codes] = floor(latest)
+    times.clocks["on_time"][times.codes] = 1
+    return {"observed": next(iter(state["chronicles"].values()))["observed"]}
+
+
+def _times_state(times: SequenceTimes) -> State:
+    def columns(clocks: NDArray[Any]) -> State:
+        return {name: clocks[name].tolist() for name in SEQUENCE.names or ()}
+
+    codes, arrivals = times.codes, times.arrivals._asdict()
+    return {
+        "sequence": times.names.gather(codes).to_list(),
+        "clocks": columns(times.clocks[codes]),
+        "arrivals": {key: columns(it) if key == "clock" else it.tolist() for key, it in arrivals.items()},
+        "silence": times.silence,
+    }
+
+
+def _restore_times(times: SequenceTimes, state: State) -> None:
+    codes = times.coded(Labels.encode(pl.Series(state["sequence"], dtype=pl.String))).codes
+    for name in SEQUENCE.names or ():
+        times.clocks[name][codes] = state["clocks"][name]
+        times.arrivals.clock[name] = state["arrivals"]["clock"][name]
+    for key, values in times.arrivals._asdict().items():
+        if key != "clock":
+            values[:] = state["arrivals"][key]
+    times.silence = state["silence"]
+
+
+def _spec_text(chronicles: Sequence[Chronicle]) -> str:
+    """The chronicles without what changes no match, so that a new description spoils no checkpoint."""
+    bare = (replace(it, signals=(), weights=(), description="", examples=()) for it in chronicles)
+    return dump(Spec({chronicle.name: chronicle for chronicle in bare}))
+
+
+def _options(stream: Stream, options: LogOptions) -> State:
+    rules = stream.rules
+    given = {
+        key: list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
+        for key, value in options.items()
+    }
+    given.pop("skip_bad_rows", None)
+    return {"select": rules.select, "closed": rules.closed, "forecast": rules.forecast, **given}
+
+
+def _check_same(stream: Stream, options: LogOptions, state: State, path: Path) -> None:
+    # Both are read, so that a later release may spell a spec in another way.
+    then, now = (loads(text).chronicles for text in (state["spec"], _spec_text(stream.rules.chronicles)))
+    for name in (name for name in {**then, **now} if then.get(name) != now.get(name)):
+        change = "is new" if name not in then else "is gone" if name not in now else "has changed"
+        raise OptionError(f'{path} is a checkpoint of another spec: chronicle "{name}" {change}. {_AFRESH}')
+    before, after = state["options"], _options(stream, options)
+    for key in (key for key in {**before, **after} if before.get(key) != after.get(key)):
+        raise OptionError(
+            f"{path} is a checkpoint of a run with other options: --{key.replace('_', '-')} was"
+            f" {_shown(before.get(key))}, and is now {_shown(after.get(key))}. {_AFRESH}"
+        )
+
+
+def _shown(option: list[str] | str | bool | None) -> str:
+    if isinstance(option, list):
+        return ", ".join(option)
+    return option if isinstance(option, str) else "set" if option else "not set"
+
+
+def _monitor_state(monitor: Monitor, clock: Clock) -> State:
+    state = _tracker_state(monitor.tracker, clock)
+    if monitor.incidents:
+        state["incidents"] = _matches_state(monitor.incidents.open, clock)
+    if monitor.forecaster:
+        trackers, steps = monitor.forecaster.trackers, monitor.forecaster.steps
+        state["stages"] = {" ".join(stage): _tracker_state(it, clock) for stage, it in trackers.items()}
+        state["forecasts"] = {step.name: _matches_state(step.waiting, clock) for step in steps}
+    return state
+
+
+def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> None:
+    _restore_tracker(monitor.tracker, state, times)
+    if monitor.incidents:
+        monitor.incidents.open = _matches(monitor.tracker.chronicle, state["incidents"], times)
+    if monitor.forecaster:
+        for stage, tracker in monitor.forecaster.trackers.items():
+            _restore_tracker(tracker, state["stages"][" ".join(stage)], times)
+        for step in monitor.forecaster.steps:
+            step.waiting = _matches(step.waiting.chronicle, state["forecasts"][step.name], times)
+
+
+def _tracker_state(tracker: Tracker, clock: Clock) -> State:
+    return {
+        "held": _rows_state(on_clock(tracker.held, clock)),
+        "spent": np.flatnonzero(tracker.spent).tolist(),
+        "reported": _matches_state(tracker.reported, clock),
+        "finished": sorted(tracker.finished),
+        "undecided": sorted(tracker.undecided),
+    }
+
+
+def _restore_tracker(tracker: Tracker, state: State, times: SequenceTimes) -> None:
+    tracker.held = _rows(tracker.chronicle, state["held"], times)
+    tracker.spent = np.zeros(len(tracker.held), np.bool_)
+    tracker.spent[state["spent"]] = True
+    tracker.reported = _matches(tracker.chronicle, state["reported"], times)
+    tracker.finished, tracker.undecided = set(state["finished"]), set(state["undecided"])
+
+
+def _matches_state(matches: Matches, clock: Clock) -> State:
+    state = _rows_state(detached(matches := matches_on_clock(matches, clock)).log)
+    if matches.repeats is not None and matches.last is not None:
+        state |= {"repeats": matches.repeats.tolist(), "last": matches.last.tolist()}
+    return state
+
+
+def _matches(chronicle: Chronicle, state: State, times: SequenceTimes) -> Matches:
+    repeats, last = (np.array(state[key], np.int64) if key in state else None for key in ("repeats", "last"))
+    return laid_out(chronicle, _rows(chronicle, state, times), repeats, last)
+
+
+def _rows_state(log: EventLog) -> State:
+    return {
+        "date": log.dates.tolist(),
+        "row": log.row_numbers(np.arange(len(log), dtype=np.int32)).tolist(),
+        "type": log.types.text().to_list(),
+        "sequence": log.sequences.text().to_list(),
+        "attributes": {cells.name: as_written(cells).to_list() for cells in log.attributes},
+        "spellings": {name: sorted(signs) for name, signs in log.spellings.items()},
+    }
+
+
+def _rows(chronicle: Chronicle, state: State, times: SequenceTimes) -> EventLog:
+    types, sequences = (Labels.encode(pl.Series(state[key], dtype=pl.String)) for key in ("type", "sequence"))
+    attributes = {name: pl.Series(cells, dtype=pl.String) for name, cells in state["attributes"].items()}
+    spellings = {name: frozenset(signs) for name, signs in state.get("spellings", {}).items()}
+    log = EventLog.of(
+        np.array(state["date"], np.int64), types, times.coded(sequences), times.clock, attributes
+    )
+    log = replace(log, rows=np.array(state["row"], np.int64), spellings=spellings)
+    np.maximum.at(times.clocks["furthest"], log.sequences.codes, log.dates)
+    return rows_for(chronicle, log, no_rows(chronicle).types)
+
+
+def _text(number: Fraction | None) -> str | None:
+    return None if number is None else str(number)
+
+
+def _exact(text: str | None) -> Fraction | None:
+    return None if text is None else Fraction(text)

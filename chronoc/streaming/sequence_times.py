@@ -1,0 +1,188 @@
+"""The time that each sequence of a stream has reached, on its own clock."""
+
+from fractions import Fraction
+from math import ceil, floor
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from chronoc.arrays import run_starts, stable_order
+from chronoc.jit import Int64s, read_only
+from chronoc.logs.clock import Clock
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels, compacted
+from chronoc.model import Interval
+from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED
+from chronoc.streaming import watermark
+from chronoc.streaming.carrying import ticks_on
+from chronoc.streaming.watermark import ELAPSED, LAST_DATE, SEQUENCE, Arrivals, Limits
+
+REMEMBERED = 500
+"""So many sequences keep their rows however long they are quiet, in case their next rows were held up."""
+_AS_BYTES = np.dtype((np.void, SEQUENCE.itemsize))
+"""NumPy copies records field by field, and bytes far faster."""
+
+
+class Delays(NamedTuple):
+    """Ticks times `Clock.tick`. The `horizon` and the `cooldown` are the longest of the chronicles'."""
+
+    lateness: Fraction
+    horizon: Fraction
+    cooldown: Fraction
+    max_leap: Fraction
+
+    def in_ticks(self, clock: Clock) -> Limits:
+        lateness, horizon, cooldown, leap = (min(it / clock.tick, Fraction(UNBOUNDED, 8)) for it in self)
+        far = ceil(max(horizon, leap / 50))
+        return Limits(floor(lateness), ceil(lateness), ceil(horizon), ceil(cooldown), far, floor(leap))
+
+
+class Progress(NamedTuple):
+    """How far a stream has come. The arrays hold a date in ticks for each sequence code.
+
+    What lies before `reached` is to be decided. What lies before `searched` has been: it is `FOREVER` where
+    nothing has changed. No row will be accepted before `keeps_from`, which is `FOREVER` for a sequence that
+    is now forgotten. `observed` is the whole log's period, and the `last` progress ends the stream.
+    """
+
+    searched: Int64s
+    reached: Int64s
+    keeps_from: Int64s
+    observed: Interval
+    last: bool = False
+
+
+def new_clocks(number: int) -> NDArray[Any]:
+    clocks = np.zeros(1, SEQUENCE)
+    for name in watermark.DATES:
+        clocks[name] = NEVER
+    return np.full(number, clocks.view(_AS_BYTES)[0]).view(SEQUENCE)
+
+
+class SequenceTimes:
+    """A code and a `watermark.SEQUENCE` for each sequence. A forgotten one's code is given to a new one.
+
+    Call `advance` after each `read` or `wait`. `silence` is how much of the time since the last row the wall
+    clock has already added.
+    """
+
+    def __init__(self, delays: Delays, clock: Clock) -> None:
+        self.delays, self.clock, self.limits, self.silence = delays, clock, delays.in_ticks(clock), 0
+        self.names, self.clocks = pl.Series("name", dtype=pl.String), new_clocks(0)
+        totals, first_dates, first_steps = (
+            np.zeros(size, np.int64) for size in (5, watermark.BLOCK, watermark.BLOCK)
+        )
+        totals[LAST_DATE] = NEVER
+        self.arrivals = Arrivals(totals, new_clocks(1), first_dates, first_steps)
+        self._in_use, self._hashes, self._added = np.zeros(0, np.bool_), np.zeros(0, np.uint64), 0
+        self._passed, self._has_waited = np.zeros((3, 0), np.int64), False
+
+    @property
+    def codes(self) -> Int64s:
+        """Those that are in use."""
+        return np.flatnonzero(self._in_use)
+
+    def coded(self, sequences: Labels) -> Labels:
+        """The same sequences, by the stream's codes."""
+        sequences = compacted(sequences)
+        names, codes = sequences.names.alias("name"), np.full(len(sequences), -1, np.int32)
+        # Joining hashes is several times as fast as joining text, so the text only confirms each pair.
+        hashes = names.hash().to_numpy()
+        new, known = (pl.DataFrame({"hash": it}).with_row_index() for it in (hashes, self._hashes))
+        pairs = new.join(known, on="hash")
+        places, found = pairs["index"].to_numpy(), pairs["index_right"].to_numpy()
+        same = self._in_use[found] & names.gather(places).eq_missing(self.names.gather(found)).to_numpy()
+        codes[places[same]] = found[same]
+        if len(unknown := np.flatnonzero(codes < 0)):
+            codes[unknown] = added = self._add(names.gather(unknown))
+            self._hashes[added] = hashes[unknown]
+        return Labels(codes.take(sequences.codes), self.names)
+
+    def _add(self, names: pl.Series) -> Int64s:
+        size = len(self.clocks)
+        if (missing := len(names) - size + int(np.count_nonzero(self._in_use))) > 0:
+            more = max(missing, size // 8)
+            self.clocks = np.append(self.clocks.view(_AS_BYTES), new_clocks(more).view(_AS_BYTES)).view(
+                SEQUENCE
+            )
+            self.names = self.names.clone().extend_constant(None, more)
+            self._in_use, self._hashes = np.pad(self._in_use, (0, more)), np.pad(self._hashes, (0, more))
+        codes, sources = (
+            np.flatnonzero(~self._in_use)[: len(names)],
+            np.arange(len(self.names), dtype=np.uint32),
+        )
+        self._in_use[codes], sources[codes] = True, len(self.names) + np.arange(len(names))
+        # Gathered text keeps alive every buffer that it came from, and adding "" makes a copy that does not.
+        self.names, self._added = (
+            pl.concat([self.names, names + ""]).gather(sources),
+            self._added + len(names),
+        )
+        if self._added > len(self.names):
+            self.names, self._added = self.names + "", 0
+        return codes
+
+    def change_clock(self, clock: Clock) -> None:
+        old, self.clock, arrivals = self.clock, clock, self.arrivals
+        if old.places == clock.places:
+            return
+        self.limits = self.delays.in_ticks(clock)
+        columns = [arrivals.totals[LAST_DATE : LAST_DATE + 1], arrivals.first_dates, arrivals.first_steps]
+        for clocks in (self.clocks, arrivals.clock):
+            clocks["start_elapsed"] -= arrivals.totals[ELAPSED]
+            clocks["latest_elapsed"] -= arrivals.totals[ELAPSED]
+            columns += [clocks[name] for name in watermark.DATES + watermark.DELAYS]
+        arrivals.totals[ELAPSED] = self.silence = 0
+        bound = FOREVER // 10 ** max(clock.places - old.places, 0) // 2
+        for column in columns:
+            column[:] = np.where(column == NEVER, NEVER, ticks_on(column.clip(-bound, bound), old, clock))
+
+    def read(self, log: EventLog, in_order_of_arrival: bool = True) -> Int64s:
+        """Take the dates of rows whose sequences are `coded`. Return what `watermark.read_dates` says."""
+        behind = np.empty(len(log), np.int64)
+        steps = np.empty((len(log) * in_order_of_arrival, 3), np.int64)
+        starts, ends, codes = read_only(_starts(log)), read_only(log.dates), read_only(log.sequences.codes)
+        size = watermark.read_dates(
+            starts, ends, codes, self.clocks, self.arrivals, self.limits, behind, steps
+        )
+        first_rows, lengths, gains = steps[:size][stable_order(steps[:size, 0])][::-1].T
+        passed = np.array([first_rows, np.cumsum(gains), np.maximum.accumulate(lengths)])
+        passed = passed[:, run_starts(passed[1], passed[2])]
+        self._passed, self._has_waited, self.silence = passed[:, ::-1].copy(), False, 0
+        return behind
+
+    def wait(self, silence: int) -> None:
+        """Let this many ticks have passed since the stream's last row."""
+        silence = min(silence, UNBOUNDED // 2)
+        gain, self.silence = max(silence - self.silence, 0), max(silence, self.silence)
+        self.arrivals.totals[ELAPSED : ELAPSED + 1] += gain
+        self._passed, self._has_waited = np.array([[FOREVER], [gain], [0]], np.int64), True
+
+    def advance(self, observed: Interval) -> Progress:
+        """Move each sequence's watermark, and forget those that have nothing left to report."""
+        clocks, silence = self.clocks, self.silence if self._has_waited else -1
+        columns, idle = np.empty((3, len(clocks)), np.int64), np.empty(len(clocks), np.int32)
+        idle = idle[: watermark.move_watermarks(clocks, self.limits, self._passed, silence, columns, idle)]
+        searched, reached, keeps_from = columns
+        if len(reset := np.flatnonzero(keeps_from == FOREVER)):
+            clocks[reset] = new_clocks(1)
+            clocks["was_reset"][reset] = True
+        if len(idle) > REMEMBERED:
+            oldest = idle[np.argpartition(clocks["last_row"][idle], -REMEMBERED)[:-REMEMBERED]]
+            keeps_from[oldest] = FOREVER
+            clocks.view(_AS_BYTES)[oldest] = new_clocks(1).view(_AS_BYTES)
+            self._in_use[oldest] = False
+        return Progress(searched, reached, keeps_from, observed)
+
+    def close(self, observed: Interval) -> Progress:
+        reached = self.clocks["reached"].copy()
+        return Progress(reached, reached, np.full(len(reached), FOREVER), observed, last=True)
+
+
+def _starts(log: EventLog) -> Int64s:
+    """A row with an end tells of the future, so only its start says how far its sequence has come."""
+    if "end" not in log.options or log.rows is None:
+        return log.dates
+    is_end = np.diff(log.rows, prepend=-1) == 0
+    return log.dates.take(np.arange(len(log)) - is_end)

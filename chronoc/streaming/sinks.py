@@ -1,0 +1,125 @@
+"""The output of a stream, which takes each line once although a restart may make it again."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from chronoc.errors import OptionError
+from chronoc.progress import notes
+from chronoc.streaming.following import Cursor, FollowedFiles
+
+
+class RecordSink:
+    """Appends lines to a file, which may be rotated, or to an open binary file.
+
+    `state` is that of an earlier run. The lines that it wrote after that state are not written again.
+    """
+
+    def __init__(self, output: Path | IO[bytes] | None, state: dict[str, Any] | None) -> None:
+        self._sink = _opened(output) if isinstance(output, Path) else output
+        self._owns_sink = isinstance(output, Path)
+        self._path = output if isinstance(output, Path) and output.is_file() else None
+        self._ahead = Counter(_keys(pl.Series(state["ahead"] if state else [], dtype=pl.String)))
+        self._provisional: list[str] = []
+        self._files = FollowedFiles([self._path] if self._path else [])
+        if self._path and state and state["size"] is not None:
+            self._recover(self._path, state)
+        elif self._path and self._path.stat().st_size:
+            notes.warning(f"{self._path} has lines already. They stay, and these are added after them.")
+
+    def _recover(self, path: Path, state: dict[str, Any]) -> None:
+        """Learn the lines that came after the checkpoint, and drop one that was cut short."""
+        assert self._sink is not None
+        if "files" in state:
+            self._files = FollowedFiles([path], list(map(Cursor.restored, state["files"])))
+            self._files.scan()
+        else:  # Release 0.1.0 stored only the size.
+            self._files.scan()
+            size = state["size"] if state["size"] <= path.stat().st_size else 0
+            for cursor in self._files.cursors:
+                while cursor.is_behind and cursor.offset < size:
+                    cursor.read(size - cursor.offset)
+        for cursor in self._files.cursors:
+            whole, _, torn = cursor.read_rest().rpartition(b"\n")
+            self._ahead.update(_keys(pl.Series(whole.decode(errors="replace").split("\n"))))
+            if torn and not cursor.rotated:
+                self._sink.truncate(cursor.offset - len(torn))
+        del self._ahead[""]
+
+    def write(self, lines: pl.Series, provisional: bool = False) -> None:
+        """Lines are `provisional` if a run that goes on from the next state will make them again."""
+        if provisional:
+            self._provisional += _keys(lines)
+        if self._ahead:
+            lines = lines.filter(pl.Series(map(self._is_new, _keys(lines)), dtype=pl.Boolean))
+        if self._sink is None or not len(lines):
+            return
+        try:
+            sink = self._current_sink(self._sink)
+            sink.write(lines.str.join("\n").cast(pl.Binary).item() + b"\n")
+            sink.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise OptionError(f"cannot write {self._path or 'the output'}: {error.strerror}.") from None
+
+    def _is_new(self, key: str) -> bool:
+        if key not in self._ahead:
+            return True
+        self._ahead[key] -= 1
+        if not self._ahead[key]:
+            del self._ahead[key]
+        return False
+
+    def _current_sink(self, sink: IO[bytes]) -> IO[bytes]:
+        """Begin a new file if the old one has been renamed or deleted."""
+        if self._path is None:
+            return sink
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._path.stat(), os.fstat(sink.fileno())):
+                return sink
+        os.fsync(sink.fileno())
+        sink.close()
+        self._sink = _opened(self._path)
+        return self._sink
+
+    def state(self) -> dict[str, Any]:
+        state: dict[str, Any] = {"size": None, "ahead": sorted([*self._ahead.elements(), *self._provisional])}
+        if self._sink is None or self._path is None:
+            return state
+        os.fsync(self._sink.fileno())
+        while True:
+            with suppress(FileNotFoundError):  # It is being rotated.
+                self._files.scan()
+                for cursor in (cursor for cursor in self._files.cursors if cursor.is_behind):
+                    cursor.move_to_end()
+                break
+        files = [cursor.state() for cursor in self._files.cursors]
+        return state | {"size": os.fstat(self._sink.fileno()).st_size, "files": files}
+
+    def close(self) -> None:
+        self._files.close()
+        if self._owns_sink and self._sink is not None:
+            with suppress(OSError):  # A write that failed has been reported, and would only fail again.
+                self._sink.close()
+
+
+def _opened(path: Path) -> IO[bytes]:
+    try:
+        return path.open("ab")
+    except OSError as error:
+        raise OptionError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def _keys(lines: pl.Series) -> list[str]:
+    """The lines without what may differ when they are made again.
+
+    Rows of several files may be numbered in another order, a date of 5 may be written 5.0, and a later
+    release may spell a delay in another way.
+    """
+    bare = lines.str.replace_all(r',"row":[0-9]+|,"delays":\{[^}]*\}|,"behind":[^,}]*', "")
+    return bare.str.replace_all(r'(":-?[0-9]+)(?:\.0+|(\.[0-9]*[1-9])0*)([,}])', "$1$2$3").to_list()

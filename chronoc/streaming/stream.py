@@ -1,0 +1,235 @@
+"""A set of chronicles on a stream: lateness, cooldowns and forecasts, over a tracker for each."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import chain
+from math import floor
+
+import numpy as np
+
+from chronoc.errors import OptionError
+from chronoc.jit import Flags, Int64s, on_threads
+from chronoc.logs.clock import Clock
+from chronoc.logs.eventlog import EventLog
+from chronoc.model import Chronicle, Interval, parse_delay
+from chronoc.model.delays import DelayLike, spell_delay
+from chronoc.progress import notes
+from chronoc.recognition.horizon import horizon_of
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.problem import FOREVER
+from chronoc.recognition.recognizer import Selection
+from chronoc.streaming.carrying import on_clock, shared_clock
+from chronoc.streaming.forecasts import Forecaster
+from chronoc.streaming.records import Batch, Records, of_late_rows, of_matches
+from chronoc.streaming.sequence_times import Delays, Progress, SequenceTimes
+from chronoc.streaming.tracker import Cooldowns, Tracker
+from chronoc.streaming.watermark import LEAP, OVERTAKEN, RESTARTED, ROWS
+
+MOST_MATCHES = 1 << 15
+"""Under `all`, the most matches of one chronicle in a batch of records."""
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class StreamOptions:
+    """What decides a stream's records. `lateness` and `max_leap` default by the kind of date."""
+
+    chronicles: Sequence[Chronicle]
+    select: Selection = "disjoint"
+    closed: bool = False
+    forecast: bool = False
+    lateness: DelayLike | None = None
+    max_leap: DelayLike | None = None
+
+    def delays(self, clock: Clock) -> Delays:
+        def delay(value: DelayLike, option: str) -> Fraction:
+            return clock.ticks(value, option) * clock.tick
+
+        lateness = Fraction(clock.timed) if self.lateness is None else delay(self.lateness, "--lateness")
+        horizons = [sum(horizon_of(it).on(clock, it), Fraction(0)) for it in self.chronicles]
+        cooldowns = [(it.cooldown or 0) * clock.ticks_per_unit(it) * clock.tick for it in self.chronicles]
+        horizon, cooldown = (max(delays, default=Fraction(0)) for delays in (horizons, cooldowns))
+        if self.max_leap is not None:
+            max_leap = max(lateness, delay(self.max_leap, "--max-leap"))
+        elif clock.timed or clock.unit:
+            max_leap = max(10 * (lateness + horizon), _DAY / (clock.unit or Fraction(1)))
+        else:
+            max_leap = max(1000 * (lateness + horizon), Fraction(100_000))
+        return Delays(lateness, horizon, cooldown, max_leap)
+
+
+class Monitor:
+    """All that a stream does for one chronicle."""
+
+    def __init__(self, chronicle: Chronicle, rules: StreamOptions) -> None:
+        self.tracker = Tracker(chronicle, rules.select, rules.closed)
+        self.incidents = None if chronicle.cooldown is None else Cooldowns(chronicle)
+        self.forecaster = Forecaster(chronicle, rules.select, rules.closed) if rules.forecast else None
+
+    def push(self, log: EventLog) -> None:
+        self.tracker.push(log)
+        if self.forecaster:
+            self.forecaster.push(log)
+
+    def advance(self, progress: Progress) -> tuple[Batch, Iterator[Records]]:
+        """The records, and any further matches, which are listed only when they are asked for."""
+        records = list(self.forecaster.advance(progress)) if self.forecaster else []
+        found = self.tracker.advance(progress)
+        if self.incidents is not None:
+            records += [of_matches("match", self.incidents.add(matches)) for matches in found]
+            settled = self.tracker.settled(progress.reached)
+            settled[progress.keeps_from == FOREVER] = FOREVER
+            records.append(of_matches("repeats", self.incidents.over(settled, self.tracker.held.clock)))
+            return records, iter(())
+        pieces = _in_pieces(found) if self.tracker.select == "all" else iter(found)
+        further = (of_matches("match", matches) for matches in pieces)
+        if first := next(further, None):
+            records.append(first)
+        return records, further
+
+
+class Stream:
+    """Takes logs in their order of arrival. `times` is set by the first row.
+
+    Each call changes the state at once. The batches that it returns may be read at any time.
+    `observed` is the period of the accepted rows, in ticks times `Clock.tick`.
+    """
+
+    def __init__(self, rules: StreamOptions) -> None:
+        self.rules = rules
+        self.monitors = [Monitor(chronicle, rules) for chronicle in rules.chronicles]
+        self.times: SequenceTimes | None = None
+        self.observed: Interval | None = None
+        self._warned: Counter[str] = Counter()
+
+    @property
+    def latest(self) -> int:
+        """The number of the last row that was pushed."""
+        return 0 if self.times is None else int(self.times.arrivals.totals[ROWS])
+
+    @property
+    def held(self) -> int:
+        return sum(len(monitor.tracker.held) for monitor in self.monitors)
+
+    @property
+    def undecided(self) -> dict[str, int]:
+        return {it.tracker.chronicle.name: len(it.tracker.undecided) for it in self.monitors}
+
+    def push(self, log: EventLog) -> Iterator[Batch]:
+        """Dates of another kind than the earlier ones raise a `LogError`, and change nothing."""
+        if not len(log):
+            return iter(())
+        times = self.times = self.times or SequenceTimes(self.rules.delays(log.clock), log.clock)
+        times.change_clock(shared_clock(times.clock, log))
+        log = replace(on_clock(log, times.clock), sequences=times.coded(log.sequences))
+        batches: list[Iterator[Batch]] = []
+        while True:
+            behind = times.read(log, in_order_of_arrival=not batches)
+            batches.append(self._accept(times, log, behind))
+            if not (restarted := behind == RESTARTED).any():
+                return chain(*batches)
+            log = _only(log, restarted)
+
+    def wait(self, silence: DelayLike) -> Iterator[Batch]:
+        """Move every sequence's time on, as this long has passed since the stream's last row."""
+        if (times := self.times) is None:
+            return iter(())
+        if parse_delay(silence).timed and not times.clock.timed and times.clock.unit is None:
+            raise OptionError(
+                "the wall clock cannot move dates that are plain numbers."
+                " Say what 1 means in the log, with --unit s for example."
+            )
+        times.wait(floor(times.clock.ticks(silence, "wait")))
+        return self._advance(times.advance(self._observed_ticks(times)), [])
+
+    def close(self) -> Iterator[Batch]:
+        if (times := self.times) is None:
+            return iter(())
+        return self._advance(times.close(self._observed_ticks(times)), [])
+
+    def _accept(self, times: SequenceTimes, log: EventLog, behind: Int64s) -> Iterator[Batch]:
+        records = []
+        if behind.any():
+            self._warn(log, behind)
+            if len(late := np.flatnonzero(behind > 0)):
+                records.append(of_late_rows(log.take(late.astype(np.int32)), behind[late]))
+            log = _only(log, (behind <= 0) & (behind != RESTARTED))
+        if len(log):
+            self.observed = _hull(self.observed, log.observed.scaled(log.clock.tick))
+        for monitor in self.monitors:
+            monitor.push(log)
+        return self._advance(times.advance(self._observed_ticks(times)), records)
+
+    def _observed_ticks(self, times: SequenceTimes) -> Interval:
+        assert self.observed is not None
+        return self.observed.scaled(1 / times.clock.tick)
+
+    def _advance(self, progress: Progress, late: Batch) -> Iterator[Batch]:
+        # A monitor's own small searches then stay on its thread, which saves handing each over.
+        found = on_threads(lambda monitor: monitor.advance(progress), self.monitors)
+        first = late + [records for batch, _ in found for records in batch if records.size]
+        return chain([first], ([records] for _, further in found for records in further))
+
+    def _warn(self, log: EventLog, behind: Int64s) -> None:
+        if row := self._due("leap", log, behind == LEAP):
+            notes.warning(
+                f"{row} is far ahead of the rows before it. It is kept, but moves its sequence's time on only"
+                f" if the next row agrees ({self._warned['leap']:,} so far; see --max-leap)."
+            )
+        if row := self._due("late", log, behind > 0):
+            delay = spell_delay(log.clock.delay(behind[behind > 0][0]), log.clock.timed)
+            notes.warning(
+                f"{row} is late by {delay} in its own sequence, and is left out"
+                f" ({self._warned['late']:,} so far). Check the source's order, or raise --lateness."
+            )
+        has_deadlines = any(count.max is not None for it in self.rules.chronicles for count in it.counts)
+        if has_deadlines and (row := self._due("overtaken", log, behind == OVERTAKEN)):
+            notes.warning(
+                f"{row} came after other sequences had moved its time past it. It is kept, but an absence may"
+                f" have been reported too soon ({self._warned['overtaken']:,} so far). Raise --lateness."
+            )
+        if row := self._due("restart", log, behind == RESTARTED):
+            notes.warning(
+                f"Time begins again at {row}: the rows of that sequence keep coming from long before its"
+                " latest date. Its partial matches are dropped."
+            )
+
+    def _due(self, kind: str, log: EventLog, rows: Flags) -> str | None:
+        """Count `rows`, and name the first if the count has passed 1, 10, 100..., to keep warnings few."""
+        before = self._warned[kind]
+        after = self._warned[kind] = before + int(np.count_nonzero(rows))
+        if after == before or (before and len(str(after)) == len(str(before))):
+            return None
+        first = np.array([rows.argmax()], np.int32)
+        date = log.clock.plain_date(int(log.dates[first[0]]))
+        return f"row {log.row_numbers(first)[0]:,} ({date})"
+
+
+def _in_pieces(batches: Iterable[Matches]) -> Iterator[Matches]:
+    for matches in batches:
+        for begin in range(0, len(matches), MOST_MATCHES):
+            yield matches.at(slice(begin, begin + MOST_MATCHES))
+
+
+def _hull(first: Interval | None, second: Interval) -> Interval:
+    if first is None:
+        return second
+    assert first.min is not None and first.max is not None
+    assert second.min is not None and second.max is not None
+    last, included = max((first.max, not first.max_open), (second.max, not second.max_open))
+    return Interval(min(first.min, second.min), last, max_open=not included)
+
+
+def _only(log: EventLog, rows: Flags) -> EventLog:
+    """These rows, as if the others had never come."""
+    if rows.all():
+        return log
+    log = log.take(np.flatnonzero(rows).astype(np.int32))
+    if not len(log):
+        return log
+    since, until = log.given_period
+    first = log.observed.min if since else Fraction(int(log.dates.min()))
+    last = log.observed.max if until else Fraction(int(log.dates.max()))
+    return replace(log, observed=Interval(first, last, max_open=until))
