@@ -2,7 +2,18 @@
 
 import lazy_loader
 
+from chronoc import drawable
+
 __version__ = "0.1.0"
 
 # The public names are in `__init__.pyi`. Each is imported on first use, which keeps start-up quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def _render_svg(item: drawable.Drawable) -> str | None:
+    from chronoc.views.pictures import notebook
+
+    return getattr(notebook, f"{type(item).__name__.lower()}_svg")(item)
+
+
+drawable.Drawable._svg_renderer = _render_svg

@@ -1,4 +1,4 @@
-"""Helpers for NumPy columns: stable orders, and runs of equal values."""
+"""Helpers for NumPy columns: stable sorting, runs of equal values, and searching sorted rows in kernels."""
 
 from math import ceil
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Int64s, lean_kernel
+from chronoc.jit import Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 
 Column = NDArray[np.signedinteger[Any]]
 Order = Int64s | slice
@@ -15,9 +15,9 @@ Order = Int64s | slice
 AS_IT_IS = slice(None)
 
 _FEW_KEYS = 10_000
-"""Below this, NumPy sorts in less time than a kernel takes to load."""
+"""With fewer keys, NumPy finishes sorting before a kernel would have loaded."""
 _DIGIT, _WIDEST_DIGIT = 12, 17
-"""Bits sorted in each pass, so that its counters stay in the cache; and the most for a single pass."""
+"""The bits that each pass sorts, so that its counters fit the CPU cache; and the most if one pass will do."""
 
 
 def ascending(keys: Column) -> bool:
@@ -25,6 +25,7 @@ def ascending(keys: Column) -> bool:
 
 
 def stable_order(keys: Column) -> Order:
+    """The order that sorts `keys`, keeping equal keys as they are. Long columns get a radix sort."""
     if ascending(keys):
         return AS_IT_IS
     if len(keys) < _FEW_KEYS:
@@ -60,6 +61,7 @@ def _sort_by_last_digit(
 
 
 def followed_by(first: Order, second: Order) -> Order:
+    """The order that has the effect of indexing with `first`, and then with `second`."""
     return second if isinstance(first, slice) else first[second]
 
 
@@ -83,7 +85,7 @@ def run_starts(*columns: Column) -> Int64s:
 
 
 def run_numbers(sizes: Int64s) -> Int64s:
-    """The run that each row is in.
+    """For runs of these sizes, the number of the run that each row is in.
 
     >>> run_numbers(np.array([2, 0, 3])).tolist()
     [0, 0, 2, 2, 2]
@@ -92,10 +94,61 @@ def run_numbers(sizes: Int64s) -> Int64s:
 
 
 def ranges(sizes: Int64s) -> Int64s:
-    """The place of each row in its run.
+    """For runs of these sizes, the index of each row within its run.
 
     >>> ranges(np.array([2, 0, 3])).tolist()
     [0, 1, 0, 1, 2]
     """
     places: Int64s = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     return places
+
+
+@kernel_step
+def first_at_least(column: NDArray[Any], at: int, stop: int, value: int) -> int:
+    """The first row from `at` whose value is at least `value`, or `stop`. The column is sorted.
+
+    >>> first_at_least(np.array([1, 3, 3, 8]), 0, 4, 3)
+    1
+    """
+    return _gallop(None, column, at, stop, 0, value)
+
+
+@inlined_step
+def first_in_group(groups: Int32s, dates: Int64s, at: int, stop: int, group: int, date: int) -> int:
+    """The first row from `at` that is not before `date` in `group`, or `stop`.
+
+    Rows are sorted by group, then by date. The row that is found may belong to a later group.
+
+    >>> first_in_group(np.array([0, 1, 1, 2]), np.array([9, 2, 5, 0]), 0, 4, 1, 3)
+    2
+    """
+    return _gallop(groups, dates, at, stop, group, date)
+
+
+@inlined_step
+def _gallop(groups: Int32s | None, column: NDArray[Any], at: int, stop: int, group: int, value: int) -> int:
+    """Exponential search, whose cost grows with the distance moved. Most searches move only a few rows."""
+    for _ in range(4):
+        if at >= stop or not _is_before(groups, column, at, group, value):
+            return at
+        at += 1
+    step = 4
+    while at + step < stop and _is_before(groups, column, at + step, group, value):
+        at += step + 1
+        step *= 2
+    stop = min(stop, at + step)
+    while at < stop:
+        middle = (at + stop) >> 1
+        if _is_before(groups, column, middle, group, value):
+            at = middle + 1
+        else:
+            stop = middle
+    return at
+
+
+@inlined_step
+def _is_before(groups: Int32s | None, column: NDArray[Any], row: int, group: int, value: int) -> Any:
+    unsigned = np.uint64(row)  # spares Numba the test for a negative index
+    if groups is None:
+        return column[unsigned] < value
+    return groups[unsigned] < group or (groups[unsigned] == group and column[unsigned] < value)

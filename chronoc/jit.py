@@ -3,15 +3,19 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from hashlib import sha256
+from inspect import getfile, isfunction
 from itertools import islice
+from pathlib import Path
 from threading import local
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -28,7 +32,7 @@ Int32s = NDArray[np.int32]
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
-_WAKING_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 def _thread_count() -> int:
@@ -45,38 +49,70 @@ def _thread_count() -> int:
 THREADS = _thread_count()
 
 
+_steps: set[Callable[..., Any]] = set()
+"""Every function that `kernel_step` or `inlined_step` has decorated."""
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, which watches only a kernel's own file, extended to the files of imported steps."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (ImportError, AttributeError):  # an earlier version's index names a class that has moved
+            self.flush()
+            return None
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        names = self._py_func.__globals__
+        steps = [value for value in list(names.values()) if isfunction(value) and value in _steps]
+        files = sorted({getfile(step) for step in steps if step.__globals__ is not names})
+        digests = [sha256(Path(file).read_bytes()).hexdigest() for file in files]
+        return *super()._index_key(signature, codegen), *digests
+
+
 def _compiled(function: Function, **options: bool) -> Function:
-    try:
-        return cast(Function, numba.njit(nogil=True, no_cfunc_wrapper=True, cache=True, **options)(function))
-    except RuntimeError:  # no folder can hold the cache
-        return cast(Function, numba.njit(nogil=True, **options)(function))
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    if dispatcher is not function:  # with NUMBA_DISABLE_JIT, Numba returns the function itself
+        with suppress(RuntimeError):  # no folder can hold the cache
+            dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def _step(function: Function, **options: bool) -> Function:
+    _steps.add(function)
+    return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True, **options)(function))
 
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL.
 
-    Numba's cache misses edits to callees in other files, so a kernel's helpers share its file.
+    It may call steps of its own file, and steps that its file imports by name. The cache notices edits to
+    both. It does not notice edits to imported constants or kernels.
     """
     return _compiled(function)
 
 
 def lean_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so pays nothing for the arrays that it passes on."""
+    """A kernel that cannot allocate memory, and so does not count references to its arrays."""
     return _compiled(function, _nrt=False)
 
 
 def kernel_step(function: Function) -> Function:
-    """A part of kernels that allocates nothing. Python never calls it, so it compiles in half the time."""
-    return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True)(function))
+    """A function for kernels to call. It cannot allocate, and compiles in half the time of a kernel."""
+    return _step(function)
 
 
 def inlined_step(function: Function) -> Function:
-    """A `kernel_step` for an inner loop, where to pass a tuple of arrays would cost more than the work."""
-    return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True, forceinline=True)(function))
+    """A `kernel_step` that is always inlined, for inner loops where a call costs more than the work."""
+    return _step(function, forceinline=True)
 
 
 def read_only(array: Array) -> Array:
-    """A contiguous view that cannot be written. Polars' arrays are such, and each kind compiles apart."""
+    """A contiguous, read-only view.
+
+    Arrays from Polars are read-only, and Numba compiles a kernel again for each kind of array.
+    """
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return cast(Array, view)
@@ -90,7 +126,7 @@ _worker = local()
 
 
 def stop_flag() -> Flags:
-    """A flag for a long kernel to poll, which `on_threads` raises at Ctrl-C. Nested work shares one."""
+    """A flag that a long kernel polls, and that `on_threads` sets at Ctrl-C. Nested calls share one flag."""
     inherited: Flags | None = getattr(_worker, "stop", None)
     return np.zeros(1, np.bool_) if inherited is None else inherited
 
@@ -102,18 +138,18 @@ def _pool(_process: int) -> ThreadPoolExecutor:
 
 
 def result_of(future: Future[Answer]) -> Answer:
-    """Wait in a way that Ctrl-C ends. Once Polars is imported, a wait with no time limit would go on."""
+    """Wait for a result in short spells, because once Polars is imported Ctrl-C cannot end an untimed wait."""
     while not future.done():
-        wait([future], _WAKING_SECONDS)
+        wait([future], _POLL_SECONDS)
     return future.result()
 
 
 def on_threads(
     work: Callable[[Item], Answer], items: Iterable[Item], stop: Flags | None = None
 ) -> list[Answer]:
-    """Map `work` over `items` on the shared threads, leaving this one free to hear Ctrl-C.
+    """Map `work` over `items` on the shared threads, so that this thread can respond to Ctrl-C.
 
-    Called from one of those threads, it does the work in place, so that calls can nest.
+    When called from one of the shared threads, it does the work there, so calls can nest.
     """
     if hasattr(_worker, "stop"):
         return [work(item) for item in items]
@@ -135,7 +171,7 @@ def on_threads(
 
 
 def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, each made on a shared thread while the one before is used."""
+    """Yield the same items, computing the next on a shared thread while the caller uses the current one."""
     if hasattr(_worker, "stop"):
         yield from items
         return
@@ -172,6 +208,6 @@ class CompilationListener(event.Listener):  # type: ignore[misc]
 
 @contextmanager
 def announcing_compilation() -> Iterator[CompilationListener]:
-    """Note the first compilation. Numba's listeners hear the whole process, so only the command uses this."""
+    """Log a note at the first compilation. Listeners are process-wide, so only the command uses this."""
     with event.install_listener("numba:compile", CompilationListener()) as listener:
         yield listener

@@ -1,5 +1,7 @@
 """Each private or unstable API of Numba and Polars that chronoc uses, so that an upgrade fails by name."""
 
+import subprocess
+import sys
 from io import BytesIO
 
 import numba
@@ -92,3 +94,22 @@ def test_polars_scan_csv_extra_columns_and_missing_columns():
 
 def test_polars_collect_with_the_streaming_engine():
     assert pl.LazyFrame({"a": [1, 2]}).sum().collect(engine="streaming").item() == 3
+
+
+def test_numba_function_cache_index_key_follows_an_imported_step(tmp_path):
+    (tmp_path / "caller.py").write_text(
+        "from chronoc.jit import kernel\nfrom shared import step\n"
+        "@kernel\ndef run():\n    return step()\n"
+        "print(run(), len(run.stats.cache_hits))\n"
+    )
+
+    def run_with_a_step_that_returns(value):
+        step = f"from chronoc.jit import kernel_step\n@kernel_step\ndef step():\n    return {value}\n"
+        (tmp_path / "shared.py").write_text(step)
+        return subprocess.check_output([sys.executable, "-B", tmp_path / "caller.py"], text=True).split()
+
+    assert [run_with_a_step_that_returns(value) for value in (1, 1, 2)] == [
+        ["1", "0"],
+        ["1", "1"],
+        ["2", "0"],
+    ]

@@ -1,8 +1,9 @@
 """The clock that maps a log's dates and delays to whole ticks, and back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -10,10 +11,17 @@ from chronoc.errors import OptionError, SpecError
 from chronoc.jit import Int64s
 from chronoc.logs.plain_values import plain_values, spell_durations, with_durations
 from chronoc.model import Chronicle, Delay, parse_delay, spell_delay
-from chronoc.model.delays import DelayLike, plain_delay
+from chronoc.model.delays import SECONDS_IN, DelayLike, plain_delay
 
 MAX_SPAN = 2**62 - 2
 """The most ticks from a log's first date to its last, so that a date plus a delay fits 64 bits."""
+
+
+def duration_column(seconds: Iterable[Fraction | None], unit: Literal["us", "ns"] = "ns") -> pl.Series:
+    """Exact numbers of seconds as a column of durations. One that does not fit 64 bits is null."""
+    ticks = [None if delay is None else round(delay / SECONDS_IN[unit]) for delay in seconds]
+    fitting = [number if number is None or abs(number) < 2**63 else None for number in ticks]
+    return pl.Series(fitting, dtype=pl.Int64).cast(pl.Duration(unit))
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,13 @@ class Clock:
             return column
         scale: int = 10**self.places
         return column.cast(pl.Decimal(38, self.places)) / scale
+
+    def exact_delays(self, delays: Iterable[Fraction | None]) -> pl.Series:
+        """A chronicle's delays, which may be finer than a tick, as a column of durations or numbers."""
+        if self.timed:
+            return duration_column(delays, "ns" if self.places == 9 else "us")
+        numbers = [None if delay is None else plain_delay(delay, timed=False) for delay in delays]
+        return pl.Series(numbers, strict=False)
 
     def plain_dates(self, ticks: Int64s | pl.Series) -> pl.Series:
         """Dates for `json_rows`: exact numbers, or ISO 8601 text."""

@@ -1,12 +1,13 @@
 """A chronicle: events, bounds on the delays between them, and what else may or must happen."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
+from chronoc.drawable import Drawable
 from chronoc.model.interval import LATER, Interval
 from chronoc.model.network import Network
 
@@ -137,7 +138,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Chronicle:
+class Chronicle(Drawable):
     """A timed pattern. Its delays are seconds if `timed`, and else numbers in the log's own unit.
 
     `within` bounds last date - first date; only its upper end is set.
@@ -232,8 +233,25 @@ class Chronicle:
         """The attributes on which the rows of `count` agree with the events."""
         return self.same if count.same is None else count.same
 
-    def _repr_svg_(self) -> str | None:
-        """What a notebook displays."""
-        from chronoc.views.pictures.notebook import chronicle_svg
+    def interchangeable(self, i: int, j: int, distances: Sequence[Sequence[object]]) -> bool:
+        """Whether swapping the rows of events `i` and `j` turns every match into another match.
 
-        return chronicle_svg(self)
+        `distances` is the chronicle's minimal network, in any unit.
+        """
+        first, second = self.events[i], self.events[j]
+        if first.selector != second.selector or not self.referenced_events.isdisjoint(
+            (first.name, second.name)
+        ):
+            return False
+        others = (k for k in range(len(self.events)) if k not in (i, j))
+        return distances[i][j] == distances[j][i] and all(
+            distances[i][k] == distances[j][k] and distances[k][i] == distances[k][j] for k in others
+        )
+
+    @cached_property
+    def referenced_events(self) -> frozenset[str]:
+        """The names that a comparison or a count refers to."""
+        comparisons = (*self.compare, *(one for count in self.counts for one in count.compare))
+        anchors = (anchor for count in self.counts for anchor in (count.start, count.end) if anchor)
+        compared = (name for one in comparisons for name in (one.left, one.right))
+        return frozenset((*compared, *(anchor.event for anchor in anchors)))

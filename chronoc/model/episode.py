@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate, pairwise, product
 
+from chronoc.drawable import Drawable
 from chronoc.errors import OptionError
 from chronoc.model.chronicle import Chronicle, Constraint, Event
 from chronoc.model.delays import DelayLike, parse_delay
@@ -48,7 +49,7 @@ def event_names(types: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Episode:
+class Episode(Drawable):
     """Events, given by their types, of which some come strictly before others.
 
     `(i, j)` in `order` puts event i before event j; it is kept as its transitive reduction. `(i, j)` in
@@ -198,12 +199,6 @@ class Episode:
         parts = [f"{names[i]} -> {names[j]}" for i, j in self.order]
         parts += [f"{names[i]} & {names[j]}" for i, j in self.together]
         return "{" + ", ".join(parts + [n for event, n in enumerate(names) if event not in linked]) + "}"
-
-    def _repr_svg_(self) -> str | None:
-        """What a notebook displays."""
-        from chronoc.views.pictures.notebook import episode_svg
-
-        return episode_svg(self)
 
     def to_chronicle(self, window: DelayLike, name: str = "episode", description: str = "") -> Chronicle:
         """The chronicle that occurs exactly where this episode does in less than `window`."""

@@ -1,10 +1,10 @@
 """Simple temporal networks, and their minimal form."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from math import lcm
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from chronoc.model.interval import Interval
 
@@ -14,9 +14,10 @@ Edge = tuple[int, int, Interval]
 Distances = list[list[int | None]]
 """`distances[i][j]` is the most that date j - date i can be, or `None` for no bound."""
 
-
 Arc = tuple[int, int, int]
 """`(i, j, ticks)`: date j - date i is at most `ticks`."""
+
+Bound = TypeVar("Bound")
 
 
 class Limit(NamedTuple):
@@ -61,6 +62,39 @@ def shortest_paths(size: int, arcs: Iterable[Arc]) -> Distances | None:
         if any(row[i] != 0 for i, row in enumerate(distances)):
             return None
     return distances
+
+
+def minimum_spanning_tree(
+    size: int, cost: Callable[[int, int], Any], roots: Iterable[int] = (0,)
+) -> list[tuple[int, int]]:
+    """Prim's algorithm: the pairs (parent, child) that join all events to `roots`, in the order added.
+
+    `cost(parent, child)` is `None` for a pair that may not be linked. Ties go to the parent that joined
+    first, then to the lowest child.
+
+    >>> minimum_spanning_tree(3, lambda parent, child: [[0, 9, 1], [9, 0, 2], [1, 2, 0]][parent][child])
+    [(0, 2), (2, 1)]
+    """
+    joined, tree = list(roots), []
+    while outside := [event for event in range(size) if event not in joined]:
+        costs = {(parent, child): cost(parent, child) for parent in joined for child in outside}
+        parent, child = min((pair for pair in costs if costs[pair] is not None), key=costs.__getitem__)
+        tree.append((parent, child))
+        joined.append(child)
+    return tree
+
+
+def without_implied(bounds: Sequence[Bound], is_implied: Callable[[Bound, list[Bound]], bool]) -> list[Bound]:
+    """Try the bounds in order, and drop each that is implied by the others that remain.
+
+    >>> without_implied([9, 5, 7], lambda most, others: any(other <= most for other in others))
+    [5]
+    """
+    kept: list[Bound] = []
+    for place, bound in enumerate(bounds):
+        if not is_implied(bound, [*kept, *bounds[place + 1 :]]):
+            kept.append(bound)
+    return kept
 
 
 class Network:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from chronoc.model.chronicle import Chronicle, Constraint
 from chronoc.model.interval import Interval
-from chronoc.model.network import Edge, Network
+from chronoc.model.network import Edge, Network, without_implied
 
 
 def reduced(chronicle: Chronicle) -> Chronicle:
@@ -24,11 +24,13 @@ def reduced(chronicle: Chronicle) -> Chronicle:
     """
     network, names = chronicle.network, list(chronicle.positions)
     edges = [_forwards(i, j, network.bound(i, j)) for i, j in combinations(range(network.size), 2)]
-    for edge in sorted(edges, key=_looseness, reverse=True):
+
+    def is_implied(edge: Edge, others: list[Edge]) -> bool:
         i, j, interval = edge
-        others = [other for other in edges if other is not edge]
-        if Network(network.size, others).bound(i, j) == interval:
-            edges = others
+        return Network(network.size, others).bound(i, j) == interval
+
+    kept = without_implied(sorted(edges, key=_looseness, reverse=True), is_implied)
+    edges = [edge for edge in edges if edge in kept]
     edges.sort(key=lambda edge: (max(edge[:2]), -min(edge[:2])))
     constraints = tuple(Constraint(names[i], names[j], interval) for i, j, interval in edges)
     return replace(chronicle, constraints=constraints, within=None, within_source=None)

@@ -6,6 +6,7 @@ from datetime import date
 from fractions import Fraction
 from typing import Literal, Protocol, TypedDict
 
+from chronoc.drawable import Drawable
 from chronoc.model.chronicle import Chronicle, Source
 from chronoc.model.delays import Delay, DelayLike
 
@@ -40,19 +41,13 @@ class Expectation:
 
 
 @dataclass(frozen=True)
-class Spec:
+class Spec(Drawable):
     chronicles: Mapping[str, Chronicle]
     log: LogOptions = field(default_factory=LogOptions)
     resolution: Delay | None = None
     expect: tuple[Expectation, ...] = ()
     default_state: str | None = None
     priors: tuple[tuple[str, Fraction], ...] = ()
-
-    def _repr_svg_(self) -> str | None:
-        """What a notebook displays."""
-        from chronoc.views.pictures.notebook import spec_svg
-
-        return spec_svg(self)
 
 
 class HasSpec(Protocol):

@@ -1,19 +1,27 @@
 """Counting the matches of a tree-shaped chronicle by prefix sums, without visiting any of them."""
 
-from functools import reduce
-from itertools import combinations
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.jit import Int64s, kernel_step, lean_kernel
-from chronoc.model.network import Distances, shortest_paths
+from chronoc.model.network import Distances, minimum_spanning_tree, shortest_paths
 from chronoc.recognition.domains import Rows
 from chronoc.recognition.problem import Problem
 
 Tree = dict[int, list[int]]
 """The children of each event. The first event is the root."""
+
+
+def tree_of(edges: list[tuple[int, int]]) -> Tree:
+    """The tree of the pairs (parent, child) that `minimum_spanning_tree` returns."""
+    tree: Tree = {0: []}
+    for parent, child in edges:
+        tree[parent].append(child)
+        tree[child] = []
+    return tree
 
 
 def spanning_tree(distances: Distances) -> Tree | None:
@@ -33,16 +41,9 @@ def spanning_tree(distances: Distances) -> Tree | None:
         )
         return (2 if not bounds else between > 0), -len(bounds), sum(bounds) if len(bounds) == 2 else between
 
-    pairs = sorted(combinations(range(size), 2), key=looseness)
-    tree: Tree = {0: []}
-    arcs = []
-    while len(tree) < size:
-        i, j = next((i, j) for i, j in pairs if (i in tree) != (j in tree))
-        parent, child = (i, j) if i in tree else (j, i)
-        tree[parent].append(child)
-        tree[child] = []
-        arcs += [(a, b, d) for a, b in ((i, j), (j, i)) if (d := distances[a][b]) is not None]
-    return tree if shortest_paths(size, arcs) == distances else None
+    edges = minimum_spanning_tree(size, cache(lambda i, j: (looseness(pair := (min(i, j), max(i, j))), pair)))
+    arcs = [(a, b, d) for i, j in edges for a, b in ((i, j), (j, i)) if (d := distances[a][b]) is not None]
+    return tree_of(edges) if shortest_paths(size, arcs) == distances else None
 
 
 def count_along(problem: Problem, tree: Tree, event: int, begin: int, end: int) -> NDArray[Any]:

@@ -1,0 +1,104 @@
+"""Rounding delays to numbers that people would write: 90s rather than 88.713s."""
+
+from bisect import bisect_left, bisect_right
+from fractions import Fraction
+from functools import cache
+from math import ceil, floor, log10
+from typing import NamedTuple, Protocol
+
+ROUNDING = 50
+"""Rounding moves a bound by at most the width of its interval divided by this."""
+WHOLE_MINUTES = 900
+"""An interval at least this many seconds wide is always rounded to whole minutes."""
+
+_DAY = 86_400
+
+
+class TickSize(Protocol):
+    """The part of a log's `Clock` that rounding needs. A tick is 10**-`places`, in seconds if `timed`."""
+
+    @property
+    def places(self) -> int: ...
+
+    @property
+    def timed(self) -> bool: ...
+
+
+class RoundDelays(NamedTuple):
+    """Which delays count as round.
+
+    A plain number, or a fraction of a second, is round if it is one of `digits` times a power of ten.
+    A longer duration is round if it is one of `seconds`, or, with `days`, a round number of days.
+    """
+
+    digits: tuple[int, ...]
+    seconds: tuple[int, ...]
+    days: bool = True
+
+
+BOUND_UNITS = RoundDelays((1, 2, 5), (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 43_200))
+AXIS_STEPS = BOUND_UNITS._replace(seconds=(*BOUND_UNITS.seconds, 15, 900, 10_800))
+MAGNITUDES = RoundDelays((1,), (1, 10, 60, 600, 3600), days=False)
+
+
+@cache
+def _round_ticks(delays: RoundDelays, places: int, timed: bool, length: int) -> list[int]:
+    """The round numbers of ticks in ascending order, up to and past those of `length` digits."""
+    numbers = [digit * 10**power for power in range(length + 1) for digit in delays.digits]
+    if not timed:
+        return numbers
+    second = 10**places
+    seconds = [*delays.seconds, *(days * _DAY for days in numbers if delays.days)]
+    return [ticks for ticks in numbers if ticks < second] + sorted(whole * second for whole in seconds)
+
+
+def round_down(ticks: int, clock: TickSize, delays: RoundDelays) -> int:
+    """The greatest round number of ticks that is at most `ticks`, or 0 if there is none."""
+    choices = _round_ticks(delays, clock.places, clock.timed, len(str(ticks)))
+    place = bisect_right(choices, ticks)
+    return choices[place - 1] if place else 0
+
+
+def round_step(least: Fraction, timed: bool) -> Fraction:
+    """The smallest round step for an axis that is at least `least`.
+
+    >>> [str(round_step(Fraction(least), timed=True)) for least in ("0.03", "16", "4000", "90000")]
+    ['1/20', '30', '7200', '172800']
+    """
+    places = max(0, -floor(log10(least)))
+    ticks = ceil(least * 10**places)
+    choices = _round_ticks(AXIS_STEPS, places, timed, len(str(ticks)))
+    return Fraction(choices[bisect_left(choices, ticks)], 10**places)
+
+
+def round_unit(most: int, clock: TickSize) -> int:
+    """The greatest round number of ticks that is at most `most`, or one tick.
+
+    >>> from chronoc.logs.clock import Clock
+    >>> round_unit(730, Clock()), round_unit(730_000, Clock(places=3, timed=True))
+    (500, 600000)
+    """
+    return max(round_down(most, clock, BOUND_UNITS), 1)
+
+
+def unit_for(width: int, clock: TickSize) -> int:
+    """The number of ticks to which the bounds of an interval of this width are rounded."""
+    unit, second = round_unit(width // ROUNDING, clock), int(10**clock.places)
+    return max(unit, 60 * second) if clock.timed and width >= WHOLE_MINUTES * second else unit
+
+
+def round_number(ticks: int, clock: TickSize) -> int:
+    """`ticks` rounded up, by at most a quarter."""
+    unit = round_unit(ticks // 4, clock)
+    return -(-ticks // unit) * unit
+
+
+def round_between(least: int, most: int, clock: TickSize) -> int:
+    """A round number of ticks near the middle of a range.
+
+    >>> from chronoc.logs.clock import Clock
+    >>> round_between(23, 38, Clock()), round_between(2_000_000, 4_700_000, Clock(places=3, timed=True))
+    (30, 3600000)
+    """
+    unit = round_unit((most - least) * 2 // 5, clock)
+    return ((least + most) // 2 + unit // 2) // unit * unit
