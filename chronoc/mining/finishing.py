@@ -1,69 +1,43 @@
 """The last step of every miner: names for a chronicle and its events, and its final bounds."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import count
 from typing import Any
 
 from chronoc.errors import LimitError
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.model import Chronicle, Event
-from chronoc.model.episode import event_names
+from chronoc.mining.drafts import Draft, events_of, name_for, unused  # noqa: F401
+from chronoc.model import Chronicle
 from chronoc.progress import notes, stage
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.tightened import EFFORT, Tightened, tightened
 
-LONGEST_NAME = 48
-"""A longer name keeps only the last words of each type; failing that, only the first and last types."""
 
+def finished(draft: Draft, order: Sequence[int]) -> Chronicle:
+    """A draft as the chronicle that the user sees. `order` lists its events' numbers from early to late.
 
-def events_of(types: Sequence[str], before: Sequence[Event] = ()) -> tuple[Event, ...]:
-    """An event for each type, named after it, and unlike any of those `before`.
-
-    >>> [event.name for event in events_of(["link down", "A", "A"])]
-    ['link_down', 'A1', 'A2']
+    The events are listed and named in that order, and each added bound runs from the earlier event to the
+    later. A limit on the duration is dropped if the other bounds imply it.
     """
-    names = event_names([*(event.name for event in before), *types])[len(before) :]
-    taken = {event.name for event in before}
-    return tuple(Event.of(unused(name, taken), type_) for name, type_ in zip(names, types, strict=True))
-
-
-def name_for(types: Sequence[str]) -> str:
-    """A name for a chronicle of these types, in the order in which they come.
-
-    >>> name_for(["LINK_DOWN", "BGP reset"]), name_for(["11", "1", "14"])
-    ('link_down-bgp_reset', 'e11-e1-e14')
-    >>> name_for(["ROUTING-BGP-5-ADJCHANGE+Down", "ROUTING-BGP-5-ADJCHANGE+Up"])
-    'adjchange_down-adjchange_up'
-    """
-    distinct = list(dict.fromkeys(types))
-    word_for = dict(zip(distinct, event_names(distinct), strict=True))
-    words = [word_for[type_].lower() for type_ in types]
-    words = [f"e{word}" if word[0].isdigit() else word for word in words]
-    tails = (["_".join(word.split("_")[-kept:]) for word in words] for kept in (2, 3))
-    clear = (own for own in tails if len(set(own)) == len(set(words)) and all(w[:1].isalpha() for w in own))
-    forms = words, next(clear, words)
-    names = [*map("-".join, forms), *(f"{own[0]}-to-{own[-1]}" for own in forms if len(own) > 2)]
-    return next((name for name in names if len(name) <= LONGEST_NAME), names[-1])
-
-
-def unused(name: str, taken: Container[str]) -> str:
-    """`name`, with a number if it is taken."""
-    numbered = (f"{name}_{number}" for number in count(2))
-    return next(other for other in numbered if other not in taken) if name in taken else name
-
-
-def uniquely_named(chronicles: Iterable[Chronicle]) -> Iterator[Chronicle]:
-    """The chronicles, of which those that repeat an earlier name get a number."""
-    taken: set[str] = set()
-    for chronicle in chronicles:
-        name = unused(chronicle.name, taken)
-        taken.add(name)
-        yield replace(chronicle, name=name)
+    given, fixed = draft.given, len(draft.given.events)
+    forwards = tuple(
+        (start, end, bound) if order.index(start) < order.index(end) else (end, start, -bound)
+        for start, end, bound in draft.edges
+    )
+    numbering = [*range(fixed), *(event for event in order if event >= fixed)]
+    draft = replace(draft, edges=forwards).renumbered(numbering)
+    events = tuple(draft.events[numbering.index(event)] for event in order)
+    named_after = draft.types if given.name else [event.selector.types[0] for event in events]
+    words = [given.name, name_for(named_after), *(f"no-{name_for([one.type])}" for one in draft.absences)]
+    chronicle = replace(draft.chronicle, name="-".join(filter(None, words)), events=events, source=None)
+    if chronicle.within is None:
+        return chronicle
+    unlimited = replace(chronicle, within=None, within_source=None)
+    return unlimited if unlimited.bounds() == chronicle.bounds() else chronicle
 
 
 MAX_CHRONICLES = 2_000

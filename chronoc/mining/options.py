@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from chronoc.arrays import order_by, run_starts
+from chronoc.diagnosis.labels import LabelSource, label_columns
 from chronoc.errors import OptionError, suggestion
 from chronoc.jit import Int32s
 from chronoc.logs.clock import Clock
@@ -20,6 +22,9 @@ from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
 from chronoc.recognition.cells import EMPTY
 from chronoc.recognition.domains import Rows, key_codes
+
+IntervalSource = Any
+"""Lines such as `A -> B in [0, 5]`, files of them, or a mapping from pairs of types to their bounds."""
 
 
 def share(value: float | Fraction | str, option: str, hint: str = "") -> Fraction:
@@ -90,6 +95,12 @@ class MiningOptions:
     min_support: float | None = None
     min_count: int | None = None
     top: int | None = None
+    target: str | None = None
+    label: LabelSource = None
+    label_event: tuple[str, ...] = ()
+    complete: bool = False
+    interval: IntervalSource = None
+    closed: bool = False
 
     def __post_init__(self) -> None:
         require_positive(max_size=self.max_size, min_count=self.min_count, top=self.top)
@@ -118,7 +129,17 @@ class MiningOptions:
     @property
     def attributes(self) -> tuple[str, ...]:
         """The attributes that have to be read."""
-        return (*self.same, *(self.extend.attributes if self.extend else ()))
+        return (*self.same, *(self.extend.attributes if self.extend else ()), *label_columns(self.label))
+
+    @property
+    def has_labels(self) -> bool:
+        return self.label is not None or bool(self.label_event)
+
+    @property
+    def given(self) -> Chronicle:
+        """What every draft starts from: `extend`, or an empty chronicle, with the attributes in `same`."""
+        given = self.extend or Chronicle("", ())
+        return replace(given, same=tuple(dict.fromkeys((*given.same, *self.same))), examples=(), source=None)
 
     def missing(self, types: Collection[str]) -> set[str]:
         """The required types that are not among these."""
@@ -164,7 +185,7 @@ class MiningOptions:
             if not log.has_attribute(name):
                 hint = suggestion(name, log.columns) or f" Its columns are {', '.join(log.columns)}."
                 raise OptionError(f'--same: the log has no column "{name}".{hint}')
-        for name in (*self.require, *self.exclude, *self.given_types):
+        for name in (*self.require, *self.exclude, *self.given_types, *filter(None, [self.target])):
             note_if_absent(name, log)
 
 

@@ -1,33 +1,94 @@
-"""A mined chronicle with its figures."""
+"""What every miner returns: chronicles with their figures, and a summary of the run."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from fractions import Fraction
+from typing import Any, NamedTuple, Self
 
-from chronoc.arrays import run_starts
-from chronoc.mining.finishing import uniquely_named
+from chronoc.mining.drafts import unused
 from chronoc.model import Chronicle
-from chronoc.recognition.recognizer import Recognizer
+from chronoc.model.delays import Delay, plain_delay
 
-Figure = int | float | str | None
+Figure = int | float | str | Delay | None
+PlainFigure = int | float | str | None
+
+
+def plain_figure(figure: Figure) -> PlainFigure:
+    """A figure as it is written in JSON, where a duration is text."""
+    return plain_delay(*figure) if isinstance(figure, Delay) else figure
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What a miner measures about one chronicle. Each field of a subclass is one figure in the output."""
+
+    def named(self) -> dict[str, Figure]:
+        """The exact figures by name, in the order in which they are shown."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    def scaled(self, ratio: float) -> Self:
+        """The figures of a sample, extrapolated to a log with `ratio` times as many rows."""
+        return self
+
+    def keys(self) -> Iterable[str]:
+        return self.named().keys()
+
+    def __getitem__(self, name: str) -> PlainFigure:
+        return plain_figure(self.named()[name])
+
+
+@dataclass(frozen=True)
+class ChanceFigures(Figures):
+    """How a chronicle's count compares with chance.
+
+    `expected` is its mean count in shuffled copies of the log. `held_out` is its count in the rows that the
+    search did not see, and `held_out_expected` the count by chance there. Both are `None` if not tested.
+    """
+
+    expected: float
+    held_out: int | None
+    held_out_expected: float | None
+
+    def scaled(self, ratio: float) -> Self:
+        return replace(self, expected=round(self.expected * ratio, 2))
+
+
+@dataclass(frozen=True)
+class WarningFigures(ChanceFigures):
+    """How well the other events of a chronicle warn of its target.
+
+    `precision` is the share of warnings that the target follows within the bounds, and `recall` the share
+    of targets that had a warning. `warning_time` is the median delay from the end of a warning to the target.
+    """
+
+    precision: float
+    recall: float
+    warning_time: Delay
+
+
+@dataclass(frozen=True)
+class ClassFigures(Figures):
+    """How well a chronicle marks the sequences of the class that it signals.
+
+    `growth_rate` is how many times likelier a match is inside the class than outside, or `None` if there is
+    no match outside. The `core` chronicles of a class are a small set that covers its sequences.
+    """
+
+    precision: float
+    recall: float
+    growth_rate: float | None
+    core: bool
 
 
 @dataclass(frozen=True)
 class MinedChronicle:
-    """`count` and `sequences` are what `recognize` gives. `figures` are a mode's own, as in JSON."""
+    """A chronicle that was found. `count` and `sequences` are the same as `recognize` gives for it."""
 
     chronicle: Chronicle
     count: int
     sequences: int
     score: float
-    figures: Mapping[str, Figure] = field(default_factory=dict)
-
-    @classmethod
-    def counted(
-        cls, chronicle: Chronicle, recognizer: Recognizer, score: float, **figures: Figure
-    ) -> "MinedChronicle":
-        matches = recognizer.find(chronicle).folded()
-        return cls(chronicle, len(matches), len(run_starts(matches.sequences)), score, figures)
+    figures: Figures = field(default_factory=Figures)
 
     def to_dict(self) -> dict[str, Any]:
         chronicle = self.chronicle
@@ -43,11 +104,79 @@ class MinedChronicle:
         }
 
 
-def by_name(findings: Iterable[MinedChronicle]) -> dict[str, MinedChronicle]:
-    """The findings in their order, each under a name of its own."""
-    listed = list(findings)
-    chronicles = uniquely_named(finding.chronicle for finding in listed)
-    return {
-        chronicle.name: replace(finding, chronicle=chronicle)
-        for finding, chronicle in zip(listed, chronicles, strict=True)
-    }
+@dataclass(frozen=True)
+class RunSummary:
+    """What a miner says about its whole run. Each miner has a subclass."""
+
+    def named(self) -> dict[str, Figure]:
+        """The exact figures by name, in the order in which they are shown."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    def spec_fields(self) -> dict[str, Any]:
+        """The fields of `Spec`, other than the chronicles and the log's options, that this run sets."""
+        return {}
+
+
+@dataclass(frozen=True)
+class SurpriseSummary(RunSummary):
+    """`window` is the longest delay that was searched between two linked events."""
+
+    window: Delay
+
+
+@dataclass(frozen=True)
+class CompleteSummary(RunSummary):
+    """`complete` says that no chronicle is missing. The search covered up to `max_size` events."""
+
+    complete: bool
+    max_size: int
+
+
+@dataclass(frozen=True)
+class ClassSummary(RunSummary):
+    """What `diagnose` needs beside the chronicles: the class when nothing matches, and the priors."""
+
+    default_state: str
+    priors: tuple[tuple[str, Fraction], ...]
+
+    def named(self) -> dict[str, Figure]:
+        return {"default_state": self.default_state}
+
+    def spec_fields(self) -> dict[str, Any]:
+        return {"default_state": self.default_state, "priors": self.priors}
+
+
+class SampleSize(NamedTuple):
+    """The search saw `sampled_rows` of the log's `rows`."""
+
+    sampled_rows: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class MiningRun:
+    """The chronicles by name, best first. `sample` is `None` if the whole log was searched."""
+
+    chronicles: Mapping[str, MinedChronicle]
+    summary: RunSummary
+    sample: SampleSize | None = None
+
+    @classmethod
+    def of(cls, ranked: Iterable[MinedChronicle], summary: RunSummary) -> "MiningRun":
+        """A chronicle whose name repeats an earlier one gets a number."""
+        chronicles: dict[str, MinedChronicle] = {}
+        for mined in ranked:
+            name = unused(mined.chronicle.name, chronicles)
+            chronicles[name] = replace(mined, chronicle=replace(mined.chronicle, name=name))
+        return cls(chronicles, summary)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **{name: plain_figure(figure) for name, figure in self.summary.named().items()},
+            **(self.sample._asdict() if self.sample else {}),
+            "chronicles": {name: mined.to_dict() for name, mined in self.chronicles.items()},
+        }
+
+
+def by_name(ranked: Iterable[MinedChronicle]) -> dict[str, MinedChronicle]:
+    return dict(MiningRun.of(ranked, RunSummary()).chronicles)

@@ -18,7 +18,7 @@ def findings_view(findings: Mapping[str, MinedChronicle], remedies: Sequence[str
     if not findings:
         return Group(line("No chronicle found."), *(line(f"  {remedy}", "dim") for remedy in remedies))
     lines = []
-    listed = {name: finding for name, finding in findings.items() if finding.figures.get("core", True)}
+    listed = {name: finding for name, finding in findings.items() if dict(finding.figures).get("core", True)}
     for rank, (name, finding) in enumerate(listed.items(), 1):
         lines += [line(f"{rank}. {name}", "bold"), *(line(f"   {text}", "dim") for text in _figures(finding))]
         lines += [*(line(f"   {text}") for text in _parts(finding.chronicle)), line()]
@@ -31,7 +31,7 @@ def findings_view(findings: Mapping[str, MinedChronicle], remedies: Sequence[str
 
 
 def _figures(finding: MinedChronicle) -> Iterator[str]:
-    figures = finding.figures
+    figures = dict(finding.figures)
     facts = f"{counted(finding.count, 'match', 'matches')} in {counted(finding.sequences, 'sequence')}"
     facts += _by_chance(figures.get("expected"))
     if isinstance(held := figures.get("held_out"), int):

@@ -1,7 +1,6 @@
 """Complete mining, from a log to findings."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from chronoc.mining.complete.intervals import IntervalSource, given_intervals, p
 from chronoc.mining.complete.lattice import Lattice
 from chronoc.mining.complete.search import LatticeSearch, Threshold, strictest
 from chronoc.mining.options import MiningOptions, in_unit_of
-from chronoc.mining.results import Figure, MinedChronicle
+from chronoc.mining.results import CompleteSummary, Figure, MinedChronicle, MiningRun
 from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.model import Chronicle, Selector
 from chronoc.progress import notes
@@ -26,14 +25,15 @@ MOST_TRIES_IF_ASKED = 300_000
 """The chronicles counted before the search settles for a smaller size: without --max-size, and with it."""
 
 
-class Complete(NamedTuple):
-    findings: list[MinedChronicle]
-    summary: dict[str, Figure]
-
-
 def mine_completely(
     log: EventLog, steering: MiningOptions, intervals: IntervalSource, closed: bool = False
-) -> Complete:
+) -> tuple[list[MinedChronicle], dict[str, Figure]]:
+    run = mine_complete(log, replace(steering, interval=intervals, closed=closed))
+    return list(run.chronicles.values()), run.summary.named()
+
+
+def mine_complete(log: EventLog, steering: MiningOptions) -> MiningRun:
+    intervals, closed = steering.interval, steering.closed
     steering, recognizer = _with_threshold(steering, log), Recognizer(log, closed)
     least = Threshold(max(steering.least_sequences(len(log.sequences)), 1), steering.min_count or 1)
     lattice = _lattice(recognizer, steering, intervals, least)
@@ -53,7 +53,7 @@ def mine_completely(
     findings.sort(key=lambda finding: (-finding.score, finding.chronicle.name))
     if left_out := len(findings) - len(findings[: steering.top]):
         notes.warning(f"--top leaves out {left_out:,} of the {len(findings):,} chronicles")
-    return Complete(findings[: steering.top], {"complete": not cut and not left_out, "max_size": size})
+    return MiningRun.of(findings[: steering.top], CompleteSummary(not cut and not left_out, size))
 
 
 def _lattice(

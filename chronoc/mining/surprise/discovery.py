@@ -7,18 +7,19 @@ from itertools import chain, islice
 
 import numpy as np
 
+from chronoc.arrays import run_starts
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.finishing import events_of, name_for
 from chronoc.mining.options import HANDFUL, MiningOptions
-from chronoc.mining.results import MinedChronicle
+from chronoc.mining.results import MinedChronicle, MiningRun, SurpriseSummary
 from chronoc.mining.surprise import bounds, figures
 from chronoc.mining.surprise.drafts import Frame
 from chronoc.mining.surprise.search import Candidate, most_listed, search
 from chronoc.mining.surprise.search_log import HELD_OUT, SearchLog
 from chronoc.mining.surprise.support import most_in_common
 from chronoc.model import Chronicle, Interval
-from chronoc.model.delays import spell_delay
+from chronoc.model.delays import Delay, spell_delay
 from chronoc.progress import notes, stage
 from chronoc.recognition.recognizer import Recognizer
 
@@ -26,6 +27,11 @@ FIRST_PAGE = 5
 FILLED = 0.75
 """If a link of the first page takes up more of the default window, others may pass it, so it is doubled."""
 NOT_SIGNIFICANT = "The sequences share this, but some such pattern could well be a coincidence."
+
+
+def mine_by_surprise(log: EventLog, options: MiningOptions) -> MiningRun:
+    found, window = discover(log, options, options.target)
+    return MiningRun.of(found, SurpriseSummary(Delay(log.clock.delay(window), log.clock.timed)))
 
 
 def discover(
@@ -112,8 +118,10 @@ def _findings(
             if terrain.rounded and len(recognizer.find(chronicle)) < len(terrain.recognizer.find(settled)):
                 chronicle = bounds.eased(terrain, chronicle, candidate.draft.frame)
             if candidate.draft.frame.target is not None:
-                own |= figures.warning_figures(recognizer, chronicle)
-            found.append(MinedChronicle.counted(chronicle, recognizer, candidate.score, **own))
+                own = figures.warning_figures(recognizer, chronicle, own)
+            matches = recognizer.find(chronicle).folded()
+            sequences = len(run_starts(matches.sequences))
+            found.append(MinedChronicle(chronicle, len(matches), sequences, candidate.score, own))
     return found
 
 

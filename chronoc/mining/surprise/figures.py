@@ -7,12 +7,13 @@ from fractions import Fraction
 import numpy as np
 
 from chronoc.jit import Floats, Int64s, on_threads
-from chronoc.mining.results import Figure, MinedChronicle
+from chronoc.mining.results import ChanceFigures, MinedChronicle, WarningFigures
 from chronoc.mining.surprise.bounds import generalised
 from chronoc.mining.surprise.drafts import Draft, warning_of
 from chronoc.mining.surprise.scan import CONTRAST
 from chronoc.mining.surprise.search_log import SEED, SearchLog
 from chronoc.model import Chronicle, Interval
+from chronoc.model.delays import Delay
 from chronoc.recognition.recognizer import Recognizer
 
 SHUFFLES = 4
@@ -33,7 +34,7 @@ def holds(finding: MinedChronicle) -> bool:
 
 def trust_figures(
     terrain: SearchLog, chronicles: Sequence[Chronicle], trained: Sequence[Draft | None]
-) -> list[dict[str, Figure]]:
+) -> list[ChanceFigures]:
     """For each chronicle, its matches by chance, and its matches among the rows held out.
 
     The second is counted for the `trained` draft, whose events and bounds owe nothing to those rows.
@@ -43,11 +44,11 @@ def trust_figures(
         if own := [chronicle for chronicle in chronicles if (len(chronicle.types) == 1) == alone]:
             chance |= zip(own, _shuffled_counts(terrain, own, each_row=alone), strict=True)
     return [
-        {
-            "expected": round(float(chance[chronicle].sum()), 2),
-            "held_out": None if draft is None else _held_out_count(terrain, draft),
-            "held_out_expected": None if draft is None else round(float(chance[chronicle][1]), 2),
-        }
+        ChanceFigures(
+            expected=round(float(chance[chronicle].sum()), 2),
+            held_out=None if draft is None else _held_out_count(terrain, draft),
+            held_out_expected=None if draft is None else round(float(chance[chronicle][1]), 2),
+        )
         for chronicle, draft in zip(chronicles, trained, strict=True)
     ]
 
@@ -90,7 +91,7 @@ def _held_out_count(terrain: SearchLog, trained: Draft) -> int:
     return int(terrain.held_out[rows[0]].sum())
 
 
-def warning_figures(recognizer: Recognizer, chronicle: Chronicle) -> dict[str, Figure]:
+def warning_figures(recognizer: Recognizer, chronicle: Chronicle, chance: ChanceFigures) -> WarningFigures:
     """How well the other events of a chronicle warn of its last one.
 
     Precision is the share of warnings that the target follows within the bounds, and recall the share of
@@ -101,8 +102,10 @@ def warning_figures(recognizer: Recognizer, chronicle: Chronicle) -> dict[str, F
     raised, borne_out = (len(recognizer.each(one, signs[-1].name)) for one in (warning, chronicle))
     dates = recognizer.each(chronicle, target.name).dates
     leads = np.sort(dates[-1] - dates[:-1].max(axis=0))
-    return {
-        "precision": round(borne_out / raised, 4),
-        "recall": round(len(leads) / recognizer.domains.rows(target.selector).size, 4),
-        "warning_time": recognizer.log.clock.plain_delay(leads[(len(leads) - 1) // 2]),
-    }
+    clock = recognizer.log.clock
+    return WarningFigures(
+        **vars(chance),
+        precision=round(borne_out / raised, 4),
+        recall=round(len(leads) / recognizer.domains.rows(target.selector).size, 4),
+        warning_time=Delay(clock.delay(leads[(len(leads) - 1) // 2]), clock.timed),
+    )
