@@ -122,7 +122,10 @@ class EventLog:
     def spelling(self, name: str) -> Spelling:
         return self.spellings.get(folded(name), frozenset())
 
-    def row_numbers(self, positions: Int32s) -> Int64s:
+    def row_numbers(self, positions: Int32s | None = None) -> Int64s:
+        """The row numbers that results show, for the events at `positions` or for all of them."""
+        if positions is None:
+            return np.arange(len(self), dtype=np.int64) if self.rows is None else self.rows
         return positions.astype(np.int64) if self.rows is None else self.rows[positions]
 
     def take(self, positions: Int32s) -> "EventLog":

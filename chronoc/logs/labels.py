@@ -219,6 +219,15 @@ def as_text_or_whole(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def as_written(cells: pl.Series) -> pl.Series:
+    """Cells as text without surrounding spaces, null where they are empty."""
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    if cells.dtype.is_nested():
+        cells = json_text(cells)
+    return cells.cast(pl.String).str.strip_chars().replace("", None)
+
+
 def json_text(column: pl.Series) -> pl.Series:
     """Lists and records as JSON text."""
     record = column.to_frame("cell").select(pl.struct("cell").struct.json_encode()).to_series()

@@ -1,6 +1,6 @@
 """Several raw tables as one, with each column in its role."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from chronoc.errors import LimitError, LogError, suggestion
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.columns import Columns, find_columns, other_date_columns
 from chronoc.logs.date_columns import date_columns, date_text, joined_dates
+from chronoc.logs.joining import stacked
 from chronoc.logs.labels import Labels, as_text_or_whole, labels_of
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import LISTS, NUMBER, Spelling, merged_spellings, spelling_of
@@ -80,7 +81,7 @@ class StackedTables:
                     cells = _trimmed(cells)
                     spelling |= spelling_of(cells, table.decimal_comma)
                 pieces.append(cells)
-        return _stacked(pieces, date_text), spelling
+        return stacked(pieces, date_text), spelling
 
     def event_parts(self) -> dict[str, Labels]:
         """The columns that make the types, each under the name that the first table to have it gives it."""
@@ -101,7 +102,7 @@ class StackedTables:
                 pieces.append(pl.repeat(constant, table.frame.height, dtype=pl.String, eager=True))
             else:
                 pieces.append(as_text_or_whole(table.frame[name]))
-        return column, labels_of(_stacked(pieces, _plain_text))
+        return column, labels_of(stacked(pieces, _plain_text))
 
     def attributes(self, settings: Settings) -> tuple[dict[str, pl.Series], dict[str, Spelling]]:
         """The columns without a role, and how each is spelled.
@@ -129,7 +130,7 @@ class StackedTables:
         pieces = [
             by_table[i] if i in by_table else nothing(t.frame.height) for i, t in enumerate(self.tables)
         ]
-        return _stacked(pieces, _plain_text)
+        return stacked(pieces, _plain_text)
 
 
 def _with_extractions(table: Table, settings: Settings) -> Table:
@@ -202,11 +203,3 @@ def _with_roles(table: Table, file: str, plan: FilePlan, settings: Settings) -> 
 
 def _plain_text(column: pl.Series) -> pl.Series:
     return as_text_or_whole(column).cast(pl.String)
-
-
-def _stacked(pieces: list[pl.Series], as_text: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """Pieces end to end, as text unless they are stored alike."""
-    if len(pieces) == 1:
-        return pieces[0]
-    alike = len({piece.dtype for piece in pieces}) == 1
-    return pl.concat(pieces if alike else [as_text(piece) for piece in pieces])

@@ -9,22 +9,24 @@ from fractions import Fraction
 from math import ceil, floor
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
+from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from chronoc.errors import OptionError
 from chronoc.files import write_text
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
+from chronoc.logs.joining import on_clock
+from chronoc.logs.labels import Labels, as_written
 from chronoc.model import Chronicle, Interval, LogOptions, Spec
-from chronoc.recognition.cells import as_written
 from chronoc.recognition.matches import Matches
 from chronoc.specs.loading import loads
 from chronoc.specs.writing import dump
-from chronoc.streaming.carrying import detached, laid_out, matches_on_clock, no_rows, on_clock, rows_for
+from chronoc.streaming.carrying import detached, laid_out, matches_on_clock, no_rows, rows_for
 from chronoc.streaming.sequence_times import SequenceTimes
 from chronoc.streaming.stream import Monitor, Stream
 from chronoc.streaming.tracker import Tracker
@@ -34,6 +36,51 @@ FORMAT, VERSION = "chronoc checkpoint", 2
 State = dict[str, Any]
 
 _AFRESH = "Name another file, or delete this one to begin afresh."
+
+
+class CheckpointLock:
+    """Keeps a second watch from using the checkpoint at `path`. With no path, it does nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._lock: FileLock | None = None
+
+    def acquire(self) -> None:
+        """Take the lock unless it is held already. Raise `OptionError` if another watch has it."""
+        if self._path is None or self._lock is not None:
+            return
+        path = self._path.resolve()
+        if not path.parent.is_dir():
+            raise OptionError(f"cannot write {self._path}: there is no folder {path.parent}. Make it first.")
+        lock = FileLock(path.parent / f".{path.name}.lock", timeout=0, mode=0o600, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise OptionError(
+                f"the checkpoint {self._path} is in use by another watch. End that one, or name another file."
+            ) from None
+        except OSError as error:
+            raise OptionError(f"cannot write {self._path}: {error.strerror}. Choose another place.") from None
+        self._lock = lock
+
+    def release(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+            self._lock = None
+
+    def allow_takeover(self) -> None:
+        """Let a later watcher in this process take the lock, now that the state is saved."""
+        if self._path is not None:
+            _TRANSFERABLE_LOCKS[self._path.resolve()] = self
+
+    def take_over(self) -> None:
+        """As `acquire`, but first release an earlier lock of this process that allows it."""
+        if self._path is not None and (earlier := _TRANSFERABLE_LOCKS.pop(self._path.resolve(), None)):
+            earlier.release()
+        self.acquire()
+
+
+_TRANSFERABLE_LOCKS: WeakValueDictionary[Path, CheckpointLock] = WeakValueDictionary()
 
 
 def write_checkpoint(path: Path, state: State) -> None:
@@ -230,7 +277,7 @@ def _matches(chronicle: Chronicle, state: State, times: SequenceTimes) -> Matche
 def _rows_state(log: EventLog) -> State:
     return {
         "date": log.dates.tolist(),
-        "row": log.row_numbers(np.arange(len(log), dtype=np.int32)).tolist(),
+        "row": log.row_numbers().tolist(),
         "type": log.types.text().to_list(),
         "sequence": log.sequences.text().to_list(),
         "attributes": {cells.name: as_written(cells).to_list() for cells in log.attributes},

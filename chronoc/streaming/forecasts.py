@@ -16,6 +16,7 @@ import polars as pl
 from chronoc.jit import Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.joining import shared_clock
 from chronoc.model import Chronicle, Comparison, Constraint, Count, Event, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.delays import decimal_places
@@ -24,7 +25,7 @@ from chronoc.recognition.layout import overlap
 from chronoc.recognition.matches import Matches, nested_frame
 from chronoc.recognition.problem import FOREVER, shifted
 from chronoc.recognition.recognizer import Selection
-from chronoc.streaming.carrying import extended, matches_on_clock, no_rows, row_numbers, shared_clock
+from chronoc.streaming.carrying import extended, matches_on_clock, no_rows, row_numbers
 from chronoc.streaming.records import Records, Table, last_rows
 from chronoc.streaming.sequence_times import Progress
 from chronoc.streaming.tracker import Tracker

@@ -47,7 +47,7 @@ def of_matches(kind: Kind, matches: Matches) -> Records:
 
 def of_late_rows(late: EventLog, behind: Int64s) -> Records:
     def table() -> Table:
-        rows = late.row_numbers(np.arange(len(late), dtype=np.int32))
+        rows = late.row_numbers()
         row = {"time": late.clock.plain_dates(late.dates), "row": rows, "type": late.types.text()}
         fields = {
             "chronicle": pl.repeat(None, len(late), dtype=pl.String, eager=True),

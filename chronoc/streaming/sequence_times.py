@@ -12,11 +12,11 @@ from chronoc.arrays import run_starts, stable_order
 from chronoc.jit import Int64s, read_only
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.joining import ticks_on
 from chronoc.logs.labels import Labels, compacted
 from chronoc.model import Interval
 from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED
 from chronoc.streaming import watermark
-from chronoc.streaming.carrying import ticks_on
 from chronoc.streaming.watermark import ELAPSED, LAST_DATE, SEQUENCE, Arrivals, Limits
 
 REMEMBERED = 500

@@ -5,9 +5,7 @@ import sys
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from enum import Enum
-from functools import reduce
 from itertools import pairwise
 from pathlib import Path
 from queue import Empty, Queue
@@ -15,7 +13,6 @@ from threading import Thread
 from typing import Protocol
 
 import numpy as np
-import polars as pl
 
 from chronoc.arrays import stable_order
 from chronoc.errors import LogError, OptionError
@@ -23,15 +20,12 @@ from chronoc.logs.batches import BatchReader
 from chronoc.logs.content import Content, plain_name
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats.registry import comes_in_lines
-from chronoc.logs.labels import Labels
-from chronoc.logs.numbers import merged_spellings
+from chronoc.logs.joining import joined_logs
 from chronoc.logs.reading import as_log
 from chronoc.logs.settings import Settings
 from chronoc.logs.sources import paths_of
-from chronoc.model import Interval, LogOptions
+from chronoc.model import LogOptions
 from chronoc.progress import notes
-from chronoc.recognition.cells import as_written
-from chronoc.streaming.carrying import on_clock, shared_clock
 from chronoc.streaming.following import CHUNK, Cursor, FollowedFiles, State
 from chronoc.streaming.rotation import DATE, DiskFile
 
@@ -42,8 +36,8 @@ def merged(logs: Sequence[EventLog], attributes: Collection[str]) -> Iterator[Ev
     """The rows of `logs`, whose row numbers ascend, in batches by date and with only these `attributes`."""
     if not (logs := [log for log in logs if len(log)]):
         return
-    log = _concatenated(logs, attributes)
-    rows = log.row_numbers(np.arange(len(log), dtype=np.int32))
+    log = joined_logs(logs, attributes)
+    rows = log.row_numbers()
     # A row with an end is two events, which stay together at the date of the start.
     starts = log.dates[np.searchsorted(rows, rows)] if "end" in log.options else log.dates
     order = np.arange(len(log), dtype=np.int32)[stable_order(starts)]
@@ -51,41 +45,6 @@ def merged(logs: Sequence[EventLog], attributes: Collection[str]) -> Iterator[Ev
     cuts -= rows[order[cuts]] == rows[order[cuts - 1]]
     for start, end in pairwise([0, *cuts, len(log)]):
         yield log.take(order[start:end])
-
-
-def _concatenated(logs: Sequence[EventLog], attributes: Collection[str]) -> EventLog:
-    clock = reduce(shared_clock, logs[1:], logs[0].clock)
-    logs = [on_clock(log, clock) for log in logs]
-    known = [name for name in attributes if any(log.has_attribute(name) for log in logs)]
-    return replace(
-        logs[0],
-        dates=np.concatenate([log.dates for log in logs]),
-        types=_all_labels([log.types for log in logs]),
-        sequences=_all_labels([log.sequences for log in logs]),
-        observed=Interval(
-            min(log.observed.min for log in logs),
-            max(log.observed.max for log in logs),
-            max_open=logs[0].observed.max_open,
-        ),
-        attributes=pl.DataFrame([_all_cells([log.attribute(name) for log in logs]) for name in known]),
-        rows=np.concatenate([log.row_numbers(np.arange(len(log), dtype=np.int32)) for log in logs]),
-        spellings=merged_spellings(log.spellings for log in logs),
-        files=None,
-        aliases={},
-    )
-
-
-def _all_labels(parts: Sequence[Labels]) -> Labels:
-    names = Labels.encode(pl.concat([part.names for part in parts]))
-    ends = np.cumsum([0, *(len(part.codes) for part in parts)]).tolist()
-    pieces = [slice(start, end) for start, end in pairwise(ends)]
-    return Labels.of_pieces(
-        np.concatenate([part.codes for part in parts]), pieces, names, list(map(len, parts))
-    )
-
-
-def _all_cells(parts: Sequence[pl.Series]) -> pl.Series:
-    return pl.concat(parts if len({part.dtype for part in parts}) == 1 else map(as_written, parts))
 
 
 Name = str | os.PathLike[str]

@@ -13,6 +13,7 @@ from chronoc.errors import OptionError
 from chronoc.jit import Flags, Int64s, on_threads
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.joining import hull, on_clock, shared_clock
 from chronoc.model import Chronicle, Interval, parse_delay
 from chronoc.model.delays import DelayLike, spell_delay
 from chronoc.progress import notes
@@ -20,7 +21,6 @@ from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER
 from chronoc.recognition.recognizer import Selection
-from chronoc.streaming.carrying import on_clock, shared_clock
 from chronoc.streaming.forecasts import Forecaster
 from chronoc.streaming.records import Batch, Records, of_late_rows, of_matches
 from chronoc.streaming.sequence_times import Delays, Progress, SequenceTimes
@@ -157,7 +157,8 @@ class Stream:
                 records.append(of_late_rows(log.take(late.astype(np.int32)), behind[late]))
             log = _only(log, (behind <= 0) & (behind != RESTARTED))
         if len(log):
-            self.observed = _hull(self.observed, log.observed.scaled(log.clock.tick))
+            period = log.observed.scaled(log.clock.tick)
+            self.observed = period if self.observed is None else hull(self.observed, period)
         for monitor in self.monitors:
             monitor.push(log)
         return self._advance(times.advance(self._observed_ticks(times)), records)
@@ -211,15 +212,6 @@ def _in_pieces(batches: Iterable[Matches]) -> Iterator[Matches]:
     for matches in batches:
         for begin in range(0, len(matches), MOST_MATCHES):
             yield matches.at(slice(begin, begin + MOST_MATCHES))
-
-
-def _hull(first: Interval | None, second: Interval) -> Interval:
-    if first is None:
-        return second
-    assert first.min is not None and first.max is not None
-    assert second.min is not None and second.max is not None
-    last, included = max((first.max, not first.max_open), (second.max, not second.max_open))
-    return Interval(min(first.min, second.min), last, max_open=not included)
 
 
 def _only(log: EventLog, rows: Flags) -> EventLog:

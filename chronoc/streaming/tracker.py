@@ -13,6 +13,7 @@ import polars as pl
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.joining import concatenated
 from chronoc.model import Chronicle, Interval
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.domains import Rows, key_codes
@@ -22,7 +23,6 @@ from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED, Windows, shif
 from chronoc.recognition.recognizer import Recognizer, Selection
 from chronoc.streaming.carrying import (
     among,
-    appended,
     detached,
     extended,
     matches_on_clock,
@@ -92,7 +92,7 @@ class Tracker:
 
     def push(self, log: EventLog) -> None:
         new = rows_for(self.chronicle, log, self.held.types)
-        self.held = appended(self.held, new)
+        self.held = concatenated(new, [self.held, new])
         self.spent = np.append(self.spent, np.zeros(len(new), np.bool_))
 
     def advance(self, progress: Progress) -> Iterable[Matches]:
