@@ -248,8 +248,8 @@ class Recognitions:
     def warn_of_mismatches(self) -> None:
         warn_of_mismatches(self._question.chronicles, Domains(joined(self._outline, self._telling)))
 
-    def outcomes(self) -> dict[str, Recognition]:
-        return {chronicle.name: self._outcome(chronicle) for chronicle in self._question.chronicles}
+    def outcomes(self, in_one_batch: bool = False) -> dict[str, Recognition]:
+        return {one.name: self._outcome(one, in_one_batch) for one in self._question.chronicles}
 
     def matches(self, chronicle: Chronicle) -> Matches:
         """All those that were listed, at once."""
@@ -294,7 +294,7 @@ class Recognitions:
             **MatchCounts.of(matches.sequences)._asdict(), matches=portable(self._question.chosen(matches), 0)
         )
 
-    def _outcome(self, chronicle: Chronicle) -> Recognition:
+    def _outcome(self, chronicle: Chronicle, in_one_batch: bool) -> Recognition:
         every = [found[chronicle.name] for found in self._found.values()]
         parts, names = list(self._parts(chronicle)), self._outline.sequences.names
         tally = MatchCounts.of(
@@ -304,6 +304,8 @@ class Recognitions:
         undecided = np.unique(np.concatenate([np.zeros(0, np.int32), *(found.undecided for found in every)]))
         per = self._row_counts(chronicle)
         batches = partial(self._batches, chronicle, parts, tally.total)
+        if in_one_batch:
+            batches = partial(iter, [self.matches(chronicle)])
         none = self._none(chronicle)
         return Recognition(
             none, names.gather(tally.sequences), tally.counts, names.gather(undecided), batches, per
