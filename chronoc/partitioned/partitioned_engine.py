@@ -14,6 +14,7 @@ from chronoc.model import Chronicle
 from chronoc.partitioned.chunked_log import ChunkedLog
 from chronoc.partitioned.engine import Answer, RecognitionQuery, Sample, Tightener
 from chronoc.partitioned.recognition import OwnRows, Recognitions, RecognitionTask, cutting_for
+from chronoc.partitioned.sampling import sample_of
 from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog, regroup
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
@@ -78,9 +79,7 @@ class PartitionedEngine:
         return query.run(self.outline, by_sequence, PartitionedEvents(self._partitions(cutting), query))
 
     def sample(self) -> Sample:
-        from chronoc.partitioned.mining import sample_of
-
-        return Sample(*sample_of(self._chunks))
+        return sample_of(self._chunks)
 
     def _partitions_for(self, chronicles: Sequence[Chronicle]) -> PartitionedLog:
         return self._partitions(cutting_for(chronicles, self.outline.clock))

@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 import chronoc
-from chronoc.partitioned import dask_runner, mining
+from chronoc.partitioned import dask_runner, sampling
 from tests.partitioned.cases import CHAIN, little_memory, random_case, random_frame, written
 
 distributed = pytest.importorskip("distributed")
@@ -64,7 +64,7 @@ def test_mine(client):
 
 
 def test_mine_says_that_it_sampled(client, monkeypatch, caplog):
-    monkeypatch.setattr(mining, "MOST_ROWS", 2_000)
+    monkeypatch.setattr(sampling, "MOST_ROWS", 2_000)
     mined = chronoc.mine(NETWORK, sequence="router", top=1, scheduler=client, memory="2MB")
     [(name, finding)] = mined.findings.items()
     assert "searched a sample of" in caplog.text

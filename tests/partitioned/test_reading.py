@@ -16,7 +16,7 @@ import polars as pl
 import pytest
 
 import chronoc
-from chronoc.partitioned import mining, resources
+from chronoc.partitioned import resources, sampling
 from tests.partitioned.cases import CHAIN, random_frame
 
 LITTLE = {"memory": "9kB"}
@@ -145,7 +145,7 @@ def test_a_long_sequence_needs_a_bounded_horizon(saved, monkeypatch):
 
 
 def test_mine_counts_on_everything_and_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(mining, "MOST_ROWS", 2_000)
+    monkeypatch.setattr(sampling, "MOST_ROWS", 2_000)
     mined = chronoc.mine(NETWORK, sequence="router", top=2, memory="1MB")
     assert "searched a sample of" in caplog.text
     assert 1_000 < mined.to_dict()["sampled_rows"] < 2_500
