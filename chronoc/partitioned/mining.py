@@ -6,9 +6,11 @@ from fractions import Fraction
 from math import ceil
 
 from chronoc.errors import LimitError
+from chronoc.logs.eventlog import EventLog
 from chronoc.mining.finishing import LEAST_EFFORT
+from chronoc.mining.miners import mine_log, miner_for
 from chronoc.mining.options import MiningOptions
-from chronoc.mining.results import MinedChronicle
+from chronoc.mining.results import MinedChronicle, MiningRun, SampleSize
 from chronoc.model import Chronicle
 from chronoc.partitioned.engine import Engine, RecognitionQuery, Sample, Tightener
 from chronoc.progress import notes, stage
@@ -16,24 +18,40 @@ from chronoc.recognition.outcomes import Recognition
 from chronoc.solving.solver import Budget
 
 
-def options_for(sample: Sample, options: MiningOptions) -> MiningOptions:
+def mine_with(engine: Engine, options: MiningOptions) -> tuple[EventLog, MiningRun]:
+    """The log that was searched, which is a sample if the whole does not fit in memory, and the result."""
+    sample = engine.sample()
+    if sample.is_whole:
+        return sample.log, mine_log(sample.log, options)
+    if not miner_for(options).can_sample:
+        raise LimitError(
+            f"--label and --complete search every row at once, and {sample.rows_in_all:,} are too many."
+            " Give one machine the --memory to hold the log, or take a part of it with --since and --until."
+        )
+    run = mine_log(sample.log, _scaled_down(options, sample))
+    chronicles = _measured_on_whole_log(engine, sample, run.chronicles, options)
+    size = SampleSize(len(sample.log), sample.rows_in_all)
+    return sample.log, replace(run, chronicles=chronicles, sample=size)
+
+
+def _scaled_down(options: MiningOptions, sample: Sample) -> MiningOptions:
     """The options with `min_count` scaled down to the size of the sample."""
-    if options.min_count is None or sample.is_whole:
+    if options.min_count is None:
         return options
     return replace(options, min_count=ceil(options.min_count * len(sample.log) / sample.rows_in_all))
 
 
-def measured_on_whole_log(
-    engine: Engine, sample: Sample, findings: Mapping[str, MinedChronicle], options: MiningOptions
+def _measured_on_whole_log(
+    engine: Engine, sample: Sample, mined: Mapping[str, MinedChronicle], options: MiningOptions
 ) -> dict[str, MinedChronicle]:
-    """The findings of a sample that reach the thresholds in the whole log, with their counts there."""
+    """The results from a sample that reach the thresholds in the whole log, with their counts there."""
     sequences = len(engine.outline.sequences)
     notes.warning(
         f"searched a sample of {len(sample.log):,} of the {sample.rows_in_all:,} rows, in"
         f" {len(sample.log.sequences):,} of {sequences:,} sequences, so a rare chronicle may"
         f" be missed. Counts and bounds are the whole log's; the other figures come from the sample."
     )
-    chronicles = [finding.chronicle for finding in findings.values()]
+    chronicles = [one.chronicle for one in mined.values()]
     if not chronicles:
         return {}
     tightener = engine.tightener(chronicles, closed=False, per_row=True, warn=False)
@@ -41,18 +59,16 @@ def measured_on_whole_log(
         chronicles = [_tightened(tightener, one) for one in chronicles]
     least_sequences, least_count = options.least_sequences(sequences), options.min_count or 0
     return {
-        name: _recounted(findings[name], outcome, sample)
+        name: _recounted(mined[name], outcome, sample)
         for name, outcome in engine.recognize(RecognitionQuery(chronicles, warn=False)).items()
         if len(outcome.matching) >= least_sequences and outcome.count >= least_count
     }
 
 
-def _recounted(finding: MinedChronicle, outcome: Recognition, sample: Sample) -> MinedChronicle:
-    """The finding with the whole log's counts. The count expected by chance is scaled up to match."""
-    figures = dict(finding.figures)
-    if isinstance(expected := figures.get("expected"), float):
-        figures["expected"] = round(expected * sample.rows_in_all / len(sample.log), 2)
-    return MinedChronicle(outcome.chronicle, outcome.count, len(outcome.matching), finding.score, figures)
+def _recounted(mined: MinedChronicle, outcome: Recognition, sample: Sample) -> MinedChronicle:
+    """The result with the whole log's counts. The count expected by chance is scaled up to match."""
+    figures = mined.figures.scaled(sample.rows_in_all / len(sample.log))
+    return MinedChronicle(outcome.chronicle, outcome.count, len(outcome.matching), mined.score, figures)
 
 
 def _tightened(tightener: Tightener, chronicle: Chronicle) -> Chronicle:
