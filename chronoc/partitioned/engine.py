@@ -8,11 +8,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
-from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log, options_with
 from chronoc.logs.settings import Settings
@@ -23,7 +20,8 @@ from chronoc.partitioned.worker_messages import held_back
 from chronoc.progress import notes
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.outcomes import Recognition, outcomes_of
-from chronoc.recognition.recognizer import Recognizer, Selection
+from chronoc.recognition.query import RecognitionQuery
+from chronoc.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
     from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
@@ -50,30 +48,6 @@ class Resources(NamedTuple):
     scheduler: Scheduler = None
 
 
-@dataclass(frozen=True)
-class RecognitionQuery:
-    """The arguments of `Engine.recognize`.
-
-    `listed` says which matches the caller needs, so that partitions send back no others. With
-    `in_one_batch`, those come as a single batch. `hidden_from` has a date for each sequence, from which
-    its rows are ignored. `warn` reports the types and attributes that a chronicle needs and the log lacks.
-    """
-
-    chronicles: Sequence[Chronicle]
-    select: Selection = "disjoint"
-    closed: bool = False
-    per: str | None = None
-    listed: Literal["every", "first of each sequence", "a few"] = "a few"
-    in_one_batch: bool = False
-    hidden_from: Int64s | None = None
-    warn: bool = True
-
-    def visible_rows(self, log: EventLog, first_sequence: int = 0) -> EventLog:
-        """`log` without its hidden rows. Its sequence 0 is `first_sequence` of the whole log."""
-        if self.hidden_from is None:
-            return log
-        visible = log.dates < self.hidden_from[first_sequence:][log.sequences.codes]
-        return log.take(np.flatnonzero(visible).astype(np.int32))
 
 
 class Sample(NamedTuple):

@@ -12,13 +12,14 @@ from chronoc.jit import Int32s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.partitioned.chunked_log import ChunkedLog
-from chronoc.partitioned.engine import Answer, RecognitionQuery, Sample, Tightener
+from chronoc.partitioned.engine import Answer, Sample, Tightener
 from chronoc.partitioned.recognition import OwnRows, Recognitions, RecognitionTask, cutting_for
 from chronoc.partitioned.sampling import sample_of
 from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog, regroup
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
 from chronoc.recognition.outcomes import Recognition
+from chronoc.recognition.query import RecognitionQuery
 from chronoc.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
