@@ -1,5 +1,7 @@
 """Mine, tighten, check and recognise chronicles: timed patterns in event logs."""
 
+from typing import Any
+
 import lazy_loader
 
 from chronoc import drawable
@@ -10,10 +12,10 @@ __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
-def _render_svg(item: drawable.Drawable) -> str | None:
-    from chronoc.views.pictures import notebook
+def _render_svg(item: Any) -> str | None:
+    from chronoc.api.notebook import model_svg
 
-    return getattr(notebook, f"{type(item).__name__.lower()}_svg")(item)
+    return model_svg(item)
 
 
 drawable.Drawable._svg_renderer = _render_svg

@@ -1,4 +1,4 @@
-"""`report`."""
+"""`report`, and its result."""
 
 import os
 from collections.abc import Sequence
@@ -8,25 +8,28 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 import polars as pl
 
 from chronoc.api.checking import CheckResult, check
 from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.diagrams import LogDiagrams, graph_with_conflict
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
-from chronoc.api.showing import narrowed, recognizer_for
+from chronoc.api.showing import recognizer_for, restricted_spec
 from chronoc.files import write_text
 from chronoc.jit import on_threads
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.plain_values import with_durations, with_spelled_durations
 from chronoc.logs.reading import LogSource
 from chronoc.mining.options import require_positive
+from chronoc.mining.results import Figure, plain_figure
 from chronoc.model import Chronicle, LogOptions
+from chronoc.model.delays import Delay, spell_delay
 from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
-from chronoc.views.pictures.evidence import ChroniclePictures
 from chronoc.views.pictures.formats import require_report
-from chronoc.views.report.sections import Section
+from chronoc.views.report import ReportSection, SectionDiagrams, Statistic, report_html
 from chronoc.views.terminal import table
 
 if TYPE_CHECKING:
@@ -34,21 +37,31 @@ if TYPE_CHECKING:
 
 DRAWN = 50
 """How many chronicles get pictures by default."""
+MOST_HISTOGRAMS = 12
+EXAMPLE_MATCHES = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReportResult(Result):
-    """`html` is the page. As a table, a frame or a dict, a report is its overview."""
+    """The result of `report`. Printing it, `to_frame` and `to_dict` give its overview table.
+
+    Attributes
+    ----------
+    html : str
+        The whole page.
+    title : str
+        The page's heading.
+    checked : CheckResult
+        What `check` found in the chronicles.
+    """
 
     title: str
     log: EventLog
-    sections: Sequence[Section]
+    sections: Sequence[ReportSection]
     checked: CheckResult
 
     @cached_property
     def html(self) -> str:
-        from chronoc.views.report.writing import report_html
-
         checked = self.checked
         return report_html(
             self.title, checked.spec, self.log, self.sections, checked.hierarchy, repr(checked), checked.ok
@@ -62,7 +75,7 @@ class ReportResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         chronicles = {
-            one.chronicle.name: {key: cell.value for key, cell in one.figures.items()}
+            one.chronicle.name: {key: figure.value for key, figure in one.figures.items()}
             for one in self.sections
         }
         return {"ok": self.checked.ok, "chronicles": chronicles}
@@ -77,7 +90,7 @@ class ReportResult(Result):
         return table(frame.columns, frame.rows())
 
     def _repr_html_(self) -> str:
-        """In a frame of its own, which keeps its styles from the notebook's."""
+        """The page in an iframe, so that its styles and the notebook's do not mix."""
         page = escape(self.html.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe sandbox="allow-scripts" style="width: 100%; height: 40em" srcdoc="{page}"></iframe>'
 
@@ -94,11 +107,41 @@ def report(
     closed: bool = False,
     **log_options: Unpack[LogOptions],
 ) -> ReportResult:
-    """Describe chronicles in a log, as one HTML page that needs no network, and save it as `output`.
+    """Describe chronicles in a log, as one self-contained HTML page.
 
-    It has a sortable overview; each chronicle's graph, figures, delays, example matches and YAML; and the
-    findings of `check`. The first `top` chronicles get pictures. A result of `mine` adds its scores.
+    The page has a sortable overview; each chronicle's graph, figures, delays, example matches and YAML; and
+    the findings of `check`.
 
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle or result
+        The chronicles. A result of `mine` adds its scores to the overview.
+    log : path, frame, rows or EventLog
+        The log to recognise them in.
+    output : path, optional
+        An `.html` file to save the page in.
+    title : str, optional
+        The page's heading. By default it names the log.
+    chronicle : str or list of str, optional
+        Report on these chronicles only.
+    top : int, optional
+        Draw pictures for this many chronicles. The default is 50.
+    closed : bool
+        Assume that nothing happened outside the log's period.
+    **log_options
+        How to read the log, as for `read_log`.
+
+    Returns
+    -------
+    ReportResult
+
+    Raises
+    ------
+    OptionError
+        If an option is invalid, or the plot extra is not installed.
+
+    Examples
+    --------
     >>> from chronoc import chronicle
     >>> reply = chronicle("reply", {"ask": "ASK", "answer": "ANSWER"}, "ask -> answer in [1, 5]")
     >>> report(reply, [(1, "ASK"), (3, "ANSWER")]).to_dict()["chronicles"]
@@ -109,25 +152,57 @@ def report(
     loaded = load(spec)
     chronicles = chosen_chronicles(loaded, chronicle)
     recognizer = recognizer_for(chronicles, loaded, log, closed, log_options)
-    checked = check(narrowed(loaded, chronicles))
+    checked = check(restricted_spec(loaded, chronicles))
     drawn = {one.name for one in chronicles[: top or DRAWN]}
     findings = getattr(spec, "findings", {})
     with stage("recognising", len(chronicles)) as advance:
 
-        def section(one: Chronicle) -> Section:
-            finding, consistency = findings.get(one.name), checked.verdicts.findings[one.name].consistency
-            mined = {"score": round(finding.score, 3), **finding.figures} if finding else {}
-            described = Section.of(
-                ChroniclePictures.of(one, recognizer), consistency, mined, one.name in drawn
-            )
+        def section(one: Chronicle) -> ReportSection:
+            in_log, diagrams = LogDiagrams.of(one, recognizer), None
+            figures = _match_figures(in_log)
+            if finding := findings.get(one.name):
+                mined = {"score": round(finding.score, 3), **finding.figures.named()}
+                figures |= {key: _mined_figure(value) for key, value in mined.items() if key not in figures}
+            if one.name in drawn:
+                diagrams = SectionDiagrams(
+                    graph_with_conflict(one, checked.verdicts.findings[one.name].consistency),
+                    in_log.histograms(MOST_HISTOGRAMS),
+                    in_log.examples(EXAMPLE_MATCHES),
+                )
             advance(1)
-            return described
+            return ReportSection(one, figures, diagrams)
 
         sections = on_threads(section, chronicles)
     result = ReportResult(title or _title(recognizer.log), recognizer.log, sections, checked)
     if output is not None:
         result.save(output)
     return result
+
+
+def _match_figures(in_log: LogDiagrams) -> dict[str, Statistic]:
+    matches, chronicle, clock = in_log.matches, in_log.matches.chronicle, in_log.matches.log.clock
+    figures = {
+        "events": Statistic.of(len(chronicle.events)),
+        "count": Statistic.of(len(matches)),
+        "sequences": Statistic.of(len(in_log.match_counts.sequences)),
+        "median_duration": Statistic.of(None),
+    }
+    if len(matches):
+        ticks = int(np.quantile(matches.ends - matches.dates.min(axis=0), 0.5, method="lower"))
+        figures["median_duration"] = Statistic(
+            clock.plain_delay(ticks), spell_delay(clock.delay(ticks), clock.timed), ticks
+        )
+    if chronicle.counts:
+        figures["undecided"] = Statistic.of(len(in_log.recognizer.undecided(chronicle)))
+    if chronicle.signals:
+        figures["signals"] = Statistic.of(", ".join(chronicle.signals))
+    return figures
+
+
+def _mined_figure(figure: Figure) -> Statistic:
+    """A duration, such as a warning time, is sorted by its length."""
+    statistic = Statistic.of(plain_figure(figure))
+    return statistic._replace(rank=float(figure.value)) if isinstance(figure, Delay) else statistic
 
 
 def _title(log: EventLog) -> str:

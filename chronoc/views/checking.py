@@ -11,7 +11,8 @@ from chronoc.solving.checking.reasons import shown
 from chronoc.solving.checking.relations import Hierarchy
 from chronoc.solving.checking.verdicts import ChronicleVerdict, Verdicts
 from chronoc.specs.fields import place
-from chronoc.views.terminal import counted, line, printable
+from chronoc.text import counted, printable
+from chronoc.views.terminal import line
 
 MAX_LISTED = 30
 """The most chronicles, bounds or pairs in one list. JSON has them all."""
@@ -34,20 +35,20 @@ def _chronicles(verdicts: Verdicts) -> list[Text]:
         return []
     chronicles = verdicts.spec.chronicles
     return [
-        text for name, finding in verdicts.findings.items() for text in _chronicle(chronicles[name], finding)
+        text for name, checked in verdicts.findings.items() for text in _chronicle(chronicles[name], checked)
     ]
 
 
-def _chronicle(chronicle: Chronicle, finding: ChronicleVerdict) -> Iterator[Text]:
-    consistency, events = finding.consistency, chronicle.events
+def _chronicle(chronicle: Chronicle, checked: ChronicleVerdict) -> Iterator[Text]:
+    consistency, events = checked.consistency, chronicle.events
     verdict = {True: "can occur", False: "can never occur", None: "is not known to occur"}[consistency.holds]
     yield line(chronicle.name, "bold") + line(f" {verdict}")
     bounds = [
         Constraint(events[i].name, events[j].name, interval).text(chronicle.timed)
-        for (i, j), interval in finding.bounds.items()
+        for (i, j), interval in checked.bounds.items()
         if interval != Interval()
     ]
-    for number, text in enumerate(_packed(_cut(bounds))):
+    for number, text in enumerate(_packed(_truncated(bounds))):
         yield line(f"  {'' if number else 'bounds':9}", "dim") + line(text)
     if consistency.holds and consistency.reason:
         yield line(f"  {'':9}{consistency.reason}")
@@ -56,7 +57,7 @@ def _chronicle(chronicle: Chronicle, finding: ChronicleVerdict) -> Iterator[Text
 
 
 def _packed(items: Iterable[str]) -> list[str]:
-    """As many items on each line as fit."""
+    """The items on as few lines as possible, in order."""
     lines: list[str] = []
     for item in items:
         if lines and len(lines[-1]) + len(item) < _WIDTH:
@@ -66,7 +67,7 @@ def _packed(items: Iterable[str]) -> list[str]:
     return lines
 
 
-def _cut(items: Sequence[str]) -> list[str]:
+def _truncated(items: Sequence[str]) -> list[str]:
     more = [f"... and {len(items) - MAX_LISTED:,} more (--format json lists them)"]
     return [*items[:MAX_LISTED], *more * (len(items) > MAX_LISTED)]
 
@@ -92,7 +93,7 @@ def _relations(verdicts: Verdicts, hierarchy: Hierarchy) -> Iterator[list[Text]]
     }
     for title, items in lists.items():
         if items:
-            yield [line(title, "bold"), *(line(f"  {item}") for item in _cut(items))]
+            yield [line(title, "bold"), *(line(f"  {item}") for item in _truncated(items))]
 
 
 def _diagnostic(diagnostic: Diagnostic) -> list[Text]:

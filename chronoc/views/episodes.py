@@ -1,4 +1,4 @@
-"""Episodes, rules and common windows in a terminal."""
+"""What `episodes`, `rules` and `common` show in a terminal."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -7,13 +7,14 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from chronoc.jit import Int64s
-from chronoc.views.terminal import counted, line, table
+from chronoc.text import counted
+from chronoc.views.terminal import line, table
 
 MOST_ROWS = 60
-MOST_ASKED = 1_000
-"""`--top` is shown whole up to this many rows."""
+MOST_TOP_ROWS = 1_000
+"""With `--top`, up to this many rows are printed."""
 
-_COUNTS = {
+_COUNT_MEANINGS = {
     "windows": "windows that hold it",
     "minimal": "minimal occurrences",
     "nonoverlapping": "occurrences that do not overlap",
@@ -23,8 +24,8 @@ _COUNTS = {
 
 
 def shown_rows(sizes: Int64s, top: int | None) -> Int64s:
-    """All of a short list. Of a long one the first of each size, or small episodes would fill it."""
-    if len(sizes) <= max(MOST_ROWS, min(top or 0, MOST_ASKED)):
+    """Which episodes to print. A long list is cut within each size, so that large episodes appear too."""
+    if len(sizes) <= max(MOST_ROWS, min(top or 0, MOST_TOP_ROWS)):
         return np.arange(len(sizes))
     distinct = np.unique(sizes)[-MOST_ROWS:]
     return np.concatenate([np.flatnonzero(sizes == size)[: MOST_ROWS // len(distinct)] for size in distinct])
@@ -39,7 +40,7 @@ def episode_table(
     body = table(
         ["count", "share", "episode"], [(count, _percent(share), text) for text, count, share in rows]
     )
-    return Group(title, line(), body, *_rest(len(rows), total, "the most frequent of each size"))
+    return Group(title, line(), body, *_cut_short_note(len(rows), total, "the most frequent of each size"))
 
 
 def rule_table(
@@ -50,11 +51,11 @@ def rule_table(
         return Group(title, line("Lower --min-confidence or the threshold, or widen --window."))
     cells = [(_percent(confidence), count, given, then) for given, then, confidence, count in rows]
     body = table(["confidence", "count", "where this occurs", "so does this"], cells)
-    return Group(title, line(), body, *_rest(len(rows), total, "the most confident"))
+    return Group(title, line(), body, *_cut_short_note(len(rows), total, "the most confident"))
 
 
 def _title(header: Mapping[str, Any], what: str) -> RenderableType:
-    counts = _COUNTS[header["frequency"]]
+    counts = _COUNT_MEANINGS[header["frequency"]]
     if header["frequency"] == "windows":
         counts += f", out of {header['windows']:,} that slide by {header['step']}"
     return line(f"{what}, with a window of {header['window']}. An episode's count is the {counts}.", "bold")
@@ -64,7 +65,7 @@ def _percent(share: float) -> str:
     return f"{share:6.1%}" if share >= 0.001 else f"{100 * share:.1g}%"
 
 
-def _rest(shown: int, total: int, which: str) -> list[RenderableType]:
+def _cut_short_note(shown: int, total: int, which: str) -> list[RenderableType]:
     if shown == total:
         return []
     return [
@@ -79,7 +80,7 @@ MOST_TYPES = 60
 
 
 def summary(shown: Sequence[Mapping[str, Any]], results: int, sequences: int, needed: int) -> RenderableType:
-    """`shown` are the first of the results, as `to_dict` has them. Long ones have only types and windows."""
+    """`shown` are the first of the results, as `to_dict` has them. Long ones lack layers and edges."""
     who = f"{'all' if needed == sequences else f'at least {needed:,} of'} {counted(sequences, 'sequence')}"
     if not results:
         return Group(
@@ -91,13 +92,13 @@ def summary(shown: Sequence[Mapping[str, Any]], results: int, sequences: int, ne
         line(f"The longest windows that {who} share hold {length}: {counted(results, 'result')}.", "bold")
     ]
     for result in shown:
-        parts += _result(result)
+        parts += _common_result(result)
     if results > len(shown):
         parts += [line(), line(f"{results - len(shown):,} more results are in --format json.")]
     return Group(*parts)
 
 
-def _result(result: Mapping[str, Any]) -> Iterator[RenderableType]:
+def _common_result(result: Mapping[str, Any]) -> Iterator[RenderableType]:
     yield line()
     types = [f"{name} x{n}" if n > 1 else name for name, n in result["types"].items()]
     yield line(", ".join(types[:MOST_TYPES] + ["..."] * (len(types) > MOST_TYPES)), "bold")

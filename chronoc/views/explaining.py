@@ -7,10 +7,11 @@ from rich.console import Group, RenderableType
 
 from chronoc.jit import Int64s
 from chronoc.solving.explaining.explanation import Explanation, Record
-from chronoc.views.terminal import counted, line, table
+from chronoc.text import counted
+from chronoc.views.terminal import line, table
 
 ALL_UP_TO = 10
-"""With so few sequences, each is shown."""
+"""Up to this many sequences are all shown. Of more, only examples are."""
 EXAMPLES = 5
 
 
@@ -21,10 +22,10 @@ def summary(explanation: Explanation) -> Group:
     )
     parts: list[RenderableType] = [line(title, "bold")]
     if (~matched).sum() > 1:
-        parts += [line(), _blame(explanation.blame())]
+        parts += [line(), _blame_table(explanation.blame())]
     shown = np.arange(len(matched)) if len(matched) <= ALL_UP_TO else _examples(explanation)
     for name, record in explanation.sequences(shown).items():
-        parts += [line(), *_sequence(name, record)]
+        parts += [line(), *_sequence_lines(name, record)]
     if (~matched).sum() > (~matched[shown]).sum():
         parts += [line(), line("For another sequence, add --only ID. For them all, -o FILE.csv.", "dim")]
     if matched.all() and len(matched):
@@ -33,7 +34,7 @@ def summary(explanation: Explanation) -> Group:
     return Group(*parts)
 
 
-def _blame(ranking: list[Record]) -> RenderableType:
+def _blame_table(ranking: list[Record]) -> RenderableType:
     columns = {"line": "line", "to blame": "what", "sequences": "sequences", "sole cause": "alone"}
     columns |= {"undecided": "undecided", "median miss": "median_by"}
     rows = [{**r, "what": f"{r['missing']} is missing" if r["missing"] else r["constraint"]} for r in ranking]
@@ -42,14 +43,14 @@ def _blame(ranking: list[Record]) -> RenderableType:
 
 
 def _examples(explanation: Explanation) -> Int64s:
-    """A sequence for each of the lines that are most to blame."""
+    """One example sequence for each of the spec lines that fail most often."""
     shown: list[int] = []
     for fault in sorted(explanation.faults, key=lambda fault: -len(fault.sequences))[:EXAMPLES]:
         shown += [code for code in fault.sequences[:EXAMPLES].tolist() if code not in shown][:1]
     return np.array(shown, np.int64)
 
 
-def _sequence(name: str, record: Record) -> Iterator[RenderableType]:
+def _sequence_lines(name: str, record: Record) -> Iterator[RenderableType]:
     verdict = "matches" if record["matched"] else "no match"
     yield line(f"{name}: {verdict}{'' if record['proven'] else ' (a nearer miss may exist)'}", "bold")
     for reason in record["reasons"]:

@@ -11,50 +11,52 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import as_names
 from chronoc.logs.summary import BURST_SIZE, Survey, could_be_another_zone
 from chronoc.model.delays import spell_delay
-from chronoc.views.terminal import counted, line, table
+from chronoc.text import counted
+from chronoc.views.terminal import line, table
 
-_SHOWN = 20
+_MOST_ROWS = 20
 _MANY_IN_BURSTS = 0.2
+"""If at least this share of events is in bursts, `--debounce` is suggested."""
 
 
-def render(log: EventLog, found: Survey, next_command: str) -> RenderableType:
-    sizes = (len(log), "event"), (found.types.height, "type"), (found.sequences, "sequence")
+def render(log: EventLog, survey: Survey, next_command: str) -> RenderableType:
+    sizes = (len(log), "event"), (survey.types.height, "type"), (survey.sequences, "sequence")
     parts: list[RenderableType] = [line(", ".join(counted(*size) for size in sizes), "bold")]
     if not len(log):
         return Group(*parts)
-    parts += [line(f"{title:<12}{text}") for title, text in _facts(log, found)]
-    if found.files.height > 1:
-        parts += _files(found.files, log.clock)
-    parts += _types(found.types, len(log))
+    parts += [line(f"{title:<12}{text}") for title, text in _facts(log, survey)]
+    if survey.files.height > 1:
+        parts += _files(survey.files, log.clock)
+    parts += _types(survey.types, len(log))
     parts += [line(), line(f"Next: {next_command}")]
-    if found.types["in_bursts"].sum() >= _MANY_IN_BURSTS * len(log) and "debounce" not in log.options:
-        gap = log.clock.delay_text(found.burst_gap)
+    if survey.types["in_bursts"].sum() >= _MANY_IN_BURSTS * len(log) and "debounce" not in log.options:
+        gap = log.clock.delay_text(survey.burst_gap)
         parts.append(line(f"Add --debounce {gap} to count each burst as one event."))
     return Group(*parts)
 
 
-def _facts(log: EventLog, found: Survey) -> Iterator[tuple[str, str]]:
+def _facts(log: EventLog, survey: Survey) -> Iterator[tuple[str, str]]:
     def columns(role: str, otherwise: str) -> str:
         return " + ".join(as_names(log.options.get(role))) or otherwise
 
     clock, first, last = log.clock, int(log.dates.min()), int(log.dates.max())
-    one_each = "one for each file" if found.sequences > 1 else "one in all"
+    one_each = "one for each file" if survey.sequences > 1 else "one in all"
     yield "date", f"{columns('time', 'a column of each file')} ({_kind_of_dates(log)})"
     yield "type", columns("event", "a column of each file")
-    yield "sequence", f"{columns('sequence', one_each)}{_sizes(found)}"
+    yield "sequence", f"{columns('sequence', one_each)}{_sizes(survey)}"
     attributes = [name for name in log.attribute_names if name not in log.aliases]
     yield (
         "attributes",
-        ", ".join(attributes[: 2 * _SHOWN]) + (", ..." if len(attributes) > 2 * _SHOWN else ""),
+        ", ".join(attributes[: 2 * _MOST_ROWS]) + (", ..." if len(attributes) > 2 * _MOST_ROWS else ""),
     )
-    yield "period", f"{_date(clock, first)} to {_date(clock, last)} ({_roughly(clock, last - first)})"
-    if found.median_gap is not None:
-        yield "median gap", f"{_roughly(clock, found.median_gap)} between the dates of a sequence"
+    yield "period", f"{_date(clock, first)} to {_date(clock, last)} ({_rough_delay(clock, last - first)})"
+    if survey.median_gap is not None:
+        yield "median gap", f"{_rough_delay(clock, survey.median_gap)} between the dates of a sequence"
     yield (
         "equal dates",
-        f"{_share(found.equal_dates, len(log))} share their date with another of their sequence",
+        f"{_share(survey.equal_dates, len(log))} share their date with another of their sequence",
     )
-    yield "bursts", _bursts(log, found)
+    yield "bursts", _bursts(log, survey)
 
 
 def _kind_of_dates(log: EventLog) -> str:
@@ -64,47 +66,49 @@ def _kind_of_dates(log: EventLog) -> str:
     return f"{numbers}, in {log.options['unit']}" if "unit" in log.options else f"{numbers}, with no --unit"
 
 
-def _sizes(found: Survey) -> str:
-    least, median, most = found.sizes
-    return f" ({least:,} to {most:,} events each, median {median:,})" if found.sequences > 1 else ""
+def _sizes(survey: Survey) -> str:
+    least, median, most = survey.sizes
+    return f" ({least:,} to {most:,} events each, median {median:,})" if survey.sequences > 1 else ""
 
 
-def _bursts(log: EventLog, found: Survey) -> str:
-    gap = f"at most {log.clock.delay_text(found.burst_gap)} apart" if found.burst_gap else "at one date"
+def _bursts(log: EventLog, survey: Survey) -> str:
+    gap = f"at most {log.clock.delay_text(survey.burst_gap)} apart" if survey.burst_gap else "at one date"
     meaning = f"{BURST_SIZE} or more of one type, {gap}"
-    if not (bursts := int(found.types["bursts"].sum())):
+    if not (bursts := int(survey.types["bursts"].sum())):
         return f"none ({meaning})"
-    share = _share(int(found.types["in_bursts"].sum()), len(log))
+    share = _share(int(survey.types["in_bursts"].sum()), len(log))
     return f"{share} are in {counted(bursts, 'burst')} ({meaning})"
 
 
 def _files(files: pl.DataFrame, clock: Clock) -> Iterator[RenderableType]:
-    shown = files.sort(pl.col("apart").is_null(), maintain_order=True).head(_SHOWN)
+    shown = files.sort(pl.col("apart").is_null(), maintain_order=True).head(_MOST_ROWS)
     rows = [
-        (file, events, _date(clock, first), _date(clock, last), line(_apart(clock, apart), "yellow"))
+        (file, events, _date(clock, first), _date(clock, last), line(_offset_note(clock, apart), "yellow"))
         for file, events, first, last, apart in shown.iter_rows()
     ]
     yield line()
     yield table(["file", "events", "first", "last", ""], rows)
-    if files.height > _SHOWN:
-        yield line(f"and {counted(files.height - _SHOWN, 'more file')}", "dim")
+    if files.height > _MOST_ROWS:
+        yield line(f"and {counted(files.height - _MOST_ROWS, 'more file')}", "dim")
 
 
-def _apart(clock: Clock, ticks: int | None) -> str:
+def _offset_note(clock: Clock, ticks: int | None) -> str:
     if ticks is None:
         return ""
     could_be_zone = could_be_another_zone(ticks, clock)
     side = "after" if ticks > 0 else "before"
-    return f"ends {_roughly(clock, abs(ticks))} {side} the others" + ": another time zone?" * could_be_zone
+    return (
+        f"ends {_rough_delay(clock, abs(ticks))} {side} the others" + ": another time zone?" * could_be_zone
+    )
 
 
 def _types(types: pl.DataFrame, events: int) -> Iterator[RenderableType]:
-    shown = types.head(_SHOWN).select("type", "events", "sequences", "largest_burst")
+    shown = types.head(_MOST_ROWS).select("type", "events", "sequences", "largest_burst")
     rows = [(name, count, f"{count / events:6.1%}", *rest) for name, count, *rest in shown.iter_rows()]
     yield line()
     yield table(["type", "events", " share", "sequences", "largest burst"], rows)
-    if types.height > _SHOWN:
-        yield line(f"and {counted(types.height - _SHOWN, 'more type')} (--format csv lists all)", "dim")
+    if types.height > _MOST_ROWS:
+        yield line(f"and {counted(types.height - _MOST_ROWS, 'more type')} (--format csv lists all)", "dim")
 
 
 def _share(part: int, whole: int) -> str:
@@ -115,7 +119,7 @@ def _date(clock: Clock, ticks: int) -> str:
     return str(clock.plain_date(ticks)).replace("T", " ")
 
 
-def _roughly(clock: Clock, ticks: int) -> str:
+def _rough_delay(clock: Clock, ticks: int) -> str:
     """A delay in its two largest units."""
     delay = clock.delay(ticks)
     rounded = Fraction(round(delay)) if clock.timed and delay >= 60 else delay

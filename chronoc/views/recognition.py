@@ -9,57 +9,66 @@ from rich.console import Group, RenderableType
 from chronoc.model.delays import spell_delay
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.outcomes import Recognition
-from chronoc.views.terminal import counted, line, spell_date, table
+from chronoc.text import counted
+from chronoc.views.terminal import line, spell_date, table
 
-FIRST_FEW = 5
+MOST_MATCHES = 5
 
 
 def summary(
-    outcomes: Sequence[Recognition], sequences: int, with_matches: bool, attributes: Sequence[str]
+    recognitions: Sequence[Recognition], sequences: int, with_matches: bool, attributes: Sequence[str]
 ) -> Group:
-    parts: list[RenderableType] = [_counts(outcomes, sequences), *_shares(outcomes)]
-    matching = [outcome for outcome in outcomes if outcome.count and with_matches]
-    shown = FIRST_FEW if len(matching) <= FIRST_FEW else 2
-    for outcome in matching:
-        first = next(outcome.batches()).at(slice(shown))
-        which = f"first {len(first)} of {outcome.count:,}" if outcome.count > len(first) else "all"
-        parts += [line(), line(f"{outcome.chronicle.name} ({which})", "bold"), _matches(first, attributes)]
-    if any(outcome.count > shown for outcome in matching):
+    parts: list[RenderableType] = [_count_table(recognitions, sequences), *_shares(recognitions)]
+    matching = [recognition for recognition in recognitions if recognition.count and with_matches]
+    shown = MOST_MATCHES if len(matching) <= MOST_MATCHES else 2
+    for recognition in matching:
+        first = next(recognition.batches()).at(slice(shown))
+        which = f"first {len(first)} of {recognition.count:,}" if recognition.count > len(first) else "all"
+        parts += [
+            line(),
+            line(f"{recognition.chronicle.name} ({which})", "bold"),
+            _match_table(first, attributes),
+        ]
+    if any(recognition.count > shown for recognition in matching):
         parts += [line(), line("For every match, add -o FILE.csv or --format jsonl.", "dim")]
-    if any(len(outcome.undecided) for outcome in outcomes):
+    if any(len(recognition.undecided) for recognition in recognitions):
         hint = "Undecided: a count's period runs past the log. --closed says that nothing happened there."
         parts += [line(), line(hint, "dim")]
     return Group(*parts)
 
 
 def sequence_lists(
-    outcomes: Sequence[Recognition], listed: pl.DataFrame, sequences: int, which: str
+    recognitions: Sequence[Recognition], listed: pl.DataFrame, sequences: int, which: str
 ) -> Group:
-    parts: list[RenderableType] = [_counts(outcomes, sequences), *_shares(outcomes)]
-    for outcome in outcomes:
-        rows = listed.filter(pl.col("chronicle") == outcome.chronicle.name)
-        event = outcome.per.event if outcome.per else None
+    parts: list[RenderableType] = [_count_table(recognitions, sequences), *_shares(recognitions)]
+    for recognition in recognitions:
+        rows = listed.filter(pl.col("chronicle") == recognition.chronicle.name)
+        event = recognition.per.event if recognition.per else None
         names = [_listed_sequence(row, event) for row in rows.iter_rows(named=True)]
-        title = f"{outcome.chronicle.name}: {counted(len(names), f'{which} sequence')}"
+        title = f"{recognition.chronicle.name}: {counted(len(names), f'{which} sequence')}"
         parts += [line(), line(title, "bold"), *([line("\n".join(names))] if names else [])]
     return Group(*parts)
 
 
-def _counts(outcomes: Sequence[Recognition], sequences: int) -> RenderableType:
+def _count_table(recognitions: Sequence[Recognition], sequences: int) -> RenderableType:
     columns: dict[str, Sequence[object]] = {
-        "chronicle": [outcome.chronicle.name for outcome in outcomes],
-        "matches": [outcome.count for outcome in outcomes],
-        f"sequences (of {sequences:,})": [len(outcome.matching) for outcome in outcomes],
+        "chronicle": [recognition.chronicle.name for recognition in recognitions],
+        "matches": [recognition.count for recognition in recognitions],
+        f"sequences (of {sequences:,})": [len(recognition.matching) for recognition in recognitions],
     }
-    if any(outcome.chronicle.counts for outcome in outcomes):
-        columns["undecided"] = [len(outcome.undecided) for outcome in outcomes]
-    if any(outcome.chronicle.signals for outcome in outcomes):
-        columns["signals"] = [", ".join(outcome.chronicle.signals) for outcome in outcomes]
+    if any(recognition.chronicle.counts for recognition in recognitions):
+        columns["undecided"] = [len(recognition.undecided) for recognition in recognitions]
+    if any(recognition.chronicle.signals for recognition in recognitions):
+        columns["signals"] = [", ".join(recognition.chronicle.signals) for recognition in recognitions]
     return table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _shares(outcomes: Sequence[Recognition]) -> list[RenderableType]:
-    shares = [line(f"{outcome.chronicle.name}: {outcome.share}") for outcome in outcomes if outcome.share]
+def _shares(recognitions: Sequence[Recognition]) -> list[RenderableType]:
+    shares = [
+        line(f"{recognition.chronicle.name}: {recognition.share}")
+        for recognition in recognitions
+        if recognition.share
+    ]
     return [line(), *shares] if shares else []
 
 
@@ -68,7 +77,7 @@ def _listed_sequence(row: dict[str, Any], event: str | None) -> str:
     return f"{row['sequence']}{rows}" + " (undecided)" * bool(row["undecided"])
 
 
-def _matches(matches: Matches, attributes: Sequence[str]) -> RenderableType:
+def _match_table(matches: Matches, attributes: Sequence[str]) -> RenderableType:
     """Each match as its first date, then how long after that each event came."""
     chronicle, log = matches.chronicle, matches.log
     starts = matches.dates.min(axis=0)
@@ -78,14 +87,14 @@ def _matches(matches: Matches, attributes: Sequence[str]) -> RenderableType:
     columns |= {name: log.attribute(name, matches.positions[0]).to_list() for name in chronicle.same}
     columns["start"] = [spell_date(log.clock, date) for date in starts.tolist()]
     headers, cells = [*columns, *chronicle.positions], list(columns.values())
-    cells += [list(_events(matches, number, attributes)) for number in range(len(chronicle.events))]
+    cells += [list(_event_cells(matches, number, attributes)) for number in range(len(chronicle.events))]
     if matches.repeats is not None:
         headers.append("repeats")
         cells.append(matches.repeats.tolist())
     return table(headers, zip(*cells, strict=True))
 
 
-def _events(matches: Matches, event: int, attributes: Sequence[str]) -> Iterator[str]:
+def _event_cells(matches: Matches, event: int, attributes: Sequence[str]) -> Iterator[str]:
     log, positions = matches.log, matches.positions[event]
     details = [log.attribute(name, positions) for name in attributes]
     for number, ticks in enumerate(matches.dates[event] - matches.dates.min(axis=0)):

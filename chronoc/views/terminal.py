@@ -1,6 +1,5 @@
-"""Text for a terminal, in which nothing from a user's file acts as markup or as a control code."""
+"""Lines and tables for a terminal. Users' text is never read as markup or as a control code."""
 
-import re
 from collections.abc import Iterable, Sequence
 from io import StringIO
 from typing import TYPE_CHECKING
@@ -11,30 +10,18 @@ from rich.table import Table
 from rich.text import Text
 
 from chronoc.model.delays import format_number
+from chronoc.text import counted as counted
+from chronoc.text import printable as printable
 
 if TYPE_CHECKING:
     from chronoc.logs.clock import Clock
 
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 UNWRAPPED = 10_000
 """The width of output that is not a terminal, so that files and pipes get whole lines."""
 
 
-def printable(text: str) -> str:
-    """`text` with its control characters, line breaks aside, spelled as escapes."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
 def line(text: str = "", style: str = "") -> Text:
     return Text(printable(text), style=style)
-
-
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    """
-    >>> counted(1, "match", "matches"), counted(1200, "sequence")
-    ('1 match', '1,200 sequences')
-    """
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def spell_date(clock: "Clock", ticks: int) -> str:
@@ -43,7 +30,7 @@ def spell_date(clock: "Clock", ticks: int) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """A plain table. Columns of numbers are set to the right, and whole numbers get separators."""
+    """A plain table. Columns of numbers are right-aligned, and whole numbers get separators."""
     body = list(rows)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, header in enumerate(headers):
@@ -63,7 +50,7 @@ def _cell(value: object) -> Text:
 
 
 def as_text(renderable: RenderableType) -> str:
-    """What a pipe or a file gets."""
+    """The output without colours or wrapping, for a pipe or a file."""
     buffer = StringIO()
     Console(file=buffer, width=UNWRAPPED, force_terminal=False, force_jupyter=False).print(renderable)
     return "\n".join(text.rstrip() for text in buffer.getvalue().splitlines())

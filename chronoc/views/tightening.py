@@ -6,9 +6,10 @@ from rich.console import Group, RenderableType
 
 from chronoc.model.delays import spell_delay
 from chronoc.solving.tightening.tightened import TighteningReport
-from chronoc.views.terminal import counted, line
+from chronoc.text import and_more, counted
+from chronoc.views.terminal import line
 
-FIRST_FEW = 10
+MOST_LISTED = 10
 
 
 def summary(reports: Iterable[TighteningReport]) -> Group:
@@ -42,7 +43,7 @@ def _left_out(report: TighteningReport) -> str:
     units = report.left_out()
     shown = [
         f"row {unit['row']} ({unit['sequence']} at {unit['time']})" if "row" in unit else unit["sequence"]
-        for unit in units.head(FIRST_FEW).to_dicts()
+        for unit in units.head(MOST_LISTED).to_dicts()
     ]
-    more = f" and {len(units) - FIRST_FEW:,} more (--format json lists all)" if len(units) > FIRST_FEW else ""
-    return ", ".join(shown) + more
+    more = and_more(len(units) - MOST_LISTED)
+    return ", ".join(shown) + (f"{more} (--format json lists all)" if more else "")

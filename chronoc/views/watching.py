@@ -1,4 +1,4 @@
-"""A stream's records for a person: a line for each, and a live board of each sequence's state."""
+"""What `watch` shows in a terminal: a line for each record, and a live table of each sequence's state."""
 
 import json
 from collections import Counter
@@ -13,21 +13,22 @@ from rich.text import Text
 
 from chronoc.logs.plain_values import ExactFloat
 from chronoc.model import Spec
-from chronoc.views.terminal import counted, line, table
+from chronoc.text import counted
+from chronoc.views.terminal import line, table
 
 Record = dict[str, Any]
 
-LISTED = 40
-"""The most records that are spelled out at one step."""
-_FOLLOWED = 2_000
+MOST_LISTED = 40
+"""The most records that are printed at one step."""
+_MOST_TRACKED = 2_000
 """The most sequences on a board, and the most records of one step that it looks at."""
 _STYLES = {"match": "bold", "late": "yellow", "forecast": "dim", "repeats": "dim"}
 
 
 def listing(lines: pl.Series) -> RenderableType:
-    shown = [sentence(_record(text)) for text in lines.head(LISTED)]
-    if len(lines) > LISTED:
-        shown.append(line(f"... and {len(lines) - LISTED:,} more, which JSON lines list"))
+    shown = [sentence(_record(text)) for text in lines.head(MOST_LISTED)]
+    if len(lines) > MOST_LISTED:
+        shown.append(line(f"... and {len(lines) - MOST_LISTED:,} more, which JSON lines list"))
     return Group(*shown) if shown else line("no records")
 
 
@@ -64,36 +65,36 @@ def _date(record: Record) -> Any:
 
 
 @dataclass
-class _Sequence:
+class _SequenceStatus:
     match: Record | None = None
     expecting: dict[str, Record] = field(default_factory=dict)
 
 
 class Board:
-    """The sequences that were last heard of: the state that their last match signals, and what they await."""
+    """A live table of recently active sequences, with their last match, state and expected event."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec, self._rows = spec, 0
         self._counts: Counter[str] = Counter()
-        self._sequences: dict[str, _Sequence] = {}
+        self._sequences: dict[str, _SequenceStatus] = {}
 
     def add(self, lines: pl.Series, counts: Counter[str], rows: int) -> None:
         self._rows = rows
         self._counts += counts
-        if len(lines) > _FOLLOWED:  # What became of earlier forecasts may be among the records skipped.
+        if len(lines) > _MOST_TRACKED:  # The skipped records may have ended earlier forecasts.
             for sequence in self._sequences.values():
                 sequence.expecting.clear()
-        for record in map(_record, lines.tail(_FOLLOWED)):
+        for record in map(_record, lines.tail(_MOST_TRACKED)):
             if record["kind"] in ("match", "forecast"):
-                self._note(record)
+                self._update(record)
 
-    def _note(self, record: Record) -> None:
+    def _update(self, record: Record) -> None:
         name = record["sequence"]
-        sequence = self._sequences[name] = self._sequences.pop(name, _Sequence())
-        if len(self._sequences) > _FOLLOWED:
+        sequence = self._sequences[name] = self._sequences.pop(name, _SequenceStatus())
+        if len(self._sequences) > _MOST_TRACKED:
             del self._sequences[next(iter(self._sequences))]
         if record["kind"] == "match":
-            if not self._says_less(record, sequence.match):
+            if not self._is_less_specific(record, sequence.match):
                 sequence.match = record
             return
         forecast = repr(
@@ -104,8 +105,8 @@ class Board:
         else:
             sequence.expecting.pop(forecast, None)
 
-    def _says_less(self, match: Record, other: Record | None) -> bool:
-        """Whether two matches end together, and `match` is the smaller: a symptom beside its cause."""
+    def _is_less_specific(self, match: Record, other: Record | None) -> bool:
+        """Whether `match` ends with `other` and has fewer events, which makes it the less informative."""
         return (
             other is not None and _date(match) == _date(other) and len(match["events"]) < len(other["events"])
         )
@@ -123,7 +124,7 @@ class Board:
         totals += [f"the {len(recent)} latest sequences"] * (len(recent) < len(self._sequences))
         yield line(", ".join(totals), "dim")
 
-    def _row(self, name: str, sequence: _Sequence) -> list[str]:
+    def _row(self, name: str, sequence: _SequenceStatus) -> list[str]:
         awaited = ""
         if sequence.expecting:
             furthest = max(sequence.expecting.values(), key=lambda record: len(record["events"]))

@@ -9,7 +9,7 @@ import pytest
 
 import chronoc
 from chronoc.model.episode import Episode
-from chronoc.views.pictures import histograms
+from chronoc.recognition import delay_counts
 from tests.naive import pictures as naive
 from tests.random_cases import log_of, random_chronicle, random_rows
 
@@ -80,6 +80,7 @@ def test_the_layered_graph_of_the_paper():
 
 
 def test_histograms_against_every_pair():
+    pairs_inside = 0
     for seed in range(60):
         random = Random(seed)
         rows, (start, end) = random_rows(random, size=40, span=60), random.choices("ABC", k=2)
@@ -93,6 +94,8 @@ def test_histograms_against_every_pair():
         ]
         assert histogram.inside == sum(low <= delay <= high for delay in found)
         assert sum(histogram.matched) == chronoc.recognize(pair, log_of(rows))["c"].count
+        pairs_inside += histogram.inside
+    assert pairs_inside > 100
 
 
 def test_within_closes_an_open_bound():
@@ -108,7 +111,7 @@ def test_independent_types_are_at_chance_and_a_sample_says_so(monkeypatch):
     )
     [exact] = chronoc.show(REPLY, log, view="delays").parts
     assert exact.inside == pytest.approx(exact.inside_by_chance, rel=0.05)
-    monkeypatch.setattr(histograms, "MOST_HEADS", 2000)
+    monkeypatch.setattr(delay_counts, "MOST_START_ROWS", 2000)
     [estimate] = chronoc.show(REPLY, log, view="delays").parts
     assert estimate.inside == pytest.approx(exact.inside, rel=0.05)
     assert "about" in estimate.summary and "about" not in exact.summary
@@ -147,6 +150,7 @@ def test_the_nearest_misses_come_first_with_their_broken_bound():
 
 
 def test_whatever_is_drawn_lies_inside_its_period():
+    drawn = 0
     for seed in range(40):
         random = Random(seed)
         spec, log = chronoc.Spec({"random": random_chronicle(random)}), log_of(random_rows(random, size=30))
@@ -154,6 +158,8 @@ def test_whatever_is_drawn_lies_inside_its_period():
             dates = [date for lane in timeline.lanes for date in (*lane.dates, *lane.taken)]
             dates += [end for band in timeline.bands for end in band[1:3]]
             assert all(timeline.period[0] <= date <= timeline.period[1] for date in dates)
+            drawn += len(dates)
+    assert drawn > 500
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ def assert_legible(figure):
     texts += [label for ax in axes if ax.axison and ax.yaxis.get_visible() for label in ax.get_yticklabels()]
     extents = [(text.get_text(), text.get_window_extent().padded(-1)) for text in texts]
     assert extents
+    assert extents
     assert [name for name, box in extents if figure.bbox.count_contains(box.corners()) < 4] == []
     assert [(a, b) for (a, one), (b, other) in combinations(extents, 2) if one.overlaps(other)] == []
     for patch in (patch for ax in axes if not ax.axison for patch in ax.patches):

@@ -5,6 +5,7 @@ import nbformat
 from nbclient import NotebookClient
 
 import chronoc
+from chronoc.model.episode import Episode
 
 
 def test_the_notebook_goes_from_a_log_to_a_checked_spec(network, tmp_path):
@@ -32,3 +33,7 @@ def test_names_stay_text_in_a_notebook(awkward):
 def test_a_large_spec_shows_its_first_few_and_says_so():
     spec = chronoc.load([chronoc.chronicle(f"c{n}", {"a": "A"}) for n in range(50)])
     assert "44 more chronicles not drawn" in spec._repr_svg_()
+
+
+def test_an_episode_is_drawn():
+    assert ">FIRST<" in Episode.serial("FIRST", "SECOND")._repr_svg_()

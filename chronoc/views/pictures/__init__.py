@@ -1,1 +1,1 @@
-"""Pictures: neutral descriptions, and the formats that they are written in."""
+"""Pictures: diagrams as plain data, and the code that writes them as images or text."""

@@ -1,4 +1,4 @@
-"""Measuring and writing text with Matplotlib, so that it stays text and its size is known beforehand."""
+"""Text in Matplotlib: measured before it is drawn, and never read as TeX or mathematics."""
 
 import os
 import textwrap
@@ -16,34 +16,17 @@ from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, f
 from matplotlib.ft2font import FT2Font, LoadFlags
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from chronoc.views.pictures.shapes import Band, Edge, Lane, Node, visible
-
-INK = "#1c2733"
-MUTED = "#5c6773"
-TICK = "#848e99"
-FAINT = "#b9c1ca"
-RULE = "#e1e5ea"
-MATCH = "#1f66b3"
-PALE = "#e8f1fb"
-CHANCE = "#c26a00"
-FAULT = "#cf222e"
-PALE_FAULT = "#fdecec"
-
-_OF_KIND = {"plain": MATCH, "absent": "#8250b5", "count": "#0f7b6c"}
-
-
-def of(part: Node | Edge | Lane | Band) -> str:
-    return FAULT if part.marked else _OF_KIND[part.kind]
-
+from chronoc.views.pictures.colours import INK, MUTED
+from chronoc.views.pictures.diagrams import visible
 
 FONT = "DejaVu Sans"
-"""It comes with Matplotlib, and is wider than most, so a viewer that lacks it still has room."""
+"""Ships with Matplotlib. It is wider than most fonts, so text still fits if a viewer substitutes another."""
 LONGEST_LINE = 72
-"""The characters after which a name continues on another line."""
+"""A name with more characters than this is wrapped."""
 
 _LEADING = 1.35
-_SPARE = 1.03
-"""Hinting and kerning can widen a text."""
+_WIDTH_MARGIN = 1.03
+"""A safety factor on widths, since hinting and kerning can widen text."""
 _EM = 100
 
 
@@ -70,18 +53,22 @@ class Line(NamedTuple):
 
     @property
     def width(self) -> float:
-        return _SPARE * self.style.size * sum(_advance(character, self.style.bold) for character in self.text)
+        return (
+            _WIDTH_MARGIN
+            * self.style.size
+            * sum(_advance(character, self.style.bold) for character in self.text)
+        )
 
 
 def lines_of(text: str, style: Style, width: float | None = None) -> list[Line]:
     """`text` in lines of at most `width` points, or else of `LONGEST_LINE` characters."""
     whole = Line(visible(text), style)
-    room = LONGEST_LINE if width is None else max(1, int(len(whole.text) * width / max(whole.width, 1)))
-    while len(whole.text) > room:
-        lines = [Line(part, style) for part in textwrap.wrap(whole.text, room)]
-        if width is None or room == 1 or all(line.width <= width for line in lines):
+    columns = LONGEST_LINE if width is None else max(1, int(len(whole.text) * width / max(whole.width, 1)))
+    while len(whole.text) > columns:
+        lines = [Line(part, style) for part in textwrap.wrap(whole.text, columns)]
+        if width is None or columns == 1 or all(line.width <= width for line in lines):
             return lines
-        room -= 1
+        columns -= 1
     return [whole] if text else []
 
 
@@ -98,7 +85,7 @@ def _font(bold: bool) -> FT2Font:
 
 @cache
 def _advance(character: str, bold: bool) -> float:
-    """A character's width in ems. One that another font must supply is taken to be as wide as any."""
+    """A character's width in ems. A character that the font lacks is assumed to be very wide."""
     font = _font(bold)
     if not font.get_char_index(ord(character)):
         return 0 if category(character) in ("Mn", "Cf") else 1.2
@@ -110,8 +97,8 @@ _fallbacks: list[FT2Font] = []
 
 @cache
 def family_of(character: str) -> str | None:
-    """An installed font that has this character."""
-    fonts = chain([_font(False)], _fallbacks, _installed())
+    """The family of an installed font that has this character, if there is one."""
+    fonts = chain([_font(False)], _fallbacks, _installed_fonts())
     font = next((font for font in fonts if font.get_char_index(ord(character))), None)
     if font and font.family_name != FONT and font not in _fallbacks:
         fontManager.addfont(os.fsdecode(font.fname))
@@ -121,17 +108,17 @@ def family_of(character: str) -> str | None:
 
 @contextmanager
 def quiet_about_fallbacks() -> Iterator[None]:
-    """Matplotlib would complain at each use of a fallback font that has no bold face."""
+    """Silence Matplotlib's warning about each use of a fallback font that has no bold face."""
 
-    def is_news(record: LogRecord) -> bool:
+    def is_about_another_font(record: LogRecord) -> bool:
         return not any(font.family_name in record.getMessage() for font in _fallbacks)
 
     logger = getLogger("matplotlib.font_manager")
-    logger.addFilter(is_news)
+    logger.addFilter(is_about_another_font)
     try:
         yield
     finally:
-        logger.removeFilter(is_news)
+        logger.removeFilter(is_about_another_font)
 
 
 @cache
@@ -140,7 +127,7 @@ def _font_files() -> list[str]:
     return sorted(findSystemFonts())
 
 
-def _installed() -> Iterator[FT2Font]:
+def _installed_fonts() -> Iterator[FT2Font]:
     for file in _font_files():
         with suppress(OSError, RuntimeError):  # FreeType cannot read it
             if (font := FT2Font(file)).scalable and "resort" not in font.family_name.lower():
@@ -167,7 +154,7 @@ class TextCanvas:
     scale: float = 1
 
     @property
-    def room(self) -> tuple[float, float]:
+    def size(self) -> tuple[float, float]:
         """The width and height of the axes, in points."""
         return self.ax.bbox.width * 72 / self.ax.figure.dpi, self.ax.bbox.height * 72 / self.ax.figure.dpi
 
@@ -180,9 +167,9 @@ class TextCanvas:
         shift: tuple[float, float] = (0, 0),
         transform: Transform | None = None,
     ) -> None:
-        """Write a block that hangs from `at`, `shift` points to the right and down.
+        """Write a block of lines with its top at `at`, moved right and down by `shift` points.
 
-        It is `raised` by that share of its height: 0.5 centres it, and 1 stands it on the point.
+        `raised` moves it up by a share of its height: 0.5 centres it, and 1 puts its bottom at `at`.
         """
         top = shift[1] - raised * size_of(lines)[1]
         for text, style in lines:

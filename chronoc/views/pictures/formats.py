@@ -1,4 +1,4 @@
-"""The formats of a picture. This loads no library, so that a wrong request fails before any work."""
+"""The formats of a picture. This module imports no library, so a bad request fails before any work."""
 
 import os
 from importlib.util import find_spec
@@ -19,6 +19,9 @@ BY_ENDING: dict[str, Format] = {
     ".txt": "text",
 }
 
+DRAWN_BY_DEFAULT = 12
+"""How many episodes, rules, common windows or sequences the picture of a result shows by default."""
+
 
 def require_plot_extra(what: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
@@ -28,7 +31,7 @@ def require_plot_extra(what: str, *modules: str) -> None:
 
 
 def picture_format(format: Format | None, path: str | os.PathLike[str] | None) -> Format:
-    """The format that is asked for, or that the ending of `path` names, if it can be written."""
+    """The given format, or else the one that the ending of `path` names. Fails if it is unavailable."""
     chosen = format or ("text" if path is None else BY_ENDING.get(Path(path).suffix.lower()))
     if chosen is None:
         raise OptionError(f"cannot tell the format of {path}. End it in {', '.join(BY_ENDING)}.")
@@ -39,7 +42,7 @@ def picture_format(format: Format | None, path: str | os.PathLike[str] | None) -
 
 
 def require_report(path: str | os.PathLike[str] | None) -> None:
-    """Refuse a report that cannot be drawn, or that would take the place of a log or a spec."""
+    """Refuse a report without the plot extra, or with a name that could be that of a log or a spec."""
     require_plot_extra("a report", "matplotlib", "jinja2")
     if path is not None and Path(path).suffix.lower() not in ("", ".html", ".htm"):
         raise OptionError(f"a report is HTML, so it cannot be {path}. End the name in .html.")

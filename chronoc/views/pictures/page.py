@@ -1,4 +1,4 @@
-"""Several parts on one Matplotlib figure, or inside a user's axes."""
+"""Several diagrams on one Matplotlib figure, or inside a user's axes."""
 
 import re
 import warnings
@@ -19,14 +19,13 @@ from mpl_toolkits.axes_grid1 import Size, make_axes_locatable  # type: ignore[im
 
 from chronoc.errors import LimitError
 from chronoc.progress import notes
-from chronoc.views.pictures import canvas
+from chronoc.views.pictures import colours
 from chronoc.views.pictures.canvas import FONT, TextCanvas, family_of, quiet_about_fallbacks
 from chronoc.views.pictures.charts import HistogramPanel, TimelinePanel, least_width
+from chronoc.views.pictures.diagrams import Diagram, Graph, Histogram, Timeline
 from chronoc.views.pictures.graph_panel import GraphPanel
-from chronoc.views.pictures.parts import Part
-from chronoc.views.pictures.shapes import Graph, Histogram, Timeline
 
-MOST_PARTS = 400
+MOST_DIAGRAMS = 400
 GRAPH_WIDTH = 940
 """A wider graph continues on another row."""
 CHART_WIDTH = 660
@@ -47,16 +46,16 @@ Rectangle = tuple[float, float, float, float]
 
 
 class Panel(Protocol):
-    """`size` is its width and height in points. Its axes are that, less the left, top, right and bottom."""
+    """A diagram ready to draw. Its axes fill `size` except for the left, top, right and bottom `margins`."""
 
     size: tuple[float, float]
     margins: Rectangle
 
-    def draw(self, pen: TextCanvas) -> None: ...
+    def draw(self, canvas: TextCanvas) -> None: ...
 
 
 class Page(NamedTuple):
-    """Panels with the left and the top of each, and the heights at which a new subject starts."""
+    """Panels, each with its left and top in points. `rules` are the heights of the separating lines."""
 
     width: float
     height: float
@@ -64,13 +63,13 @@ class Page(NamedTuple):
     rules: list[float]
 
     @classmethod
-    def of(cls, parts: Sequence[Part], width: float = CHART_WIDTH) -> "Page":
-        if len(parts) > MOST_PARTS:
+    def of(cls, diagrams: Sequence[Diagram], width: float = CHART_WIDTH) -> "Page":
+        if len(diagrams) > MOST_DIAGRAMS:
             raise LimitError(
-                f"{len(parts):,} graphs and charts are too many for one picture (the limit is {MOST_PARTS})."
-                " Choose some with --chronicle, --top or --view."
+                f"{len(diagrams):,} graphs and charts are too many for one picture"
+                f" (the limit is {MOST_DIAGRAMS}). Choose some with --chronicle, --top or --view."
             )
-        rows = list(_rows(parts, width))
+        rows = list(_rows(diagrams, width))
         placed: list[tuple[Panel, float, float]] = []
         rules, top = [], float(_BORDER)
         for row in rows:
@@ -95,19 +94,21 @@ class Page(NamedTuple):
             panel.draw(TextCanvas(add_axes((across[0], down[0], across[1], down[1])), scale))
 
 
-def _rows(parts: Sequence[Part], least_width: float) -> Iterator[Sequence[Panel]]:
-    """Histograms share rows. Any other part has a row to itself."""
-    graphs = {id(part): GraphPanel(part, GRAPH_WIDTH) for part in parts if isinstance(part, Graph)}
+def _rows(diagrams: Sequence[Diagram], least_width: float) -> Iterator[Sequence[Panel]]:
+    """Histograms share rows. Any other diagram has a row to itself."""
+    graphs = {
+        id(diagram): GraphPanel(diagram, GRAPH_WIDTH) for diagram in diagrams if isinstance(diagram, Graph)
+    }
     width = max([least_width, *(min(panel.size[0], GRAPH_WIDTH) for panel in graphs.values())])
-    for _, group in groupby(parts, type):
+    for _, group in groupby(diagrams, type):
         run = list(group)
-        yield from ([graphs[id(part)]] for part in run if isinstance(part, Graph))
-        yield from ([TimelinePanel(part, width)] for part in run if isinstance(part, Timeline))
-        yield from _grid([part for part in run if isinstance(part, Histogram)], width)
+        yield from ([graphs[id(diagram)]] for diagram in run if isinstance(diagram, Graph))
+        yield from ([TimelinePanel(diagram, width)] for diagram in run if isinstance(diagram, Timeline))
+        yield from _grid([diagram for diagram in run if isinstance(diagram, Histogram)], width)
 
 
 def _grid(histograms: Sequence[Histogram], width: float) -> Iterator[Sequence[Panel]]:
-    """Even rows, with one key under the last."""
+    """Rows of about equal length, with one legend under the last row."""
     if histograms:
         fitting = (width + _GUTTER) // (max(map(least_width, histograms)) + _GUTTER)
         across = ceil(len(histograms) / ceil(len(histograms) / max(1, fitting)))
@@ -116,53 +117,54 @@ def _grid(histograms: Sequence[Histogram], width: float) -> Iterator[Sequence[Pa
         yield from (panels[at : at + across] for at in starts)
 
 
-def figure_of(parts: Sequence[Part], width: float = CHART_WIDTH) -> Figure:
-    page = Page.of(parts, width)
+def figure_of(diagrams: Sequence[Diagram], width: float = CHART_WIDTH) -> Figure:
+    page = Page.of(diagrams, width)
     figure = Figure(figsize=(page.width / 72, page.height / 72))
     figure.set_layout_engine("none")
     page.draw(figure.add_axes)
-    for ax in figure.axes:  # a label's place is given, or each drawing measures every tick to find it
+    for ax in figure.axes:  # Fixed label positions save Matplotlib from measuring every tick.
         ax.xaxis.set_label_coords(0.5, -0.3)
         ax.yaxis.set_label_coords(-0.15, 0.5)
     for rule in page.rules:
         ends = _BORDER / page.width, 1 - _BORDER / page.width
-        figure.add_artist(Line2D(ends, [1 - rule / page.height] * 2, color=canvas.RULE, linewidth=0.8))
+        figure.add_artist(Line2D(ends, [1 - rule / page.height] * 2, color=colours.RULE, linewidth=0.8))
     return figure
 
 
-def new_axes(parts: Sequence[Part]) -> Axes:
-    """Axes that fill a new pyplot figure, of the size that these parts need."""
+def new_axes(diagrams: Sequence[Diagram]) -> Axes:
+    """Axes that fill a new pyplot figure, of the size that these diagrams need."""
     from matplotlib import pyplot
 
-    page = Page.of(parts)
+    page = Page.of(diagrams)
     return pyplot.figure(figsize=(page.width / 72, page.height / 72), layout="none").add_axes((0, 0, 1, 1))
 
 
-def draw_on(ax: Axes, parts: Sequence[Part]) -> None:
-    """One part takes the axes over. Several are fitted inside."""
-    width, height = TextCanvas(ax).room
-    if parts[1:]:
-        page = Page.of(parts)
+def draw_on(ax: Axes, diagrams: Sequence[Diagram]) -> None:
+    """Draw one diagram on `ax` itself, or several on inset axes."""
+    width, height = TextCanvas(ax).size
+    if diagrams[1:]:
+        page = Page.of(diagrams)
         ax.set(xlim=(0, page.width), ylim=(0, page.height), aspect="equal")
         ax.set_axis_off()
         page.draw(ax.inset_axes, min(width / page.width, height / page.height))
         return
     # A lone histogram is given half of a page.
-    [[panel]] = _rows(parts, 2 * width + _GUTTER if isinstance(parts[0], Histogram) else width)
-    if any(panel.margins) and ax.figure.get_layout_engine() is None:  # nothing else makes room for the labels
+    [[panel]] = _rows(diagrams, 2 * width + _GUTTER if isinstance(diagrams[0], Histogram) else width)
+    if any(panel.margins) and ax.figure.get_layout_engine() is None:
+        # Without a layout engine, nothing else leaves space for the labels.
         inches = np.minimum(panel.margins, 0.48 * np.tile([width, height], 2)) / 72
         (left, top, right, bottom), frame = map(Size.Fixed, inches), make_axes_locatable(ax)
         frame.set_horizontal([left, Size.Scaled(1), right])
         frame.set_vertical([bottom, Size.Scaled(1), top])
-        ax.set_axes_locator(frame.new_locator(1, 1))  # unlike a position, it outlasts `tight_layout`
+        ax.set_axes_locator(frame.new_locator(1, 1))  # Unlike a position, this survives `tight_layout`.
     panel.draw(TextCanvas(ax))
 
 
-def as_image(parts: Sequence[Part], format: str, width: float = CHART_WIDTH) -> bytes:
-    """SVG, whose text stays text, or PNG. The same parts give the same bytes."""
+def as_image(diagrams: Sequence[Diagram], format: str, width: float = CHART_WIDTH) -> bytes:
+    """SVG, whose text stays text, or PNG. The same diagrams give the same bytes."""
     image = BytesIO()
-    with _own_settings():
-        figure = figure_of(parts, width)
+    with _default_style():
+        figure = figure_of(diagrams, width)
         if format == "svg":
             figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
         else:
@@ -173,21 +175,21 @@ def as_image(parts: Sequence[Part], format: str, width: float = CHART_WIDTH) -> 
 
 
 @contextmanager
-def _own_settings() -> Iterator[None]:
-    """The layout counts on Matplotlib's defaults, and an SVG leaves the glyphs to its viewer."""
+def _default_style() -> Iterator[None]:
+    """Use Matplotlib's defaults, which the layout assumes, and keep the text of an SVG as text."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings(), quiet_about_fallbacks():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
-def inline_svg(parts: Sequence[Part], width: float = CHART_WIDTH) -> str:
-    """An SVG to set in a page: with no prologue, no ids that every figure repeats, and fewer digits."""
-    svg = as_image(parts, "svg", width).decode()
+def inline_svg(diagrams: Sequence[Diagram], width: float = CHART_WIDTH) -> str:
+    """An SVG to embed in HTML: no XML prologue, no ids that would clash, and fewer digits."""
+    svg = as_image(diagrams, "svg", width).decode()
     return re.sub(r"\s*<[^>]+>", lambda tag: _shortened(tag[0]), svg[svg.index("<svg") :])
 
 
 def _shortened(tag: str) -> str:
-    """The white space that ends a text is part of it."""
+    """The tag without needless white space and digits. Space before `</text>` is content, so it stays."""
     if tag.endswith("</text>"):
         return tag
     tag = re.sub(r'(?<=<g) id="\w+"| transform="rotate\(-0 [^"]*"|(?<=\.\d\d)\d+', "", tag)

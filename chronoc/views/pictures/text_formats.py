@@ -7,10 +7,19 @@ from math import ceil
 
 from rich.text import Text
 
-from chronoc.views.pictures import canvas
-from chronoc.views.pictures.axis import marks
-from chronoc.views.pictures.parts import Part
-from chronoc.views.pictures.shapes import Edge, Graph, Histogram, Lane, Node, Note, Timeline, visible
+from chronoc.views.pictures import colours
+from chronoc.views.pictures.axis import axis_labels
+from chronoc.views.pictures.diagrams import (
+    Diagram,
+    Graph,
+    GraphEdge,
+    GraphNode,
+    Histogram,
+    Note,
+    Timeline,
+    TimelineLane,
+    visible,
+)
 from chronoc.views.terminal import line
 
 _DOT_ENTITY = re.compile(r"&(?=#?\w*;)")
@@ -23,7 +32,7 @@ def to_dot(graphs: Sequence[Graph]) -> str:
     lines = [
         "digraph chronoc {",
         '  graph [rankdir=LR, fontname="sans-serif", labeljust=l];',
-        f'  node [shape=box, style="rounded,filled", fillcolor="{canvas.PALE}", fontname="sans-serif"];',
+        f'  node [shape=box, style="rounded,filled", fillcolor="{colours.PALE}", fontname="sans-serif"];',
         '  edge [fontname="sans-serif", fontsize=11];',
     ]
     for number, graph in enumerate(graphs):
@@ -34,19 +43,19 @@ def to_dot(graphs: Sequence[Graph]) -> str:
 
 
 def _dot_statements(graph: Graph, prefix: str) -> Iterator[str]:
-    yield f'label={_dot_text(_heading(graph))}; color="{canvas.RULE}"'
-    for place, node in enumerate(graph.nodes):
-        yield f"{prefix}{place} [{_dot_attributes(node)}]"
+    yield f'label={_dot_text(_heading(graph))}; color="{colours.RULE}"'
+    for index, node in enumerate(graph.nodes):
+        yield f"{prefix}{index} [{_dot_attributes(node)}]"
     for edge in graph.edges:
         yield f"{prefix}{edge.start} -> {prefix}{edge.end} [{_dot_attributes(edge)}]"
 
 
-def _dot_attributes(part: Node | Edge) -> str:
-    attributes = [f"label={_dot_text(part.lines)}", f'color="{canvas.of(part)}"']
-    if part.kind != "plain":
-        attributes.append('style="rounded,dashed"' if isinstance(part, Node) else "style=dashed")
-    if part.marked:
-        attributes.append(f'fontcolor="{canvas.FAULT}", penwidth=2.5')
+def _dot_attributes(element: GraphNode | GraphEdge) -> str:
+    attributes = [f"label={_dot_text(element.lines)}", f'color="{colours.of(element)}"']
+    if element.kind != "plain":
+        attributes.append('style="rounded,dashed"' if isinstance(element, GraphNode) else "style=dashed")
+    if element.marked:
+        attributes.append(f'fontcolor="{colours.FAULT}", penwidth=2.5')
     return ", ".join(attributes)
 
 
@@ -63,18 +72,18 @@ def to_mermaid(graphs: Sequence[Graph]) -> str:
         lines += [f"    {statement}" for statement in _mermaid_statements(graph, f"g{number}n")]
         lines.append("  end")
     edges = (edge for graph in graphs for edge in graph.edges)
-    if marked := ",".join(str(place) for place, edge in enumerate(edges) if edge.marked):
-        lines.append(f"  linkStyle {marked} stroke:{canvas.FAULT},stroke-width:3px")
+    if marked := ",".join(str(index) for index, edge in enumerate(edges) if edge.marked):
+        lines.append(f"  linkStyle {marked} stroke:{colours.FAULT},stroke-width:3px")
     return "\n".join(lines) + "\n"
 
 
 def _mermaid_statements(graph: Graph, prefix: str) -> Iterator[str]:
     yield "direction LR"
-    for place, node in enumerate(graph.nodes):
-        yield f"{prefix}{place}({_mermaid_text(node.lines)})"
+    for index, node in enumerate(graph.nodes):
+        yield f"{prefix}{index}({_mermaid_text(node.lines)})"
         if node.marked or node.kind != "plain":
             dashes = ",stroke-dasharray:4 3" * (node.kind != "plain")
-            yield f"style {prefix}{place} stroke:{canvas.of(node)}{dashes}"
+            yield f"style {prefix}{index} stroke:{colours.of(node)}{dashes}"
     for edge in graph.edges:
         label = f"|{_mermaid_text(edge.lines)}|" if edge.lines else ""
         yield f"{prefix}{edge.start} {'-->' if edge.kind == 'plain' else '-.->'}{label} {prefix}{edge.end}"
@@ -99,19 +108,19 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 _STYLES = {"plain": "", "absent": "magenta", "count": "cyan"}
 
 
-def plain_view(parts: Sequence[Part]) -> Text:
-    return Text("\n\n").join(Text("\n").join(_lines(part)) for part in parts)
+def plain_view(diagrams: Sequence[Diagram]) -> Text:
+    return Text("\n\n").join(Text("\n").join(_lines(diagram)) for diagram in diagrams)
 
 
-def _lines(part: Part) -> Iterator[Text]:
-    yield line(visible(part.title), "bold")
-    if isinstance(part, Histogram):
-        yield from _histogram(part)
+def _lines(diagram: Diagram) -> Iterator[Text]:
+    yield line(visible(diagram.title), "bold")
+    if isinstance(diagram, Histogram):
+        yield from _histogram(diagram)
         return
-    if part.subtitle:
-        yield _note(Note(part.subtitle))
-    yield from _tree(part) if isinstance(part, Graph) else _timeline(part)
-    yield from map(_note, part.notes)
+    if diagram.subtitle:
+        yield _note(Note(diagram.subtitle))
+    yield from _tree(diagram) if isinstance(diagram, Graph) else _timeline(diagram)
+    yield from map(_note, diagram.notes)
 
 
 def _note(note: Note) -> Text:
@@ -119,32 +128,32 @@ def _note(note: Note) -> Text:
 
 
 def _tree(graph: Graph) -> Iterator[Text]:
-    """Each node under the first that points to it. Later arrows to it give only its name."""
+    """The graph as a tree. A node is listed under the first arrow to it; later arrows give only its name."""
     leaving = defaultdict(list)
     for edge in graph.edges:
         leaving[edge.start].append(edge)
     entered, seen = {edge.end for edge in graph.edges}, set()
     for root in sorted(range(len(graph.nodes)), key=entered.__contains__):
-        waiting = [] if root in seen else [(line("  "), "  ", root)]
-        while waiting:
-            arrow, indent, place = waiting.pop()
-            if place in seen:
-                yield arrow + line(visible(graph.nodes[place].lines[0])) + line(" (above)", "dim")
+        stack = [] if root in seen else [(line("  "), "  ", root)]
+        while stack:
+            arrow, indent, index = stack.pop()
+            if index in seen:
+                yield arrow + line(visible(graph.nodes[index].lines[0])) + line(" (above)", "dim")
                 continue
-            seen.add(place)
-            yield arrow + _node(graph.nodes[place])
-            for number, edge in enumerate(reversed(leaving[place])):
+            seen.add(index)
+            yield arrow + _node(graph.nodes[index])
+            for number, edge in enumerate(reversed(leaving[index])):
                 branch, trunk = ("├", "│") if number else ("└", " ")
-                waiting.append((line(indent + branch) + _arrow(edge), f"{indent}{trunk}  ", edge.end))
+                stack.append((line(indent + branch) + _arrow(edge), f"{indent}{trunk}  ", edge.end))
 
 
-def _node(node: Node) -> Text:
+def _node(node: GraphNode) -> Text:
     name, *details = map(visible, node.lines)
     head = line("✗ " * node.marked + name, "red" if node.marked else _STYLES[node.kind] or "bold")
     return head + line(f": {', '.join(details)}" if details else "")
 
 
-def _arrow(edge: Edge) -> Text:
+def _arrow(edge: GraphEdge) -> Text:
     shaft, label = "─" if edge.kind == "plain" else "╌", "✗ " * edge.marked + visible(", ".join(edge.lines))
     text = f"{shaft} {label.strip()} {shaft}▶ " if label else f"{shaft}▶ "
     return line(text, "red" if edge.marked else _STYLES[edge.kind])
@@ -152,12 +161,12 @@ def _arrow(edge: Edge) -> Text:
 
 def _histogram(histogram: Histogram) -> Iterator[Text]:
     edges, (low, high), top = histogram.edges, histogram.bounds, max(*histogram.pairs, 1)
-    wide = max(1, _COLUMNS // len(histogram.pairs))
+    bar_width = max(1, _COLUMNS // len(histogram.pairs))
     yield _note(Note(histogram.summary))
-    bars = "".join(_BLOCKS[ceil(pairs / top * (len(_BLOCKS) - 1))] * wide for pairs in histogram.pairs)
+    bars = "".join(_BLOCKS[ceil(pairs / top * (len(_BLOCKS) - 1))] * bar_width for pairs in histogram.pairs)
     yield line(f"  {bars}", "blue")
     inside = ((low is None or low <= edge) and (high is None or edge < high) for edge in edges[:-1])
-    yield line("  " + "".join(("━" if allowed else "┈") * wide for allowed in inside))
+    yield line("  " + "".join(("━" if allowed else "┈") * bar_width for allowed in inside))
     yield line(f"  {_axis(edges[0], edges[-1], len(bars), histogram.timed)}", "dim")
 
 
@@ -166,16 +175,16 @@ def _timeline(timeline: Timeline) -> Iterator[Text]:
         line(visible(lane.name), "red" if lane.marked else _STYLES[lane.kind]) for lane in timeline.lanes
     ]
     width = max(name.cell_len for name in names)
-    for place, (name, lane) in enumerate(zip(names, timeline.lanes, strict=True)):
+    for index, (name, lane) in enumerate(zip(names, timeline.lanes, strict=True)):
         padding = " " * (width - name.cell_len)
-        yield line(f"  {padding}") + name + line(f" {_lane(timeline, place, lane)} {lane.remark}")
+        yield line(f"  {padding}") + name + line(f" {_lane(timeline, index, lane)} {lane.remark}")
     axis = _axis(*timeline.period, _COLUMNS, timeline.timed)
     yield line(f"  {'':{width}} {axis}\n  {'':{width}} time since {timeline.origin}", "dim")
 
 
-def _lane(timeline: Timeline, place: int, lane: Lane) -> str:
+def _lane(timeline: Timeline, index: int, lane: TimelineLane) -> str:
     cells = ["┈"] * _COLUMNS
-    for band in (band for band in timeline.bands if band.lane == place):
+    for band in (band for band in timeline.bands if band.lane == index):
         first, last = (_column(end, *timeline.period, _COLUMNS) for end in (band.low, band.high))
         cells[first : last + 1] = "━" * (last + 1 - first)
     for dates, sign in ((lane.dates, "|"), (lane.taken, "●")):
@@ -189,9 +198,9 @@ def _column(date: float, low: float, high: float, columns: int) -> int:
 
 
 def _axis(low: float, high: float, columns: int, timed: bool) -> str:
-    """Round delays, each starting at its column."""
+    """A line of axis labels, each starting at the column of its delay."""
     text = ""
-    for delay, label in marks(low, high, columns // 8, timed).items():
+    for delay, label in axis_labels(low, high, columns // 8, timed).items():
         if (column := _column(delay, low, high, columns)) >= len(text):
             text = f"{text:{column}}{label} "
     return text
