@@ -1,4 +1,4 @@
-"""The one door to CP-SAT: repeatable, limited, and stopped by Ctrl-C."""
+"""The adapter through which every CP-SAT search runs: repeatable, within a budget, and stopped by Ctrl-C."""
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, CpSolver, LinearExprT
 
 SEED = 1
-# What setting a search up costs, which CP-SAT leaves out of its own account. It makes every loop end.
-EFFORT_OF_A_CALL = 0.001
+# CP-SAT does not count its start-up time. Charging for it ensures that a loop of calls ends.
+_EFFORT_PER_CALL = 0.001
 
 
 class Status(StrEnum):
@@ -31,7 +31,7 @@ class Status(StrEnum):
 
 
 def seconds_in(time_limit: DelayLike | None) -> float | None:
-    """The user's time limit, which is seconds or a duration.
+    """Parse a time limit, given as seconds or as a duration.
 
     >>> seconds_in("2min"), seconds_in(1.5)
     (120.0, 1.5)
@@ -49,10 +49,10 @@ def seconds_in(time_limit: DelayLike | None) -> float | None:
 
 
 class Budget:
-    """What a series of searches may spend.
+    """The limit on a series of searches.
 
-    `effort` is in CP-SAT's deterministic time (a unit is a few seconds), so that results repeat.
-    The user's `seconds` on the clock, if given, replace it.
+    `effort` is in CP-SAT's deterministic time (one unit takes a few seconds), so that results repeat. A
+    wall-clock limit in `seconds`, if given, replaces it.
     """
 
     def __init__(self, effort: float, seconds: float | None = None) -> None:
@@ -75,14 +75,16 @@ class Budget:
 
 @dataclass(frozen=True)
 class Answer:
+    """The status of one search, and the values of its solution."""
+
     status: Status
     _solver: "CpSolver"
     lower_bound: int = 0
-    """No solution has a smaller objective, if that is a minimised sum of terms that are not negative."""
+    """A lower bound on the objective, valid when minimising a sum of non-negative terms."""
 
     @property
     def found(self) -> bool:
-        """Whether there are values to read."""
+        """Whether there is a solution to read."""
         return self.status in (Status.OPTIMAL, Status.FEASIBLE)
 
     def value(self, expression: "LinearExprT") -> int:
@@ -99,7 +101,7 @@ def new_model() -> "CpModel":
 
 
 def solve(model: "CpModel", budget: Budget, effort: float = inf, **parameters: int | bool) -> Answer:
-    """Search, with at most `effort` out of `budget`. `parameters` are CP-SAT's own."""
+    """Solve the model, using at most `effort` of the `budget`. `parameters` are passed to CP-SAT."""
     from ortools.sat.python.cp_model import CpSolver
 
     solver = CpSolver()
@@ -109,7 +111,7 @@ def solve(model: "CpModel", budget: Budget, effort: float = inf, **parameters: i
         "num_workers": 1,
         "random_seed": SEED,
         "catch_sigint_signal": False,
-        "absolute_gap_limit": 0,  # it is judged in floats, which lose the last digits of nanoseconds
+        "absolute_gap_limit": 0,  # the gap is a float, too coarse for nanoseconds
         "max_deterministic_time": min(effort, budget.effort),
         "max_time_in_seconds": budget.seconds,
     }
@@ -118,17 +120,17 @@ def solve(model: "CpModel", budget: Budget, effort: float = inf, **parameters: i
     status = _search(solver, model)
     if status == "MODEL_INVALID":
         raise RuntimeError(f"chronoc built an invalid model, which is a bug: {model.validate()}")
-    budget.charge(solver.deterministic_time + EFFORT_OF_A_CALL)
+    budget.charge(solver.deterministic_time + _EFFORT_PER_CALL)
     return Answer(Status[status], solver, solver.response_proto.inner_objective_lower_bound)
 
 
 def _search(solver: "CpSolver", model: "CpModel") -> str:
-    """Search on another thread, so that this one hears Ctrl-C."""
+    """Search on another thread, so that this one can receive Ctrl-C."""
     with ThreadPoolExecutor(1) as thread:
         search = thread.submit(solver.solve, model)
         try:
             return str(result_of(search).name)
         finally:
-            while not search.done():  # a search that has yet to start misses the first call
+            while not search.done():  # a search that has not started yet ignores `stop_search`
                 solver.stop_search()
                 wait([search], timeout=0.02)

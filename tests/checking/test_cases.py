@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import chronoc
-from chronoc.solving.checking.cells import samples
+from chronoc.solving.checking.regex_samples import samples
 
 ROOT = Path(__file__).parents[2]
 CASES = yaml.safe_load((ROOT / "tests/cases/checking.yaml").read_text())

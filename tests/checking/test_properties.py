@@ -10,7 +10,7 @@ from itertools import permutations
 import pytest
 
 import chronoc
-from chronoc.solving.checking import histories, zones
+from chronoc.solving.checking import history_model, zones
 from chronoc.solving.checking.relations import implies
 from tests.naive import checking as naive
 
@@ -118,7 +118,7 @@ def test_plain_verdicts_are_exact(resolution, method, monkeypatch):
     if by_solver := method != "zones":
         monkeypatch.setattr(zones, "MAX_STEPS", 0)
     if method == "solver without dates":
-        monkeypatch.setattr(histories, "ROOM", 0)
+        monkeypatch.setattr(history_model, "ROOM", 0)
     rng, verdicts = random.Random(f"{resolution}{by_solver}"), Counter()
     # With three rows, thirds stand for all the real numbers.
     dates = range(3) if resolution else [Fraction(third, 3) for third in range(7)]

@@ -1,1 +1,1 @@
-"""Proofs about chronicles: which can occur, and how they bear on one another."""
+"""Proofs about chronicles: which can occur, and which imply, overlap or exclude others."""

@@ -1,4 +1,4 @@
-"""Boolean formulas over a CP-SAT model. Each gives a literal that is true exactly when it holds."""
+"""Boolean formulas over a CP-SAT model, by reification, with constants folded."""
 
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
@@ -17,6 +17,8 @@ def negation(truth: Truth) -> Truth:
 
 
 class Formula:
+    """A CP-SAT model. Each method that returns a `Truth` makes it true exactly when its condition holds."""
+
     def __init__(self) -> None:
         self.model = new_model()
 
@@ -24,7 +26,7 @@ class Formula:
         return self.model.new_bool_var("")
 
     def require(self, *alternatives: Truth) -> None:
-        """At least one of the alternatives is true."""
+        """Require that at least one of the alternatives is true."""
         if not any(truth is True for truth in alternatives):
             self.model.add_bool_or([truth for truth in alternatives if truth is not False])
 
@@ -32,17 +34,17 @@ class Formula:
         self.require(negation(premise), conclusion)
 
     def all_of(self, truths: Iterable[Truth]) -> Truth:
-        open_ones = []
+        literals = []
         for truth in truths:
             if truth is False:
                 return False
             if truth is not True:
-                open_ones.append(truth)
-        if len(open_ones) <= 1:
-            return open_ones[0] if open_ones else True
+                literals.append(truth)
+        if len(literals) <= 1:
+            return literals[0] if literals else True
         literal = self.boolean()
-        self.model.add_bool_and(open_ones).only_enforce_if(literal)
-        self.require(literal, *map(negation, open_ones))
+        self.model.add_bool_and(literals).only_enforce_if(literal)
+        self.require(literal, *map(negation, literals))
         return literal
 
     def any_of(self, truths: Iterable[Truth]) -> Truth:
@@ -61,10 +63,10 @@ class Formula:
         return literal
 
     def at_most_true(self, truths: Sequence[Truth], limit: int) -> Truth:
-        open_ones = [truth for truth in truths if not isinstance(truth, bool)]
-        room = limit - sum(truth is True for truth in truths)
-        if room < 0 or room >= len(open_ones):
-            return room >= 0
-        if room == 0:
-            return negation(self.any_of(open_ones))
-        return self.at_most(cp_model.LinearExpr.sum(open_ones), room)
+        literals = [truth for truth in truths if not isinstance(truth, bool)]
+        remaining = limit - sum(truth is True for truth in truths)
+        if remaining < 0 or remaining >= len(literals):
+            return remaining >= 0
+        if remaining == 0:
+            return negation(self.any_of(literals))
+        return self.at_most(cp_model.LinearExpr.sum(literals), remaining)

@@ -1,4 +1,8 @@
-"""How chronicles bear on one another (implies, overlaps, excludes), and the hierarchy of implications."""
+"""Relations between pairs of chronicles (implies, overlaps, excludes), and the hierarchy of implications.
+
+Plain chronicles are compared by zones. `solver_queries` is imported only when needed, because loading CP-SAT
+is slow.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,19 +14,20 @@ from operator import or_
 from typing import Literal, NamedTuple
 
 from chronoc.model import Chronicle
-from chronoc.solving.checking.matching import find_history, needed_rows
-from chronoc.solving.checking.replay import Embedding, History, holds
-from chronoc.solving.checking.settings import CheckSettings, Grid, Undecided, timed_together
-from chronoc.solving.checking.zones import Shape, TooTangled, ZoneSearch, is_plain
+from chronoc.solving.checking.consistency import find_history
+from chronoc.solving.checking.difference_constraints import Grid
+from chronoc.solving.checking.replay import Embedding, History, bare_match_size, holds
+from chronoc.solving.checking.settings import CheckSettings, Undecided, timed_together
+from chronoc.solving.checking.zones import PlainChronicle, StepLimitReached, ZoneSearch, is_plain
 
 Verdict = Literal["implies", "overlaps", "excludes", "unknown"]
 
 
 @dataclass(slots=True)
 class Relation:
-    """The verdict on an ordered pair of chronicles, and its evidence.
+    """The verdict on an ordered pair of chronicles, and its witnesses.
 
-    `both` is a bare match of `a` that holds `b`, at the rows `embedding`. `only_a` holds `a` and not `b`.
+    `both` is a bare match of `a` in which `b` matches the rows `embedding`. `only_a` matches `a` and not `b`.
     The first rows of each are the events of `a`. Their dates are seconds if `timed`.
     """
 
@@ -37,7 +42,7 @@ class Relation:
 
 
 def implies(a: Chronicle, b: Chronicle, resolution: Fraction | None = None) -> bool:
-    """Whether it is proven that every history that holds `a` holds `b`. `a` must be able to occur.
+    """Whether every history that matches `a` provably matches `b`. `a` must be able to occur.
 
     Dates are real, or multiples of `resolution`. Plain chronicles need neither the solver nor the recogniser.
 
@@ -55,7 +60,8 @@ def implies(a: Chronicle, b: Chronicle, resolution: Fraction | None = None) -> b
 
 
 def candidates(chronicles: Sequence[Chronicle]) -> Iterator[list[int]]:
-    """For each chronicle, the places of the others whose events its bare matches have the types for."""
+    """For each chronicle, the indexes of the others that its bare matches could match, judging by types."""
+    # For each requirement (types, number of rows), a bit set of the chronicles that have it.
     needing: dict[tuple[tuple[str, ...], int], int] = defaultdict(int)
     for place, chronicle in enumerate(chronicles):
         needs = Counter(event.selector.types for event in chronicle.events)
@@ -66,7 +72,7 @@ def candidates(chronicles: Sequence[Chronicle]) -> Iterator[list[int]]:
             needing[need] |= 1 << place
     for place, chronicle in enumerate(chronicles):
         supply = Counter(name for event in chronicle.events for name in event.selector.types)
-        total = needed_rows(chronicle)
+        total = bare_match_size(chronicle)
         for count in chronicle.counts:
             supply.update(dict.fromkeys(count.selector.types, count.min))
         short = (
@@ -74,10 +80,10 @@ def candidates(chronicles: Sequence[Chronicle]) -> Iterator[list[int]]:
             for (types, rows), others in needing.items()
             if total < rows or sum(supply.get(n, 0) for n in types) < rows
         )
-        yield list(_members(~reduce(or_, short, 1 << place) & ((1 << len(chronicles)) - 1)))
+        yield list(_set_bits(~reduce(or_, short, 1 << place) & ((1 << len(chronicles)) - 1)))
 
 
-def _members(bits: int) -> Iterator[int]:
+def _set_bits(bits: int) -> Iterator[int]:
     while bits:
         lowest = bits & -bits
         yield lowest.bit_length() - 1
@@ -85,19 +91,21 @@ def _members(bits: int) -> Iterator[int]:
 
 
 class RelationSolver:
-    """Decides pairs among chronicles that can occur."""
+    """Decides the relations among chronicles that can occur."""
 
-    def __init__(self, chronicles: Sequence[Chronicle], terms: CheckSettings) -> None:
-        self._terms = terms
+    def __init__(self, chronicles: Sequence[Chronicle], settings: CheckSettings) -> None:
+        self._settings = settings
         size = max((len(chronicle.events) for chronicle in chronicles), default=0)
-        self._grid = Grid.of((delay for one in chronicles for delay in one.delays()), size, terms.resolution)
-        self._shapes: dict[int, Shape | None] = {}
+        self._grid = Grid.of(
+            (delay for one in chronicles for delay in one.delays()), size, settings.resolution
+        )
+        self._plain_by_id: dict[int, PlainChronicle | None] = {}
 
     def relation(self, a: Chronicle, b: Chronicle, bare: History) -> Relation:
-        """The verdict on `a` and `b`, given some bare match of `a`. Its evidence is yet to be replayed."""
+        """The verdict on `a` and `b`, given a bare match of `a`. The caller replays its witnesses."""
         relation = Relation(a.name, b.name, "unknown", timed=timed_together([a, b]))
         try:
-            self._terms.seconds_left()
+            self._settings.seconds_left()
             relation.both = self.both(a, b, bare)
             relation.only_a = bare if relation.both is None else self.only_a(a, b, bare)
         except Undecided as undecided:
@@ -109,48 +117,50 @@ class RelationSolver:
         return relation
 
     def both(self, a: Chronicle, b: Chronicle, bare: History) -> History | None:
-        if search := self._search(a, b):
-            with suppress(TooTangled):
+        """A bare match of `a` that matches `b`, or `None` if there is none."""
+        if search := self._zone_search(a, b):
+            with suppress(StepLimitReached):
                 return search.with_b()
         if not next(candidates([a, b])):
             return None
         if holds(b, bare):
             return bare
-        from chronoc.solving.checking.questions import bare_match
+        from chronoc.solving.checking.solver_queries import bare_match
 
-        return bare_match(a, self._terms, holding=b)
+        return bare_match(a, self._settings, holding=b)
 
     def only_a(self, a: Chronicle, b: Chronicle, bare: History | None = None) -> History | None:
-        if search := self._search(a, b):
-            with suppress(TooTangled):
+        """A history that matches `a` and not `b`, or `None` if `a` implies `b`."""
+        if search := self._zone_search(a, b):
+            with suppress(StepLimitReached):
                 return search.without_b()
-        bare = bare or find_history([a], self._terms)
+        bare = bare or find_history([a], self._settings)
         if bare is None or not holds(b, bare):
             return bare
-        from chronoc.solving.checking.questions import Counterexample
+        from chronoc.solving.checking.solver_queries import CounterexampleSearch
 
-        return Counterexample(a, b, self._terms).find()
+        return CounterexampleSearch(a, b, self._settings).find()
 
-    def _search(self, a: Chronicle, b: Chronicle) -> ZoneSearch | None:
-        first, second = self._shape(a), self._shape(b)
+    def _zone_search(self, a: Chronicle, b: Chronicle) -> ZoneSearch | None:
+        first, second = self._plain(a), self._plain(b)
         return (
-            ZoneSearch(first, second, self._terms)
+            ZoneSearch(first, second, self._settings)
             if first and second and set(b.same) <= set(a.same)
             else None
         )
 
-    def _shape(self, chronicle: Chronicle) -> Shape | None:
-        if id(chronicle) not in self._shapes:
-            shape = Shape(chronicle, self._grid) if is_plain(chronicle) else None
-            self._shapes[id(chronicle)] = shape if shape and shape.zone else None
-        return self._shapes[id(chronicle)]
+    def _plain(self, chronicle: Chronicle) -> PlainChronicle | None:
+        if id(chronicle) not in self._plain_by_id:
+            plain = PlainChronicle(chronicle, self._grid) if is_plain(chronicle) else None
+            self._plain_by_id[id(chronicle)] = plain if plain and plain.zone else None
+        return self._plain_by_id[id(chronicle)]
 
 
 Group = tuple[str, ...]
 
 
 class Hierarchy(NamedTuple):
-    """`links` go from a group to one that it implies, with none between."""
+    """Groups of equivalent chronicles, and the transitive reduction of the implications between groups."""
 
     equivalent: list[Group]
     links: list[tuple[Group, Group]]

@@ -1,4 +1,4 @@
-"""Histories as results give them, and as logs that `recognize` reads."""
+"""Witnesses exported as records for results, and as logs that `recognize` can read."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ ORIGIN = datetime(2000, 1, 1)
 
 
 def as_records(history: History | None, timed: bool) -> list[dict[str, Any]] | None:
-    """`[{type, time, ...attributes}]`, by date. An attribute named `type` or `time` gains `attribute:`."""
+    """`[{type, time, ...attributes}]` by date. An attribute `type` or `time` gets the prefix `attribute:`."""
     if history is None:
         return None
     return [
@@ -42,7 +42,7 @@ def _date_time(seconds: Fraction) -> str:
 
 
 def as_logs(verdicts: Verdicts) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each witness with a safe and unique name, in the columns that the spec's `log` section names."""
+    """Each witness as a unique, safe file name and a frame with the columns of the spec's `log` section."""
     taken: set[str] = set()
     for title, history, timed in _witnesses(verdicts):
         if history:

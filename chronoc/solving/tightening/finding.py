@@ -15,7 +15,7 @@ from chronoc.recognition.counting import Tree, count_along
 from chronoc.recognition.domains import Domains, Rows
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer
-from chronoc.solving.dates import Candidates, candidates_of
+from chronoc.solving.dates import CandidateRows, candidates_of
 from chronoc.solving.tightening.boxes import FAR, opposite
 
 _CHOSEN = Condition("\0")
@@ -29,7 +29,7 @@ class Burst(NamedTuple):
     Not every choice among them is a match, since counts and comparisons are left out.
     """
 
-    keys: list[list[Candidates]]
+    keys: list[list[CandidateRows]]
 
 
 class Grain(NamedTuple):

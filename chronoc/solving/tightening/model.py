@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chronoc.jit import Int64s
-from chronoc.solving.dates import ROOM, Candidates, DateVariables, room_for
+from chronoc.solving.dates import ROOM, CandidateRows, DateVariables, room_for
 from chronoc.solving.solver import Answer, Status, new_model
 from chronoc.solving.tightening.boxes import FAR, Limits, boxes_of, excesses, width
 from chronoc.solving.tightening.finding import Burst
@@ -117,7 +117,7 @@ class BoxModel:
                 self.model.add_implication(higher, lower)
             self.model.add(LinearExpr.weighted_sum(ladder, np.diff([0, *heights]).tolist()) <= growth)
 
-    def _add_key(self, events: Sequence[Candidates]) -> "IntVar":
+    def _add_key(self, events: Sequence[CandidateRows]) -> "IntVar":
         chosen = self.model.new_bool_var("")
         if room_for(events) > self._room_for_dates:
             return chosen  # its misses alone then hold the unit to the box

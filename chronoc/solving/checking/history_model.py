@@ -9,59 +9,61 @@ from ortools.sat.python import cp_model
 
 from chronoc.model import Chronicle, Interval, Row, Selector
 from chronoc.model.network import Arc, Limit, limits_of
-from chronoc.solving.checking.cells import Cell, Values
+from chronoc.solving.checking.cell_encoding import CellEncoding, CellVariables
+from chronoc.solving.checking.difference_constraints import Grid, negative_cycles
 from chronoc.solving.checking.formula import Formula, Truth, negation
 from chronoc.solving.checking.replay import History
-from chronoc.solving.checking.settings import CheckSettings, Grid, Undecided, negative_cycles
+from chronoc.solving.checking.settings import CheckSettings, Undecided
+from chronoc.solving.dates import ROOM
 from chronoc.solving.solver import Answer, Budget, Status, solve
 
-SETTINGS = {"cp_model_presolve": False, "cp_model_probing_level": 0, "symmetry_level": 0}
-"""These models are solved several times faster than they are simplified."""
-ROOM = 2**61
+SOLVER_PARAMETERS = {"cp_model_presolve": False, "cp_model_probing_level": 0, "symmetry_level": 0}
+"""Presolve is off, because on these models it takes several times longer than the search."""
 
 
 @dataclass(eq=False)
-class Slot:
-    """An unknown row. Present slots of one `family` have different values of its attribute."""
+class RowSlot:
+    """The variables of one row. Present slots of the same `family` differ in that family's attribute."""
 
     number: int
     date: cp_model.IntVar
     types: dict[str, Truth]
     present: Truth = True
-    cells: dict[str, Cell] = field(default_factory=dict)
+    cells: dict[str, CellVariables] = field(default_factory=dict)
     family: tuple[int, str] | None = None
 
 
 class HistoryModel(Formula):
-    """At most `size` rows, of which only what `chronicles` can see is modelled.
+    """A history of at most `size` rows. Only the types and attributes that `chronicles` use are modelled.
 
-    Where dates would not fit the solver's integers, it sees only which bounds hold, and is told of each
-    contradiction among them that it runs into.
+    If dates would overflow the solver's integers, each bound becomes a free Boolean, and contradictory sets
+    of bounds are forbidden lazily, as solutions reveal them.
     """
 
     def __init__(
-        self, chronicles: Sequence[Chronicle], size: int, terms: CheckSettings, budget: Budget
+        self, chronicles: Sequence[Chronicle], size: int, settings: CheckSettings, budget: Budget
     ) -> None:
         super().__init__()
         delays = {abs(delay) for one in chronicles for delay in replace(one, cooldown=None).delays()} - {0}
-        step = terms.resolution or _greatest_common_divisor(delays)
-        self.grid = Grid(terms.resolution or step / (size + 1))
+        step = settings.resolution or _greatest_common_divisor(delays)
+        self.grid = Grid(settings.resolution or step / (size + 1))
         self.step, self._budget = step, budget
-        self._shown_grid = Grid.of(delays, size, terms.resolution)
-        # A gap longer than every delay can be shortened unseen, so any history fits in this span.
+        self._shown_grid = Grid.of(delays, size, settings.resolution)
+        # Shortening a gap that exceeds every delay changes no match, so this span fits any history.
         self.span = size * ((max(delays, default=0) + step) // self.grid.tick)
-        # Stand-ins for rows have dates too. Twice the span leaves room to see that a delay has no bound.
+        # The slots made by `one_of` have dates too. Twice the span shows that a delay is unbounded.
         dates = size + sum(len(one.events) for one in chronicles) + 2
-        self._latest = 2 * self.span if 2 * self.span * dates < ROOM else None
+        self._max_date = 2 * self.span if 2 * self.span * dates < ROOM else None
         self._attributes = list(dict.fromkeys(name for one in chronicles for name in one.attributes))
-        self.values = Values(self, chronicles, size * len(self._attributes))
-        self.rows: list[Slot] = []
-        self.used: list[Slot] = []
-        """The rows that the latest history has."""
-        self._slots: list[Slot] = []
+        self.values = CellEncoding(self, chronicles, size * len(self._attributes))
+        self.rows: list[RowSlot] = []
+        self.used: list[RowSlot] = []
+        """The rows that are present in the latest solution."""
+        self._slots: list[RowSlot] = []
         self._limits: dict[Arc, tuple[Limit, Truth]] = {}
 
-    def row(self, types: Sequence[str], optional: bool = False) -> Slot:
+    def row(self, types: Sequence[str], optional: bool = False) -> RowSlot:
+        """Add a row that has one of `types`. The solver may leave out an `optional` row."""
         slot = self._slot(types)
         if optional:
             slot.present = present = self.boolean()
@@ -69,10 +71,10 @@ class HistoryModel(Formula):
         self.rows.append(slot)
         return slot
 
-    def one_of(self, rows: Sequence[Slot], types: Sequence[str]) -> tuple[Slot, dict[Slot, Truth]]:
-        """A stand-in for one of `rows` that has one of `types`, and the truth of its being each."""
+    def one_of(self, rows: Sequence[RowSlot], types: Sequence[str]) -> tuple[RowSlot, dict[RowSlot, Truth]]:
+        """A slot equal to one of `rows` that has one of `types`, and a literal for each choice."""
         chosen = self._slot(types)
-        choices: dict[Slot, Truth] = {
+        choices: dict[RowSlot, Truth] = {
             row: self.boolean() for row in rows if not row.types.keys().isdisjoint(types)
         }
         self.require(*choices.values())
@@ -88,30 +90,32 @@ class HistoryModel(Formula):
                 )
         return chosen, choices
 
-    def _slot(self, types: Sequence[str]) -> Slot:
+    def _slot(self, types: Sequence[str]) -> RowSlot:
         options = {name: self.boolean() for name in types} if len(set(types)) > 1 else {}
         if options:
             self.model.add_exactly_one(options.values())
-        date = self.model.new_int_var(0, self._latest or 0, "")
-        self._slots.append(Slot(len(self._slots), date, dict(options) or {types[0]: True}))
+        date = self.model.new_int_var(0, self._max_date or 0, "")
+        self._slots.append(RowSlot(len(self._slots), date, dict(options) or {types[0]: True}))
         return self._slots[-1]
 
-    def cell(self, slot: Slot, attribute: str) -> Cell:
+    def cell(self, slot: RowSlot, attribute: str) -> CellVariables:
         if attribute not in slot.cells:
             slot.cells[attribute] = self.values.cell()
         return slot.cells[attribute]
 
-    def selects(self, selector: Selector, slot: Slot) -> Truth:
+    def selects(self, selector: Selector, slot: RowSlot) -> Truth:
+        """Whether the row has one of the selector's types and meets its conditions."""
         wanted = [has_type for name, has_type in slot.types.items() if name in selector.types]
         if not wanted:
             return False
         tests = [self.values.meets(self.cell(slot, one.attribute), one) for one in selector.where]
         return self.all_of([len(wanted) == len(slot.types) or self.any_of(wanted), *tests])
 
-    def agree(self, first: Slot, second: Slot, attribute: str) -> Truth:
+    def agree(self, first: RowSlot, second: RowSlot, attribute: str) -> Truth:
+        """Whether both rows have the attribute, with equal values."""
         return self.values.compares(self.cell(first, attribute), "==", self.cell(second, attribute))
 
-    def delay_in(self, start: Slot, end: Slot, interval: Interval) -> Truth:
+    def delay_in(self, start: RowSlot, end: RowSlot, interval: Interval) -> Truth:
         return self.all_of([self._holds(limit) for limit in limits_of(start.number, end.number, interval)])
 
     def _holds(self, limit: Limit) -> Truth:
@@ -122,7 +126,7 @@ class HistoryModel(Formula):
             return ticks >= 0
         if arc not in self._limits:
             delay = self._slots[end].date - self._slots[start].date
-            self._limits[arc] = limit, self.at_most(delay, ticks) if self._latest else self.boolean()
+            self._limits[arc] = limit, self.at_most(delay, ticks) if self._max_date else self.boolean()
         return self._limits[arc][1]
 
     def solve(self) -> History | None:
@@ -134,9 +138,9 @@ class HistoryModel(Formula):
             raise Undecided("it depends on what a regular expression can match")
         return None
 
-    def greatest_delay(self, start: Slot, end: Slot) -> tuple[Fraction | None, bool]:
-        """The least upper bound of a delay in a model that has solutions, and whether it is open."""
-        if not self._latest:
+    def greatest_delay(self, start: RowSlot, end: RowSlot) -> tuple[Fraction | None, bool]:
+        """The least upper bound of a delay, and whether it is open. The model must be feasible."""
+        if not self._max_date:
             raise Undecided("its delays differ too much in size for the solver's 64-bit integers")
         delay = end.date - start.date
         solution = self._solution(True, maximizing=delay)
@@ -147,13 +151,13 @@ class HistoryModel(Formula):
         return -steps * self.step, short > 0
 
     def _solution(self, assumed: Truth, maximizing: cp_model.LinearExpr | None = None) -> Answer | None:
-        answer = self._proposal(assumed, maximizing)
-        while answer and not self._latest and self._forbid_contradictions(answer):
-            answer = self._proposal(assumed, maximizing)
+        answer = self._solve_once(assumed, maximizing)
+        while answer and not self._max_date and self._forbid_negative_cycles(answer):
+            answer = self._solve_once(assumed, maximizing)
         return answer
 
-    def _forbid_contradictions(self, answer: Answer) -> bool:
-        """Whether some of the bounds that hold in the answer cannot hold together."""
+    def _forbid_negative_cycles(self, answer: Answer) -> bool:
+        """Forbid sets of the answer's bounds that contradict each other. False if there are none."""
         chosen = dict(
             (limit, truth) if answer.value(truth) else (limit.negated(), negation(truth))
             for limit, truth in self._limits.values()
@@ -164,13 +168,13 @@ class HistoryModel(Formula):
             self.require(*(negation(truths[arc]) for arc in cycle))
         return bool(cycles)
 
-    def _proposal(self, assumed: Truth, maximizing: cp_model.LinearExpr | None) -> Answer | None:
+    def _solve_once(self, assumed: Truth, maximizing: cp_model.LinearExpr | None) -> Answer | None:
         model = self.model if isinstance(assumed, bool) and maximizing is None else self.model.clone()
         if not isinstance(assumed, bool):
             model.add_bool_or([assumed])
         if maximizing is not None:
             model.maximize(maximizing)
-        answer = solve(model, self._budget, **SETTINGS)
+        answer = solve(model, self._budget, **SOLVER_PARAMETERS)
         if answer.status not in (Status.OPTIMAL, Status.INFEASIBLE):
             raise Undecided("the time limit was reached")
         return answer if answer.found else None
@@ -179,7 +183,7 @@ class HistoryModel(Formula):
         def true(truth: Truth) -> bool:
             return truth if isinstance(truth, bool) else bool(solution.value(truth))
 
-        # Any dates that give each comparison the same outcome will do, so show the plainest.
+        # Any dates that give each bound the same truth value will do, so use the roundest.
         present = {slot.number for slot in self._slots if true(slot.present)}
         arcs = [
             self._shown_grid.arc(limit if true(truth) else limit.negated())
@@ -202,5 +206,5 @@ class HistoryModel(Formula):
 
 def _greatest_common_divisor(delays: Iterable[Fraction]) -> Fraction:
     exact = list(delays)
-    below = lcm(*(delay.denominator for delay in exact))
-    return Fraction(gcd(*(int(delay * below) for delay in exact)) or 1, below)
+    denominator = lcm(*(delay.denominator for delay in exact))
+    return Fraction(gcd(*(int(delay * denominator) for delay in exact)) or 1, denominator)
