@@ -232,8 +232,9 @@ def test_a_redundant_count_changes_no_match():
         gone = {part.place for part in places if part.kind == "count"}
         lean = replace(p, counts=tuple(count for place, count in enumerate(p.counts) if place not in gone))
         if gone:
-            assert all(naive.matches(p, rows) for rows in naive.histories(lean, range(4), "X", 2)), body
-            removed += 1
+            histories = list(naive.histories(lean, range(4), "X", 2))
+            assert all(naive.matches(p, rows) for rows in histories), body
+            removed += bool(histories)
     assert removed
 
 

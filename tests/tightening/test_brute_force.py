@@ -10,8 +10,8 @@ from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening import branching, lagrangian, search
 from chronoc.solving.tightening.boxes import DelayTable, boxes_of, nearest, width
+from chronoc.solving.tightening.occurrence_store import UNIT_ROWS, OccurrenceStore
 from chronoc.solving.tightening.tightened import tightened
-from chronoc.solving.tightening.units import UNIT_ROWS, Units
 from tests.naive.tightening import choices, least_width, units_of
 from tests.random_cases import log_of, random_chronicle, random_rows
 
@@ -37,18 +37,20 @@ def cases(seed):
                 yield chronicle, rows, per, units
 
 
-def first_matches(units):
-    return boxes_of(units._table.delays).max(axis=0)
+def first_matches(store):
+    return boxes_of(store._table.delays).max(axis=0)
 
 
-@pytest.mark.parametrize(("quorum", "patience"), [(Fraction(1), 9), (Fraction(1), 0), (Fraction(3, 5), 9)])
+@pytest.mark.parametrize(
+    ("quorum", "branching_after"), [(Fraction(1), 9), (Fraction(1), 0), (Fraction(3, 5), 9)]
+)
 @pytest.mark.parametrize("listed", [UNIT_ROWS, 3, 0], ids=["listed", "mixed", "bursts"])
-def test_the_width_is_the_least(monkeypatch, quorum, patience, listed):
-    monkeypatch.setattr(search, "BRANCHING_AFTER", patience)
-    monkeypatch.setattr("chronoc.solving.tightening.units.UNIT_ROWS", listed)
+def test_the_width_is_the_least(monkeypatch, quorum, branching_after, listed):
+    monkeypatch.setattr(search, "BRANCHING_AFTER", branching_after)
+    monkeypatch.setattr("chronoc.solving.tightening.occurrence_store.UNIT_ROWS", listed)
     # A poor start leaves the work to the solver.
-    monkeypatch.setattr(Units, "first_cover", first_matches)
-    monkeypatch.setattr(search, "FEWEST_PRICED", 1 if listed else 30)
+    monkeypatch.setattr(OccurrenceStore, "first_cover", first_matches)
+    monkeypatch.setattr(search, "MIN_RELAXED_UNITS", 1 if listed else 30)
     monkeypatch.setattr(lagrangian, "_ROUNDS", 40)
     for _, (chronicle, rows, per, units) in zip(range(CASES), cases(f"{quorum} {listed}"), strict=False):
         result = tightened(Recognizer(log_of(rows)), chronicle, per, quorum)
@@ -62,13 +64,13 @@ def test_the_width_is_the_least(monkeypatch, quorum, patience, listed):
 
 
 def test_branching_finds_the_narrowest_box(monkeypatch):
-    monkeypatch.setattr(branching, "_CELLS_AT_ONCE", 5)
+    monkeypatch.setattr(branching, "_CELLS_PER_CALL", 5)
     random, nothing = np.random.default_rng(0), np.full(6, -20)
     for _ in range(60):
         units = [random.integers(-6, 7, (size, 3)) for size in random.integers(1, 5, 5)]
         least = min(int(np.ptp(choice, axis=0).sum()) for choice in product(*units))
         table = DelayTable.joined(units)
-        bound, box = branching.branched(table, nothing, 0, 40, Budget(9), effort=9)
+        bound, box = branching.branch_and_bound(table, nothing, 0, 40, Budget(9), effort=9)
         assert (bound, width(box), nearest(table, box)[0].max()) == (least, least, 0)
-        assert branching.branched(table, nothing, 0, least - 1, Budget(9), effort=9) == (least, None)
-        assert branching.branched(table, nothing, 0, 40, Budget(9), effort=1e-7)[0] <= least
+        assert branching.branch_and_bound(table, nothing, 0, least - 1, Budget(9), effort=9) == (least, None)
+        assert branching.branch_and_bound(table, nothing, 0, 40, Budget(9), effort=1e-7)[0] <= least

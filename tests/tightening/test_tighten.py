@@ -92,12 +92,12 @@ def test_a_burst_of_millions_of_occurrences():
     assert (found["width"], found["optimal"], found["covered"]) == (17, True, 3)  # its gaps are 8, 15 and 8
 
 
-def test_prices_agree_with_the_solver_alone(monkeypatch):
+def test_the_lagrangian_bound_agrees_with_the_solver_alone(monkeypatch):
     events = planted(150, size=3, decoys=1, gaps="normal", outliers=0.05)
-    with_prices = tighten(chain(3), events, quorum=0.9)
-    monkeypatch.setattr(search, "FEWEST_PRICED", 10**9)
-    assert with_prices["optimal"]
-    assert with_prices["width"] == tighten(chain(3), events, quorum=0.9)["lower_bound"]
+    relaxed = tighten(chain(3), events, quorum=0.9)
+    monkeypatch.setattr(search, "MIN_RELAXED_UNITS", 10**9)
+    assert relaxed["optimal"]
+    assert relaxed["width"] == tighten(chain(3), events, quorum=0.9)["lower_bound"]
 
 
 @pytest.mark.parametrize("end", ["time", "ctrl-c", "early ctrl-c"])
@@ -160,8 +160,8 @@ def test_first_bounds_are_good_where_no_unit_can_be_listed(monkeypatch):
     planted_width = tighten(chain(4), planted(300, decoys=0, gaps="normal", outliers=0.03), quorum=0.95)[
         "width"
     ]
-    monkeypatch.setattr("chronoc.solving.tightening.units.SAMPLE_ROWS", 8_000)
-    monkeypatch.setattr(search._Search, "_open", False)
+    monkeypatch.setattr("chronoc.solving.tightening.occurrence_store.SAMPLE_ROWS", 8_000)
+    monkeypatch.setattr(search._BoxSearch, "_unfinished", False)
     assert tighten(chain(4), events, quorum=0.95)["width"] < planted_width
 
 

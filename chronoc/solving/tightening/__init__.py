@@ -1,1 +1,6 @@
-"""The narrowest bounds that keep one match in each sequence, or for each row of an event."""
+"""Tightening: the narrowest bounds that still keep a match in every unit, or in a quorum of them.
+
+A *unit* is a sequence, or one row of a chosen event. A *box* is a set of bounds, one interval for each pair
+of events, and a *cover* is a box in which enough units have an occurrence. A *burst* is a unit with too many
+occurrences to list.
+"""

@@ -1,8 +1,9 @@
-"""Bounds as boxes around the delays of occurrences: fitting them, and limits on the narrowest.
+"""Bounds as boxes around the delays of occurrences: heuristic covers, and limits on the narrowest box.
 
-An occurrence is a row of delays, one for each of the P pairs of events. A *box* is 2P numbers: the
-greatest delay of each pair, then the least, negated. So every side grows outwards, two boxes are joined by
-their maximum, and the width is the sum.
+An occurrence is a row of delays, one for each of the P pairs of events. A box is 2P *sides*: the greatest
+delay of each pair, then the least delays, negated. So a larger side always means a wider box, the hull of two
+boxes is their maximum, and the width is the sum. The *excess* of an occurrence is how much a box must widen
+to hold it.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ import numpy as np
 from chronoc.jit import Flags, Int64s, lean_kernel
 
 FAR = 2**62
-"""More than any width."""
+"""Greater than any width, so it stands for infinity."""
 
 
 class DelayTable(NamedTuple):
@@ -45,7 +46,7 @@ def width(box: Int64s) -> int:
 
 
 def boxes_of(delays: Int64s) -> Int64s:
-    """The box that holds each occurrence alone."""
+    """For each occurrence, the box of width 0 that holds it."""
     return np.concatenate([delays, -delays], axis=-1)
 
 
@@ -65,24 +66,24 @@ def excesses(delays: Int64s, box: Int64s) -> Int64s:
 
 
 def nearest(table: DelayTable, box: Int64s) -> tuple[Int64s, Int64s]:
-    """For each unit, the least by which it would widen the box (`FAR` if it is empty), and with which row."""
+    """For each unit, its least excess (`FAR` if it has no occurrence), and the row that has it."""
     excess, rows = np.empty((2, table.units), np.int64)
     _find_nearest(table.delays, table.starts, np.arange(table.units), box.copy(), False, excess, rows)
     return excess, rows
 
 
-def widened(table: DelayTable, box: Int64s, units: Int64s) -> Int64s:
-    """The box grown to each of `units` in turn, each time by the least."""
+def grow_greedily(table: DelayTable, box: Int64s, units: Int64s) -> Int64s:
+    """Grow the box to hold each of `units` in turn, each time through its nearest occurrence."""
     excess, rows = np.empty((2, table.units), np.int64)
     grown = box.copy()
     _find_nearest(table.delays, table.starts, np.ascontiguousarray(units), grown, True, excess, rows)
     return grown
 
 
-def demands(table: DelayTable) -> Int64s:
-    """For each unit, the least that each side of a box that holds it can be."""
+def required_sides(table: DelayTable) -> Int64s:
+    """For each unit, a lower bound on each side of any box that holds one of its occurrences."""
     least = np.full((table.units, 2 * table.delays.shape[1]), FAR)
-    _find_demands(table.delays, table.starts, least)
+    _find_required_sides(table.delays, table.starts, least)
     return least
 
 
@@ -110,7 +111,7 @@ def _find_nearest(
 
 
 @lean_kernel
-def _find_demands(delays: Int64s, starts: Int64s, least: Int64s) -> None:
+def _find_required_sides(delays: Int64s, starts: Int64s, least: Int64s) -> None:
     pairs = delays.shape[1]
     for unit in range(len(least)):
         for row in range(starts[unit], starts[unit + 1]):
@@ -119,8 +120,11 @@ def _find_demands(delays: Int64s, starts: Int64s, least: Int64s) -> None:
                 least[unit, pairs + pair] = min(least[unit, pairs + pair], -delays[row, pair])
 
 
-class Limits(NamedTuple):
-    """Such a box holds `inner` and lies in `outer`, and each of its pairs is at least `narrowest` wide."""
+class BoxLimits(NamedTuple):
+    """What is known of the best box: it contains `inner` and lies within `outer`.
+
+    `narrowest` is a lower bound on the width of each pair's interval.
+    """
 
     inner: Int64s
     outer: Int64s
@@ -131,36 +135,38 @@ class Limits(NamedTuple):
         return width(self.narrowest)
 
     def widest(self, most: int) -> Int64s:
-        """How wide each pair can be if the whole is at most `most`."""
+        """The greatest width of each pair, if the total is at most `most`."""
         return most - self.least_width + self.narrowest
 
-    def with_inner(self, inner: Int64s, most: int) -> "Limits":
+    def with_inner(self, inner: Int64s, most: int) -> "BoxLimits":
+        """These limits, given that the box also contains `inner` and is at most `most` wide."""
         inner = np.maximum(self.inner, inner)
         narrowest = np.maximum(self.narrowest, (inner + opposite(inner))[: len(self.narrowest)])
         widest = np.tile(self._replace(narrowest=narrowest).widest(most), 2)
-        return Limits(inner, np.minimum(self.outer, widest - opposite(inner)), narrowest)
+        return BoxLimits(inner, np.minimum(self.outer, widest - opposite(inner)), narrowest)
 
 
-def deduced(limits: Limits, table: DelayTable, listed: Flags, needed: int, most: int) -> Limits:
-    """Closer limits on boxes up to `most` wide that hold `needed` of the units that are `listed` in full."""
+def deduce_limits(limits: BoxLimits, table: DelayTable, listed: Flags, needed: int, most: int) -> BoxLimits:
+    """Tighter limits on a box at most `most` wide that holds `needed` of the fully `listed` units."""
     if needed <= 0:
         return limits.with_inner(limits.inner, most)
     if needed == listed.sum():
-        return limits.with_inner(demands(table)[listed].max(axis=0), most)
+        return limits.with_inner(required_sides(table)[listed].max(axis=0), most)
     owners = table.owners()
     rows = np.flatnonzero(listed[owners])
     spans = [meeting_spans(delays[rows], owners[rows], needed) for delays in table.delays.T]
     narrowest = np.maximum(limits.narrowest, [(high - low).min() for low, high in spans])
     limits = limits._replace(narrowest=narrowest)
     fitting = [
-        span[:, span[1] - span[0] <= room] for span, room in zip(spans, limits.widest(most), strict=True)
+        span[:, span[1] - span[0] <= max_width]
+        for span, max_width in zip(spans, limits.widest(most), strict=True)
     ]
     inner = [high.min() for _, high in fitting] + [-low.max() for low, _ in fitting]
     return limits.with_inner(np.array(inner), most)
 
 
 def meeting_spans(delays: Int64s, owners: Int64s, needed: int) -> Int64s:
-    """The two ends of the shortest span from each delay that meets `needed` units."""
+    """For each delay, the ends of the shortest interval that starts there and meets `needed` units."""
     order = np.argsort(delays)
     ends = np.empty(len(order), np.int64)
     found = _find_ends(owners[order], needed, np.zeros(owners[-1] + 1, np.int64), ends)
@@ -169,84 +175,87 @@ def meeting_spans(delays: Int64s, owners: Int64s, needed: int) -> Int64s:
 
 @lean_kernel
 def _find_ends(owners: Int64s, needed: int, seen: Int64s, ends: Int64s) -> int:
-    past, met = 0, 0
+    """Slide a window over the units of the sorted delays. Return how many starts have an end."""
+    past, distinct_units = 0, 0
     for start in range(len(owners)):
-        while past < len(owners) and met < needed:
-            met += seen[owners[past]] == 0
+        while past < len(owners) and distinct_units < needed:
+            distinct_units += seen[owners[past]] == 0
             seen[owners[past]] += 1
             past += 1
-        if met < needed:
+        if distinct_units < needed:
             return start
         ends[start] = past - 1
         seen[owners[start]] -= 1
-        met -= seen[owners[start]] == 0
+        distinct_units -= seen[owners[start]] == 0
     return len(owners)
 
 
-_NOMINATORS = 16
-_CENTRES = 2_000
-_HEATS = ((8, 200), (40, 12), (250, 1))
-"""The judges in each heat, and the centres that pass it."""
-_POLISHES = 6
+_SEED_UNITS = 16
+_MAX_CENTRES = 2_000
+_HALVING_ROUNDS = ((8, 200), (40, 12), (250, 1))
+"""For each round, how many units score the centres, and how many centres survive."""
+_IMPROVEMENT_ROUNDS = 6
 
 
-def cover_from(table: DelayTable, box: Int64s, needed: int) -> Int64s:
-    """A box near `box` that holds `needed` units, and within it if that does. So many must have rows."""
+def cover_near(table: DelayTable, box: Int64s, needed: int) -> Int64s:
+    """A cover near `box`, and inside it if `box` is one. At least `needed` units must have occurrences."""
     excess, rows = nearest(table, box)
     present = excess == 0 if (excess == 0).sum() >= needed else excess < FAR
     if needed == table.units:
         missed = np.flatnonzero(excess)
-        rows = nearest(table, widened(table, box, missed[np.argsort(-excess[missed], kind="stable")]))[1]
-    return peeled(boxes_of(table.delays[rows[present]]), int(present.sum()) - needed)
+        rows = nearest(table, grow_greedily(table, box, missed[np.argsort(-excess[missed], kind="stable")]))[
+            1
+        ]
+    return trimmed_hull(boxes_of(table.delays[rows[present]]), int(present.sum()) - needed)
 
 
 def likely_centre(table: DelayTable, units: Int64s, share: float) -> Int64s:
-    """Of the occurrences of these units, one to which a `share` of them come near, as a box.
+    """An occurrence, as a box, that a `share` of these units come close to.
 
-    Ever fewer candidates are put to ever more judges.
+    Successive halving: the surviving candidates are scored on larger samples of units.
     """
     sizes = np.diff(table.starts)[units]
-    # Nearly every unit has an occurrence in the best box, so those with the fewest point to it best.
-    fewest = units[np.argsort(sizes, kind="stable")[:_NOMINATORS]]
+    # Nearly every unit has an occurrence in the best box, so small units give the fewest wrong guesses.
+    fewest = units[np.argsort(sizes, kind="stable")[:_SEED_UNITS]]
     centres: list[Int64s] = list(
-        boxes_of(DelayTable.joined([table.of(unit) for unit in fewest]).delays[:_CENTRES])
+        boxes_of(DelayTable.joined([table.of(unit) for unit in fewest]).delays[:_MAX_CENTRES])
     )
-    for judges, passing in _HEATS:
-        jury = DelayTable.joined([table.of(unit) for unit in units[:: -(-len(units) // judges)]])
-        if len(centres) > passing:
-            centres = sorted(centres, key=partial(_remoteness, jury, share))[:passing]
+    for sample_size, survivors in _HALVING_ROUNDS:
+        sample = DelayTable.joined([table.of(unit) for unit in units[:: -(-len(units) // sample_size)]])
+        if len(centres) > survivors:
+            centres = sorted(centres, key=partial(_total_excess, sample, share))[:survivors]
     return centres[0]
 
 
-def _remoteness(jury: DelayTable, share: float, box: Int64s) -> float:
-    return float(np.sort(nearest(jury, box)[0])[: ceil(share * jury.units)].sum(dtype=float))
+def _total_excess(sample: DelayTable, share: float, box: Int64s) -> float:
+    return float(np.sort(nearest(sample, box)[0])[: ceil(share * sample.units)].sum(dtype=float))
 
 
-def polished(table: DelayTable, box: Int64s, needed: int) -> Int64s:
-    """Let each unit choose again, nearer to the middle of the box, for as long as that helps."""
-    for share in (2, 4):
-        for _ in range(_POLISHES):
-            other = cover_from(table, box - (box + opposite(box)) // share, needed)
+def improve_cover(table: DelayTable, box: Int64s, needed: int) -> Int64s:
+    """Local search: shrink the box and cover again from there, while that reduces the width."""
+    for divisor in (2, 4):
+        for _ in range(_IMPROVEMENT_ROUNDS):
+            other = cover_near(table, box - (box + opposite(box)) // divisor, needed)
             if width(other) >= width(box):
                 break
             box = other
     return box
 
 
-def peeled(boxes: Int64s, spare: int) -> Int64s:
-    """A box around all but `spare` of these. Each step drops those that save the most width apiece."""
+def trimmed_hull(boxes: Int64s, spare: int) -> Int64s:
+    """The hull of all but `spare` boxes. Each greedy step drops those that save the most width per box."""
     if not spare:
         return hull(boxes)
     sides = np.ascontiguousarray(boxes.T)
     outermost = np.argpartition(-sides, spare, axis=1)[:, : spare + 1]
     ranks = np.argsort(-np.take_along_axis(sides, outermost, axis=1), axis=1, kind="stable")
     kept = np.ones(len(boxes), np.bool_)
-    _peel(sides, np.take_along_axis(outermost, ranks, axis=1), spare, kept)
+    _drop_outliers(sides, np.take_along_axis(outermost, ranks, axis=1), spare, kept)
     return hull(boxes[kept])
 
 
 @lean_kernel
-def _peel(sides: Int64s, outermost: Int64s, spare: int, kept: Flags) -> None:
+def _drop_outliers(sides: Int64s, outermost: Int64s, spare: int, kept: Flags) -> None:
     while spare:
         best_rate, best_side, best_depth = 0.0, 0, 0
         for side in range(len(sides)):

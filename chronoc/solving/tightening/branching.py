@@ -1,6 +1,7 @@
-"""Branch and bound on listed occurrences, for units that each have dozens of equally good ones.
+"""Branch and bound over listed occurrences, for units that each have dozens of equally good ones.
 
-There the linear relaxation says nothing, and CP-SAT is slow to prove what a plain search soon exhausts.
+In that case the linear relaxation is weak, and a depth-first search proves optimality much sooner than
+CP-SAT.
 """
 
 from typing import NamedTuple
@@ -11,15 +12,15 @@ from chronoc.jit import Int64s, kernel_step, lean_kernel
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.boxes import DelayTable, width
 
-_CELLS_AT_ONCE = 20_000_000
-_EFFORT_OF_A_CELL = 7e-10
+_CELLS_PER_CALL = 20_000_000
+_EFFORT_PER_CELL = 7e-10
 _STAGES = 4
 
 
-class _Path(NamedTuple):
-    """At each depth: the box, its width, the unit that it grows to next, and the first row left to try.
+class _SearchStack(NamedTuple):
+    """For each depth: the box, its width, the unit to branch on, and that unit's next row to try.
 
-    `state` holds the depth, and the greatest width that is still sought.
+    `state` holds the current depth and the greatest width still of interest, so that the search can resume.
     """
 
     boxes: Int64s
@@ -29,27 +30,28 @@ class _Path(NamedTuple):
     state: Int64s
 
 
-def branched(
+def branch_and_bound(
     table: DelayTable, inner: Int64s, least: int, most: int, budget: Budget, effort: float
 ) -> tuple[int, Int64s | None]:
-    """A lower bound, from `least` to `most` + 1, on boxes around `inner` and every unit; and the best seen.
+    """Search for the narrowest box that contains `inner`, holds every unit and is at most `most` wide.
 
-    The width sought rises by stages, so that a search which runs out of effort has still proven something.
+    Return a lower bound between `least` and `most` + 1, and the best box found, if any. The target width
+    rises in stages, so that a search which runs out of effort can still raise the lower bound.
     """
-    delays, suspects, best = table.delays.copy(), np.arange(table.units), inner.copy()
+    delays, unit_order, best = table.delays.copy(), np.arange(table.units), inner.copy()
     end = budget.used + effort
     for stages_left in range(_STAGES, 0, -1):
-        sought = least + (most - least) // stages_left
+        target = least + (most - least) // stages_left
         boxes = np.tile(inner, (table.units + 2, 1))
         widths, units, cursors = np.full((3, len(boxes)), -1)
-        path = _Path(boxes, widths, units, cursors, np.array([0, sought]))
-        path.widths[0] = width(inner)
-        while path.state[0] >= 0 and budget.used < end and not budget.spent:
+        stack = _SearchStack(boxes, widths, units, cursors, np.array([0, target]))
+        stack.widths[0] = width(inner)
+        while stack.state[0] >= 0 and budget.used < end and not budget.spent:
             budget.charge(
-                _branch(delays, table.starts, suspects, path, best, _CELLS_AT_ONCE) * _EFFORT_OF_A_CELL
+                _branch(delays, table.starts, unit_order, stack, best, _CELLS_PER_CALL) * _EFFORT_PER_CELL
             )
-        found, finished = path.state[1] < sought, path.state[0] < 0
-        least = max(least, int(path.state[1]) + 1) if finished else least
+        found, finished = stack.state[1] < target, stack.state[0] < 0
+        least = max(least, int(stack.state[1]) + 1) if finished else least
         if found or not finished or least > most:
             break
     return least, best if found else None
@@ -65,10 +67,13 @@ def _excess(delays: Int64s, row: int, box: Int64s) -> int:
 
 @kernel_step
 def _nearest(
-    delays: Int64s, first: int, end: int, box: Int64s, room: int, enough: int
+    delays: Int64s, first: int, end: int, box: Int64s, allowance: int, enough: int
 ) -> tuple[int, int, int]:
-    """The least excess of these rows up to `room` + 1, or any up to `enough`; its row; and the rows read."""
-    least, best = room + 1, first
+    """The least excess among the rows, capped at `allowance` + 1; its row; and the number of rows read.
+
+    The scan stops at the first excess that is at most `enough`.
+    """
+    least, best = allowance + 1, first
     for row in range(first, end):
         excess = _excess(delays, row, box)
         if excess < least:
@@ -79,52 +84,58 @@ def _nearest(
 
 
 @kernel_step
-def _farthest(delays: Int64s, starts: Int64s, suspects: Int64s, box: Int64s, room: int) -> tuple[int, int]:
-    """The excess of the unit that the box misses most, which moves to the front; and the rows read."""
+def _farthest(
+    delays: Int64s, starts: Int64s, unit_order: Int64s, box: Int64s, allowance: int
+) -> tuple[int, int]:
+    """The greatest excess of any unit, and the number of rows read. That unit moves to the front."""
     worst, work = 0, 0
-    for place in range(len(suspects)):
-        unit = suspects[place]
-        excess, _, read = _nearest(delays, starts[unit], starts[unit + 1], box, room, worst)
+    for place in range(len(unit_order)):
+        unit = unit_order[place]
+        excess, _, read = _nearest(delays, starts[unit], starts[unit + 1], box, allowance, worst)
         work += read
         if excess > worst:
             worst = excess
             for later in range(place, 0, -1):
-                suspects[later] = suspects[later - 1]
-            suspects[0] = unit
-            if excess > room:
+                unit_order[later] = unit_order[later - 1]
+            unit_order[0] = unit
+            if excess > allowance:
                 break
     return worst, work
 
 
 @lean_kernel
-def _branch(delays: Int64s, starts: Int64s, suspects: Int64s, path: _Path, best: Int64s, cells: int) -> int:
-    """Go on with the search for about so many `cells`, and return how many it read."""
-    boxes, widths, units, cursors, state = path
+def _branch(
+    delays: Int64s, starts: Int64s, unit_order: Int64s, stack: _SearchStack, best: Int64s, cells: int
+) -> int:
+    """Continue the search for about `cells` delays, and return how many it read."""
+    boxes, widths, units, cursors, state = stack
     pairs, work = delays.shape[1], 0
     while state[0] >= 0 and work * pairs < cells:
         depth = state[0]
-        box, room = boxes[depth], state[1] - widths[depth]
+        box, allowance = boxes[depth], state[1] - widths[depth]
         if units[depth] < 0:
-            worst = 0 if room >= 0 else room + 1
-            for above in range(depth):  # a box that holds a row tried before was searched with that row
+            worst = 0 if allowance >= 0 else allowance + 1
+            for above in range(depth):  # skip a box that holds a row from an explored branch
                 first, end = starts[units[above]], cursors[above] - 1
-                excess, _, read = _nearest(delays, first, end, box, min(room, 0), min(room, 0))
-                worst, work = worst if excess else room + 1, work + read
-            if worst <= room:
-                worst, read = _farthest(delays, starts, suspects, box, room)
+                excess, _, read = _nearest(delays, first, end, box, min(allowance, 0), min(allowance, 0))
+                worst, work = worst if excess else allowance + 1, work + read
+            if worst <= allowance:
+                worst, read = _farthest(delays, starts, unit_order, box, allowance)
                 work += read
-            if worst == 0 and room >= 0:
+            if worst == 0 and allowance >= 0:
                 for side in range(2 * pairs):
                     best[side] = box[side]
                 state[1] = widths[depth] - 1
-            if worst == 0 or worst > room:
+            if worst == 0 or worst > allowance:
                 state[0] -= 1
                 continue
-            units[depth], cursors[depth] = suspects[0], starts[suspects[0]]
+            units[depth], cursors[depth] = unit_order[0], starts[unit_order[0]]
         cursor = cursors[depth]
-        excess, row, read = _nearest(delays, cursor, starts[units[depth] + 1], box, room, min(room, 0))
+        excess, row, read = _nearest(
+            delays, cursor, starts[units[depth] + 1], box, allowance, min(allowance, 0)
+        )
         work += read + 1
-        if excess > room:
+        if excess > allowance:
             state[0] -= 1
             continue
         for pair in range(pairs):

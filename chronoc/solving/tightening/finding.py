@@ -1,4 +1,4 @@
-"""The recogniser's answers for some of the units, within a box."""
+"""Runs the recogniser for tightening: the matches of chosen units within a box."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -11,7 +11,8 @@ import numpy as np
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.model import Chronicle, Condition, Constraint, Interval, Selector
-from chronoc.recognition.counting import Tree, count_along
+from chronoc.model.network import minimum_spanning_tree
+from chronoc.recognition.counting import Tree, count_along, tree_of
 from chronoc.recognition.domains import Domains, Rows
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer
@@ -19,21 +20,21 @@ from chronoc.solving.dates import CandidateRows, candidates_of
 from chronoc.solving.tightening.boxes import FAR, opposite
 
 _CHOSEN = Condition("\0")
-"""Stands for "is a row of a chosen unit"."""
+"""A placeholder condition that means "this row belongs to a chosen unit"."""
 _HEADROOM = 16
 
 
 class Burst(NamedTuple):
-    """A unit with too many occurrences to list: for each of its keys, the rows that each event may take.
+    """A unit with too many occurrences to list: for each key, the candidate rows of each event.
 
-    Not every choice among them is a match, since counts and comparisons are left out.
+    Not every choice of rows is a match, because counts and comparisons are ignored.
     """
 
     keys: list[list[CandidateRows]]
 
 
 class Grain(NamedTuple):
-    """So many `rows` are dated from `first` to `last`, a whole number of `step`s apart."""
+    """A summary of dates: their number (`rows`), their range, and the greatest common divisor of gaps."""
 
     rows: int = 0
     first: int = 0
@@ -48,10 +49,10 @@ class Grain(NamedTuple):
 
 
 class Finder:
-    """Finds a chronicle in units: sequences, or the rows of its first event if `per_row`.
+    """Finds a chronicle's matches by unit: by sequence, or by row of its first event if `per_row`.
 
-    Units are numbered in the log's order, and are those that have a match. Delays are counted in `step`s,
-    the most ticks that divide them all.
+    Only units with a match are numbered, in the log's order. Delays are measured in `step`s, the greatest
+    number of ticks that divides them all.
     """
 
     def __init__(self, recognizer: Recognizer, chronicle: Chronicle, per_row: bool) -> None:
@@ -73,7 +74,7 @@ class Finder:
         return len(self.first_matches)
 
     def stated(self) -> Int64s:
-        """The box that the chronicle and the log's span allow."""
+        """The box of the chronicle's own bounds, limited to the log's span."""
         distances = self.chronicle.network.distances(self._scale) or []
         sides = [*zip(self._earlier, self._later, strict=True), *zip(self._later, self._earlier, strict=True)]
         ticks = [self._span if (most := distances[i][j]) is None else min(most, self._span) for i, j in sides]
@@ -85,6 +86,7 @@ class Finder:
         return np.array(ticks, np.int64) // self.step
 
     def constraints(self, box: Int64s) -> tuple[Constraint, ...]:
+        """The box as constraints on the chronicle's events."""
         unit = self.step / self._scale
         pairs = combinations(self.chronicle.positions, 2)
         return tuple(
@@ -93,24 +95,25 @@ class Finder:
         )
 
     def delays(self, matches: Matches) -> Int64s:
+        """For each match, the delay of each pair of events, in steps."""
         return np.ascontiguousarray(
             (matches.dates[self._later] - matches.dates[self._earlier]).T // self.step
         )
 
     def one(self, box: Int64s, chosen: Flags) -> tuple[Int32s, Int64s]:
-        """Those of the chosen units that have a match in the box, and the delays of one."""
-        matches = self._one_for_each_unit(*self._narrowed(box, chosen))
+        """The chosen units that have a match in the box, and the delays of one match for each."""
+        matches = self._one_for_each_unit(*self._restricted(box, chosen))
         return self._unit_of(matches.positions[0]), self.delays(matches)
 
     def every(self, box: Int64s, chosen: Flags) -> Iterator[tuple[Int32s, Int64s]]:
         """Batches of all the matches of the chosen units in the box: their units and their delays."""
-        recognizer, chronicle = self._narrowed(box, chosen)
+        recognizer, chronicle = self._restricted(box, chosen)
         for matches in recognizer.batches(chronicle):
             yield self._unit_of(matches.positions[0]), self.delays(matches)
 
     def sizes(self, box: Int64s, chosen: Flags) -> Int64s:
-        """At least as many as each chosen unit has matches in the box, or `FAR`."""
-        recognizer, chronicle = self._narrowed(box, chosen)
+        """For each chosen unit, an upper bound on its number of matches in the box, capped at `FAR`."""
+        recognizer, chronicle = self._restricted(box, chosen)
         plan = recognizer.plan(chronicle)
         problem = plan.every
         heads = int(problem.begin[0]), int(problem.end[0])
@@ -119,7 +122,8 @@ class Finder:
         return np.minimum(np.bincount(units, ways, self.units), FAR).astype(np.int64)
 
     def burst(self, box: Int64s, unit: int) -> Burst:
-        recognizer, chronicle = self._narrowed(box, np.arange(self.units) == unit)
+        """The rows of one unit that its events could take within the box."""
+        recognizer, chronicle = self._restricted(box, np.arange(self.units) == unit)
         plan = recognizer.plan(chronicle)
         domains, distance = [plan.layout.domain(event) for event in range(plan.size)], plan.every.distance
         keys = []
@@ -147,20 +151,21 @@ class Finder:
     def _unit_of(self, positions: Int32s) -> Int32s:
         return self._unit_of_key[self._key_of(positions)]
 
-    def _narrowed(self, box: Int64s, chosen: Flags) -> tuple[Recognizer, Chronicle]:
+    def _restricted(self, box: Int64s, chosen: Flags) -> tuple[Recognizer, Chronicle]:
+        """A recogniser and a chronicle that match only in the chosen units, and within the box."""
         head, *others = self.chronicle.events
         rows = self._recognizer.domains.rows(head.selector)
         selector = Selector(head.selector.types, (*head.selector.where, _CHOSEN))
         recognizer = copy(self._recognizer)
         kept = np.append(chosen, False)[self._unit_of(rows.positions)]
-        recognizer.domains = _SomeHeads(self._recognizer.domains, selector, rows.at(kept))
+        recognizer.domains = _DomainsWithChosenRows(self._recognizer.domains, selector, rows.at(kept))
         events = (replace(head, selector=selector), *others)
         constraints = self.chronicle.constraints + self.constraints(box)
         return recognizer, replace(self.chronicle, events=events, constraints=constraints)
 
 
-class _SomeHeads(Domains):
-    """A log's domains, and one more."""
+class _DomainsWithChosenRows(Domains):
+    """A log's domains, plus one selector whose rows are given."""
 
     def __init__(self, domains: Domains, selector: Selector, rows: Rows) -> None:
         self.log, self.index = domains.log, domains.index
@@ -171,11 +176,6 @@ class _SomeHeads(Domains):
 
 
 def _narrowest_tree(distance: Int64s) -> Tree:
+    """The spanning tree of the tightest bounds. Counting along it gives a close upper bound."""
     widths = distance.astype(float) + distance.T
-    tree: Tree = {0: []}
-    while len(tree) < len(widths):
-        edges = ((i, j) for i in tree for j in range(len(widths)) if j not in tree)
-        parent, child = min(edges, key=lambda edge: (widths[edge], abs(distance[edge[::-1]])))
-        tree[parent].append(child)
-        tree[child] = []
-    return tree
+    return tree_of(minimum_spanning_tree(len(widths), lambda i, j: (widths[i, j], abs(distance[j, i]))))
