@@ -1,1 +1,1 @@
-"""Labels, and the scoring of states from matches."""
+"""Diagnosis: the true class of each sequence, and the state that its matches point to."""

@@ -31,7 +31,7 @@ _LABEL_COLUMNS = ("label", "class", "state")
 class Classes:
     """Sequence s is of class `names[codes[s]]`, or its code is `UNLABELLED`.
 
-    Where an event gave the classes, the sequence's rows are hidden from the date `hidden_from[s]` on.
+    If the classes come from label events, its rows are hidden from the date `hidden_from[s]` on.
     """
 
     codes: Int32s
@@ -40,7 +40,7 @@ class Classes:
 
     @classmethod
     def of(cls, labels: pl.Series) -> "Classes":
-        """From the label of each sequence, null where it has none."""
+        """Encode one label for each sequence. A null means that the sequence has none."""
         known = Labels.encode(labels.drop_nulls())
         codes = np.full(len(labels), UNLABELLED, np.int32)
         codes[labels.is_not_null().to_numpy()] = known.codes
@@ -48,9 +48,11 @@ class Classes:
 
     @property
     def sizes(self) -> list[int]:
+        """The number of sequences in each class."""
         return list(np.bincount(self.codes[self.codes != UNLABELLED], minlength=len(self.names)).tolist())
 
     def text(self) -> pl.Series:
+        """The label of each sequence, or null."""
         return pl.Series([None, *self.names], dtype=pl.String).gather(self.codes - UNLABELLED)
 
 
@@ -60,7 +62,11 @@ def label_columns(label: LabelSource) -> list[str]:
 
 
 def labelled(log: EventLog, label: LabelSource, label_events: Sequence[str]) -> tuple[EventLog, Classes]:
-    """The log without the rows that give its classes away, and those classes."""
+    """Return the log and the class of each of its sequences.
+
+    With `label_events`, the log loses each sequence's rows from its label event on, since they would
+    reveal the class.
+    """
     if label is not None and label_events:
         raise OptionError("--label and --label-event both say what the classes are. Keep one.")
     if label_events:
@@ -88,28 +94,34 @@ def _from_column(log: EventLog, column: str) -> Classes:
                 f" Name another column with --{role}, or use --label-event."
             )
     cells = pl.DataFrame({"sequence": log.sequences.codes, "label": log.attribute(column)})
-    return _one_each(log, cells if cells["label"].dtype.is_nested() else cells.unique(), f'column "{column}"')
+    return _from_pairs(
+        log, cells if cells["label"].dtype.is_nested() else cells.unique(), f'column "{column}"'
+    )
 
 
 def _from_table(log: EventLog, source: LabelSource) -> Classes:
     where = str(source) if isinstance(source, str | os.PathLike) else "the labels"
-    ids, labels = _two_columns(source, where, log)
+    ids, labels = _ids_and_labels(source, where, log)
     code_of = log.sequences.code_of
     written = labels_of(as_text_or_whole(ids))
-    # A sequence that is a file may be named with its folder and its ending.
+    # Where each sequence is a file, the table may give its path instead of its id.
     codes = [code_of.get(name, code_of.get(Path(name).stem)) for name in written.names]
     sequences = pl.Series(codes, dtype=pl.Int32).gather(written.codes)
     if not sequences.count():
         raise LogError(
-            f"no sequence of the log is in {where}. The log has ids such as {_some(log.sequences.names)},"
-            f" and {where} such as {_some(written.names)}. Name the log's column of ids with --sequence."
+            f"no sequence of the log is in {where}. The log has ids such as {_first_few(log.sequences.names)},"
+            f" and {where} such as {_first_few(written.names)}. Name the log's column of ids with --sequence."
         )
-    return _one_each(log, pl.DataFrame({"sequence": sequences, "label": labels}), where)
+    return _from_pairs(log, pl.DataFrame({"sequence": sequences, "label": labels}), where)
 
 
-def _two_columns(source: LabelSource, where: str, log: EventLog) -> tuple[pl.Series, pl.Series]:
+def _ids_and_labels(source: LabelSource, where: str, log: EventLog) -> tuple[pl.Series, pl.Series]:
+    """The sequence ids and the labels in a mapping, a frame or a file."""
     if isinstance(source, Mapping) or (hasattr(source, "items") and not hasattr(source, "columns")):
-        keys, labels = [str(id) for id, _ in source.items()], [_as_text(label) for _, label in source.items()]
+        keys, labels = (
+            [str(id) for id, _ in source.items()],
+            [_label_text(label) for _, label in source.items()],
+        )
         return pl.Series(keys, dtype=pl.String), pl.Series(labels, dtype=pl.String)
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
         raise OptionError(f"label={source!r:.60} is not a column, a file, a frame or a mapping from ids.")
@@ -124,26 +136,27 @@ def _two_columns(source: LabelSource, where: str, log: EventLog) -> tuple[pl.Ser
         raise LogError(
             f"{where} needs two filled columns, such as sequence,label. It has: {', '.join(names)}."
         )
-    named = find(log.options.get("sequence") or "", names) or usual("sequence", names)
+    id_column = find(log.options.get("sequence") or "", names) or usual("sequence", names)
     label = next(
-        (found for name in _LABEL_COLUMNS if (found := find(name, names)) not in (None, named)), None
+        (found for name in _LABEL_COLUMNS if (found := find(name, names)) not in (None, id_column)), None
     )
-    ids = named or next(name for name in names if name != label)
+    ids = id_column or next(name for name in names if name != label)
     if len(names) > 2 and label is None:
         raise LogError(f'{where}: which of {", ".join(names)} holds the labels? Call that column "label".')
-    if not named and not label and names[0] in log.sequences.code_of:
+    if not id_column and not label and names[0] in log.sequences.code_of:
         raise LogError(f"{where} has no header. Add a first line such as sequence,label.")
     return frame[ids], frame[label or next(name for name in names if name != ids)]
 
 
-def _as_text(label: object) -> str | None:
-    """As a column would have it: a gap or NaN is no label, and a Boolean is in lower case."""
+def _label_text(label: object) -> str | None:
+    """Spell a label as a column would: a missing value or NaN is no label, and a Boolean is lower case."""
     if label is None or str(label) == "<NA>" or label != label:
         return None
     return str(label).lower() if isinstance(label, bool | np.bool_) else str(label)
 
 
-def _one_each(log: EventLog, cells: pl.DataFrame, where: str) -> Classes:
+def _from_pairs(log: EventLog, cells: pl.DataFrame, where: str) -> Classes:
+    """Classes from rows of `sequence` and `label`. A sequence with two different labels is an error."""
     known = cells.with_columns(label=as_text(cells["label"])).drop_nulls().unique().sort("sequence", "label")
     if known.is_empty():
         raise LogError(f"{where}: every label is empty.")
@@ -163,17 +176,19 @@ def _from_events(log: EventLog, types: Sequence[str]) -> tuple[EventLog, Classes
     for name in types:
         if name not in code_of:
             notes.warning(f'--label-event: the log has no event of type "{name}".{suggestion(name, code_of)}')
-    marks = np.flatnonzero(np.isin(log.types.codes, [code_of[name] for name in types if name in code_of]))
-    marks = marks[np.lexsort((log.types.codes[marks], log.dates[marks]))]
-    marked, firsts = np.unique(log.sequences.codes[marks], return_index=True)
-    firsts = marks[firsts]
+    label_rows = np.flatnonzero(
+        np.isin(log.types.codes, [code_of[name] for name in types if name in code_of])
+    )
+    label_rows = label_rows[np.lexsort((log.types.codes[label_rows], log.dates[label_rows]))]
+    sequences, firsts = np.unique(log.sequences.codes[label_rows], return_index=True)
+    firsts = label_rows[firsts]
     hidden_from = np.full(len(log.sequences), np.iinfo(np.int64).max)
-    hidden_from[marked] = log.dates[firsts]
+    hidden_from[sequences] = log.dates[firsts]
     labels = pl.repeat(f"no {' or '.join(types)}", len(log.sequences), dtype=pl.String, eager=True)
     shown = np.flatnonzero(log.dates < hidden_from[log.sequences.codes]).astype(np.int32)
-    classes = Classes.of(labels.scatter(marked, log.types.text(firsts.astype(np.int32))))
+    classes = Classes.of(labels.scatter(sequences, log.types.text(firsts.astype(np.int32))))
     return log.take(shown), replace(classes, hidden_from=hidden_from)
 
 
-def _some(names: pl.Series) -> str:
+def _first_few(names: pl.Series) -> str:
     return ", ".join(f'"{name}"' for name in names.head(3))

@@ -1,4 +1,4 @@
-"""How a spec's matches weigh for each state, and which state wins."""
+"""Scoring: add up the weights of the chronicles that match, and rank the states by that support."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from chronoc.recognition.matches import Matches
 NO_STATE = -1
 TIE = "tie: "
 _PLACES = 9
-"""Support is rounded here, so that 0.1 + 0.2 ties with 0.3."""
+"""Support is rounded to this many decimal places, so that 0.1 + 0.2 ties with 0.3."""
 
 
 class StateEvidence(NamedTuple):
@@ -46,10 +46,11 @@ class Grounds(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """For each case, the `support` of each state, and the states `order`ed best first.
+    """The ranked states of each case. A case is a sequence, or a period of one in a timeline.
 
-    The first `candidates` of them had a say. `best` is the first, or else the default state. If the
-    evidence cannot part the leading states, `tied` is their number, and otherwise 0.
+    `support[case, state]` is the state's score, and `order[case]` lists the states best first. Only the
+    first `candidates[case]` of them are supported by a match. `best[case]` is the first candidate, or the
+    default state if there is none. `tied[case]` is the number of states that tie for first place, or 0.
     """
 
     support: Floats
@@ -61,29 +62,29 @@ class Ranking(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StateScorer:
-    """How a spec weighs states. Where no chronicle names a state, each stands for a state of its own name."""
+    """Ranks a spec's states. If no chronicle names a state, each signals a state of its own name."""
 
     spec: Spec
 
     @cached_property
     def chronicles(self) -> list[Chronicle]:
-        """Those that speak of some state."""
+        """The chronicles that signal a state or have weights."""
         every = list(self.spec.chronicles.values())
-        speaking = [chronicle for chronicle in every if chronicle.signals or chronicle.weights]
-        return speaking or [replace(chronicle, signals=(chronicle.name,)) for chronicle in every]
+        relevant = [chronicle for chronicle in every if chronicle.signals or chronicle.weights]
+        return relevant or [replace(chronicle, signals=(chronicle.name,)) for chronicle in every]
 
     @cached_property
     def states(self) -> list[str]:
-        """In the spec's order."""
+        """Every state that the spec names, in the spec's order."""
         signalled = [state for chronicle in self.chronicles for state in chronicle.signals]
-        weighed = [state for chronicle in self.chronicles for state, _ in chronicle.weights]
+        weighted = [state for chronicle in self.chronicles for state, _ in chronicle.weights]
         default = [] if self.spec.default_state is None else [self.spec.default_state]
-        others = [*weighed, *dict(self.spec.priors), *default]
+        others = [*weighted, *dict(self.spec.priors), *default]
         return list(dict.fromkeys([*signalled, *others]))
 
     @cached_property
     def refinements(self) -> list[tuple[str, str]]:
-        """Pairs of a state and a narrower one, such as its cause: one that is never signalled without it."""
+        """Pairs (broad, narrow) of states, where narrow is signalled only together with broad."""
         signallers: dict[str, set[int]] = {}
         for place, chronicle in enumerate(self.chronicles):
             for state in chronicle.signals:
@@ -93,33 +94,34 @@ class StateScorer:
 
     @cached_property
     def votes(self) -> Floats:
-        """What each chronicle adds to each state, and last to no state."""
+        """`votes[chronicle, state]` is the support that a match adds. The last column, `NO_STATE`, is 0."""
         rows = [dict.fromkeys(c.signals, Fraction(1)) | dict(c.weights) for c in self.chronicles]
         votes = [[float(row.get(state, 0)) for state in (*self.states, "")] for row in rows]
         return np.reshape(votes, (len(rows), len(self.states) + 1))
 
     def rank(self, cases: int, matched: Sequence[tuple[Int32s | Int64s, Int64s]]) -> Ranking:
-        """Rank the states, given for each chronicle the distinct cases that it matches and how often."""
+        """Rank the states. For each chronicle, `matched` has the cases that it matches, and how often."""
         place = {state: number for number, state in enumerate(self.states)}
         support, matches = np.zeros((len(place), cases)), np.zeros((len(place), cases), np.int64)
-        named, any_match = np.zeros((len(place), cases), np.bool_), np.zeros(cases, np.bool_)
+        is_candidate, any_match = np.zeros((len(place), cases), np.bool_), np.zeros(cases, np.bool_)
         for votes, (found, counts) in zip(self.votes, matched, strict=True):
             any_match[found] = True
             for state in np.flatnonzero(votes):
                 support[state, found] += votes[state]
                 if votes[state] > 0:
-                    named[state, found] = True
+                    is_candidate[state, found] = True
                     matches[state, found] += counts
         for name, prior in self.spec.priors:
             support[place[name]] += float(prior)
-            named[place[name]] |= any_match
-        refined = np.zeros_like(named)
+            is_candidate[place[name]] |= any_match
+        refined = np.zeros_like(is_candidate)
         for broad, narrow in self.refinements:
-            refined[place[broad]] |= named[place[narrow]]
+            refined[place[broad]] |= is_candidate[place[narrow]]
         support = support.round(_PLACES).T
-        keys = -matches.T, -support, refined.T, ~named.T
+        # The last key counts most: candidates first, causes before symptoms, then support, then matches.
+        keys = -matches.T, -support, refined.T, ~is_candidate.T
         order = np.lexsort(keys)
-        candidates = named.sum(axis=0)
+        candidates = is_candidate.sum(axis=0)
         default = NO_STATE if self.spec.default_state is None else place[self.spec.default_state]
         best = np.where(candidates > 0, order[:, 0], default) if place else np.full(cases, NO_STATE)
         ranked = [np.take_along_axis(key, order, axis=1) for key in keys]
@@ -141,12 +143,16 @@ class StateScorer:
 
 
 def may_wait(chronicle: Chronicle) -> bool:
-    """Whether to say where it is undecided. A mere "n rows or more, at any date" is so wherever it fails."""
+    """Whether to report the sequences in which the chronicle is undecided.
+
+    A count of "n rows or more, at any date" is undecided wherever it fails, which is not worth reporting.
+    """
     return any(count.start or count.end or count.max is not None for count in chronicle.counts)
 
 
-def rank_sequences(scales: StateScorer, evidence: Sequence[StateEvidence], sequences: int) -> Ranking:
-    return scales.rank(sequences, [(first.sequences, counts) for first, counts in evidence])
+def rank_sequences(scorer: StateScorer, evidence: Sequence[StateEvidence], sequences: int) -> Ranking:
+    """Rank the states of whole sequences, given the evidence for each of the scorer's chronicles."""
+    return scorer.rank(sequences, [(first.sequences, counts) for first, counts in evidence])
 
 
 def confusion(labels: pl.Series, states: pl.Series) -> dict[str, dict[str | None, int]]:

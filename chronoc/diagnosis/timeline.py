@@ -14,11 +14,11 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.recognition.matches import Matches
 
 _SEQUENCE_OPENS, _MATCH_BEGINS, _MATCH_ENDS, _SEQUENCE_CLOSES = range(4)
-"""The order of changes at one date, so that a match of one instant has a period too."""
+"""Changes at the same date apply in this order, so that a match of zero duration still gets a period."""
 
 
 class Periods(NamedTuple):
-    """Stretches of one state, by sequence and date, with the names of the chronicles in force."""
+    """Periods of constant state, sorted by sequence and date, with the names of the chronicles in force."""
 
     sequences: Int32s
     starts: Int64s
@@ -27,8 +27,11 @@ class Periods(NamedTuple):
     chronicles: pl.Series
 
 
-def periods_of(scales: StateScorer, found: Sequence[Matches], log: EventLog, hold: int) -> Periods:
-    """A match is in force from its first date until `hold` ticks after its last, repeats included."""
+def periods_of(scorer: StateScorer, found: Sequence[Matches], log: EventLog, hold: int) -> Periods:
+    """Cut each sequence into periods, by a sweep over the starts and ends of the matches.
+
+    A match is in force from its first date until `hold` ticks after its last, repeats included.
+    """
     first, last = ceil(log.observed.min or 0), floor(log.observed.max or 0)
     every = np.arange(len(log.sequences), dtype=np.int32)
     changes = [(every, np.full(len(every), first)), (every, np.full(len(every), last))]
@@ -45,24 +48,25 @@ def periods_of(scales: StateScorer, found: Sequence[Matches], log: EventLog, hol
     sequences, dates, kind = sequences[order], dates[order], kind[order]
 
     # Step n runs from one distinct change to the next.
-    heads = run_starts(sequences, dates, kind)
+    step_starts = run_starts(sequences, dates, kind)
     step_of = np.empty(len(order), np.int64)
-    step_of[order] = run_numbers(np.diff(heads, append=len(order)))
+    step_of[order] = run_numbers(np.diff(step_starts, append=len(order)))
     steps = np.split(step_of, np.cumsum(sizes)[:-1])[2:]
-    in_force = [_in_force(*pair, len(heads)) for pair in zip(steps[::2], steps[1::2], strict=True)]
-    states = scales.verdicts(scales.rank(len(heads), in_force))
-    sequences, starts, kind = sequences[heads], dates[heads], kind[heads]
+    in_force = [_in_force(*pair, len(step_starts)) for pair in zip(steps[::2], steps[1::2], strict=True)]
+    states = scorer.verdicts(scorer.rank(len(step_starts), in_force))
+    sequences, starts, kind = sequences[step_starts], dates[step_starts], kind[step_starts]
     ends = np.roll(starts, -1)
-    active = np.zeros(len(heads), np.bool_)
+    active = np.zeros(len(step_starts), np.bool_)
     for during, _ in in_force:
         active[during] = True
     kept = np.flatnonzero((kind != _SEQUENCE_CLOSES) & ((ends > starts) | (active & (kind == _MATCH_BEGINS))))
 
+    # Consecutive steps with the same state form one period.
     opening = run_starts(sequences[kept], states.gather(kept).rle_id().to_numpy().astype(np.int64))
     closing = np.append(opening, len(kept))[1:] - 1
-    period_of = np.full(len(heads), -1)
+    period_of = np.full(len(step_starts), -1)
     period_of[kept] = run_numbers(closing - opening + 1)
-    names = _names(scales, [period_of[during] for during, _ in in_force], len(opening))
+    names = _chronicle_names(scorer, [period_of[during] for during, _ in in_force], len(opening))
     opened = kept[opening]
     return Periods(sequences[opened], starts[opened], ends[kept[closing]], states.gather(opened), names)
 
@@ -74,9 +78,10 @@ def _in_force(begins: Int64s, ends: Int64s, steps: int) -> tuple[Int64s, Int64s]
     return during, depth[during]
 
 
-def _names(scales: StateScorer, periods: Sequence[Int64s], size: int) -> pl.Series:
+def _chronicle_names(scorer: StateScorer, periods: Sequence[Int64s], size: int) -> pl.Series:
+    """For each of `size` periods, the chronicles in force, given the periods of each chronicle."""
     rows = [pl.DataFrame({"period": np.arange(size)}).with_columns(name=pl.lit(None, pl.String))]
-    for chronicle, during in zip(scales.chronicles, periods, strict=True):
+    for chronicle, during in zip(scorer.chronicles, periods, strict=True):
         named = pl.DataFrame({"period": np.unique(during[during >= 0])})
         rows.append(named.with_columns(name=pl.lit(chronicle.name)))
     return pl.concat(rows).group_by("period", maintain_order=True).agg(pl.col("name").drop_nulls())["name"]

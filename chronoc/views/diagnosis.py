@@ -19,7 +19,15 @@ def report(
     accuracy: float | None,
     confusion: Mapping[str, Mapping[str | None, int]] | None,
 ) -> RenderableType:
-    listing = _states(sequences.with_row_index("case"), matches) if timeline is None else _periods(timeline)
+    """The states or the timeline, their totals, and the accuracy if there are labels.
+
+    `matches(row, chronicle)` is the chronicle's number of matches in that row of `sequences`.
+    """
+    listing = (
+        _state_table(sequences.with_row_index("case"), matches)
+        if timeline is None
+        else _period_table(timeline)
+    )
     parts = [*listing, line(), _totals(sequences)]
     if undecided := int((sequences["undecided"].list.len() > 0).sum()):
         parts.append(
@@ -29,42 +37,39 @@ def report(
             )
         )
     if accuracy is not None and confusion is not None:
-        parts += [line(), *_scores(accuracy, confusion)]
+        parts += [line(), *_accuracy_table(accuracy, confusion)]
     return Group(*parts)
 
 
-def _states(sequences: pl.DataFrame, matches: Callable[[int, str], int]) -> Iterator[RenderableType]:
+def _state_table(sequences: pl.DataFrame, matches: Callable[[int, str], int]) -> Iterator[RenderableType]:
     labels = ["label"] * ("label" in sequences.columns)
-    # What was found, and what was got wrong, is what a reader looks for.
-    first = pl.col("state").eq_missing(pl.col("label")) if labels else pl.col("chronicles").list.len() == 0
-    shown = sequences.sort(first, maintain_order=True) if len(sequences) > MOST_ROWS else sequences
+    # If the table is cut short, keep the misclassified sequences, or without labels those with a match.
+    is_routine = (
+        pl.col("state").eq_missing(pl.col("label")) if labels else pl.col("chronicles").list.len() == 0
+    )
+    shown = sequences.sort(is_routine, maintain_order=True) if len(sequences) > MOST_ROWS else sequences
     rows = [
         (
             row["sequence"],
             *(row[name] for name in labels),
             row["state"] or NO_STATE,
             next((f"{support:g}" for support in row["support"]), ""),
-            _few(
-                [
-                    f"{state} {support:g}"
-                    for state, support in zip(row["states"], row["support"], strict=True)
-                ][max(len(row["tied"]), 1) :]
-            ),
-            _few([f"{name} ({matches(row['case'], name):,})" for name in row["chronicles"]]),
+            _first_names(_with_support(row["states"], row["support"])[max(len(row["tied"]), 1) :]),
+            _first_names([f"{name} ({matches(row['case'], name):,})" for name in row["chronicles"]]),
         )
         for row in shown.head(MOST_ROWS).iter_rows(named=True)
     ]
     yield table(["sequence", *labels, "state", "support", "other candidates", "evidence (matches)"], rows)
-    yield from _rest(len(sequences), "sequence")
+    yield from _omitted_note(len(sequences), "sequence")
 
 
-def _periods(timeline: pl.DataFrame) -> Iterator[RenderableType]:
+def _period_table(timeline: pl.DataFrame) -> Iterator[RenderableType]:
     rows = [
-        (sequence, str(start), str(end), state or NO_STATE, _few(chronicles))
+        (sequence, str(start), str(end), state or NO_STATE, _first_names(chronicles))
         for sequence, state, start, end, chronicles in timeline.head(MOST_ROWS).iter_rows()
     ]
     yield table(["sequence", "from", "to", "state", "evidence"], rows)
-    yield from _rest(len(timeline), "period")
+    yield from _omitted_note(len(timeline), "period")
 
 
 def _totals(sequences: pl.DataFrame) -> RenderableType:
@@ -74,7 +79,9 @@ def _totals(sequences: pl.DataFrame) -> RenderableType:
     return line(counted(len(sequences), "sequence") + (f": {shares}" if shares else ""))
 
 
-def _scores(accuracy: float, confusion: Mapping[str, Mapping[str | None, int]]) -> Iterator[RenderableType]:
+def _accuracy_table(
+    accuracy: float, confusion: Mapping[str, Mapping[str | None, int]]
+) -> Iterator[RenderableType]:
     sizes = {label: sum(row.values()) for label, row in confusion.items()}
     total = sum(sizes.values())
     yield line(
@@ -90,12 +97,16 @@ def _scores(accuracy: float, confusion: Mapping[str, Mapping[str | None, int]]) 
     yield table(["label \\ state", *(state or NO_STATE for state in states), "recall"], rows)
 
 
-def _few(names: Sequence[str]) -> str:
+def _with_support(states: Sequence[str], supports: Sequence[float]) -> list[str]:
+    return [f"{state} {support:g}" for state, support in zip(states, supports, strict=True)]
+
+
+def _first_names(names: Sequence[str]) -> str:
     more = [f"{len(names) - MOST_NAMES} more"] * (len(names) > MOST_NAMES)
     return ", ".join([*names[:MOST_NAMES], *more])
 
 
-def _rest(total: int, noun: str) -> Iterator[RenderableType]:
+def _omitted_note(total: int, noun: str) -> Iterator[RenderableType]:
     if total > MOST_ROWS:
         yield line(
             f"... and {counted(total - MOST_ROWS, f'more {noun}')}. --format csv lists them all.", "dim"
