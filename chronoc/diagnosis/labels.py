@@ -19,6 +19,7 @@ from chronoc.logs.settings import Settings, as_names
 from chronoc.logs.sources import tables_of
 from chronoc.progress import notes
 from chronoc.recognition.cells import as_text
+from chronoc.text import quoted
 
 LabelSource = Any
 """A column of the log; a file or a frame with a row for each sequence; or a mapping from sequence ids."""
@@ -109,8 +110,8 @@ def _from_table(log: EventLog, source: LabelSource) -> Classes:
     sequences = pl.Series(codes, dtype=pl.Int32).gather(written.codes)
     if not sequences.count():
         raise LogError(
-            f"no sequence of the log is in {where}. The log has ids such as {_first_few(log.sequences.names)},"
-            f" and {where} such as {_first_few(written.names)}. Name the log's column of ids with --sequence."
+            f"no sequence of the log is in {where}. The log has ids such as {_examples(log.sequences.names)},"
+            f" and {where} such as {_examples(written.names)}. Name the log's column of ids with --sequence."
         )
     return _from_pairs(log, pl.DataFrame({"sequence": sequences, "label": labels}), where)
 
@@ -190,5 +191,5 @@ def _from_events(log: EventLog, types: Sequence[str]) -> tuple[EventLog, Classes
     return log.take(shown), replace(classes, hidden_from=hidden_from)
 
 
-def _first_few(names: pl.Series) -> str:
-    return ", ".join(f'"{name}"' for name in names.head(3))
+def _examples(names: pl.Series) -> str:
+    return ", ".join(map(quoted, names.head(3)))

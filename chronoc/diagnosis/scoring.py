@@ -155,6 +155,13 @@ def rank_sequences(scorer: StateScorer, evidence: Sequence[StateEvidence], seque
     return scorer.rank(sequences, [(first.sequences, counts) for first, counts in evidence])
 
 
+def softmax(support: Floats) -> Floats:
+    """The probability of each state, if `support[case, state]` is in log odds."""
+    odds = np.exp(support - support.max(axis=1, keepdims=True))
+    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return probabilities
+
+
 def confusion(labels: pl.Series, states: pl.Series) -> dict[str, dict[str | None, int]]:
     """How many sequences of each label were given each state."""
     pairs = pl.DataFrame({"label": labels, "state": states}).drop_nulls("label")

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from chronoc.diagnosis.labels import labelled
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.complete.discovery import mine_complete
-from chronoc.mining.discriminating.discovery import discriminate
+from chronoc.mining.discriminating.discovery import mine_discriminating
 from chronoc.mining.options import MiningOptions
-from chronoc.mining.results import ClassSummary, MiningRun
+from chronoc.mining.results import MiningRun
 from chronoc.mining.surprise.discovery import mine_by_surprise
 
 
@@ -23,13 +22,6 @@ class Miner(NamedTuple):
     is_chosen: Callable[[MiningOptions], bool]
     run: Callable[[EventLog, MiningOptions], MiningRun]
     can_sample: bool = False
-
-
-def mine_discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
-    found, state, priors = discriminate(
-        *labelled(log, options.label, options.label_event), options, options.closed
-    )
-    return MiningRun.of(found, ClassSummary(state, priors))
 
 
 DEFAULT_MINER = Miner(

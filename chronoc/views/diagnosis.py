@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import polars as pl
 from rich.console import Group, RenderableType
 
-from chronoc.views.terminal import counted, line, table
+from chronoc.text import counted, first_few
+from chronoc.views.terminal import line, table
 
 NO_STATE = "(none)"
 MOST_ROWS = 50
@@ -54,8 +55,8 @@ def _state_table(sequences: pl.DataFrame, matches: Callable[[int, str], int]) ->
             *(row[name] for name in labels),
             row["state"] or NO_STATE,
             next((f"{support:g}" for support in row["support"]), ""),
-            _first_names(_with_support(row["states"], row["support"])[max(len(row["tied"]), 1) :]),
-            _first_names([f"{name} ({matches(row['case'], name):,})" for name in row["chronicles"]]),
+            first_few(_with_support(row["states"], row["support"])[max(len(row["tied"]), 1) :], MOST_NAMES),
+            first_few([f"{name} ({matches(row['case'], name):,})" for name in row["chronicles"]], MOST_NAMES),
         )
         for row in shown.head(MOST_ROWS).iter_rows(named=True)
     ]
@@ -65,7 +66,7 @@ def _state_table(sequences: pl.DataFrame, matches: Callable[[int, str], int]) ->
 
 def _period_table(timeline: pl.DataFrame) -> Iterator[RenderableType]:
     rows = [
-        (sequence, str(start), str(end), state or NO_STATE, _first_names(chronicles))
+        (sequence, str(start), str(end), state or NO_STATE, first_few(chronicles, MOST_NAMES))
         for sequence, state, start, end, chronicles in timeline.head(MOST_ROWS).iter_rows()
     ]
     yield table(["sequence", "from", "to", "state", "evidence"], rows)
@@ -99,11 +100,6 @@ def _accuracy_table(
 
 def _with_support(states: Sequence[str], supports: Sequence[float]) -> list[str]:
     return [f"{state} {support:g}" for state, support in zip(states, supports, strict=True)]
-
-
-def _first_names(names: Sequence[str]) -> str:
-    more = [f"{len(names) - MOST_NAMES} more"] * (len(names) > MOST_NAMES)
-    return ", ".join([*names[:MOST_NAMES], *more])
 
 
 def _omitted_note(total: int, noun: str) -> Iterator[RenderableType]:

@@ -30,7 +30,7 @@ def test_unseen_sequences_are_classed_through_yaml(kind, number):
     assert np.mean(right) >= 0.9
 
 
-def test_signs_that_are_faint_alone_are_heard_together():
+def test_weak_features_classify_together():
     train, test = split(classes.vocabularies(4, 60, seed=1), 4)
     result = chronoc.mine(train, label="label")
     assert chronoc.diagnose(result, test, label="label").accuracy >= 0.75
@@ -133,7 +133,7 @@ def test_same_pairs_events_of_one_key():
     assert chronoc.diagnose(spec, log, label="label").accuracy == 1
 
 
-def test_steering(timing):
+def test_every_result_obeys_the_options(timing):
     def mined(**options):
         found = list(chronoc.mine(timing[0], label="label", **options).spec.chronicles.values())
         assert found

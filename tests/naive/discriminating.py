@@ -1,6 +1,6 @@
 """What the kernels and models of labelled mining compute, by trying everything."""
 
-from itertools import combinations, product
+from itertools import combinations
 from math import log
 
 
@@ -23,17 +23,6 @@ def holds(history, anchor, type_, low, high, absent, observed):
         if name == anchor and (seen and not found if absent else found):
             return True
     return False
-
-
-def gain_of_limits(needs, case_of, gains, limits):
-    return sum(
-        gains[case] for case in {c for own, c in zip(needs, case_of, strict=True) if all(own <= limits)}
-    )
-
-
-def best_gain_of_limits(needs, case_of, gains):
-    choices = ({min(column) - 1, *column} for column in needs.T)
-    return max(gain_of_limits(needs, case_of, gains, limits) for limits in product(*choices))
 
 
 def worth_of_cover(matched, gains, price, rows):

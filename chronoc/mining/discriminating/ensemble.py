@@ -1,6 +1,6 @@
 """An ensemble of weak features, which tell classes apart together although none is significant alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import product
 from math import isqrt
 from typing import NamedTuple
@@ -8,88 +8,109 @@ from typing import NamedTuple
 import numpy as np
 
 from chronoc.arrays import order_by
+from chronoc.diagnosis.scoring import softmax
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.mining.discriminating.cases import Cases
-from chronoc.mining.discriminating.patterns import Pattern
-from chronoc.mining.discriminating.scanning import FAR, LEAST_CASES
-from chronoc.mining.discriminating.weighing import Tally, Weights, softmax, weigh
+from chronoc.mining.discriminating.patterns import TreePattern
+from chronoc.mining.discriminating.regression import Association, LogisticModel, fit_logistic
+from chronoc.mining.discriminating.scanning import LEAST_CASES, UNBOUNDED
 from chronoc.mining.options import MiningOptions
-from chronoc.mining.rounding import round_between
+from chronoc.model.rounding import round_between
 from chronoc.progress import stage
 
 _THRESHOLDS = 8
-"""The numbers of rows that are tried for each type."""
+"""How many thresholds on its count are tried for each type."""
 _MOST_CELLS = 8_000_000
-"""Pairs of types times cases, a class counting as ten. Only so many of the commonest types are paired."""
+"""Limits pairs of types x (cases + 10 x classes). Only as many common types as fit are paired."""
 _LEAST_SHARE = 0.01
+"""A pair must be present in this share of the cases, and absent from as many."""
 _NEIGHBOURS = 32
+"""How many following rows are searched for one that comes soon after."""
 _SOON = 0.1
-"""One event soon follows another within this share of a sequence's usual length."""
+"""One event is *soon* after another if the delay is within this share of a sequence's median length."""
+
+FOLDS = 4
+MOST_FEATURES = 2_000
+"""One model takes this many counts and this many pairs: those with the most evidence."""
+MOST_WORK = 12_000_000
+"""Limits features x cases x (classes + 8). The 8 stands for the cost of reading a feature."""
+LEAST_GAIN = 7.0
+"""The present-held_out log likelihood that a model must gain over the class priors. Random labels reach 4 or 5."""
+COUNT_SCALE, PAIR_SCALE = 0.5, 0.2
+_MULTIPLIERS = np.array([0.25, 0.5, 1, 1.5, 2.5])
+"""Cross-validation tries each model with its weights multiplied by each of these."""
+_ITERATIONS = 40
 
 
-class WeakFeatures(NamedTuple):
-    """`sets[n]` flags the cases that hold `pattern(n)`."""
+class CountFeatures(NamedTuple):
+    """`sets[n]` flags the cases that have at least `thresholds[n]`: a type, and a number of rows."""
 
     sets: Flags
-    pattern: Callable[[int], Pattern]
+    thresholds: list[tuple[str, int]]
+
+    def pattern(self, feature: int) -> TreePattern:
+        return TreePattern.of_type(*self.thresholds[feature])
 
 
-def counted(cases: Cases, steering: MiningOptions) -> tuple[list[tuple[str, int]], Flags]:
-    """Types with a least number of rows, and the cases that have so many."""
+class PairFeatures(NamedTuple):
+    """`sets[n]` flags the cases that match `steps[n]`: two positions in `types`, and the delay's bounds."""
+
+    sets: Flags
+    steps: Int64s
+    types: list[str]
+
+    def pattern(self, feature: int) -> TreePattern:
+        first, second, low, high = self.steps[feature].tolist()
+        return TreePattern.of_type(self.types[first]).grown("0", self.types[second], low, high, absent=False)
+
+
+def count_features(cases: Cases, options: MiningOptions) -> CountFeatures:
+    """Features of the form "at least n rows of a type", for several n."""
     chosen = [
         (place, int(rows))
         for place, name in enumerate(cases.types)
-        if not steering.extend and not steering.missing([name])
+        if not options.extend and not options.missing([name])
         for rows in _thresholds(cases.counts[place])
     ]
     sets = np.array([cases.counts[place] >= rows for place, rows in chosen], np.bool_)
-    return [(cases.types[place], rows) for place, rows in chosen], sets.reshape(len(chosen), len(cases))
+    thresholds = [(cases.types[place], rows) for place, rows in chosen]
+    return CountFeatures(sets.reshape(len(chosen), len(cases)), thresholds)
 
 
-def count_features(cases: Cases, steering: MiningOptions) -> WeakFeatures:
-    least, sets = counted(cases, steering)
-    return WeakFeatures(sets, lambda at: Pattern.of_type(*least[at]))
-
-
-def pair_features(cases: Cases, classes: int, steering: MiningOptions) -> WeakFeatures:
-    """One type with another: at its date, soon after it, at any date, after it, or unusually long after."""
-    types = min(len(cases.scene.starts) - 1, isqrt(_MOST_CELLS // (len(cases) + 10 * classes)))
+def pair_features(cases: Cases, classes: int, options: MiningOptions) -> PairFeatures:
+    """Features of two types: simultaneous, one soon after, both present, in order, or far apart."""
+    types = min(len(cases.timed_types), isqrt(_MOST_CELLS // (len(cases) + 10 * classes)))
     steps, sets = [np.zeros((0, 4), np.int64)], [np.zeros((0, len(cases)), np.bool_)]
-    if types and steering.max_size != 1 and not steering.least_size:
-        for held, low, high in _relations(cases, types, not steering.same and steering.window is None):
-            sizes, least = held.sum(axis=2), max(_LEAST_SHARE * len(cases), LEAST_CASES)
+    if types and options.max_size != 1 and not options.least_size:
+        for present, low, high in _relations(cases, types, not options.same and options.window is None):
+            sizes, least = present.sum(axis=2), max(_LEAST_SHARE * len(cases), LEAST_CASES)
             first, second = at = np.nonzero((sizes >= least) & (sizes <= len(cases) - least))
             bounds = (np.broadcast_to(bound, sizes.shape)[at] for bound in (low, high))
             steps.append(np.column_stack([first, second, *bounds]))
-            sets.append(held[at])
-    every, held = np.concatenate(steps), np.concatenate(sets)
-    # Types that always come together, such as the two ends of an interval, would give each sign many times.
-    kin = np.unique(cases.counts[:types], axis=0, return_inverse=True)[1].astype(np.uint16)
-    traits = np.column_stack([np.sort(kin[every[:, :2]]).view(np.uint8), np.packbits(held, axis=1)])
-    distinct = np.sort(np.unique(traits.view(f"V{traits.shape[1]}"), return_index=True)[1])
-
-    def pattern(at: int) -> Pattern:
-        first, second, low, high = every[distinct[at]].tolist()
-        return Pattern.of_type(cases.types[first]).grown("0", cases.types[second], low, high, absent=False)
-
-    return WeakFeatures(held[distinct], pattern)
+            sets.append(present[at])
+    every, present = np.concatenate(steps), np.concatenate(sets)
+    # Types that always come together, such as the two ends of an interval, would repeat each feature.
+    profile = np.unique(cases.counts[:types], axis=0, return_inverse=True)[1].astype(np.uint16)
+    keys = np.column_stack([np.sort(profile[every[:, :2]]).view(np.uint8), np.packbits(present, axis=1)])
+    distinct = np.sort(np.unique(keys.view(f"V{keys.shape[1]}"), return_index=True)[1])
+    return PairFeatures(present[distinct], every[distinct], cases.types)
 
 
 def _relations(cases: Cases, types: int, unbounded: bool) -> Iterator[tuple[Flags, int | Int64s, int]]:
     """The flags `[first type, second type, case]` of each relation, and its bounds."""
-    scene = cases.scene
-    rows = scene.rows.at(slice(scene.starts[types]))
+    scan_input = cases.scan_input
+    rows = scan_input.rows.at(slice(scan_input.starts[types]))
     order = order_by(rows.groups, rows.dates)
-    codes = np.repeat(np.arange(types), np.diff(scene.starts[: types + 1]))[order]
+    codes = np.repeat(np.arange(types), np.diff(scan_input.starts[: types + 1]))[order]
     groups, dates = rows.groups[order], rows.dates[order]
-    case_of = scene.case_of[groups]
+    case_of = scan_input.case_of[groups]
     has = np.zeros((types, len(cases)), np.bool_)
     has[codes, case_of] = True
     earliest, latest = np.full(has.shape, dates.max(initial=0)), np.full(has.shape, dates.min(initial=0))
     np.minimum.at(earliest, (codes, case_of), dates)
     np.maximum.at(latest, (codes, case_of), dates)
     lengths = latest.max(axis=0) - earliest.min(axis=0)
-    soon = min(_about(_SOON * float(np.median(np.maximum(lengths, 0))), cases), scene.window)
+    soon = min(_round_near(_SOON * float(np.median(np.maximum(lengths, 0))), cases), scan_input.window)
 
     near = np.zeros((2, types, types, len(cases)), np.bool_)
     for shift in range(1, _NEIGHBOURS + 1):
@@ -100,58 +121,48 @@ def _relations(cases: Cases, types: int, unbounded: bool) -> Iterator[tuple[Flag
     yield near[1], 1, soon
     if unbounded:
         both, longest = has[None] & has[:, None], latest[None] - earliest[:, None]
-        yield both & ~np.tri(types, dtype=np.bool_)[..., None], -FAR, FAR
+        yield both & ~np.tri(types, dtype=np.bool_)[..., None], -UNBOUNDED, UNBOUNDED
         later = both & (longest > 0)
-        yield later, 1, FAR
+        yield later, 1, UNBOUNDED
         means = longest.sum(axis=2, where=later, dtype=np.float64) / np.maximum(later.sum(axis=2), 1)
-        usual = np.array([[_about(mean, cases) for mean in row] for row in means.tolist()])
-        yield later & (longest >= usual[..., None]) & (usual[..., None] > 1), usual, FAR
+        usual = np.array([[_round_near(mean, cases) for mean in row] for row in means.tolist()])
+        yield later & (longest >= usual[..., None]) & (usual[..., None] > 1), usual, UNBOUNDED
 
 
-def _about(ticks: float, cases: Cases) -> int:
+def _round_near(ticks: float, cases: Cases) -> int:
+    """A round delay within 15% of `ticks`."""
     return max(round_between(round(0.85 * ticks), round(1.15 * ticks), cases.log.clock), 1)
 
 
 def _thresholds(counts: Int32s) -> Int32s:
+    """Quantiles of the counts that exceed the lowest."""
     above = np.sort(counts[counts > counts.min()])
     return np.unique(above[np.arange(_THRESHOLDS) * len(above) // _THRESHOLDS]) if len(above) else above
 
 
-FOLDS = 4
-MOST_HEARD = 2_000
-"""The counts, and the pairs, that one model weighs: those with the most evidence."""
-MOST_WORK = 12_000_000
-"""Signs times cases times classes, with 8 classes more for the cost of reading a sign."""
-LEAST_GAIN = 7.0
-"""The nats by which a model must beat the classes' shares on cases held out. Random labels reach 4 or 5."""
-COUNT_SCALE, PAIR_SCALE = 0.5, 0.2
-_VOLUMES = np.array([0.25, 0.5, 1, 1.5, 2.5])
-_STEPS = 40
-
-
 class Ensemble(NamedTuple):
-    """`sets` flags, for each of the `patterns`, the cases of the search that hold it."""
+    """`sets[pattern, case]` flags the cases that each pattern matches. `weights` is `[pattern, class]`."""
 
-    patterns: list[Pattern]
+    patterns: list[TreePattern]
     sets: Flags
-    votes: Floats
+    weights: Floats
 
 
-def chorus(cases: Cases, classes: int, steering: MiningOptions) -> Ensemble:
-    """The average of a few models, each with a say that grows with its likelihood on the cases held out."""
-    counts, pairs = count_features(cases, steering), pair_features(cases, classes, steering)
+def fit_ensemble(cases: Cases, classes: int, options: MiningOptions) -> Ensemble:
+    """Average six logistic models, each weighted by its cross-validated likelihood."""
+    counts, pairs = count_features(cases, options), pair_features(cases, classes, options)
     sets, split = np.concatenate([counts.sets, pairs.sets]), len(counts.sets)
-    models = _Models(sets, split, cases.labels, classes)
-    votes = np.zeros((len(sets), classes))
-    if len(sets) and (says := _says(models)).any():
-        for say, (rows, weights) in zip(says, models.fitted(np.arange(len(cases))), strict=True):
-            votes[rows] += say * weights.votes
-    heard = np.flatnonzero(votes.any(axis=1)).tolist()
-    patterns = [counts.pattern(row) if row < split else pairs.pattern(row - split) for row in heard]
-    return Ensemble(patterns, sets[heard], votes[heard])
+    models = _ModelFamily(sets, split, cases.labels, classes)
+    weights = np.zeros((len(sets), classes))
+    if len(sets) and (factors := _model_factors(models)).any():
+        for factor, (rows, model) in zip(factors, models.fit(np.arange(len(cases))), strict=True):
+            weights[rows] += factor * model.weights
+    used = np.flatnonzero(weights.any(axis=1)).tolist()
+    patterns = [counts.pattern(row) if row < split else pairs.pattern(row - split) for row in used]
+    return Ensemble(patterns, sets[used], weights[used])
 
 
-class _Models(NamedTuple):
+class _ModelFamily(NamedTuple):
     """The first `counts` of the `sets` are counts, and the rest pairs."""
 
     sets: Flags
@@ -159,41 +170,53 @@ class _Models(NamedTuple):
     labels: Int32s
     classes: int
 
-    def fitted(self, cases: Int64s) -> Iterator[tuple[Int64s, Weights]]:
-        """With pairs or without; and with every sign alike, the purer ones first, or the surest alone."""
+    def fit(self, cases: Int64s) -> Iterator[tuple[Int64s, LogisticModel]]:
+        """Fit each model to these cases, and yield it with the rows of its features.
+
+        A model has the counts alone, or the pairs too. It scales its features equally, or by their effect,
+        or by their effect and significance.
+        """
         labels, sets = self.labels[cases], self.sets[:, cases]
-        tally = Tally.of(sets, labels, self.classes)
-        most = min(MOST_HEARD, MOST_WORK // (len(cases) * (self.classes + 8)) + 1)
-        best = np.argsort(-tally.evidence, kind="stable")
+        association = Association.of(sets, labels, self.classes)
+        most = min(MOST_FEATURES, MOST_WORK // (len(cases) * (self.classes + 8)) + 1)
+        best = np.argsort(-association.evidence, kind="stable")
         counts, pairs = best[best < self.counts][:most], best[best >= self.counts][:most]
         is_count = np.arange(len(sets)) < self.counts
         tries = self.classes * np.where(is_count, self.counts, len(sets))
-        sure = tally.purity * np.sqrt(1 / (1 + tries * np.exp(-tally.evidence)))
+        confidence = association.effect * np.sqrt(1 / (1 + tries * np.exp(-association.evidence)))
         scales = np.where(is_count, COUNT_SCALE, PAIR_SCALE)
-        for rows, trust in product((counts, np.append(counts, pairs)), (1, tally.purity, 2 * sure)):
-            yield rows, weigh(sets[rows], labels, self.classes, (scales * trust)[rows], 1, 0, _STEPS)
+        for rows, scaling in product(
+            (counts, np.append(counts, pairs)), (1, association.effect, 2 * confidence)
+        ):
+            yield (
+                rows,
+                fit_logistic(sets[rows], labels, self.classes, (scales * scaling)[rows], 1, 0, _ITERATIONS),
+            )
 
 
-def _says(models: _Models) -> Floats:
-    """What to multiply the votes of each model by. All are 0 if none does better than chance."""
+def _model_factors(models: _ModelFamily) -> Floats:
+    """The factor for each model's weights, by cross-validation. All are 0 if none beats chance."""
     labels = models.labels
     shuffled = np.random.default_rng(0).permutation(len(labels))
-    dealt = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    stratified = shuffled[np.argsort(labels[shuffled], kind="stable")]
     priors, gains = np.log(np.bincount(labels) / len(labels)), []
-    with stage("weighing faint signs", FOLDS) as advance:
-        for out in (dealt[fold::FOLDS] for fold in range(min(FOLDS, len(labels)))):
+    with stage("weighting weak features", FOLDS) as advance:
+        for held_out in (stratified[fold::FOLDS] for fold in range(min(FOLDS, len(labels)))):
             supports = [
-                models.sets[rows][:, out].T @ weights.votes + weights.priors - priors
-                for rows, weights in models.fitted(np.setdiff1d(dealt, out))
+                models.sets[rows][:, held_out].T @ model.weights + model.priors - priors
+                for rows, model in models.fit(np.setdiff1d(stratified, held_out))
             ]
-            gains.append([[_gain(v * own, priors, labels[out]) for v in _VOLUMES] for own in supports])
+            gains.append(
+                [[_gain(v * own, priors, labels[held_out]) for v in _MULTIPLIERS] for own in supports]
+            )
             advance(1)
     gain = np.sum(gains, axis=0)
-    chances = np.exp((gain - gain.max()) / 2)
-    says: Floats = chances @ _VOLUMES / chances.sum() * (gain.max() >= LEAST_GAIN)
-    return says
+    likelihoods = np.exp((gain - gain.max()) / 2)
+    factors: Floats = likelihoods @ _MULTIPLIERS / likelihoods.sum() * (gain.max() >= LEAST_GAIN)
+    return factors
 
 
 def _gain(support: Floats, priors: Floats, labels: Int32s) -> float:
-    chances = softmax(support + priors)[np.arange(len(labels)), labels]
-    return float((np.log(chances + 1e-9) - priors[labels]).sum())
+    """The log likelihood of the labels given this support, less that given the priors alone."""
+    likelihoods = softmax(support + priors)[np.arange(len(labels)), labels]
+    return float((np.log(likelihoods + 1e-9) - priors[labels]).sum())

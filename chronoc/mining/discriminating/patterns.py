@@ -1,50 +1,57 @@
-"""A pattern as a chronicle that is fit to read."""
+"""The tree-shaped patterns that the search grows, and their conversion to chronicles."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import NamedTuple
 
 from chronoc.logs.clock import Clock
-from chronoc.mining.discriminating.scanning import BOUND_COST, FAR
-from chronoc.mining.finishing import events_of, name_for, unused
+from chronoc.mining.discriminating.scanning import BOUND_COST, UNBOUNDED
+from chronoc.mining.drafts import Absence, Draft, unused
+from chronoc.mining.finishing import finished
 from chronoc.mining.options import MiningOptions
-from chronoc.model import Anchor, Chronicle, Constraint, Count, Event, Interval, Selector
+from chronoc.model import Chronicle, Count, Event, Interval, Selector
 
 
-class Step(NamedTuple):
-    """A row of `type`, called `name`, comes `low` to `high` ticks after the event `parent`; or none does."""
+class TreeStep(NamedTuple):
+    """An edge of a tree: an event `name` of this `type` comes `low` to `high` ticks after `parent`.
+
+    If `absent`, no such event comes. If `required`, the user asked for the type, so it is never pruned.
+    """
 
     parent: str
     name: str
     type: str
-    low: int = -FAR
-    high: int = FAR
+    low: int = -UNBOUNDED
+    high: int = UNBOUNDED
     absent: bool = False
     required: bool = False
 
     @property
     def bound_cost(self) -> float:
-        return BOUND_COST * ((self.low not in (-FAR, 0, 1)) + (self.high not in (-1, 0, FAR)))
+        return BOUND_COST * ((self.low not in (-UNBOUNDED, 0, 1)) + (self.high not in (-1, 0, UNBOUNDED)))
 
     def interval(self, clock: Clock) -> Interval:
-        """One tick from 0 is written as an open end, so that it means strict order in any log."""
+        """A bound of one tick is written as open at 0, so that it means strict order at any resolution."""
         low_open, high_open = self.low == 1 < self.high, self.low < self.high == -1
-        low = None if self.low == -FAR else clock.delay(self.low - low_open)
-        high = None if self.high == FAR else clock.delay(self.high + high_open)
+        low = None if self.low == -UNBOUNDED else clock.delay(self.low - low_open)
+        high = None if self.high == UNBOUNDED else clock.delay(self.high + high_open)
         return Interval(low, high, low_open, high_open)
 
 
 @dataclass(frozen=True)
-class Pattern:
-    """A chronicle to start from, and steps that each hang from one of its events or from an earlier step."""
+class TreePattern:
+    """A `root` chronicle, and steps that each attach to one of its events or to an earlier step.
+
+    If `root_required`, the root is the user's: a required type, or the chronicle to extend.
+    """
 
     root: Chronicle
-    steps: tuple[Step, ...] = ()
+    steps: tuple[TreeStep, ...] = ()
+    root_required: bool = False
 
     @classmethod
-    def of_type(cls, type_: str, rows: int = 1, name: str = "0") -> "Pattern":
-        """At least so many rows of one type."""
+    def of_type(cls, type_: str, rows: int = 1, name: str = "0") -> "TreePattern":
+        """The pattern "at least `rows` rows of this type"."""
         others = (Count(Selector((type_,)), None, None, min=rows - 1),) * (rows > 1)
         return cls(Chronicle("", (Event.of(name, type_),), counts=others))
 
@@ -63,9 +70,11 @@ class Pattern:
 
     @property
     def free_types(self) -> list[str]:
-        """The types that the search chose, and not the analyst."""
+        """The types that the search chose for a seed, as opposed to those that the user gave."""
         return (
-            self.types if len(self.steps) == 1 and not self.root.name else [s.type for s in self.steps[-1:]]
+            self.types
+            if len(self.steps) == 1 and not self.root_required
+            else [s.type for s in self.steps[-1:]]
         )
 
     @property
@@ -74,107 +83,69 @@ class Pattern:
 
     def grown(
         self, parent: str, type_: str, low: int, high: int, absent: bool, required: bool = False
-    ) -> "Pattern":
+    ) -> "TreePattern":
         name = unused("step", [*self.root.positions, *(step.name for step in self.steps)])
-        return replace(self, steps=(*self.steps, Step(parent, name, type_, low, high, absent, required)))
+        return replace(self, steps=(*self.steps, TreeStep(parent, name, type_, low, high, absent, required)))
 
-    def with_step(self, new: Step) -> "Pattern":
+    def with_step(self, new: TreeStep) -> "TreePattern":
         return replace(self, steps=tuple(new if step.name == new.name else step for step in self.steps))
 
-    def cut(self, at: Step) -> tuple["Pattern", "Pattern"]:
-        """The two trees that a step joins."""
+    def cut(self, at: TreeStep) -> tuple["TreePattern", "TreePattern"]:
+        """The two trees left by removing a step's edge: the one with the root, and the one below."""
         below = {at.name}
         for step in self.steps:
             if step.parent in below:
                 below.add(step.name)
         upper = tuple(step for step in self.steps if step.name not in below)
         lower = tuple(step for step in self.steps if step.parent in below)
-        return Pattern(self.root, upper), Pattern(Pattern.of_type(at.type, name=at.name).root, lower)
+        return replace(self, steps=upper), TreePattern(TreePattern.of_type(at.type, name=at.name).root, lower)
 
-    def prunings(self) -> Iterator["Pattern"]:
-        """The patterns with one event or absence fewer, which the search and not the analyst chose."""
+    def prunings(self) -> Iterator["TreePattern"]:
+        """Each pattern that is left by removing one leaf. What the user gave is never removed."""
         parents = [step.parent for step in self.steps]
         for step in self.steps:
             if step.name not in parents and not step.required:
                 yield self.cut(step)[0]
-        if not self.root.name and parents.count(self.events[0].name) == 1 and not self.steps[0].absent:
+        if not self.root_required and parents.count(self.events[0].name) == 1 and not self.steps[0].absent:
             lower = self.cut(self.steps[0])[1]
             yield replace(lower, root=replace(lower.root, within=self.root.within))
 
-    def chronicle(self, clock: Clock) -> Chronicle:
-        bounded = (step for step in self.steps if not step.absent and (step.low, step.high) != (-FAR, FAR))
-        constraints = (Constraint(step.parent, step.name, step.interval(clock)) for step in bounded)
-        return replace(
-            self.root,
-            events=tuple(self.events),
-            constraints=(*self.root.constraints, *constraints),
-            counts=(*_absences(self.steps, clock), *self.root.counts),
-            timed=clock.timed,
+    def position(self, event: str) -> int:
+        """The number of the event with this name, in `events` and in the `draft`."""
+        return [one.name for one in self.events].index(event)
+
+    def draft(self, clock: Clock) -> Draft:
+        """The pattern in the form that the recogniser can count, with its root as the given chronicle."""
+        present = [step for step in self.steps if not step.absent]
+        edges = tuple(
+            (self.position(step.parent), self.position(step.name), step.interval(clock))
+            for step in present
+            if (step.low, step.high) != (-UNBOUNDED, UNBOUNDED)
         )
+        absences = tuple(
+            Absence(self.position(step.parent), step.type, step.interval(clock))
+            for step in self.steps
+            if step.absent
+        )
+        types = tuple(step.type for step in present)
+        return Draft(replace(self.root, timed=clock.timed), types, edges, absences)
 
+    def finished(self, clock: Clock, options: MiningOptions) -> Chronicle:
+        """The chronicle that the user sees. One of "at least 3 rows" has a name that ends in `-x3`."""
+        draft = self.draft(clock)
+        given = replace(draft.given, same=options.given.same)
+        if options.extend:
+            return finished(replace(draft, given=given), self._chronological_order(len(given.events)))
+        # The root's one event is not the user's, so it is named and ordered like the others.
+        [first] = given.events
+        draft = replace(draft, given=replace(given, events=()), types=(*first.selector.types, *draft.types))
+        chronicle = finished(draft, self._chronological_order(0))
+        return replace(chronicle, name=chronicle.name + "".join(f"-x{c.min + 1}" for c in given.counts))
 
-def _absences(steps: Iterable[Step], clock: Clock) -> Iterable[Count]:
-    for step in steps:
-        if step.absent:
-            period = step.interval(clock)
-            start = Anchor(step.parent, period.min or Fraction(0), period.min_open)
-            end = Anchor(step.parent, period.max or Fraction(0), period.max_open)
-            yield Count(Selector((step.type,)), start, end, max=0)
-
-
-def worded(pattern: Pattern, clock: Clock, steering: MiningOptions) -> Chronicle:
-    """Its events are named after their types, and they and its constraints run from early to late."""
-    given = steering.extend.events if steering.extend else ()
-    order = _middles(pattern)
-    chosen = sorted(pattern.events[len(given) :], key=lambda event: order[event.name])
-    named = events_of([event.selector.types[0] for event in chosen], given)
-    names = {old.name: new.name for old, new in zip((*given, *chosen), (*given, *named), strict=True)}
-    root = pattern.root if given else replace(pattern.root, events=(named[chosen.index(pattern.events[0])],))
-    steps = (
-        step._replace(parent=names[step.parent], name=names.get(step.name, "")) for step in pattern.steps
-    )
-    chronicle = Pattern(root, tuple(steps)).chronicle(clock)
-    own = len(root.constraints)
-    forwards = (_forwards(c, list(names.values())) for c in chronicle.constraints[own:])
-    chronicle = replace(
-        chronicle,
-        name=_name(pattern, [event.selector.types[0] for event in named], steering),
-        events=(*given, *named),
-        constraints=(*root.constraints, *forwards),
-        same=tuple(dict.fromkeys((*root.same, *steering.same))),
-        source=None,
-    )
-    return _without_idle_within(chronicle)
-
-
-def signalling(chronicle: Chronicle, state: str, weights: tuple[tuple[str, Fraction], ...]) -> Chronicle:
-    """Named after its state too, since classes may differ in nothing but the bounds."""
-    prefix = name_for([f"class {state}" if state[0].isdigit() else state])
-    return replace(chronicle, name=f"{prefix}-{chronicle.name}", signals=(state,), weights=weights)
-
-
-def _middles(pattern: Pattern) -> dict[str, float]:
-    """A typical date for each event."""
-    dates = dict.fromkeys(pattern.root.positions, 0.0)
-    for step in pattern.steps:
-        dates[step.name] = dates[step.parent] + (step.low + step.high) / 2
-    return dates
-
-
-def _forwards(constraint: Constraint, order: list[str]) -> Constraint:
-    if order.index(constraint.start) < order.index(constraint.end):
-        return constraint
-    return Constraint(constraint.end, constraint.start, -constraint.interval)
-
-
-def _name(pattern: Pattern, types: list[str], steering: MiningOptions) -> str:
-    parts = [steering.extend.name] if steering.extend else []
-    parts += [name_for(types)] if types else []
-    parts += [f"no-{name_for([step.type])}" for step in pattern.steps if step.absent]
-    parts += [] if steering.extend else [f"x{count.min + 1}" for count in pattern.root.counts]
-    return "-".join(parts)
-
-
-def _without_idle_within(chronicle: Chronicle) -> Chronicle:
-    bare = replace(chronicle, within=None, within_source=None)
-    return bare if bare.bounds() == chronicle.bounds() else chronicle
+    def _chronological_order(self, fixed: int) -> list[int]:
+        """The numbers of the events: the first `fixed` as they are, then the rest by their typical dates."""
+        dates = dict.fromkeys(self.root.positions, 0.0)
+        for step in self.steps:
+            dates[step.name] = dates[step.parent] + (step.low + step.high) / 2
+        names = [event.name for event in self.events]
+        return [*range(fixed), *sorted(range(fixed, len(names)), key=lambda event: dates[names[event]])]

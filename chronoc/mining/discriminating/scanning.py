@@ -1,36 +1,38 @@
-"""Kernels that screen, for some anchor rows, every type and every interval of delays against every class.
+"""Kernels that find the interval of delays, from anchor rows to each type, that best predicts each class.
 
-A *case* is a labelled sequence. Rows are sorted by group and date, and `case_of` ascends with the group.
+Delays are binned, and every run of bins is scored twice: for the cases that have a row in it, and for the
+cases that have none. Rows are sorted by group and date, and `case_of` ascends with the group.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from chronoc.arrays import first_in_group
 from chronoc.jit import Flags, Floats, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 from chronoc.recognition.domains import Rows
 
-FAR = 2**62
+UNBOUNDED = 2**62
 """The delay that stands for no bound."""
 BOUND_COST = 2.0
-"""The evidence, in nats, that a bound fitted to the data must earn. No bound and a bound at 0 are free."""
+"""The penalty, in nats, for a bound fitted to the data. A missing bound and a bound at 0 cost nothing."""
 LEAST_CASES = 2
 PRESENT, ABSENT = 0, 1
 _NEIGHBOURS = 24
-"""The rows on each side of an anchor that are screened, so that long sequences take linear time."""
+"""Only this many rows on each side of an anchor are scanned, so that long sequences take linear time."""
 _SAMPLED_DELAYS = 256
 
 
-class Rates(NamedTuple):
-    """For each class, the evidence for each case in a set whose mean residual is `least + step * column`."""
+class RateTable(NamedTuple):
+    """`table[class, column]` is the evidence per case of a set with mean residual `least + step * column`."""
 
     table: Floats
     least: Floats
     step: Floats
 
 
-class Best(NamedTuple):
-    """By type, `PRESENT` or `ABSENT`, and class: the best interval, and its evidence less its cost."""
+class BestIntervals(NamedTuple):
+    """The best interval and its evidence less its cost, as `[type, PRESENT or ABSENT, class]`."""
 
     score: Floats
     low: Int64s
@@ -38,7 +40,7 @@ class Best(NamedTuple):
 
 
 @inlined_step
-def _rate(rates: Rates, label: int, mean: float) -> float:
+def _rate(rates: RateTable, label: int, mean: float) -> float:
     place = min(max((mean - rates.least[label]) / rates.step[label], 0.0), rates.table.shape[1] - 1.000001)
     column = int(place)
     below = rates.table[label, column]
@@ -46,7 +48,7 @@ def _rate(rates: Rates, label: int, mean: float) -> float:
 
 
 @inlined_step
-def _evidence(rates: Rates, label: int, cases: int, size: float, total: float) -> float:
+def _evidence(rates: RateTable, label: int, cases: int, size: float, total: float) -> float:
     if size < 0.5 or size > cases - 0.5:
         return 0.0
     rest = cases - size
@@ -54,38 +56,32 @@ def _evidence(rates: Rates, label: int, cases: int, size: float, total: float) -
 
 
 @lean_kernel
-def fill_evidence(rates: Rates, label: int, cases: int, sizes: Floats, totals: Floats, out: Floats) -> None:
+def fill_evidence(
+    rates: RateTable, label: int, cases: int, sizes: Floats, totals: Floats, out: Floats
+) -> None:
     """The evidence of sets of cases with these sizes and total residuals, negative if against the class."""
     for at in range(len(sizes)):
         out[at] = _evidence(rates, label, cases, sizes[at], totals[at]) * (1 if totals[at] > 0 else -1)
 
 
-@inlined_step
-def _first_from(rows: Rows, at: int, end: int, group: int, date: int) -> int:
-    """The first of the rows from `at` that is not before `date` in `group`."""
-    while at < end and (rows.groups[at] < group or (rows.groups[at] == group and rows.dates[at] < date)):
-        at += 1
-    return at
-
-
 @lean_kernel
 def fill_first_delays(anchors: Rows, targets: Rows, low: int, out: Int64s) -> None:
-    """For each anchor, the least delay from `low` to a target other than itself, or `FAR`."""
+    """For each anchor, the shortest delay of at least `low` to another target row, or `UNBOUNDED`."""
     at, end = 0, len(targets.dates)
     for anchor in range(len(anchors.dates)):
         group, date = anchors.groups[anchor], anchors.dates[anchor]
-        at = _first_from(targets, at, end, group, date + low)
+        at = first_in_group(targets.groups, targets.dates, at, end, group, date + low)
         row = at + (at < end and targets.positions[at] == anchors.positions[anchor])
-        out[anchor] = targets.dates[row] - date if row < end and targets.groups[row] == group else FAR
+        out[anchor] = targets.dates[row] - date if row < end and targets.groups[row] == group else UNBOUNDED
 
 
 @kernel_step
 def _sample_delays(anchors: Rows, rows: Rows, begin: int, end: int, case_of: Int32s, delays: Int64s) -> int:
-    """List the delays from each anchor to its nearest rows, unless too few cases have any."""
+    """List the delays from anchors to their nearest rows. Return their number, or 0 if too few cases."""
     size, cases, last_case, at = 0, 0, -1, begin
     for anchor in range(len(anchors.dates)):
         group, date = anchors.groups[anchor], anchors.dates[anchor]
-        at = _first_from(rows, at, end, group, date)
+        at = first_in_group(rows.groups, rows.dates, at, end, group, date)
         for row in (at - 1, at + (at < end and rows.positions[at] == anchors.positions[anchor])):
             if begin <= row < end and rows.groups[row] == group:
                 delays[size] = rows.dates[row] - date
@@ -96,8 +92,11 @@ def _sample_delays(anchors: Rows, rows: Rows, begin: int, end: int, case_of: Int
 
 
 @kernel_step
-def _cut(delays: Int64s, size: int, window: int, edges: Int64s) -> int:
-    """Cut the delays into bins about equally full. Bin n is from `edges[n]` to before `edges[n + 1]`."""
+def _cut_into_bins(delays: Int64s, size: int, window: int, edges: Int64s) -> int:
+    """Cut the delays into quantile bins, and return the number of bins.
+
+    Bin n is from `edges[n]` to just before `edges[n + 1]`. A delay of 0 has a bin of its own.
+    """
     kept = min(size, _SAMPLED_DELAYS)
     for at in range(kept):
         delay, place = delays[at * size // kept], at
@@ -117,7 +116,7 @@ def _cut(delays: Int64s, size: int, window: int, edges: Int64s) -> int:
 
 @inlined_step
 def _bin_of(edges: Int64s, bins: int, delay: int) -> int:
-    """-1 below the first bin, and `bins` above the last."""
+    """The bin that holds a delay: -1 if it is below the first, and `bins` if above the last."""
     low, high = -1, bins
     while low < high:
         middle = (low + high + 1) // 2
@@ -135,39 +134,50 @@ def _add(cells: Floats, kind: int, first: int, last: int, residuals: Floats, cas
 
 
 @kernel_step
-def _tally_case(hits: Flags, clear: Int64s, bins: int, residuals: Floats, case: int, cells: Floats) -> None:
-    """Count a case once in each interval that holds a hit, and once in each that lies in a clear stretch.
+def _add_case(
+    hits: Flags, empty_until: Int64s, bins: int, residuals: Floats, case: int, cells: Floats
+) -> None:
+    """Count a case once in each interval that holds a hit, and once in each that lies within an empty run.
 
-    Each hit or stretch adds the case, and what it shares with the one before takes it away again.
+    `cells` is a difference array. Each hit or run adds the case, and its overlap with the previous one
+    subtracts it again (inclusion-exclusion). `hits` and `empty_until` are reset for the next case.
     """
-    last_hit, last_clear = -1, -1
+    last_hit, last_empty = -1, -1
     for at in range(bins):
         if hits[at]:
             _add(cells, PRESENT, at, at, residuals, case, 1.0)
             if last_hit >= 0:
                 _add(cells, PRESENT, last_hit, at, residuals, case, -1.0)
             last_hit = at
-        if clear[at] > last_clear and clear[at] >= at:
-            _add(cells, ABSENT, at, clear[at], residuals, case, 1.0)
-            if last_clear >= at:
-                _add(cells, ABSENT, at, last_clear, residuals, case, -1.0)
-            last_clear = clear[at]
-        hits[at], clear[at] = False, -1
+        if empty_until[at] > last_empty and empty_until[at] >= at:
+            _add(cells, ABSENT, at, empty_until[at], residuals, case, 1.0)
+            if last_empty >= at:
+                _add(cells, ABSENT, at, last_empty, residuals, case, -1.0)
+            last_empty = empty_until[at]
+        hits[at], empty_until[at] = False, -1
 
 
-class _Scratch(NamedTuple):
-    """`clear[n]` is the last bin of the longest stretch from bin n in which some anchor has no row."""
+class _ScanBuffers(NamedTuple):
+    """Working arrays, allocated once for each scan.
+
+    For the current case, `hits[n]` says whether bin n has a row, and `empty_until[n]` is the last bin of the
+    longest run from bin n in which some anchor has no row. `cells[kind, first, last, class]` holds
+    differences of residuals, and `running` and `along` are its partial sums.
+    """
 
     edges: Int64s
     hits: Flags
-    clear: Int64s
+    empty_until: Int64s
     cells: Floats
     running: Floats
     along: Floats
 
 
-class Scene(NamedTuple):
-    """What all scans share. Type t has `rows[starts[t]:starts[t + 1]]`. `observed` is the log's period."""
+class ScanInput(NamedTuple):
+    """The rows that every scan reads. Type t has `rows[starts[t]:starts[t + 1]]`.
+
+    `case_of` maps groups to cases, `observed` is the log's period, and `window` the longest delay.
+    """
 
     rows: Rows
     starts: Int64s
@@ -178,15 +188,18 @@ class Scene(NamedTuple):
 
 
 @kernel_step
-def _tally(anchors: Rows, scene: Scene, type_: int, bins: int, residuals: Floats, scratch: _Scratch) -> None:
-    rows, begin, end = scene.rows, scene.starts[type_], scene.starts[type_ + 1]
-    edges, hits, clear = scratch.edges, scratch.hits, scratch.clear
+def _fill_cells(
+    anchors: Rows, scan_input: ScanInput, type_: int, bins: int, residuals: Floats, buffers: _ScanBuffers
+) -> None:
+    """Fill `buffers.cells` from the delays between the anchors and the rows of one type."""
+    rows, begin, end = scan_input.rows, scan_input.starts[type_], scan_input.starts[type_ + 1]
+    edges, hits, empty_until = buffers.edges, buffers.hits, buffers.empty_until
     at, size = begin, len(anchors.dates)
     for anchor in range(size):
         group, date = anchors.groups[anchor], anchors.dates[anchor]
-        at = _first_from(rows, at, end, group, date)
-        clear_from = _bin_of(edges, bins, scene.observed[0] - date - 1) + 1
-        last_seen = _bin_of(edges, bins, scene.observed[1] - date + 1) - 1
+        at = first_in_group(rows.groups, rows.dates, at, end, group, date)
+        empty_from = _bin_of(edges, bins, scan_input.observed[0] - date - 1) + 1
+        last_seen = _bin_of(edges, bins, scan_input.observed[1] - date + 1) - 1
         first, hit = at, -2
         while first > max(begin, at - _NEIGHBOURS) and rows.groups[first - 1] == group:
             first -= 1
@@ -201,28 +214,28 @@ def _tally(anchors: Rows, scene: Scene, type_: int, bins: int, residuals: Floats
             hit = _bin_of(edges, bins, delay)
             if 0 <= hit < bins:
                 hits[hit] = True
-                if clear_from < hit and row > at - _NEIGHBOURS:
-                    clear[clear_from] = max(clear[clear_from], min(hit - 1, last_seen))
-                clear_from = max(clear_from, hit + 1)
-        if clear_from < bins and (at + _NEIGHBOURS >= end or rows.groups[at + _NEIGHBOURS] != group):
-            clear[clear_from] = max(clear[clear_from], last_seen)
-        case = scene.case_of[group]
-        if anchor + 1 == size or scene.case_of[anchors.groups[anchor + 1]] != case:
-            _tally_case(hits, clear, bins, residuals, case, scratch.cells)
+                if empty_from < hit and row > at - _NEIGHBOURS:
+                    empty_until[empty_from] = max(empty_until[empty_from], min(hit - 1, last_seen))
+                empty_from = max(empty_from, hit + 1)
+        if empty_from < bins and (at + _NEIGHBOURS >= end or rows.groups[at + _NEIGHBOURS] != group):
+            empty_until[empty_from] = max(empty_until[empty_from], last_seen)
+        case = scan_input.case_of[group]
+        if anchor + 1 == size or scan_input.case_of[anchors.groups[anchor + 1]] != case:
+            _add_case(hits, empty_until, bins, residuals, case, buffers.cells)
 
 
 @kernel_step
-def _choose(
-    scratch: _Scratch, bins: int, kind: int, type_: int, cases: int, rates: Rates, best: Best
+def _keep_best(
+    buffers: _ScanBuffers, bins: int, kind: int, type_: int, cases: int, rates: RateTable, best: BestIntervals
 ) -> None:
-    """Sum the cells up into intervals, keep the best for each class, and leave the cells empty."""
-    edges, cells, running, along = scratch.edges, scratch.cells, scratch.running, scratch.along
+    """Sum the cells into a total for each interval, keep the best for each class, and reset the cells."""
+    edges, cells, running, along = buffers.edges, buffers.cells, buffers.running, buffers.along
     labels = cells.shape[3] - 1
     for last in range(bins):
         for label in range(labels + 1):
             running[last, label] = 0.0
     for outer in range(bins):
-        # An interval holds the hits inside it, and lies in the clear stretches around it.
+        # A presence sums the cells inside the interval, and an absence the cells that contain it.
         first = bins - 1 - outer if kind == PRESENT else outer
         first_cost = BOUND_COST * (first > 0 and not 0 <= edges[first] <= 1)
         for label in range(labels + 1):
@@ -252,32 +265,32 @@ def _choose(
 @lean_kernel
 def _scan(
     anchors: Rows,
-    scene: Scene,
+    scan_input: ScanInput,
     residuals: Floats,
-    rates: Rates,
+    rates: RateTable,
     delays: Int64s,
-    scratch: _Scratch,
-    best: Best,
+    buffers: _ScanBuffers,
+    best: BestIntervals,
 ) -> None:
-    for type_ in range(len(scene.starts) - 1):
-        begin, end = scene.starts[type_], scene.starts[type_ + 1]
-        size = _sample_delays(anchors, scene.rows, begin, end, scene.case_of, delays)
+    for type_ in range(len(scan_input.starts) - 1):
+        begin, end = scan_input.starts[type_], scan_input.starts[type_ + 1]
+        size = _sample_delays(anchors, scan_input.rows, begin, end, scan_input.case_of, delays)
         if size:
-            bins = _cut(delays, size, scene.window, scratch.edges)
-            _tally(anchors, scene, type_, bins, residuals, scratch)
+            bins = _cut_into_bins(delays, size, scan_input.window, buffers.edges)
+            _fill_cells(anchors, scan_input, type_, bins, residuals, buffers)
             for kind in range(2):
-                _choose(scratch, bins, kind, type_, len(residuals), rates, best)
+                _keep_best(buffers, bins, kind, type_, len(residuals), rates, best)
 
 
-def scan(anchors: Rows, scene: Scene, residuals: Floats, rates: Rates) -> Best:
-    """The intervals from the anchors in which a row of each type, or none, speaks most for each class.
+def scan(anchors: Rows, scan_input: ScanInput, residuals: Floats, rates: RateTable) -> BestIntervals:
+    """For each type and class, the interval from the anchors where a row, or none, has most evidence.
 
-    `residuals` has a row for each case, and a column for each class that adds up to 0.
+    `residuals` has a row for each case, and a column for each class. Each column sums to 0.
     """
-    labels, bins = residuals.shape[1], scene.bins
-    shape = (len(scene.starts) - 1, 2, labels)
-    best = Best(np.zeros(shape), np.zeros(shape, np.int64), np.zeros(shape, np.int64))
-    scratch = _Scratch(
+    labels, bins = residuals.shape[1], scan_input.bins
+    shape = (len(scan_input.starts) - 1, 2, labels)
+    best = BestIntervals(np.zeros(shape), np.zeros(shape, np.int64), np.zeros(shape, np.int64))
+    buffers = _ScanBuffers(
         np.zeros(bins + 1, np.int64),
         np.zeros(bins, np.bool_),
         np.full(bins, -1, np.int64),
@@ -285,6 +298,7 @@ def scan(anchors: Rows, scene: Scene, residuals: Floats, rates: Rates) -> Best:
         np.zeros((bins, labels + 1)),
         np.zeros(labels + 1),
     )
-    counted = np.ascontiguousarray(np.column_stack([residuals, np.ones(len(residuals))]))
-    _scan(anchors, scene, counted, rates, np.empty(2 * anchors.size, np.int64), scratch, best)
+    # A last column of ones counts the cases in each interval.
+    with_ones = np.ascontiguousarray(np.column_stack([residuals, np.ones(len(residuals))]))
+    _scan(anchors, scan_input, with_ones, rates, np.empty(2 * anchors.size, np.int64), buffers, best)
     return best
