@@ -35,7 +35,7 @@ MOST_FEATURES = 2_000
 MOST_WORK = 12_000_000
 """Limits features x cases x (classes + 8). The 8 stands for the cost of reading a feature."""
 LEAST_GAIN = 7.0
-"""The present-held_out log likelihood that a model must gain over the class priors. Random labels reach 4 or 5."""
+"""The held-out log likelihood that a model must gain over the class priors. Random labels reach 4 or 5."""
 COUNT_SCALE, PAIR_SCALE = 0.5, 0.2
 _MULTIPLIERS = np.array([0.25, 0.5, 1, 1.5, 2.5])
 """Cross-validation tries each model with its weights multiplied by each of these."""
