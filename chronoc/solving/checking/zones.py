@@ -6,7 +6,7 @@ one.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from math import inf
@@ -14,21 +14,21 @@ from math import inf
 from chronoc.model import Chronicle, Row
 from chronoc.model.network import Arc, shortest_paths
 from chronoc.solving.checking.difference_constraints import Grid
-from chronoc.solving.checking.replay import SHARED_VALUE, History
+from chronoc.solving.checking.replay import SHARED_VALUE, Embedding, History
 from chronoc.solving.checking.settings import CheckSettings
+
+Zone = Sequence[Sequence[float]]
+"""`zone[i][j]` is the most that date j - date i can be: whole ticks, or infinity."""
+
+
+MAX_STEPS = 500_000
+"""The limit on placements tried, each weighted by the size of A. Past it, the solver decides the pair."""
 
 
 def twins(chronicle: Chronicle, distances: Sequence[Sequence[object]]) -> dict[int, int]:
     """Map each event that is interchangeable with an earlier one to the last such event."""
     pairs = combinations(range(len(chronicle.events)), 2)
     return {j: i for i, j in pairs if chronicle.interchangeable(i, j, distances)}
-
-
-Zone = list[list[float]]
-"""`zone[i][j]` is the most that date j - date i can be: whole ticks, or infinity."""
-
-MAX_STEPS = 500_000
-"""The limit on placements tried, each weighted by the size of A. Past it, the solver decides the pair."""
 
 
 class StepLimitReached(Exception):
@@ -82,12 +82,17 @@ class ZoneSearch:
     def __init__(self, a: PlainChronicle, b: PlainChronicle, settings: CheckSettings) -> None:
         self._a, self._b, self._settings = a, b, settings
         self._steps = 0
+        # Twins are placed in order, so each leaves the last places for its later twins.
+        self._options = [
+            a.places_of.get(name, [])[: -later or None]
+            for name, later in zip(b.types, b.later_twins, strict=True)
+        ]
 
     def with_b(self) -> History | None:
         """A bare match of A that matches B."""
         if self._holds_in_sample:
             return self._a.sample[0]
-        found = self._embed(self._a.zone, [], everywhere=False)
+        found = self._embed(self._a.zone, everywhere=False)
         return found and self._a.history(found[1])
 
     def without_b(self) -> History | None:
@@ -98,9 +103,9 @@ class ZoneSearch:
         pending = [in_order or self._a.zone]
         while pending:
             zone = pending.pop()
-            if self._embed(zone, [], everywhere=True):
+            if self._embed(zone, everywhere=True):
                 continue
-            found = self._embed(zone, [], everywhere=False)
+            found = self._embed(zone, everywhere=False)
             if found is None:
                 return self._a.history(zone)
             places = found[0]
@@ -109,34 +114,56 @@ class ZoneSearch:
 
     @cached_property
     def _holds_in_sample(self) -> bool:
-        return self._embed(self._a.sample[1], [], everywhere=True) is not None
+        return self._embed(self._a.sample[1], everywhere=True) is not None
 
-    def _embed(self, zone: Zone, places: list[int], everywhere: bool) -> tuple[list[int], Zone] | None:
-        """Extend `places` by backtracking, so that B holds somewhere in the zone, or `everywhere`."""
-        b, event = self._b, len(places)
-        if event == b.size:
-            return places, zone
-        first = places[b.twins[event]] if event in b.twins else -1
-        options = self._a.places_of.get(b.types[event], [])
-        for place in options[: max(0, len(options) - b.later_twins[event])]:
-            if place <= first or place in places:
-                continue
-            self._step()
-            arcs = [(known, place, b.zone[other][event]) for other, known in enumerate(places)]
-            arcs += [(place, known, b.zone[event][other]) for other, known in enumerate(places)]
-            tighter = [(i, j, ticks) for i, j, ticks in arcs if ticks < zone[i][j]]
-            if tighter and (everywhere or any(zone[j][i] + ticks < 0 for i, j, ticks in tighter)):
-                continue
-            narrowed = _intersection(zone, tighter)
-            if narrowed and (found := self._embed(narrowed, [*places, place], everywhere)):
-                return found
-        return None
+    def _embed(self, zone: Zone, everywhere: bool) -> tuple[Embedding, Zone] | None:
+        return find_embedding(zone, self._b.zone, self._options, everywhere, self._b.twins, self._step)
 
     def _step(self) -> None:
         self._steps += self._a.size
         if self._steps > MAX_STEPS:
             raise StepLimitReached
         self._settings.seconds_left()
+
+
+def find_embedding(
+    zone: Zone,
+    pattern: Zone,
+    options: Sequence[Sequence[int]],
+    everywhere: bool,
+    twins: Mapping[int, int] | None = None,
+    on_step: Callable[[], None] | None = None,
+    places: Embedding = (),
+) -> tuple[Embedding, Zone] | None:
+    """Give each event of `pattern` a different event of `zone`, from its `options`, by backtracking.
+
+    The pattern's bounds must hold somewhere in the zone, or else `everywhere` in it. The result is the
+    places, and the part of the zone where the bounds hold. With `everywhere`, bounds are only compared, so
+    any encoding that keeps their order will do. An event in `twins` is placed after its earlier twin.
+
+    >>> zone, pattern = [[0, 9, 3], [0, 0, 3], [0, 9, 0]], [[0, 5], [0, 0]]
+    >>> find_embedding(zone, pattern, [[0], [1, 2]], everywhere=True)[0]
+    (0, 2)
+    """
+    event = len(places)
+    if event == len(options):
+        return places, zone
+    after = places[twins[event]] if twins and event in twins else -1
+    for place in options[event]:
+        if place <= after or place in places:
+            continue
+        if on_step:
+            on_step()
+        arcs = [(known, place, pattern[other][event]) for other, known in enumerate(places)]
+        arcs += [(place, known, pattern[event][other]) for other, known in enumerate(places)]
+        tighter = [(i, j, ticks) for i, j, ticks in arcs if ticks < zone[i][j]]
+        if tighter and (everywhere or any(zone[j][i] + ticks < 0 for i, j, ticks in tighter)):
+            continue
+        if narrowed := _intersection(zone, tighter):
+            found = find_embedding(narrowed, pattern, options, everywhere, twins, on_step, (*places, place))
+            if found:
+                return found
+    return None
 
 
 def _intersection(zone: Zone, arcs: Iterable[tuple[int, int, float]]) -> Zone | None:
