@@ -1,4 +1,4 @@
-"""The last step of every miner: names for a chronicle and its events, and its final bounds."""
+"""The last step of mining: turning a draft into the chronicle that is shown, and tightening many at once."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -43,7 +43,7 @@ def finished(draft: Draft, order: Sequence[int]) -> Chronicle:
 MAX_CHRONICLES = 2_000
 MAX_EVENTS = 24
 LEAST_EFFORT = 0.05
-"""The chronicles share the effort that `tighten` gives to one, but each gets at least this."""
+"""The chronicles share the solver budget that `tighten` gives to one, but each gets at least this."""
 
 
 Tightener = Callable[[Chronicle, str | None, Fraction, Budget], Tightened]
@@ -52,9 +52,10 @@ Tightener = Callable[[Chronicle, str | None, Fraction, Budget], Tightened]
 def tighten_all(
     chronicles: Sequence[Chronicle], log: EventLog, remedy: str, tightener: Tightener | None = None
 ) -> list[Tightened]:
-    """Keep a match in each sequence, or in a log of one sequence for each row of the first event.
+    """Tighten each chronicle, keeping a match in every sequence that has one.
 
-    A `tightener` stands in for the rows of a log that is not in this process.
+    In a log of one sequence, a match is kept for each row of the first event instead. `tightener` is needed
+    only if the log is partitioned. `remedy` ends the message that refuses too many chronicles.
     """
     events = max((len(chronicle.events) for chronicle in chronicles), default=0)
     if len(chronicles) > MAX_CHRONICLES or events > MAX_EVENTS:
@@ -83,7 +84,7 @@ def tighten_all(
 
 
 def figures(result: Tightened, clock: Clock) -> dict[str, Any]:
-    """What a result adds about a chronicle that was tightened."""
+    """The JSON fields that describe a tightened chronicle."""
     return {
         "chronicle": result.chronicle.name,
         "bounds": result.chronicle.bounds(),

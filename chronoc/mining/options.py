@@ -139,7 +139,7 @@ class MiningOptions:
     def given(self) -> Chronicle:
         """What every draft starts from: `extend`, or an empty chronicle, with the attributes in `same`."""
         given = self.extend or Chronicle("", ())
-        return replace(given, same=tuple(dict.fromkeys((*given.same, *self.same))), examples=(), source=None)
+        return replace(given, same=tuple(dict.fromkeys((*given.same, *self.same))), examples=())
 
     def missing(self, types: Collection[str]) -> set[str]:
         """The required types that are not among these."""

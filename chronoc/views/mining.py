@@ -1,28 +1,32 @@
 """Mined chronicles in a terminal: a line of figures for each, then its constraints."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 
 from rich.console import Group, RenderableType
 
-from chronoc.mining.results import Figure, MinedChronicle
+from chronoc.mining.results import ChanceFigures, ClassFigures, Figure, MinedChronicle, plain_figure
 from chronoc.model import Chronicle
 from chronoc.model.episode import event_names
 from chronoc.specs.writing import count_text, within_text
-from chronoc.views.terminal import counted, line
+from chronoc.text import counted
+from chronoc.views.terminal import line
 
 _SHARES = ("precision", "recall")
-_SPELLED_OUT = ("core", "expected", "held_out", "held_out_expected")
+_NOT_LISTED = ("core", *(one.name for one in fields(ChanceFigures)))
+"""The figures that are shown in some other way than as a name and a value."""
 
 
 def findings_view(findings: Mapping[str, MinedChronicle], remedies: Sequence[str] = ()) -> RenderableType:
+    """The ranked chronicles or, if there are none, the `remedies`. A classifier shows only its core."""
     if not findings:
         return Group(line("No chronicle found."), *(line(f"  {remedy}", "dim") for remedy in remedies))
     lines = []
-    listed = {name: finding for name, finding in findings.items() if dict(finding.figures).get("core", True)}
-    for rank, (name, finding) in enumerate(listed.items(), 1):
-        lines += [line(f"{rank}. {name}", "bold"), *(line(f"   {text}", "dim") for text in _figures(finding))]
-        lines += [*(line(f"   {text}") for text in _parts(finding.chronicle)), line()]
-    if rest := len(findings) - len(listed):
+    shown = {name: mined for name, mined in findings.items() if _is_shown(mined)}
+    for rank, (name, mined) in enumerate(shown.items(), 1):
+        lines += [line(f"{rank}. {name}", "bold"), *(line(f"   {text}", "dim") for text in _figures(mined))]
+        lines += [*(line(f"   {text}") for text in _parts(mined.chronicle)), line()]
+    if rest := len(findings) - len(shown):
         lines += [
             line(f"The spec (-o FILE.yaml) has {counted(rest, 'more chronicle')}, as further signs.", "dim"),
             line(),
@@ -30,32 +34,42 @@ def findings_view(findings: Mapping[str, MinedChronicle], remedies: Sequence[str
     return Group(*lines[:-1])
 
 
-def _figures(finding: MinedChronicle) -> Iterator[str]:
-    figures = dict(finding.figures)
-    facts = f"{counted(finding.count, 'match', 'matches')} in {counted(finding.sequences, 'sequence')}"
-    facts += _by_chance(figures.get("expected"))
-    if isinstance(held := figures.get("held_out"), int):
-        facts += f", {held:,} in held-out data{_by_chance(figures.get('held_out_expected'))}"
-    elif "held_out" in figures:
-        facts += ", not tested on held-out data"
-    yield f"{facts}, score {_text('score', finding.score)}"
-    others = [(key, value) for key, value in figures.items() if key not in _SPELLED_OUT and value is not None]
-    if finding.chronicle.signals:
-        others.insert(0, ("signals", " ".join(finding.chronicle.signals)))
+def _is_shown(mined: MinedChronicle) -> bool:
+    return not isinstance(mined.figures, ClassFigures) or mined.figures.core
+
+
+def _figures(mined: MinedChronicle) -> Iterator[str]:
+    counts = f"{counted(mined.count, 'match', 'matches')} in {counted(mined.sequences, 'sequence')}"
+    if isinstance(mined.figures, ChanceFigures):
+        counts += _against_chance(mined.figures)
+    yield f"{counts}, score {_text('score', mined.score)}"
+    others = [
+        (name, figure)
+        for name, figure in mined.figures.named().items()
+        if name not in _NOT_LISTED and figure is not None
+    ]
+    if mined.chronicle.signals:
+        others.insert(0, ("signals", " ".join(mined.chronicle.signals)))
     if others:
-        yield ", ".join(f"{key.replace('_', ' ')} {_text(key, value)}" for key, value in others)
+        yield ", ".join(f"{name.replace('_', ' ')} {_text(name, figure)}" for name, figure in others)
 
 
-def _by_chance(expected: Figure) -> str:
-    if not isinstance(expected, float):
-        return ""
+def _against_chance(figures: ChanceFigures) -> str:
+    text = _by_chance(figures.expected)
+    if figures.held_out is None or figures.held_out_expected is None:
+        return f"{text}, not tested on held-out data"
+    return f"{text}, {figures.held_out:,} in held-out data{_by_chance(figures.held_out_expected)}"
+
+
+def _by_chance(expected: float) -> str:
     return f" ({expected:,.0f} by chance)" if expected >= 1 else " (<1 by chance)"
 
 
-def _text(key: str, value: Figure) -> str:
+def _text(name: str, figure: Figure) -> str:
+    value = plain_figure(figure)
     if not isinstance(value, float):
         return str(value)
-    if key in _SHARES:
+    if name in _SHARES:
         return "<1%" if 0 < value < 0.01 else f"{value:.0%}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
@@ -66,7 +80,7 @@ def _parts(chronicle: Chronicle) -> Iterator[str]:
         yield chronicle.description
     for event in chronicle.events:
         types = " or ".join(event.selector.types)
-        # A name drops the signs at the end of a type, and one from the analyst's spec may be anything.
+        # Show the type if the name hides it: names drop trailing symbols, and a user may choose any name.
         if not types[-1:].isalnum() or not event.name.startswith(event_names([types])[0]):
             yield f"{event.name} = {types}"
         elif event.name not in linked:

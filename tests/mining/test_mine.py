@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,7 @@ def test_one_long_sequence_of_date_times():
 def test_the_time_scale_changes_nothing():
     _, log = planted_log(SMALL, seed=2)
     slow, fine = (chronoc.mine(log.with_columns(pl.col("time") * scale + 7)).findings for scale in (1, 10**9))
+    assert len(slow) >= SMALL.chronicles
     assert [(name, one.count) for name, one in slow.items()] == [
         (name, one.count) for name, one in fine.items()
     ]
@@ -146,7 +148,9 @@ def test_the_written_spec_checks_and_gives_the_same_counts(cli, tmp_path):
 
 def test_the_order_of_rows_changes_nothing():
     _, log = planted_log(SMALL)
-    assert chronoc.mine(log).to_dict() == chronoc.mine(log.sample(fraction=1, shuffle=True, seed=1)).to_dict()
+    in_order = chronoc.mine(log).to_dict()
+    assert len(in_order["chronicles"]) >= SMALL.chronicles
+    assert in_order == chronoc.mine(log.sample(fraction=1, shuffle=True, seed=1)).to_dict()
 
 
 def test_same_pairs_rows_of_one_key():
@@ -170,7 +174,21 @@ def test_a_target_comes_strictly_last():
     assert 40 <= one["warning_time"] <= 50
 
 
-def test_signs_are_joined_only_to_gain_precision():
+def test_a_warning_time_is_exact_to_the_nanosecond():
+    failure = np.random.default_rng(8).integers(9_000, size=60) * 10**9
+    log = pl.DataFrame(
+        {
+            "sequence": [*range(60)] * 4,
+            "time": [*failure, *(failure - 5_000_000_001), *(failure * 0 - 10**13), *(failure * 0 + 10**14)],
+            "event": np.repeat(["F", "S", "first", "last"], 60),
+        }
+    ).cast({"time": pl.Datetime("ns")})
+    found = chronoc.mine(log, target="F", window="1min")
+    assert found.findings["s-f"].figures.warning_time == (Fraction(5_000_000_001, 10**9), True)
+    assert found.to_frame()["warning_time"].to_physical().to_list() == [5_000_000_001]
+
+
+def test_warnings_are_joined_only_to_gain_precision():
     rng = np.random.default_rng(11)
     failure = rng.integers(9_000, size=200)
     second = np.where(np.arange(200) < 115, failure - rng.integers(10, 21, 200), failure + 5_000)
@@ -209,7 +227,7 @@ def test_known_precursors_come_first(data, failure, errors):
     assert all(bound(chronicle, f"error{number}", failure) == (86_400, 86_400) for number in errors)
 
 
-def test_steering(network):
+def test_options_narrow_the_search(network):
     def types(**options):
         return [
             set(chronicle.types) for chronicle in chronoc.mine(network, **options).spec.chronicles.values()
@@ -217,7 +235,9 @@ def test_steering(network):
 
     [lost] = types(require=["LINK_DOWN", "ACK_TIMEOUT"])
     assert "KEEPALIVE_MISSED" in lost
-    assert set().union(*types(exclude="PKT_DROP")) & {"PKT_DROP", "RETRANSMIT"} == {"RETRANSMIT"}
+    everything, without = (set().union(*found) for found in (types(), types(exclude="PKT_DROP")))
+    assert {"PKT_DROP", "RETRANSMIT"} <= everything
+    assert without == everything - {"PKT_DROP"}
     assert max(map(len, types(max_size=3))) == 3
     assert types(min_count=200) == types(top=1) == [{"PKT_DROP", "RETRANSMIT", "ACK_TIMEOUT"}]
     pairs = types(max_size=2, top=1000)
@@ -225,7 +245,9 @@ def test_steering(network):
 
 
 def test_a_window_limits_the_whole_chronicle(network):
-    for chronicle in chronoc.mine(network, window="15s").spec.chronicles.values():
+    found = chronoc.mine(network, window="15s").spec.chronicles.values()
+    assert max(len(chronicle.events) for chronicle in found) >= 4
+    for chronicle in found:
         assert all(bound(chronicle, a, b)[1] <= 15 for a in chronicle.positions for b in chronicle.positions)
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 from math import log
 
 
-def delays_around(anchors, sought, barred, kind):
+def delays_around(anchors, sought, excluded, kind):
     """For each anchor, the delays of the rows of one kind in its neighbourhood."""
     rows = list(zip(sought.groups, sought.dates, sought.rows, sought.kinds, strict=True))
     return [
@@ -12,7 +12,7 @@ def delays_around(anchors, sought, barred, kind):
             int(when - date)
             for its_group, when, row, its_kind in rows
             if (its_group, its_kind) == (group, kind) and low <= when - date <= high
-            if not barred[row] and row != own
+            if not excluded[row] and row != own
         ]
         for group, date, _, low, high, own in zip(*anchors, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""Complete mining, from a log to findings."""
+"""The complete miner from start to end: choose the threshold and the intervals, then search the lattice."""
 
 from dataclasses import replace
 
@@ -6,95 +6,93 @@ import numpy as np
 
 from chronoc.arrays import run_starts
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.complete.intervals import IntervalSource, given_intervals, proposed_intervals
+from chronoc.mining.complete.intervals import given_intervals, proposed_intervals
 from chronoc.mining.complete.lattice import Lattice
 from chronoc.mining.complete.search import LatticeSearch, Threshold, strictest
-from chronoc.mining.options import MiningOptions, in_unit_of
+from chronoc.mining.options import IntervalSource, MiningOptions, in_unit_of
 from chronoc.mining.results import CompleteSummary, Figure, MinedChronicle, MiningRun
 from chronoc.mining.surprise.search_log import SearchLog
-from chronoc.model import Chronicle, Selector
+from chronoc.model import Selector
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Recognizer
 
 DEFAULT_SUPPORT = 0.5
 DEFAULT_SHARE_OF_ROWS = 0.01
-"""The least count in a log of one sequence, by default."""
-LARGEST = 8
+"""The default `min_count` in a log of one sequence, as a share of its rows."""
+DEFAULT_MAX_SIZE = 8
 MOST_TRIES = 15_000
 MOST_TRIES_IF_ASKED = 300_000
-"""The chronicles counted before the search settles for a smaller size: without --max-size, and with it."""
+"""How many chronicles are counted before the search stops at a smaller size: without `max_size`, and with
+it."""
 
 
 def mine_completely(
-    log: EventLog, steering: MiningOptions, intervals: IntervalSource, closed: bool = False
+    log: EventLog, options: MiningOptions, intervals: IntervalSource, closed: bool = False
 ) -> tuple[list[MinedChronicle], dict[str, Figure]]:
-    run = mine_complete(log, replace(steering, interval=intervals, closed=closed))
+    run = mine_complete(log, replace(options, interval=intervals, closed=closed))
     return list(run.chronicles.values()), run.summary.named()
 
 
-def mine_complete(log: EventLog, steering: MiningOptions) -> MiningRun:
-    intervals, closed = steering.interval, steering.closed
-    steering, recognizer = _with_threshold(steering, log), Recognizer(log, closed)
-    least = Threshold(max(steering.least_sequences(len(log.sequences)), 1), steering.min_count or 1)
-    lattice = _lattice(recognizer, steering, intervals, least)
+def mine_complete(log: EventLog, options: MiningOptions) -> MiningRun:
+    """All the strictest frequent chronicles that the candidate intervals can build, best first."""
+    options, recognizer = _with_threshold(options, log), Recognizer(log, options.closed)
+    least = Threshold(max(options.least_sequences(len(log.sequences)), 1), options.min_count or 1)
+    lattice = _lattice(recognizer, options, least)
     search = LatticeSearch(
-        lattice, recognizer, least, MOST_TRIES_IF_ASKED if steering.max_size else MOST_TRIES
+        lattice, recognizer, least, MOST_TRIES_IF_ASKED if options.max_size else MOST_TRIES
     )
-    size, cut = search.run(steering.max_size or max(LARGEST, steering.least_size))
-    if cut := cut or (steering.max_size is None and search.reached == size):
+    size, cut = search.run(options.max_size or max(DEFAULT_MAX_SIZE, options.least_size))
+    if cut := cut or (options.max_size is None and search.reached == size):
         notes.warning(
             f"larger chronicles were not searched: the result is complete for --max-size {size}."
             " Raise the threshold, give fewer intervals, or ask for a larger --max-size and wait."
         )
     sizes = range(lattice.fixed or 2, size + 1)
-    wanted = (one for one in search.frequent() if one.size in sizes and not steering.missing(one.node.types))
-    by_sequence = steering.min_count is None and len(log.sequences) > 1
-    findings = [one.finding(lattice, by_sequence) for one in strictest(wanted, lattice, size)]
-    findings.sort(key=lambda finding: (-finding.score, finding.chronicle.name))
-    if left_out := len(findings) - len(findings[: steering.top]):
-        notes.warning(f"--top leaves out {left_out:,} of the {len(findings):,} chronicles")
-    return MiningRun.of(findings[: steering.top], CompleteSummary(not cut and not left_out, size))
+    wanted = (one for one in search.frequent() if one.size in sizes and not options.missing(one.node.types))
+    by_sequence = options.min_count is None and len(log.sequences) > 1
+    found = [one.mined(lattice, by_sequence) for one in strictest(wanted, lattice, size)]
+    found.sort(key=lambda mined: (-mined.score, mined.chronicle.name))
+    if left_out := len(found) - len(found[: options.top]):
+        notes.warning(f"--top leaves out {left_out:,} of the {len(found):,} chronicles")
+    return MiningRun.of(found[: options.top], CompleteSummary(not cut and not left_out, size))
 
 
-def _lattice(
-    recognizer: Recognizer, steering: MiningOptions, intervals: IntervalSource, least: Threshold
-) -> Lattice:
+def _lattice(recognizer: Recognizer, options: MiningOptions, least: Threshold) -> Lattice:
     log, clock = recognizer.log, recognizer.log.clock
-    types, window = _frequent_types(recognizer, steering, *least), steering.window_ticks(log)
-    if intervals is not None:
-        candidates = given_intervals(intervals, log, types)
+    types, window = _frequent_types(recognizer, options, *least), options.window_ticks(log)
+    if options.interval is not None:
+        candidates = given_intervals(options.interval, log, types)
     else:
-        reach = _usual_window(log, steering) if window is None else window
-        candidates = proposed_intervals(recognizer, types, steering.same, reach, *least)
-    given = in_unit_of(clock, steering.extend or Chronicle("", ()))
-    given = replace(given, same=tuple(dict.fromkeys((*given.same, *steering.same))))
+        longest = _default_window(log, options) if window is None else window
+        candidates = proposed_intervals(recognizer, types, options.same, longest, *least)
+    given = in_unit_of(clock, options.given)
     return Lattice(candidates, given, None if window is None else clock.delay(window))
 
 
-def _with_threshold(steering: MiningOptions, log: EventLog) -> MiningOptions:
-    if steering.min_support is not None or steering.min_count is not None:
-        return steering
+def _with_threshold(options: MiningOptions, log: EventLog) -> MiningOptions:
+    if options.min_support is not None or options.min_count is not None:
+        return options
     if len(log.sequences) > 1:
         notes.info(f"using --min-support {DEFAULT_SUPPORT}")
-        return replace(steering, min_support=DEFAULT_SUPPORT)
+        return replace(options, min_support=DEFAULT_SUPPORT)
     count = max(round(DEFAULT_SHARE_OF_ROWS * len(log)), 2)
     notes.info(f"using --min-count {count}")
-    return replace(steering, min_count=count)
+    return replace(options, min_count=count)
 
 
-def _usual_window(log: EventLog, steering: MiningOptions) -> int:
-    terrain = SearchLog(log, steering.same, None)
-    window = terrain.window * terrain.step
+def _default_window(log: EventLog, options: MiningOptions) -> int:
+    search_log = SearchLog(log, options.same, None)
+    window = search_log.window * search_log.step
     notes.info(f"proposing intervals of up to {log.clock.delay_text(window)}; --window sets that")
     return window
 
 
-def _frequent_types(recognizer: Recognizer, steering: MiningOptions, sequences: int, count: int) -> list[str]:
+def _frequent_types(recognizer: Recognizer, options: MiningOptions, sequences: int, count: int) -> list[str]:
     log = recognizer.log
     sizes = np.bincount(log.types.codes, minlength=len(log.types))
     names = log.types.names.filter(sizes >= max(sequences, count)).to_list()
     recognizer.domains.index.add(names)
-    spread = (len(run_starts(recognizer.domains.rows(Selector((name,))).groups)) for name in names)
+    supports = (len(run_starts(recognizer.domains.rows(Selector((name,))).groups)) for name in names)
     return [
-        n for n, size in zip(names, spread, strict=True) if size >= sequences and n not in steering.exclude
+        n for n, size in zip(names, supports, strict=True) if size >= sequences and n not in options.exclude
     ]

@@ -1,4 +1,4 @@
-"""Candidate intervals: those that the analyst gives, or else those proposed from the log."""
+"""Candidate intervals: those that the user gives, or else those proposed from the log."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from chronoc.errors import ChronocError, OptionError
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.options import decimal_delay, note_if_absent
+from chronoc.mining.options import IntervalSource, decimal_delay, note_if_absent
 from chronoc.model import Chronicle, Constraint, Event, Interval
 from chronoc.model.interval import LATER
 from chronoc.progress import stage
@@ -24,14 +24,16 @@ from chronoc.specs.nodes import scalar_text
 
 Candidates = dict[tuple[str, str], list[Interval]]
 """For each ordered pair of types, intervals on the delay from the first to the second."""
-IntervalSource = Any
-"""Lines such as `A -> B in [0, 5]`, files of them, or a mapping from pairs of types to their bounds."""
 
 ANY_TYPE = "*"
+_BINS = 128
+"""A pair's delays are divided into at most this many quantile bins, whose edges are the ends of proposals."""
+_LEAST_DENSITY = 2
+"""A proposal extends while its delays are this many times denser than if spread evenly over the window."""
 
 
 def given_intervals(source: IntervalSource, log: EventLog, types: Sequence[str]) -> Candidates:
-    """The analyst's intervals between `types`, in the unit of the log's clock."""
+    """The user's intervals between `types`, in the unit of the log's clock."""
     candidates: Candidates = {}
     lines, named = list(_lines(source)), set()
     for place, line in lines:
@@ -42,7 +44,7 @@ def given_intervals(source: IntervalSource, log: EventLog, types: Sequence[str])
         named |= {start, end} - {ANY_TYPE}
         sides = ([name for name in types if side in (name, ANY_TYPE)] for side in (start, end))
         for first, second in product(*sides):
-            add_candidate(candidates, first, second, interval)
+            _add_candidate(candidates, first, second, interval)
     if not lines:
         raise OptionError('--interval gives no candidate. Write lines such as "A -> B in [0, 5]".')
     for name in sorted(named):
@@ -74,7 +76,9 @@ def _lines(source: IntervalSource) -> Iterator[tuple[str, str]]:
 
 
 def _bounds(given: Any) -> list[str]:
-    """An interval as text or as its two ends, or a list of those. An end that is `None` is no bound."""
+    """The text of each interval in `given`: a text, a pair of ends, or a list of those. `None` is no
+    bound.
+    """
     if isinstance(given, str) and given.strip().endswith(("]", ")")):
         return [given]
     if isinstance(given, str) or not isinstance(given, Iterable):
@@ -82,7 +86,7 @@ def _bounds(given: Any) -> list[str]:
     items = list(given)
     if len(items) == 2 and all(map(_is_an_end, items)):
         ends = zip(items, ("-inf", "inf"), strict=True)
-        low, high = (endless if end is None else scalar_text(end, "interval") for end, endless in ends)
+        low, high = (unbounded if end is None else scalar_text(end, "interval") for end, unbounded in ends)
         return [f"[{low}, {high}]"]
     return [text for item in items for text in _bounds(item)]
 
@@ -107,17 +111,10 @@ def _read(line: str, clock: Clock) -> tuple[str, str, Interval]:
     return start.strip(), end.strip(), interval
 
 
-def add_candidate(candidates: Candidates, start: str, end: str, interval: Interval) -> None:
+def _add_candidate(candidates: Candidates, start: str, end: str, interval: Interval) -> None:
     for pair, bounds in (((start, end), interval), ((end, start), -interval)):
         if bounds not in candidates.setdefault(pair, []):
             candidates[pair].append(bounds)
-
-
-_CUTS = 128
-
-
-_CHANCE = 2
-"""A proposal reaches as far as delays are this many times denser than if spread evenly over the window."""
 
 
 def proposed_intervals(
@@ -128,23 +125,24 @@ def proposed_intervals(
     sequences: int,
     count: int,
 ) -> Candidates:
-    """For each pair of types, up to three intervals within the window that so many sequences, or rows, have.
+    """For each pair of types, up to three intervals within the window that are frequent enough.
 
-    They are the stretch where delays are densest, the same twice as wide, and the densest apart from those.
+    They are the interval where delays are densest, the same interval twice as wide, and the densest interval
+    outside those. Each must occur in `sequences` sequences or, if that is more, at `count` rows.
     """
     clock, candidates = recognizer.log.clock, Candidates()
     pairs = list(combinations_with_replacement(types, 2))
     with stage("proposing intervals", len(pairs)) as advance:
         for start, end in pairs:
-            reach = Interval(Fraction(0) if start == end else -clock.delay(window), clock.delay(window))
+            delays = Interval(Fraction(0) if start == end else -clock.delay(window), clock.delay(window))
             events = Event.of("a", start), Event.of("b", end)
-            pair = Chronicle("", events, (Constraint("a", "b", reach),), clock.timed, same=same)
+            pair = Chronicle("", events, (Constraint("a", "b", delays),), clock.timed, same=same)
             matches = next(recognizer.batches(pair))
             by_rows = count > sequences
             units, least = (matches.positions[0], count) if by_rows else (matches.sequences, sequences)
             if len(matches) >= least:
                 for low, high in _proposals(matches.dates[1] - matches.dates[0], units, least, window):
-                    add_candidate(candidates, start, end, Interval(clock.delay(low), clock.delay(high)))
+                    _add_candidate(candidates, start, end, Interval(clock.delay(low), clock.delay(high)))
             advance(1)
     return candidates
 
@@ -153,19 +151,19 @@ def _proposals(delays: Int64s, units: Int32s, least: int, window: int) -> Iterat
     ordered = np.sort(delays)
     distinct = np.unique(ordered)
     lows = (
-        distinct if len(distinct) <= _CUTS else np.unique(ordered[np.arange(_CUTS) * len(ordered) // _CUTS])
+        distinct if len(distinct) <= _BINS else np.unique(ordered[np.arange(_BINS) * len(ordered) // _BINS])
     )
     highs = np.append(ordered[np.searchsorted(ordered, lows[1:]) - 1], ordered[-1])
     support = _supports(np.searchsorted(lows, delays, "right") - 1, units, len(lows))
-    excess = support - _CHANCE * support.max() * (highs - lows[:, None]) / (2 * window or 1)
+    excess = support - _LEAST_DENSITY * support.max() * (highs - lows[:, None]) / (2 * window or 1)
     excess[support < least] = -np.inf
     if not np.isfinite(excess.max()):
         return
     first, last = np.unravel_index(excess.argmax(), excess.shape)
     low, high = int(lows[first]), int(highs[last])
     yield low, high
-    leeway = (high - low + 1) // 2
-    wider = ordered[(ordered >= low - leeway) & (ordered <= high + leeway)]
+    margin = (high - low + 1) // 2
+    wider = ordered[(ordered >= low - margin) & (ordered <= high + margin)]
     yield int(wider[0]), int(wider[-1])
     excess[(lows[:, None] <= wider[-1]) & (highs >= wider[0])] = -np.inf
     if np.isfinite(excess.max()):
@@ -174,11 +172,11 @@ def _proposals(delays: Int64s, units: Int32s, least: int, window: int) -> Iterat
 
 
 def _supports(bins: Int64s, units: Int32s, size: int) -> Int64s:
-    """`[i, j]` is the number of units that have a delay in the bins from i to j."""
+    """`[i, j]` is the number of units (sequences or rows) that have a delay in the bins from i to j."""
     order = order_by(units, bins)
     bins, units = bins[order], units[order]
     again = np.flatnonzero(units[1:] == units[:-1])
-    # Each delay counts its unit, and each two in a row of one unit take it away again.
+    # Count every delay, then subtract each pair of consecutive delays of one unit, so that it counts once.
     cells = np.diag(np.bincount(bins, minlength=size))
     cells -= np.bincount(bins[again] * size + bins[again + 1], minlength=size * size).reshape(size, size)
     supports: Int64s = cells[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)

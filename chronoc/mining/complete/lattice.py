@@ -1,4 +1,4 @@
-"""The chronicles that candidate intervals can build, and the steps from one to the next stricter ones."""
+"""The lattice of chronicles that candidate intervals can build, and the moves to stricter ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,21 +10,23 @@ from math import inf, lcm
 from typing import NamedTuple
 
 from chronoc.mining.complete.intervals import Candidates
-from chronoc.mining.finishing import events_of, name_for
-from chronoc.model import Chronicle, Constraint, Interval, Network
-from chronoc.model.network import Arc, Edge, shortest_paths
+from chronoc.mining.drafts import Draft
+from chronoc.mining.finishing import finished
+from chronoc.model import Chronicle, Interval, Network
+from chronoc.model.network import Arc, Edge, shortest_paths, without_implied
 
 Zone = tuple[tuple[float, ...], ...]
-"""A minimal network. `[i][j]` is twice the most that date j - date i can be, less 1 for an open bound."""
+"""A minimal network, as a difference bound matrix. `[i][j]` is twice the upper bound on date j - date i,
+minus 1 if that bound is open."""
 
-_FINE = 1024
-"""More than the strict bounds on any path, each of which loses one fine tick."""
+_SUBTICKS = 1024
+"""Sub-ticks in a tick. An open bound is one sub-tick tighter, and no path has this many open bounds."""
 
 
 class Move(NamedTuple):
-    """The delay from event `start` to event `end` gets the candidate numbered `choice`.
+    """Bound the delay from event `start` to event `end` by the candidate interval numbered `choice`.
 
-    `end` is -1 for a new event, of `type`.
+    If `end` is -1, the move adds a new event of `type`.
     """
 
     start: int
@@ -34,7 +36,7 @@ class Move(NamedTuple):
 
 
 class LatticeNode(NamedTuple):
-    """Events of `types`, tied by `links`. Those `ruled_out` have made it, or a looser node, too rare."""
+    """Events of `types`, joined by `links`. The moves `ruled_out` made this or a looser node too rare."""
 
     types: tuple[str, ...]
     links: tuple[Move, ...]
@@ -43,18 +45,21 @@ class LatticeNode(NamedTuple):
 
 
 class Lattice:
-    """The first `fixed` events of every node are those of `given`. No node lasts longer than `window`."""
+    """Builds nodes. The first `fixed` events of each are those of `given`, and none outlasts `window`."""
 
     def __init__(self, candidates: Candidates, given: Chronicle, window: Fraction | None) -> None:
         self._candidates, self._given, self._window = candidates, given, window
         self.fixed = len(given.events)
         ends = (end for intervals in candidates.values() for one in intervals for end in (one.min, one.max))
         stated = (delay for delay in (*ends, window, *self._given.delays()) if delay is not None)
-        self._scale = lcm(*(delay.denominator for delay in stated)) * _FINE
+        self._scale = lcm(*(delay.denominator for delay in stated)) * _SUBTICKS
         self._arcs = cache(self._arcs_of)
         self._given_arcs = [
             arc for i, j, bound in self._given.network.edges for arc in self._arcs(i, j, bound)
         ]
+        # The given chronicle's `within` binds only its own events, so it is restated as edges between them.
+        self._given_events = replace(given, constraints=(), within=None)
+        self._given_edges = [edge for edge in given.network.edges if edge[0] != edge[1]]
         self._partners = defaultdict(list)
         for start, end in candidates:
             self._partners[start].append(end)
@@ -66,6 +71,7 @@ class Lattice:
                 yield LatticeNode(types, (), zone)
 
     def additions(self, node: LatticeNode) -> Iterator[Move]:
+        """The moves that add an event."""
         for start, own in enumerate(node.types):
             for other in self._partners[own]:
                 yield from (
@@ -73,7 +79,7 @@ class Lattice:
                 )
 
     def tightenings(self, node: LatticeNode) -> Iterator[Move]:
-        """A pair has one candidate at most, so a second must lie within the first."""
+        """The moves that bound two existing events. A pair has one link, so a new one must lie within it."""
         held = {(link.start, link.end): self._interval(node.types, link) for link in node.links}
         for start, end in combinations(range(len(node.types)), 2):
             intervals = self._candidates.get((node.types[start], node.types[end]), ())
@@ -92,40 +98,37 @@ class Lattice:
         return None if zone is None else LatticeNode(types, links, zone)
 
     def identity(self, node: LatticeNode) -> tuple[tuple[str, ...], Zone]:
-        """What nodes that match alike have in common, whatever the order of their events."""
+        """A key that is equal for equivalent nodes, whatever the order of their events."""
         order = self._canonical_order(node)
         return tuple(node.types[place] for place in order), _permuted(node.zone, order)
 
-    def commitments(self, node: LatticeNode) -> frozenset[Edge]:
-        """Its links that bar a candidate which overlaps them: nodes that differ in those lead elsewhere."""
-        barring = (link for link in node.links if self._bars(node.types[link.start], link.type, link.choice))
-        return frozenset(self._edges(node, barring, self._canonical_order(node)))
+    def blocking_links(self, node: LatticeNode) -> frozenset[Edge]:
+        """The links that rule out a candidate which partly overlaps them.
 
-    def chronicle(self, node: LatticeNode, tidy: bool = False) -> Chronicle:
-        """With its events from early to late. If `tidy`, none of its links is implied by the others."""
-        fixed, given = self.fixed, self._given
-        added = sorted(self._canonical_order(node)[fixed:], key=lambda event: _lateness(node.zone, event))
-        types = [node.types[event] for event in added]
-        events = (*given.events, *events_of(types, given.events))
-        links = self._needed(node) if tidy else node.links
-        edges = sorted(
-            self._edges(node, links, [*range(fixed), *added]), key=lambda edge: (edge[1], -edge[0])
+        Equivalent nodes that differ in these links have different successors, so each must be visited.
+        """
+        blocking = (
+            link for link in node.links if self._blocks(node.types[link.start], link.type, link.choice)
         )
-        # These include the given chronicle's `within`, which binds its own events alone.
-        edges = [*(edge for edge in given.network.edges if edge[0] != edge[1]), *edges]
-        limited = self._window is not None and not (
-            tidy and self._zone(node.types, links, False) == node.zone
-        )
-        return replace(
-            given,
-            name="-".join(filter(None, (given.name, name_for(types)))),
-            events=events,
-            constraints=tuple(Constraint(events[i].name, events[j].name, bound) for i, j, bound in edges),
-            within=Interval(max=self._window) if limited else None,
-        )
+        return frozenset(self._edges(node, blocking, self._canonical_order(node)))
+
+    def chronicle(self, node: LatticeNode) -> Chronicle:
+        """The chronicle to count, with its events from early to late."""
+        return self._draft(node, node.links).chronicle
+
+    def final_chronicle(self, node: LatticeNode) -> Chronicle:
+        """The chronicle to show, in which no link is implied by the others."""
+        return finished(self._draft(node, self._needed(node)), range(len(node.types)))
+
+    def _draft(self, node: LatticeNode, links: Iterable[Move]) -> Draft:
+        added = self._canonical_order(node)[self.fixed :]
+        order = [*range(self.fixed), *sorted(added, key=lambda event: _lateness(node.zone, event))]
+        edges = sorted(self._edges(node, links, order), key=lambda edge: (edge[1], -edge[0]))
+        types = tuple(node.types[event] for event in order[self.fixed :])
+        return Draft(self._given_events, types, (*self._given_edges, *edges), window=self._window)
 
     def _edges(self, node: LatticeNode, links: Iterable[Move], order: Sequence[int]) -> Iterator[Edge]:
-        """The links between the events' places in `order`, each from the earlier place."""
+        """The links as edges between positions in `order`, each from the lower position."""
         for link in links:
             start, end, bound = (
                 order.index(link.start),
@@ -134,20 +137,16 @@ class Lattice:
             )
             yield (start, end, bound) if start < end else (end, start, -bound)
 
-    def _needed(self, node: LatticeNode) -> tuple[Move, ...]:
-        links = node.links
-        for link in sorted(
-            links, key=lambda link: -node.zone[link.start][link.end] - node.zone[link.end][link.start]
-        ):
-            others = tuple(other for other in links if other != link)
-            if self._zone(node.types, others) == node.zone:
-                links = others
-        return links
+    def _needed(self, node: LatticeNode) -> list[Move]:
+        """The node's links, without those that the others imply. The widest are dropped first."""
+        zone = node.zone
+        widest = sorted(node.links, key=lambda link: -zone[link.start][link.end] - zone[link.end][link.start])
+        return without_implied(widest, lambda _, others: self._zone(node.types, others) == zone)
 
     def _interval(self, types: Sequence[str], link: Move) -> Interval:
         return self._candidates[types[link.start], link.type][link.choice]
 
-    def _bars(self, start: str, end: str, choice: int) -> bool:
+    def _blocks(self, start: str, end: str, choice: int) -> bool:
         intervals = self._candidates[start, end]
         own = intervals[choice]
         return any(not (own & other).empty and not own <= other and not other <= own for other in intervals)
@@ -157,18 +156,18 @@ class Lattice:
         limits = ((start, end, distances[0][1]), (end, start, distances[1][0]))
         return [(i, j, ticks) for i, j, ticks in limits if ticks is not None]
 
-    def _zone(self, types: Sequence[str], links: Sequence[Move], limited: bool = True) -> Zone | None:
+    def _zone(self, types: Sequence[str], links: Sequence[Move]) -> Zone | None:
         arcs = [*self._given_arcs]
         for link in links:
             arcs += self._arcs(link.start, link.end, self._interval(types, link))
-        if limited and self._window is not None:
+        if self._window is not None:
             longest = int(self._window * self._scale)
             arcs += ((i, j, longest) for i, j in permutations(range(len(types)), 2))
         distances = shortest_paths(len(types), arcs)
         if distances is None:
             return None
         return tuple(
-            tuple(inf if ticks is None else ticks // _FINE - (-ticks // _FINE) for ticks in row)
+            tuple(inf if ticks is None else ticks // _SUBTICKS - (-ticks // _SUBTICKS) for ticks in row)
             for row in distances
         )
 
@@ -182,7 +181,7 @@ class Lattice:
 
 
 def contains(strict: LatticeNode, loose: LatticeNode, fixed: int) -> bool:
-    """Whether `loose` holds at some of the events of `strict`, whatever their dates."""
+    """Whether `loose` embeds in `strict`: it holds at some fixed choice of its events, for all dates."""
     places = [[event] for event in range(fixed)] + [
         [place for place in range(fixed, len(strict.types)) if strict.types[place] == name]
         for name in loose.types[fixed:]
@@ -203,6 +202,6 @@ def _permuted(zone: Zone, order: Sequence[int]) -> Zone:
 
 
 def _lateness(zone: Zone, event: int) -> tuple[int, float]:
-    """How far after the others an event may come: first by the bounds that it lacks, then by those it has."""
+    """A sort key from early to late: first by an event's missing bounds, then by the sum of the others."""
     bounds = [*(row[event] for row in zone), *(-most for most in zone[event])]
     return bounds.count(inf) - bounds.count(-inf), sum(bound for bound in bounds if abs(bound) != inf)

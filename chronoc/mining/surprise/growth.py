@@ -1,4 +1,4 @@
-"""Growing a draft one event at a time, and refitting its links."""
+"""Growing a link tree greedily, one event at a time, and refitting its links."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -9,246 +9,263 @@ import numpy as np
 from chronoc.jit import Flags, Floats, Int32s, Int64s, on_threads
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
-from chronoc.mining.surprise.drafts import Draft, Link, warning_of
-from chronoc.mining.surprise.links import Fit, Lead
-from chronoc.mining.surprise.scan import CONTRAST, Anchors, Sought, neighbours, peaks, surprise
+from chronoc.mining.surprise.delay_scan import CONTRAST, Anchors, SoughtRows, neighbours, peaks, surprise
+from chronoc.mining.surprise.links import LinkFit, RoughLink
 from chronoc.mining.surprise.search_log import SearchLog
+from chronoc.mining.surprise.trees import Link, LinkTree, warning_of
+from chronoc.model.network import minimum_spanning_tree
 
 MAX_SIZE = 8
-"""The default limit on the events of a chronicle: past it, nobody reads one."""
+"""The default limit on a chronicle's events. Larger chronicles are hard to read."""
 KEPT_SHARE = 0.5
-"""An event joins a chronicle if it comes in most occurrences. A rarer one starts a chronicle of its own."""
+"""An event is added only if it comes in this share of the occurrences. A rarer one starts its own tree."""
 KEPT_IN_ALL = 1 / 3
-"""A chronicle keeps this share of its seed's occurrences, or halving would end in a few coincidences."""
+"""A tree keeps at least this share of its seed's occurrences. Otherwise repeated halving would leave only
+a few coincidences."""
 KEPT_RECALL = 0.9
-"""A sign that comes with this share of a target's warnings is part of them: the rest may be lost events."""
+"""An event that comes in this share of a target's warnings is added. The others may have lost its row."""
 COMMONER = 1.5
-"""A part of a chronicle that comes so many times as often as the whole is worth listing too."""
+"""A part of a chronicle is listed too, if it occurs this many times as often as the whole."""
 TRIES = 6
-"""The best extensions that are examined before a draft is called complete."""
-_REMEMBERED = 64
+"""How many of the best extensions are examined before a tree is taken to be complete."""
+_CACHE_SIZE = 64
 
 
-class Grower:
-    """Works on the anchors that are `searched`, and adds events of the types that are `usable`.
+class TreeGrower:
+    """Adds events of the `usable` types to a tree, using the `searched` rows as anchors.
 
-    The caller marks as `covered` the rows that its earlier drafts explain.
+    The caller marks as `covered` the rows that earlier trees explain.
     """
 
     def __init__(
         self,
-        terrain: SearchLog,
-        steering: MiningOptions,
+        search_log: SearchLog,
+        options: MiningOptions,
         usable: Flags,
         searched: Flags,
         covered: Flags | None = None,
     ) -> None:
-        self.terrain, self.steering, self.searched = terrain, steering, searched
-        self.covered = self.flags() if covered is None else covered
-        self.everything = terrain.sought_types(usable)
+        self.search_log, self.options, self.searched = search_log, options, searched
+        self.covered = self.row_mask() if covered is None else covered
+        self.all_types = search_log.sought_types(usable)
         self.types: list[int] = np.flatnonzero(usable).tolist()
-        self.max_size = steering.max_size or max(MAX_SIZE, steering.least_size + 2)
-        self._least_sequences = steering.least_sequences(terrain.sequence_count)
-        self.rhythm = links.rhythm_of(terrain)
-        self._found: dict[Draft, Int32s] = {}
-        self._sought: dict[int, Sought] = {}
+        self.max_size = options.max_size or max(MAX_SIZE, options.least_size + 2)
+        self._least_sequences = options.least_sequences(search_log.sequence_count)
+        self.periodicity = links.periodicity_of(search_log)
+        self._occurrences: dict[LinkTree, Int32s] = {}
+        self._sought: dict[int, SoughtRows] = {}
 
-    def searching_all(self) -> "Grower":
+    def searching_all(self) -> "TreeGrower":
         other = copy(self)
-        other.searched = ~self.flags()
+        other.searched = ~self.row_mask()
         return other
 
-    def sought(self, type_: int) -> Sought:
+    def sought(self, type_: int) -> SoughtRows:
         if type_ not in self._sought:
-            self._sought[type_] = self.terrain.sought(self.terrain.rows_of(type_))
+            self._sought[type_] = self.search_log.sought(self.search_log.rows_of(type_))
         return self._sought[type_]
 
-    def flags(self, rows: Int32s | None = None) -> Flags:
-        flags = np.zeros(len(self.searched), np.bool_)
+    def row_mask(self, rows: Int32s | None = None) -> Flags:
+        row_mask = np.zeros(len(self.searched), np.bool_)
         if rows is not None:
-            flags[rows] = True
-        return flags
+            row_mask[rows] = True
+        return row_mask
 
-    def occurrences(self, draft: Draft) -> Int32s:
-        """The rows of the disjoint matches, an event a line, in the order of the first event's rows."""
-        if draft not in self._found:
-            rows = self.terrain.recognizer.find(draft.chronicle).positions
-            self._found[draft] = np.ascontiguousarray(rows[:, np.argsort(rows[0])])
-            if len(self._found) > _REMEMBERED:
-                del self._found[next(iter(self._found))]
-        return self._found[draft]
+    def occurrences(self, tree: LinkTree) -> Int32s:
+        """The disjoint matches as `rows[event, occurrence]`, sorted by the row of the first event."""
+        if tree not in self._occurrences:
+            rows = self.search_log.recognizer.find(tree.chronicle).positions
+            self._occurrences[tree] = np.ascontiguousarray(rows[:, np.argsort(rows[0])])
+            if len(self._occurrences) > _CACHE_SIZE:
+                del self._occurrences[next(iter(self._occurrences))]
+        return self._occurrences[tree]
 
     def frequent(self, rows: Int32s) -> bool:
-        """Whether these occurrences are as many, and as widespread, as the analyst asks."""
-        return rows.shape[1] >= (self.steering.min_count or 1) and (
-            not self._least_sequences or self.terrain.sequences_in(rows[0]) >= self._least_sequences
+        """Whether these occurrences reach `min_count` and `min_support`."""
+        return rows.shape[1] >= (self.options.min_count or 1) and (
+            not self._least_sequences or self.search_log.sequences_in(rows[0]) >= self._least_sequences
         )
 
-    def grown(self, draft: Draft, purity: float) -> list[Draft]:
-        """The draft with every event that belongs to it, then the last stage that was much commoner, if any.
+    def grown(self, tree: LinkTree, purity: float) -> list[LinkTree]:
+        """The fully grown tree, followed by the last smaller tree that was much more frequent, if any.
 
-        The share `purity` of its matches are real.
+        `purity` is the share of the seed's matches that chance does not explain.
         """
-        settled, votes = 0, purity * self._votes(draft)
-        least, stages = KEPT_IN_ALL * votes, []
+        settled, effective = 0, purity * self._effective_count(tree)
+        least, stages = KEPT_IN_ALL * effective, []
         while True:
-            while larger := next(self.extensions(draft, max(KEPT_SHARE * votes, least), TRIES), None):
-                stages.append((draft, votes))
-                draft, votes = larger, self._votes(larger)
-            if draft.size == settled or len(draft.links) < 2:
-                return [draft, *[stage for stage, own in stages if own > COMMONER * votes][-1:]]
-            draft, settled = self.refitted(draft), draft.size
-            votes = self._votes(draft)
+            while larger := next(self.extensions(tree, max(KEPT_SHARE * effective, least), TRIES), None):
+                stages.append((tree, effective))
+                tree, effective = larger, self._effective_count(larger)
+            if tree.size == settled or len(tree.links) < 2:
+                return [tree, *[stage for stage, own in stages if own > COMMONER * effective][-1:]]
+            tree, settled = self.refitted(tree), tree.size
+            effective = self._effective_count(tree)
 
-    def _votes(self, draft: Draft) -> float:
-        """The number of its occurrences, a burst of them counting as one."""
-        return float(self.terrain.votes(self.occurrences(draft)[0]).sum())
+    def _effective_count(self, tree: LinkTree) -> float:
+        """The number of occurrences, where a burst of them counts as one."""
+        return float(self.search_log.burst_weights(self.occurrences(tree)[0]).sum())
 
-    def extensions(self, draft: Draft, least_votes: float, tries: int | None = None) -> Iterator[Draft]:
-        """Drafts with one more event, and occurrences worth `least_votes` or more. Best first."""
-        if draft.size >= self.max_size:
+    def extensions(self, tree: LinkTree, least_count: float, tries: int | None = None) -> Iterator[LinkTree]:
+        """Trees with one more event and an effective count of at least `least_count`, best first."""
+        if tree.size >= self.max_size:
             return
-        terrain, every = self.terrain, self.occurrences(draft)
-        # With their rows barred, one occurrence cannot pass for the continuation of another.
-        taken, rows = self.flags(every), every[:, self.searched[every[0]]]
-        places, weights = terrain.sample(rows[0], terrain.votes(rows[0]), self.everything)
-        rows, target = rows[:, places], draft.frame.target
-        ends = [terrain.anchors(own, weights, None if target is None else rows[target]) for own in rows]
-        needed = links.threshold(draft.size * len(self.types))
-        missing, votes = self.steering.missing(draft.chronicle.types), self._votes(draft)
-        for rough, event, type_, low, high in self._promising(draft, ends, taken, needed)[:tries]:
-            anchors, sought, name = ends[event], self.sought(type_), terrain.names[type_]
-            fit = links.refined(anchors, sought, taken, terrain.query, (low, high))
-            share = 0 if name in missing else least_votes / votes
-            if fit.evidence_despite(self.rhythm) < needed:
+        search_log, every = self.search_log, self.occurrences(tree)
+        # Exclude the occurrences' own rows, so that one occurrence is not taken to continue another.
+        used, rows = self.row_mask(every), every[:, self.searched[every[0]]]
+        places, weights = search_log.sample(rows[0], search_log.burst_weights(rows[0]), self.all_types)
+        rows, target = rows[:, places], tree.context.target
+        ends = [search_log.anchors(own, weights, None if target is None else rows[target]) for own in rows]
+        needed = links.threshold(tree.size * len(self.types))
+        missing, effective = self.options.missing(tree.chronicle.types), self._effective_count(tree)
+        for rough, event, type_, low, high in self._best_rough_links(tree, ends, used, needed)[:tries]:
+            anchors, sought, name = ends[event], self.sought(type_), search_log.names[type_]
+            fit = links.refined(anchors, sought, used, search_log.query, (low, high))
+            share = 0 if name in missing else least_count / effective
+            if fit.evidence_despite(self.periodicity) < needed:
                 continue
             if fit.hits - fit.chance < share * (weights.sum() - fit.chance):
                 continue
-            if self._merely_repeats(rows, anchors, type_, taken, fit, needed):
+            if self._merely_repeats(rows, anchors, type_, used, fit, needed):
                 continue
-            larger = draft.with_event(name, Link(event, draft.size, *fit[:3]))
+            larger = tree.with_event(name, Link(event, tree.size, *fit[:3]))
             # Bursts and the window can leave fewer disjoint matches than there were hits.
-            if not self.frequent(self.occurrences(larger)) or self._votes(larger) < share * votes:
+            if (
+                not self.frequent(self.occurrences(larger))
+                or self._effective_count(larger) < share * effective
+            ):
                 continue
-            if name not in missing and self._warns_worse(draft, larger):
+            if name not in missing and self._warns_worse(tree, larger):
                 continue
-            if links.beats_decoys(terrain, anchors, sought, taken, fit, exact=rough < needed):
+            if links.beats_controls(search_log, anchors, sought, used, fit, exact=rough < needed):
                 yield larger
 
-    def _warns_worse(self, draft: Draft, larger: Draft) -> bool:
-        """Whether one more sign of a target is in another warning, or costs recall and gains no precision."""
-        target = draft.frame.target
-        if target is None or not draft.types:
+    def _warns_worse(self, tree: LinkTree, larger: LinkTree) -> bool:
+        """Whether the added event is part of another warning, or lowers recall and not false alarms."""
+        target = tree.context.target
+        if target is None or not tree.types:
             return False
         if self.covered[self.occurrences(larger)[-1]].mean() >= KEPT_SHARE:
             return True
-        before, after = (self.occurrences(one).shape[1] for one in (draft, larger))
+        before, after = (self.occurrences(one).shape[1] for one in (tree, larger))
         if after >= KEPT_RECALL * before:
             return False
         raised = [
-            len(self.terrain.recognizer.find(warning_of(one.chronicle, target))) for one in (draft, larger)
+            len(self.search_log.recognizer.find(warning_of(one.chronicle, target))) for one in (tree, larger)
         ]
         return bool(after * raised[0] <= before * raised[1])
 
-    def _promising(self, draft: Draft, ends: list[Anchors], taken: Flags, needed: float) -> list[Lead]:
-        """For each promising type, a lead from the event that suits it best. The best come first."""
-        query = self.terrain.query._replace(floor=links.COARSE_SHARE * needed)
+    def _best_rough_links(
+        self, tree: LinkTree, ends: list[Anchors], used: Flags, needed: float
+    ) -> list[RoughLink]:
+        """For each promising type, a rough link from the event that predicts it best. Best first."""
+        query = self.search_log.query._replace(floor=links.COARSE_SHARE * needed)
         found = np.stack(
-            on_threads(lambda end: peaks(end, neighbours(self.everything, end, taken), query), ends)
+            on_threads(lambda end: peaks(end, neighbours(self.all_types, end, used), query), ends)
         )
         events = found["evidence"].argmax(axis=0)
-        leads = [
-            Lead.of(found[events[type_], type_], events[type_], type_)
+        rough_links = [
+            RoughLink.of(found[events[type_], type_], events[type_], type_)
             for type_ in np.flatnonzero(found["evidence"].any(axis=0))
         ]
-        missing = self.steering.missing(draft.chronicle.types)
-        return sorted(leads, key=lambda lead: (self.terrain.names[lead.end] not in missing, -lead.evidence))
+        missing = self.options.missing(tree.chronicle.types)
+        return sorted(
+            rough_links,
+            key=lambda rough_link: (
+                self.search_log.names[rough_link.end] not in missing,
+                -rough_link.evidence,
+            ),
+        )
 
     def _merely_repeats(
-        self, rows: Int32s, anchors: Anchors, type_: int, taken: Flags, fit: Fit, needed: float
+        self, rows: Int32s, anchors: Anchors, type_: int, used: Flags, fit: LinkFit, needed: float
     ) -> bool:
-        """Whether the draft has this type already, and the type repeats like that outside the draft too."""
-        terrain, sought = self.terrain, self.sought(type_)
-        twins = [own for own in rows if terrain.types[own[0]] == type_]
-        if not twins:
+        """Whether the tree already has this type, and the type repeats in the same way elsewhere."""
+        search_log, sought = self.search_log, self.sought(type_)
+        same_type = [own for own in rows if search_log.types[own[0]] == type_]
+        if not same_type:
             return False
         if not any(links.stands_out_from(anchors, sought, fit, side) for side in (-1, 1)):
             return True
-        others = sought.rows[~taken[sought.rows]]
+        others = sought.rows[~used[sought.rows]]
         if not len(others):
             return False
-        places, weights = terrain.sample(others, terrain.votes(others), sought)
-        others, free, trials = others[places], terrain.sought(others), anchors.weights.sum()
-        for twin in twins:
-            # Each of the other rows stands in for the twin of some occurrence.
-            offsets = np.resize(anchors.dates - terrain.dates[twin], len(others))
-            controls = terrain.moved(terrain.anchors(others, weights), offsets)
+        places, weights = search_log.sample(others, search_log.burst_weights(others), sought)
+        others, free, trials = others[places], search_log.sought(others), anchors.weights.sum()
+        for repeated in same_type:
+            # As a control, put each of the type's other rows in the place of the repeated event.
+            offsets = np.resize(anchors.dates - search_log.dates[repeated], len(others))
+            controls = search_log.shifted(search_log.anchors(others, weights), offsets)
             chance = trials * np.average(links.hit(controls, free, fit.low, fit.high), weights=weights)
             if fit.hits < CONTRAST * chance or surprise(fit.hits, chance, trials) < needed:
                 return True
         return False
 
-    def refitted(self, draft: Draft) -> Draft:
+    def refitted(self, tree: LinkTree) -> LinkTree:
         """The same events, each linked to the neighbour that predicts it best, with the best bounds."""
-        every = self.occurrences(draft)
-        dates = self.terrain.dates[every[:, self.searched[every[0]]]]
+        every = self.occurrences(tree)
+        dates = self.search_log.dates[every[:, self.searched[every[0]]]]
         if not dates.size:
-            return draft
-        spreads = np.array([[np.std(later - earlier) for later in dates] for earlier in dates])
-        tree = draft.with_links(spanning_links(draft, dates, spreads, self.terrain.window))
-        for number in range(len(tree.links)):
-            link = self._refitted_link(tree, tree.links[number], every)
-            tree = tree.with_links((*tree.links[:number], link, *tree.links[number + 1 :]))
-        return tree if tree.chronicle.network.consistent and self.frequent(self.occurrences(tree)) else draft
+            return tree
+        deviations = np.array([[np.std(later - earlier) for later in dates] for earlier in dates])
+        relinked = tree.with_links(spanning_links(tree, dates, deviations, self.search_log.window))
+        for number in range(len(relinked.links)):
+            link = self._refitted_link(relinked, relinked.links[number], every)
+            relinked = relinked.with_links((*relinked.links[:number], link, *relinked.links[number + 1 :]))
+        return (
+            relinked
+            if relinked.chronicle.network.consistent and self.frequent(self.occurrences(relinked))
+            else tree
+        )
 
-    def confirmed(self, draft: Draft) -> Draft | None:
-        """The draft fitted to the rows searched alone, if they make each of its links significant."""
-        own, needed = self.refitted(draft), links.threshold(len(self.types))
-        return own if own is not draft and all(link.evidence >= needed for link in own.links) else None
+    def confirmed(self, tree: LinkTree) -> LinkTree | None:
+        """The tree refitted to the searched rows alone, or `None` unless every link is then significant."""
+        own, needed = self.refitted(tree), links.threshold(len(self.types))
+        return own if own is not tree and all(link.evidence >= needed for link in own.links) else None
 
-    def _refitted_link(self, draft: Draft, link: Link, occurrences: Int32s) -> Link:
-        """Fit one link between the rows that match all of the draft on each side of it."""
-        terrain, target = self.terrain, draft.frame.target
-        near, far = (self._side_rows(draft, link, end, occurrences) for end in link[:2])
+    def _refitted_link(self, tree: LinkTree, link: Link, occurrences: Int32s) -> Link:
+        """Fit one link, using only rows that match the whole subtree on their side of it."""
+        search_log, target = self.search_log, tree.context.target
+        near, far = (self._side_rows(tree, link, end, occurrences) for end in link[:2])
         # The rarer end makes the better anchor: fewer of its rows are there by chance.
         if target is None and len(far[0]) < len(near[0]):
             link, near, far = Link(link.end, link.start, -link.high, -link.low), far, near
-        (rows, targets), sought = near, terrain.sought(far[0])
+        (rows, targets), sought = near, search_log.sought(far[0])
         searched = np.flatnonzero(self.searched[rows])
-        places, weights = terrain.sample(rows[searched], terrain.votes(rows[searched]), sought)
+        places, weights = search_log.sample(rows[searched], search_log.burst_weights(rows[searched]), sought)
         chosen = searched[places]
-        anchors = terrain.anchors(rows[chosen], weights, None if targets is None else targets[chosen])
-        fit = links.refined(anchors, sought, self.flags(), terrain.query, (link.low, link.high))
+        anchors = search_log.anchors(rows[chosen], weights, None if targets is None else targets[chosen])
+        fit = links.refined(anchors, sought, self.row_mask(), search_log.query, (link.low, link.high))
         return Link(link.start, link.end, fit.low, fit.high, max(fit.evidence, 0.0))
 
     def _side_rows(
-        self, draft: Draft, cut: Link, event: int, occurrences: Int32s
+        self, tree: LinkTree, cut: Link, event: int, occurrences: Int32s
     ) -> tuple[Int32s, Int32s | None]:
-        """The rows at which `event` matches its side of a link, and the target's rows if it is that side."""
-        side, target = sorted(draft.side(event, cut)), draft.frame.target
-        found = self.terrain.recognizer.each(draft.part(side), draft.events[event].name).positions
+        """The rows at which `event` matches its side of `cut`, and the target's rows if on that side."""
+        side, target = sorted(tree.side(event, cut)), tree.context.target
+        part = tree.part(side)
+        found = self.search_log.recognizer.each(part, part.events[side.index(event)].name).positions
         own = found[side.index(event)]
-        # A row that plays another event of the same type would pull the bounds towards that one's.
-        chosen = np.flatnonzero(~self.flags(np.delete(occurrences, event, axis=0))[own])
+        # Leave out rows that match another event of the same type: they would distort the bounds.
+        chosen = np.flatnonzero(~self.row_mask(np.delete(occurrences, event, axis=0))[own])
         chosen = chosen[np.argsort(own[chosen])]
         return own[chosen], found[side.index(target), chosen] if target in side else None
 
 
-def spanning_links(draft: Draft, dates: Int64s, costs: Floats, window: int) -> list[Link]:
-    """The cheapest tree over the events, by Prim's algorithm, with the bounds that `dates` show.
+def spanning_links(tree: LinkTree, dates: Int64s, costs: Floats, window: int) -> list[Link]:
+    """The minimum spanning tree over the events, with the bounds that `dates` show.
 
-    Each link starts at its end that is nearer to the given events, or to the first.
+    Each link starts at the end that is nearer to the given events, or to the first event.
     """
-    linked = {frozenset(link[:2]) for link in draft.links}
+    linked = {frozenset(link[:2]) for link in tree.links}
     allowed = {
         frozenset(pair)
-        for pair in combinations(range(draft.size), 2)
+        for pair in combinations(range(tree.size), 2)
         if frozenset(pair) in linked or np.abs(dates[pair[1]] - dates[pair[0]]).max() <= window
     }
-    joined, tree = list(range(max(draft.frame.size, 1))), []
-    while outside := [event for event in range(draft.size) if event not in joined]:
-        pairs = ((start, end) for start in joined for end in outside if frozenset((start, end)) in allowed)
-        start, end = min(pairs, key=lambda pair: costs[pair])
-        tree.append(Link.spanning(dates, start, end))
-        joined.append(end)
-    return tree
+    pairs = minimum_spanning_tree(
+        tree.size,
+        lambda start, end: costs[start, end] if frozenset((start, end)) in allowed else None,
+        range(max(tree.context.size, 1)),
+    )
+    return [Link.spanning(dates, start, end) for start, end in pairs]

@@ -1,4 +1,8 @@
-"""Links: the delays at which rows of one kind follow some anchors, and the evidence that it is not chance."""
+"""Fitting one link exactly, and testing it against chance and against periodic activity.
+
+A *control* repeats the same scan with the anchors shifted by a delay too long for any real dependence.
+Whatever it finds comes from periodicity, such as working hours or two jobs that run on timers.
+"""
 
 from collections.abc import Callable
 from itertools import islice
@@ -9,38 +13,40 @@ import numpy as np
 
 from chronoc.arrays import run_starts
 from chronoc.jit import Flags, Floats, Int32s, Int64s
-from chronoc.mining.surprise.scan import (
+from chronoc.mining.surprise.delay_scan import (
     CONTRAST,
     MERGED_SHARE,
     NO_GAP,
-    RHYTHM,
+    PERIODIC_CONTRAST,
     WIDTHS,
     Anchors,
-    Query,
-    Sought,
+    ScanQuery,
+    SoughtRows,
     exceeds,
     neighbours,
     peaks,
-    spans,
+    row_ranges,
     surprise,
 )
 from chronoc.mining.surprise.search_log import SEED, SearchLog
 
 FALSE_ALARMS = 0.01
-"""The chance of any false link among all those that one step of the search considers."""
+"""The accepted probability of any false link among those that one step of the search tests."""
 COARSE_SHARE = 0.6
-"""The evidence that the first scan may see of a link whose bounds fall between its bins and widths."""
-DECOYS = (-1, 1, -2, 2, -3, 3, -4, 4)
-"""The windows, next to the true one, in which the same search shows what rhythms alone can give."""
-DECOY_FACTOR = 3.0
-"""A link has so many times the evidence of its decoys. A rhythm keeps half of its own if it recurs at all."""
+"""The binned scan may see only this share of a link's evidence, if its bounds fall between bins."""
+CONTROLS = (-1, 1, -2, 2, -3, 3, -4, 4)
+"""The shifts of the controls, in multiples of the neighbourhood's radius."""
+CONTROL_FACTOR = 3.0
+"""A link needs this many times the evidence of its controls. A periodic effect keeps at least half of its
+evidence in a control."""
 THINNING = 8
-"""The log's rhythm is measured on one row in so many, or an interval of a few gaps would always hit."""
+"""Periodicity is measured on one row in this many. On all rows, an interval of a few gaps would always
+hit."""
 _SWEEPS = 4
 
 
-class Lead(NamedTuple):
-    """Rough bounds to the rows of the type `end`, from those of a type or of a draft's event."""
+class RoughLink(NamedTuple):
+    """Bounds from the binned scan, to rows of the type `end`. `start` is a type, or an event of a tree."""
 
     evidence: float
     start: int
@@ -49,12 +55,12 @@ class Lead(NamedTuple):
     high: int
 
     @classmethod
-    def of(cls, peak: np.void, start: SupportsInt, end: SupportsInt) -> "Lead":
+    def of(cls, peak: np.void, start: SupportsInt, end: SupportsInt) -> "RoughLink":
         return cls(float(peak["evidence"]), int(start), int(end), int(peak["low"]), int(peak["high"]))
 
 
-class Fit(NamedTuple):
-    """Bounds in steps. Of so many weighted `trials`, `hits` meet them, and `chance` would."""
+class LinkFit(NamedTuple):
+    """Exact bounds, in steps. Of the weighted `trials`, `hits` meet them, where `chance` are expected to."""
 
     low: int
     high: int
@@ -65,45 +71,51 @@ class Fit(NamedTuple):
 
     @property
     def contrast(self) -> float:
-        """How many times as fast as by chance rows must come to give these hits."""
+        """The rate of rows inside the link, as a multiple of the rate by chance."""
         return log1p(-self.hits / (self.trials + 1)) / log1p(-self.chance / (self.trials + 1))
 
-    def evidence_despite(self, rhythm: float) -> float:
-        """The evidence that is left if chance brings rows `rhythm` times as fast just here."""
+    def evidence_despite(self, periodicity: float) -> float:
+        """The evidence that remains if the rate by chance is `periodicity` times higher inside the link."""
         if not self.hits:
             return 0.0
-        chance = self.trials * (1 - (1 - self.chance / self.trials) ** rhythm)
+        chance = self.trials * (1 - (1 - self.chance / self.trials) ** periodicity)
         left = surprise(self.hits, min(chance, self.hits), self.trials)
         return float(self.evidence - surprise(self.hits, self.chance, self.trials) + left)
 
 
 def threshold(tests: int) -> float:
-    """The evidence that a link needs, by Bonferroni's rule, if so many pairs of ends were tried."""
+    """The evidence that a link needs when it is one of `tests` tried (Bonferroni's correction)."""
     return log(max(tests, 1) * len(WIDTHS) / FALSE_ALARMS)
 
 
-def refined(anchors: Anchors, sought: Sought, barred: Flags, query: Query, start: tuple[int, int]) -> Fit:
-    """The most surprising exact bounds near `start`, found by moving each end in turn."""
-    _, owners, delays, gaps = neighbours(sought, anchors, barred)
-    trials, null = anchors.weights[owners[gaps == NO_GAP]].sum(), _Null(anchors, owners, gaps)
+def refined(
+    anchors: Anchors, sought: SoughtRows, excluded: Flags, query: ScanQuery, start: tuple[int, int]
+) -> LinkFit:
+    """The exact bounds near `start` with the most evidence, by coordinate ascent on the two ends."""
+    _, owners, delays, gaps = neighbours(sought, anchors, excluded)
+    trials, null = anchors.weights[owners[gaps == NO_GAP]].sum(), _NullModel(anchors, owners, gaps)
     searched = np.flatnonzero((delays >= query.least) & (delays <= query.most))
     order = searched[np.argsort(delays[searched])]
     earlier, later = (delays - gaps)[order], (delays + np.append(gaps[1:], NO_GAP))[order]
     delays, weights = delays[order], anchors.weights[owners[order]]
 
-    def best(fit: Fit, lows: Int64s, highs: Int64s, hits: Floats) -> Fit:
+    def best(fit: LinkFit, lows: Int64s, highs: Int64s, hits: Floats) -> LinkFit:
         if not len(hits):
             return fit
         chance, widths = null.hits(lows, highs, fit.high - fit.low + 1), highs - lows + 1
-        contrast = np.where(widths <= query.narrow, CONTRAST, RHYTHM) if query.sharp else 1.0
+        contrast = (
+            np.where(widths <= query.narrow, CONTRAST, PERIODIC_CONTRAST) if query.needs_contrast else 1.0
+        )
         scores = np.where(exceeds(hits, chance, trials, contrast), surprise(hits, chance, trials), 0)
         if not scores.any():
             return fit
         at = len(scores) - 1 - int(scores[::-1].argmax())
         places = log((query.most - query.least + 1) / widths[at])
-        return Fit(int(lows[at]), int(highs[at]), float(scores[at]) - places, hits[at], chance[at], trials)
+        return LinkFit(
+            int(lows[at]), int(highs[at]), float(scores[at]) - places, hits[at], chance[at], trials
+        )
 
-    fit = Fit(*start, 0.0, 0.0, 0.0, trials)
+    fit = LinkFit(*start, 0.0, 0.0, 0.0, trials)
     for _ in range(_SWEEPS):
         before = fit
         first = (delays >= fit.low) & (earlier < fit.low)
@@ -115,8 +127,8 @@ def refined(anchors: Anchors, sought: Sought, barred: Flags, query: Query, start
     return fit
 
 
-class _Null:
-    """What intervals would get if the rows of each neighbourhood were moved about in it, as they stand."""
+class _NullModel:
+    """The hits that an interval gets by chance, if it is placed at random in each anchor's neighbourhood."""
 
     def __init__(self, anchors: Anchors, owners: Int32s, gaps: Int64s) -> None:
         lengths = np.maximum(anchors.high - anchors.low + 1, 1)
@@ -127,16 +139,19 @@ class _Null:
         self._ends = ends[self._order]
         merging = np.flatnonzero(gaps < self._longest)
         merging = merging[np.argsort(gaps[merging])]
-        self._shadow = _integral(gaps[merging], self._rates[owners[merging]])
+        self._merged_area = _integral(gaps[merging], self._rates[owners[merging]])
         self._total = self._rates[owners].sum()
 
     def hits(self, lows: Int64s, highs: Int64s, usual_width: int) -> Floats:
-        """Exact at `usual_width`. At others, bursts are taken to merge alike in all neighbourhoods."""
+        """The expected hits. They are exact at `usual_width`, and approximate at other widths.
+
+        The approximation is that close rows merge into one hit at the same rate in every neighbourhood.
+        """
         apart = np.minimum(self._gaps / np.minimum(usual_width, self._longest), 1)
         rates = self._rates * np.bincount(self._owners, apart, len(self._rates))
         exposure = _integral(self._ends, np.append(rates, -rates)[self._order])(lows, highs + 1)
         widths = np.append(highs - lows + 1, usual_width)
-        separate = self._total - self._shadow(0 * widths, widths) / widths
+        separate = self._total - self._merged_area(0 * widths, widths) / widths
         return np.asarray(exposure * separate[:-1] / separate[-1])
 
 
@@ -152,15 +167,15 @@ def _integral(corners: Int64s, jumps: Floats) -> Callable[[Int64s, Int64s], Floa
     return area
 
 
-def hit(anchors: Anchors, sought: Sought, low: int, high: int) -> Flags:
+def hit(anchors: Anchors, sought: SoughtRows, low: int, high: int) -> Flags:
     """Which anchors have a row, other than their own, at a delay from `low` to `high`."""
-    begins, ends = spans(sought, anchors, low, high)
+    begins, ends = row_ranges(sought, anchors, low, high)
     alone = (ends - begins == 1) & (sought.rows.take(begins, mode="clip") == anchors.own)
     return np.asarray((ends > begins) & ~alone)
 
 
-def stands_out_from(anchors: Anchors, sought: Sought, fit: Fit, side: int) -> bool:
-    """Whether rows are denser in a link than just before it (-1) or just after (1), unlike in a storm."""
+def stands_out_from(anchors: Anchors, sought: SoughtRows, fit: LinkFit, side: int) -> bool:
+    """Whether rows are denser in a link than just before (-1) or after (1) it. In a storm they are not."""
     shift, trials = side * (fit.high - fit.low + 1), anchors.weights.sum()
     inside, beside = (
         anchors.weights @ hit(anchors, sought, fit.low + by, fit.high + by) for by in (0, shift)
@@ -168,50 +183,66 @@ def stands_out_from(anchors: Anchors, sought: Sought, fit: Fit, side: int) -> bo
     return bool(inside > beside and exceeds(inside, beside, trials, CONTRAST))
 
 
-def decoy(terrain: SearchLog, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Floats:
-    """For each kind, the most evidence in a window that is `number` windows away from the true one."""
-    moved = terrain.moved(anchors, number * terrain.reach)
-    return peaks(moved, neighbours(sought, moved, barred), terrain.query._replace(sharp=False))["evidence"]
+def control_evidence(
+    search_log: SearchLog, anchors: Anchors, sought: SoughtRows, excluded: Flags, number: int
+) -> Floats:
+    """For each kind, the most evidence that is found with the anchors shifted by `number` radii."""
+    shifted = search_log.shifted(anchors, number * search_log.radius)
+    return peaks(
+        shifted, neighbours(sought, shifted, excluded), search_log.query._replace(needs_contrast=False)
+    )["evidence"]
 
 
-def _exact_decoy(terrain: SearchLog, anchors: Anchors, sought: Sought, barred: Flags, number: int) -> Fit:
-    moved, query = terrain.moved(anchors, number * terrain.reach), terrain.query._replace(sharp=False)
-    evidence, low, high = peaks(moved, neighbours(sought, moved, barred), query)[0].tolist()
-    return refined(moved, sought, barred, query, (low, high)) if evidence else Fit(0, 0, 0.0, 0.0, 0.0, 0.0)
+def _exact_control(
+    search_log: SearchLog, anchors: Anchors, sought: SoughtRows, excluded: Flags, number: int
+) -> LinkFit:
+    shifted, query = (
+        search_log.shifted(anchors, number * search_log.radius),
+        search_log.query._replace(needs_contrast=False),
+    )
+    evidence, low, high = peaks(shifted, neighbours(sought, shifted, excluded), query)[0].tolist()
+    return (
+        refined(shifted, sought, excluded, query, (low, high))
+        if evidence
+        else LinkFit(0, 0, 0.0, 0.0, 0.0, 0.0)
+    )
 
 
-def rhythm_of(terrain: SearchLog) -> float:
-    """The contrast that rows of any types reach at decoy delays: 1, unless the whole log keeps hours.
+def periodicity_of(search_log: SearchLog) -> float:
+    """The contrast that rows of any types reach in the controls. It is 1 unless the whole log is periodic.
 
-    A pair of rare types shows too little of a rhythm for its own decoys to tell, yet gains from it.
+    It is measured on the whole log because two rare types gain from periodicity, but have too few rows for
+    their own controls to show it.
     """
-    draws = np.random.default_rng(SEED).integers(THINNING, size=len(terrain.log), dtype=np.int8)
+    draws = np.random.default_rng(SEED).integers(THINNING, size=len(search_log.log), dtype=np.int8)
     rows, others = (np.flatnonzero(draws == part).astype(np.int32) for part in (0, 1))
-    sought, nothing = terrain.sought(others), np.zeros(len(draws), np.bool_)
-    votes, groups = terrain.votes(rows), terrain.groups[rows]
-    totals = np.bincount(groups, votes)[groups]
-    # A few busy devices that tick like clocks are no rhythm of the log: none weighs more than the average.
-    votes *= np.minimum(votes.sum() / max(len(run_starts(groups)), 1) / totals, 1)
-    places, weights = terrain.sample(rows, votes, sought)
-    anchors = terrain.anchors(rows[places], weights)
-    fits = (_exact_decoy(terrain, anchors, sought, nothing, number) for number in DECOYS)
-    return min(sorted(fit.contrast if fit.evidence >= threshold(1) else 1.0 for fit in fits)[-2], RHYTHM)
+    sought, nothing = search_log.sought(others), np.zeros(len(draws), np.bool_)
+    trials, groups = search_log.burst_weights(rows), search_log.groups[rows]
+    totals = np.bincount(groups, trials)[groups]
+    # Cap each sequence's weight at the mean, so that a few busy periodic devices do not dominate.
+    trials *= np.minimum(trials.sum() / max(len(run_starts(groups)), 1) / totals, 1)
+    places, weights = search_log.sample(rows, trials, sought)
+    anchors = search_log.anchors(rows[places], weights)
+    fits = (_exact_control(search_log, anchors, sought, nothing, number) for number in CONTROLS)
+    return min(
+        sorted(fit.contrast if fit.evidence >= threshold(1) else 1.0 for fit in fits)[-2], PERIODIC_CONTRAST
+    )
 
 
-def beats_decoys(
-    terrain: SearchLog, anchors: Anchors, sought: Sought, barred: Flags, fit: Fit, exact: bool
+def beats_controls(
+    search_log: SearchLog, anchors: Anchors, sought: SoughtRows, excluded: Flags, fit: LinkFit, exact: bool
 ) -> bool:
-    """Whether the link stands out from what the same search finds at delays too long to mean anything.
+    """Whether the link has much more evidence than its controls.
 
-    Two alarms that each repeat like clockwork meet at those delays too. A rhythm shows on both sides,
-    so one strong decoy is let pass: it may be a second, slower link. A link that only its `exact` bounds
-    made significant faces decoys with exact bounds, since dates that crowd near whole seconds help any.
+    Periodicity shows on both sides, so one strong control is tolerated: it may be a second, slower link. If
+    the link is significant only with `exact` bounds, the controls get exact bounds too, because dates that
+    cluster near whole seconds favour any exact interval.
     """
 
     def evidence(number: int) -> float:
         if exact:
-            return _exact_decoy(terrain, anchors, sought, barred, number).evidence
-        return float(decoy(terrain, anchors, sought, barred, number)[0])
+            return _exact_control(search_log, anchors, sought, excluded, number).evidence
+        return float(control_evidence(search_log, anchors, sought, excluded, number)[0])
 
-    rivals = (number for number in DECOYS if DECOY_FACTOR * evidence(number) > fit.evidence)
-    return len(list(islice(rivals, 2))) < 2
+    stronger = (number for number in CONTROLS if CONTROL_FACTOR * evidence(number) > fit.evidence)
+    return len(list(islice(stronger, 2))) < 2

@@ -1,4 +1,4 @@
-"""The search: grow each seed that is not explained yet, then rank the drafts and drop the redundant."""
+"""The search: find significant pairs, grow each into a tree, then rank the trees and drop redundant ones."""
 
 import heapq
 import sys
@@ -11,168 +11,192 @@ import numpy as np
 
 from chronoc.jit import Flags, Int32s, on_threads
 from chronoc.mining.options import MiningOptions
-from chronoc.mining.rounding import round_number
 from chronoc.mining.surprise import links
-from chronoc.mining.surprise.drafts import Draft, Frame, Link
-from chronoc.mining.surprise.growth import KEPT_SHARE, Grower
-from chronoc.mining.surprise.links import Fit, Lead
-from chronoc.mining.surprise.scan import Anchors, neighbours, peaks
+from chronoc.mining.surprise.delay_scan import Anchors, neighbours, peaks
+from chronoc.mining.surprise.growth import KEPT_SHARE, TreeGrower
+from chronoc.mining.surprise.links import LinkFit, RoughLink
 from chronoc.mining.surprise.search_log import SearchLog
+from chronoc.mining.surprise.trees import Link, LinkTree, SearchContext
+from chronoc.model.rounding import round_number
 from chronoc.progress import stage
 
 LEAST_ROWS = 3
-"""Fewer rows of a type cannot be told from chance."""
+"""A type with fewer rows than this cannot be told from chance."""
 
 
 class Seeds:
-    """Pairs of the types that `grower` may use. The rows that it has `covered` start nothing more."""
+    """Finds the pairs of types from which trees grow. Rows that the grower has `covered` start no pair."""
 
-    def __init__(self, grower: Grower, frame: Frame) -> None:
-        self._grower, self._frame = grower, frame
-        self._terrain, self._covered = grower.terrain, grower.covered
+    def __init__(self, grower: TreeGrower, context: SearchContext) -> None:
+        self._grower, self._context = grower, context
+        self._search_log, self._covered = grower.search_log, grower.covered
         self._needed = links.threshold(len(grower.types) ** 2)
-        self._nothing = grower.flags()
+        self._nothing = grower.row_mask()
         self._samples: dict[int, Anchors] = {}
-        self._promising: set[int] = set()
+        self._paired_types: set[int] = set()
 
-    def leads(self, searched: Flags) -> list[Lead]:
-        """Every promising pair, from each of its ends, best first.
+    def rough_links(self, searched: Flags) -> list[RoughLink]:
+        """Every promising pair, once from each of its ends, best first.
 
-        Asked again with the rows held out, it looks at those alone for types that showed nothing before.
+        On a second call, a type that was in no pair before is scanned on the held-out rows only.
         """
         again = bool(self._samples)
         with stage("looking for pairs", len(self._grower.types)) as advance:
 
-            def scan(type_: int) -> list[Lead]:
-                rows = self._terrain.held_out if again and type_ not in self._promising else searched
+            def scan(type_: int) -> list[RoughLink]:
+                rows = self._search_log.held_out if again and type_ not in self._paired_types else searched
                 anchors = self._sample(type_)
                 anchors = anchors.at(rows[anchors.own] & ~self._covered[anchors.own])
                 advance(1)
                 return self._around(type_, anchors) if len(anchors.own) >= LEAST_ROWS else []
 
-            leads = [lead for found in on_threads(scan, self._grower.types) for lead in found]
-        self._promising = {type_ for lead in leads for type_ in (lead.start, lead.end)}
-        return sorted(leads, reverse=True)
+            rough_links = [
+                rough_link for found in on_threads(scan, self._grower.types) for rough_link in found
+            ]
+        self._paired_types = {
+            type_ for rough_link in rough_links for type_ in (rough_link.start, rough_link.end)
+        }
+        return sorted(rough_links, reverse=True)
 
     def _sample(self, type_: int) -> Anchors:
         if type_ not in self._samples:
-            terrain, rows = self._terrain, self._terrain.rows_of(type_)
-            places, weights = terrain.sample(rows, terrain.votes(rows), self._grower.everything)
-            self._samples[type_] = terrain.anchors(rows[places], weights)
+            search_log, rows = self._search_log, self._search_log.rows_of(type_)
+            places, weights = search_log.sample(rows, search_log.burst_weights(rows), self._grower.all_types)
+            self._samples[type_] = search_log.anchors(rows[places], weights)
         return self._samples[type_]
 
-    def _around(self, type_: int, anchors: Anchors) -> list[Lead]:
-        terrain, everything = self._terrain, self._grower.everything
-        query = terrain.query._replace(floor=links.COARSE_SHARE * self._needed)
-        found = peaks(anchors, neighbours(everything, anchors, self._nothing), query)
+    def _around(self, type_: int, anchors: Anchors) -> list[RoughLink]:
+        search_log, all_types = self._search_log, self._grower.all_types
+        query = search_log.query._replace(floor=links.COARSE_SHARE * self._needed)
+        found = peaks(anchors, neighbours(all_types, anchors, self._nothing), query)
         ends = np.flatnonzero(found["evidence"])
-        if len(ends) > len(links.DECOYS):  # a rhythm pairs every type, so try two decoys for all at once
-            before, after = (links.decoy(terrain, anchors, everything, self._nothing, n) for n in (-1, 1))
-            ends = ends[found["evidence"][ends] >= links.DECOY_FACTOR * np.minimum(before, after)[ends]]
-        return [Lead.of(found[end], type_, end) for end in ends]
+        if len(ends) > len(links.CONTROLS):  # periodicity pairs all types, so screen with two controls
+            before, after = (
+                links.control_evidence(search_log, anchors, all_types, self._nothing, n) for n in (-1, 1)
+            )
+            ends = ends[found["evidence"][ends] >= links.CONTROL_FACTOR * np.minimum(before, after)[ends]]
+        return [RoughLink.of(found[end], type_, end) for end in ends]
 
-    def pair(self, lead: Lead, searched: Flags) -> tuple[Draft, float] | None:
-        """The lead as a draft, with the share of its matches that are real. None if chance or explained."""
-        terrain, sought, sample = self._terrain, self._grower.sought(lead.end), self._sample(lead.start)
-        if lead.start == lead.end and _chatters(lead):
+    def pair(self, rough_link: RoughLink, searched: Flags) -> tuple[LinkTree, float] | None:
+        """The pair as a tree, and the share of its matches that are beyond chance.
+
+        Returns `None` if it is not significant, or if earlier trees explain it.
+        """
+        search_log, sought, sample = (
+            self._search_log,
+            self._grower.sought(rough_link.end),
+            self._sample(rough_link.start),
+        )
+        if rough_link.start == rough_link.end and _is_chatter(rough_link):
             return None
         sample = sample.at(searched[sample.own])
         covered = self._covered[sample.own]
-        hits = sample.weights * links.hit(sample, sought, lead.low, lead.high)
+        hits = sample.weights * links.hit(sample, sought, rough_link.low, rough_link.high)
         explained, anchors = hits[covered].sum(), sample.at(~covered)
         if explained >= hits[~covered].sum():
             return None
-        fit = links.refined(anchors, sought, self._nothing, terrain.query, (lead.low, lead.high))
-        if lead.start == lead.end and (
-            _chatters(fit) or not links.stands_out_from(anchors, sought, fit, -1 if fit.low > 0 else 1)
+        fit = links.refined(
+            anchors, sought, self._nothing, search_log.query, (rough_link.low, rough_link.high)
+        )
+        if rough_link.start == rough_link.end and (
+            _is_chatter(fit) or not links.stands_out_from(anchors, sought, fit, -1 if fit.low > 0 else 1)
         ):
             return None
         if (
-            fit.evidence_despite(self._grower.rhythm) >= self._needed
+            fit.evidence_despite(self._grower.periodicity) >= self._needed
             and explained < fit.hits - fit.chance
-            and terrain.plausible(fit.low, fit.high)
-            and links.beats_decoys(terrain, anchors, sought, self._nothing, fit, lead.evidence < self._needed)
+            and search_log.plausible(fit.low, fit.high)
+            and links.beats_controls(
+                search_log, anchors, sought, self._nothing, fit, rough_link.evidence < self._needed
+            )
         ):
-            return self._draft(lead, Link(0, 1, *fit[:3])), 1 - fit.chance / fit.hits
+            return self._pair_tree(rough_link, Link(0, 1, *fit[:3])), 1 - fit.chance / fit.hits
         return None
 
-    def chatter(self, searched: Flags) -> Iterator[Draft]:
-        """A pair for each type that repeats itself, in rows that nothing else explains. Clearest first."""
-        terrain, grower, covered = self._terrain, self._grower, self._covered
-        query = terrain.query._replace(least=0, floor=links.threshold(len(grower.types)))
+    def chatter(self, searched: Flags) -> Iterator[LinkTree]:
+        """A pair for each type that repeats itself in rows that no tree explains. Best first."""
+        search_log, grower, covered = self._search_log, self._grower, self._covered
+        query = search_log.query._replace(least=0, floor=links.threshold(len(grower.types)))
 
-        def scan(type_: int) -> Lead:
-            rows = terrain.rows_of(type_)
+        def scan(type_: int) -> RoughLink:
+            rows = search_log.rows_of(type_)
             rows = rows[searched[rows] & ~covered[rows]]
-            # Without chatter the gaps after different rows are independent, so each row has a whole vote.
-            places, weights = terrain.sample(rows, np.ones(len(rows)), grower.sought(type_))
-            anchors = terrain.anchors(rows[places], weights)
+            # Without chatter the gaps after different rows are independent, so each row has weight 1.
+            places, weights = search_log.sample(rows, np.ones(len(rows)), grower.sought(type_))
+            anchors = search_log.anchors(rows[places], weights)
             [peak] = peaks(anchors, neighbours(grower.sought(type_), anchors, covered), query)
-            return Lead.of(peak, type_, type_)
+            return RoughLink.of(peak, type_, type_)
 
-        for lead in sorted(on_threads(scan, grower.types), reverse=True):
-            if lead.evidence:
-                high = round_number(lead.high * terrain.step, terrain.log.clock) // terrain.step
-                link = Link(0, 1, 0, min(high, terrain.window), lead.evidence)
-                yield replace(self._draft(lead, link), chatter=True)
+        for rough_link in sorted(on_threads(scan, grower.types), reverse=True):
+            if rough_link.evidence:
+                high = (
+                    round_number(rough_link.high * search_log.step, search_log.log.clock) // search_log.step
+                )
+                link = Link(0, 1, 0, min(high, search_log.window), rough_link.evidence)
+                yield replace(self._pair_tree(rough_link, link), chatter=True)
 
-    def _draft(self, lead: Lead, link: Link) -> Draft:
-        return Draft(self._frame, (self._terrain.names[lead.start], self._terrain.names[lead.end]), (link,))
+    def _pair_tree(self, rough_link: RoughLink, link: Link) -> LinkTree:
+        return LinkTree(
+            self._context,
+            (self._search_log.names[rough_link.start], self._search_log.names[rough_link.end]),
+            (link,),
+        )
 
 
-def _chatters(link: Lead | Fit) -> bool:
-    """Whether a type repeats as soon as it can, and not after a delay of its own."""
+def _is_chatter(link: RoughLink | LinkFit) -> bool:
+    """Whether a type repeats almost at once, and not after a characteristic delay."""
     return min(abs(link.low), abs(link.high)) <= max(link.high - link.low, 1)
 
 
 TOP = 20
-"""The chronicles that are listed by default."""
+"""How many chronicles are listed by default."""
 SPARE_SEEDS = 2
-"""So many seeds are grown for each chronicle asked for, since growth can change their order."""
+"""How many seeds are grown for each chronicle asked for. Growth can change their ranking."""
 LEAST_NOVELTY = 0.2
-"""The share of its rows that a chronicle must have to itself. Losing one event in ten from a better
-chronicle leaves about that share of a part of it unexplained."""
+"""The least share of a chronicle's rows that no better chronicle explains. A mere part of a better
+chronicle reaches about this share if one event in ten is lost."""
 CROWDED = 8
-"""A type with more rows than this in a wider window can only have links that a narrower one showed."""
+"""A wider window skips types with more rows than this in it. A narrower window already showed their links."""
 FEW_OCCURRENCES = 30
-"""With fewer, the rows held out may be what makes one more event significant."""
+"""A tree with fewer occurrences is grown again with the held-out rows, which may make another event
+significant."""
 
 
 class Candidate(NamedTuple):
-    """A draft fitted to the whole log, and the same as it was fitted without the rows held out, if it was."""
+    """A tree fitted to the whole log. `trained` is its fit without the held-out rows, if there is one."""
 
-    draft: Draft
+    tree: LinkTree
     score: float
-    trained: Draft | None = None
+    trained: LinkTree | None = None
     significant: bool = True
 
 
 def search(
-    terrain: SearchLog, steering: MiningOptions, frame: Frame, wider: Sequence[SearchLog] = ()
+    search_log: SearchLog, options: MiningOptions, context: SearchContext, wider: Sequence[SearchLog] = ()
 ) -> Iterator[Candidate]:
-    """The best drafts, in order. What `terrain` leaves unexplained is sought in each of the `wider` ones."""
-    return _Search(terrain, steering, frame).run(wider)
+    """The candidates, best first. Rows that remain unexplained are searched again in each `wider` window."""
+    return _Search(search_log, options, context).run(wider)
 
 
-def most_listed(steering: MiningOptions) -> int:
-    return min(steering.top or TOP, sys.maxsize // SPARE_SEEDS)
+def most_listed(options: MiningOptions) -> int:
+    return min(options.top or TOP, sys.maxsize // SPARE_SEEDS)
 
 
-def usable_types(terrain: SearchLog, steering: MiningOptions, frame: Frame) -> Flags:
+def usable_types(search_log: SearchLog, options: MiningOptions, context: SearchContext) -> Flags:
     """The types that a search may add."""
-    target = () if frame.target is None else frame.given.events[frame.target].selector.types
-    return (terrain.type_sizes > 0) & ~np.isin(terrain.names, [*steering.exclude, *target])
+    target = () if context.target is None else context.given.events[context.target].selector.types
+    return (search_log.type_sizes > 0) & ~np.isin(search_log.names, [*options.exclude, *target])
 
 
 class _Search:
-    def __init__(self, terrain: SearchLog, steering: MiningOptions, frame: Frame) -> None:
-        self._terrain, self._steering, self._frame = terrain, steering, frame
-        self._usable = usable_types(terrain, steering, frame) & (terrain.type_sizes >= LEAST_ROWS)
-        self._training = Grower(terrain, steering, self._usable, ~terrain.held_out)
+    def __init__(self, search_log: SearchLog, options: MiningOptions, context: SearchContext) -> None:
+        self._search_log, self._options, self._context = search_log, options, context
+        self._usable = usable_types(search_log, options, context) & (search_log.type_sizes >= LEAST_ROWS)
+        self._training = TreeGrower(search_log, options, self._usable, ~search_log.held_out)
         self._whole = self._training.searching_all()
-        self._only_pairs = steering.max_size == 2
+        self._only_pairs = options.max_size == 2
         self._covered = self._training.covered
-        self._seeds = Seeds(self._whole, frame)
+        self._seeds = Seeds(self._whole, context)
         self._paired: set[frozenset[int]] = set()
 
     def run(self, wider: Sequence[SearchLog]) -> Iterator[Candidate]:
@@ -182,81 +206,79 @@ class _Search:
                 for candidate in self._candidates(training):
                     found.append(candidate)
                     advance(1)
-        found = [candidate for candidate in found if self._wanted(candidate.draft)]
+        found = [candidate for candidate in found if self._wanted(candidate.tree)]
         if self._only_pairs:
             return iter(sorted(found, key=lambda one: -one.score))
-        return chain(self._thinned(found), () if self._frame.size else self._chatter())
+        return chain(self._thinned(found), () if self._context.size else self._chatter())
 
-    def _grower_of_rare_types(self, terrain: SearchLog) -> Grower:
-        rare = terrain.rates * terrain.window <= CROWDED
-        return Grower(terrain, self._steering, self._usable & rare, ~terrain.held_out, self._covered)
+    def _grower_of_rare_types(self, search_log: SearchLog) -> TreeGrower:
+        rare = search_log.rates * search_log.window <= CROWDED
+        return TreeGrower(search_log, self._options, self._usable & rare, ~search_log.held_out, self._covered)
 
-    def _candidates(self, training: Grower) -> Iterator[Candidate]:
-        whole, room = training.searching_all(), SPARE_SEEDS * max(most_listed(self._steering), TOP)
-        for trained in islice(self._drafts(training), room):
-            room -= 1
-            draft = whole.refitted(trained)
-            if whole.occurrences(draft).shape[1] < FEW_OCCURRENCES:
-                draft = whole.grown(draft, 1.0)[0]
-            unseen = trained if draft.size == trained.size else training.confirmed(draft)
-            yield Candidate(draft, draft.evidence, unseen)
-        # What only the rows held out show, and second delays between types that are paired already.
-        for draft in islice(self._drafts(whole), max(room, TOP // 4)):
-            yield Candidate(draft, draft.evidence, training.confirmed(draft))
+    def _candidates(self, training: TreeGrower) -> Iterator[Candidate]:
+        whole, remaining = training.searching_all(), SPARE_SEEDS * max(most_listed(self._options), TOP)
+        for trained in islice(self._trees(training), remaining):
+            remaining -= 1
+            tree = whole.refitted(trained)
+            if whole.occurrences(tree).shape[1] < FEW_OCCURRENCES:
+                tree = whole.grown(tree, 1.0)[0]
+            unseen = trained if tree.size == trained.size else training.confirmed(tree)
+            yield Candidate(tree, tree.evidence, unseen)
+        # Find pairs that need the held-out rows, and second delays between types already paired.
+        for tree in islice(self._trees(whole), max(remaining, TOP // 4)):
+            yield Candidate(tree, tree.evidence, training.confirmed(tree))
 
-    def _wanted(self, draft: Draft) -> bool:
-        complete = not self._steering.missing(draft.chronicle.types)
-        return complete and self._whole.frequent(self._whole.occurrences(draft))
+    def _wanted(self, tree: LinkTree) -> bool:
+        complete = not self._options.missing(tree.chronicle.types)
+        return complete and self._whole.frequent(self._whole.occurrences(tree))
 
-    def _drafts(self, grower: Grower) -> Iterator[Draft]:
-        for seed, purity in self._extensions(grower) if self._frame.size else self._pairs(grower):
-            drafts = grower.grown(seed, purity)
+    def _trees(self, grower: TreeGrower) -> Iterator[LinkTree]:
+        for seed, purity in self._extensions(grower) if self._context.size else self._pairs(grower):
+            trees = grower.grown(seed, purity)
             if not self._only_pairs:
-                self._covered[self._cover(drafts[0])] = True
-            # A warning should not lose a third of its recall to an event that only sometimes goes with it.
-            yield from drafts if self._frame.size else drafts[:1]
+                self._covered[self._explained_rows(trees[0])] = True
+            # With given events, also keep the smaller tree: an occasional event may cost much recall.
+            yield from trees if self._context.size else trees[:1]
 
-    def _pairs(self, grower: Grower) -> Iterator[tuple[Draft, float]]:
-        required = self._steering.require
-        for lead in self._seeds.leads(grower.searched):
-            ends = frozenset((lead.start, lead.end))
-            if required and not any(self._terrain.names[type_] in required for type_ in ends):
+    def _pairs(self, grower: TreeGrower) -> Iterator[tuple[LinkTree, float]]:
+        required = self._options.require
+        for rough_link in self._seeds.rough_links(grower.searched):
+            ends = frozenset((rough_link.start, rough_link.end))
+            if required and not any(self._search_log.names[type_] in required for type_ in ends):
                 continue
             if self._only_pairs and (len(ends) == 1 or ends in self._paired):
                 continue
-            pair = self._seeds.pair(lead, grower.searched)
+            pair = self._seeds.pair(rough_link, grower.searched)
             if pair and grower.frequent(grower.occurrences(pair[0])):
                 self._paired.add(ends)
                 yield pair
 
-    def _extensions(self, grower: Grower) -> Iterator[tuple[Draft, float]]:
-        for draft in grower.extensions(Draft(self._frame), least_votes=0):
-            added = grower.occurrences(draft)[-1]
-            ends = frozenset(self._terrain.types[added[:1]].tolist())
+    def _extensions(self, grower: TreeGrower) -> Iterator[tuple[LinkTree, float]]:
+        for tree in grower.extensions(LinkTree(self._context), least_count=0):
+            added = grower.occurrences(tree)[-1]
+            ends = frozenset(self._search_log.types[added[:1]].tolist())
             if self._covered[added].mean() < KEPT_SHARE and not (self._only_pairs and ends in self._paired):
                 self._paired.add(ends)
-                yield draft, 1.0
+                yield tree, 1.0
 
-    def _cover(self, draft: Draft) -> Int32s:
-        """The rows that play an added event in any match, disjoint or not."""
-        recognizer, added = self._terrain.recognizer, range(self._frame.size, draft.size)
-        rows = [
-            recognizer.each(draft.chronicle, draft.events[event].name).positions[event] for event in added
-        ]
+    def _explained_rows(self, tree: LinkTree) -> Int32s:
+        """The rows that match an added event in any match, disjoint or not."""
+        recognizer, added = self._search_log.recognizer, range(self._context.size, tree.size)
+        rows = [recognizer.each(tree.chronicle, tree.events[event].name).positions[event] for event in added]
         return np.concatenate(rows)
 
     def _thinned(self, candidates: list[Candidate]) -> Iterator[Candidate]:
-        """Best first, each scored on the share of its rows that better ones leave unexplained."""
-        covered = self._whole.flags()
-        rows = [self._whole.occurrences(candidate.draft) for candidate in candidates]
-        votes = [self._terrain.votes(own[0]) for own in rows]
-        scores = [one.score * self._spread(own[0]) for one, own in zip(candidates, rows, strict=True)]
+        """Lazy greedy selection: scale each score by the share of rows that better trees do not explain."""
+        covered = self._whole.row_mask()
+        rows = [self._whole.occurrences(candidate.tree) for candidate in candidates]
+        weights = [self._search_log.burst_weights(own[0]) for own in rows]
+        scores = [one.score * self._breadth(own[0]) for one, own in zip(candidates, rows, strict=True)]
         queue = [(-score, number) for number, score in enumerate(scores)]
         heapq.heapify(queue)
         while queue:
             _, number = heapq.heappop(queue)
-            novel = ~covered[rows[number][self._frame.size :]]
-            novelty = float(np.average(novel.mean(axis=0), weights=votes[number]))
+            novel = ~covered[rows[number][self._context.size :]]
+            novelty = float(np.average(novel.mean(axis=0), weights=weights[number]))
             score = scores[number] * novelty
             if novelty < LEAST_NOVELTY:
                 continue
@@ -264,14 +286,14 @@ class _Search:
                 heapq.heappush(queue, (-score, number))
                 continue
             yield candidates[number]._replace(score=score)
-            covered[self._cover(candidates[number].draft)] = True
+            covered[self._explained_rows(candidates[number].tree)] = True
 
-    def _spread(self, rows: Int32s) -> float:
-        """What one device alone shows may be its own quirk, so it counts for half; two, for two thirds."""
-        some, every = self._terrain.sequences_in(rows), self._terrain.sequence_count
+    def _breadth(self, rows: Int32s) -> float:
+        """A discount for few sequences, which may be peculiar: about 1/2 for one, and 2/3 for two."""
+        some, every = self._search_log.sequences_in(rows), self._search_log.sequence_count
         return some / (some + 1) * (every + 1) / every
 
     def _chatter(self) -> Iterator[Candidate]:
-        """Chatter says nothing of any other type, so it has no score and comes last."""
-        drafts = self._seeds.chatter(self._training.searched)
-        return (Candidate(draft, 0.0, draft) for draft in drafts if self._wanted(draft))
+        """Chatter relates no two types, so it has no score and comes last."""
+        trees = self._seeds.chatter(self._training.searched)
+        return (Candidate(tree, 0.0, tree) for tree in trees if self._wanted(tree))

@@ -1,4 +1,4 @@
-"""A log as the search sees it: in order, on its coarsest clock, with a window and a part held out."""
+"""A log prepared for the search: sorted, with dates in steps, a window, and some rows held out."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -11,44 +11,52 @@ from chronoc.arrays import run_starts, stable_order
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.options import grouped
-from chronoc.mining.rounding import round_number
-from chronoc.mining.surprise.scan import Anchors, Query, Sought, spans
+from chronoc.mining.surprise.delay_scan import Anchors, ScanQuery, SoughtRows, row_ranges
+from chronoc.model.rounding import round_number
 from chronoc.recognition.recognizer import Recognizer
 
 SEED = 1
 WINDOW_GAPS = 20
-"""The default window, in typical gaps: a step of a chronicle may pass over about so many other events."""
+"""The default window, in typical gaps between rows."""
 NEAR_GAPS = 10
-"""By default, a link that passes over more rows than this cannot also be precise to one part in so many.
-That is how two sources look when their clocks disagree. With a window of the analyst's, any link is taken."""
+"""With the default window, a link longer than this many gaps must be wider than its delay divided by this.
+
+A long and very regular delay often comes from two sources whose clocks disagree. With `--window`, every link
+is accepted.
+"""
 NARROW_GAPS = 10
-"""A rhythm whose busy hours hold fewer typical gaps than this comes round several times among the decoys,
-which then expose it. So a link that narrow needs less contrast."""
-REACH = 2
-"""Chance is judged over so many windows each way, so that a dependence as wide as the window still shows."""
-PAIRS_REACH = 8
-"""A list of pairs grows nothing, so it has time to look further, and to see dependences that fade slowly."""
+"""A link up to this many gaps wide needs less contrast. A periodic effect that narrow recurs in the
+controls, which expose it."""
+RADIUS = 2
+"""Chance is estimated over this many windows on each side, so that a link as wide as the window still
+shows."""
+PAIRS_RADIUS = 8
+"""The radius when only pairs are mined. Nothing is grown, so there is time to look for slowly fading
+effects."""
 WIDENING = 4
-"""Each further look for the signs of a target has a window so many times as long as the last."""
+"""Each further search for a target's warnings multiplies the window by this."""
 HELD_OUT = 5
-"""One part in so many is kept from the search."""
+"""One sequence or row in this many is held out from the search."""
 ANCHORS = (2_500, 10_000)
-"""A scan samples its anchors down to a hundredth of the log, within these limits. A link that few of a
-common type's rows take part in still shows from its other end."""
+"""The least and the greatest limit on a scan's anchors. Between them, the limit is 1% of the log's rows.
+
+A link that involves few rows of a common type is still found from its other end.
+"""
 NEIGHBOURS = 200
-"""The sample is smaller if its anchors would have more rows than this around each, to bound the memory."""
+"""Fewer anchors are sampled if they average more neighbours than this, to bound the memory."""
 BURST_SAMPLE = 8
-"""So many anchors stand for a burst, however long, so that a storm does not cost its length squared."""
+"""About this many anchors are sampled from a burst, so that a storm does not take quadratic time."""
 GAP_DIGITS = 11
-"""The search rounds dates whose typical gap has more digits, as floats' do, to keep sums in 64 bits."""
-_FARTHEST = 2**50
-"""The longest window in steps, so that the bounds of a chronicle can be added up."""
+"""Dates are rounded if the typical gap has more digits than this, so that sums fit in 64 bits."""
+_LONGEST_WINDOW = 2**50
+"""The longest window, in steps. It keeps the sum of a chronicle's bounds within 64 bits."""
 
 
 class SearchLog:
-    """A *row* is a position in `log`, sorted by group and date. A group is a sequence, or a key in one.
+    """A log sorted by group and date. A *group* is a sequence, or the rows of one key in a sequence.
 
-    `dates`, `window` and `reach` are in steps: the most ticks that divide every delay.
+    A *row* is a position in `log`. `dates`, `window` and `radius` are in *steps* of `step` ticks, the
+    greatest common divisor of all delays. An anchor's neighbourhood extends `radius` steps each way.
     """
 
     def __init__(
@@ -71,13 +79,15 @@ class SearchLog:
         usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
         # A window past the log's span would only make the bins of a scan coarse.
         span = max(int(self.dates.max(initial=0)), usual)
-        self.window = min(usual if window_ticks is None else window_ticks // self.step, span, _FARTHEST)
+        self.window = min(usual if window_ticks is None else window_ticks // self.step, span, _LONGEST_WINDOW)
         self._near = NEAR_GAPS * any_gap if window_ticks is None else self.window
-        self.reach = min(max(REACH * self.window, (PAIRS_REACH if only_pairs else REACH) * usual), _FARTHEST)
-        self._burst = min(max(self.window, usual) // 2, _FARTHEST)
+        self.radius = min(
+            max(RADIUS * self.window, (PAIRS_RADIUS if only_pairs else RADIUS) * usual), _LONGEST_WINDOW
+        )
+        self._burst = min(max(self.window, usual) // 2, _LONGEST_WINDOW)
         # In short sequences all rows are close, so a link that fills much of one is not narrow.
         usual_span = np.median(self.extents[1] - self.extents[0]) if len(self.log) else 0
-        self.query = Query(-self.window, self.window, min(NARROW_GAPS * self.gap, int(usual_span) // 4))
+        self.query = ScanQuery(-self.window, self.window, min(NARROW_GAPS * self.gap, int(usual_span) // 4))
         self._by_type = np.arange(len(self.log), dtype=np.int32)[stable_order(self.types)]
         self.type_sizes = np.bincount(self.types, minlength=len(self.names))
         self._type_ends = np.cumsum(self.type_sizes)
@@ -88,7 +98,9 @@ class SearchLog:
         self.log = replace(self.log, dates=origin + self.dates * step)
 
     def _typical_gaps(self) -> tuple[int, int]:
-        """The median time between rows of different types, which no storm shortens; and between any."""
+        """The median gap between rows of different types, which storms do not affect, and between any
+        rows.
+        """
         gaps = np.diff(self.dates)
         real = (gaps > 0) & (np.diff(self.groups) == 0)
         changes = real & (np.diff(self.types) != 0)
@@ -97,22 +109,22 @@ class SearchLog:
         return int(np.median(gaps[changes if changes.any() else real])), int(np.median(gaps[real]))
 
     def wider(self, longest: float) -> Iterator["SearchLog"]:
-        """The same log with ever longer windows, until one has a reach of `longest`."""
-        terrain = self
-        while terrain.reach < min(longest, _FARTHEST // WIDENING):
-            terrain = terrain.widened(WIDENING)
-            yield terrain
+        """The same log with longer and longer windows, until the radius is at least `longest`."""
+        search_log = self
+        while search_log.radius < min(longest, _LONGEST_WINDOW // WIDENING):
+            search_log = search_log.widened(WIDENING)
+            yield search_log
 
     def widened(self, factor: int) -> "SearchLog":
         other = copy(self)
-        other.window, other.reach, other._burst = (
-            min(factor * length, _FARTHEST) for length in (self.window, self.reach, self._burst)
+        other.window, other.radius, other._burst = (
+            min(factor * length, _LONGEST_WINDOW) for length in (self.window, self.radius, self._burst)
         )
         other.query = self.query._replace(least=-other.window, most=other.window)
         return other
 
     def plausible(self, low: int, high: int) -> bool:
-        """Whether a link is near enough, or loose enough, for one event to bear on the other."""
+        """Whether a link is short enough, or wide enough, to be a real dependence. See `NEAR_GAPS`."""
         return max(low, -high) <= max(self._near, NEAR_GAPS * (high - low))
 
     @cached_property
@@ -122,23 +134,26 @@ class SearchLog:
 
     @cached_property
     def periods(self) -> tuple[Int64s, Int64s]:
-        """When each group was observed. Its first and last rows are, on average, one of its gaps inside that.
+        """When each group was observed: its extent, plus a margin of its mean gap at each end.
 
-        The margin is two typical gaps at least, or the longest of many short sequences would stand out.
+        The margin is at least two typical gaps. Otherwise the longest of many short sequences would seem
+        significant.
         """
         first, last = self.extents
-        margin = np.clip((last - first) // np.maximum(np.diff(self.starts) - 1, 1), 2 * self.gap, _FARTHEST)
+        margin = np.clip(
+            (last - first) // np.maximum(np.diff(self.starts) - 1, 1), 2 * self.gap, _LONGEST_WINDOW
+        )
         return first - margin, last + margin
 
     @cached_property
     def rates(self) -> Floats:
-        """The rows of each type in one step of one group, on average."""
+        """The mean number of rows of each type, per step and per group."""
         first, last = self.periods
         return np.asarray(self.type_sizes / (last - first + 1.0).sum())
 
     @cached_property
     def held_by_sequence(self) -> bool:
-        """Whether there are sequences enough to hold two out. If not, the end of each is held out."""
+        """Whether whole sequences are held out. If there are too few, the end of each is held out."""
         return len(run_starts(self.sequence_of)) >= 2 * HELD_OUT
 
     @cached_property
@@ -153,19 +168,19 @@ class SearchLog:
     def rows_of(self, type_: int) -> Int32s:
         return self._by_type[self._type_ends[type_] - self.type_sizes[type_] : self._type_ends[type_]]
 
-    def sought(self, rows: Int32s) -> Sought:
-        """Ascending `rows`, as one kind."""
-        return Sought(self.groups[rows], self.dates[rows], rows, np.zeros(len(rows), np.int32), 1)
+    def sought(self, rows: Int32s) -> SoughtRows:
+        """These ascending rows, all of one kind."""
+        return SoughtRows(self.groups[rows], self.dates[rows], rows, np.zeros(len(rows), np.int32), 1)
 
-    def sought_types(self, usable: Flags) -> Sought:
-        """The rows of the `usable` types, each type a kind."""
+    def sought_types(self, usable: Flags) -> SoughtRows:
+        """The rows of the `usable` types. The kind of a row is its type."""
         kinds = np.where(usable, np.arange(len(usable)), -1).astype(np.int32)[self.types]
         rows = np.arange(len(kinds), dtype=np.int32)
         kept = slice(None) if 2 * self.type_sizes[usable].sum() > len(rows) else kinds >= 0
-        return Sought(self.groups[kept], self.dates[kept], rows[kept], kinds[kept], len(usable))
+        return SoughtRows(self.groups[kept], self.dates[kept], rows[kept], kinds[kept], len(usable))
 
     def anchors(self, rows: Int32s, weights: Floats | None = None, before: Int32s | None = None) -> Anchors:
-        """Trials at these rows. Each one's neighbourhood ends ahead of its row of `before`."""
+        """Anchors at these rows. With `before`, each neighbourhood ends before the corresponding row."""
         groups, dates = self.groups[rows], self.dates[rows]
         low, high = self._neighbourhoods(groups, dates, self.periods)
         if before is not None:
@@ -173,8 +188,10 @@ class SearchLog:
         weights = np.ones(len(rows)) if weights is None else weights
         return Anchors(groups, dates, weights, low, high, np.ascontiguousarray(rows))
 
-    def moved(self, anchors: Anchors, by: Int64s | int) -> Anchors:
-        """The same trials at other dates, without the groups' margins, whose emptiness would stand out."""
+    def shifted(self, anchors: Anchors, by: Int64s | int) -> Anchors:
+        """The anchors shifted in time. The groups' margins are left out, since being empty would bias a
+        control.
+        """
         low, high = self._neighbourhoods(anchors.groups, anchors.dates + by, self.extents)
         return anchors._replace(dates=anchors.dates + by, low=low, high=high)
 
@@ -182,21 +199,23 @@ class SearchLog:
         self, groups: Int32s, dates: Int64s, ends: tuple[Int64s, Int64s]
     ) -> tuple[Int64s, Int64s]:
         first, last = (end[groups] - dates for end in ends)
-        return np.maximum(first, -self.reach), np.minimum(last, self.reach)
+        return np.maximum(first, -self.radius), np.minimum(last, self.radius)
 
-    def votes(self, rows: Int32s) -> Floats:
-        """A weight for each of some ascending rows. A burst is one trial in truth, so its rows share one."""
-        begins, ends = spans(self.sought(rows), self.anchors(rows), -self._burst, self._burst)
+    def burst_weights(self, rows: Int32s) -> Floats:
+        """A weight for each of some ascending rows. A burst is really one trial, so its rows share weight
+        1.
+        """
+        begins, ends = row_ranges(self.sought(rows), self.anchors(rows), -self._burst, self._burst)
         return 1.0 / (ends - begins)
 
-    def sample(self, rows: Int32s, weights: Floats, sought: Sought) -> tuple[Int64s, Floats]:
-        """The places in `rows` of anchors few enough to scan `sought` from, and their new weights."""
+    def sample(self, rows: Int32s, weights: Floats, sought: SoughtRows) -> tuple[Int64s, Floats]:
+        """A sample of `rows` small enough to use as anchors: positions in `rows`, and their new weights."""
         draws, rate = np.random.default_rng(SEED).random(len(rows)) / weights, float(BURST_SAMPLE)
         most = int(np.clip(len(self.log) // 100, *ANCHORS))
         if len(rows) > most:
             rate = min(rate, float(np.partition(draws, most)[most]))
         places = np.flatnonzero(draws < rate)
-        begins, ends = spans(sought, self.anchors(rows[places]), -self.reach, self.reach)
+        begins, ends = row_ranges(sought, self.anchors(rows[places]), -self.radius, self.radius)
         sizes = ends - begins
         while sizes.sum() > most * NEIGHBOURS and len(places) > 1:
             rate /= 2

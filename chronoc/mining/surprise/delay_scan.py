@@ -1,8 +1,8 @@
-"""The kernels of the search: the rows around some anchors, and the delays at which they beat chance.
+"""The kernels of the search: gather the rows around anchors, and find the delays that beat chance.
 
-Each anchor is one trial, which an interval of delays *hits* if it holds a row of the type sought. Chance is
-the share of the anchor's own neighbourhood in which an interval that wide would hit. So a storm, a busy
-device or a busy hour raises chance just as it raises hits.
+An *anchor* is a row from which delays are measured, and counts as one trial. An interval of delays *hits* if
+it holds a row of the kind sought. Chance is the share of the anchor's own neighbourhood in which an interval
+of that width would hit. So a storm, a busy device or a busy hour raises chance as much as hits.
 """
 
 from typing import Any, NamedTuple
@@ -10,35 +10,36 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from chronoc.arrays import first_in_group
 from chronoc.jit import Flags, Floats, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 
-# Compiled kernels hold these values: clear Numba's cache after changing one.
 BINS = 256
-"""The first scan places bounds to this part of the delays searched. `links.refined` then makes them exact."""
+"""The scan divides the searched delays into this many bins. `links.refined` then makes the bounds exact."""
 WIDTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
-"""The widths tried, in bins. Any other is within a quarter of one of them."""
+"""The widths that are tried, in bins. Every other width is within 25% of one of them."""
 CONTRAST = 2.0
-"""Inside a link, rows come at least so many times as fast as by chance: half of its matches are real."""
-RHYTHM = 5.0
-"""A link that is not narrow needs this contrast, since working hours alone, 40 in 168, bring
-any two types together 4.2 times as often as chance does."""
+"""The least ratio of the rate of rows inside a link to the rate by chance. At 2, half its matches are
+real."""
+PERIODIC_CONTRAST = 5.0
+"""The contrast that a wide link needs. Working hours alone (40 in 168) give any two types a contrast of
+4.2."""
 MOST_CHANCE = 0.75
-"""An interval that chance hits more often than this is no link."""
+"""An interval is not a link if chance hits it in more than this share of the trials."""
 MERGED_SHARE = 0.25
-"""Chance counts rows as separate if this share of their neighbourhood parts them, however wide the interval,
-since the end of the sequence may leave little of it."""
+"""Rows that are this share of their neighbourhood apart count as separate chances of a hit, however wide
+the interval. This matters where the end of a sequence cuts the neighbourhood short."""
 NO_GAP = 2**62
 _SCALES = len(WIDTHS)
 _SCALE_OVER = np.searchsorted(WIDTHS, np.arange(BINS + 1), "right")
 """For a distance in bins, the first of the widths that is greater."""
 _FIRST, _LAST, _CHANCE, _ALL = 0, 1, 2, _SCALES
 _TINY = 1e-12
-_FEW = 4 * BINS
-"""With so few rows of a kind, a bound on its evidence costs much less than the full scan."""
+_FEW_ROWS = 4 * BINS
+"""Up to this many rows of a kind, an upper bound on the evidence is much cheaper than the full scan."""
 
 
 class Anchors(NamedTuple):
-    """Trials. One's neighbourhood holds the delays from `low` to `high`, less its `own` row."""
+    """Weighted trials. Each one's neighbourhood is the delays from `low` to `high`, without its `own` row."""
 
     groups: Int32s
     dates: Int64s
@@ -51,8 +52,8 @@ class Anchors(NamedTuple):
         return Anchors._make(column[chosen] for column in self)
 
 
-class Sought(NamedTuple):
-    """Rows in the order of group and date. Each has one of `kind_count` kinds, or -1 to be passed over."""
+class SoughtRows(NamedTuple):
+    """Rows sorted by group and date. Each has one of `kind_count` kinds, or -1 if it is to be skipped."""
 
     groups: Int32s
     dates: Int64s
@@ -62,9 +63,9 @@ class Sought(NamedTuple):
 
 
 class Neighbours(NamedTuple):
-    """The rows around each anchor, by kind, anchor and delay. Kind k is `starts[k]:starts[k + 1]`.
+    """The rows around the anchors, sorted by kind, anchor and delay. Kind k is `starts[k]:starts[k + 1]`.
 
-    `gaps` says how long after the same anchor's previous row of that kind each one comes.
+    `gaps` holds each row's delay from the previous row of the same kind and anchor, or `NO_GAP`.
     """
 
     starts: Int64s
@@ -73,25 +74,27 @@ class Neighbours(NamedTuple):
     gaps: Int64s
 
 
-class Query(NamedTuple):
-    """Intervals of delays from `least` to `most`, with more evidence than `floor`.
+class ScanQuery(NamedTuple):
+    """Asks for intervals within the delays from `least` to `most` that have more evidence than `floor`.
 
-    If `sharp`, only those with enough contrast, which is less up to the width `narrow`.
+    With `needs_contrast`, an interval must reach `CONTRAST` if it is at most `narrow` wide, and else
+    `PERIODIC_CONTRAST`.
     """
 
     least: int
     most: int
     narrow: int
-    sharp: bool = True
+    needs_contrast: bool = True
     floor: float = 0.0
 
 
 class _Bins(NamedTuple):
-    """Room to scan one kind in `number` bins of `size` steps.
+    """Buffers for scanning one kind in `number` bins of `size` steps.
 
-    Rows of one anchor that are closer together than an interval is wide give it one hit between them. So
-    `sums` has, for each width, the rows that cease there to be the first or the last of such a run, and the
-    chance that is lost. `totals` are running totals at one width. `merged` tallies one anchor's gaps.
+    Rows of one anchor that are closer together than an interval's width form a *run*, which gives one hit.
+    For each width, `sums` holds the rows that stop being the first or the last of a run at that width, and
+    the chance that is lost. `totals` are prefix sums at the current width. `merged` tallies one anchor's
+    gaps.
     """
 
     size: int
@@ -106,7 +109,7 @@ PEAK = np.dtype([("evidence", np.float64), ("low", np.int64), ("high", np.int64)
 
 @kernel_step
 def exceeds(hits: Any, chance: Any, trials: Any, contrast: Any) -> Any:
-    """Whether `hits` takes rows `contrast` times as fast as by chance, and chance does not do too well."""
+    """Whether the rate of hits is `contrast` times that by chance, and chance is within `MOST_CHANCE`."""
     return (chance <= MOST_CHANCE * trials) & (
         1.0 - hits / trials <= np.maximum(1.0 - chance / trials, 0.0) ** contrast
     )
@@ -114,21 +117,23 @@ def exceeds(hits: Any, chance: Any, trials: Any, contrast: Any) -> Any:
 
 @kernel_step
 def surprise(hits: Any, chance: Any, trials: Any) -> Any:
-    """Minus the log of Hoeffding's bound on so many `hits`, where `chance` gives fewer on average."""
+    """Minus the log of the Chernoff-Hoeffding bound on getting `hits`, where the mean `chance` is lower."""
     misses = np.maximum(trials - hits, _TINY)
     return hits * np.log(np.maximum(hits, _TINY) / np.maximum(chance, _TINY)) + misses * np.log(
         misses / np.maximum(trials - chance, _TINY)
     )
 
 
-def locate(sought: Sought, groups: Int32s, dates: Int64s) -> Int64s:
+def locate(sought: SoughtRows, groups: Int32s, dates: Int64s) -> Int64s:
     """For each group and date, the place in `sought` of the first row that is not before it."""
     places = np.empty(len(dates), np.int64)
     _locate(sought.groups, sought.dates, groups, dates, places)
     return places
 
 
-def spans(sought: Sought, anchors: Anchors, low: Int64s | int, high: Int64s | int) -> tuple[Int64s, Int64s]:
+def row_ranges(
+    sought: SoughtRows, anchors: Anchors, low: Int64s | int, high: Int64s | int
+) -> tuple[Int64s, Int64s]:
     """Where each anchor's rows at delays from `low` to `high` begin in `sought`, and where they end."""
     return (
         locate(sought, anchors.groups, anchors.dates + low),
@@ -136,55 +141,49 @@ def spans(sought: Sought, anchors: Anchors, low: Int64s | int, high: Int64s | in
     )
 
 
-def neighbours(sought: Sought, anchors: Anchors, barred: Flags) -> Neighbours:
-    """Gather the neighbourhoods, without the rows that are `barred`."""
-    begins, ends = spans(sought, anchors, anchors.low, anchors.high)
-    room = int(np.maximum(ends - begins, 0).sum())
+def neighbours(sought: SoughtRows, anchors: Anchors, excluded: Flags) -> Neighbours:
+    """Gather the rows in each anchor's neighbourhood, except those that are `excluded`."""
+    begins, ends = row_ranges(sought, anchors, anchors.low, anchors.high)
+    capacity = int(np.maximum(ends - begins, 0).sum())
     starts = np.zeros(sought.kind_count + 1, np.int64)
-    found = Neighbours(starts, np.empty(room, np.int32), np.empty(room, np.int64), np.empty(room, np.int64))
-    _gather(sought, anchors, barred, begins, ends, np.zeros_like(starts), found)
+    found = Neighbours(
+        starts, np.empty(capacity, np.int32), np.empty(capacity, np.int64), np.empty(capacity, np.int64)
+    )
+    _gather(sought, anchors, excluded, begins, ends, np.zeros_like(starts), found)
     return Neighbours._make([starts, *(column[: starts[-1]] for column in found[1:])])
 
 
-def peaks(anchors: Anchors, around: Neighbours, query: Query) -> NDArray[Any]:
+def peaks(anchors: Anchors, around: Neighbours, query: ScanQuery) -> NDArray[Any]:
     """For each kind, the interval with the most evidence, to the nearest bin.
 
     Evidence is surprise, less the log of the number of places that an interval of that width could take.
     """
     best = np.zeros(len(around.starts) - 1, PEAK)
     size = (query.most - query.least) // BINS + 1
-    room = np.zeros((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((2, _SCALES + 1))
-    _find_peaks(anchors, around, query, _Bins(size, (query.most - query.least) // size + 1, *room), best)
+    buffers = np.zeros((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((2, _SCALES + 1))
+    _find_peaks(anchors, around, query, _Bins(size, (query.most - query.least) // size + 1, *buffers), best)
     return best
 
 
 @lean_kernel
 def _locate(own_groups: Int32s, own_dates: Int64s, groups: Int32s, dates: Int64s, places: Int64s) -> None:
-    """Each search gallops on from the last, since anchors mostly come in order."""
+    """Each search continues from the previous one, since anchors are mostly in order."""
     low = 0
     for at in range(len(dates)):
         if low and (own_groups[low - 1], own_dates[low - 1]) >= (groups[at], dates[at]):
             low = 0
-        high, leap = low, 1
-        while high < len(own_dates) and (own_groups[high], own_dates[high]) < (groups[at], dates[at]):
-            low, high, leap = high + 1, min(high + leap, len(own_dates)), 4 * leap
-        while low < high:
-            middle = (low + high) >> 1
-            if (own_groups[middle], own_dates[middle]) < (groups[at], dates[at]):
-                low = middle + 1
-            else:
-                high = middle
+        low = first_in_group(own_groups, own_dates, low, len(own_dates), groups[at], dates[at])
         places[at] = low
 
 
 @lean_kernel
 def _gather(
-    sought: Sought,
+    sought: SoughtRows,
     anchors: Anchors,
-    barred: Flags,
+    excluded: Flags,
     begins: Int64s,
     ends: Int64s,
-    next_: Int64s,
+    cursors: Int64s,
     found: Neighbours,
 ) -> None:
     """A counting sort by kind: the first pass counts, the second fills."""
@@ -192,10 +191,10 @@ def _gather(
         for anchor in range(len(begins)):
             for place in range(begins[anchor], ends[anchor]):
                 kind, row = sought.kinds[place], sought.rows[place]
-                if kind < 0 or barred[row] or row == anchors.own[anchor]:
+                if kind < 0 or excluded[row] or row == anchors.own[anchor]:
                     continue
-                entry = next_[kind]
-                next_[kind] += 1
+                entry = cursors[kind]
+                cursors[kind] += 1
                 if filling:
                     delay = sought.dates[place] - anchors.dates[anchor]
                     again = entry > found.starts[kind] and found.anchors[entry - 1] == anchor
@@ -203,29 +202,31 @@ def _gather(
                     found.gaps[entry] = delay - found.delays[entry - 1] if again else NO_GAP
         if not filling:
             for kind in range(sought.kind_count):
-                found.starts[kind + 1] = found.starts[kind] + next_[kind]
-                next_[kind] = found.starts[kind]
+                found.starts[kind + 1] = found.starts[kind] + cursors[kind]
+                cursors[kind] = found.starts[kind]
 
 
 @lean_kernel
-def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, bins: _Bins, best: NDArray[Any]) -> None:
+def _find_peaks(
+    anchors: Anchors, around: Neighbours, query: ScanQuery, bins: _Bins, best: NDArray[Any]
+) -> None:
     first, last, chance = bins.totals[_FIRST], bins.totals[_LAST], bins.totals[_CHANCE]
     for kind in range(len(best)):
         begin, end = around.starts[kind], around.starts[kind + 1]
-        if end - begin <= _FEW and not _may_pass(anchors, around, begin, end, query, bins):
+        if end - begin <= _FEW_ROWS and not _may_pass(anchors, around, begin, end, query, bins):
             continue
-        trials = _add_up(anchors, around, begin, end, query, bins)
+        trials = _fill_sums(anchors, around, begin, end, query, bins)
         for scale in range(_SCALES):
             width = min(WIDTHS[scale], bins.number)
             places, narrow = np.log(bins.number / width), width <= query.narrow // bins.size
-            _total(bins, scale)
+            _accumulate(bins, scale)
             for start in range(bins.number - width + 1):
                 hits, expected = first[start + width] - last[start], chance[start + width] - chance[start]
                 least = max(best[kind].evidence, query.floor) + places
-                if not _surprises(hits, expected, trials, least):
+                if not _is_surprising(hits, expected, trials, least):
                     continue
-                if query.sharp and not exceeds(hits, expected, trials, RHYTHM):
-                    # Unless it is that dense, it must be too narrow and steep to be the top of a rhythm.
+                if query.needs_contrast and not exceeds(hits, expected, trials, PERIODIC_CONTRAST):
+                    # With less contrast it must be narrow and steep, unlike a periodic peak.
                     beside = expected
                     if start >= width:
                         beside = max(beside, first[start] - last[start - width])
@@ -241,8 +242,8 @@ def _find_peaks(anchors: Anchors, around: Neighbours, query: Query, bins: _Bins,
 
 
 @inlined_step
-def _surprises(hits: float, chance: float, trials: float, least: float) -> bool:
-    """Whether the surprise is over `least`. It never passes Pearson's statistic, which needs no logarithm."""
+def _is_surprising(hits: float, chance: float, trials: float, least: float) -> bool:
+    """Whether the surprise is over `least`. Pearson's statistic, a cheap upper bound, is tried first."""
     excess = hits - chance
     if excess * abs(excess) * trials <= least * chance * (trials - chance) or chance > MOST_CHANCE * trials:
         return False
@@ -250,8 +251,10 @@ def _surprises(hits: float, chance: float, trials: float, least: float) -> bool:
 
 
 @kernel_step
-def _may_pass(anchors: Anchors, around: Neighbours, begin: int, end: int, query: Query, bins: _Bins) -> bool:
-    """Whether an interval would pass the floor if every row hit, and chance had one row for each anchor."""
+def _may_pass(
+    anchors: Anchors, around: Neighbours, begin: int, end: int, query: ScanQuery, bins: _Bins
+) -> bool:
+    """An optimistic test of the floor: every row counts as a hit, and chance as one row for each anchor."""
     inside = 0
     for entry in range(begin, end):
         inside += query.least <= around.delays[entry] <= query.most
@@ -266,7 +269,7 @@ def _may_pass(anchors: Anchors, around: Neighbours, begin: int, end: int, query:
             rows[(delay - query.least) // bins.size + 1] += anchors.weights[anchor]
         if around.gaps[entry] == NO_GAP:
             trials += anchors.weights[anchor]
-            _spread(chance, anchors, anchor, query, bins.size, 1.0)
+            _add_chance(chance, anchors, anchor, query, bins.size, 1.0)
     total = level = area = 0.0
     for bin_ in range(bins.number + 1):
         total, level, area = total + rows[bin_], level + chance[bin_], area + level
@@ -276,14 +279,16 @@ def _may_pass(anchors: Anchors, around: Neighbours, begin: int, end: int, query:
         least = query.floor + np.log(bins.number / width)
         for start in range(bins.number - width + 1):
             hits = min(rows[start + width] - rows[start], trials)
-            if _surprises(hits, chance[start + width] - chance[start], trials, least):
+            if _is_surprising(hits, chance[start + width] - chance[start], trials, least):
                 return True
     return False
 
 
 @kernel_step
-def _add_up(anchors: Anchors, around: Neighbours, begin: int, end: int, query: Query, bins: _Bins) -> float:
-    """Fill the sums of one kind, and return its trials."""
+def _fill_sums(
+    anchors: Anchors, around: Neighbours, begin: int, end: int, query: ScanQuery, bins: _Bins
+) -> float:
+    """Fill `bins.sums` for one kind, and return the weight of its trials."""
     sums, merged, size = bins.sums, bins.merged, bins.size
     for layer in range(len(sums)):
         for scale in range(_SCALES + 1):
@@ -311,19 +316,21 @@ def _add_up(anchors: Anchors, around: Neighbours, begin: int, end: int, query: Q
                     sums[_LAST, _SCALE_OVER[bin_ - previous], previous] -= weight
                 previous = bin_
         trials += weight
-        _spread(sums[_CHANCE, _ALL], anchors, anchor, query, size, float(entry - opening))
+        _add_chance(sums[_CHANCE, _ALL], anchors, anchor, query, size, float(entry - opening))
         number = gaps = 0.0
         for scale in range(finest, _SCALES):
             number, gaps = number + merged[0, scale], gaps + merged[1, scale]
             merged[0, scale] = merged[1, scale] = 0.0
             lost = number - gaps / min(WIDTHS[scale] * size, longest)
-            _spread(sums[_CHANCE, scale], anchors, anchor, query, size, -lost)
+            _add_chance(sums[_CHANCE, scale], anchors, anchor, query, size, -lost)
     return trials
 
 
 @inlined_step
-def _spread(chance: Floats, anchors: Anchors, anchor: int, query: Query, size: int, rows: float) -> None:
-    """Spread some rows evenly over an anchor's neighbourhood, which may cut a bin, as differences."""
+def _add_chance(
+    chance: Floats, anchors: Anchors, anchor: int, query: ScanQuery, size: int, rows: float
+) -> None:
+    """Add `rows`, spread evenly over an anchor's neighbourhood, to the difference array `chance`."""
     low, high, per_step = anchors.low[anchor], anchors.high[anchor], 1.0 / size
     first = (max(low, query.least) - query.least) * per_step
     past = (min(high, query.most) - query.least + 1) * per_step
@@ -336,10 +343,10 @@ def _spread(chance: Floats, anchors: Anchors, anchor: int, query: Query, size: i
 
 
 @kernel_step
-def _total(bins: _Bins, scale: int) -> None:
-    """Go on to the next width, and total its sums up to each bin.
+def _accumulate(bins: _Bins, scale: int) -> None:
+    """Move to the next width, and compute its prefix sums.
 
-    An interval's hits are the runs that begin before its end, less those that are over before its start.
+    An interval's hits are the runs that begin before its end, minus those that end before its start.
     """
     sums, totals = bins.sums, bins.totals
     first = last = level = area = 0.0

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from chronoc.mining.surprise import links, scan
+from chronoc.mining.surprise import delay_scan, links
 from tests.naive import surprise as naive
 
 KINDS = 2
@@ -12,30 +12,32 @@ def random_case(seed, scale):
     rng = np.random.default_rng(seed)
     groups, dates = rng.integers(3, size=12).astype(np.int32), rng.integers(100 * scale, size=12)
     low, high = -rng.integers(30 * scale, size=12), rng.integers(30 * scale, size=12)
-    anchors = scan.Anchors(
+    anchors = delay_scan.Anchors(
         groups, dates, rng.uniform(0.2, 1, 12), low, high, rng.integers(36, size=12, dtype=np.int32)
     )
     groups = np.append(groups, rng.integers(3, size=24)).astype(np.int32)
     dates = np.append(dates + rng.integers(3 * scale, 6 * scale, 12), rng.integers(100 * scale, size=24))
     kinds = np.append(np.zeros(12), rng.integers(-1, KINDS, 24)).astype(np.int32)
     order = np.lexsort((dates, groups))
-    sought = scan.Sought(groups[order], dates[order], np.arange(36, dtype=np.int32), kinds[order], KINDS)
+    sought = delay_scan.SoughtRows(
+        groups[order], dates[order], np.arange(36, dtype=np.int32), kinds[order], KINDS
+    )
     return anchors, sought, rng.random(36) < 0.1
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_scan_finds_the_best_interval_of_its_bins_and_widths(seed):
     least, most, size = (-384, 383, 3) if seed < 3 else (-12, 11, 1)
-    anchors, sought, barred = random_case(seed, scale=1 if size == 1 else 30)
-    query = scan.Query(least, most, narrow=1, sharp=False)
-    found = scan.peaks(anchors, scan.neighbours(sought, anchors, barred), query)
+    anchors, sought, excluded = random_case(seed, scale=1 if size == 1 else 30)
+    query = delay_scan.ScanQuery(least, most, narrow=1, needs_contrast=False)
+    found = delay_scan.peaks(anchors, delay_scan.neighbours(sought, anchors, excluded), query)
     searched = most - least + 1
     for kind, (evidence, low, high) in enumerate(found.tolist()):
-        around = naive.delays_around(anchors, sought, barred, kind)
+        around = naive.delays_around(anchors, sought, excluded, kind)
         inside = sum(least <= delay <= most for delays in around for delay in delays)
         every = [
             naive.evidence(anchors, around, start, start + width - 1, searched)
-            for width in (scan.WIDTHS * size).tolist()
+            for width in (delay_scan.WIDTHS * size).tolist()
             for start in range(least, most - width + 2, size)
         ]
         assert evidence == pytest.approx(max(0, *every) if inside > 1 else 0, abs=1e-6)
@@ -45,10 +47,14 @@ def test_the_scan_finds_the_best_interval_of_its_bins_and_widths(seed):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_floor_hides_no_peak_above_it(seed):
-    anchors, sought, barred = random_case(seed, scale=30)
-    around, query = scan.neighbours(sought, anchors, barred), scan.Query(-384, 383, narrow=1, sharp=False)
-    found = scan.peaks(anchors, around, query)[0]
-    assert scan.peaks(anchors, around, query._replace(floor=0.9 * found["evidence"]))[0] == found
+    anchors, sought, excluded = random_case(seed, scale=30)
+    around, query = (
+        delay_scan.neighbours(sought, anchors, excluded),
+        delay_scan.ScanQuery(-384, 383, narrow=1, needs_contrast=False),
+    )
+    found = delay_scan.peaks(anchors, around, query)[0]
+    assert found["evidence"] > 0
+    assert delay_scan.peaks(anchors, around, query._replace(floor=0.9 * found["evidence"]))[0] == found
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -56,15 +62,17 @@ def test_rows_are_located_from_anchors_in_any_order(seed):
     anchors, sought, _ = random_case(seed, scale=1)
     rows = list(zip(sought.groups, sought.dates, strict=True))
     before = [sum(row < key for row in rows) for key in zip(anchors.groups, anchors.dates, strict=True)]
-    assert scan.locate(sought, anchors.groups, anchors.dates).tolist() == before
+    assert delay_scan.locate(sought, anchors.groups, anchors.dates).tolist() == before
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_refined_bounds_count_their_hits_and_chance_exactly(seed):
-    anchors, sought, barred = random_case(seed, scale=10)
+    anchors, sought, excluded = random_case(seed, scale=10)
     sought = sought._replace(kinds=np.where(sought.kinds == 0, 0, -1).astype(np.int32), kind_count=1)
-    fit = links.refined(anchors, sought, barred, scan.Query(-120, 120, narrow=1, sharp=False), (20, 70))
-    around = naive.delays_around(anchors, sought, barred, 0)
+    fit = links.refined(
+        anchors, sought, excluded, delay_scan.ScanQuery(-120, 120, narrow=1, needs_contrast=False), (20, 70)
+    )
+    around = naive.delays_around(anchors, sought, excluded, 0)
     hits, chance, _ = naive.tally(anchors, around, fit.low, fit.high)
     assert (fit.hits, fit.chance) == pytest.approx((hits, chance))
     assert fit.evidence == pytest.approx(naive.evidence(anchors, around, fit.low, fit.high, 241), abs=1e-6)

@@ -48,7 +48,7 @@ def random_case(rng, sequences, length):
 
 def assert_same(result, frequent):
     found, expected = list(result.spec.chronicles.values()), naive.strictest(frequent, implies)
-    assert len(found) == len(expected)
+    assert len(found) == len(expected) > 0
     assert all(any(implies(one, other) and implies(other, one) for other in found) for one in expected)
     assert result.to_dict()["complete"]
 
@@ -64,7 +64,7 @@ def test_equals_brute_force_across_sequences(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 6, 7, 8])  # nothing is frequent with seed 5
 def test_equals_brute_force_in_one_sequence(seed):
     [log], candidates, lines = random_case(random.Random(seed), 1, 18)
     frequent = [
@@ -89,10 +89,11 @@ def test_results_are_frequent_and_none_implies_another():
     }
     assert {one["sequences"] for one in counted.values()} == {3}
     found = list(result.spec.chronicles.values())
+    assert len(found) > 1
     assert not any(implies(a, b) for a in found for b in found if a is not b)
 
 
-def test_steering():
+def test_options_narrow_the_search():
     log = rows(histories("A0 B2 C4 D20 E21", "A0 B3 C5 D40 E42"))
     options = {"complete": True, "min_support": 1, "interval": "* -> * in [1, 3]"}
     assert list(chronoc.mine(log, **options).findings) == ["a-b-c", "d-e"]
