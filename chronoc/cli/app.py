@@ -1,31 +1,26 @@
-"""The list of commands. Each is the function of its name in the module of its name."""
+"""The Typer application, and what surrounds every command: checks on its paths, and signals.
 
-from importlib import import_module
-from typing import Annotated
+Only the command line sets signal handlers or listens to Numba. The library does neither.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
 from chronoc import __version__
-from chronoc.cli.paths import checks_paths
+from chronoc.cli.commands import COMMANDS, Run
+from chronoc.cli.options import Format
+from chronoc.cli.output import check_paths, format_of
 
-COMMANDS = [
-    "inspect",
-    "mine",
-    "tighten",
-    "check",
-    "recognize",
-    "explain",
-    "diagnose",
-    "watch",
-    "episodes",
-    "rules",
-    "common",
-    "show",
-    "report",
-    "convert",
-    "schema",
-    "example",
-]
+_KILLED = 128
+"""A shell's status for a process that a signal ended, less the signal's number."""
 
 
 def _print_version(asked: bool) -> None:
@@ -53,9 +48,63 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in COMMANDS:
-        module = import_module(f"chronoc.cli.{name}")
-        command, example = getattr(module, name), module.EXAMPLE.replace("\n", "\n  ")
-        summary = command.__doc__.partition("\n")[0]
-        app.command(name, short_help=summary, epilog=f"\b\nExample:\n  {example}")(checks_paths(command))
+    for name, (run, examples) in COMMANDS.items():
+        summary = (run.__doc__ or "").partition("\n")[0]
+        epilog = "\n  ".join(["\b\nExample:", *examples])
+        app.command(name, short_help=summary, epilog=epilog)(_guarded(run))
     return app
+
+
+def _guarded(command: Run) -> Run:
+    """Refuse a wrong path or format before the command starts, so that no work is lost."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        check_paths(command.__name__, given)
+        if command.__annotations__.get("format") is Format:  # Other commands check their own formats.
+            format_of(given["format"], given["output"])
+        with running_kernels() if given.keys() & {"logs", "specs"} else nullcontext():
+            command(**given)
+
+    return run
+
+
+@contextmanager
+def exiting_at_signals() -> Iterator[None]:
+    """Turn SIGTERM and SIGHUP into an exit, so that temporary files are removed."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    is_main = threading.current_thread() is threading.main_thread()
+    # A signal that is ignored, as under nohup, stays ignored.
+    taken = [number for number in numbers if is_main and signal.getsignal(number) is signal.SIG_DFL]
+
+    def exit_at(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+        sys.exit(_KILLED + number)
+
+    for number in taken:
+        signal.signal(number, exit_at)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def running_kernels() -> Iterator[None]:
+    """Say when kernels are being compiled, and let a signal end the run even then."""
+    import polars  # noqa: F401
+
+    from chronoc.jit import announcing_compilation
+
+    if os.name == "posix":
+        # Importing Polars installs a handler under which a read from a pipe goes on after Ctrl-C.
+        signal.siginterrupt(signal.SIGINT, True)
+    with announcing_compilation() as compilations:
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit) as ending:
+            if compilations.under_way:  # nothing can stop the compiler's thread, and Python would wait for it
+                status = getattr(ending, "code", None)
+                os._exit(status if isinstance(status, int) else _KILLED + signal.SIGINT)
+            raise

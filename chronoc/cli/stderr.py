@@ -22,7 +22,7 @@ def say(text: str) -> None:
     print(CLEAR_LINE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
 
 
-class _Notes(logging.Handler):
+class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(f"{'warning' if record.levelno >= logging.WARNING else 'note'}: {record.getMessage()}")
 
@@ -42,7 +42,7 @@ def _show_stage(title: str, total: int | None) -> Iterator[progress.Advance]:
 
     def report() -> None:
         while not ended.wait(QUIET_SECONDS if live else LOGGED_SECONDS):
-            if _open_stages[0] is ended:  # the outermost stage speaks for those inside it
+            if _open_stages[0] is ended:  # Only the outermost stage is shown.
                 share = f" {min(done / total, 1):.0%}" if total else ""
                 text = printable(f"{title}...{share} ({time.monotonic() - began:.0f}s)")
                 print(CLEAR_LINE + text if live else text + "\n", end="", file=sys.stderr, flush=True)
@@ -63,7 +63,7 @@ def _show_stage(title: str, total: int | None) -> Iterator[progress.Advance]:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show the library's notes and progress while the block runs."""
-    handler, level = _Notes(), progress.notes.level
+    handler, level = _NoteHandler(), progress.notes.level
     progress.notes.addHandler(handler)
     progress.notes.setLevel(logging.INFO)
     token = progress.display.set(_show_stage)

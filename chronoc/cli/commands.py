@@ -1,0 +1,269 @@
+"""The commands, in the order of `--help`. Each calls the public function of its name and writes the result.
+
+The options are declared in `chronoc.options`. A function is imported when `chronoc.NAME` is first used,
+so a command loads only what it needs.
+"""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from typer import Argument, Exit, Option
+
+import chronoc
+from chronoc import options as declared
+from chronoc.cli.options import LOGS_HELP, Format, Logs, Output, SpecFile, with_options
+from chronoc.cli.output import display, emit, format_of, sink
+from chronoc.cli.watch import watch
+from chronoc.errors import OptionError
+from chronoc.progress import notes
+from chronoc.views.pictures.formats import picture_format, require_report
+
+Run = Callable[..., None]
+
+
+class Command(NamedTuple):
+    run: Run
+    examples: tuple[str, ...]
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(*declarations: Any, examples: list[str]) -> Callable[[Run], Run]:
+    """Add a command with these declared options. Each example is what follows the command's name."""
+
+    def add(run: Run) -> Run:
+        lines = tuple(line if "chronoc " in line else f"chronoc {run.__name__} {line}" for line in examples)
+        COMMANDS[run.__name__] = Command(with_options(run, declarations), lines)
+        return run
+
+    return add
+
+
+_FORMAT_OPTION = Option(
+    "--format", "-f", help="The form of the output. Default: by the ending of -o, or text."
+)
+_EpisodeWindow = Annotated[
+    str, Option(metavar="DELAY", help="An occurrence spans less than this, such as 60 or 5min.")
+]
+
+
+@command(declared.LogOptions, examples=["alarms.csv", "routers/ --pattern cisco --year 2024"])
+def inspect(logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Show how a log is read: its columns, periods, sequences, types and bursts."""
+    emit(chronoc.inspect(logs, **options), format, output)
+
+
+@command(
+    declared.MineKeywords,
+    examples=[
+        "examples/network.csv --sequence router -o mined.yaml",
+        "examples/network.csv --sequence router --target ACK_TIMEOUT",
+    ],
+)
+def mine(logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Find the chronicles that recur in logs far more often than by chance."""
+    emit(chronoc.mine(logs, **options), format, output)
+
+
+@command(
+    declared.TightenKeywords,
+    examples=["draft.yaml alarms.csv -o tight.yaml", "draft.yaml alarms.csv --per down --quorum 0.95"],
+)
+def tighten(spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Find the narrowest bounds that keep a match in each sequence."""
+    emit(chronoc.tighten(spec, logs, **options), format, output)
+
+
+@command(declared.CheckKeywords, examples=["specs/network.yaml", "specs/ --strict --format github"])
+def check(
+    specs: Annotated[list[Path], Argument(metavar="SPEC", help="Files or folders, which make one set.")],
+    brief: Annotated[bool, Option("--brief", help="Show only errors, warnings and the summary.")] = False,
+    format: Annotated[
+        Literal["text", "table", "json", "github", "jsonl", "csv", "parquet"] | None, _FORMAT_OPTION
+    ] = None,
+    output: Output = None,
+    **options: Any,
+) -> None:
+    """Prove that chronicles can occur and agree with one another, or show the history that breaks them.
+
+    The exit status is 1 if the set fails.
+    """
+    chosen = format_of("table" if format == "text" else format, output)
+    from chronoc.views.checking import github_annotations
+
+    witnesses = options.pop("witnesses", None)
+    result = chronoc.check(specs, **options)
+    if witnesses is not None:
+        saved = result.save_witnesses(witnesses)
+        notes.info(
+            f"wrote {len(saved):,} logs to {witnesses}. Each is a whole history: use recognize --closed."
+        )
+    if chosen == "github":
+        with sink(output) as file:
+            file.writelines(f"{line}\n".encode() for line in github_annotations(result.diagnostics))
+    elif chosen == "table":
+        display(result.__rich__(brief), output)
+    else:
+        emit(result, None if format == "text" else format, output)
+    if not result.ok:
+        raise Exit(1)
+
+
+@command(
+    declared.RecognizeKeywords,
+    examples=["specs/network.yaml examples/network.csv", "sla.yaml visits.csv --per triage --count"],
+)
+def recognize(
+    spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any
+) -> None:
+    """Find the matches of chronicles in logs."""
+    emit(chronoc.recognize(spec, logs, **options), format, output)
+
+
+@command(
+    declared.ExplainKeywords,
+    examples=[
+        "specs/network.yaml examples/network.csv --chronicle congestion",
+        "sla.yaml visits.csv --only case17",
+    ],
+)
+def explain(spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Say why a chronicle does not match, and which of its lines are most to blame."""
+    emit(chronoc.explain(spec, logs, **options), format, output)
+
+
+@command(
+    declared.DiagnoseKeywords,
+    examples=["specs/network.yaml examples/network.csv --timeline", "mined.yaml unseen.csv --label fault"],
+)
+def diagnose(
+    spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any
+) -> None:
+    """Give each sequence the state that its matches best support."""
+    emit(chronoc.diagnose(spec, logs, **options), format, output)
+
+
+command(
+    declared.FollowKeywords,
+    declared.WatchKeywords,
+    examples=[
+        "tail -F router.log | chronoc watch rules.yaml --pattern cisco --wall-clock",
+        "specs/network.yaml examples/network.csv --no-follow",
+        "specs/network.yaml 'logs/*.csv' -o alerts.jsonl --checkpoint watch.json",
+    ],
+)(watch)
+
+
+@command(
+    declared.EpisodesKeywords,
+    examples=[
+        "alarms.csv --window 5min --top 50",
+        "alarms.csv --window 5min --min-frequency 0.01 --maximal --tighten -o found.yaml",
+    ],
+)
+def episodes(
+    logs: Logs, window: _EpisodeWindow, format: Format = None, output: Output = None, **options: Any
+) -> None:
+    """List every frequent episode: events that recur in some order within a window."""
+    emit(chronoc.episodes(logs, window, **options), format, output)
+
+
+@command(
+    declared.RulesKeywords, examples=["alarms.csv --window 5min --min-frequency 0.01 --min-confidence 0.8"]
+)
+def rules(
+    logs: Logs, window: _EpisodeWindow, format: Format = None, output: Output = None, **options: Any
+) -> None:
+    """List the rules by which one episode comes with a larger one."""
+    emit(chronoc.rules(logs, window, **options), format, output)
+
+
+@command(declared.CommonKeywords, examples=["runs/ --quorum 0.9 -o shared.yaml"])
+def common(logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Find the longest stretch of events that all sequences share."""
+    emit(chronoc.common(logs, **options), format, output)
+
+
+@command(
+    declared.ShowKeywords,
+    examples=[
+        "specs/network.yaml -o network.svg",
+        "specs/network.yaml examples/network.csv --chronicle congestion -o congestion.png",
+    ],
+)
+def show(
+    spec: SpecFile,
+    logs: Annotated[list[str] | None, Argument(metavar="LOG", help=LOGS_HELP)] = None,
+    format: Annotated[Literal["text", "svg", "png", "dot", "mermaid", "json"] | None, _FORMAT_OPTION] = None,
+    output: Output = None,
+    **options: Any,
+) -> None:
+    """Draw chronicles, and with a log their delays and their matches."""
+    if format is None and output is not None and output.suffix.lower() == ".json":
+        format = "json"
+    chosen = format if format == "json" else picture_format(format, output)
+    if chosen == "png" and output is None and sys.stdout.isatty():
+        raise OptionError("PNG is not text. Add -o FILE.png.")
+    picture = chronoc.show(spec, logs or None, **options)
+    if chosen == "text":
+        display(picture.__rich__(), output)
+    else:
+        with sink(output) as file:
+            picture.write(chosen, file)
+
+
+@command(declared.ReportKeywords, examples=["specs/network.yaml examples/network.csv -o report.html"])
+def report(spec: SpecFile, logs: Logs, output: Output = None, **options: Any) -> None:
+    """Write one HTML page on chronicles in a log: figures, pictures and the findings of check."""
+    require_report(output)
+    if output is None and sys.stdout.isatty():
+        raise OptionError("the report is a page for a browser. Add -o report.html.")
+    result = chronoc.report(spec, logs, **options)
+    with sink(output) as file:
+        file.write(result.html.encode())
+
+
+@command(
+    declared.ConvertKeywords, examples=["legacy.crs -o chronicles.yaml", "mined.yaml -o mined.crs --unit s"]
+)
+def convert(
+    spec: Annotated[Path, Argument(metavar="SPEC", help="A .crs file, a .yaml file or a folder.")],
+    target: Annotated[Path | None, Argument(metavar="FILE", help="The same as -o FILE.")] = None,
+    output: Output = None,
+    **options: Any,
+) -> None:
+    """Convert chronicles from CRS to YAML, or back. What CRS cannot say is refused."""
+    if target and output:
+        raise OptionError(f"both {target} and {output} are named as the output. Convert one spec at a time.")
+    if target and target.exists() and target.suffix.lower() == spec.suffix.lower():
+        raise OptionError(
+            f"{target} would be overwritten. Convert one spec at a time, and name the output with -o."
+        )
+    destination = target or output
+    result = chronoc.convert(spec, destination, **options)
+    if destination is None:
+        display(result.__rich__())
+    else:
+        notes.info(f"wrote {destination}")
+
+
+@command(examples=["-o spec.schema.json"])
+def schema(output: Output = None) -> None:
+    """Print the JSON Schema of specs, for an editor to complete and validate them."""
+    with sink(output) as file:
+        file.write(json.dumps(chronoc.schema(), indent=2).encode() + b"\n")
+
+
+@command(examples=["demo"])
+def example(folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")] = Path()) -> None:
+    """Write out a simulated router log and its chronicles, to try chronoc on."""
+    log, spec = (shlex.quote(str(path)) for path in chronoc.example(folder))
+    notes.info(f"wrote {log} and {spec}. Now try:")
+    print(f"chronoc mine {log} --sequence router -o mined.yaml")
+    print(f"chronoc check {spec}")
+    print(f"chronoc recognize {spec} {log}")
