@@ -82,7 +82,7 @@ def _for_the_caller(message: str) -> str:
 def name_keywords(record: logging.LogRecord) -> bool:
     """A logging filter that words a note for its reader. `record.as_written` keeps the original."""
     message = record.getMessage()
-    record.as_written = record.msg
+    record.as_written = message if record.args else record.msg
     if (reworded := _for_the_caller(message)) != message:
         record.msg, record.args = reworded, ()
     return True

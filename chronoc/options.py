@@ -1,18 +1,17 @@
 """Every option, declared once for the Python function, the command and the estimator.
 
 Each command has a `TypedDict` of its keywords. Signatures, docstrings, flags and `--help` are all made
-from it. This module imports no other at run time, so that `--help` is quick.
+from it. This module imports no other, so that `--help` is quick.
 """
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from datetime import date, timedelta
+from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args, is_typeddict
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, cast, get_args, is_typeddict
 
-if TYPE_CHECKING:
-    from chronoc.model.delays import DelayLike
-
+DelayLike = str | int | float | Decimal | Fraction | timedelta
 Names = str | int | Iterable[str | int] | None
 """One name, several, or `None` for all."""
 Texts = str | Sequence[str] | None
@@ -50,13 +49,13 @@ class LogOptions(TypedDict, total=False):
     event: Annotated[Texts, _repeatable("The column of event types. Several are joined.", "COLUMN")]
     sequence: Annotated[str | None, Option("The column of sequence ids, or none for one sequence.", "COLUMN")]
     unit: Annotated[str | None, Option("What 1 means in a numeric log, such as s or ms.", "DURATION")]
-    since: Annotated["DelayLike | date | None", Option("Observe from this date, included.", "DATE")]
-    until: Annotated["DelayLike | date | None", Option("Observe up to this date, excluded.", "DATE")]
+    since: Annotated[DelayLike | date | None, Option("Observe from this date, included.", "DATE")]
+    until: Annotated[DelayLike | date | None, Option("Observe up to this date, excluded.", "DATE")]
     end: Annotated[
         Texts, _repeatable("The column of end dates: a row gives TYPE+start and TYPE+end.", "COLUMN")
     ]
     debounce: Annotated[
-        "DelayLike | None", Option("Fold a type that repeats within this delay into its first row.", "DELAY")
+        DelayLike | None, Option("Fold a type that repeats within this delay into its first row.", "DELAY")
     ]
     time_format: Annotated[
         str | None, Option("Codes such as '%d/%m/%Y %H:%M', or day-first, month-first, epoch.", "FORMAT")
@@ -123,7 +122,7 @@ class SearchKeywords(TypedDict, total=False):
     """The options of `mine` that the estimators take too."""
 
     window: Annotated[
-        "DelayLike | None", Option("The longest a chronicle may last. Default: from the log.", "DELAY")
+        DelayLike | None, Option("The longest a chronicle may last. Default: from the log.", "DELAY")
     ]
     top: Annotated[int | None, Option("List at most this many chronicles. Default: 20.", "N")]
     max_size: Annotated[
@@ -167,7 +166,7 @@ class TightenKeywords(ResourceKeywords, LogOptions, total=False):
         str | None, Option("Keep a match for each row of this event, not one in each sequence.", "EVENT")
     ]
     time_limit: Annotated[
-        "DelayLike | None", Option("Search this long. Default: a fixed, repeatable effort.", "SECONDS")
+        DelayLike | None, Option("Search this long. Default: a fixed, repeatable effort.", "SECONDS")
     ]
     closed: _Closed
     chronicle: _Chronicles
@@ -179,7 +178,7 @@ class CheckKeywords(TypedDict, total=False):
         OptionalPath, Option("Save each witness in this folder, as a log that recognize reads.", "FOLDER")
     ]
     time_limit: Annotated[
-        "DelayLike | None", Option("Answer unknown to what is left after this long.", "SECONDS")
+        DelayLike | None, Option("Answer unknown to what is left after this long.", "SECONDS")
     ]
 
 
@@ -199,7 +198,7 @@ class ExplainKeywords(LogOptions, total=False):
     only: _Only
     closed: _Closed
     time_limit: Annotated[
-        "DelayLike | None",
+        DelayLike | None,
         Option("Time for the hardest sequences. Default: a fixed, repeatable effort.", "SECONDS"),
     ]
 
@@ -207,7 +206,7 @@ class ExplainKeywords(LogOptions, total=False):
 class DiagnoseKeywords(LabelKeywords, ResourceKeywords, LogOptions, total=False):
     timeline: Annotated[bool, _switch("Give each sequence's state over time.")]
     hold: Annotated[
-        "DelayLike | None", Option("In a timeline, keep a state this long after its match.", "DELAY")
+        DelayLike | None, Option("In a timeline, keep a state this long after its match.", "DELAY")
     ]
     closed: _Closed
     only: _Only
@@ -215,7 +214,7 @@ class DiagnoseKeywords(LabelKeywords, ResourceKeywords, LogOptions, total=False)
 
 class WatchKeywords(LogOptions, total=False):
     lateness: Annotated[
-        "DelayLike | None",
+        DelayLike | None,
         Option("Accept rows that trail their sequence by this much. Default: 1s, or 0 for numbers.", "DELAY"),
     ]
     select: _Select
@@ -224,7 +223,7 @@ class WatchKeywords(LogOptions, total=False):
     closed: Annotated[bool, _switch("Nothing happened outside the stream.")]
     chronicle: _Chronicles
     max_leap: Annotated[
-        "DelayLike | None", Option("A row further ahead than this cannot move time on alone.", "DELAY")
+        DelayLike | None, Option("A row further ahead than this cannot move time on alone.", "DELAY")
     ]
 
 
@@ -248,7 +247,7 @@ class EpisodesKeywords(ResourceKeywords, LogOptions, total=False):
         Option("What is counted.", default="windows"),
     ]
     step: Annotated[
-        "DelayLike | None", Option("How far windows slide. Default: the precision of the dates.", "DELAY")
+        DelayLike | None, Option("How far windows slide. Default: the precision of the dates.", "DELAY")
     ]
     min_count: Annotated[int | None, Option("The threshold, as a count.", "N")]
     min_frequency: Annotated[float | None, Option("The threshold, as a share such as 0.05.", "SHARE")]

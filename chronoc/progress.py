@@ -6,8 +6,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from chronoc.errors import name_keywords
+
 notes = logging.getLogger("chronoc")
 """`info` for what chronoc chose, `warning` for what may make a result mislead."""
+notes.addFilter(name_keywords)
 
 
 class Counted(NamedTuple):

@@ -3,9 +3,10 @@
 import os
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import replacing
 from chronoc.model import Spec
-from chronoc.model.delays import DelayLike
+from chronoc.options import CheckKeywords
 from chronoc.solving.checking import relations
 from chronoc.solving.checking.diagnostics import Diagnostic, diagnose, shared_delays
 from chronoc.solving.checking.reasons import shown
@@ -29,10 +30,24 @@ from chronoc.specs.writing import history_text
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from chronoc.views.pictures.diagrams import Diagram
+
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Result):
-    """The verdicts on a set of chronicles. `ok` is false if the set fails; `diagnostics` say why."""
+    """The verdicts on a set of chronicles. The result is false if the set fails.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether the set passes.
+    diagnostics : list of Diagnostic
+        The errors and warnings, with their places in the spec.
+    hierarchy : Hierarchy
+        Which chronicles imply which.
+    spec : Spec
+        The chronicles that were checked.
+    """
 
     ok: bool
     diagnostics: list[Diagnostic]
@@ -163,6 +178,11 @@ class CheckResult(Result):
         )
         return pl.DataFrame(rows, schema, orient="row")
 
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.api.diagrams import check_graphs
+
+        return check_graphs(self.verdicts, self.hierarchy, top)
+
     def __rich__(self, brief: bool = False) -> "RenderableType":
         from chronoc.views.checking import check_view
 
@@ -176,20 +196,30 @@ def _plain(diagnostic: Diagnostic) -> dict[str, Any]:
 
 
 @checks_keywords
-def check(
-    spec: SpecSource,
-    *,
-    strict: bool = False,
-    time_limit: DelayLike | None = None,
-    witnesses: str | os.PathLike[str] | None = None,
-) -> CheckResult:
+def check(spec: SpecSource, **options: Unpack[CheckKeywords]) -> CheckResult:
     """Prove that each chronicle can occur, and decide for each pair: `implies`, `overlaps` or `excludes`.
 
-    An inconsistent chronicle, a false expectation or example, or an incident that can pass for two states
-    fails the set; with `strict`, so does a warning. What `time_limit` (seconds in all) cuts
-    short is `unknown`; without it, each question has a fixed effort, so results repeat. `witnesses` is a
-    folder in which to save the witnesses as logs.
+    The set fails if a chronicle is inconsistent, an expectation or an example is false, or one incident can
+    match two rival states. A question that runs out of time is `unknown`. Without `time_limit`, each
+    question gets a fixed effort, so the results are repeatable.
 
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle, mapping or result
+        The chronicles. Several may be given as a list.
+
+    Returns
+    -------
+    CheckResult
+        The verdicts, with a witness or a conflict for each.
+
+    Raises
+    ------
+    SpecError, OptionError
+        If the spec is malformed, or an option is not valid. A set that fails raises nothing.
+
+    Examples
+    --------
     >>> from chronoc import chronicle
     >>> quick = chronicle("quick", {"a": "A", "b": "B"}, "a -> b in [0, 5]", signals="busy")
     >>> slow = chronicle("slow", {"a": "A", "b": "B"}, "a -> b in [5, 9]", signals="down")
@@ -197,7 +227,7 @@ def check(
     >>> result.ok, result.verdict("quick", "slow"), result.to_dict()["relations"][0]["both"]
     (False, 'overlaps', [{'type': 'A', 'time': 0}, {'type': 'B', 'time': 5}])
     """
-    seconds = seconds_in(time_limit)
+    seconds = seconds_in(options["time_limit"])
     deadline = None if seconds is None else time.monotonic() + seconds
     loaded = in_one_unit(load_for_checking(spec))
     verdicts = Verdicts.of(
@@ -205,8 +235,8 @@ def check(
     )
     hierarchy = Hierarchy.of(list(loaded.chronicles), verdicts.relations.values())
     diagnostics = diagnose(verdicts, hierarchy)
-    ok = not any(strict or diagnostic.severity == "error" for diagnostic in diagnostics)
+    ok = not any(options["strict"] or diagnostic.severity == "error" for diagnostic in diagnostics)
     result = CheckResult(ok, diagnostics, hierarchy, verdicts)
-    if witnesses is not None:
+    if (witnesses := options["witnesses"]) is not None:
         result.save_witnesses(witnesses)
     return result

@@ -11,17 +11,9 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.mining.options import share
 from chronoc.model import Chronicle, Spec
+from chronoc.options import Names as Names
+from chronoc.options import listed as listed
 from chronoc.progress import notes
-
-Names = str | int | Iterable[str | int] | None
-"""One name, several, or `None` for all."""
-
-
-def listed(names: Names) -> list[str]:
-    if names is None:
-        return []
-    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    return list(dict.fromkeys(map(str, several)))
 
 
 def one_name(option: str, names: Names) -> str | None:

@@ -17,19 +17,34 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.common.patterns import ALL_PAIRS, CommonPattern
 from chronoc.mining.common.windows import Events, longest_similar
-from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.model import Chronicle, Spec
+from chronoc.options import CommonKeywords, log_options_in
 from chronoc.progress import notes
 from chronoc.specs.nodes import MAX_EVENTS
+from chronoc.views.pictures.formats import DRAWN_BY_DEFAULT
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from chronoc.solving.tightening.tightened import Tightened
+    from chronoc.views.pictures.diagrams import Diagram
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CommonResult(Result):
-    """A pattern for each of the longest multisets that `needed` of the `sequences` have as a window."""
+    """The longest windows that enough sequences share, whatever the order of their events.
+
+    Attributes
+    ----------
+    patterns : sequence of CommonPattern
+        One for each multiset of event types of the greatest length.
+    sequences : int
+        The number of sequences in the log.
+    needed : int
+        How many of them had to share a window.
+    spec : Spec
+        A chronicle for each pattern.
+    """
 
     log: EventLog
     patterns: Sequence[CommonPattern]
@@ -106,6 +121,11 @@ class CommonResult(Result):
             }
         )
 
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.views.pictures.graphs import layered_graphs
+
+        return layered_graphs(self.patterns, top or DRAWN_BY_DEFAULT)
+
     def __rich__(self) -> "RenderableType":
         from chronoc.views import episodes
 
@@ -115,26 +135,39 @@ class CommonResult(Result):
 
 
 @checks_keywords
-def common(
-    log: LogSource, *, quorum: float | None = None, tighten: bool = False, **log_options: Unpack[LogOptions]
-) -> CommonResult:
+def common(log: LogSource, **options: Unpack[CommonKeywords]) -> CommonResult:
     """Find the longest stretch of events that all sequences share, whatever their order in it.
 
-    No window splits the events of a date. With a `quorum`, that share of the sequences is
-    enough. Each result has the layered graph of Álvarez et al., and the chronicle that is recognised in all
-    its windows; `tighten` then narrows that over all its matches.
+    No window splits the events of a date. Each result has the layered graph of Álvarez et al., and a
+    chronicle that is recognised in all its windows. Time grows with the square of the length of the
+    shortest sequences.
 
-    Time grows with the square of the length of the shortest sequences.
+    Parameters
+    ----------
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
 
+    Returns
+    -------
+    CommonResult
+        The patterns, and their windows in each sequence.
+
+    Raises
+    ------
+    LogError, OptionError
+        If the log cannot be read, or an option is not valid.
+
+    Examples
+    --------
     >>> log = [{"sequence": s, "time": t, "event": e} for s in ("XABY", "ZBAZ") for t, e in enumerate(s)]
     >>> [(result["types"], result["windows"]) for result in common(log).to_dict()["results"]]
     [({'A': 1, 'B': 1}, {'XABY': [1, 2], 'ZBAZ': [1, 2]})]
     """
-    part = quorum_share(quorum)
-    read = as_log(log, attributes=(), **log_options)
+    quorum = quorum_share(options["quorum"])
+    read = as_log(log, attributes=(), **log_options_in(options))
     events = Events.of(read)
     sequences = int(np.count_nonzero(np.bincount(events.sequences)))
-    needed = ceil(part * sequences)
+    needed = ceil(quorum * sequences)
     if needed == 1:
         cause = (
             "the log is one sequence: name its column with --sequence" if sequences == 1 else "raise --quorum"
@@ -144,7 +177,7 @@ def common(
     result = CommonResult(read, patterns, sequences, needed)
     if result.length > ALL_PAIRS:
         notes.warning(f"past {ALL_PAIRS:,} events, the bounds tie each event to the next one only")
-    if not tighten:
+    if not options["tighten"]:
         return result
     from chronoc.mining.finishing import tighten_all
 

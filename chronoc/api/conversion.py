@@ -2,10 +2,11 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
@@ -13,6 +14,7 @@ from chronoc.api.saving import refuse_emptying
 from chronoc.errors import OptionError, require_choice
 from chronoc.files import replacing, write_text
 from chronoc.model import Spec
+from chronoc.options import ConvertKeywords, OptionalPath
 from chronoc.progress import notes
 from chronoc.specs.crs import dump_crs
 from chronoc.specs.documents import unit_of
@@ -23,10 +25,22 @@ if TYPE_CHECKING:
     import polars as pl
     from rich.console import RenderableType
 
+    from chronoc.views.pictures.diagrams import Diagram
+
 
 @dataclass(frozen=True, repr=False)
 class ConversionResult(Result):
-    """The chronicles as `text` in `format`, which is `yaml` or `crs`."""
+    """A spec in another format.
+
+    Attributes
+    ----------
+    spec : Spec
+        The chronicles that were converted.
+    format : str
+        `yaml` or `crs`.
+    text : str
+        The chronicles in that format.
+    """
 
     spec: Spec
     format: str
@@ -40,6 +54,11 @@ class ConversionResult(Result):
 
         return pl.DataFrame({"format": [self.format], "text": [self.text]})
 
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.api.diagrams import spec_graphs
+
+        return spec_graphs(self.spec, top)
+
     def __rich__(self) -> "RenderableType":
         from chronoc.views.terminal import line
 
@@ -48,19 +67,31 @@ class ConversionResult(Result):
 
 @checks_keywords
 def convert(
-    spec: SpecSource,
-    output: str | os.PathLike[str] | None = None,
-    *,
-    to: str | None = None,
-    unit: str | None = None,
-    patterns_only: bool = False,
+    spec: SpecSource, output: OptionalPath = None, **options: Unpack[ConvertKeywords]
 ) -> ConversionResult:
-    """Turn CRS into YAML, or a spec into CRS, and write it to `output` if that is given.
+    """Convert CRS to YAML, or a spec to CRS.
 
-    `to` is `yaml` or `crs`; by default it follows the ending of `output`, or is the format that `spec` is
-    not in. CRS has only bare numbers: `unit` says what 1 means there. What CRS cannot say is refused, and
-    `patterns_only` allows leaving out what has no effect on matches (signals, examples, expectations).
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle, mapping or result
+        The chronicles. Several may be given as a list.
+    output : path, optional
+        The file to write.
 
+    Returns
+    -------
+    ConversionResult
+        The converted text.
+
+    Raises
+    ------
+    SpecError
+        If the spec is malformed, or has something that CRS cannot express.
+    OptionError
+        If the format cannot be told from `output`, or the file cannot be written.
+
+    Examples
+    --------
     >>> flap = {"events": {"down": "DOWN", "up": "UP"}, "constraints": ["down -> up in [1s, 2min]"]}
     >>> convert({"chronicles": {"flap": flap}}, unit="s")
     chronicle flap[]()
@@ -70,13 +101,13 @@ def convert(
         up-down in [1,120]
     }
     """
-    to = to or _target(spec, output)
+    to, unit = options["to"] or _default_format(spec, output), options["unit"]
     require_choice("--to", to, ["yaml", "crs"])
     loaded = load(spec)
     if unit is not None:
         unit_of({"unit": unit})
         loaded = replace(loaded, log={**loaded.log, "unit": unit})
-    if patterns_only:
+    if options["patterns_only"]:
         patterns = {
             name: replace(one, signals=(), weights=(), examples=()) for name, one in loaded.chronicles.items()
         }
@@ -91,6 +122,13 @@ def convert(
 def schema() -> dict[str, Any]:
     """The JSON Schema of specs, with which an editor completes and validates them.
 
+    Returns
+    -------
+    dict
+        The schema.
+
+    Examples
+    --------
     >>> "chronicles" in schema()["properties"]
     True
     """
@@ -98,7 +136,7 @@ def schema() -> dict[str, Any]:
     return published
 
 
-def _target(spec: SpecSource, output: str | os.PathLike[str] | None) -> str:
+def _default_format(spec: SpecSource, output: str | os.PathLike[str] | None) -> str:
     if output is None:
         is_crs = isinstance(spec, str | os.PathLike) and FORMATS.get(Path(spec).suffix.lower()) == "crs"
         return "yaml" if is_crs else "crs"
@@ -117,8 +155,20 @@ def _crs(spec: Spec) -> str:
 def example(folder: str | os.PathLike[str] = ".") -> list[Path]:
     """Write a simulated router log and the chronicles of its incidents, and return their paths.
 
-    They are `examples/network.csv` and `specs/network.yaml` under `folder`, as the manual has them.
-    A file that is there already and differs is never overwritten.
+    Parameters
+    ----------
+    folder : path, default '.'
+        Where to write `examples/network.csv` and `specs/network.yaml`.
+
+    Returns
+    -------
+    list of Path
+        The log, then the spec.
+
+    Raises
+    ------
+    OptionError
+        If one of the files exists with other contents. Nothing is overwritten.
     """
     names = ("examples/network.csv", "specs/network.yaml")
     contents = {Path(folder, name): files("chronoc_example").joinpath(name).read_bytes() for name in names}

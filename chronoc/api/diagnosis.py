@@ -1,22 +1,19 @@
 """`diagnose`, and its result."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from io import BytesIO
 from math import ceil, floor
-from typing import IO, TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from chronoc.api.choosing import Names, chosen_sequences, listed
+from chronoc.api.choosing import chosen_sequences, listed
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
-from chronoc.diagnosis.labels import LabelSource, label_columns, labelled
+from chronoc.diagnosis.labels import label_columns, labelled
 from chronoc.diagnosis.scoring import (
-    Grounds,
     Ranking,
     StateEvidence,
     StateScorer,
@@ -30,13 +27,20 @@ from chronoc.jit import Int32s, Int64s, even_slices
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.plain_values import json_rows
 from chronoc.logs.reading import LogSource
-from chronoc.model import Chronicle, LogOptions
-from chronoc.model.delays import DelayLike
-from chronoc.partitioned.engine import Memory, Resources, Scheduler, opened, outline_of
+from chronoc.options import DiagnoseKeywords, log_options_in
+from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.recognition.matches import nested_frame
-from chronoc.recognition.mismatches import warn_of_mismatches
-from chronoc.recognition.recognizer import Recognizer
+from chronoc.recognition.query import RecognitionQuery
 from chronoc.specs.loading import SpecSource, load
+from chronoc.views.json_documents import (
+    Members,
+    array_of,
+    as_python,
+    encoded,
+    member,
+    object_of,
+    with_members,
+)
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -47,9 +51,19 @@ _NO_TEXT = pl.DataFrame(schema={"case": pl.Int64, "text": pl.String})
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DiagnosisResult(Result):
-    """`states` maps each sequence to its state. Given labels, `accuracy` and `confusion` are set."""
+    """The state of each sequence, and the evidence for it.
 
-    scales: StateScorer
+    Attributes
+    ----------
+    states : dict of str to str or None
+        The state of each sequence, by its id.
+    accuracy : float or None
+        With labels, the share of the labelled sequences whose state is their label.
+    confusion : dict or None
+        With labels, for each label, how many of its sequences were given each state.
+    """
+
+    scorer: StateScorer
     log: EventLog
     evidence: Sequence[StateEvidence]
     undecided: Sequence[Int32s | Int64s]
@@ -74,21 +88,15 @@ class DiagnosisResult(Result):
         return None if self.labels is None else confusion(self.labels, self._best)
 
     def to_dict(self) -> dict[str, Any]:
-        document = BytesIO()
-        self.write("json", document)
-        parsed: dict[str, Any] = json.loads(document.getvalue())
-        return parsed
+        return dict(as_python(self._document()))
 
-    def write(self, format: str, sink: IO[bytes]) -> None:
-        if format != "json":
-            super().write(format, sink)
-            return
-        sink.write(b'{"sequences": {')
+    def _document(self) -> dict[str, Any]:
         cases, matches = len(self.log.sequences), sum(len(counts) for _, counts in self.evidence)
-        for part in even_slices(cases, min(ceil((cases + matches) / _OBJECTS_AT_ONCE), cases)):
-            sink.write(b"," * (part.start > 0) + self._entries(part).str.join(",").item().encode())
-        scores = {"accuracy": self.accuracy, "confusion": self._plain_confusion()}
-        sink.write(b"}}\n" if self.labels is None else f"}}, {json.dumps(scores)[1:]}\n".encode())
+        parts = even_slices(cases, min(ceil((cases + matches) / _OBJECTS_AT_ONCE), cases))
+        document = {"sequences": Members(map(self._members, parts))}
+        if self.labels is None:
+            return document
+        return {**document, "accuracy": self.accuracy, "confusion": self._plain_confusion()}
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each sequence, or with `timeline` for each period."""
@@ -105,32 +113,28 @@ class DiagnosisResult(Result):
         first, counts = next(one for one in self.evidence if one.first.chronicle.name == chronicle)
         return int(counts[np.searchsorted(first.sequences, case)])
 
-    def _entries(self, part: slice) -> pl.Series:
-        """These sequences' members of the JSON object, built by columns, since their keys vary."""
+    def _members(self, part: slice) -> pl.Series:
+        """The JSON of these sequences, with their ids as keys."""
+
+        def by_case(texts: pl.DataFrame) -> pl.Expr:
+            return pl.lit(_listed_by_case(texts, part)["text"])
+
         sequences, candidates = self._sequences[part], self._candidates
         candidates = candidates[_within(candidates["case"].to_numpy(), part)]
-        pair = pl.concat_str(_json(pl.col("states")), pl.lit(":"), pl.col("support"))
-        members = {"support": ("{", candidates.select("case", text=pair), "}")}
-        members["evidence"] = (
-            "[",
-            pl.concat([_NO_TEXT, *(_evidence_json(e, part) for e in self.evidence)]),
-            "]",
-        )
+        support = candidates.select("case", text=member(pl.col("states"), pl.col("support")))
+        evidence = pl.concat([_NO_TEXT, *(_evidence_json(one, part) for one in self.evidence)])
+        nested = {"support": object_of(by_case(support)), "evidence": array_of(by_case(evidence))}
         if self.periods is not None:
             own = _within(self.periods.sequences, part)
             periods = Periods(*(column[own] for column in self.periods))  # type: ignore[arg-type]
             rows = self._timeline(periods, plain=True).drop("sequence")
-            members["timeline"] = ("[", _objects(rows, periods.sequences), "]")
-        plain = sequences.drop("sequence", "support", "chronicles").to_struct().struct.json_encode()
-        parts = [_json(pl.col("sequence")), pl.lit(":"), pl.lit(plain).str.strip_suffix("}")]
-        for key, (opening, texts, closing) in members.items():
-            joined = _listed_by_case(texts, part)["text"].list.join(",")
-            parts += [pl.lit(f',"{key}":{opening}'), pl.lit(joined), pl.lit(closing)]
-        return sequences.select(pl.concat_str(*parts, pl.lit("}"))).to_series()
+            nested["timeline"] = array_of(by_case(_objects(rows, periods.sequences)))
+        flat = encoded(pl.struct(pl.exclude("sequence", "support", "chronicles")))
+        return sequences.select(member(pl.col("sequence"), with_members(flat, nested))).to_series()
 
     @cached_property
     def _best(self) -> pl.Series:
-        return self.scales.verdicts(self.ranking)
+        return self.scorer.verdicts(self.ranking)
 
     @cached_property
     def _candidates(self) -> pl.DataFrame:
@@ -139,13 +143,13 @@ class DiagnosisResult(Result):
         case, rank = np.nonzero(np.arange(ranking.order.shape[1]) < ranking.candidates[:, None])
         state = ranking.order[case, rank]
         return pl.DataFrame(
-            {"case": case, "states": self.scales.names(state), "support": ranking.support[case, state]}
+            {"case": case, "states": self.scorer.names(state), "support": ranking.support[case, state]}
         )
 
     @cached_property
     def _sequences(self) -> pl.DataFrame:
         ranking, names = self.ranking, self.log.sequences.names
-        chronicles = self.scales.chronicles
+        chronicles = self.scorer.chronicles
         matched = [(c.name, first.sequences) for c, (first, _) in zip(chronicles, self.evidence, strict=True)]
         undecided = [
             (c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True) if may_wait(c)
@@ -153,7 +157,7 @@ class DiagnosisResult(Result):
         columns = {"sequence": names, "state": self._best}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))
         evidence = _named("chronicles", matched)
-        votes = self.scales.votes[evidence["which"].to_numpy(), ranking.best[evidence["case"].to_numpy()]]
+        votes = self.scorer.votes[evidence["which"].to_numpy(), ranking.best[evidence["case"].to_numpy()]]
         for lists in (
             self._candidates,
             evidence[np.argsort(-votes, kind="stable")],
@@ -179,10 +183,6 @@ class DiagnosisResult(Result):
         """JSON's keys are text, so no state is the empty name."""
         rows = (self.confusion or {}).items()
         return {label: {state or "": count for state, count in row.items()} for label, row in rows}
-
-
-def _json(cells: pl.Expr) -> pl.Expr:
-    return pl.struct(v=cells).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
 
 
 def _objects(rows: pl.DataFrame, cases: Int32s) -> pl.DataFrame:
@@ -217,78 +217,72 @@ def _listed_by_case(rows: pl.DataFrame, cases: slice) -> pl.DataFrame:
 
 
 @checks_keywords
-def diagnose(
-    spec: SpecSource,
-    log: LogSource,
-    *,
-    label: LabelSource = None,
-    label_event: Names = None,
-    timeline: bool = False,
-    hold: DelayLike | None = None,
-    closed: bool = False,
-    only: Names = None,
-    memory: Memory = None,
-    scheduler: Scheduler = None,
-    **log_options: Unpack[LogOptions],
-) -> DiagnosisResult:
+def diagnose(spec: SpecSource, log: LogSource, **options: Unpack[DiagnoseKeywords]) -> DiagnosisResult:
     """Say which state each sequence is most likely in, which others it may be in, and on what evidence.
 
     Each chronicle that matches adds its `weights`, or else 1 to each state that it `signals`. Where nothing
-    matches, the state is the spec's `default_state`, or `None`. `timeline` adds each sequence's state over
-    time, in which a match stays in force for `hold` after its end. With `label` or `label_event`, as for
-    `mine`, the result has the accuracy and the confusion matrix. It costs what `recognize` does, and
-    takes `memory` and `scheduler` as that does.
+    matches, the state is the spec's `default_state`, or `None`. It takes about as long as `recognize`.
 
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle, mapping or result
+        The chronicles. Several may be given as a list.
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+
+    Returns
+    -------
+    DiagnosisResult
+        The states. With `label` or `label_event`, also the accuracy and the confusion matrix.
+
+    Raises
+    ------
+    SpecError, LogError, OptionError
+        If the spec, the log or an option is not valid.
+
+    Examples
+    --------
     >>> spec = {"default_state": "up", "chronicles": {"flap": {
     ...     "signals": "unstable", "events": {"a": "DOWN", "b": "DOWN"}, "within": 5}}}
     >>> rows = [("r1", 0), ("r1", 3), ("r2", 0), ("r2", 60)]
     >>> diagnose(spec, [{"sequence": s, "time": t, "event": "DOWN"} for s, t in rows]).states
     {'r1': 'unstable', 'r2': 'up'}
     """
+    hold, timeline = options["hold"], options["timeline"]
+    label, label_events = options["label"], listed(options["label_event"])
     if hold is not None and not timeline:
         raise OptionError("--hold only bears on --timeline. Add that, or leave --hold out.")
-    scales = StateScorer(load(spec))
-    needed = {*label_columns(label), *(name for c in scales.chronicles for name in c.attributes)}
-    types = {*listed(label_event), *(name for c in scales.chronicles for name in c.types)}
-    means = Resources(memory, scheduler)
-    with opened(
-        log, scales.spec, log_options, means, needed, None if label_columns(label) else types
-    ) as whole:
-        events = chosen_sequences(outline_of(whole), only)
+    scorer = StateScorer(load(spec))
+    needed = {*label_columns(label), *(name for c in scorer.chronicles for name in c.attributes)}
+    types = {*label_events, *(name for c in scorer.chronicles for name in c.types)}
+    resources = Resources(options["memory"], options["scheduler"])
+    kept_types = None if label_columns(label) else types
+    with open_engine(log, scorer.spec, log_options_in(options), resources, needed, kept_types) as whole:
+        events = chosen_sequences(whole.outline, options["only"])
         held = 0 if hold is None else floor(events.clock.ticks(hold, "--hold"))
         if held < 0:
             raise OptionError(f"--hold cannot be {hold}: give a delay of 0 or more.")
-        asked = events, scales.chronicles, closed, timeline, label, listed(label_event)
-        if isinstance(whole, EventLog):
-            evidence, found, undecided, labels = _grounds(*asked)
-        else:
-            from chronoc.partitioned.diagnosis import grounds_in_partitions
-
-            evidence, found, undecided, labels = grounds_in_partitions(whole, *asked)
-    ranking = rank_sequences(scales, evidence, len(events.sequences))
-    periods = None if found is None else periods_of(scales, found, events, held)
-    return DiagnosisResult(scales, events, evidence, undecided, ranking, labels, periods)
-
-
-def _grounds(
-    log: EventLog,
-    chronicles: Sequence[Chronicle],
-    closed: bool,
-    timeline: bool,
-    label: LabelSource,
-    label_events: Sequence[str],
-) -> Grounds:
-    labels = None
-    if label is not None or label_events:
-        log, classes = labelled(log, label, label_events)
-        labels = classes.text()
-    recognizer = Recognizer(log, closed)
-    recognizer.prepare(chronicles)
-    warn_of_mismatches(chronicles, recognizer.domains)
-    evidence, found, undecided = [], [], []
-    for chronicle in chronicles:
-        matches = recognizer.find(chronicle).folded()
-        evidence.append(StateEvidence.of(matches))
-        found += [matches] * timeline
-        undecided.append(recognizer.undecided(chronicle) if may_wait(chronicle) else matches.sequences[:0])
-    return Grounds(evidence, found if timeline else None, undecided, labels)
+        engine, classes = whole.restricted_to(events), None
+        if label is not None or label_events:
+            rows = engine.label_rows(scorer.chronicles, label_columns(label), label_events)
+            _, classes = labelled(rows, label, label_events)
+        query = RecognitionQuery(
+            scorer.chronicles,
+            closed=options["closed"],
+            listed="every" if timeline else "first of each sequence",
+            in_one_batch=True,
+            hidden_from=None if classes is None else classes.hidden_from,
+        )
+        outcomes = list(engine.recognize(query).values())
+    found = [next(outcome.batches()) for outcome in outcomes]
+    evidence = [
+        StateEvidence(matches.first_of_each_sequence(), outcome.counts)
+        for matches, outcome in zip(found, outcomes, strict=True)
+    ]
+    undecided = [
+        np.flatnonzero(events.sequences.names.is_in(outcome.undecided.implode())) for outcome in outcomes
+    ]
+    ranking = rank_sequences(scorer, evidence, len(events.sequences))
+    periods = periods_of(scorer, found, events, held) if timeline else None
+    labels = None if classes is None else classes.text()
+    return DiagnosisResult(scorer, events, evidence, undecided, ranking, labels, periods)

@@ -2,11 +2,11 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from io import BytesIO
-from typing import IO, TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, Unpack, cast
+from typing import IO, TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 import polars as pl
@@ -17,28 +17,29 @@ from chronoc.errors import LimitError, OptionError
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
+from chronoc.mining.drafts import name_for
 from chronoc.mining.episodes.catalogue import episodes_in, frame_of
 from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
 from chronoc.mining.episodes.rules import Pairs, RuleFinder, least_confidences
-from chronoc.mining.episodes.shapes import Kind
-from chronoc.mining.episodes.windows import Frequency
-from chronoc.mining.finishing import name_for
 from chronoc.mining.options import share
-from chronoc.model import Chronicle, LogOptions, Spec, parse_delay
+from chronoc.model import Chronicle, Spec, parse_delay
 from chronoc.model.delays import DelayLike, plain_delay
 from chronoc.model.episode import Episode
-from chronoc.partitioned.engine import Memory, Resources, Scheduler, opened, outline_of
+from chronoc.options import EpisodesKeywords, RulesKeywords, log_options_in
+from chronoc.partitioned.engine import Engine, Resources, open_engine
 from chronoc.specs.nodes import MAX_EVENTS, MAX_VALUES
-from chronoc.views.export import write_frames, write_json_items
+from chronoc.views.export import write_frames
+from chronoc.views.json_documents import Items, as_python
+from chronoc.views.pictures.formats import DRAWN_BY_DEFAULT
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from chronoc.partitioned.shuffle import PartitionedLog
     from chronoc.solving.tightening.tightened import Tightened
+    from chronoc.views.pictures.diagrams import Diagram
 
 BATCH = 50_000
-FEWER = "Ask for fewer with --maximal, --top, --max-size or a higher threshold."
+HOW_TO_GET_FEWER = "Ask for fewer with --maximal, --top, --max-size or a higher threshold."
 
 
 class Rule(NamedTuple):
@@ -48,7 +49,7 @@ class Rule(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Listing(Result):
+class _EpisodeRows(Result):
     """Rows about episodes. `tightened` holds, by number, the episodes that went through `--tighten`."""
 
     query: EpisodeQuery
@@ -66,7 +67,7 @@ class _Listing(Result):
     @property
     @abstractmethod
     def _numbers(self) -> Int64s:
-        """The episodes that the rows speak of, each once."""
+        """The numbers, in the catalogue, of the distinct episodes in the rows."""
 
     @property
     def windows(self) -> int:
@@ -78,7 +79,7 @@ class _Listing(Result):
         sizes = self.mined.catalogue.sizes[self._numbers]
         if (3 * sizes + 8).sum() > MAX_VALUES or sizes.max(initial=0) > MAX_EVENTS:
             raise LimitError(
-                f"{len(sizes):,} episodes of up to {sizes.max()} events are too much for a spec. {FEWER}"
+                f"{len(sizes):,} episodes of up to {sizes.max()} events are too much for a spec. {HOW_TO_GET_FEWER}"
             )
         frame, chronicles, uses = self._episodes(self._numbers), {}, dict[str, int]()
         for number, episode, count in zip(
@@ -102,17 +103,16 @@ class _Listing(Result):
         return self._frame(np.arange(len(self)))
 
     def to_dict(self) -> dict[str, Any]:
-        self.write("json", buffer := BytesIO())
-        plain: dict[str, Any] = json.loads(buffer.getvalue())
-        return plain
+        return dict(as_python(self._document()))
+
+    def _document(self) -> dict[str, Any]:
+        return self._header() | {self._key: Items(self._batches())}
 
     def write(self, format: str, sink: IO[bytes]) -> None:
-        if format != "json":
+        if format == "json":
+            super().write(format, sink)
+        else:
             write_frames(self._batches(), format, sink)
-            return
-        sink.write(json.dumps(self._header() | {self._key: []}).removesuffix("]}").encode())
-        write_json_items(self._batches(), sink)
-        sink.write(b"]}\n")
 
     def _batches(self) -> Iterator[pl.DataFrame]:
         return (
@@ -152,8 +152,16 @@ class _Listing(Result):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EpisodesResult(_Listing):
-    """Frequent episodes, the most frequent first. Iterating gives each `Episode` with its count."""
+class EpisodesResult(_EpisodeRows):
+    """Frequent episodes, the most frequent first. Iterating gives each `Episode` with its count.
+
+    Attributes
+    ----------
+    windows : int
+        How many windows overlap the observed periods.
+    spec : Spec
+        The episodes as chronicles.
+    """
 
     _key = "episodes"
 
@@ -171,6 +179,15 @@ class EpisodesResult(_Listing):
     def _frame(self, rows: Int64s) -> pl.DataFrame:
         return self._episodes(self._numbers[rows])
 
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.api.diagrams import spec_graphs
+        from chronoc.views.pictures.graphs import episode_graphs
+
+        if self.tightened:
+            return spec_graphs(self.spec, top or DRAWN_BY_DEFAULT)
+        largest = int(self.mined.catalogue.sizes.max(initial=0))
+        return episode_graphs(self, len(self), largest, self.query.frequency, top or DRAWN_BY_DEFAULT)
+
     def __rich__(self) -> "RenderableType":
         from chronoc.views import episodes
 
@@ -182,8 +199,16 @@ class EpisodesResult(_Listing):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RulesResult(_Listing):
-    """Rules, the most confident first. Iterating gives each `Rule`."""
+class RulesResult(_EpisodeRows):
+    """Rules, the most confident first. Iterating gives each `Rule`.
+
+    Attributes
+    ----------
+    windows : int
+        How many windows overlap the observed periods.
+    spec : Spec
+        The episodes as chronicles.
+    """
 
     pairs: Pairs
     _key = "rules"
@@ -212,6 +237,11 @@ class RulesResult(_Listing):
             columns["least_confidence"] = pl.Series(np.concatenate([*least_confidences(catalogue, pairs)]))
         return pl.DataFrame(columns)
 
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.views.pictures.graphs import rule_graphs
+
+        return rule_graphs(self, len(self), top or DRAWN_BY_DEFAULT)
+
     def __rich__(self) -> "RenderableType":
         from chronoc.views import episodes
 
@@ -221,89 +251,98 @@ class RulesResult(_Listing):
         return episodes.rule_table(self._header(), len(self), list(rows))
 
 
-Listing = TypeVar("Listing", EpisodesResult, RulesResult)
-
-
-class EpisodeOptions(LogOptions, total=False):
-    """The keywords of `episodes` and of `rules`."""
-
-    kind: Kind
-    frequency: Frequency
-    step: DelayLike | None
-    min_count: int | None
-    min_frequency: float | None
-    top: int | None
-    in_all: bool
-    max_size: int | None
-    maximal: bool
-    tighten: bool
-    max_episodes: int | None
-    memory: Memory
-    scheduler: Scheduler
+AnyResult = TypeVar("AnyResult", EpisodesResult, RulesResult)
 
 
 @checks_keywords
-def episodes(log: LogSource, window: DelayLike, **options: Unpack[EpisodeOptions]) -> EpisodesResult:
+def episodes(log: LogSource, window: DelayLike, **options: Unpack[EpisodesKeywords]) -> EpisodesResult:
     """Find every frequent episode whose events fit in less than `window` (Mannila et al., 1997).
 
-    `kind` is `serial` (the default), `parallel`, `partial` or `stepwise`. `frequency` is `windows` (the
-    default, which slide by `step`), `minimal`, `nonoverlapping`, `head` or `sequences`. Give `min_count`,
-    `min_frequency` or `top`; with `in_all`, each sequence must meet the threshold by itself. `max_size`
-    limits the events of an episode, `maximal` drops the subepisodes of other results, and `tighten` gives
-    the chronicles of `.spec` real bounds.
+    Give `min_count`, `min_frequency` or `top`. The result is always complete.
 
-    The result is complete. One of more than `max_episodes` (two million) raises `LimitError`.
-    `memory` and `scheduler` are as for `recognize`.
+    Parameters
+    ----------
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+    window : number, str or timedelta
+        An occurrence spans less than this, such as 60 or '5min'.
 
+    Returns
+    -------
+    EpisodesResult
+        The episodes and their counts.
+
+    Raises
+    ------
+    LogError, OptionError
+        If the log cannot be read, or an option is not valid.
+    LimitError
+        If there are more than `max_episodes` results.
+
+    Examples
+    --------
     >>> log = [{"time": time, "event": event} for time, event in [(0, "A"), (2, "B"), (10, "A"), (11, "B")]]
     >>> [(str(episode), count) for episode, count in episodes(log, window=5, min_count=7)]
     [('A', 10), ('B', 10), ('A -> B', 7)]
     """
     query = _query(window, options)
 
-    def listed(mined: FrequentEpisodes, events: EventLog) -> EpisodesResult:
-        if options.get("maximal"):
+    def make_result(mined: FrequentEpisodes, events: EventLog) -> EpisodesResult:
+        if options["maximal"]:
             mined = mined._replace(catalogue=mined.catalogue.maximal(query.quota()))
         return EpisodesResult(query, mined, events)
 
-    return _found(log, options, query, listed)
+    return _search(log, options, query, make_result)
 
 
 @checks_keywords
-def rules(
-    log: LogSource,
-    window: DelayLike,
-    *,
-    min_confidence: float = 0.5,
-    all_rules: bool = False,
-    **options: Unpack[EpisodeOptions],
-) -> RulesResult:
+def rules(log: LogSource, window: DelayLike, **options: Unpack[RulesKeywords]) -> RulesResult:
     """Find the rules "where this episode occurs, so does that larger one" between frequent `episodes`.
 
-    Confidence is the count of the larger over that of the smaller. Unless `all_rules`, a rule is dropped
-    when another concludes as much or more from as little or less. With `in_all`, a rule must meet both
-    thresholds in each sequence. `maximal` keeps the rules whose consequent is a maximal episode.
-    The other options are those of `episodes`.
+    Confidence is the count of the larger episode over that of the smaller. Unless `all_rules` is set, a rule
+    is dropped when another has the same or a smaller antecedent, and the same or a larger consequent. With
+    `in_all`, a rule must meet both thresholds in each sequence.
 
+    Parameters
+    ----------
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+    window : number, str or timedelta
+        An occurrence spans less than this, such as 60 or '5min'.
+
+    Returns
+    -------
+    RulesResult
+        The rules and their confidence.
+
+    Raises
+    ------
+    LogError, OptionError
+        If the log cannot be read, or an option is not valid.
+    LimitError
+        If there are more than `max_episodes` results.
+
+    Examples
+    --------
     >>> log = [{"time": time, "event": event} for time, event in [(0, "A"), (1, "B"), (10, "B")]]
     >>> [rule] = rules(log, window=5, min_count=1, min_confidence=0.8)
     >>> print(rule.antecedent, "=>", rule.consequent, rule.confidence)
     A => A -> B 0.8
     """
     query = _query(window, options)
-    confidence = share(min_confidence, "--min-confidence")
+    confidence, all_rules = share(options["min_confidence"], "--min-confidence"), options["all_rules"]
     if query.frequency in ("minimal", "head"):
         raise OptionError(
             f"with --frequency {query.frequency} a confidence can pass 1."
             " Use windows, nonoverlapping or sequences."
         )
 
-    def listed(mined: FrequentEpisodes, events: EventLog) -> RulesResult:
+    def make_result(mined: FrequentEpisodes, events: EventLog) -> RulesResult:
         quota = query.quota(f"Raise --min-confidence{', or leave --all-rules out' * all_rules}. ")
-        pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, bool(options.get("maximal")), quota)
+        pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, options["maximal"], quota)
         return RulesResult(query, mined, events, pairs.ranked(mined.catalogue))
 
-    return _found(log, options, query, listed, by_sequence=True)
+    return _search(log, options, query, make_result, by_sequence=True)
 
 
 def _query(window: DelayLike, options: Mapping[str, Any]) -> EpisodeQuery:
@@ -312,35 +351,24 @@ def _query(window: DelayLike, options: Mapping[str, Any]) -> EpisodeQuery:
     )
 
 
-def _found(
+def _search(
     source: LogSource,
-    options: Mapping[str, Any],
+    options: EpisodesKeywords,
     query: EpisodeQuery,
-    listed: Callable[[FrequentEpisodes, EventLog], Listing],
+    make_result: Callable[[FrequentEpisodes, EventLog], AnyResult],
     by_sequence: bool = False,
-) -> Listing:
-    means, tighten = Resources(options.get("memory"), options.get("scheduler")), bool(options.get("tighten"))
-    reading = cast(
-        LogOptions, {name: options[name] for name in LogOptions.__annotations__ if name in options}
-    )
-    with opened(source, None, reading, means, attributes=()) as whole:
-        log, spread, events = outline_of(whole), None, None
-        if not isinstance(whole, EventLog):
-            from chronoc.partitioned.episodes import PartitionedEvents, regrouped_for
-
-            spread = regrouped_for(whole, query, tighten)
-            events = PartitionedEvents(spread, query)
-        result = listed(query.run(log, by_sequence, events), log)
-        return _tightened(result, spread) if tighten else result
+) -> AnyResult:
+    resources = Resources(options["memory"], options["scheduler"])
+    with open_engine(source, None, log_options_in(options), resources, attributes=()) as engine:
+        result = make_result(engine.episodes(query, by_sequence, options["tighten"]), engine.outline)
+        return _tightened(result, engine) if options["tighten"] else result
 
 
-def _tightened(result: Listing, spread: "PartitionedLog | None") -> Listing:
+def _tightened(result: AnyResult, engine: Engine) -> AnyResult:
     from chronoc.mining.finishing import tighten_all
-    from chronoc.partitioned.tightening import PartitionedTightener
 
-    chronicles, tightener = (
-        result.chronicles(),
-        None if spread is None else PartitionedTightener(spread).tightened,
-    )
-    tight = tighten_all(list(chronicles.values()), result.log, FEWER, tightener)
+    chronicles = result.chronicles()
+    drafts = list(chronicles.values())
+    tightener = engine.tightener(drafts, False, per_row=len(result.log.sequences) == 1, warn=False)
+    tight = tighten_all(drafts, result.log, HOW_TO_GET_FEWER, tightener.tightened)
     return replace(result, tightened=dict(zip(chronicles, tight, strict=True)))

@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from chronoc.api.choosing import Names
 from chronoc.api.diagnosis import DiagnosisResult, diagnose
+from chronoc.api.keywords import checks_keywords, declared_keywords, full_docstring, full_signature
 from chronoc.api.mining import MiningResult, mine
-from chronoc.errors import ChronocError, OptionError
+from chronoc.errors import ChronocError, OptionError, suggestion
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.reading import LogSource, read_log
 from chronoc.mining.discriminating.weighing import softmax
 from chronoc.model import LogOptions, Spec
-from chronoc.model.delays import DelayLike
+from chronoc.options import EstimatorKeywords, keywords_of
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.specs.loading import SpecSource, load
 
@@ -32,9 +32,27 @@ Samples = Iterable[Any]
 _SAMPLE = "chronoc sample"
 
 
+@checks_keywords
 def samples(log: LogSource, **log_options: Unpack[LogOptions]) -> dict[str, pl.DataFrame]:
-    """The events of each sequence of a log, by its id. `list(samples(log).values())` is an estimator's `X`.
+    """Split a log into its sequences. `list(samples(log).values())` is an estimator's `X`.
 
+    Parameters
+    ----------
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+
+    Returns
+    -------
+    dict of str to polars.DataFrame
+        The events of each sequence, by its id.
+
+    Raises
+    ------
+    LogError, OptionError
+        If the log cannot be read, or an option is not valid.
+
+    Examples
+    --------
     >>> rows = [{"sequence": s, "time": t, "event": "A"} for s, t in [("r1", 0), ("r2", 1), ("r1", 5)]]
     >>> {id: events["time"].to_list() for id, events in samples(rows).items()}
     {'r1': [0, 5], 'r2': [1]}
@@ -46,22 +64,23 @@ def samples(log: LogSource, **log_options: Unpack[LogOptions]) -> dict[str, pl.D
 
 
 class _Miner(BaseEstimator):  # type: ignore[misc]
-    def __init__(
-        self,
-        *,
-        window: DelayLike | None = None,
-        top: int | None = None,
-        max_size: int | None = None,
-        min_support: float | None = None,
-        require: Names = None,
-        exclude: Names = None,
-        same: Names = None,
-        closed: bool = True,
-        log_options: LogOptions | None = None,
-    ) -> None:
-        self.window, self.top, self.max_size, self.min_support = window, top, max_size, min_support
-        self.require, self.exclude, self.same = require, exclude, same
-        self.closed, self.log_options = closed, log_options
+    closed: bool
+    log_options: LogOptions | None
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """List the options in the signature, where scikit-learn looks for them, and in the docstring."""
+        if declared := declared_keywords(cls.__init__) if cls.__module__ == __name__ else []:
+            cls.__init__.__signature__ = full_signature(cls.__init__)  # type: ignore[attr-defined]
+            cls.__doc__ = full_docstring(cls.__doc__, declared)
+        super().__init_subclass__(**keywords)
+
+    def __init__(self, **options: Unpack[EstimatorKeywords]) -> None:
+        defaults = {keyword.name: keyword.option.default for keyword in keywords_of(EstimatorKeywords)}
+        for name in options.keys() - defaults:
+            raise TypeError(
+                f'"{name}" is not an option of {type(self).__name__}.{suggestion(name, defaults)}'
+            )
+        vars(self).update(defaults | options)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -114,33 +133,28 @@ def _is_pair(row: object) -> bool:
 class ChronicleTransformer(TransformerMixin, _Miner):  # type: ignore[misc]
     """A column for each chronicle: its number of matches in each sequence.
 
-    The chronicles are those of `spec`; or else `fit` mines them, to tell classes apart if it is given `y`.
-    With none, there is one column of zeros, since the next step of a pipeline would refuse an empty table.
-    The other options are those of `mine`. `closed` is on, so that no row depends on the rest of its batch.
+    With no chronicle there is one column of zeros, since the next step of a pipeline would refuse none.
 
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle or mapping, optional
+        The chronicles. Without it, `fit` mines them, to tell classes apart if it is given `y`.
+
+    Attributes
+    ----------
+    spec_ : Spec
+        The chronicles, in the order of the columns.
+
+    Examples
+    --------
     >>> flap = {"chronicles": {"flap": {"events": {"a": "DOWN", "b": "UP"}, "within": 5}}}
     >>> X = [[(0, "DOWN"), (3, "UP")], [(0, "DOWN"), (9, "UP")]]
     >>> ChronicleTransformer(flap).fit_transform(X).tolist()
     [[1], [0]]
     """
 
-    def __init__(
-        self,
-        spec: "SpecSource | None" = None,
-        *,
-        window: DelayLike | None = None,
-        top: int | None = None,
-        max_size: int | None = None,
-        min_support: float | None = None,
-        require: Names = None,
-        exclude: Names = None,
-        same: Names = None,
-        closed: bool = True,
-        log_options: LogOptions | None = None,
-    ) -> None:
-        super().__init__(
-            **{key: value for key, value in locals().items() if key not in ("self", "spec", "__class__")}
-        )
+    def __init__(self, spec: "SpecSource | None" = None, **options: Unpack[EstimatorKeywords]) -> None:
+        super().__init__(**options)
         self.spec = spec
 
     def fit(self, X: Samples, y: ArrayLike | None = None) -> Self:
@@ -168,15 +182,30 @@ class ChronicleTransformer(TransformerMixin, _Miner):  # type: ignore[misc]
 
 
 class ChronicleClassifier(ClassifierMixin, _Miner):  # type: ignore[misc]
-    """`mine` with labels, then `diagnose`. After `fit`, `spec_` is the spec and `mined_` has its figures.
+    """Classify sequences: `fit` runs `mine` with labels, and `predict` runs `diagnose`.
 
-    The options are those of `mine`. `closed` is on, so that no prediction depends on the rest of its batch.
+    Parameters
+    ----------
 
+    Attributes
+    ----------
+    classes_ : numpy.ndarray
+        The class labels.
+    spec_ : Spec
+        The chronicles, with their weights.
+    mined_ : MiningResult
+        The same chronicles, with their figures.
+
+    Examples
+    --------
     >>> X = [[(0, "ASK"), (delay, "REPLY")] for delay in [*range(1, 21), *range(50, 70)]]
     >>> model = ChronicleClassifier().fit(X, ["quick"] * 20 + ["slow"] * 20)
     >>> model.predict([[(7, "ASK"), (30, "REPLY")], [(7, "ASK"), (99, "REPLY")]]).tolist()
     ['quick', 'slow']
     """
+
+    def __init__(self, **options: Unpack[EstimatorKeywords]) -> None:
+        super().__init__(**options)
 
     def fit(self, X: Samples, y: ArrayLike) -> Self:
         check_classification_targets(y)
@@ -195,7 +224,7 @@ class ChronicleClassifier(ClassifierMixin, _Miner):  # type: ignore[misc]
     def predict_proba(self, X: Samples) -> NDArray[np.float64]:
         """The softmax of the support."""
         diagnosed = self._diagnose(X)
-        return softmax(diagnosed.ranking.support[:, [diagnosed.scales.states.index(s) for s in self._states]])
+        return softmax(diagnosed.ranking.support[:, [diagnosed.scorer.states.index(s) for s in self._states]])
 
     def _diagnose(self, X: Samples) -> DiagnosisResult:
         check_is_fitted(self)

@@ -15,6 +15,7 @@ from chronoc.logs.reading import LogSource, as_log
 from chronoc.logs.settings import as_names, set_options
 from chronoc.logs.summary import Survey, survey
 from chronoc.model import LogOptions
+from chronoc.options import flag_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -24,7 +25,17 @@ _SHOWN_PATHS = 5
 
 @dataclass(frozen=True, repr=False)
 class InspectionResult(Result):
-    """The `log` as it was read, its figures, and the command to run `next`."""
+    """How a log was read.
+
+    Attributes
+    ----------
+    log : EventLog
+        The events.
+    survey : Survey
+        Figures on its files, sequences, types and bursts.
+    next : str
+        A shell command that mines the log with the same options.
+    """
 
     log: EventLog
     survey: Survey
@@ -72,8 +83,25 @@ class InspectionResult(Result):
 def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> InspectionResult:
     """Say how a log was read: its columns, each file's period, its sequences, types, equal dates and bursts.
 
-    It costs a sort of the log.
+    It takes as long as sorting the log.
 
+    Parameters
+    ----------
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+
+    Returns
+    -------
+    InspectionResult
+        The log and its figures.
+
+    Raises
+    ------
+    LogError, OptionError
+        If the log cannot be read, or an option is not valid.
+
+    Examples
+    --------
     >>> found = inspect([(0, "A"), (0, "B"), (5, "A")]).to_dict()
     >>> found["events"], found["equal_dates"], found["types"][0]["type"]
     (3, 2, 'A')
@@ -90,7 +118,7 @@ def _next_command(source: LogSource, options: LogOptions) -> str:
     are_paths = 0 < len(sources) <= _SHOWN_PATHS and all(isinstance(s, str | os.PathLike) for s in sources)
     words = ["chronoc", "mine", *(map(str, sources) if are_paths else ["LOG..."])]
     for key, value in options.items():
-        flag = "--" + key.replace("_", "-")
+        flag = flag_of(key)
         if isinstance(value, bool):
             words += [flag] * value
         else:

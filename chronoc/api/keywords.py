@@ -96,7 +96,7 @@ def full_signature(function: Callable[..., Any]) -> inspect.Signature:
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=option.default,
-            annotation=getattr(hint, "__forward_arg__", hint),
+            annotation=hint,
         )
         for name, hint, option in declared_keywords(function)
     ]

@@ -1,49 +1,54 @@
-"""Learning chronicles from a log."""
+"""`mine`, and its result."""
 
-import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from chronoc.api.choosing import Names, listed, one_name
+from chronoc.api.choosing import one_name
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import ByChronicle
-from chronoc.diagnosis.labels import LabelSource, label_columns, labelled
-from chronoc.errors import LimitError, OptionError
-from chronoc.logs.eventlog import EventLog
-from chronoc.logs.plain_values import with_durations
+from chronoc.errors import OptionError
+from chronoc.logs.clock import duration_column
 from chronoc.logs.reading import LogSource
-from chronoc.mining.complete.discovery import mine_completely
-from chronoc.mining.complete.intervals import IntervalSource
-from chronoc.mining.discriminating.discovery import discriminate
-from chronoc.mining.options import MiningOptions, note_if_absent
-from chronoc.mining.results import Figure, MinedChronicle, by_name
-from chronoc.mining.surprise.discovery import discover
-from chronoc.model import LogOptions, Spec
-from chronoc.model.delays import DelayLike
-from chronoc.partitioned.engine import Memory, Resources, Scheduler, opened
-from chronoc.specs.loading import SpecSource, load
+from chronoc.mining.miners import miner_for
+from chronoc.mining.options import MiningOptions
+from chronoc.mining.results import MinedChronicle, MiningRun, WarningFigures
+from chronoc.model import Spec
+from chronoc.options import LogOptions, MineKeywords, Names, keywords_of, listed, log_options_in
+from chronoc.partitioned.engine import Resources, open_engine
+from chronoc.partitioned.mining import mine_with
+from chronoc.specs.loading import load
 from chronoc.views.pictures.formats import require_report
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from chronoc.partitioned.chunked_log import ChunkedLog
+    from chronoc.views.pictures.diagrams import Diagram
 
 
 @dataclass(frozen=True, repr=False)
 class MiningResult(ByChronicle[MinedChronicle]):
-    """Chronicles with their figures, best first. `summary` holds figures of the whole run."""
+    """The chronicles that were found, best first. `result[NAME]` is one of them.
 
-    findings: dict[str, MinedChronicle]
+    Attributes
+    ----------
+    findings : dict of str to MinedChronicle
+        Each chronicle with its count, its score and its other figures.
+    spec : Spec
+        The chronicles, with the options that the log was read with.
+    remedies : tuple of str
+        What to try if nothing was found.
+    """
+
+    run: MiningRun
     log_options: LogOptions
-    summary: dict[str, Figure] = field(default_factory=dict)
-    default_state: str | None = None
-    priors: tuple[tuple[str, Fraction], ...] = ()
     remedies: tuple[str, ...] = ()
+
+    @property
+    def findings(self) -> dict[str, MinedChronicle]:
+        return dict(self.run.chronicles)
 
     @property
     def _entries(self) -> dict[str, MinedChronicle]:
@@ -52,10 +57,10 @@ class MiningResult(ByChronicle[MinedChronicle]):
     @property
     def spec(self) -> Spec:
         chronicles = {name: finding.chronicle for name, finding in self.findings.items()}
-        return Spec(chronicles, self.log_options, default_state=self.default_state, priors=self.priors)
+        return Spec(chronicles, self.log_options, **self.run.summary.spec_fields())
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.summary, "chronicles": {name: one.to_dict() for name, one in self.findings.items()}}
+        return self.run.to_dict()
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each chronicle."""
@@ -72,8 +77,17 @@ class MiningResult(ByChronicle[MinedChronicle]):
         ]
         if not rows:
             return pl.DataFrame(schema={"chronicle": str, "count": int, "sequences": int, "score": float})
-        frame = with_durations(pl.DataFrame(rows, infer_schema_length=None), ["warning_time"], "ns")
+        frame = pl.DataFrame(rows, infer_schema_length=None)
+        figures = [finding.figures for finding in self.findings.values()]
+        delays = [one.warning_time for one in figures if isinstance(one, WarningFigures)]
+        if delays and all(delay.timed for delay in delays):
+            frame = frame.with_columns(warning_time=duration_column(delay.value for delay in delays))
         return frame if frame["signals"].count() else frame.drop("signals")
+
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.api.diagrams import spec_graphs
+
+        return spec_graphs(self.spec, top)
 
     def __rich__(self) -> "RenderableType":
         from chronoc.views.mining import findings_view
@@ -82,43 +96,39 @@ class MiningResult(ByChronicle[MinedChronicle]):
 
 
 @checks_keywords
-def mine(
-    log: LogSource,
-    *,
-    window: DelayLike | None = None,
-    top: int | None = None,
-    max_size: int | None = None,
-    min_support: float | None = None,
-    min_count: int | None = None,
-    target: str | int | None = None,
-    label: LabelSource = None,
-    label_event: Names = None,
-    complete: bool = False,
-    interval: IntervalSource = None,
-    closed: bool = False,
-    require: Names = None,
-    exclude: Names = None,
-    extend: "SpecSource | None" = None,
-    same: Names = None,
-    report: str | os.PathLike[str] | None = None,
-    memory: Memory = None,
-    scheduler: Scheduler = None,
-    **log_options: Unpack[LogOptions],
-) -> MiningResult:
-    """Find the chronicles that recur in a log far more often than chance would have it, best first.
+def mine(log: LogSource, **options: Unpack[MineKeywords]) -> MiningResult:
+    """Find the chronicles that recur in a log far more often than by chance, best first.
 
-    A chronicle lasts at most `window` and has at most `max_size` events. It is matched `min_count` times, in
-    the share `min_support` of the sequences. It has every type in `require`, none in `exclude`, and all of
-    the one chronicle in `extend`; its events agree on the attributes in `same`. With a `target`, each result
-    ends in that type, and comes with its precision, its recall and its warning time.
+    Three options each choose another way of mining:
 
-    With a `label` (a column, or a file, frame or mapping of labels by sequence) or a `label_event`, the
-    results tell classes of sequences apart, and `.spec` is a classifier for `diagnose`. With `complete`, they
-    are all the strictest frequent chronicles over the candidates in `interval`, such as `"A -> B in [0, 5]"`,
-    which are proposed if not given. `closed` says that nothing happened outside the log, for absences.
-    `report` is a file in which to save the results' HTML report. With `memory` and `scheduler`, as for
-    `recognize`, a large log is searched on a sample, and the results are counted and tightened on all of it.
+    - With `target`, each result ends in that type, and has a precision, a recall and a warning time.
+    - With `label` or `label_event`, the results tell classes of sequences apart, and `.spec` is a
+      classifier for `diagnose`.
+    - With `complete`, the results are all the strictest frequent chronicles over the candidates in
+      `interval`. Candidates are proposed from the log if none is given.
 
+    A log that does not fit in `memory` is searched on a sample. The results are then counted and tightened
+    on the whole log.
+
+    Parameters
+    ----------
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+
+    Returns
+    -------
+    MiningResult
+        The chronicles and their figures.
+
+    Raises
+    ------
+    LogError, OptionError
+        If the log cannot be read, or an option is not valid.
+    LimitError
+        If `label` or `complete` is given for a log that does not fit in memory.
+
+    Examples
+    --------
     >>> starts = [(device, 37 * device) for device in range(40)]
     >>> rows = [{"sequence": s, "time": t, "event": "DOWN"} for s, t in starts]
     >>> rows += [{"sequence": s, "time": t + 20 + s % 3, "event": "UP"} for s, t in starts]
@@ -126,77 +136,31 @@ def mine(
     >>> chronicle.name, chronicle.constraints[0].text(timed=False)
     ('down-up', 'DOWN -> UP in [20, 22]')
     """
-    if report is not None:
+    if (report := options["report"]) is not None:
         require_report(report)
-    given = None if extend is None else load(extend)
-    if given is not None and len(given.chronicles) != 1:
-        raise OptionError(f"--extend takes a spec with one chronicle, and this has {len(given.chronicles)}.")
-    steering = MiningOptions(
-        require=tuple(listed(require)),
-        exclude=tuple(listed(exclude)),
-        extend=None if given is None else next(iter(given.chronicles.values())),
-        same=tuple(listed(same)),
-        window=window,
-        max_size=max_size,
-        min_support=min_support,
-        min_count=min_count,
-        top=top,
-    )
-    goal = one_name("--target", target)
-    has_labels, complete = label is not None or bool(listed(label_event)), complete or interval is not None
-    if has_labels + complete + (goal is not None) > 1:
-        raise OptionError("--label or --label-event, --complete and --target are ways of mining. Choose one.")
-
-    def search(events: EventLog, steering: MiningOptions) -> MiningResult:
-        steering.check_against(events)
-        if has_labels:
-            found, state, priors = discriminate(
-                *labelled(events, label, listed(label_event)), steering, closed
-            )
-            return MiningResult(by_name(found), events.options, {"default_state": state}, state, priors)
-        if complete:
-            found, summary = mine_completely(events, steering, interval, closed)
-            return MiningResult(by_name(found), events.options, summary)
-        return _surprising(events, steering, goal)
-
-    needed = (*steering.attributes, *label_columns(label))
-    with opened(log, given, log_options, Resources(memory, scheduler), needed) as whole:
-        if isinstance(whole, EventLog):
-            events, mined = whole, search(whole, steering)
-        else:
-            events, mined = _from_a_sample(whole, search, steering, has_labels or complete)
+    extended = None if options["extend"] is None else load(options["extend"])
+    search = _mining_options(options, extended)
+    miner_for(search)  # Refuses two ways of mining before the log is read.
+    resources = Resources(options["memory"], options["scheduler"])
+    with open_engine(log, extended, log_options_in(options), resources, search.attributes) as engine:
+        events, run = mine_with(engine, search)
+    result = MiningResult(run, events.options, search.remedies(events))
     if report is not None:
         from chronoc.api import reporting
 
-        reporting.report(mined, events, output=report, closed=closed)
-    return replace(mined, remedies=steering.remedies(events))
+        reporting.report(result, events, output=report, closed=options["closed"])
+    return result
 
 
-def _from_a_sample(
-    log: "ChunkedLog",
-    search: Callable[[EventLog, MiningOptions], MiningResult],
-    steering: MiningOptions,
-    needs_all: bool,
-) -> tuple[EventLog, MiningResult]:
-    from chronoc.partitioned.mining import on_everything, sample_of
-
-    sample = sample_of(log)
-    if sample.is_whole:
-        return sample.log, search(sample.log, steering)
-    if needs_all:
-        raise LimitError(
-            f"--label and --complete search every row at once, and {sample.rows_in_all:,} are too many."
-            " Give one machine the --memory to hold the log, or take a part of it with --since and --until."
-        )
-    mined = search(sample.log, sample.scaled(steering))
-    summary = mined.summary | {"sampled_rows": len(sample.log), "rows": sample.rows_in_all}
-    return sample.log, replace(
-        mined, findings=on_everything(log, sample, mined.findings, steering), summary=summary
-    )
-
-
-def _surprising(events: EventLog, steering: MiningOptions, goal: str | None) -> MiningResult:
-    if goal is not None:
-        note_if_absent(goal, events)
-    findings, window = discover(events, steering, goal)
-    return MiningResult(by_name(findings), events.options, {"window": events.clock.plain_delay(window)})
+def _mining_options(options: MineKeywords, extended: Spec | None) -> MiningOptions:
+    """Each field of `MiningOptions` takes the keyword of its name, with lists of names as tuples."""
+    given: dict[str, Any] = dict(options)
+    given |= {
+        one.name: tuple(listed(given[one.name])) for one in keywords_of(MineKeywords) if one.type == Names
+    }
+    given["target"] = one_name("--target", options["target"])
+    if extended is not None:
+        if (number := len(extended.chronicles)) != 1:
+            raise OptionError(f"--extend takes a spec with one chronicle, and this has {number}.")
+        [given["extend"]] = extended.chronicles.values()
+    return MiningOptions(**{field.name: given[field.name] for field in fields(MiningOptions) if field.init})

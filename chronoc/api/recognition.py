@@ -1,33 +1,33 @@
 """`recognize`, and its result."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 import polars as pl
 
-from chronoc.api.choosing import Names, chosen_chronicles, chosen_event, chosen_sequences, listed
+from chronoc.api.choosing import chosen_chronicles, chosen_event, chosen_sequences, listed
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import ByChronicle
 from chronoc.errors import LimitError, OptionError, require_choice
-from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
-from chronoc.model import LogOptions
-from chronoc.partitioned.engine import Memory, Resources, Scheduler, opened, outline_of
+from chronoc.options import Listing, RecognizeKeywords, log_options_in
+from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.progress import notes
 from chronoc.recognition.matches import Matches, flat_frame, nested_frame
-from chronoc.recognition.mismatches import warn_of_mismatches
-from chronoc.recognition.outcomes import Recognition, RowCounts, outcomes_of
-from chronoc.recognition.recognizer import BATCH, Recognizer, Selection
+from chronoc.recognition.outcomes import Recognition, RowCounts
+from chronoc.recognition.query import RecognitionQuery
+from chronoc.recognition.recognizer import BATCH, Selection
 from chronoc.specs.loading import SpecSource, load
-from chronoc.views.export import write_frames, write_json_items
+from chronoc.text import and_more
+from chronoc.views.export import write_frames
+from chronoc.views.json_documents import Items, as_python
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Listing = Literal["matching", "unmatched"]
+    from chronoc.views.pictures.diagrams import Diagram
+
 
 MOST_IN_A_FRAME = 100_000_000
 MOST_IN_A_DICT = 10_000_000
@@ -36,7 +36,17 @@ _NO_CHRONICLE = {"chronicle": pl.String, "sequence": pl.String}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RecognitionResult(ByChronicle[Recognition]):
-    """`result[NAME]` is one chronicle's outcome, with its `count`, `matching` and `undecided` sequences."""
+    """The matches of each chronicle. They are listed only when they are asked for.
+
+    `result[NAME]` is one chronicle's outcome, with its `count`, `matching` and `undecided` sequences.
+
+    Attributes
+    ----------
+    chronicles : mapping of str to Recognition
+        The outcome of each chronicle, by name.
+    all_sequences : polars.Series
+        The ids of the sequences that were searched.
+    """
 
     chronicles: Mapping[str, Recognition]
     all_sequences: pl.Series
@@ -48,11 +58,16 @@ class RecognitionResult(ByChronicle[Recognition]):
         return self.chronicles
 
     def to_dict(self) -> dict[str, Any]:
-        if self.shows != "matches":
-            return {"chronicles": {name: self._figures(one) for name, one in self.chronicles.items()}}
-        self._refuse_more_than(MOST_IN_A_DICT)
-        self._write_json(text := BytesIO())  # so that an attribute of any type is as JSON has it
-        return dict(json.loads(text.getvalue()))
+        if self.shows == "matches":
+            self._refuse_more_than(MOST_IN_A_DICT)
+        return dict(as_python(self._document()))
+
+    def _document(self) -> dict[str, Any]:
+        entries = {name: self._figures(outcome) for name, outcome in self.chronicles.items()}
+        if self.shows == "matches":
+            for name, outcome in self.chronicles.items():
+                entries[name]["occurrences"] = Items(self._occurrences(outcome))
+        return {"chronicles": entries}
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each match; or for each chronicle with `count`, or each sequence with `sequences`."""
@@ -82,16 +97,19 @@ class RecognitionResult(ByChronicle[Recognition]):
             for name, outcome in self.chronicles.items():
                 if outcome.share:
                     notes.info(f"{name}: {outcome.share}")
-        if self.shows != "matches" or not self.chronicles:
+        if self.shows != "matches" or not self.chronicles or format == "json":
             super().write(format, sink)
-        elif format == "json":
-            self._write_json(sink)
         elif format == "jsonl":
             write_frames(
                 (nested_frame(matches, self.attributes) for matches in self._all_batches()), format, sink
             )
         else:
             write_frames(self.batches(), format, sink)
+
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.views.pictures.timelines import first_match_timelines
+
+        return first_match_timelines(self.chronicles.values(), top)
 
     def __rich__(self) -> "RenderableType":
         from chronoc.views import recognition
@@ -165,15 +183,6 @@ class RecognitionResult(ByChronicle[Recognition]):
             nested_frame(matches, self.attributes).drop("chronicle") for matches in self._batches(outcome)
         )
 
-    def _write_json(self, sink: IO[bytes]) -> None:
-        sink.write(b'{"chronicles": {')
-        for number, (name, outcome) in enumerate(self.chronicles.items()):
-            figures = json.dumps(self._figures(outcome)).removesuffix("}")
-            sink.write(f'{", " * bool(number)}{json.dumps(name)}: {figures}, "occurrences": ['.encode())
-            write_json_items(self._occurrences(outcome), sink)
-            sink.write(b"]}")
-        sink.write(b"}}\n")
-
     def _refuse_more_than(self, most: int) -> None:
         total = sum(outcome.count for outcome in self.chronicles.values())
         if total > most:
@@ -184,72 +193,65 @@ class RecognitionResult(ByChronicle[Recognition]):
 
 
 @checks_keywords
-def recognize(
-    spec: SpecSource,
-    log: LogSource,
-    *,
-    select: Selection = "disjoint",
-    count: bool = False,
-    closed: bool = False,
-    chronicle: Names = None,
-    only: Names = None,
-    per: str | None = None,
-    sequences: Listing | None = None,
-    attribute: Names = None,
-    memory: Memory = None,
-    scheduler: Scheduler = None,
-    **log_options: Unpack[LogOptions],
-) -> RecognitionResult:
+def recognize(spec: SpecSource, log: LogSource, **options: Unpack[RecognizeKeywords]) -> RecognitionResult:
     """Find the matches of a spec's chronicles in a log.
 
-    `select` keeps, in each sequence, the matches that share no row (`disjoint`), the `first`, or `all`.
-    `count` leaves the matches out, and `sequences` lists the `matching` or the `unmatched` sequences in
-    their place. `closed` says that nothing happened outside the log. `chronicle` and `only` choose
-    chronicles and sequences. `per` names an event, and gives the share of its rows that are in some match.
-    With `per`, a sequence is `unmatched` if one of those rows is in none, and `matching` if all are in some.
-    `attribute` names columns to show with each event. Files that would take more than `memory` are worked
-    on in partitions; with a `scheduler`, which is an address or a Dask client, on that cluster.
+    With `select` of `disjoint` or `first`, the time is linear in the rows of the chronicles' types. With
+    `all`, matches are counted at once and listed only when asked for.
 
-    With `disjoint` and `first` the time is linear in the rows of the chronicles' types. With `all`, matches
-    are counted at once and listed only when asked for.
+    With `per`, a sequence is `matching` if each of its rows of that event is in some match, and `unmatched`
+    if one is in none.
 
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle, mapping or result
+        The chronicles. Several may be given as a list.
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+
+    Returns
+    -------
+    RecognitionResult
+        Each chronicle's count and matches.
+
+    Raises
+    ------
+    SpecError, LogError, OptionError
+        If the spec, the log or an option is not valid.
+
+    Examples
+    --------
     >>> spec = {"version": 1, "chronicles": {"reply": {
     ...     "events": {"a": "ASK", "b": "ANSWER"}, "constraints": ["a -> b in [1, 5]"]}}}
     >>> log = [{"time": t, "event": e} for t, e in [(1, "ASK"), (2, "ASK"), (3, "ANSWER"), (4, "ANSWER")]]
     >>> recognize(spec, log)["reply"].count, recognize(spec, log, select="all")["reply"].count
     (2, 4)
     """
+    select, sequences, count = options["select"], options["sequences"], options["count"]
     require_choice("--select", select, get_args(Selection))
     if sequences is not None:
         require_choice("--sequences", sequences, get_args(Listing))
-    loaded, shown = load(spec), listed(attribute)
-    chronicles = chosen_chronicles(loaded, chronicle)
-    per = chosen_event(chronicles, per)
+    loaded, shown = load(spec), listed(options["attribute"])
+    chronicles = chosen_chronicles(loaded, options["chronicle"])
+    per = chosen_event(chronicles, options["per"])
     if per is not None and (lacking := [one.name for one in chronicles if per not in one.positions]):
-        others = f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
+        others = and_more(len(lacking) - 1)
         problem = f'--per cannot apply to "{lacking[0]}"{others}, which has no event "{per}"'
-        if sequences is not None:  # its list would answer another question
+        if sequences is not None:  # Its sequences would be listed by a different rule.
             raise OptionError(f"{problem}. Choose the chronicles that have it with --chronicle.")
         notes.warning(problem)
     needed = {*shown, *(name for c in chronicles for name in c.attributes)}
     types = {name for c in chronicles for name in c.types}
-    with opened(log, loaded, log_options, Resources(memory, scheduler), needed, types) as whole:
-        events = chosen_sequences(outline_of(whole), only)
+    resources = Resources(options["memory"], options["scheduler"])
+    with open_engine(log, loaded, log_options_in(options), resources, needed, types) as engine:
+        events = chosen_sequences(engine.outline, options["only"])
         for name in shown:
             if not events.has_attribute(name):
                 require_choice("--attribute", name, dict.fromkeys([*events.columns, *events.attribute_names]))
-        if isinstance(whole, EventLog):
-            recognizer = Recognizer(events, closed)
-            recognizer.prepare(chronicles)
-            warn_of_mismatches(chronicles, recognizer.domains)
-            outcomes = outcomes_of(chronicles, recognizer, select, per)
-        else:
-            from chronoc.partitioned.recognition import Recognitions, RecognitionTask
-
-            question = RecognitionTask(
-                chronicles, select, closed, per, "a few" if count or sequences else "every"
-            )
-            outcomes = Recognitions.of(whole, events, question).outcomes()
+        query = RecognitionQuery(
+            chronicles, select, options["closed"], per, "a few" if count or sequences else "every"
+        )
+        outcomes = engine.restricted_to(events).recognize(query)
     return RecognitionResult(
         outcomes,
         events.sequences.names,

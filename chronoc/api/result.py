@@ -2,9 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from chronoc.api.saving import Inputs, spec_text
 from chronoc.errors import OptionError, require_choice
@@ -14,6 +14,8 @@ from chronoc.views.pictures import formats as pictures
 if TYPE_CHECKING:
     import polars as pl
     from rich.console import RenderableType
+
+    from chronoc.views.pictures.diagrams import Diagram
 
 Entry = TypeVar("Entry")
 
@@ -34,11 +36,16 @@ def format_by_ending(path: str | os.PathLike[str]) -> str:
     if (format := BY_ENDING.get(Path(path).suffix.lower())) is None:
         raise OptionError(f"cannot tell the format of {path}. End it in {', '.join(sorted(BY_ENDING))}.")
     if format in pictures.BY_ENDING.values():
-        pictures.picture_format(None, path)  # which needs the plot extra
+        pictures.picture_format(None, path)  # Refuses a format that needs a missing extra.
     return format
 
 
 class Result(ABC):
+    """The base of all results. A subclass gives `to_dict`, `to_frame` and `__rich__`.
+
+    One that may be large also gives `_document`, so that its JSON is streamed.
+    """
+
     inputs = Inputs()
     """The files that it was made from, which `save` will not overwrite."""
 
@@ -54,12 +61,20 @@ class Result(ABC):
     def __rich__(self) -> "RenderableType":
         """What the command shows by default."""
 
+    def _document(self) -> dict[str, Any]:
+        """The JSON document, in which large parts may be `Items` or `Members` of `views.json_documents`."""
+        return self.to_dict()
+
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        """The diagrams of the first `top` things in the result. By default there are none."""
+        return []
+
     def write(self, format: str, sink: IO[bytes]) -> None:
         """Write the result to a binary file as `json`, `jsonl`, `csv` or `parquet`."""
         if format == "json":
-            from chronoc.logs.plain_values import json_text
+            from chronoc.views.json_documents import write_json
 
-            sink.write(json_text(self.to_dict()).encode() + b"\n")
+            write_json(self._document(), sink)
             return
         from chronoc.views.export import write_frames
 
@@ -79,10 +94,9 @@ class Result(ABC):
 
     def _repr_html_(self) -> str | None:
         """What a notebook displays: the command's own output, and a picture of its first few findings."""
-        from chronoc.api.result_pictures import parts_of
-        from chronoc.views.pictures.notebook import MOST_DISPLAYED, result_html
+        from chronoc.views.pictures.rendering import MOST_DISPLAYED, result_html
 
-        return result_html(repr(self), parts_of(self, MOST_DISPLAYED))
+        return result_html(repr(self), self._diagrams(MOST_DISPLAYED))
 
 
 class ByChronicle(Result, Generic[Entry]):
@@ -109,8 +123,8 @@ def write_any(result: Result, format: str, sink: IO[bytes], path: FileName | Non
             raise OptionError("this result holds no chronicles to write as YAML. Use json, csv or parquet.")
         sink.write(spec_text(spec, path, result.inputs).encode())
     elif format in pictures.BY_ENDING.values():
-        from chronoc.api.result_pictures import picture_of
+        from chronoc.views.pictures.rendering import render
 
-        picture_of(result).write(format, sink)
+        sink.write(render(result._diagrams(None), cast(pictures.Format, format)))
     else:
         result.write(format, sink)

@@ -215,9 +215,7 @@ def show(
             )
         diagrams: Sequence[Diagram] = [episode_graph(spec)]
     elif isinstance(spec, Result) and log is None and not views and chronicle is None:
-        from chronoc.api.result_pictures import parts_of
-
-        diagrams = parts_of(spec, top)
+        diagrams = spec._diagrams(top)
     elif isinstance(spec, Result) and not hasattr(spec, "spec"):
         raise OptionError(
             "this result has one picture. For a log, a view or a chronicle, give the spec instead."

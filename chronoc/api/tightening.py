@@ -1,32 +1,29 @@
 """`tighten`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from chronoc.api.choosing import Names, chosen_chronicles, chosen_event, quorum_share
+from chronoc.api.choosing import chosen_chronicles, chosen_event, quorum_share
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import ByChronicle
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
-from chronoc.model import Chronicle, LogOptions, Spec
-from chronoc.model.delays import DelayLike
-from chronoc.partitioned.engine import Memory, Resources, Scheduler, opened, outline_of
+from chronoc.model import Chronicle, Spec
+from chronoc.options import TightenKeywords, log_options_in
+from chronoc.partitioned.engine import Resources, Tightener, open_engine
 from chronoc.progress import notes, stage
-from chronoc.recognition.mismatches import warn_of_mismatches
-from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget, seconds_in
-from chronoc.solving.tightening.tightened import EFFORT, TighteningReport, report_of, tightened
+from chronoc.solving.tightening.tightened import EFFORT, TighteningReport
 from chronoc.specs.loading import SpecSource, load
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-Reporter = Callable[[Chronicle, str | None, Fraction, Budget], TighteningReport]
+    from chronoc.views.pictures.diagrams import Diagram
 
 FEW_MATCHES = 0.75
 """Keeping less than this share of the matches, beyond what a quorum gives up, is worth a warning."""
@@ -34,7 +31,15 @@ FEW_MATCHES = 0.75
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TighteningResult(ByChronicle[TighteningReport]):
-    """The tightened `spec`, and a report on each chronicle that was tightened."""
+    """Chronicles with their narrowest bounds. `result[NAME]` is the report on one.
+
+    Attributes
+    ----------
+    spec : Spec
+        The whole spec, with the tightened chronicles in place of the drafts.
+    reports : mapping of str to TighteningReport
+        For each chronicle that was tightened: its bounds, its width and what was left out.
+    """
 
     spec: Spec
     reports: Mapping[str, TighteningReport]
@@ -51,6 +56,11 @@ class TighteningResult(ByChronicle[TighteningReport]):
         frames = [report.to_frame() for report in self.reports.values()]
         return pl.concat(frames) if frames else pl.DataFrame(schema={"chronicle": pl.String})
 
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        from chronoc.api.diagrams import spec_graphs
+
+        return spec_graphs(self.spec, top)
+
     def __rich__(self) -> "RenderableType":
         from chronoc.views.tightening import summary
 
@@ -58,29 +68,34 @@ class TighteningResult(ByChronicle[TighteningReport]):
 
 
 @checks_keywords
-def tighten(
-    spec: SpecSource,
-    log: LogSource,
-    *,
-    quorum: float | Fraction | str | None = None,
-    per: str | None = None,
-    time_limit: DelayLike | None = None,
-    closed: bool = False,
-    chronicle: Names = None,
-    memory: Memory = None,
-    scheduler: Scheduler = None,
-    **log_options: Unpack[LogOptions],
-) -> TighteningResult:
+def tighten(spec: SpecSource, log: LogSource, **options: Unpack[TightenKeywords]) -> TighteningResult:
     """Give each chronicle the narrowest bounds that keep a match in every sequence that has one.
 
-    The width is the sum, over all pairs of events, of greatest delay - least delay. With `per`, every row
-    of that event that has a match keeps one; in a log of one sequence, that is the default, with the first
-    event. With a `quorum`, that share of them is enough, and the solver chooses which.
+    The width is the sum, over all pairs of events, of the greatest delay less the least. In a log of one
+    sequence, `per` defaults to the first event. With a `quorum`, the solver chooses what to leave out.
 
-    The problem is NP-hard. A fixed effort for each chronicle, or `time_limit` seconds for them all, or
-    Ctrl-C, ends the search with its best bounds and a proven lower bound on the width. `memory` and
-    `scheduler` are as for `recognize`.
+    The problem is NP-hard. The search ends after a fixed effort for each chronicle, after `time_limit` for
+    them all, or at Ctrl-C. It then gives its best bounds and a proven lower bound on the width.
 
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle, mapping or result
+        The chronicles. Several may be given as a list.
+    log : path, frame, list of rows or EventLog
+        The events. A path may be a folder or a glob, and several may be given as a list.
+
+    Returns
+    -------
+    TighteningResult
+        The tightened spec, and a report on each chronicle.
+
+    Raises
+    ------
+    SpecError, LogError, OptionError
+        If the spec, the log or an option is not valid.
+
+    Examples
+    --------
     >>> spec = {"version": 1, "chronicles": {"reply": {
     ...     "events": {"a": "ASK", "b": "ANSWER"}, "constraints": ["a -> b"]}}}
     >>> rows = [(1, 0, "ASK"), (1, 100, "ASK"), (1, 105, "ANSWER"), (2, 0, "ASK"), (2, 7, "ANSWER")]
@@ -88,57 +103,43 @@ def tighten(
     >>> tighten(spec, log).spec.chronicles["reply"].constraints[0].text(timed=False)
     'a -> b in [5, 7]'
     """
-    share, seconds, loaded = quorum_share(quorum), seconds_in(time_limit), load(spec)
-    chronicles = chosen_chronicles(loaded, chronicle)
-    per = chosen_event(chronicles, per)
+    share, seconds, loaded = quorum_share(options["quorum"]), seconds_in(options["time_limit"]), load(spec)
+    chronicles = chosen_chronicles(loaded, options["chronicle"])
+    per = chosen_event(chronicles, options["per"])
     needed, types = {n for c in chronicles for n in c.attributes}, {n for c in chronicles for n in c.types}
-    with opened(log, loaded, log_options, Resources(memory, scheduler), needed, types) as whole:
-        events = outline_of(whole)
-        units = [(one, _unit(one, per, events)) for one in chronicles]
-        if isinstance(whole, EventLog):
-            recognizer = Recognizer(events, closed)
-            recognizer.prepare(chronicles)
-            warn_of_mismatches(chronicles, recognizer.domains)
-            report_on: Reporter = partial(_report, recognizer)
-        else:
-            from chronoc.partitioned.tightening import PartitionedTightener
-
-            report_on = PartitionedTightener.of(
-                whole, chronicles, closed, per_row=any(unit for _, unit in units)
-            ).report
-        reports = {report.name: report for report in _reports(report_on, units, share, seconds)}
+    resources = Resources(options["memory"], options["scheduler"])
+    with open_engine(log, loaded, log_options_in(options), resources, needed, types) as engine:
+        events = engine.outline
+        tasks = [(one, _per_event(one, per, events)) for one in chronicles]
+        tightener = engine.tightener(chronicles, options["closed"], per_row=any(event for _, event in tasks))
+        reports = {report.name: report for report in _reports(tightener, tasks, share, seconds)}
     results = {name: report.tightened.chronicle for name, report in reports.items()}
     return TighteningResult(
         replace(loaded, chronicles={**loaded.chronicles, **results}, log=loaded.log | events.options), reports
     )
 
 
-def _report(
-    recognizer: Recognizer, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget
-) -> TighteningReport:
-    return report_of(recognizer, chronicle, tightened(recognizer, chronicle, per, quorum, budget))
-
-
 def _reports(
-    report_on: Reporter,
+    tightener: Tightener,
     chronicles: Sequence[tuple[Chronicle, str | None]],
     quorum: Fraction,
     seconds: float | None,
 ) -> Iterator[TighteningReport]:
-    """Each chronicle comes with the event, if any, for each row of which it keeps a match."""
+    """Tighten each chronicle, given with its `per` event. They share the time that is left equally."""
     whole, interrupted = Budget(EFFORT, seconds), False
     with stage("tightening", len(chronicles)) as advance:
         for done, (chronicle, per) in enumerate(chronicles):
             part = None if seconds is None else whole.seconds / (len(chronicles) - done)
             budget = Budget(0) if interrupted or part == 0 else Budget(EFFORT, part)
-            report = report_on(chronicle, per, quorum, budget)
+            report = tightener.report(chronicle, per, quorum, budget)
             interrupted |= report.tightened.interrupted
             _warn(report, quorum)
             advance(1)
             yield report
 
 
-def _unit(chronicle: Chronicle, per: str | None, log: EventLog) -> str | None:
+def _per_event(chronicle: Chronicle, per: str | None, log: EventLog) -> str | None:
+    """The event whose rows must each keep a match, or `None` if one match in each sequence is enough."""
     if per in chronicle.positions:
         return per
     if per is None and len(log.sequences) != 1:

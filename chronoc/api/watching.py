@@ -9,13 +9,11 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self, Unpack, get_args
-from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
-from filelock import FileLock, Timeout
 
-from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.choosing import chosen_chronicles
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, require_choice, suggestion
@@ -27,23 +25,41 @@ from chronoc.logs.plain_values import ExactFloat, with_durations
 from chronoc.logs.reading import options_with
 from chronoc.model import Chronicle, Event, LogOptions, Spec, parse_delay
 from chronoc.model.delays import DelayLike
+from chronoc.options import WatchKeywords, log_options_in
 from chronoc.progress import notes
 from chronoc.recognition.recognizer import Selection
 from chronoc.specs.loading import SpecSource, load
-from chronoc.streaming.checkpoint import State, read_checkpoint, restore, state_of, write_checkpoint
+from chronoc.streaming.checkpoint import (
+    CheckpointLock,
+    State,
+    read_checkpoint,
+    restore,
+    state_of,
+    write_checkpoint,
+)
 from chronoc.streaming.records import Batch, json_lines
 from chronoc.streaming.rotation import Families
 from chronoc.streaming.sinks import RecordSink
 from chronoc.streaming.sources import Feed, Signal, Source, feed_of, live_reader
 from chronoc.streaming.stream import Stream, StreamOptions
-from chronoc.views.terminal import counted
+from chronoc.text import counted
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
 
 class WatchResult(Result):
-    """Records of the kinds `match`, `repeats`, `forecast` and `late`, by date within each batch."""
+    """The records of one step of a stream: `match`, `repeats`, `forecast` and `late`, by date in each batch.
+
+    Attributes
+    ----------
+    records : list of dict
+        The records.
+    lines : polars.Series
+        The same, as lines of JSON.
+    counts : Counter
+        The number of records of each kind.
+    """
 
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.batches = list(batches)
@@ -53,7 +69,7 @@ class WatchResult(Result):
 
     @cached_property
     def counts(self) -> Counter[str]:
-        """The number of records of each kind, for which none has to be made."""
+        """The number of records of each kind. Counting does not build the records."""
         counts: Counter[str] = Counter()
         for records in (records for groups in self.batches for records in groups):
             counts[records.kind] += records.size
@@ -93,32 +109,31 @@ class WatchResult(Result):
 SAVE_SECONDS = 1.0
 """The least time between two checkpoints. A large state is saved less often, at a tenth of the run's time."""
 
-_saved_by_hand: "WeakValueDictionary[Path, Watcher]" = WeakValueDictionary()
-"""This process's watchers that have called `save`. A later one goes on from there, and takes the lock."""
-
 
 @checks_keywords
-def watch(
-    spec: SpecSource,
-    *,
-    lateness: DelayLike | None = None,
-    select: Selection = "disjoint",
-    forecast: bool = False,
-    closed: bool = False,
-    chronicle: Names = None,
-    max_leap: DelayLike | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    **log_options: Unpack[LogOptions],
-) -> "Watcher":
+def watch(spec: SpecSource, **options: Unpack[WatchKeywords]) -> "Watcher":
     """Recognise a spec's chronicles in a stream, reporting each match as soon as it is certain.
 
-    A row may be `lateness` behind the latest date of its sequence: by default 1s for date-times and 0 for
-    numbers. One more than `max_leap` ahead moves time on only if the next agrees. `forecast` also reports the
-    event that each partial match expects. The state is read from the file `checkpoint`, if there is one.
-    The other options are those of `recognize`, whose matches a stream's add up to.
+    The matches are those that `recognize` finds in the same rows. Memory grows with the rows within the
+    chronicles' horizons, which must be bounded.
 
-    Memory follows the rows within the chronicles' horizons, which must be bounded.
+    Parameters
+    ----------
+    spec : path, Spec, Chronicle, mapping or result
+        The chronicles. Several may be given as a list.
 
+    Returns
+    -------
+    Watcher
+        The stream. Call its `push` with rows, or its `follow` with files.
+
+    Raises
+    ------
+    SpecError, OptionError
+        If the spec cannot be watched, an option is not valid, or the checkpoint is in use.
+
+    Examples
+    --------
     >>> watcher = watch({"version": 1, "chronicles": {"reply": {
     ...     "events": {"a": "ASK", "b": "ANSWER"}, "constraints": ["a -> b in [1, 5]"]}}})
     >>> watcher.push([{"time": 1, "event": "ASK"}]).records
@@ -128,15 +143,16 @@ def watch(
     >>> watcher.close().records
     []
     """
+    select, lateness, max_leap = options["select"], options["lateness"], options["max_leap"]
     require_choice("--select", select, get_args(Selection))
     for option, delay in (("--lateness", lateness), ("--max-leap", max_leap)):
         _check_delay(option, delay)
     loaded = load(spec)
-    rules = StreamOptions(chosen_chronicles(loaded, chronicle), select, closed, forecast, lateness, max_leap)
-    options: LogOptions = {"skip_bad_rows": True, **options_with(loaded, log_options)}
-    return Watcher(
-        loaded, rules, options, None if checkpoint is None else Path(checkpoint), absolute_names(spec)
-    )
+    chronicles = chosen_chronicles(loaded, options["chronicle"])
+    settings = StreamOptions(chronicles, select, options["closed"], options["forecast"], lateness, max_leap)
+    log_options: LogOptions = {"skip_bad_rows": True, **options_with(loaded, log_options_in(options))}
+    checkpoint = None if options["checkpoint"] is None else Path(options["checkpoint"])
+    return Watcher(loaded, settings, log_options, checkpoint, absolute_names(spec))
 
 
 def _check_delay(option: str, delay: DelayLike | None) -> None:
@@ -168,14 +184,12 @@ class Watcher:
         self._restored: State = {}
         self.rows = 0
         """The number of events that this run has been given."""
-        self._lock: FileLock | None = None
+        self._lock = CheckpointLock(checkpoint)
         if checkpoint is not None:
             refuse_overwriting(checkpoint, specs=spec_files)
-            if earlier := _saved_by_hand.pop(checkpoint.resolve(), None):
-                earlier._unlock_checkpoint()
             with ExitStack() as on_failure:
-                self._lock_checkpoint()
-                on_failure.callback(self._unlock_checkpoint)
+                self._lock.take_over()
+                on_failure.callback(self._lock.release)
                 if checkpoint.exists():
                     self._restored = read_checkpoint(checkpoint)
                     restore(self._stream, options, self._restored, checkpoint)
@@ -186,7 +200,7 @@ class Watcher:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self._unlock_checkpoint()
+        self._lock.release()
 
     @property
     def held(self) -> int:
@@ -217,9 +231,9 @@ class Watcher:
         self._require_open()
         if self._checkpoint is None:
             raise OptionError("there is no file to save to. Call watch with checkpoint=FILE.")
-        self._lock_checkpoint()
+        self._lock.acquire()
         write_checkpoint(self._checkpoint, self._state({"file": None, "reader": self._reader.state()}))
-        _saved_by_hand[self._checkpoint.resolve()] = self
+        self._lock.allow_takeover()
 
     def follow(
         self,
@@ -236,90 +250,61 @@ class Watcher:
         end if `follow` is false. With `wall_clock`, time moves on while the source is quiet.
         """
         self._require_open()
-        if self._checkpoint:
-            _saved_by_hand.pop(self._checkpoint.resolve(), None)
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         with self:
-            self._lock_checkpoint()
+            self._lock.take_over()
             _check_distinct(log, self._spec_files, target, self._checkpoint)
             _load_kernels(self._stream.rules.select)
-            # Live dates with no year are of this one, which decides whether there is a 29 February.
+            # Live dates with no year are in the current year, which decides whether 29 February exists.
             options: LogOptions = {"year": time.localtime().tm_year if wall_clock else None, **self._options}
             earlier = self._restored.get("input", {}) if self._checkpoint else None
             with (
                 closing(feed_of(log, follow is not False, options, self._attributes, earlier)) as feed,
-                closing(RecordSink(target, self._restored.get("output"))) as journal,
+                closing(RecordSink(target, self._restored.get("output"))) as sink,
             ):
-                ended = yield from self._run(feed, journal, wall_clock, stop)
-                yield from self._finish(feed, journal, ended)
+                ended = yield from self._run(feed, sink, wall_clock, stop)
+                yield from self._finish(feed, sink, ended)
 
     def _run(
-        self, feed: Feed, journal: RecordSink, wall_clock: bool, stop: Callable[[], bool]
+        self, feed: Feed, sink: RecordSink, wall_clock: bool, stop: Callable[[], bool]
     ) -> Generator[WatchResult, None, bool]:
-        """The steps until the feed ends, which is then the value, or until the run is stopped."""
+        """Yield steps until the feed ends or the run is stopped. Return whether the feed ended."""
         moved_at, next_save, unsaved = time.monotonic(), 0.0, True
         while not stop():
             if self._checkpoint and unsaved and (began := time.monotonic()) >= next_save:
-                self._save(self._state(feed.state()), journal)
+                self._save(self._state(feed.state()), sink)
                 next_save, unsaved = began + max(SAVE_SECONDS, 10 * (time.monotonic() - began)), False
             logs, latest, now = feed.read(), self._stream.latest, time.monotonic()
             if logs is Signal.END:
                 return True
             if logs is Signal.QUIET:
                 batches = self._stream.wait(f"{now - moved_at:.3f}s") if wall_clock else []
-                unsaved |= yield from _written(batches, journal)
+                unsaved |= yield from _written(batches, sink)
             else:
-                yield from _written(self._take(logs), journal)
+                yield from _written(self._take(logs), sink)
                 unsaved, moved_at = True, moved_at if self._stream.latest == latest else now
-        yield from _written(self._take(feed.taken()), journal)
+        yield from _written(self._take(feed.taken()), sink)
         return False
 
-    def _finish(self, feed: Feed, journal: RecordSink, ended: bool) -> Iterator[WatchResult]:
+    def _finish(self, feed: Feed, sink: RecordSink, ended: bool) -> Iterator[WatchResult]:
         """With a checkpoint, a stream that is stopped is only paused, and an unfinished line waits."""
         if self._checkpoint is None:
-            yield from _written(self._take(feed.unfinished() if ended else []), journal)
-            yield from _written(self._end(), journal)
+            yield from _written(self._take(feed.unfinished() if ended else []), sink)
+            yield from _written(self._end(), sink)
             return
         state = self._state(feed.state())
         if ended:
-            yield from _written(self._end(), journal, provisional=True)
-        self._save(state, journal)
+            yield from _written(self._end(), sink, provisional=True)
+        self._save(state, sink)
 
     def _end(self) -> Iterator[Batch]:
         self._is_closed = True
         yield from self._stream.close()
-        self._note_loose_ends()
+        self._note_at_end()
 
-    def _save(self, state: State, journal: RecordSink) -> None:
+    def _save(self, state: State, sink: RecordSink) -> None:
         assert self._checkpoint is not None
-        write_checkpoint(self._checkpoint, state | {"output": journal.state()})
-
-    def _lock_checkpoint(self) -> None:
-        if self._checkpoint is None or self._lock is not None:
-            return
-        path = self._checkpoint.resolve()
-        if not path.parent.is_dir():
-            raise OptionError(
-                f"cannot write {self._checkpoint}: there is no folder {path.parent}. Make it first."
-            )
-        lock = FileLock(path.parent / f".{path.name}.lock", timeout=0, mode=0o600, thread_local=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise OptionError(
-                f"the checkpoint {self._checkpoint} is in use by another watch."
-                " End that one, or name another file."
-            ) from None
-        except OSError as error:
-            raise OptionError(
-                f"cannot write {self._checkpoint}: {error.strerror}. Choose another place."
-            ) from None
-        self._lock = lock
-
-    def _unlock_checkpoint(self) -> None:
-        if self._lock is not None:
-            self._lock.release()
-            self._lock = None
+        write_checkpoint(self._checkpoint, state | {"output": sink.state()})
 
     @cached_property
     def _reader(self) -> BatchReader:
@@ -338,11 +323,11 @@ class Watcher:
     def _take(self, logs: Iterable[EventLog]) -> Iterator[Batch]:
         self._require_open()
         for log in filter(len, logs):
-            self._look_over(log)
+            self._note_missing_names(log)
             self.rows += len(log)
             yield from self._stream.push(log)
 
-    def _look_over(self, log: EventLog) -> None:
+    def _note_missing_names(self, log: EventLog) -> None:
         if not self.rows:
             for name in sorted(name for name in self._attributes if not log.has_attribute(name)):
                 nearest = suggestion(name, [*log.columns, *log.attribute_names])
@@ -353,7 +338,7 @@ class Watcher:
             elif not self.rows:
                 self._unseen[name] = suggestion(name, log.types.code_of)
 
-    def _note_loose_ends(self) -> None:
+    def _note_at_end(self) -> None:
         if not self.rows and not self._restored:
             notes.warning("the stream had no events")
         elif not self._restored:
@@ -368,13 +353,13 @@ class Watcher:
 
 
 def _written(
-    batches: Iterable[Batch], journal: RecordSink, provisional: bool = False
+    batches: Iterable[Batch], sink: RecordSink, provisional: bool = False
 ) -> Generator[WatchResult, None, bool]:
     """Write each batch before the next is made. Return whether there was a record."""
     any_record = False
     for batch in batches:
         if result := WatchResult([batch]):
-            journal.write(result.lines, provisional)
+            sink.write(result.lines, provisional)
             any_record = True
             yield result
     if not any_record:
@@ -402,6 +387,6 @@ def _check_distinct(
 
 
 def _load_kernels(select: Selection) -> None:
-    """Recognise a match of no interest, so that the first real one need not wait for the kernels."""
+    """Run a dummy match, so that the first real one does not wait for the kernels to load."""
     log = EventLog.of(np.zeros(1, np.int64), Labels.constant("A", 1))
     Stream(StreamOptions([Chronicle("first", (Event.of("a", "A"),))], select)).push(log)

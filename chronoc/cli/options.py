@@ -33,14 +33,10 @@ def with_options(command: Callable[..., None], declarations: Sequence[Any]) -> C
     ]
 
     def is_set(name: str, value: Any) -> bool:
-        if name not in declared:
+        keyword = declared.get(name)
+        if keyword is None or keyword.option.default is not None:
             return True
-        # An option that is not set must not override the spec's `log` section.
-        return (
-            bool(value)
-            if declared[name].is_switch and not declared[name].option.default
-            else value is not None
-        )
+        return value is not None and value is not False  # An unset flag must not override the spec.
 
     @wraps(command)
     def run(**given: Any) -> None:

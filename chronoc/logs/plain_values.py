@@ -1,8 +1,6 @@
-"""Results as JSON has them: numbers with every digit, and durations as people write them."""
+"""Columns as plain values and as JSON: numbers keep every digit, and durations become text such as `5min`."""
 
-import json
 from collections.abc import Callable, Collection
-from decimal import Decimal
 from typing import Any, Literal
 
 import polars as pl
@@ -15,7 +13,7 @@ _WRAPPED_NUMBER = r'\{"\\u0000number":(?:"([-0-9.]+)"|(null))\}'
 
 
 class ExactFloat(float):
-    """A float that remembers the digits that it is too short to hold, for text and for `json_text`."""
+    """A float that keeps all the digits it was made from, and shows them in text and in JSON."""
 
     def __init__(self, digits: str) -> None:
         self.digits = digits
@@ -28,23 +26,8 @@ def plain_values(cells: pl.Series) -> list[Any]:
     """A column as Python values that `json` can write."""
     if not cells.dtype.is_decimal():
         return cells.to_list()
-    digits = pl.select(_digits(pl.lit(cells))).to_series()
+    digits = pl.select(decimal_digits(pl.lit(cells))).to_series()
     return [text and (float(text) if repr(float(text)) == text else ExactFloat(text)) for text in digits]
-
-
-def json_text(value: Any) -> str:
-    """What `json.dumps` gives, but with all the digits of each `ExactFloat` and `Decimal`."""
-    if isinstance(value, ExactFloat):
-        return value.digits
-    if isinstance(value, Decimal):
-        return format(value, "f")
-    if isinstance(value, dict):
-        return (
-            "{" + ", ".join(f"{json.dumps(str(key))}: {json_text(one)}" for key, one in value.items()) + "}"
-        )
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(json_text, value))}]"
-    return json.dumps(value)
 
 
 def json_rows(frame: pl.DataFrame) -> pl.Series:
@@ -57,13 +40,16 @@ def json_rows(frame: pl.DataFrame) -> pl.Series:
     # Polars writes a decimal as a string, so each is wrapped in an object that is easy to find afterwards.
     wrapped = _with_leaves(
         spelled,
-        lambda cells, _, dtype: pl.struct(_digits(cells).alias(_NUMBER_KEY)) if dtype.is_decimal() else None,
+        lambda cells, _, dtype: (
+            pl.struct(decimal_digits(cells).alias(_NUMBER_KEY)) if dtype.is_decimal() else None
+        ),
     )
     rows = wrapped.to_struct().struct.json_encode()
     return rows if wrapped is spelled else rows.str.replace_all(_WRAPPED_NUMBER, "$1$2")
 
 
-def _digits(decimals: pl.Expr) -> pl.Expr:
+def decimal_digits(decimals: pl.Expr) -> pl.Expr:
+    """Decimals as text, without trailing zeros after the first place."""
     return decimals.cast(pl.String).str.replace(r"(\.[0-9]+?)0+$", "$1")
 
 

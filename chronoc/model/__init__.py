@@ -16,7 +16,8 @@ from chronoc.model.chronicle import (
 from chronoc.model.delays import Delay, parse_delay, spell_delay
 from chronoc.model.interval import Interval
 from chronoc.model.network import Network
-from chronoc.model.spec import Expectation, LogOptions, Spec
+from chronoc.model.spec import Expectation, Spec
+from chronoc.options import LogOptions
 
 __all__ = [
     "Anchor",

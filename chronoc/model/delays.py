@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from chronoc.errors import OptionError
+from chronoc.options import DelayLike as DelayLike
 
 SECONDS_IN = {
     "w": Fraction(604_800),
@@ -23,8 +24,6 @@ SECONDS_IN = {
 NUMBER = r"(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})(?:[eE][+-]?[0-9]{1,2})?"
 _PART = re.compile(rf"({NUMBER})\s*(min|ms|us|ns|[wdhs])\s*")
 _DELAY = re.compile(rf"([+-]?)\s*(?:({NUMBER})|((?:{_PART.pattern}){{1,8}}))")
-
-DelayLike = str | int | float | Decimal | Fraction | timedelta
 
 
 class Delay(NamedTuple):

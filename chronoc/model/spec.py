@@ -1,36 +1,14 @@
 """A set of chronicles, with what is expected of them and how to read their logs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from fractions import Fraction
-from typing import Literal, Protocol, TypedDict
+from typing import Literal, Protocol
 
 from chronoc.drawable import Drawable
 from chronoc.model.chronicle import Chronicle, Source
-from chronoc.model.delays import Delay, DelayLike
-
-
-class LogOptions(TypedDict, total=False):
-    """How to read a log: the keys of a spec's `log` section, and keywords of every function with a log."""
-
-    time: str | Sequence[str] | None
-    event: str | Sequence[str] | None
-    sequence: str | None
-    unit: str | None
-    since: DelayLike | date | None
-    until: DelayLike | date | None
-    end: str | Sequence[str] | None
-    debounce: DelayLike | None
-    time_format: str | None
-    timezone: str | Sequence[str] | None
-    year: int | str | None
-    pattern: str | None
-    extract: str | Sequence[str] | None
-    input_format: str | None
-    encoding: str | None
-    sheet: str | None
-    skip_bad_rows: bool | str | None
+from chronoc.model.delays import Delay
+from chronoc.options import LogOptions
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ _held: ContextVar[list[WorkerMessage] | None] = ContextVar("held", default=None)
 
 def _is_said(record: logging.LogRecord) -> bool:
     if (held := _held.get()) is not None:
-        text = record.msg if isinstance(record.msg, Counted) else record.getMessage()
+        text = getattr(record, "as_written", record.msg)
         held.append(WorkerMessage((record.module, record.lineno), record.levelno, text))
     return held is None
 

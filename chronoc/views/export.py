@@ -1,6 +1,7 @@
 """Frames as CSV, JSON Lines or Parquet, written batch by batch."""
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from io import BytesIO
 from itertools import chain, takewhile
 from typing import IO, Any, cast
@@ -10,7 +11,8 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from chronoc.errors import require_choice
-from chronoc.logs.plain_values import json_rows, with_spelled_durations
+from chronoc.logs.plain_values import decimal_digits, json_rows, with_spelled_durations
+from chronoc.views.json_documents import encoded
 
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
 _DIGITS = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
@@ -31,19 +33,12 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
             rows = json_rows(with_spelled_durations(plain))
             rows.to_frame().write_csv(buffer, include_header=False, quote_style="never")
         else:
-            plain = plain.with_columns(cs.duration().dt.total_seconds(fractional=True))  # to be added up
-            _for_spreadsheets(plain).write_csv(buffer, include_header=number == 0)
+            _for_spreadsheets(_with_seconds(plain)).write_csv(buffer, include_header=number == 0)
         sink.write(buffer.getbuffer())
 
 
-def write_json_items(frames: Iterable[pl.DataFrame], sink: IO[bytes]) -> None:
-    """Write the frames' rows as the items of a JSON array, without its brackets."""
-    for number, frame in enumerate(frame for frame in frames if frame.height):
-        sink.write(b"," * (number > 0) + json_rows(frame).str.join(",").item().encode())
-
-
-class _Relay:
-    """A file for Polars that keeps a failure for later. Polars would disguise it, and go on reading."""
+class _FailureKeepingFile:
+    """A file that stores a write error for its caller. Polars would change the error's type and read on."""
 
     def __init__(self, sink: IO[bytes]) -> None:
         self._sink = sink
@@ -57,15 +52,15 @@ class _Relay:
         return len(data)
 
     def flush(self) -> None:
-        """The sink's owner does that."""
+        """Nothing to do: the caller flushes the sink."""
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], sink: IO[bytes]) -> None:
-    first, relay = next(frames), _Relay(sink)
-    wanted = takewhile(lambda _: relay.failure is None, chain([first], frames))
-    register_io_source(lambda *_: wanted, schema=first.schema).sink_parquet(cast(Any, relay))
-    if relay.failure:
-        raise relay.failure
+    first, file = next(frames), _FailureKeepingFile(sink)
+    wanted = takewhile(lambda _: file.failure is None, chain([first], frames))
+    register_io_source(lambda *_: wanted, schema=first.schema).sink_parquet(cast(Any, file))
+    if file.failure:
+        raise file.failure
 
 
 def _with_iso_dates(frame: pl.DataFrame) -> pl.DataFrame:
@@ -75,18 +70,29 @@ def _with_iso_dates(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _with_seconds(frame: pl.DataFrame) -> pl.DataFrame:
+    """Columns of durations as exact numbers of seconds, which a spreadsheet can add up."""
+
+    def seconds(column: pl.Series) -> pl.Series:
+        places = {"ms": 3, "us": 6, "ns": 9}[cast(pl.Duration, column.dtype).time_unit]
+        tick = pl.Series([Decimal(10) ** -places], dtype=pl.Decimal(38, places))
+        exact = column.to_physical().cast(pl.Decimal(38, places)) * tick
+        return pl.select(decimal_digits(pl.lit(exact))).to_series().alias(column.name)
+
+    return frame.with_columns(map(seconds, frame.select(cs.duration())))
+
+
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     """A column for each field, lists as JSON, exact decimals, and a quote before text that would be run."""
     frame = frame.unnest(cs.struct(), separator=".")
     nested = frame.select(cs.nested()).columns
-    as_json = (pl.struct(pl.col(name).alias("v")).struct.json_encode().alias(name) for name in nested)
+    as_json = (encoded(pl.col(name)).alias(name) for name in nested)
     flat = frame.with_columns(as_json).with_columns(
-        cs.by_name(nested).str.strip_prefix('{"v":').str.strip_suffix("}"),
         (cs.categorical() | cs.enum()).cast(pl.String),
         cs.decimal().cast(pl.String).str.replace(r"(\.[0-9]*[1-9])0+$|\.0+$", "$1"),
     )
-    headers = pl.DataFrame({"header": flat.columns}).select(_defused(pl.col("header"))).to_series()
-    return flat.with_columns(_defused(cs.string()).name.keep()).rename(
+    headers = pl.DataFrame({"header": flat.columns}).select(_escaped(pl.col("header"))).to_series()
+    return flat.with_columns(_escaped(cs.string()).name.keep()).rename(
         dict(zip(flat.columns, headers, strict=True))
     )
 
@@ -101,5 +107,5 @@ def _is_formula(text: pl.Expr) -> pl.Expr:
     return text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
 
 
-def _defused(text: pl.Expr) -> pl.Expr:
+def _escaped(text: pl.Expr) -> pl.Expr:
     return pl.when(_is_formula(text)).then(text.str.replace("^", "'")).otherwise(text)
