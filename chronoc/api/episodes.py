@@ -79,7 +79,8 @@ class _EpisodeRows(Result):
         sizes = self.mined.catalogue.sizes[self._numbers]
         if (3 * sizes + 8).sum() > MAX_VALUES or sizes.max(initial=0) > MAX_EVENTS:
             raise LimitError(
-                f"{len(sizes):,} episodes of up to {sizes.max()} events are too much for a spec. {HOW_TO_GET_FEWER}"
+                f"{len(sizes):,} episodes of up to {sizes.max()} events are too much for a spec."
+                f" {HOW_TO_GET_FEWER}"
             )
         frame, chronicles, uses = self._episodes(self._numbers), {}, dict[str, int]()
         for number, episode, count in zip(

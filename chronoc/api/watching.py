@@ -172,15 +172,16 @@ class Watcher:
     def __init__(
         self,
         spec: Spec,
-        rules: StreamOptions,
+        settings: StreamOptions,
         options: LogOptions,
         checkpoint: Path | None,
         spec_files: list[str],
     ) -> None:
         self.spec, self._options, self._checkpoint, self._spec_files = spec, options, checkpoint, spec_files
-        self._stream, self._is_closed = Stream(rules), False
-        self._attributes = {name for chronicle in rules.chronicles for name in chronicle.attributes}
-        self._unseen = {name: "" for chronicle in rules.chronicles for name in chronicle.types}
+        self._stream, self._is_closed = Stream(settings), False
+        self._select = settings.select
+        self._attributes = {name for chronicle in settings.chronicles for name in chronicle.attributes}
+        self._unseen = {name: "" for chronicle in settings.chronicles for name in chronicle.types}
         self._restored: State = {}
         self.rows = 0
         """The number of events that this run has been given."""
@@ -254,7 +255,7 @@ class Watcher:
         with self:
             self._lock.take_over()
             _check_distinct(log, self._spec_files, target, self._checkpoint)
-            _load_kernels(self._stream.rules.select)
+            _load_kernels(self._select)
             # Live dates with no year are in the current year, which decides whether 29 February exists.
             options: LogOptions = {"year": time.localtime().tm_year if wall_clock else None, **self._options}
             earlier = self._restored.get("input", {}) if self._checkpoint else None

@@ -41,7 +41,7 @@ def write_json(document: Any, sink: IO[bytes]) -> None:
 
 
 def as_python(document: Any) -> Any:
-    """The document as dicts and lists. Columns are encoded and decoded, so a cell of any type is as in JSON."""
+    """The document as dicts and lists. Columns pass through JSON, which makes cells of any type plain."""
     if isinstance(document, dict):
         return {key: as_python(value) for key, value in document.items()}
     if isinstance(document, Items):
