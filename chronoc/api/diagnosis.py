@@ -12,7 +12,8 @@ import polars as pl
 from chronoc.api.choosing import chosen_sequences, listed
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
-from chronoc.diagnosis.labels import label_columns, labelled
+from chronoc.diagnosis.evidence import gather_evidence
+from chronoc.diagnosis.labels import label_columns
 from chronoc.diagnosis.scoring import (
     Ranking,
     StateEvidence,
@@ -30,7 +31,6 @@ from chronoc.logs.reading import LogSource
 from chronoc.options import DiagnoseKeywords, log_options_in
 from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.recognition.matches import nested_frame
-from chronoc.recognition.query import RecognitionQuery
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.json_documents import (
     Members,
@@ -257,32 +257,14 @@ def diagnose(spec: SpecSource, log: LogSource, **options: Unpack[DiagnoseKeyword
     types = {*label_events, *(name for c in scorer.chronicles for name in c.types)}
     resources = Resources(options["memory"], options["scheduler"])
     kept_types = None if label_columns(label) else types
-    with open_engine(log, scorer.spec, log_options_in(options), resources, needed, kept_types) as whole:
-        events = chosen_sequences(whole.outline, options["only"])
+    with open_engine(log, scorer.spec, log_options_in(options), resources, needed, kept_types) as engine:
+        events = chosen_sequences(engine.outline, options["only"])
         held = 0 if hold is None else floor(events.clock.ticks(hold, "--hold"))
         if held < 0:
             raise OptionError(f"--hold cannot be {hold}: give a delay of 0 or more.")
-        engine, classes = whole.restricted_to(events), None
-        if label is not None or label_events:
-            rows = engine.label_rows(scorer.chronicles, label_columns(label), label_events)
-            _, classes = labelled(rows, label, label_events)
-        query = RecognitionQuery(
-            scorer.chronicles,
-            closed=options["closed"],
-            listed="every" if timeline else "first of each sequence",
-            in_one_batch=True,
-            hidden_from=None if classes is None else classes.hidden_from,
+        evidence, found, undecided, labels = gather_evidence(
+            engine.restricted_to(events), scorer.chronicles, options["closed"], timeline, label, label_events
         )
-        outcomes = list(engine.recognize(query).values())
-    found = [next(outcome.batches()) for outcome in outcomes]
-    evidence = [
-        StateEvidence(matches.first_of_each_sequence(), outcome.counts)
-        for matches, outcome in zip(found, outcomes, strict=True)
-    ]
-    undecided = [
-        np.flatnonzero(events.sequences.names.is_in(outcome.undecided.implode())) for outcome in outcomes
-    ]
     ranking = rank_sequences(scorer, evidence, len(events.sequences))
-    periods = periods_of(scorer, found, events, held) if timeline else None
-    labels = None if classes is None else classes.text()
+    periods = None if found is None else periods_of(scorer, found, events, held)
     return DiagnosisResult(scorer, events, evidence, undecided, ranking, labels, periods)

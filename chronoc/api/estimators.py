@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from chronoc.api.diagnosis import DiagnosisResult, diagnose
 from chronoc.api.keywords import checks_keywords, declared_keywords, full_docstring, full_signature
 from chronoc.api.mining import MiningResult, mine
+from chronoc.diagnosis.scoring import softmax
 from chronoc.errors import ChronocError, OptionError, suggestion
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.reading import LogSource, read_log
-from chronoc.mining.discriminating.weighing import softmax
 from chronoc.model import LogOptions, Spec
 from chronoc.options import EstimatorKeywords, keywords_of
 from chronoc.recognition.recognizer import Recognizer
