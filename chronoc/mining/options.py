@@ -1,4 +1,4 @@
-"""A log with a sequence for each value of `--same`, so that a search need not know of keys."""
+"""The options of `mine`: their checks, and what they mean for a particular log."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ def share(value: float | Fraction | str, option: str, hint: str = "") -> Fractio
 
 
 def require_positive(**options: object) -> None:
-    """Refuse any of these that is given, and is not a whole number from 1 on."""
+    """Refuse any of these options that is given and is not a whole number, 1 or more."""
     for name, value in options.items():
         if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
             raise OptionError(
@@ -52,18 +52,19 @@ def require_positive(**options: object) -> None:
             )
 
 
-_SPARE_PLACES = 6
+_EXTRA_PLACES = 6
+"""A rounded delay has this many more decimal places than the log's dates."""
 
 
 def decimal_delay(clock: Clock, ticks: Fraction) -> Fraction:
-    """As `clock.delay`, but one that no spec could hold is rounded, far more finely than the log's dates.
+    """As `clock.delay`, but a delay with no finite decimal form is rounded, so that a spec can hold it.
 
     >>> decimal_delay(Clock(), Fraction(1, 6)), decimal_delay(Clock(), Fraction(1, 8))
     (Fraction(166667, 1000000), Fraction(1, 8))
     """
     delay = clock.delay(ticks)
     is_decimal = 10 ** delay.denominator.bit_length() % delay.denominator == 0
-    return delay if is_decimal else round(delay, clock.places + _SPARE_PLACES)
+    return delay if is_decimal else round(delay, clock.places + _EXTRA_PLACES)
 
 
 def in_unit_of(clock: Clock, chronicle: Chronicle) -> Chronicle:
@@ -74,16 +75,15 @@ def in_unit_of(clock: Clock, chronicle: Chronicle) -> Chronicle:
     )
 
 
-HANDFUL = 20
-"""With at most so many sequences, a pattern in most of them may still be too rare to be significant."""
+FEW_SEQUENCES = 20
+"""With this many sequences or fewer, a pattern can occur in most of them and still not be significant."""
 
 
 @dataclass(frozen=True)
 class MiningOptions:
-    """Each result has all the `require`d types, none of those to `exclude`, and the whole of `extend`.
+    """What every miner is asked for. Each field is the keyword of `mine` with the same name.
 
-    It lasts at most `window`, and its events agree on the attributes in `same`. `min_support` is a share of
-    the sequences. Where a limit is `None`, each mode has its own default.
+    A limit that is `None` takes the miner's own default.
     """
 
     require: tuple[str, ...] = ()
@@ -124,11 +124,12 @@ class MiningOptions:
 
     @property
     def least_size(self) -> int:
+        """The number of events that `extend` and `require` call for."""
         return len(self.extend.events if self.extend else ()) + len(self.missing(self.given_types))
 
     @property
     def attributes(self) -> tuple[str, ...]:
-        """The attributes that have to be read."""
+        """The attributes that must be read from the log."""
         return (*self.same, *(self.extend.attributes if self.extend else ()), *label_columns(self.label))
 
     @property
@@ -146,7 +147,7 @@ class MiningOptions:
         return set(self.require).difference(types)
 
     def least_sequences(self, sequences: int) -> int:
-        """How many of so many sequences `min_support` asks for."""
+        """The number of sequences that `min_support` asks for, out of `sequences`."""
         return ceil(share(self.min_support or 0, "--min-support") * sequences)
 
     def window_ticks(self, log: EventLog) -> int | None:
@@ -168,7 +169,7 @@ class MiningOptions:
             "--same": self.same,
         }
         given = " or ".join(option for option, value in limits.items() if value)
-        few = 1 < len(log.sequences) <= HANDFUL and self.min_support is None
+        few = 1 < len(log.sequences) <= FEW_SEQUENCES and self.min_support is None
         remedies = {
             f"Relax {given}.": bool(given),
             "The log is one sequence. If it mixes devices or cases, name their column with --sequence.": (
@@ -195,7 +196,10 @@ def note_if_absent(type_: str, log: EventLog) -> None:
 
 
 def grouped(log: EventLog, same: tuple[str, ...]) -> tuple[EventLog, Int32s]:
-    """The log in order, with a sequence for each group, and the sequence that each group is of."""
+    """The log sorted, with a sequence for each group of rows that agree on `same`.
+
+    Also returns each group's original sequence. A search on this log can ignore keys.
+    """
     positions, keys = np.arange(len(log), dtype=np.int32), log.sequences.codes.astype(np.int64)
     if same:
         [keys] = key_codes(log, [(Rows(log.sequences.codes, log.dates, positions), same)])

@@ -14,8 +14,9 @@ from chronoc.mining.drafts import Draft
 from chronoc.mining.finishing import finished
 from chronoc.model import Chronicle, Interval, Network
 from chronoc.model.network import Arc, Edge, shortest_paths, without_implied
+from chronoc.solving.checking.zones import find_embedding
 
-Zone = tuple[tuple[float, ...], ...]
+EncodedZone = tuple[tuple[float, ...], ...]
 """A minimal network, as a difference bound matrix. `[i][j]` is twice the upper bound on date j - date i,
 minus 1 if that bound is open."""
 
@@ -40,7 +41,7 @@ class LatticeNode(NamedTuple):
 
     types: tuple[str, ...]
     links: tuple[Move, ...]
-    zone: Zone
+    zone: EncodedZone
     ruled_out: frozenset[Move] = frozenset()
 
 
@@ -97,7 +98,7 @@ class Lattice:
         zone = self._zone(types, links)
         return None if zone is None else LatticeNode(types, links, zone)
 
-    def identity(self, node: LatticeNode) -> tuple[tuple[str, ...], Zone]:
+    def identity(self, node: LatticeNode) -> tuple[tuple[str, ...], EncodedZone]:
         """A key that is equal for equivalent nodes, whatever the order of their events."""
         order = self._canonical_order(node)
         return tuple(node.types[place] for place in order), _permuted(node.zone, order)
@@ -156,7 +157,7 @@ class Lattice:
         limits = ((start, end, distances[0][1]), (end, start, distances[1][0]))
         return [(i, j, ticks) for i, j, ticks in limits if ticks is not None]
 
-    def _zone(self, types: Sequence[str], links: Sequence[Move]) -> Zone | None:
+    def _zone(self, types: Sequence[str], links: Sequence[Move]) -> EncodedZone | None:
         arcs = [*self._given_arcs]
         for link in links:
             arcs += self._arcs(link.start, link.end, self._interval(types, link))
@@ -186,22 +187,14 @@ def contains(strict: LatticeNode, loose: LatticeNode, fixed: int) -> bool:
         [place for place in range(fixed, len(strict.types)) if strict.types[place] == name]
         for name in loose.types[fixed:]
     ]
-    return any(
-        all(
-            strict.zone[i][j] <= most
-            for i, row in zip(at, loose.zone, strict=True)
-            for j, most in zip(at, row, strict=True)
-        )
-        for at in product(*places)
-        if len(set(at)) == len(at)
-    )
+    return find_embedding(strict.zone, loose.zone, places, everywhere=True) is not None
 
 
-def _permuted(zone: Zone, order: Sequence[int]) -> Zone:
+def _permuted(zone: EncodedZone, order: Sequence[int]) -> EncodedZone:
     return tuple(tuple(zone[i][j] for j in order) for i in order)
 
 
-def _lateness(zone: Zone, event: int) -> tuple[int, float]:
+def _lateness(zone: EncodedZone, event: int) -> tuple[int, float]:
     """A sort key from early to late: first by an event's missing bounds, then by the sum of the others."""
     bounds = [*(row[event] for row in zone), *(-most for most in zone[event])]
     return bounds.count(inf) - bounds.count(-inf), sum(bound for bound in bounds if abs(bound) != inf)

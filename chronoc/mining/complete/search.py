@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.mining.complete.lattice import Lattice, LatticeNode, Move, Zone, contains
+from chronoc.mining.complete.lattice import EncodedZone, Lattice, LatticeNode, Move, contains
 from chronoc.mining.results import MinedChronicle
 from chronoc.model import Chronicle
 from chronoc.progress import Advance, stage
@@ -58,7 +58,7 @@ class LatticeSearch:
     def __init__(self, lattice: Lattice, recognizer: Recognizer, least: Threshold, tries: int) -> None:
         self._lattice, self._recognizer, self._tries = lattice, recognizer, tries
         self._sequences, self._count = least
-        self._counted: dict[tuple[tuple[str, ...], Zone], CountedNode] = {}
+        self._counted: dict[tuple[tuple[str, ...], EncodedZone], CountedNode] = {}
         self._visited: set[object] = set()
         self.reached = 0
 

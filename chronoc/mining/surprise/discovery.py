@@ -12,7 +12,7 @@ from chronoc.arrays import run_starts
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.drafts import events_of, name_for
-from chronoc.mining.options import HANDFUL, MiningOptions
+from chronoc.mining.options import FEW_SEQUENCES, MiningOptions
 from chronoc.mining.results import ChanceFigures, MinedChronicle, MiningRun, SurpriseSummary
 from chronoc.mining.surprise import bounds, figures
 from chronoc.mining.surprise.fallback import most_in_common
@@ -43,7 +43,7 @@ def mine_by_surprise(log: EventLog, options: MiningOptions) -> MiningRun:
     search_logs, candidates = _searched(search_log, options, context)
     _note_choices(search_logs[-1], options)
     found = _listed(log, search_logs, options, candidates)
-    wants_fallback = options.min_support == 1 or (options.min_support and len(log.sequences) <= HANDFUL)
+    wants_fallback = options.min_support == 1 or (options.min_support and len(log.sequences) <= FEW_SEQUENCES)
     if wants_fallback and not any(mined.score for mined in found):
         first, last = search_log.extents
         longest = float((last - first).max()) if options.window is None else 0
