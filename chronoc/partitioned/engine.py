@@ -1,22 +1,22 @@
-"""One interface to a log, whether it is held in memory or worked on in partitions.
+"""Opening a log as an `Engine`, and the engine of a log that fits in memory.
 
-`open_engine` chooses the implementation. Imports inside functions keep the partitioned code, OR-Tools
-and Dask out of the runs that do not need them.
+Imports inside functions keep the partitioned code, OR-Tools and Dask out of the runs that do not need them.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log, options_with
 from chronoc.logs.settings import Settings
 from chronoc.logs.sources import paths_of
 from chronoc.model import Chronicle, LogOptions, Spec
-from chronoc.partitioned.resources import MemoryBudget, bytes_in, is_in_a_store, names_of
-from chronoc.partitioned.worker_messages import held_back
+from chronoc.partitioned.interface import Answer, Engine, Sample, Tightener
+from chronoc.partitioned.resources import MemoryBudget, file_names_in, is_in_object_store, parse_size
+from chronoc.partitioned.worker_messages import captured_messages
 from chronoc.progress import notes
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.outcomes import Recognition, outcomes_of
@@ -25,17 +25,17 @@ from chronoc.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
     from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
-    from chronoc.partitioned.chunked_log import ChunkedLog
     from chronoc.partitioned.runners import Runner
     from chronoc.solving.solver import Budget
     from chronoc.solving.tightening.tightened import Tightened, TighteningReport
+
+__all__ = ["Engine", "Memory", "MemoryEngine", "Resources", "Scheduler", "open_engine"]
 
 Memory = int | str | None
 """Bytes, or text such as `2GB` or `512MiB`."""
 Scheduler = Any
 """The address of a Dask scheduler, a Dask client, or a Dask cluster."""
 
-Answer = TypeVar("Answer")
 
 _MOST_MEMORY_PER_BYTE = 2_000
 """Reading a file is unlikely to take more memory for each of its bytes, however well it is compressed."""
@@ -46,72 +46,6 @@ class Resources(NamedTuple):
 
     memory: Memory = None
     scheduler: Scheduler = None
-
-
-
-
-class Sample(NamedTuple):
-    """A `log` in memory that stands for one of `rows_in_all` rows. If it `is_whole`, it is that log."""
-
-    log: EventLog
-    rows_in_all: int
-    is_whole: bool
-
-
-class Tightener(Protocol):
-    def tightened(
-        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: "Budget"
-    ) -> "Tightened":
-        """The narrowest bounds that keep a match in each sequence, or for each row of the event `per`."""
-
-    def report(
-        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: "Budget"
-    ) -> "TighteningReport":
-        """Those bounds, with the number of matches before and after."""
-
-
-class Engine(Protocol):
-    """What the commands ask of a log.
-
-    A log is partitioned once, with the margins that the first call needs. So pass that call every
-    chronicle that later calls will use.
-    """
-
-    @property
-    def outline(self) -> EventLog:
-        """The log's types, sequences, clock and period. It has the rows only if they are in memory."""
-
-    def restricted_to(self, outline: EventLog) -> "Engine":
-        """The engine for some of the sequences, given as this engine's outline without the others."""
-
-    def recognize(self, query: RecognitionQuery) -> dict[str, Recognition]:
-        """The outcome of each chronicle, by name."""
-
-    def map(
-        self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool
-    ) -> Iterator[Answer]:
-        """The answer of each partition, for the caller to add up. A log in memory is one partition.
-
-        In a partition, `each`, `count_all` and `undecided_rows` cover only the rows that it owns, so no row
-        is answered twice. Identify sequences by name and rows by number, since codes and positions are
-        local. `question` and its answer must be picklable.
-        """
-
-    def label_rows(
-        self, chronicles: Sequence[Chronicle], columns: Sequence[str], types: Sequence[str]
-    ) -> EventLog:
-        """A log in memory with at least the rows from which these `columns` or `types` label sequences."""
-
-    def tightener(
-        self, chronicles: Sequence[Chronicle], closed: bool, per_row: bool, warn: bool = True
-    ) -> Tightener:
-        """`per_row` says whether any of the chronicles will be tightened for each row of an event."""
-
-    def episodes(self, query: "EpisodeQuery", by_sequence: bool, tighten: bool) -> "FrequentEpisodes":
-        """The frequent episodes. `tighten` says whether `tightener` will be called for them."""
-
-    def sample(self) -> Sample:
-        """As much of the log as a miner can search at once."""
 
 
 @dataclass(frozen=True)
@@ -189,71 +123,48 @@ def open_engine(
 
     Only these `attributes` are read. Chunks also keep only the rows of `types`, if those are given.
     """
-    with opened(source, spec, options, resources, attributes, types) as log:
-        if isinstance(log, EventLog):
-            yield MemoryEngine(log)
-        else:
-            from chronoc.partitioned.partitioned_engine import PartitionedEngine
-
-            yield PartitionedEngine(log, log.outline)
-
-
-@contextmanager
-def opened(
-    source: LogSource,
-    spec: Spec | None,
-    options: LogOptions,
-    means: Resources,
-    attributes: Collection[str],
-    types: Collection[str] | None = None,
-) -> Iterator["EventLog | ChunkedLog"]:
-    """The log in this process if it fits there and no cluster is named. Else in pieces, with only `types`."""
-    memory, names = None if means.memory is None else bytes_in(means.memory), names_of(source)
+    memory = None if resources.memory is None else parse_size(resources.memory)
+    names, all_options = file_names_in(source), options_with(spec, options)
     with ExitStack() as stack:
         runner = None
-        if means.scheduler is not None:
+        if resources.scheduler is not None:
             from chronoc.partitioned.dask_runner import on_cluster
 
-            runner = stack.enter_context(on_cluster(means.scheduler, memory))
+            runner = stack.enter_context(on_cluster(resources.scheduler, memory))
             if names is None:
                 notes.warning(
                     "only files go to the cluster. This log is here already, and is worked on here."
                 )
         elif names is not None:
-            runner = _unless_it_fits(
-                names, options_with(spec, options), attributes, MemoryBudget.here(memory)
-            )
+            runner = _runner_if_too_large(names, all_options, attributes, MemoryBudget.here(memory))
         if runner is None or names is None:
-            yield as_log(source, spec, attributes=attributes, **options)
+            yield MemoryEngine(as_log(source, spec, attributes=attributes, **options))
             return
-        from chronoc.partitioned.chunked_log import scatter
+        from chronoc.partitioned.chunked_log import read_chunks
         from chronoc.partitioned.chunks import ChunkReader
+        from chronoc.partitioned.partitioned_engine import PartitionedEngine
 
-        yield scatter(runner, names, ChunkReader(Settings.of(options_with(spec, options), attributes), types))
-
-
-def outline_of(log: "EventLog | ChunkedLog") -> EventLog:
-    """The log's names, clock and period. Its rows are there only if it was read at once."""
-    return log if isinstance(log, EventLog) else log.outline
+        chunks = read_chunks(runner, names, ChunkReader(Settings.of(all_options, attributes), types))
+        yield PartitionedEngine(chunks, chunks.outline)
 
 
-def _unless_it_fits(
-    names: Sequence[str], options: LogOptions, attributes: Collection[str], room: MemoryBudget
+def _runner_if_too_large(
+    names: Sequence[str], options: LogOptions, attributes: Collection[str], budget: MemoryBudget
 ) -> "Runner | None":
-    """A runner on this machine, unless the files can be read at once. Small ones are not even opened."""
-    is_local = not any(map(is_in_a_store, names))
-    with held_back():
-        if is_local and room.holds(_MOST_MEMORY_PER_BYTE * _bytes_of(names)):
+    """A runner on this machine, or `None` if the files fit in memory. Small files are judged by size."""
+    is_local = not any(map(is_in_object_store, names))
+    with captured_messages():
+        if is_local and budget.fits(_MOST_MEMORY_PER_BYTE * _total_size(names)):
             return None
-        from chronoc.partitioned.files import files_on
+        from chronoc.partitioned.files import list_files
         from chronoc.partitioned.runners import LocalRunner
 
-        runner = LocalRunner(room)
+        runner = LocalRunner(budget)
         if not is_local:
             return runner
-        work = sum(file.work for file in files_on(runner, names, Settings.of(options, attributes)))
-    return None if room.holds(work) else runner
+        needed = sum(file.memory for file in list_files(runner, names, Settings.of(options, attributes)))
+    return None if budget.fits(needed) else runner
 
 
-def _bytes_of(names: Sequence[str]) -> int:
+def _total_size(names: Sequence[str]) -> int:
     return sum(path.stat().st_size for name in names for path in paths_of(name))

@@ -1,6 +1,7 @@
 """Episodes over partitions: each counts the candidates, and the search adds the counts up.
 
-A stretch of time is counted with the window that follows it, less the counts of that window alone.
+A period of a cut sequence is counted together with the window that follows it. The counts of that window
+alone are then subtracted, which leaves the occurrences that start in the period.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
-from math import ceil
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -20,28 +20,17 @@ from chronoc.mining.episodes.counting import Counts, Extensions, LocalCounter
 from chronoc.mining.episodes.query import EpisodeQuery
 from chronoc.mining.episodes.slots import Dates, Letters, slots_of
 from chronoc.mining.episodes.windows import Frequency, Windows, default_step
-from chronoc.partitioned.chunked_log import ChunkedLog
-from chronoc.partitioned.runners import Done, Kept, Task
-from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog, regroup
+from chronoc.partitioned.runners import Handle, Task, TaskResult
+from chronoc.partitioned.shuffle import Partition, PartitionedLog
 from chronoc.progress import stage
 
 _COUNTS_AT_ONCE = 2**21
 
-Spelled = tuple[Dates, Letters]
-
-
-def regrouped_for(log: ChunkedLog, query: EpisodeQuery, tighten: bool) -> PartitionedLog:
-    width = ceil(query.width(log.outline))
-    cutting: Cutting = Margins(width * tighten, width)
-    if query.in_all or query.frequency in ("nonoverlapping", "sequences"):
-        cutting = "It is cut by time only under --frequency windows, minimal or head, without --in-all."
-    elif tighten and len(log.outline.sequences) > 1:
-        cutting = "--tighten chooses one match in all of it."
-    return regroup(log, cutting)
+IndexedEvents = tuple[Dates, Letters]
 
 
 class _Extent(NamedTuple):
-    """For each sequence of a partition, the first and the last date that it owns, and how many."""
+    """For each sequence of a partition, the first and the last date that it owns, and how many dates."""
 
     firsts: Int64s
     lasts: Int64s
@@ -49,17 +38,19 @@ class _Extent(NamedTuple):
 
 
 class PartitionedEvents:
-    """What `EpisodeQuery.run` asks of a log. Each partition is spelled in letters once, and kept so."""
+    """The `Countable` of a partitioned log. Each partition is indexed once, and its index stored."""
 
     def __init__(self, log: PartitionedLog, query: EpisodeQuery) -> None:
         self._log, self.rows, width = log, int(log.sizes.sum()), query.width(log.outline)
         with stage("ordering the log"):
-            done = list(log.runner.run([log.task(n, partial(_spell, width)) for n in range(len(log.bounds))]))
-        self._spelled = [[kept for _, kept in one.kept] for one in done]
-        self._steps = [one.answer[1] for one in done]
+            results = list(
+                log.runner.run([log.task(n, partial(_index, width)) for n in range(len(log.bounds))])
+            )
+        self._indexed = [[handle for _, handle in one.stored] for one in results]
+        self._steps = [one.answer[1] for one in results]
         none = np.zeros(0, np.int64)
         firsts, lasts, slots = map(
-            np.concatenate, zip([none] * 3, *(one.answer[0] for one in done), strict=True)
+            np.concatenate, zip([none] * 3, *(one.answer[0] for one in results), strict=True)
         )
         heads = run_starts(np.concatenate([none, *(np.arange(one.first, one.end) for one in log.bounds)]))
         ends = np.column_stack([firsts[heads], np.maximum.reduceat(lasts, heads)])
@@ -75,42 +66,48 @@ class PartitionedEvents:
         makers = []
         for bounds in self._log.bounds:
             own = replace(windows, dates=Dates(self.dates.ticks[:0], self.dates.starts[:1]))
-            if bounds.is_cut and windows.since is None:  # Its windows slide from the sequence's first date.
+            if bounds.is_cut and windows.since is None:  # Align windows on the sequence's first date.
                 own = replace(own, since=Fraction(int(self.dates.ticks[2 * bounds.first])))
             own_needs = None if needs is None else needs[bounds.first : bounds.end]
             makers.append(partial(_counter, own, frequency, ordered, own_needs, by_sequence))
         return PartitionedCounter(
-            self._log, self._spelled, makers, needs is not None, len(self.slots) * by_sequence
+            self._log, self._indexed, makers, needs is not None, len(self.slots) * by_sequence
         )
 
 
-def _spell(width: Fraction, part: Partition) -> Done[tuple[_Extent, Fraction]]:
-    log, bounds = part
+def _index(width: Fraction, partition: Partition) -> TaskResult[tuple[_Extent, Fraction]]:
+    """Index a partition from the start of its own period and, if it is cut, its later margin alone."""
+    log, bounds = partition
     starts = [bounds.since] if bounds.until is None else [bounds.since, bounds.until]
     logs = (
         log if at is None else log.take(np.flatnonzero(log.dates >= at).astype(np.int32)) for at in starts
     )
-    spelled = [slots_of(one.timeline(), len(log.types)) for one in logs]
-    ticks, heads = spelled[0][0]
-    ends = heads[1:] - sum(len(dates.ticks) for dates, _ in spelled[1:])
+    indexed = [slots_of(one.timeline(), len(log.types)) for one in logs]
+    ticks, heads = indexed[0][0]
+    ends = heads[1:] - sum(len(dates.ticks) for dates, _ in indexed[1:])
     extent = _Extent(ticks[heads[:-1]], ticks[ends - 1], ends - heads[:-1])
-    return Done((extent, default_step(ticks, width, log.clock)), enumerate(spelled))
+    return TaskResult((extent, default_step(ticks, width, log.clock)), enumerate(indexed))
 
 
 def _counter(
-    windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, apart: bool, spelled: Spelled
+    windows: Windows,
+    frequency: Frequency,
+    ordered: bool,
+    needs: Int64s | None,
+    apart: bool,
+    indexed: IndexedEvents,
 ) -> LocalCounter:
-    dates, letters = spelled
+    dates, letters = indexed
     return LocalCounter.of(letters, replace(windows, dates=dates), frequency, ordered, needs, apart)
 
 
 @dataclass(frozen=True)
 class PartitionedCounter:
-    """Each partition's counter comes from its maker, and goes through the `changes`."""
+    """A `Counter` that rebuilds each partition's counter from its maker, then applies `changes`."""
 
     log: PartitionedLog
-    spelled: Sequence[Sequence[Kept]]
-    makers: Sequence[Callable[[Spelled], LocalCounter]]
+    indexed: Sequence[Sequence[Handle]]
+    makers: Sequence[Callable[[IndexedEvents], LocalCounter]]
     in_all: bool
     columns: int
     changes: tuple[Callable[[LocalCounter], LocalCounter], ...] = ()
@@ -127,7 +124,7 @@ class PartitionedCounter:
         picks, counts = [], []
         with stage(f"counting episodes of length {candidates.prefixes.shape[1] + 1}"):
             for first, batch in self._batches(candidates):
-                totals = self._added(partial(_count_each, batch))
+                totals = self._summed(partial(_count_each, batch))
                 kept = np.flatnonzero(totals.bound >= max(floor, 1))
                 picks.append(_listed(batch)[kept] + [first, 0])
                 counts.append(totals.take(kept))
@@ -135,7 +132,7 @@ class PartitionedCounter:
         return np.concatenate(picks), Counts.joined(counts)
 
     def count_orders(self, types: Int32s, before: Int64s) -> Counts:
-        return self._added(methodcaller("count_orders", types, before))
+        return self._summed(methodcaller("count_orders", types, before))
 
     def _batches(self, candidates: Extensions) -> Iterator[tuple[int, Extensions]]:
         prefixes, choices, spans, weights = candidates
@@ -143,10 +140,10 @@ class PartitionedCounter:
         for first, end in pairwise([*run_starts(batch).tolist(), len(batch)]):
             yield first, Extensions(prefixes[first:end], choices, spans[first:end], weights[first:end])
 
-    def _added(self, count: Callable[[LocalCounter], Counts]) -> Counts:
+    def _summed(self, count: Callable[[LocalCounter], Counts]) -> Counts:
         tasks = [
-            Task(partial(_counted, maker, self.changes, count), kept)
-            for maker, kept in zip(self.makers, self.spelled, strict=True)
+            Task(partial(_counted, maker, self.changes, count), handles)
+            for maker, handles in zip(self.makers, self.indexed, strict=True)
         ]
         totals, met, columns = np.zeros((2, 1), np.int64), np.ones((2, 1), np.bool_), []
         for (*both, by_sequence), _ in self.log.runner.run(tasks):
@@ -157,7 +154,7 @@ class PartitionedCounter:
 
 
 def _unchecked(size: int) -> None:
-    """Only the whole log's numbers are held to the quota."""
+    """The limit on episodes applies to the whole log's counts, so a partition checks nothing."""
 
 
 def _listed(candidates: Extensions) -> Int64s:
@@ -179,13 +176,13 @@ def _count_each(candidates: Extensions, counter: LocalCounter) -> Counts:
 
 
 def _counted(
-    maker: Callable[[Spelled], LocalCounter],
+    maker: Callable[[IndexedEvents], LocalCounter],
     changes: Sequence[Callable[[LocalCounter], LocalCounter]],
     count: Callable[[LocalCounter], Counts],
-    *spelled: Spelled,
-) -> Done[Counts]:
-    counters = list(map(maker, spelled))
+    *indexed: IndexedEvents,
+) -> TaskResult[Counts]:
+    counters = list(map(maker, indexed))
     for change in changes:
         counters = list(map(change, counters))
     own, *following = map(count, counters)
-    return Done(Counts(*map(np.subtract, own, *following)) if following else own)
+    return TaskResult(Counts(*map(np.subtract, own, *following)) if following else own)

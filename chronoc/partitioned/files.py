@@ -1,4 +1,4 @@
-"""The files of a log, and the ranges of each that can be read apart."""
+"""Lists the files of a log, estimates the memory to read them, and splits them into chunks."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,32 +18,32 @@ from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.sources import is_blank, natural_order, paths_of
 from chronoc.logs.table import Table
-from chronoc.partitioned.resources import TEXT_BYTES, is_in_a_store, row_bytes, text_bytes
-from chronoc.partitioned.runners import Done, Runner, Task
-from chronoc.partitioned.worker_messages import WorkerMessage, held_back, say_once
+from chronoc.partitioned.resources import TEXT_BYTES, is_in_object_store, row_bytes, text_bytes
+from chronoc.partitioned.runners import Runner, Task, TaskResult
+from chronoc.partitioned.worker_messages import WorkerMessage, captured_messages, log_once
 
-_SAMPLE = 10_000
+_SAMPLE_ROWS = 10_000
 _RUNS, _LONGEST_RUN = 4, 2**18
-"""A stretch of lines is made of at least so many runs, each short enough to stay in the cache."""
-_PACKING = 10
-"""How many times smaller compression, or a workbook, usually makes a log."""
+"""A chunk of text is gathered from at least `_RUNS` runs of lines, each small enough for the cache."""
+_COMPRESSION_RATIO = 10
+"""The usual compression ratio of a compressed file or a workbook."""
 
 
 @dataclass(frozen=True)
 class FileRange:
-    """The rows or the bytes from `begin` to `end` of the file `name`, which any process finds at `location`.
+    """The rows or the bytes from `begin` to `end` of the file `name`, which workers open at `location`.
 
-    To read it takes about `work` bytes of memory. Lines are read in the file's `dialect`, and start
-    at `first_line`. Those of a packed file cannot be found again, so they are carried as `data`.
+    Reading it takes about `memory` bytes. Lines are read in the file's `dialect`, and are numbered from
+    `first_line`. A compressed file has no random access, so its lines are carried as `data`.
     """
 
     name: str
     location: str
     kind: Literal["rows", "lines", "whole", "blank"] = "whole"
-    work: int = 0
+    memory: int = 0
     begin: int = 0
     end: int = 0
-    is_in_a_store: bool = False
+    is_in_object_store: bool = False
     dialect: Dialect | None = None
     first_line: int = 1
     data: bytes | None = None
@@ -61,51 +61,51 @@ class FileRange:
         )
 
     def measured(self, settings: Settings) -> "FileRange":
-        """The whole file, with the work of reading it."""
-        if self.is_in_a_store:
+        """The whole file, with its kind and the memory that reading it takes."""
+        if self.is_in_object_store:
             return self._of_rows(self.end, settings)
         content = self._content()
         if is_blank(content):
             return replace(self, kind="blank")
         dialect, size = registry.settle_whole(content, settings), len(content.data)
         if content.is_packed or dialect.format == "excel":
-            size *= _PACKING
+            size *= _COMPRESSION_RATIO
         elif content.data[:6].startswith((columnar.PARQUET, columnar.ARROW_FILE)):
             with columnar.faults_of(self.name):
                 return self._of_rows(self._scanned().select(pl.len()).collect().item(), settings)
         is_streamed = registry.FORMATS[dialect.format].streamed
-        return replace(self, dialect=dialect, work=size if is_streamed else size * TEXT_BYTES)
+        return replace(self, dialect=dialect, memory=size if is_streamed else size * TEXT_BYTES)
 
-    def cut(self, work: int, settings: Settings) -> Iterator["FileRange"]:
-        """The file in even stretches of about so much `work`, if it can be cut."""
-        parts = -(-self.work // work)
+    def split(self, memory: int, settings: Settings) -> Iterator["FileRange"]:
+        """The file in even chunks that each take about `memory`, or whole if it cannot be split."""
+        chunks = -(-self.memory // memory)
         if self.kind == "rows":
-            size, part = -(-self.end // parts), replace(self, work=self.work // parts)
+            size, chunk = -(-self.end // chunks), replace(self, memory=self.memory // chunks)
             yield from (
-                replace(part, begin=at, end=min(at + size, self.end)) for at in range(0, self.end, size)
+                replace(chunk, begin=at, end=min(at + size, self.end)) for at in range(0, self.end, size)
             )
-        elif self.dialect is None or not _can_read_apart(self.dialect, settings):
+        elif self.dialect is None or not _can_split(self.dialect, settings):
             yield self
         else:
             content, dialect = self._content(), self.dialect
-            part = replace(
-                self, kind="lines", work=work, end=dialect.start, first_line=1 + dialect.header_lines
+            chunk = replace(
+                self, kind="lines", memory=memory, end=dialect.start, first_line=1 + dialect.header_lines
             )
-            size = max(self.work // parts // TEXT_BYTES, 1)
+            size = max(self.memory // chunks // TEXT_BYTES, 1)
             rows = registry.runs(content.blocks(), dialect, min(size // _RUNS + 1, _LONGEST_RUN))
-            for runs in _gathered(rows, size):
-                part = replace(part, begin=part.end, end=part.end + sum(map(len, runs)))
-                yield replace(part, data=b"".join(runs)) if content.is_packed else part
-                part = replace(part, first_line=part.first_line + sum(map(dialect.count_lines, runs)))
+            for runs in _grouped(rows, size):
+                chunk = replace(chunk, begin=chunk.end, end=chunk.end + sum(map(len, runs)))
+                yield replace(chunk, data=b"".join(runs)) if content.is_packed else chunk
+                chunk = replace(chunk, first_line=chunk.first_line + sum(map(dialect.count_lines, runs)))
 
     def _of_rows(self, rows: int, settings: Settings) -> "FileRange":
         cells = pl.DataFrame()
         if settings.attributes:
             with columnar.faults_of(self.name):
-                first = columnar.read_rows(self._scanned().head(_SAMPLE), self.name, settings).frame
+                first = columnar.read_rows(self._scanned().head(_SAMPLE_ROWS), self.name, settings).frame
             cells = pl.DataFrame([column for column in first if find(column.name, settings.attributes)])
         each = row_bytes(len(settings.attributes or ()), text_bytes(cells), cells.height)
-        return replace(self, kind="rows", end=rows, work=rows * each)
+        return replace(self, kind="rows", end=rows, memory=rows * each)
 
     def _content(self) -> Content:
         return replace(Content.of_file(Path(self.location)), name=self.name)
@@ -119,18 +119,18 @@ class FileRange:
             raise LogError(f"cannot read {self.location}: {error.strerror}.") from None
 
     def _scanned(self) -> pl.LazyFrame:
-        if self.is_in_a_store:
+        if self.is_in_object_store:
             return pl.scan_parquet(self.location, glob=False, hive_partitioning=False)
         return columnar.scanned(self._content())
 
 
-def _can_read_apart(dialect: Dialect, settings: Settings) -> bool:
-    """Raw lines cannot be, since one may say that an earlier one was repeated."""
+def _can_split(dialect: Dialect, settings: Settings) -> bool:
+    """Raw text cannot be split, since a line may say that the previous one was repeated."""
     return registry.can_cut(dialect, settings) and dialect.format != "raw_text"
 
 
-def _gathered(runs: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
-    """Runs that add up to about `size`. The last are never a mere scrap, which might lack some columns."""
+def _grouped(runs: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
+    """Groups of runs of about `size` bytes. A short last one, which might lack columns, joins the previous."""
     full: list[bytes] = []
     filling: list[bytes] = []
     filled = 0
@@ -142,35 +142,35 @@ def _gathered(runs: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
     yield from [full, filling] if full and 2 * filled > size else [full + filling]
 
 
-_FILES_FOR_A_TASK = 100
+_FILES_PER_TASK = 100
 
 
-def files_on(runner: Runner, names: Sequence[str], settings: Settings) -> list[FileRange]:
-    """Workers list the files, which this machine need not see, unless they are named from its own folders."""
-    if all(is_in_a_store(name) or Path(name).is_absolute() for name in names):
-        [((files, said), _)] = runner.run([Task(partial(_listed, names))])
+def list_files(runner: Runner, names: Sequence[str], settings: Settings) -> list[FileRange]:
+    """The measured files. Workers list absolute paths and URLs, since this machine may not see them."""
+    if all(is_in_object_store(name) or Path(name).is_absolute() for name in names):
+        [((files, messages), _)] = runner.run([Task(partial(_listed, names))])
     else:
-        files, said = _listed(names).answer
-    say_once([said])
-    groups = even_slices(len(files), -(-len(files) // _FILES_FOR_A_TASK))
+        files, messages = _listed(names).answer
+    log_once([messages])
+    groups = even_slices(len(files), -(-len(files) // _FILES_PER_TASK))
     measured = runner.run(Task(partial(_measured, files[group], settings)) for group in groups)
-    return [file for done in measured for file in done.answer]
+    return [file for result in measured for file in result.answer]
 
 
-def _listed(names: Sequence[str]) -> Done[tuple[list[FileRange], list[WorkerMessage]]]:
+def _listed(names: Sequence[str]) -> TaskResult[tuple[list[FileRange], list[WorkerMessage]]]:
     first: dict[str, FileRange] = {}
-    with held_back() as said:
+    with captured_messages() as messages:
         for file in (file for name in names for file in _files_named(name)):
             first.setdefault(file.location, file)  # Two globs may overlap.
-    return Done((list(first.values()), said))
+    return TaskResult((list(first.values()), messages))
 
 
-def _measured(files: Sequence[FileRange], settings: Settings) -> Done[list[FileRange]]:
-    return Done([file.measured(settings) for file in files])
+def _measured(files: Sequence[FileRange], settings: Settings) -> TaskResult[list[FileRange]]:
+    return TaskResult([file.measured(settings) for file in files])
 
 
 def _files_named(name: str) -> list[FileRange]:
-    if not is_in_a_store(name):
+    if not is_in_object_store(name):
         return [FileRange(str(path), str(path.resolve())) for path in paths_of(name)]
     try:
         rows = pl.scan_parquet(name, hive_partitioning=False, include_file_paths="\0", extra_columns="ignore")
@@ -180,7 +180,8 @@ def _files_named(name: str) -> list[FileRange]:
     if not found:
         raise LogError(f"{name} holds no row. Name Parquet files, as in s3://BUCKET/alarms/*.parquet.")
     scheme = name.partition("://")[0]
-    sizes = {path if is_in_a_store(path) else f"{scheme}://{path}": size for path, size in found}
+    sizes = {path if is_in_object_store(path) else f"{scheme}://{path}": size for path, size in found}
     return [
-        FileRange(one, one, end=sizes[one], is_in_a_store=True) for one in sorted(sizes, key=natural_order)
+        FileRange(one, one, end=sizes[one], is_in_object_store=True)
+        for one in sorted(sizes, key=natural_order)
     ]

@@ -12,7 +12,7 @@ from chronoc.mining.miners import mine_log, miner_for
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import MinedChronicle, MiningRun, SampleSize
 from chronoc.model import Chronicle
-from chronoc.partitioned.engine import Engine, Sample, Tightener
+from chronoc.partitioned.interface import Engine, Sample, Tightener
 from chronoc.progress import notes, stage
 from chronoc.recognition.outcomes import Recognition
 from chronoc.recognition.query import RecognitionQuery

@@ -12,10 +12,10 @@ from chronoc.jit import Int32s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.partitioned.chunked_log import ChunkedLog
-from chronoc.partitioned.engine import Answer, Sample, Tightener
-from chronoc.partitioned.recognition import OwnRows, Recognitions, RecognitionTask, cutting_for
+from chronoc.partitioned.interface import Answer, Sample, Tightener
+from chronoc.partitioned.recognition import PartitionedRecognition, PartitionRecognizer, cutting_for
 from chronoc.partitioned.sampling import sample_of
-from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog, regroup
+from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog, shuffle
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
 from chronoc.recognition.outcomes import Recognition
@@ -37,13 +37,10 @@ class PartitionedEngine:
         return PartitionedEngine(self._chunks, outline)
 
     def recognize(self, query: RecognitionQuery) -> dict[str, Recognition]:
-        task = RecognitionTask(
-            query.chronicles, query.select, query.closed, query.per, query.listed, query.hidden_from
-        )
-        recognitions = Recognitions(self._partitions_for(query.chronicles), task)
+        recognition = PartitionedRecognition(self._partitions_for(query.chronicles), query)
         if query.warn:
-            recognitions.warn_of_mismatches()
-        return recognitions.outcomes(query.in_one_batch)
+            recognition.warn_of_mismatches()
+        return recognition.outcomes()
 
     def map(
         self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool
@@ -87,7 +84,7 @@ class PartitionedEngine:
 
     def _partitions(self, cutting: Cutting) -> PartitionedLog:
         if self._shuffled is None:
-            self._shuffled = regroup(self._chunks, cutting, self.outline), cutting
+            self._shuffled = shuffle(self._chunks, cutting, self.outline), cutting
         log, first_cutting = self._shuffled
         if any(bounds.is_cut for bounds in log.bounds) and not _covers(first_cutting, cutting):
             raise RuntimeError(f"the log was cut with {first_cutting}, and this call needs {cutting}")
@@ -106,7 +103,7 @@ def _ask(
     closed: bool,
     partition: Partition,
 ) -> Answer:
-    recognizer = OwnRows(partition, closed)
+    recognizer = PartitionRecognizer(partition, closed)
     recognizer.prepare(chronicles)
     return question(recognizer)
 

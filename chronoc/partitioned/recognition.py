@@ -1,11 +1,10 @@
 """Recognition over partitions: the one recogniser runs in each, and their results are added up."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 from math import ceil
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,32 +13,33 @@ from chronoc.errors import OptionError, SpecError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.joining import concatenated
 from chronoc.model import Chronicle
-from chronoc.partitioned.chunked_log import ChunkedLog
-from chronoc.partitioned.packing import joined, landed, nameless, portable
+from chronoc.partitioned.packing import pack_matches, unpack_matches, without_names
 from chronoc.partitioned.runners import Spilled, SpillStore
-from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog, regroup
+from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog
 from chronoc.progress import stage
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
 from chronoc.recognition.outcomes import Recognition, RowCounts, by_sequence, outcomes_of
+from chronoc.recognition.query import RecognitionQuery
 from chronoc.recognition.recognizer import Ending, MatchCounts, Recognizer, Selection
 
-Listed = Literal["every", "first of each sequence", "a few"]
-"""Which of the matches come back from the partitions."""
-
-
-Spent = Mapping[str, Int64s]
-"""For each chronicle, the keys of the rows before a cut that disjoint matches have used."""
+UsedRows = Mapping[str, Int64s]
+"""For each chronicle, the keys of the rows just before a cut that disjoint matches have used."""
 
 
 _A_FEW = 5
 
 
 def cutting_for(chronicles: Sequence[Chronicle], clock: Clock) -> Cutting:
-    """A match is found by its last date and counted by its first event, which may be the earliest."""
+    """The margins that these chronicles need, or the reason why no margin is enough.
+
+    A match belongs to the partition of its last date, but is counted by its first event, which may be its
+    earliest. So the later margin covers a whole match as well as the look-ahead.
+    """
     before = after = 0
     for chronicle in chronicles:
         clock.ticks_per_unit(chronicle)
@@ -55,12 +55,12 @@ def cutting_for(chronicles: Sequence[Chronicle], clock: Clock) -> Cutting:
     return Margins(before, after)
 
 
-class OwnRows(Recognizer):
-    """Answers for the rows that a partition owns. Those in its margins lack their own surroundings."""
+class PartitionRecognizer(Recognizer):
+    """A recogniser that answers only for the rows that a partition owns, and not for its margins."""
 
-    def __init__(self, part: Partition, closed: bool) -> None:
-        super().__init__(part.log, closed)
-        self.bounds = part.bounds
+    def __init__(self, partition: Partition, closed: bool) -> None:
+        super().__init__(partition.log, closed)
+        self.bounds = partition.bounds
 
     @cached_property
     def owned(self) -> Flags:
@@ -83,15 +83,18 @@ class OwnRows(Recognizer):
         return np.unique(self.log.sequences.codes[self.undecided_rows(chronicle, chronicle.events[0].name)])
 
 
-class _OwnMatches(OwnRows):
-    """Finds the matches that end in a partition's own time, after those that have `spent` some rows.
+class _OwnMatches(PartitionRecognizer):
+    """Finds the matches that end in a partition's own period.
 
-    If those are not known, they are `assumed` to be the ones that a search of the margin would use.
+    Disjoint matches depend on the rows that the previous partition `spent`. If those are not given, they are
+    `assumed` to be the rows that a search of the margin uses. The caller checks that assumption.
     """
 
-    def __init__(self, part: Partition, closed: bool, spent: Spent | None, margin: int) -> None:
-        super().__init__(part, closed)
-        self.assumed, self._margin = dict(spent or {}), margin
+    def __init__(self, query: RecognitionQuery, partition: Partition, spent: UsedRows | None) -> None:
+        super().__init__(partition, query.closed)
+        cutting = cutting_for(query.chronicles, partition.log.clock) if partition.bounds.is_cut else None
+        self._margin = cutting.before if isinstance(cutting, Margins) else 0
+        self.assumed = dict(spent or {})
         self.spent: dict[str, Int64s] = {}
         self._ending = self.bounds.since, None if self.bounds.until is None else self.bounds.until - 1
 
@@ -125,14 +128,15 @@ class _OwnMatches(OwnRows):
         return np.sort(self._keys(positions[self.log.dates[positions] >= cut - self._margin]))
 
     def _keys(self, positions: Int32s) -> Int64s:
-        """With `--end`, a row makes two events, which differ in type."""
+        """A number for each event. It includes the type, since with `--end` a row makes two events."""
         return self.log.row_numbers(positions) * len(self.log.types) + self.log.types.codes[positions]
 
 
 class PartitionMatches(NamedTuple):
-    """One chronicle in one partition. Sequences are numbered as in the whole, and `matches` are portable.
+    """One chronicle's outcome in one partition, with the whole log's sequence codes.
 
-    `per` covers the partition's own sequences only.
+    `per` covers only the partition's sequences. `matches` come from `pack_matches`, or are `None` if they are to
+    be listed later.
     """
 
     sequences: Int32s
@@ -143,176 +147,163 @@ class PartitionMatches(NamedTuple):
 
 
 class PartitionResult(NamedTuple):
-    """`unlisted` is the partition itself, if its matches are better listed when they are asked for."""
+    """A partition's outcomes by chronicle, and the rows that were `assumed` used or are now `spent`.
+
+    `warning_rows` has the rows from which mismatches are reported. `unlisted` is the partition itself, if some of
+    its matches are to be listed later.
+    """
 
     found: dict[str, PartitionMatches]
-    assumed: Spent
-    spent: Spent
-    telling: EventLog
+    assumed: UsedRows
+    spent: UsedRows
+    warning_rows: EventLog
     unlisted: Partition | None
 
 
-@dataclass(frozen=True)
-class RecognitionTask:
-    """Where `hidden_from` is set, each sequence's rows from that date on are left out."""
-
-    chronicles: Sequence[Chronicle]
-    select: Selection = "disjoint"
-    closed: bool = False
-    per: str | None = None
-    listed: Listed = "a few"
-    hidden_from: Int64s | None = None
-
-    def answer(self, spent: Spent | None, part: Partition) -> PartitionResult:
-        if self.hidden_from is not None:
-            shown = part.log.dates < self.hidden_from[part.bounds.first :][part.log.sequences.codes]
-            part = part._replace(log=part.log.take(np.flatnonzero(shown).astype(np.int32)))
-        recognizer = self.recognizer(part, spent)
-        outcomes = outcomes_of(self.chronicles, recognizer, self.select, self.per)
-        found = {name: self._found(outcome, recognizer) for name, outcome in outcomes.items()}
-        telling = part.log.take(telling_rows(self.chronicles, recognizer.domains))
-        unlisted = part if any(one.matches is None for one in found.values()) else None
-        return PartitionResult(
-            found, recognizer.assumed, recognizer.spent, nameless(telling, part.bounds.first), unlisted
-        )
-
-    def recognizer(self, part: Partition, spent: Spent | None) -> _OwnMatches:
-        cutting = cutting_for(self.chronicles, part.log.clock) if part.bounds.is_cut else ""
-        return _OwnMatches(part, self.closed, spent, 0 if isinstance(cutting, str) else cutting.before)
-
-    def spans_cuts(self, chronicle: Chronicle) -> bool:
-        """Whether a partition's matches may yet give way to those of the one before."""
-        return self.select == "first" or chronicle.cooldown is not None
-
-    def _found(self, outcome: Recognition, recognizer: _OwnMatches) -> PartitionMatches:
-        chronicle, first, names = outcome.chronicle, recognizer.bounds.first, recognizer.log.sequences.names
-        if (per := outcome.per) is not None:
-            rows = recognizer.domains.rows(
-                chronicle.events[chronicle.positions[per.event]].selector
-            ).positions
-            per = per._replace(rows=by_sequence(recognizer.log, rows[recognizer.owned[rows]]))
-        matching, undecided = (
-            names.is_in(some.implode()).arg_true().to_numpy().astype(np.int32) + first
-            for some in (outcome.matching, outcome.undecided)
-        )
-        listed = self._listed(outcome, recognizer)
-        return PartitionMatches(
-            matching, outcome.counts, undecided, per, None if listed is None else portable(listed, first)
-        )
-
-    def _listed(self, outcome: Recognition, recognizer: _OwnMatches) -> Matches | None:
-        chronicle, is_cut = outcome.chronicle, recognizer.bounds.is_cut
-        lists_later = self.select == "all" and chronicle.cooldown is None
-        if self.listed == "every" and lists_later and outcome.count > len(recognizer.log):
-            return None
-        batches = recognizer.batches(chronicle) if lists_later else outcome.batches()
-        if self.listed == "every" or (is_cut and self.spans_cuts(chronicle)):
-            return Matches.joined(list(batches))
-        return self.chosen(next(batches))
-
-    def chosen(self, matches: Matches) -> Matches:
-        if self.listed == "every":
-            return matches
-        return matches.at(slice(_A_FEW)) if self.listed == "a few" else matches.first_of_each_sequence()
+def _recognize_partition(
+    query: RecognitionQuery, spent: UsedRows | None, partition: Partition
+) -> PartitionResult:
+    partition = partition._replace(log=query.visible_rows(partition.log, partition.bounds.first))
+    recognizer = _OwnMatches(query, partition, spent)
+    outcomes = outcomes_of(query.chronicles, recognizer, query.select, query.per)
+    found = {name: _packed_outcome(query, outcome, recognizer) for name, outcome in outcomes.items()}
+    warning_rows = without_names(
+        partition.log.take(telling_rows(query.chronicles, recognizer.domains)), partition.bounds.first
+    )
+    unlisted = partition if any(one.matches is None for one in found.values()) else None
+    return PartitionResult(found, recognizer.assumed, recognizer.spent, warning_rows, unlisted)
 
 
-_SHELVED_ROWS = 1_000
-"""Matches with more rows than this are worth a place on disk, and a batch of their own."""
+def _packed_outcome(
+    query: RecognitionQuery, outcome: Recognition, recognizer: _OwnMatches
+) -> PartitionMatches:
+    chronicle, first, names = outcome.chronicle, recognizer.bounds.first, recognizer.log.sequences.names
+    if (per := outcome.per) is not None:
+        rows = recognizer.domains.rows(chronicle.events[chronicle.positions[per.event]].selector).positions
+        per = per._replace(rows=by_sequence(recognizer.log, rows[recognizer.owned[rows]]))
+    matching, undecided = (
+        names.is_in(some.implode()).arg_true().to_numpy().astype(np.int32) + first
+        for some in (outcome.matching, outcome.undecided)
+    )
+    matches = _matches_to_send(query, outcome, recognizer)
+    packed = None if matches is None else pack_matches(matches, first)
+    return PartitionMatches(matching, outcome.counts, undecided, per, packed)
 
 
-class Recognitions:
-    """The answer to a question on a whole log. Matches wait on this machine's disk, and outlast a cluster."""
+def _matches_to_send(
+    query: RecognitionQuery, outcome: Recognition, recognizer: _OwnMatches
+) -> Matches | None:
+    """`None` if the matches outnumber the rows, so that it is cheaper to send the partition."""
+    chronicle = outcome.chronicle
+    is_lazy = query.select == "all" and chronicle.cooldown is None
+    if query.listed == "every" and is_lazy and outcome.count > len(recognizer.log):
+        return None
+    batches = recognizer.batches(chronicle) if is_lazy else outcome.batches()
+    if query.listed == "every" or (recognizer.bounds.is_cut and _is_chosen_across_cuts(query, chronicle)):
+        return Matches.joined(list(batches))
+    return _listed(query, next(batches))
 
-    def __init__(self, log: PartitionedLog, question: RecognitionTask) -> None:
-        self._outline, self._bounds, self._question, self._shelf = (
-            log.outline,
-            log.bounds,
-            question,
-            SpillStore(),
-        )
+
+def _is_chosen_across_cuts(query: RecognitionQuery, chronicle: Chronicle) -> bool:
+    """Whether a match in an earlier partition of the sequence can displace one in this partition."""
+    return query.select == "first" or chronicle.cooldown is not None
+
+
+def _listed(query: RecognitionQuery, matches: Matches) -> Matches:
+    if query.listed == "every":
+        return matches
+    return matches.at(slice(_A_FEW)) if query.listed == "a few" else matches.first_of_each_sequence()
+
+
+_SPILLED_ROWS = 1_000
+"""Matches with more rows than this are spilled to disk, and make a batch of their own."""
+
+
+class PartitionedRecognition:
+    """Adds up the partitions' results. Matches are kept on this machine, so they outlast the cluster."""
+
+    def __init__(self, log: PartitionedLog, query: RecognitionQuery) -> None:
+        self._outline, self._bounds, self._query = log.outline, log.bounds, query
+        self._store = SpillStore()
         self._found: dict[int, dict[str, PartitionMatches]] = {}
         self._unlisted: dict[int, Spilled] = {}
-        self._telling: list[EventLog] = []
+        self._warning_rows: list[EventLog] = []
         with stage("recognising", len(log.bounds)) as advance:
-            for number, answer in self._answers(log):
-                self._keep(number, answer)
+            for number, result in self._results(log):
+                self._keep(number, result)
                 advance(1)
 
-    @classmethod
-    def of(cls, log: ChunkedLog, outline: EventLog, question: RecognitionTask) -> "Recognitions":
-        """In the sequences of `outline`, with warnings of what the spec asks and the log lacks."""
-        recognitions = cls(regroup(log, cutting_for(question.chronicles, outline.clock), outline), question)
-        recognitions.warn_of_mismatches()
-        return recognitions
-
     def warn_of_mismatches(self) -> None:
-        warn_of_mismatches(self._question.chronicles, Domains(joined(self._outline, self._telling)))
+        rows = concatenated(self._outline, [self._outline, *self._warning_rows])
+        warn_of_mismatches(self._query.chronicles, Domains(rows))
 
-    def outcomes(self, in_one_batch: bool = False) -> dict[str, Recognition]:
-        return {one.name: self._outcome(one, in_one_batch) for one in self._question.chronicles}
+    def outcomes(self) -> dict[str, Recognition]:
+        return {one.name: self._outcome(one) for one in self._query.chronicles}
 
-    def matches(self, chronicle: Chronicle) -> Matches:
-        """All those that were listed, at once."""
-        listed = [self._get(found) for _, found in self._parts(chronicle)]
-        return landed(self._outline, listed) if listed else self._none(chronicle)
+    def _all_listed(self, chronicle: Chronicle) -> Matches:
+        """The matches that the partitions sent, as one batch."""
+        listed = [self._get(found) for _, found in self._by_partition(chronicle)]
+        return unpack_matches(self._outline, listed) if listed else self._none(chronicle)
 
-    def _answers(self, log: PartitionedLog) -> Iterator[tuple[int, PartitionResult]]:
-        """Partitions are answered side by side. One that assumed the wrong rows to be spent is done again."""
-        spent: Spent = {}
-        for number, answer in enumerate(log.map(partial(self._question.answer, None))):
-            if not all(np.array_equal(keys, spent[name]) for name, keys in answer.assumed.items()):
-                [answer] = log.each([(number, partial(self._question.answer, spent))])
-            spent = answer.spent
-            yield number, answer
+    def _results(self, log: PartitionedLog) -> Iterator[tuple[int, PartitionResult]]:
+        """Recognise the partitions in parallel, and redo any that assumed the wrong rows were used."""
+        spent: UsedRows = {}
+        for number, result in enumerate(log.map(partial(_recognize_partition, self._query, None))):
+            if not all(np.array_equal(keys, spent[name]) for name, keys in result.assumed.items()):
+                [result] = log.each([(number, partial(_recognize_partition, self._query, spent))])
+            spent = result.spent
+            yield number, result
 
-    def _keep(self, number: int, answer: PartitionResult) -> None:
-        self._found[number] = {name: self._shelved(found) for name, found in answer.found.items()}
-        self._telling.append(answer.telling)
-        if answer.unlisted is not None:
-            self._unlisted[number] = self._shelf.put(answer.unlisted)
+    def _keep(self, number: int, result: PartitionResult) -> None:
+        self._found[number] = {name: self._spilled_if_large(found) for name, found in result.found.items()}
+        self._warning_rows.append(result.warning_rows)
+        if result.unlisted is not None:
+            self._unlisted[number] = self._store.put(result.unlisted)
 
-    def _shelved(self, found: PartitionMatches) -> PartitionMatches:
-        is_large = isinstance(found.matches, Matches) and len(found.matches.log) > _SHELVED_ROWS
-        return found._replace(matches=self._shelf.put(found.matches)) if is_large else found
+    def _spilled_if_large(self, found: PartitionMatches) -> PartitionMatches:
+        is_large = isinstance(found.matches, Matches) and len(found.matches.log) > _SPILLED_ROWS
+        return found._replace(matches=self._store.put(found.matches)) if is_large else found
 
     def _get(self, found: PartitionMatches) -> Matches:
         assert found.matches is not None
         return found.matches.get() if isinstance(found.matches, Spilled) else found.matches
 
-    def _parts(self, chronicle: Chronicle) -> Iterator[tuple[int, PartitionMatches]]:
+    def _by_partition(self, chronicle: Chronicle) -> Iterator[tuple[int, PartitionMatches]]:
+        """The chronicle's outcome by partition. Those of a cut sequence are merged if they interact."""
         for _, group in groupby(range(len(self._bounds)), lambda number: self._bounds[number].first):
-            parts = {number: self._found[number][chronicle.name] for number in group}
-            if len(parts) > 1 and self._question.spans_cuts(chronicle):
-                yield min(parts), self._across_cuts(list(parts.values()))
+            outcomes = {number: self._found[number][chronicle.name] for number in group}
+            if len(outcomes) > 1 and _is_chosen_across_cuts(self._query, chronicle):
+                yield min(outcomes), self._merged_across_cuts(list(outcomes.values()))
             else:
-                yield from parts.items()
+                yield from outcomes.items()
 
-    def _across_cuts(self, parts: Sequence[PartitionMatches]) -> PartitionMatches:
-        matches = landed(self._outline, [self._get(found) for found in parts])
-        matches = matches.at(slice(1)) if self._question.select == "first" else matches.folded()
-        return parts[0]._replace(
-            **MatchCounts.of(matches.sequences)._asdict(), matches=portable(self._question.chosen(matches), 0)
+    def _merged_across_cuts(self, outcomes: Sequence[PartitionMatches]) -> PartitionMatches:
+        matches = unpack_matches(self._outline, [self._get(found) for found in outcomes])
+        matches = matches.at(slice(1)) if self._query.select == "first" else matches.folded()
+        return outcomes[0]._replace(
+            **MatchCounts.of(matches.sequences)._asdict(),
+            matches=pack_matches(_listed(self._query, matches), 0),
         )
 
-    def _outcome(self, chronicle: Chronicle, in_one_batch: bool) -> Recognition:
+    def _outcome(self, chronicle: Chronicle) -> Recognition:
         every = [found[chronicle.name] for found in self._found.values()]
-        parts, names = list(self._parts(chronicle)), self._outline.sequences.names
-        tally = MatchCounts.of(
-            np.concatenate([np.zeros(0, np.int32), *(found.sequences for _, found in parts)]),
-            np.concatenate([np.zeros(0, np.int64), *(found.counts for _, found in parts)]),
+        outcomes, names = list(self._by_partition(chronicle)), self._outline.sequences.names
+        totals = MatchCounts.of(
+            np.concatenate([np.zeros(0, np.int32), *(found.sequences for _, found in outcomes)]),
+            np.concatenate([np.zeros(0, np.int64), *(found.counts for _, found in outcomes)]),
         )
         undecided = np.unique(np.concatenate([np.zeros(0, np.int32), *(found.undecided for found in every)]))
         per = self._row_counts(chronicle)
-        batches = partial(self._batches, chronicle, parts, tally.total)
-        if in_one_batch:
-            batches = partial(iter, [self.matches(chronicle)])
+        batches = partial(self._batches, chronicle, outcomes, totals.total)
+        if self._query.in_one_batch:
+            batches = partial(iter, [self._all_listed(chronicle)])
         none = self._none(chronicle)
         return Recognition(
-            none, names.gather(tally.sequences), tally.counts, names.gather(undecided), batches, per
+            none, names.gather(totals.sequences), totals.counts, names.gather(undecided), batches, per
         )
 
     def _row_counts(self, chronicle: Chronicle) -> RowCounts | None:
-        event = self._question.per
+        event = self._query.per
         if event is None or event not in chronicle.positions:
             return None
         totals = np.zeros((3, len(self._outline.sequences)), np.int64)
@@ -326,24 +317,28 @@ class Recognitions:
         return Matches.none(chronicle, self._outline).folded()
 
     def _batches(
-        self, chronicle: Chronicle, parts: Sequence[tuple[int, PartitionMatches]], total: int
+        self, chronicle: Chronicle, outcomes: Sequence[tuple[int, PartitionMatches]], total: int
     ) -> Iterator[Matches]:
         waiting: list[Matches] = []
-        given = 0
-        for matches in (matches for part in parts for matches in self._portable(chronicle, *part)):
+        yielded = 0
+        for matches in (
+            one for number, found in outcomes for one in self._packed_batches(chronicle, number, found)
+        ):
             waiting.append(matches)
-            given += len(matches.log) // len(chronicle.events)
-            if sum(len(one.log) for one in waiting) > _SHELVED_ROWS:
-                yield landed(self._outline, waiting)
+            yielded += len(matches.log) // len(chronicle.events)
+            if sum(len(one.log) for one in waiting) > _SPILLED_ROWS:
+                yield unpack_matches(self._outline, waiting)
                 waiting = []
-        yield landed(self._outline, waiting) if waiting else self._none(chronicle)
-        if given < total:
+        yield unpack_matches(self._outline, waiting) if waiting else self._none(chronicle)
+        if yielded < total:
             raise OptionError(f'the matches of "{chronicle.name}" were counted, not kept. Leave `count` out.')
 
-    def _portable(self, chronicle: Chronicle, number: int, found: PartitionMatches) -> Iterator[Matches]:
+    def _packed_batches(
+        self, chronicle: Chronicle, number: int, found: PartitionMatches
+    ) -> Iterator[Matches]:
         if found.matches is not None:
             yield self._get(found)
             return
-        part = self._unlisted[number].get()
-        for matches in self._question.recognizer(part, None).batches(chronicle):
-            yield portable(matches, part.bounds.first)
+        partition = self._unlisted[number].get()
+        for matches in _OwnMatches(self._query, partition, None).batches(chronicle):
+            yield pack_matches(matches, partition.bounds.first)

@@ -1,4 +1,4 @@
-"""Where a log is, and how much of it one task may take, given the memory."""
+"""The memory that a log needs and that a task may take, and whether its source can be read by workers."""
 
 import os
 import re
@@ -16,12 +16,13 @@ from chronoc.jit import THREADS
 _STORE = re.compile(r"(s3a?|gc?s|az|azure|abfss?|adl|file)://")
 
 
-def is_in_a_store(name: str) -> bool:
+def is_in_object_store(name: str) -> bool:
+    """Whether `name` is a URL in an object store, such as `s3://bucket/key`."""
     return _STORE.match(name) is not None
 
 
-def names_of(source: Any) -> list[str] | None:
-    """The paths, folders, globs or addresses in `source`; or None if it holds frames, events or pipes."""
+def file_names_in(source: Any) -> list[str] | None:
+    """The paths, folders, globs or URLs in `source`, or `None` if it holds frames, events or pipes."""
     items = source if isinstance(source, list | tuple) else [source]
     if not items or not all(isinstance(item, str | os.PathLike) and item != "-" for item in items):
         return None
@@ -31,25 +32,27 @@ def names_of(source: Any) -> list[str] | None:
 
 
 ROW_BYTES = 112
-"""What a row takes at the peak of reading or recognising it, and what each of its attributes adds."""
+"""The peak memory for a row, while it is read or recognised."""
 ATTRIBUTE_BYTES = 64
+"""What each attribute adds to that."""
 _TEXT_COPIES = 6
 TEXT_BYTES = 10
-"""What reading takes for each byte of a text file."""
-LEAST = 600 * 10**6
-"""Python, Polars and Numba take over half of this, so less cannot be promised."""
-_LIBRARIES = 400 * 10**6
+"""The memory that reading takes for each byte of a text file."""
+MIN_MEMORY = 600 * 10**6
+"""The smallest limit that can be kept. Python, Polars and Numba take over half of it."""
+_LIBRARY_BYTES = 400 * 10**6
 _LARGEST_TASK = 500 * 10**6
 """Larger tasks are no quicker."""
-_SMALLEST_SHARE = 10 * 10**6
+_SMALLEST_TASK = 10 * 10**6
 _FEW_TASKS = 16
-_TASKS_FOR_A_SLOT = 2
+_TASKS_PER_THREAD = 2
 _SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?(?:e[0-9]{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
-def bytes_in(memory: int | str) -> int:
-    """
-    >>> bytes_in("2GB"), bytes_in("1.5 KiB"), bytes_in(1000)
+def parse_size(memory: int | str) -> int:
+    """A size in bytes.
+
+    >>> parse_size("2GB"), parse_size("1.5 KiB"), parse_size(1000)
     (2000000000, 1536, 1000)
     """
     match = _SIZE.fullmatch(str(memory).strip())
@@ -81,15 +84,15 @@ def text_bytes(attributes: pl.DataFrame) -> int:
 
 
 def row_bytes(attributes: int, text: int, rows: int) -> int:
-    """What a row takes, if so many `rows` have so many bytes of `text` in their attributes."""
+    """The memory for one row, given that `rows` rows have `text` bytes of text in their attributes."""
     return ROW_BYTES + ATTRIBUTE_BYTES * attributes + _TEXT_COPIES * text // max(rows, 1)
 
 
 @dataclass(frozen=True)
 class MemoryBudget:
-    """Each of so many `processes` has this `memory` in bytes, and runs a task on each of its `threads`.
+    """Each of the `processes` has `memory` bytes, and runs one task on each of its `threads`.
 
-    Work that cannot be cut may also take the `reserve`.
+    Work that cannot be split may also use the `reserve`.
     """
 
     memory: int
@@ -99,27 +102,29 @@ class MemoryBudget:
 
     @classmethod
     def here(cls, memory: int | None) -> "MemoryBudget":
+        """The budget on this machine. The default is half of its memory, with the rest in reserve."""
         half = machine_memory() // 2
         return cls(half, THREADS, reserve=half) if memory is None else cls(memory, THREADS)
 
     @property
-    def most(self) -> int:
-        """What work that cannot be cut may take."""
+    def limit(self) -> int:
+        """The most memory for work that cannot be split."""
         return self._free + self.reserve
 
     @property
     def _free(self) -> int:
-        return max(self.memory, LEAST) - _LIBRARIES
+        return max(self.memory, MIN_MEMORY) - _LIBRARY_BYTES
 
-    def holds(self, work: int) -> bool:
-        return work <= (self.memory // 3 if self.memory < LEAST else self._free)
+    def fits(self, needed: int) -> bool:
+        """Whether work that takes `needed` bytes can be done at once."""
+        return needed <= (self.memory // 3 if self.memory < MIN_MEMORY else self._free)
 
-    def task(self, work: int) -> int:
-        """The bytes that one task should take, of the `work` that they all do."""
+    def task_size(self, needed: int) -> int:
+        """The bytes that one task should take, if all of them together take `needed`."""
         size = min(self._free // self.threads, _LARGEST_TASK)
-        if self.memory < LEAST:  # To cut finer than this would spare nothing, and take long.
-            size = min(size, max(self.memory // 3 // self.threads, work // _FEW_TASKS))
+        if self.memory < MIN_MEMORY:  # Smaller tasks would save no memory, and take longer.
+            size = min(size, max(self.memory // 3 // self.threads, needed // _FEW_TASKS))
         if self.processes > 1:
-            shares = _TASKS_FOR_A_SLOT * self.threads * self.processes
-            size = min(size, max(-(-work // shares), _SMALLEST_SHARE))
+            tasks = _TASKS_PER_THREAD * self.threads * self.processes
+            size = min(size, max(-(-needed // tasks), _SMALLEST_TASK))
         return max(size, 1)

@@ -1,4 +1,4 @@
-"""Tightening over partitions: they find the units that a box misses, and the search stays in this process."""
+"""Tightening over partitions. The search runs in this process, and asks the partitions for occurrences."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,42 +12,40 @@ import numpy as np
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.model import Chronicle
-from chronoc.partitioned.chunked_log import ChunkedLog
-from chronoc.partitioned.packing import landed, portable
-from chronoc.partitioned.recognition import OwnRows, Recognitions, RecognitionTask, cutting_for
+from chronoc.partitioned.packing import pack_matches, unpack_matches
+from chronoc.partitioned.recognition import PartitionedRecognition, PartitionRecognizer
 from chronoc.partitioned.resources import size_text
-from chronoc.partitioned.shuffle import Cutting, Partition, PartitionedLog, regroup
+from chronoc.partitioned.shuffle import Partition, PartitionedLog
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
+from chronoc.recognition.query import RecognitionQuery
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.finding import Burst, Finder, Grain
 from chronoc.solving.tightening.tightened import Tightened, TighteningReport, as_sought, tightened_with
 
-BY_SEQUENCE = "Tightening chooses one match in all of it, unless --per names an event."
-_BYTES_OF_A_PAIR = 48
-_BYTES_OF_AN_EVENT = 64
+_BYTES_PER_PAIR = 48
+_BYTES_PER_EVENT = 64
 
 
 class PartitionedFinder(Finder):
-    """Numbers the units of each partition after those of the one before."""
+    """A `Finder` that asks each partition. Units are numbered across partitions, in order."""
 
     def __init__(self, log: PartitionedLog, closed: bool, chronicle: Chronicle, per_row: bool) -> None:
         self._log, self._finder = log, partial(_finder, chronicle, per_row, closed)
         events = len(chronicle.events)
-        each_unit = events * _BYTES_OF_AN_EVENT + events * (events - 1) // 2 * _BYTES_OF_A_PAIR
-        firsts, grains, self._starts = [portable(Matches.none(chronicle, log.outline), 0)], [], [0]
-        for matches, grain in log.map(partial(_opening, self._finder)):
+        unit_bytes = events * _BYTES_PER_EVENT + events * (events - 1) // 2 * _BYTES_PER_PAIR
+        firsts, grains, self._starts = [pack_matches(Matches.none(chronicle, log.outline), 0)], [], [0]
+        for matches, grain in log.map(partial(_first_matches, self._finder)):
             firsts.append(matches)
             grains.append(grain)
             self._starts.append(self._starts[-1] + len(matches.log) // events)
-            if self._starts[-1] * each_unit > log.runner.room.most:
+            if self._starts[-1] * unit_bytes > log.runner.budget.limit:
                 raise LimitError(
                     f'"{chronicle.name}" matches in over {self._starts[-1]:,} units, and the search needs'
-                    f" {size_text(self._starts[-1] * each_unit)} for those alone. Raise --memory, or take a"
+                    f" {size_text(self._starts[-1] * unit_bytes)} for those alone. Raise --memory, or take a"
                     " shorter period with --since and --until."
                 )
-        self._begin(chronicle, landed(log.outline, firsts), _together(grains))
+        self._begin(chronicle, unpack_matches(log.outline, firsts), _combined(grains))
 
     def one(self, box: Int64s, chosen: Flags) -> tuple[Int32s, Int64s]:
         nothing = np.zeros(0, np.int32), np.zeros((0, len(box) // 2), np.int64)
@@ -70,27 +68,31 @@ class PartitionedFinder(Finder):
         return Burst(*burst)
 
     def _ask(self, question: Callable[..., Any], box: Int64s, chosen: Flags) -> Iterator[tuple[int, Any]]:
-        """The first unit, and the answer, of each partition that has some of the chosen."""
+        """For each partition that has a chosen unit, the number of its first unit and its answer."""
         asked = {n: own for n, own in enumerate(np.split(chosen, self._starts[1:-1])) if own.any()}
         works = [
-            (n, partial(_asked, self._finder, self.step, question, box, own)) for n, own in asked.items()
+            (n, partial(_ask_partition, self._finder, self.step, question, box, own))
+            for n, own in asked.items()
         ]
         return zip((self._starts[number] for number in asked), self._log.each(works), strict=True)
 
 
-def _finder(chronicle: Chronicle, per_row: bool, closed: bool, part: Partition) -> Finder:
-    return Finder(OwnRows(part, closed), chronicle, per_row)
+def _finder(chronicle: Chronicle, per_row: bool, closed: bool, partition: Partition) -> Finder:
+    return Finder(PartitionRecognizer(partition, closed), chronicle, per_row)
 
 
-def _opening(finder_in: Callable[[Partition], Finder], part: Partition) -> tuple[Matches, Grain]:
-    finder, log = finder_in(part), part.log
+def _first_matches(finder_in: Callable[[Partition], Finder], partition: Partition) -> tuple[Matches, Grain]:
+    """A partition's first match of each unit, and the spacing of the dates that it owns."""
+    finder, log = finder_in(partition), partition.log
     domains = Domains(log)
     each = (domains.rows(event.selector).positions for event in finder.chronicle.events)
     dates = log.dates[np.concatenate(list(each))]
-    return portable(finder.first_matches, part.bounds.first), Grain.of(dates[part.bounds.owns(dates)])
+    return pack_matches(finder.first_matches, partition.bounds.first), Grain.of(
+        dates[partition.bounds.owns(dates)]
+    )
 
 
-def _together(grains: Sequence[Grain]) -> Grain:
+def _combined(grains: Sequence[Grain]) -> Grain:
     if not (grains := [grain for grain in grains if grain.rows]):
         return Grain()
     first, last = min(grain.first for grain in grains), max(grain.last for grain in grains)
@@ -98,15 +100,15 @@ def _together(grains: Sequence[Grain]) -> Grain:
     return Grain(sum(grain.rows for grain in grains), first, last, step)
 
 
-def _asked(
+def _ask_partition(
     finder_in: Callable[[Partition], Finder],
     step: int,
     question: Callable[..., Any],
     box: Int64s,
     chosen: Flags,
-    part: Partition,
+    partition: Partition,
 ) -> Any:
-    finder = finder_in(part)
+    finder = finder_in(partition)
     finder.step = step
     return question(finder, box, chosen)
 
@@ -120,18 +122,10 @@ def _burst(finder: Finder, box: Int64s, chosen: Flags) -> Burst:
 
 
 class PartitionedTightener:
-    def __init__(self, log: PartitionedLog, closed: bool = False) -> None:
-        self._log, self._closed = log, closed
+    """The `Tightener` of a partitioned log."""
 
-    @classmethod
-    def of(
-        cls, log: ChunkedLog, chronicles: Sequence[Chronicle], closed: bool, per_row: bool
-    ) -> "PartitionedTightener":
-        """For these chronicles, with warnings of what they ask and the log lacks."""
-        cutting: Cutting = cutting_for(chronicles, log.outline.clock) if per_row else BY_SEQUENCE
-        spread = regroup(log, cutting)
-        warn_of_mismatches(chronicles, Domains(spread.rows(partial(_telling, chronicles))))
-        return cls(spread, closed)
+    def __init__(self, log: PartitionedLog, closed: bool) -> None:
+        self._log, self._closed = log, closed
 
     def tightened(self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget) -> Tightened:
         return tightened_with(self._finder(chronicle, per), chronicle, per, quorum, budget)
@@ -143,14 +137,10 @@ class PartitionedTightener:
         result = tightened_with(finder, chronicle, per, quorum, budget)
         both = [replace(chronicle, name="before"), replace(result.chronicle, name="after")]
         before, after = (
-            Recognitions(self._log, RecognitionTask(both, closed=self._closed)).outcomes().values()
+            PartitionedRecognition(self._log, RecognitionQuery(both, closed=self._closed)).outcomes().values()
         )
         return TighteningReport(result, finder.first_matches.log, before.count, after.count)
 
     def _finder(self, chronicle: Chronicle, per: str | None) -> PartitionedFinder:
         sought = as_sought(chronicle, per, self._log.outline.clock)
         return PartitionedFinder(self._log, self._closed, sought, per is not None)
-
-
-def _telling(chronicles: Sequence[Chronicle], part: Partition) -> Int32s:
-    return telling_rows(chronicles, Domains(part.log))

@@ -1,4 +1,4 @@
-"""Notes that tasks make, said once each by the process that asked for the work."""
+"""Collects the warnings of tasks, so that the calling process logs each distinct one once."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -10,46 +10,48 @@ from chronoc.progress import Counted, notes
 
 
 class WorkerMessage(NamedTuple):
-    """Notes from one `origin` in the code are on one matter."""
+    """Messages with the same `origin` (a module and a line) count as the same warning."""
 
     origin: tuple[str, int]
     level: int
     text: str | Counted
 
 
-_held: ContextVar[list[WorkerMessage] | None] = ContextVar("held", default=None)
+_captured: ContextVar[list[WorkerMessage] | None] = ContextVar("captured", default=None)
 
 
-def _is_said(record: logging.LogRecord) -> bool:
-    if (held := _held.get()) is not None:
+def _capture_or_pass(record: logging.LogRecord) -> bool:
+    if (captured := _captured.get()) is not None:
         text = getattr(record, "as_written", record.msg)
-        held.append(WorkerMessage((record.module, record.lineno), record.levelno, text))
-    return held is None
+        captured.append(WorkerMessage((record.module, record.lineno), record.levelno, text))
+    return captured is None
 
 
 @contextmanager
-def held_back() -> Iterator[list[WorkerMessage]]:
-    """This thread's notes go to the list, and are not said."""
-    notes.addFilter(_is_said)
-    held: list[WorkerMessage] = []
-    token = _held.set(held)
+def captured_messages() -> Iterator[list[WorkerMessage]]:
+    """Collect this thread's messages in the list, in place of logging them."""
+    notes.addFilter(_capture_or_pass)
+    captured: list[WorkerMessage] = []
+    token = _captured.set(captured)
     try:
-        yield held
+        yield captured
     finally:
-        _held.reset(token)
+        _captured.reset(token)
 
 
-def say_once(by_task: Iterable[list[WorkerMessage]]) -> None:
-    """On each matter, what the first task to raise it said, with the numbers of all added up."""
-    matters: dict[tuple[str, int], list[WorkerMessage]] = {}
-    for held in by_task:
-        known = set(matters)
-        for note in held:
-            if note.origin not in known:
-                matters.setdefault(note.origin, []).append(note)
-            elif isinstance(note.text, Counted) and isinstance(said := matters[note.origin][0].text, Counted):
-                matters[note.origin] = [
-                    note._replace(text=said._replace(number=said.number + note.text.number))
+def log_once(by_task: Iterable[list[WorkerMessage]]) -> None:
+    """Log each warning as the first task worded it. Counts in `Counted` messages are added up."""
+    by_origin: dict[tuple[str, int], list[WorkerMessage]] = {}
+    for captured in by_task:
+        known = set(by_origin)
+        for message in captured:
+            if message.origin not in known:
+                by_origin.setdefault(message.origin, []).append(message)
+            elif isinstance(message.text, Counted) and isinstance(
+                first := by_origin[message.origin][0].text, Counted
+            ):
+                by_origin[message.origin] = [
+                    message._replace(text=first._replace(number=first.number + message.text.number))
                 ]
-    for note in (note for said_notes in matters.values() for note in said_notes):
-        notes.log(note.level, note.text)
+    for message in (message for messages in by_origin.values() for message in messages):
+        notes.log(message.level, message.text)

@@ -21,7 +21,7 @@ DATES = {
     "milliseconds": (_NANOSECONDS // 10**6).cast(pl.Datetime("ms")),
     "nanoseconds": (_NANOSECONDS + (pl.col("time") == 9)).cast(pl.Datetime("ns", "Asia/Kolkata")),
 }
-"""Ways to store whole dates. Only a few rows have the finest digits, so pieces differ in their clocks."""
+"""Ways to store whole dates. Only a few rows have the finest digits, so chunks differ in their clocks."""
 CHAIN = {
     "chronicles": {
         "chain": {

@@ -1,4 +1,4 @@
-"""A log read in pieces is the log read at once."""
+"""A log read in chunks is the log read at once."""
 
 import gzip
 import logging
@@ -59,12 +59,12 @@ def test_counted_matches_are_not_passed_off_as_listed(saved):
         list(chronoc.recognize(pair(), log, count=True, **LITTLE).batches())
 
 
-def test_pieces_with_different_decimal_places(saved, same):
+def test_chunks_with_different_decimal_places(saved, same):
     log = saved("time,event", [f"{time},A" for time in [*range(200), 200.25, 201.25]])
     assert same(LITTLE, "recognize", pair(), log)["pair"].count == 101
 
 
-def test_a_later_piece_settles_the_order_of_days(saved, same):
+def test_a_later_chunk_settles_the_order_of_days(saved, same):
     dates = (datetime(2024, 3, 1) + timedelta(hours=2 * n) for n in range(200))
     log = saved("time,event", [f"{date:%d/%m/%Y %H:%M},A" for date in dates])
     assert same(LITTLE, "recognize", pair("[2h, 2h]"), log)["pair"].count == 100
@@ -83,8 +83,8 @@ def test_long_cells_and_stray_quotes_are_not_cut(saved, same):
         assert same(LITTLE, "recognize", pair(), log, attribute="text")["pair"].count == 75
 
 
-def test_a_packed_file_is_read_in_pieces(tmp_path, same, monkeypatch):
-    monkeypatch.setattr(resources.MemoryBudget, "most", 9_000)
+def test_a_packed_file_is_read_in_chunks(tmp_path, same, monkeypatch):
+    monkeypatch.setattr(resources.MemoryBudget, "limit", 9_000)
     text = "time,event\r\n" + "".join(f"{time},A\r\n" for time in range(400))
     (log := tmp_path / "log.csv.gz").write_bytes(gzip.compress(text.encode("utf-8-sig")))
     assert same(LITTLE, "recognize", pair(), log)["pair"].count == 200
@@ -136,7 +136,7 @@ def test_an_address_that_polars_reads(tmp_path):
 
 
 def test_a_long_sequence_needs_a_bounded_horizon(saved, monkeypatch):
-    monkeypatch.setattr(resources.MemoryBudget, "most", 9_000)
+    monkeypatch.setattr(resources.MemoryBudget, "limit", 9_000)
     log = saved("time,event", [f"{time},A" for time in range(400)])
     with pytest.raises(
         chronoc.LimitError, match=r'400 rows of sequence "log".*"pair" has no bounded horizon'
@@ -195,6 +195,6 @@ def test_a_small_log_loads_nothing_for_partitions(saved):
     code = f"import chronoc, sys; chronoc.recognize({CHAIN}, sys.argv[1]); print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", code, saved("time,event", ["1,A"])], stdout=PIPE, text=True)
     assert "chronoc.partitioned.engine" in run.stdout
-    assert not {"distributed", "chronoc.partitioned.runners", "chronoc.partitioned.files"} & set(
+    assert not {"distributed", "ortools", "chronoc.partitioned.runners", "chronoc.partitioned.files"} & set(
         run.stdout.split()
     )
