@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 from polars.io.plugins import register_io_source
 
 from chronoc.jit import announcing_compilation
-from chronoc.mining.episodes.slots import LANES, add_where_met, popcount
+from chronoc.mining.episodes.intrinsics import LANES, add_where_met, popcount
 
 
 def test_numba_option_nrt_turns_allocation_off():

@@ -16,9 +16,9 @@ import numpy as np
 
 from chronoc.arrays import ranges, run_numbers, run_starts
 from chronoc.jit import Int32s, Int64s
-from chronoc.mining.episodes.counting import Counts, Extensions, LocalCounter
+from chronoc.mining.episodes.counting import EpisodeCounts, Extensions, MemoryCounter
+from chronoc.mining.episodes.index import SymbolIndex, TimePoints, index_events
 from chronoc.mining.episodes.query import EpisodeQuery
-from chronoc.mining.episodes.slots import Dates, Letters, slots_of
 from chronoc.mining.episodes.windows import Frequency, Windows, default_step
 from chronoc.partitioned.runners import Handle, Task, TaskResult
 from chronoc.partitioned.shuffle import Partition, PartitionedLog
@@ -26,7 +26,7 @@ from chronoc.progress import stage
 
 _COUNTS_AT_ONCE = 2**21
 
-IndexedEvents = tuple[Dates, Letters]
+IndexedEvents = tuple[TimePoints, SymbolIndex]
 
 
 class _Extent(NamedTuple):
@@ -34,11 +34,11 @@ class _Extent(NamedTuple):
 
     firsts: Int64s
     lasts: Int64s
-    slots: Int64s
+    points: Int64s
 
 
 class PartitionedEvents:
-    """The `Countable` of a partitioned log. Each partition is indexed once, and its index stored."""
+    """The `CountableEvents` of a partitioned log. Each partition is indexed once, and its index stored."""
 
     def __init__(self, log: PartitionedLog, query: EpisodeQuery) -> None:
         self._log, self.rows, width = log, int(log.sizes.sum()), query.width(log.outline)
@@ -49,13 +49,13 @@ class PartitionedEvents:
         self._indexed = [[handle for _, handle in one.stored] for one in results]
         self._steps = [one.answer[1] for one in results]
         none = np.zeros(0, np.int64)
-        firsts, lasts, slots = map(
+        firsts, lasts, points = map(
             np.concatenate, zip([none] * 3, *(one.answer[0] for one in results), strict=True)
         )
-        heads = run_starts(np.concatenate([none, *(np.arange(one.first, one.end) for one in log.bounds)]))
-        ends = np.column_stack([firsts[heads], np.maximum.reduceat(lasts, heads)])
-        self.dates = Dates(ends.ravel(), 2 * np.arange(len(heads) + 1))
-        self.slots: list[int] = np.add.reduceat(slots, heads).tolist()
+        starts = run_starts(np.concatenate([none, *(np.arange(one.first, one.end) for one in log.bounds)]))
+        ends = np.column_stack([firsts[starts], np.maximum.reduceat(lasts, starts)])
+        self.dates = TimePoints(ends.ravel(), 2 * np.arange(len(starts) + 1))
+        self.points: list[int] = np.add.reduceat(points, starts).tolist()
 
     def default_step(self, width: Fraction) -> Fraction:
         return min(self._steps, default=default_step(self.dates.ticks, width, self._log.outline.clock))
@@ -65,27 +65,27 @@ class PartitionedEvents:
     ) -> "PartitionedCounter":
         makers = []
         for bounds in self._log.bounds:
-            own = replace(windows, dates=Dates(self.dates.ticks[:0], self.dates.starts[:1]))
+            own = replace(windows, dates=TimePoints(self.dates.ticks[:0], self.dates.starts[:1]))
             if bounds.is_cut and windows.since is None:  # Align windows on the sequence's first date.
                 own = replace(own, since=Fraction(int(self.dates.ticks[2 * bounds.first])))
             own_needs = None if needs is None else needs[bounds.first : bounds.end]
             makers.append(partial(_counter, own, frequency, ordered, own_needs, by_sequence))
         return PartitionedCounter(
-            self._log, self._indexed, makers, needs is not None, len(self.slots) * by_sequence
+            self._log, self._indexed, makers, needs is not None, len(self.points) * by_sequence
         )
 
 
 def _index(width: Fraction, partition: Partition) -> TaskResult[tuple[_Extent, Fraction]]:
     """Index a partition from the start of its own period and, if it is cut, its later margin alone."""
     log, bounds = partition
-    starts = [bounds.since] if bounds.until is None else [bounds.since, bounds.until]
+    sinces = [bounds.since] if bounds.until is None else [bounds.since, bounds.until]
     logs = (
-        log if at is None else log.take(np.flatnonzero(log.dates >= at).astype(np.int32)) for at in starts
+        log if at is None else log.take(np.flatnonzero(log.dates >= at).astype(np.int32)) for at in sinces
     )
-    indexed = [slots_of(one.timeline(), len(log.types)) for one in logs]
-    ticks, heads = indexed[0][0]
-    ends = heads[1:] - sum(len(dates.ticks) for dates, _ in indexed[1:])
-    extent = _Extent(ticks[heads[:-1]], ticks[ends - 1], ends - heads[:-1])
+    indexed = [index_events(one.timeline(), len(log.types)) for one in logs]
+    ticks, starts = indexed[0][0]
+    ends = starts[1:] - sum(len(dates.ticks) for dates, _ in indexed[1:])
+    extent = _Extent(ticks[starts[:-1]], ticks[ends - 1], ends - starts[:-1])
     return TaskResult((extent, default_step(ticks, width, log.clock)), enumerate(indexed))
 
 
@@ -94,23 +94,23 @@ def _counter(
     frequency: Frequency,
     ordered: bool,
     needs: Int64s | None,
-    apart: bool,
+    by_sequence: bool,
     indexed: IndexedEvents,
-) -> LocalCounter:
-    dates, letters = indexed
-    return LocalCounter.of(letters, replace(windows, dates=dates), frequency, ordered, needs, apart)
+) -> MemoryCounter:
+    dates, index = indexed
+    return MemoryCounter.of(index, replace(windows, dates=dates), frequency, ordered, needs, by_sequence)
 
 
 @dataclass(frozen=True)
 class PartitionedCounter:
-    """A `Counter` that rebuilds each partition's counter from its maker, then applies `changes`."""
+    """A `EpisodeCounter` that rebuilds each partition's counter from its maker, then applies `changes`."""
 
     log: PartitionedLog
     indexed: Sequence[Sequence[Handle]]
-    makers: Sequence[Callable[[IndexedEvents], LocalCounter]]
+    makers: Sequence[Callable[[IndexedEvents], MemoryCounter]]
     in_all: bool
     columns: int
-    changes: tuple[Callable[[LocalCounter], LocalCounter], ...] = ()
+    changes: tuple[Callable[[MemoryCounter], MemoryCounter], ...] = ()
 
     def simultaneous(self) -> "PartitionedCounter":
         return replace(self, changes=(*self.changes, methodcaller("simultaneous")))
@@ -119,19 +119,19 @@ class PartitionedCounter:
         return replace(self, changes=(*self.changes, methodcaller("over_steps", steps, _unchecked)))
 
     def count_extensions(
-        self, candidates: Extensions, floor: int, check: Callable[[int], None]
-    ) -> tuple[Int64s, Counts]:
+        self, candidates: Extensions, threshold: int, check: Callable[[int], None]
+    ) -> tuple[Int64s, EpisodeCounts]:
         picks, counts = [], []
         with stage(f"counting episodes of length {candidates.prefixes.shape[1] + 1}"):
             for first, batch in self._batches(candidates):
                 totals = self._summed(partial(_count_each, batch))
-                kept = np.flatnonzero(totals.bound >= max(floor, 1))
+                kept = np.flatnonzero(totals.bound >= max(threshold, 1))
                 picks.append(_listed(batch)[kept] + [first, 0])
                 counts.append(totals.take(kept))
                 check(sum(map(len, picks)))
-        return np.concatenate(picks), Counts.joined(counts)
+        return np.concatenate(picks), EpisodeCounts.joined(counts)
 
-    def count_orders(self, types: Int32s, before: Int64s) -> Counts:
+    def count_orders(self, types: Int32s, before: Int64s) -> EpisodeCounts:
         return self._summed(methodcaller("count_orders", types, before))
 
     def _batches(self, candidates: Extensions) -> Iterator[tuple[int, Extensions]]:
@@ -140,7 +140,7 @@ class PartitionedCounter:
         for first, end in pairwise([*run_starts(batch).tolist(), len(batch)]):
             yield first, Extensions(prefixes[first:end], choices, spans[first:end], weights[first:end])
 
-    def _summed(self, count: Callable[[LocalCounter], Counts]) -> Counts:
+    def _summed(self, count: Callable[[MemoryCounter], EpisodeCounts]) -> EpisodeCounts:
         tasks = [
             Task(partial(_counted, maker, self.changes, count), handles)
             for maker, handles in zip(self.makers, self.indexed, strict=True)
@@ -150,7 +150,7 @@ class PartitionedCounter:
             totals, met = totals + both, met & (np.array(both) > 0)
             columns.append(by_sequence)
         counts, bounds = totals * met if self.in_all else totals
-        return Counts(counts, bounds, np.hstack(columns))
+        return EpisodeCounts(counts, bounds, np.hstack(columns))
 
 
 def _unchecked(size: int) -> None:
@@ -158,17 +158,17 @@ def _unchecked(size: int) -> None:
 
 
 def _listed(candidates: Extensions) -> Int64s:
-    """The (prefix, letter) of each candidate, in order."""
+    """The (prefix, symbol) of each candidate, in order."""
     begins, ends = candidates.spans.T
     prefixes = run_numbers(ends - begins)
     return np.column_stack([prefixes, candidates.choices[begins[prefixes] + ranges(ends - begins)]])
 
 
-def _count_each(candidates: Extensions, counter: LocalCounter) -> Counts:
+def _count_each(candidates: Extensions, counter: MemoryCounter) -> EpisodeCounts:
     """The counts of all candidates, since one that is rare here may be frequent in the whole."""
     picks, counts = counter.count_extensions(candidates, 1, _unchecked)
     every, weights = _listed(candidates), [int(candidates.choices.max()) + 1, 1]
-    full = Counts(*(np.zeros((len(every), *column.shape[1:]), np.int64) for column in counts))
+    full = EpisodeCounts(*(np.zeros((len(every), *column.shape[1:]), np.int64) for column in counts))
     places = np.searchsorted(every @ weights, picks @ weights)
     for column, found in zip(full, counts, strict=True):
         column[places] = found
@@ -176,13 +176,13 @@ def _count_each(candidates: Extensions, counter: LocalCounter) -> Counts:
 
 
 def _counted(
-    maker: Callable[[IndexedEvents], LocalCounter],
-    changes: Sequence[Callable[[LocalCounter], LocalCounter]],
-    count: Callable[[LocalCounter], Counts],
+    maker: Callable[[IndexedEvents], MemoryCounter],
+    changes: Sequence[Callable[[MemoryCounter], MemoryCounter]],
+    count: Callable[[MemoryCounter], EpisodeCounts],
     *indexed: IndexedEvents,
-) -> TaskResult[Counts]:
+) -> TaskResult[EpisodeCounts]:
     counters = list(map(maker, indexed))
     for change in changes:
         counters = list(map(change, counters))
     own, *following = map(count, counters)
-    return TaskResult(Counts(*map(np.subtract, own, *following)) if following else own)
+    return TaskResult(EpisodeCounts(*map(np.subtract, own, *following)) if following else own)

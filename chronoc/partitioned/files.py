@@ -130,7 +130,7 @@ def _can_split(dialect: Dialect, settings: Settings) -> bool:
 
 
 def _grouped(runs: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
-    """Groups of runs of about `size` bytes. A short last one, which might lack columns, joins the previous."""
+    """Groups of about `size` bytes. A short last one might lack columns, so it joins the one before."""
     full: list[bytes] = []
     filling: list[bytes] = []
     filled = 0

@@ -135,8 +135,8 @@ class _OwnMatches(PartitionRecognizer):
 class PartitionMatches(NamedTuple):
     """One chronicle's outcome in one partition, with the whole log's sequence codes.
 
-    `per` covers only the partition's sequences. `matches` come from `pack_matches`, or are `None` if they are to
-    be listed later.
+    `per` covers only the partition's sequences. `matches` come from `pack_matches`, or are `None` if they are
+    to be listed later.
     """
 
     sequences: Int32s
@@ -149,8 +149,8 @@ class PartitionMatches(NamedTuple):
 class PartitionResult(NamedTuple):
     """A partition's outcomes by chronicle, and the rows that were `assumed` used or are now `spent`.
 
-    `warning_rows` has the rows from which mismatches are reported. `unlisted` is the partition itself, if some of
-    its matches are to be listed later.
+    `warning_rows` has the rows from which mismatches are reported. `unlisted` is the partition itself, if
+    some of its matches are to be listed later.
     """
 
     found: dict[str, PartitionMatches]

@@ -177,7 +177,7 @@ def _with_warm_up(margins: Margins, periods: Sequence[int]) -> Margins:
 
 
 def _cuts(sample: pl.DataFrame, partitions: int, margins: Margins) -> tuple[list[int], float]:
-    """The first date and the dates that cut a sequence evenly, and the largest share of rows in a partition."""
+    """The first date and those that cut a sequence evenly, and the largest partition's share of rows."""
     if sample.is_empty():
         return [], 1
     dates, shares = (

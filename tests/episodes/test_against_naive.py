@@ -6,8 +6,7 @@ import pytest
 
 import chronoc
 from chronoc import Episode
-from chronoc.mining.episodes import shapes, slots
-from chronoc.mining.episodes import slots as stack
+from chronoc.mining.episodes import index, occurrences, shapes
 from tests.episodes.logs import log_of, random_sequences
 from tests.naive import episodes as naive
 
@@ -35,10 +34,10 @@ def random_search(random, kind, frequency):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    """Put the limits where small logs pass them: only one letter has tables, and all work is in pieces."""
-    monkeypatch.setattr(slots, "TABLED_LETTERS", 1)
-    monkeypatch.setattr(slots, "TABLE_BYTES", 0)
-    monkeypatch.setattr(stack, "BLOCK", 2)
+    """Put the limits where small logs pass them: only one symbol has bitmaps, and all work is in batches."""
+    monkeypatch.setattr(index, "BITMAP_SYMBOLS", 1)
+    monkeypatch.setattr(index, "BITMAP_BYTES", 0)
+    monkeypatch.setattr(occurrences, "BLOCK", 2)
     monkeypatch.setattr(shapes, "_BATCH_NUMBERS", 600)
 
 

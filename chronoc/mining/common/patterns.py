@@ -15,11 +15,11 @@ from chronoc.model import Chronicle, Constraint, Event, Interval
 from chronoc.model.episode import event_names
 
 ALL_PAIRS = 1_000
-"""Up to this many events, every pair has bounds. Past it, each event has them with the next one."""
+"""Up to this many events, every pair gets bounds. With more, only consecutive events do."""
 
 
 class LayerEdge(NamedTuple):
-    """Some window has the type `start` at the position `layer`, then `end`, so many ticks later."""
+    """Some window has the type `start` at position `layer`, followed by `end` `min` to `max` ticks later."""
 
     layer: int
     start: str
@@ -30,7 +30,7 @@ class LayerEdge(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CommonPattern:
-    """One multiset, with its windows. The k-th events of a type in them are one event of the chronicle."""
+    """One multiset with its windows. The k-th event of a type in each window is one chronicle event."""
 
     log: EventLog
     events: Events

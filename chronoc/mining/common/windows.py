@@ -1,7 +1,7 @@
-"""The longest similar windows: runs of whole dates, one in each sequence, that hold one multiset of types.
+"""The longest similar windows: runs of whole dates, one in each sequence, with the same multiset of types.
 
-Each type has a random 64-bit key, so a window's multiset hashes to a difference of two prefix sums. No known
-method is much better than trying each length, as similarity at one length says nothing about another.
+Each type has a random 64-bit key, so a window's hash is the difference of two prefix sums. Every length is
+tried, from the longest, since similarity at one length says nothing about another.
 """
 
 from itertools import count
@@ -25,12 +25,14 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.progress import stage
 
 
-class Hashes(NamedTuple):
-    """Where windows can start: at `starts[firsts[s]:firsts[s + 1]]` in sequence s, from the shortest.
+class WindowHashes(NamedTuple):
+    """The possible starts of windows.
 
-    Within a sequence `longest` descends: it is the most events that a similar window from that start can
-    hold. The window of n events from start i hashes to `closing[starts[i] + n] - opening[i]`. Where that
-    would split a date, `closing` is noise.
+    Sequence s has `starts[firsts[s]:firsts[s + 1]]`, shortest sequence first.
+
+    `longest` has the most events that a similar window can hold from each start, and descends within a
+    sequence. The window of n events from start i hashes to `closing[starts[i] + n] - opening[i]`. `closing`
+    is random wherever a window would end in the middle of a date.
     """
 
     starts: Int64s
@@ -41,7 +43,8 @@ class Hashes(NamedTuple):
 
 
 @kernel_step
-def _count_starts(hashes: Hashes, sequence: int, length: int) -> int:
+def _count_starts(hashes: WindowHashes, sequence: int, length: int) -> int:
+    """How many starts of the sequence allow a window of `length` events."""
     first = low = hashes.firsts[sequence]
     high = hashes.firsts[sequence + 1]
     while low < high:
@@ -51,7 +54,7 @@ def _count_starts(hashes: Hashes, sequence: int, length: int) -> int:
 
 
 @kernel_step
-def _hash(hashes: Hashes, sequence: int, length: int, keys: Int64s) -> int:
+def _hash(hashes: WindowHashes, sequence: int, length: int, keys: Int64s) -> int:
     """Write the hashes of a sequence's windows of `length` in `keys`. Return their number."""
     first, size = hashes.firsts[sequence], _count_starts(hashes, sequence, length)
     starts, opening, closing = hashes.starts[first:], hashes.opening[first:], hashes.closing[length:]
@@ -61,30 +64,31 @@ def _hash(hashes: Hashes, sequence: int, length: int, keys: Int64s) -> int:
 
 
 @kernel_step
-def _clear(room: Int64s, least: int) -> int:
-    """Set the first cells of `room` to zero. Return their number, a power of two above `least`."""
+def _clear(cells: Int64s, least: int) -> int:
+    """Set the first cells of `cells` to zero. Return their number, a power of two above `least`."""
     size = 1
     while size <= least:
         size *= 2
     for cell in range(size):
-        room[cell] = 0
+        cells[cell] = 0
     return size
 
 
 @kernel_step
-def _mark(marks: Int64s, keys: Int64s) -> None:
-    last = len(marks) - 1
+def _add_to_filter(bloom: Int64s, keys: Int64s) -> None:
+    """Add the keys to the Bloom filter `bloom`."""
+    last = len(bloom) - 1
     for key in keys:
-        marks[np.uint64(key >> 12 & last)] |= 1 << (key & 63) | 1 << (key >> 6 & 63)
+        bloom[np.uint64(key >> 12 & last)] |= 1 << (key & 63) | 1 << (key >> 6 & 63)
 
 
 @kernel_step
-def _marked(marks: Int64s, keys: Int64s, kept: Int64s) -> int:
-    """Copy to `kept` the keys that were marked, and a few others. Return their number."""
-    found, last = 0, len(marks) - 1
+def _passing_filter(bloom: Int64s, keys: Int64s, kept: Int64s) -> int:
+    """Copy to `kept` the keys that pass the Bloom filter `bloom`. Return their number."""
+    found, last = 0, len(bloom) - 1
     for key in keys:
         bits = 1 << (key & 63) | 1 << (key >> 6 & 63)
-        if marks[np.uint64(key >> 12 & last)] & bits == bits:
+        if bloom[np.uint64(key >> 12 & last)] & bits == bits:
             kept[found] = key
             found += 1
     return found
@@ -100,31 +104,31 @@ def _cell(table: Int64s, holders: Int64s, key: int) -> int:
 
 
 @kernel_step
-def _shared(hashes: Hashes, needed: int, length: int, work: Int64s, tables: Int64s) -> bool:
+def _is_shared(hashes: WindowHashes, needed: int, length: int, work: Int64s, tables: Int64s) -> bool:
     """Whether `needed` sequences have windows of `length` with one hash."""
     sequences = len(hashes.firsts) - 1
-    # That hash is in two of any `sequences - needed + 2` sequences, which few others are.
+    # By pigeonhole, such a hash is in two of any `sequences - needed + 2` sequences. Few others are.
     sampled = sequences - needed + 2
-    expected = suspects = 0
+    expected = candidates = 0
     for sequence in range(sampled - 1):
         expected += _count_starts(hashes, sequence, length)
-    marks = tables[0, : _clear(tables[0], expected // 3)]
+    bloom = tables[0, : _clear(tables[0], expected // 3)]
     for sequence in range(sampled):
         keys = work[0, : _hash(hashes, sequence, length, work[0])]
         if sequence:
-            suspects += _marked(marks, keys, work[1][suspects:])
+            candidates += _passing_filter(bloom, keys, work[1][candidates:])
         if sequence + 1 < sampled:
-            _mark(marks, keys)
-    marks = tables[0, : _clear(tables[0], suspects)]
-    holders = tables[1, : _clear(tables[1], 2 * suspects)]
+            _add_to_filter(bloom, keys)
+    bloom = tables[0, : _clear(tables[0], candidates)]
+    holders = tables[1, : _clear(tables[1], 2 * candidates)]
     table, latest, most = tables[2], tables[3], 0
-    _mark(marks, work[1][:suspects])
-    for key in work[1][:suspects]:
+    _add_to_filter(bloom, work[1][:candidates])
+    for key in work[1][:candidates]:
         cell = _cell(table, holders, key)
         table[cell], holders[cell], latest[cell] = key, 1, -1
-    for sequence in range(sequences if suspects else 0):
+    for sequence in range(sequences if candidates else 0):
         keys = work[0, : _hash(hashes, sequence, length, work[0])]
-        for key in keys[: _marked(marks, keys, keys)]:
+        for key in keys[: _passing_filter(bloom, keys, keys)]:
             cell = _cell(table, holders, key)
             if holders[cell] and latest[cell] != sequence:
                 most = max(most, holders[cell])
@@ -135,7 +139,7 @@ def _shared(hashes: Hashes, needed: int, length: int, work: Int64s, tables: Int6
 
 
 @kernel
-def longest_shared(hashes: Hashes, needed: int, lengths: Int64s, stop: Flags) -> int:
+def longest_shared(hashes: WindowHashes, needed: int, lengths: Int64s, stop: Flags) -> int:
     """The first of `lengths` at which `needed` sequences, two or more, have windows with one hash; or 0."""
     sequences = len(hashes.firsts) - 1
     work = np.empty((2, len(hashes.starts)), np.int64)
@@ -143,13 +147,13 @@ def longest_shared(hashes: Hashes, needed: int, lengths: Int64s, stop: Flags) ->
     for length in lengths:
         if stop[0]:
             break
-        if _shared(hashes, needed, length, work, tables):
+        if _is_shared(hashes, needed, length, work, tables):
             return length  # type: ignore[no-any-return]
     return 0
 
 
 BATCH_WINDOWS = 2**24
-"""About how many windows a thread tries before the longest length so far is looked at."""
+"""About how many windows a thread tries before the results of all threads are compared."""
 
 
 class Events(NamedTuple):
@@ -164,23 +168,23 @@ class Events(NamedTuple):
         dates, types, positions, _ = log.timeline()
         sequences = log.sequences.codes[positions]
         firsts = run_starts(sequences, dates)
-        slots = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(dates)))
-        return cls(sequences, dates, types[order_by(slots, types)].copy())
+        points = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(dates)))
+        return cls(sequences, dates, types[order_by(points, types)].copy())
 
 
 class Similar(NamedTuple):
-    """The windows of one multiset: the earliest of each sequence that has one, by its first event."""
+    """Windows of `length` events with one multiset: the earliest in each sequence that has one."""
 
     length: int
     starts: Int64s
 
     def of(self, column: Int32s | Int64s) -> Int64s:
-        """A row for each window."""
+        """The values of a column of the events, with a row for each window."""
         return np.asarray(column[self.starts[:, None] + np.arange(self.length)], np.int64)
 
 
 def longest_similar(events: Events, needed: int) -> list[Similar]:
-    """Each of the longest multisets that `needed` sequences have as a window, the earliest first."""
+    """The longest multisets that are a window in `needed` sequences, the earliest first."""
     if not len(events.dates):
         return []
     firsts = np.append(run_starts(events.sequences), len(events.dates))
@@ -194,12 +198,12 @@ def longest_similar(events: Events, needed: int) -> list[Similar]:
         length = upper if needed == 1 else _longest_length(hashes, needed, upper)
         found = _windows(events, hashes, begins, length, needed) if length else []
         if not length or (found and all(_is_exact(events, similar) for similar in found)):
-            break  # else two multisets had one hash
+            break  # Otherwise two multisets had the same hash, so try other keys.
     return found
 
 
 def _caps(events: Events, needed: int) -> Int64s:
-    """The most events of each type that `needed` sequences have."""
+    """For each type, the largest number of events that `needed` sequences each have."""
     sequences = int(events.sequences[-1]) + 1
     pairs, counts = np.unique(
         events.types.astype(np.int64) * sequences + events.sequences, return_counts=True
@@ -230,7 +234,7 @@ def _find_longest(types: Int32s, firsts: Int64s, spare: Int64s, longest: Int64s)
 
 def _hashed(
     events: Events, firsts: Int64s, begins: Flags, longest: Int64s, random: np.random.Generator
-) -> Hashes:
+) -> WindowHashes:
     def keys(size: int) -> Int64s:
         return random.integers(-(2**63), 2**63, size)
 
@@ -241,10 +245,10 @@ def _hashed(
     starts = np.flatnonzero(begins[:-1] & (longest > 0))
     starts = starts[order_by(ranks[starts], -longest[starts])]
     edges = np.searchsorted(ranks[starts], np.arange(len(firsts)))
-    return Hashes(starts, longest[starts], closing[starts], closing, edges)
+    return WindowHashes(starts, longest[starts], closing[starts], closing, edges)
 
 
-def _longest_length(hashes: Hashes, needed: int, upper: int) -> int:
+def _longest_length(hashes: WindowHashes, needed: int, upper: int) -> int:
     sampled = int(hashes.firsts[len(hashes.firsts) + 1 - needed])
     lengths, stop = np.arange(upper, 0, -1), stop_flag()
     batch = THREADS * max(1, BATCH_WINDOWS // max(sampled, 1))
@@ -253,11 +257,11 @@ def _longest_length(hashes: Hashes, needed: int, upper: int) -> int:
             shares = [lengths[first + thread : first + batch : THREADS].copy() for thread in range(THREADS)]
             if length := max(on_threads(lambda own: longest_shared(hashes, needed, own, stop), shares, stop)):
                 return length
-            advance(batch * (2 * first + batch))  # shorter windows are more
+            advance(batch * (2 * first + batch))  # Shorter windows are more numerous.
     return 0
 
 
-def _windows(events: Events, hashes: Hashes, begins: Flags, length: int, needed: int) -> list[Similar]:
+def _windows(events: Events, hashes: WindowHashes, begins: Flags, length: int, needed: int) -> list[Similar]:
     starts = np.sort(hashes.starts[hashes.longest >= length])
     starts = starts[begins[starts + length]]
     keys = hashes.closing[starts + length] - hashes.closing[starts]

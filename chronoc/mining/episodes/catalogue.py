@@ -12,18 +12,18 @@ from chronoc.arrays import run_numbers
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
-from chronoc.mining.episodes.shapes import Kind, Shapes
+from chronoc.mining.episodes.shapes import EpisodeArray, Kind
 from chronoc.model.episode import Episode
 
 MAX_EPISODES = 2_000_000
 """The default limit, under which a search needs less than 1 GB beyond the log."""
 NUMBERS_EACH = 12
-"""An episode held in more numbers than this (its events, its counts by sequence) counts as several."""
+"""An episode that takes more integers than this to store counts as several against the limit."""
 
 
 @dataclass
 class Quota:
-    """`remedy` tells the user which options to change."""
+    """A `limit` on the number of results. `remedy` tells the user which options to change."""
 
     limit: int
     remedy: str
@@ -48,21 +48,21 @@ class Catalogue:
     """Episodes are numbered from the smallest size to the largest. `by_sequence` may have no column."""
 
     kind: Kind
-    by_size: dict[int, Shapes]
+    by_size: dict[int, EpisodeArray]
     counts: Int64s
     by_sequence: Int64s
 
     @classmethod
-    def of(cls, kind: Kind, parts: Iterable[tuple[Shapes, Int64s, Int64s]]) -> "Catalogue":
-        """Gather episodes, each part with its counts and its counts by sequence."""
-        ordered = sorted((part for part in parts if len(part[0])), key=lambda part: part[0].size)
+    def of(cls, kind: Kind, groups: Iterable[tuple[EpisodeArray, Int64s, Int64s]]) -> "Catalogue":
+        """From groups of episodes of one size, each with its counts and its counts by sequence."""
+        ordered = sorted((group for group in groups if len(group[0])), key=lambda group: group[0].size)
         if not ordered:
             return cls(kind, {}, np.zeros(0, np.int64), np.zeros((0, 0), np.int64))
-        shapes, counts, by_sequence = zip(*ordered, strict=True)
+        array, counts, by_sequence = zip(*ordered, strict=True)
         sizes = defaultdict(list)
-        for part in shapes:
-            sizes[part.size].append(part)
-        by_size = {size: Shapes.joined(same) for size, same in sizes.items()}
+        for group in array:
+            sizes[group.size].append(group)
+        by_size = {size: EpisodeArray.joined(same) for size, same in sizes.items()}
         return cls(kind, by_size, np.concatenate(counts), np.concatenate(by_sequence))
 
     def __len__(self) -> int:
@@ -71,7 +71,7 @@ class Catalogue:
     @cached_property
     def numbers(self) -> dict[int, slice]:
         """The numbers of the episodes of each size."""
-        ends = np.cumsum([len(shapes) for shapes in self.by_size.values()]).tolist()
+        ends = np.cumsum([len(array) for array in self.by_size.values()]).tolist()
         return {
             size: slice(end - len(self.by_size[size]), end)
             for size, end in zip(self.by_size, ends, strict=True)
@@ -82,13 +82,13 @@ class Catalogue:
         return np.repeat(np.array([*self.by_size], np.int64), [len(same) for same in self.by_size.values()])
 
     def where(self, kept: Flags) -> "Catalogue":
-        parts = ((self.by_size[size], at, kept[at]) for size, at in self.numbers.items())
+        groups = ((self.by_size[size], at, kept[at]) for size, at in self.numbers.items())
         return self.of(
             self.kind,
-            ((same[rows], self.counts[at][rows], self.by_sequence[at][rows]) for same, at, rows in parts),
+            ((same[rows], self.counts[at][rows], self.by_sequence[at][rows]) for same, at, rows in groups),
         )
 
-    def find(self, sought: Shapes) -> Int64s:
+    def find(self, sought: EpisodeArray) -> Int64s:
         """The number of each of `sought`, or -1."""
         if sought.size not in self.by_size:
             return np.full(len(sought), -1)
@@ -97,23 +97,23 @@ class Catalogue:
 
     def subepisodes(self) -> Iterator[tuple[Int64s, Int64s]]:
         """Batches of episodes, with an immediate subepisode of each. The catalogue must hold them all."""
-        for size, shapes in self.by_size.items():
-            for rows, smaller in shapes.subepisodes(self.kind):
+        for size, array in self.by_size.items():
+            for rows, smaller in array.subepisodes(self.kind):
                 yield rows + self.numbers[size].start, self.find(smaller)
 
     def maximal(self, quota: Quota) -> "Catalogue":
         """The episodes that are a subepisode of no other.
 
-        Under `head` and `minimal`, the way down from an episode can lead through some that are not frequent.
+        Under the "head" and "minimal" frequencies a subepisode may be infrequent, so those are followed too.
         """
         covered = np.zeros(len(self), np.bool_)
-        pending = defaultdict(list, {size: [shapes] for size, shapes in self.by_size.items()})
+        pending = defaultdict(list, {size: [array] for size, array in self.by_size.items()})
         for size in range(max(self.by_size, default=0), 0, -1):
-            seen = Shapes.plain(np.zeros((0, size), np.int32), self.kind)
+            seen = EpisodeArray.plain(np.zeros((0, size), np.int32), self.kind)
             while waiting := pending.pop(size, None):
-                fresh = Shapes.joined(waiting).unique()
+                fresh = EpisodeArray.joined(waiting).unique()
                 fresh = fresh[seen.find(fresh) < 0]
-                seen = Shapes.joined([seen, fresh])
+                seen = EpisodeArray.joined([seen, fresh])
                 quota.check(len(seen), seen.numbers, "subepisodes")
                 for _, smaller in fresh.subepisodes(self.kind):
                     numbers = self.find(smaller)
@@ -125,45 +125,45 @@ class Catalogue:
 
 def frame_of(catalogue: Catalogue, numbers: Int64s, names: pl.Series, total: int) -> pl.DataFrame:
     """A row for each of `numbers`. `names` are those of the types, and a frequency is a share of `total`."""
-    parts = [_columns(Shapes.plain(np.zeros((0, 1), np.int32), catalogue.kind), catalogue.kind, names)]
+    groups = [_columns(EpisodeArray.plain(np.zeros((0, 1), np.int32), catalogue.kind), catalogue.kind, names)]
     sizes = catalogue.sizes[numbers]
     for size in np.unique(sizes).tolist():
         rows = numbers[sizes == size] - catalogue.numbers[size].start
-        parts.append(_columns(catalogue.by_size[size][rows], catalogue.kind, names))
+        groups.append(_columns(catalogue.by_size[size][rows], catalogue.kind, names))
     counts = catalogue.counts[numbers]
     places = np.argsort(np.argsort(sizes, kind="stable"))
-    return pl.concat(parts)[places].with_columns(count=counts, frequency=counts / float(total or 1))
+    return pl.concat(groups)[places].with_columns(count=counts, frequency=counts / float(total or 1))
 
 
 def episodes_in(frame: pl.DataFrame) -> Iterator[Episode]:
-    """The rows of such a frame."""
+    """An `Episode` for each row of a frame from `frame_of`."""
     if "order" in frame.columns:
         return (Episode(*row) for row in frame.select("events", "order").iter_rows())
     return (Episode.stepwise(*steps) for (steps,) in frame.select("steps").iter_rows())
 
 
-def _columns(shapes: Shapes, kind: Kind, names: pl.Series) -> pl.DataFrame:
-    types, pairs = _in_order(shapes) if kind == "partial" else (shapes.types, np.zeros((0, 3), np.int64))
+def _columns(array: EpisodeArray, kind: Kind, names: pl.Series) -> pl.DataFrame:
+    types, pairs = _in_order(array) if kind == "partial" else (array.types, np.zeros((0, 3), np.int64))
     events = names.gather(types.ravel())
-    columns = {"events": _lists(events, np.full(len(shapes), shapes.size))}
+    columns = {"events": _lists(events, np.full(len(array), array.size))}
     if kind == "serial":
-        chain = np.column_stack([np.arange(shapes.size - 1), np.arange(1, shapes.size)])
-        columns["order"] = _pair_lists(chain, np.array([len(chain)])).new_from_index(0, len(shapes))
+        chain = np.column_stack([np.arange(array.size - 1), np.arange(1, array.size)])
+        columns["order"] = _pair_lists(chain, np.array([len(chain)])).new_from_index(0, len(array))
     elif kind != "stepwise":
-        columns["order"] = _pair_lists(pairs[:, 1:], np.bincount(pairs[:, 0], minlength=len(shapes)))
+        columns["order"] = _pair_lists(pairs[:, 1:], np.bincount(pairs[:, 0], minlength=len(array)))
     if kind in ("serial", "stepwise"):
-        begins = ~shapes.links
+        begins = ~array.links
         steps = _lists(events, np.diff(np.flatnonzero(begins), append=begins.size))
         columns["steps"] = _lists(steps, begins.sum(axis=1))
     return pl.DataFrame(columns)
 
 
-def _in_order(shapes: Shapes) -> tuple[Int32s, Int64s]:
+def _in_order(array: EpisodeArray) -> tuple[Int32s, Int64s]:
     """The types with earlier events first, and each (episode, i, j) of the transitive reductions."""
-    events = np.argsort(np.bitwise_count(shapes.links), axis=1, kind="stable")
-    rows = np.arange(len(shapes))[:, None]
-    covers = orders.reduction(shapes.links)[rows[:, :, None], events[:, :, None], events[:, None, :]]
-    return shapes.types[rows, events], np.argwhere(covers)
+    events = np.argsort(np.bitwise_count(array.links), axis=1, kind="stable")
+    rows = np.arange(len(array))[:, None]
+    covers = orders.reduction(array.links)[rows[:, :, None], events[:, :, None], events[:, None, :]]
+    return array.types[rows, events], np.argwhere(covers)
 
 
 def _pair_lists(pairs: Int64s, lengths: Int64s) -> pl.Series:

@@ -25,13 +25,13 @@ def _after(ordered: Flags) -> Int64s:
 
 
 def reduction(before: Int64s) -> Flags:
-    """The pairs of `relation` that no third event stands between."""
+    """The transitive reduction: the pairs of `relation` with no third event between them."""
     ordered = relation(before)
     return ordered & ~(_after(ordered)[:, :, None] & before[:, None, :]).astype(np.bool_)
 
 
 def stricter(types: Int32s, before: Int64s) -> tuple[Int64s, Int64s]:
-    """Each order that has exactly one pair more than a row, after the number of that row."""
+    """Each order that has exactly one pair more than a row does: the row's number, and the order."""
     ordered = relation(before)
     after = _after(ordered)
     free = ~ordered & ~ordered.transpose(0, 2, 1) & ~np.eye(before.shape[1], dtype=np.bool_)
@@ -41,7 +41,7 @@ def stricter(types: Int32s, before: Int64s) -> tuple[Int64s, Int64s]:
 
 
 def looser(types: Int32s, before: Int64s) -> tuple[Int64s, Int64s]:
-    """Each order that has exactly one pair less than a row, after the number of that row."""
+    """Each order that has exactly one pair fewer than a row does: the row's number, and the order."""
     return _flipped(types, before, reduction(before))
 
 
@@ -65,25 +65,28 @@ def canonical(types: Int32s, before: Int64s) -> Int64s:
     return forms
 
 
-def plans_of(types: Int32s, before: Int64s) -> tuple[Int64s, Int64s]:
-    """The plans of each episode, as `occurrences.count_plans` takes them, and where those of each begin.
+def schedules_of(types: Int32s, before: Int64s) -> tuple[Int64s, Int64s]:
+    """The schedules of each episode, as `occurrences.count_schedules` takes them, and where each one's begin.
 
-    Taking the earliest row for each event is right only once it is settled in which order the events of
-    one type take their rows, so there is a plan for each such order that could be the best.
+    Greedy matching is right only once it is fixed in which order the events of one type take their rows. So
+    there is a schedule for each such order that could give the earliest occurrence.
     """
     count, size = types.shape
-    firsts, room = np.zeros(count + 1, np.int64), 2 * count
+    firsts, capacity = np.zeros(count + 1, np.int64), 2 * count
     while True:
-        plans = np.empty((room + 1, size, 3), np.int64)
-        _list_plans(types, before, np.empty((5, size), np.int64), plans, firsts)
-        if firsts[-1] <= room:
-            return plans, firsts
-        room = firsts[-1]
+        schedules = np.empty((capacity + 1, size, 3), np.int64)
+        _list_schedules(types, before, np.empty((5, size), np.int64), schedules, firsts)
+        if firsts[-1] <= capacity:
+            return schedules, firsts
+        capacity = firsts[-1]
 
 
 @kernel_step
 def _arrange(waits: Int64s, places: Int64s, resume: bool) -> bool:
-    """Put in `places` the first, or the next, listing of the events in which each follows its `waits`."""
+    """Put in `places` the first topological order of the events, or with `resume` the next one.
+
+    `waits` has the mask of the events that each must follow. Return whether there was one.
+    """
     size = len(places)
     place, placed = (size - 1, (1 << size) - 1) if resume else (0, 0)
     if not resume:
@@ -124,7 +127,7 @@ def _renumbered(mask: int, places: Int64s) -> int:
 
 @kernel_step
 def _colour(types: Int32s, before: Int64s, colours: Int64s, spare: Int64s) -> None:
-    """Give each event a number that depends on its surroundings, and not on how events are numbered."""
+    """Colour refinement: hash each event's type and neighbours, independently of the events' numbering."""
     size = len(types)
     for event in range(size):
         colours[event] = types[event] + 1
@@ -170,8 +173,10 @@ def _make_canonical(types: Int32s, forms: Int64s, scratch: Int64s) -> None:
 
 
 @lean_kernel
-def _list_plans(types: Int32s, orders: Int64s, scratch: Int64s, plans: Int64s, firsts: Int64s) -> None:
-    """Plans that `plans` has no room for are counted in `firsts` all the same."""
+def _list_schedules(
+    types: Int32s, orders: Int64s, scratch: Int64s, schedules: Int64s, firsts: Int64s
+) -> None:
+    """Schedules that do not fit in `schedules` are still counted in `firsts`, so the caller can try again."""
     after, waits, places, needs, sequence = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     size, found = types.shape[1], 0
     for episode in range(len(types)):
@@ -180,23 +185,25 @@ def _list_plans(types: Int32s, orders: Int64s, scratch: Int64s, plans: Int64s, f
         for j in range(size):
             waits[j] = 0
             for i in range(size):
-                # Of two events of one type, one that waits for less and holds up more may as well go first.
+                # Within a type, an event with fewer predecessors and more successors can go first.
                 urgent = before[i] & ~before[j] == 0 and after[j] & ~after[i] == 0
                 urgent &= i < j or before[i] != before[j] or after[i] != after[j]
                 waits[j] |= np.int64(kinds[i] < kinds[j] or (kinds[i] == kinds[j] and urgent)) << i
         resume = False
         while _arrange(waits, places, resume):
             resume = True
-            if _write_plan(kinds, before, places, needs, sequence, plans[min(found, len(plans) - 1)]):
+            if _write_schedule(
+                kinds, before, places, needs, sequence, schedules[min(found, len(schedules) - 1)]
+            ):
                 found += 1
         firsts[episode + 1] = found
 
 
 @kernel_step
-def _write_plan(
-    types: Int32s, before: Int64s, places: Int64s, previous: Int64s, sequence: Int64s, plan: Int64s
+def _write_schedule(
+    types: Int32s, before: Int64s, places: Int64s, previous: Int64s, sequence: Int64s, schedule: Int64s
 ) -> bool:
-    """Write the plan in which events of one type take rows as `places` lists them, unless none can."""
+    """Write the schedule in which events of one type take rows in the order of `places`, if one exists."""
     size = len(types)
     for place in range(size):
         previous[places[place]] = places[place - 1] if place and types[place] == types[place - 1] else -1
@@ -213,12 +220,12 @@ def _write_plan(
             return False
         sequence[step] = event
         placed |= 1 << event
-        plan[step, 0], plan[step, 1], plan[step, 2] = (
+        schedule[step, 0], schedule[step, 1], schedule[step, 2] = (
             types[event],
             _renumbered(before[event], sequence[:step]),
             -1,
         )
         for earlier in range(step):
             if sequence[earlier] == previous[event]:
-                plan[step, 2] = earlier
+                schedule[step, 2] = earlier
     return True

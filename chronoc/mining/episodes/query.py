@@ -11,10 +11,10 @@ from chronoc.errors import OptionError, require_choice
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.episodes.catalogue import MAX_EPISODES, Catalogue, Quota
-from chronoc.mining.episodes.counting import Counter, LocalCounter
+from chronoc.mining.episodes.counting import EpisodeCounter, MemoryCounter
+from chronoc.mining.episodes.index import TimePoints, index_events
 from chronoc.mining.episodes.search import frequent, most_frequent
 from chronoc.mining.episodes.shapes import Kind
-from chronoc.mining.episodes.slots import Dates, slots_of
 from chronoc.mining.episodes.windows import Frequency, Windows, default_step
 from chronoc.mining.options import require_positive, share
 from chronoc.model.delays import DelayLike
@@ -24,7 +24,7 @@ _UNREACHABLE = 2**62
 
 
 class FrequentEpisodes(NamedTuple):
-    """`step` is in ticks. `total` is what a count is a share of."""
+    """The episodes, the number of `windows`, their `step` in ticks, and the `total` for frequencies."""
 
     catalogue: Catalogue
     windows: int
@@ -32,33 +32,37 @@ class FrequentEpisodes(NamedTuple):
     total: int
 
 
-class Countable(Protocol):
-    """A log of so many `rows`. `dates` has at least the first and the last of each sequence's `slots`."""
+class CountableEvents(Protocol):
+    """What a search needs of a log with so many `rows`.
+
+    `points` has each sequence's number of time points, and `dates` at least the first and last of each
+    sequence.
+    """
 
     rows: int
-    dates: Dates
-    slots: list[int]
+    dates: TimePoints
+    points: list[int]
 
     def default_step(self, width: Fraction) -> Fraction: ...
 
     def counter(
         self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
-    ) -> Counter: ...
+    ) -> EpisodeCounter: ...
 
 
-class _InMemory:
+class _MemoryEvents:
     def __init__(self, log: EventLog) -> None:
         self.rows, self._clock = len(log), log.clock
-        self.dates, self._letters = slots_of(log.timeline(), len(log.types))
-        self.slots: list[int] = np.diff(self.dates.starts).tolist()
+        self.dates, self._index = index_events(log.timeline(), len(log.types))
+        self.points: list[int] = np.diff(self.dates.starts).tolist()
 
     def default_step(self, width: Fraction) -> Fraction:
         return default_step(self.dates.ticks, width, self._clock)
 
     def counter(
         self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
-    ) -> Counter:
-        return LocalCounter.of(self._letters, windows, frequency, ordered, needs, by_sequence)
+    ) -> EpisodeCounter:
+        return MemoryCounter.of(self._index, windows, frequency, ordered, needs, by_sequence)
 
 
 @dataclass(frozen=True)
@@ -112,18 +116,18 @@ class EpisodeQuery:
         return _positive(self.window, "--window", log)
 
     def run(
-        self, log: EventLog, by_sequence: bool = False, events: Countable | None = None
+        self, log: EventLog, by_sequence: bool = False, events: CountableEvents | None = None
     ) -> FrequentEpisodes:
-        """With `by_sequence` and `in_all`, the catalogue keeps each episode's count in each sequence.
+        """Search the log, or if it is partitioned, the `events` of which `log` is the outline.
 
-        `events` stand in for the rows of a log that is not in this process.
+        With `by_sequence` and `in_all`, the catalogue keeps each episode's count in each sequence.
         """
-        width, events = self.width(log), events or _InMemory(log)
+        width, events = self.width(log), events or _MemoryEvents(log)
         step = events.default_step(width) if self.step is None else _positive(self.step, "--step", log)
         ends = zip((log.observed.min, log.observed.max), log.given_period, strict=True)
         windows = Windows(events.dates, width, step, *(end if given else None for end, given in ends))
-        overlapping, slots = windows.by_sequence(), events.slots
-        totals = {"windows": overlapping, "sequences": [1] * len(slots)}.get(self.frequency, slots)
+        overlapping, points = windows.by_sequence(), events.points
+        totals = {"windows": overlapping, "sequences": [1] * len(points)}.get(self.frequency, points)
         needs = self._needs(totals if self.in_all else [sum(totals)])
         catalogue = Catalogue.of(self.kind, [])
         if events.rows and sum(needs) < _UNREACHABLE:
@@ -135,6 +139,7 @@ class EpisodeQuery:
         return FrequentEpisodes(catalogue, sum(overlapping), step, sum(totals))
 
     def _needs(self, totals: list[int]) -> list[int]:
+        """The least count for each of these totals."""
         if self.min_frequency is not None:
             above, below = share(self.min_frequency, "--min-frequency").as_integer_ratio()
             return [max(1, ceil(Fraction(above * total, below))) for total in totals]

@@ -1,4 +1,4 @@
-"""Rules between frequent episodes."""
+"""Association rules between frequent episodes, without the redundant ones."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -17,7 +17,7 @@ _CELLS = 2**22
 
 
 class Pairs(NamedTuple):
-    """The numbers of the two episodes of each rule."""
+    """For each rule, the numbers in the catalogue of its antecedent and its consequent."""
 
     antecedents: Int64s
     consequents: Int64s
@@ -35,13 +35,13 @@ class Pairs(NamedTuple):
         )
 
     def batches(self, columns: int) -> Iterator["Pairs"]:
-        """Runs of rules, at least one, few enough to gather `columns` counts for each."""
+        """At least one slice of the rules, each small enough to gather `columns` counts for every rule."""
         height = max(1, _CELLS // max(columns, 1))
         return (self.take(slice(at, at + height)) for at in range(0, len(self.antecedents) or 1, height))
 
 
 class _Neighbours:
-    """For each episode, some others."""
+    """Adjacency lists over the episodes, in compressed sparse row form."""
 
     def __init__(self, sources: Int64s, targets: Int64s, episodes: int) -> None:
         self._targets = targets[np.argsort(sources, kind="stable")]
@@ -52,7 +52,7 @@ class _Neighbours:
         return self._sizes[episodes]
 
     def of(self, episodes: Int64s) -> tuple[Int64s, Int64s]:
-        """Each neighbour of each of `episodes`, after the place of that episode among them."""
+        """For each neighbour of each of `episodes`: the index into `episodes`, and the neighbour."""
         sizes = self.sizes(episodes)
         places = run_numbers(sizes)
         return places, self._targets[self._firsts[episodes][places] + ranges(sizes)]
@@ -61,9 +61,9 @@ class _Neighbours:
 class RuleFinder:
     """Finds rules in a catalogue that holds every subepisode of its episodes.
 
-    Confidence only falls as an antecedent shrinks or a consequent grows. So each rule is reached from its
-    consequent through other rules, and a redundant rule is made so by one that is a single step away.
-    Where the catalogue has counts by sequence, a rule must hold in each.
+    Confidence never rises when an antecedent shrinks or a consequent grows. So all rules are reached by
+    shrinking antecedents one step at a time, and a rule is redundant only if a rule one step away makes it
+    so. If the catalogue has counts by sequence, a rule must hold in each sequence.
     """
 
     def __init__(self, catalogue: Catalogue, min_confidence: Fraction) -> None:
@@ -85,13 +85,15 @@ class RuleFinder:
                 consequents = np.arange(first, min(first + _BATCH, self._episodes))
                 if maximal:
                     consequents = consequents[self._larger.sizes(consequents) == 0]
-                rules, _ = self._bolder(Pairs(consequents, consequents))
+                rules, _ = self._generalized(Pairs(consequents, consequents))
                 while len(rules.antecedents):
                     quota.check(len(rules.antecedents), what="rules")
-                    bolder, weaker = self._bolder(rules)
-                    found.append(rules if all_rules else self._widest(rules.take(~weaker)))
+                    general, redundant = self._generalized(rules)
+                    found.append(
+                        rules if all_rules else self._with_largest_consequent(rules.take(~redundant))
+                    )
                     quota.spend(len(found[-1].antecedents), what="rules")
-                    rules = bolder
+                    rules = general
                 advance(_BATCH)
         return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -101,15 +103,15 @@ class RuleFinder:
             [(self._counts[then] >= self._needs[given]).all(axis=1) for given, then in batches]
         )
 
-    def _bolder(self, rules: Pairs) -> tuple[Pairs, Flags]:
-        """The rules whose antecedent is one step smaller, and which of `rules` lead to one."""
+    def _generalized(self, rules: Pairs) -> tuple[Pairs, Flags]:
+        """The rules that hold with an antecedent one step smaller, and which of `rules` have one."""
         places, antecedents = self._smaller.of(rules.antecedents)
         hold = self._hold(Pairs(antecedents, rules.consequents[places]))
         keys = np.unique(antecedents[hold] * self._episodes + rules.consequents[places[hold]])
         return Pairs(*np.divmod(keys, self._episodes)), _marked(places[hold], len(rules.antecedents))
 
-    def _widest(self, rules: Pairs) -> Pairs:
-        """Those whose consequent cannot grow."""
+    def _with_largest_consequent(self, rules: Pairs) -> Pairs:
+        """The rules that hold for no larger consequent."""
         places, consequents = self._larger.of(rules.consequents)
         hold = self._hold(Pairs(rules.antecedents[places], consequents))
         return rules.take(~_marked(places[hold], len(rules.antecedents)))

@@ -1,4 +1,4 @@
-"""Windows of one width that slide over each sequence, and how a frequency counts with them."""
+"""Sliding windows over each sequence, and the way in which each frequency counts occurrences."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,26 +11,26 @@ import numpy as np
 from chronoc.errors import LimitError
 from chronoc.jit import Int64s
 from chronoc.logs.clock import Clock
-from chronoc.mining.episodes.slots import Dates, Reach
+from chronoc.mining.episodes.index import TimePoints, WindowReach
 
 Frequency = Literal["windows", "minimal", "nonoverlapping", "head", "sequences"]
 
 STARTS, ENDS, DISJOINT, SEQUENCES, COVER = range(5)
-"""What a tally counts: entries, distinct ends, disjoint occurrences, sequences, or covered frames."""
+"""The methods of counting: starts, distinct ends, disjoint occurrences, sequences, or covering windows."""
 _MOST = 2**62
 _UNUSED = np.zeros(0, np.int64)
 
 
-class Scale(NamedTuple):
-    """How to count. `tally` is that of the frequency, and `bound` one that no extension can exceed.
+class FrequencyMeasure(NamedTuple):
+    """How a kernel counts. `method` gives the frequency, and `bound` a count that no extension can exceed.
 
-    A *frame* is a window or a start date. Frames `closed[end] + 1` to `opened[start]` hold an
-    occurrence. If they are `sliding`, each holds no more than the room of its first occurrence.
-    Under `SEQUENCES`, `closed` is the last slot of each one's sequence.
-    The slots `groups[g]:groups[g + 1]` are counted apart.
+    For `COVER`, the windows numbered `closed[end] + 1` to `opened[start]` hold the occurrence from `start` to
+    `end`. If they are `sliding`, a window is credited only to the first occurrence that it holds. For
+    `SEQUENCES`, `closed` has the last point of each point's sequence. The points `groups[g]:groups[g + 1]`
+    are counted separately.
     """
 
-    tally: int
+    method: int
     bound: int
     opened: Int64s
     closed: Int64s
@@ -55,45 +55,45 @@ class Windows:
     Each sequence is observed over its own dates, or from `since` and up to `until`. All are in ticks.
     """
 
-    dates: Dates
+    dates: TimePoints
     width: Fraction
     step: Fraction
     since: Fraction | None = None
     until: Fraction | None = None
 
     @cached_property
-    def _grain(self) -> int:
-        """The parts of a tick in which the windows' ends are whole numbers."""
+    def _subdivision(self) -> int:
+        """Into how many units a tick must be divided, for the ends of all windows to be whole numbers."""
         return lcm(*(time.denominator for time in (self.width, self.step, self.since, self.until) if time))
 
-    def _fine(self, time: Fraction) -> int:
-        return int(time * self._grain)
+    def _subdivided(self, time: Fraction) -> int:
+        return int(time * self._subdivision)
 
     def by_sequence(self) -> list[int]:
         """How many windows overlap the period of each sequence."""
         ticks, starts = self.dates
-        firsts, lasts = (ticks[at].astype(object) * self._grain for at in (starts[:-1], starts[1:] - 1))
+        firsts, lasts = (ticks[at].astype(object) * self._subdivision for at in (starts[:-1], starts[1:] - 1))
         if self.since is not None:
-            firsts[:] = self._fine(self.since)
+            firsts[:] = self._subdivided(self.since)
         if self.until is not None:
-            lasts[:] = self._fine(self.until) - 1
+            lasts[:] = self._subdivided(self.until) - 1
         counts: list[int] = (
-            (lasts - firsts) // self._fine(self.step) + ceil(self.width / self.step)
+            (lasts - firsts) // self._subdivided(self.step) + ceil(self.width / self.step)
         ).tolist()
         return counts
 
-    def frames(self) -> tuple[Int64s, Int64s]:
-        """For each slot, the last window to start by its date and the last one to end by then."""
-        (ticks, starts), step, width = self.dates, self._fine(self.step), self._fine(self.width)
+    def window_numbers(self) -> tuple[Int64s, Int64s]:
+        """For each point, the last window that has started by then, and the last that has ended."""
+        (ticks, starts), step, width = self.dates, self._subdivided(self.step), self._subdivided(self.width)
         origins = (
             np.repeat(ticks[starts[:-1]], np.diff(starts))
             if self.since is None
             else ticks.min(initial=2**63 - 1)
         )
-        lead = 0 if self.since is None else self._fine(int(origins) - self.since) % step
+        lead = 0 if self.since is None else self._subdivided(int(origins) - self.since) % step
         elapsed = ticks - origins
-        self._check_fits((int(elapsed.max(initial=0)) + 1) * self._grain + step + width)
-        elapsed = elapsed * self._grain + lead
+        self._check_fits((int(elapsed.max(initial=0)) + 1) * self._subdivision + step + width)
+        elapsed = elapsed * self._subdivision + lead
         opened, closed = elapsed // step, (elapsed - width) // step
         holding = opened - closed
         # Windows that hold nothing get no number, which keeps the numbers of all sequences within 64 bits.
@@ -111,18 +111,25 @@ class Windows:
                 " shorter or has fewer digits."
             )
 
-    def scale(self, frequency: Frequency, ordered: bool, reach: Reach, apart: bool) -> Scale:
-        """How to count under `frequency`: in each sequence `apart`, or in all together."""
-        groups = self.dates.starts if apart else self.dates.starts[[0, -1]]
+    def measure(
+        self, frequency: Frequency, ordered: bool, reach: WindowReach, separately: bool
+    ) -> FrequencyMeasure:
+        """How to count under `frequency`. With `separately`, each sequence is counted separately."""
+        groups = self.dates.starts if separately else self.dates.starts[[0, -1]]
         if frequency == "windows":
-            opened, closed = self.frames()
+            opened, closed = self.window_numbers()
         elif frequency == "sequences":
             lasts = np.repeat(self.dates.starts[1:] - 1, np.diff(self.dates.starts))
-            return Scale(SEQUENCES, SEQUENCES, _UNUSED, lasts, False, groups)
+            return FrequencyMeasure(SEQUENCES, SEQUENCES, _UNUSED, lasts, False, groups)
         elif frequency == "minimal" and not ordered:
-            # Adding an event can add minimal occurrences, but no dates from which the episode is in reach.
+            # An extension can have more minimal occurrences. So the bound counts the dates at which
+            # a window that holds the episode can start, which an extension never adds to.
             opened, closed = np.arange(1, len(reach.behind) + 1), reach.behind.astype(np.int64)
         else:
             count = {"head": STARTS, "minimal": ENDS, "nonoverlapping": DISJOINT}[frequency]
-            return Scale(count, STARTS if count == ENDS else count, _UNUSED, _UNUSED, False, groups)
-        return Scale(ENDS if frequency == "minimal" else COVER, COVER, opened, closed, True, groups)
+            return FrequencyMeasure(
+                count, STARTS if count == ENDS else count, _UNUSED, _UNUSED, False, groups
+            )
+        return FrequencyMeasure(
+            ENDS if frequency == "minimal" else COVER, COVER, opened, closed, True, groups
+        )
