@@ -26,7 +26,8 @@ from chronoc.model import Chronicle, Spec, parse_delay
 from chronoc.model.delays import DelayLike, plain_delay
 from chronoc.model.episode import Episode
 from chronoc.options import EpisodesKeywords, RulesKeywords, log_options_in
-from chronoc.partitioned.engine import Engine, Resources, open_engine
+from chronoc.partitioned.engine import Resources, open_engine
+from chronoc.partitioned.interface import Engine
 from chronoc.specs.nodes import MAX_EVENTS, MAX_VALUES
 from chronoc.views.export import write_frames
 from chronoc.views.json_documents import Items, as_python

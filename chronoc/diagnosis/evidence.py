@@ -15,7 +15,7 @@ from chronoc.recognition.outcomes import Recognition
 from chronoc.recognition.query import RecognitionQuery
 
 if TYPE_CHECKING:
-    from chronoc.partitioned.engine import Engine
+    from chronoc.partitioned.interface import Engine
 
 
 class GatheredEvidence(NamedTuple):

@@ -29,23 +29,19 @@ if TYPE_CHECKING:
     from chronoc.solving.solver import Budget
     from chronoc.solving.tightening.tightened import Tightened, TighteningReport
 
-__all__ = ["Engine", "Memory", "MemoryEngine", "Resources", "Scheduler", "open_engine"]
-
-Memory = int | str | None
-"""Bytes, or text such as `2GB` or `512MiB`."""
-Scheduler = Any
-"""The address of a Dask scheduler, a Dask client, or a Dask cluster."""
-
 
 _MOST_MEMORY_PER_BYTE = 2_000
 """Reading a file is unlikely to take more memory for each of its bytes, however well it is compressed."""
 
 
 class Resources(NamedTuple):
-    """The memory and the cluster that a command may use."""
+    """What a command may use.
 
-    memory: Memory = None
-    scheduler: Scheduler = None
+    `memory` is in bytes, or is text such as "2GB". `scheduler` is a Dask address, client or cluster.
+    """
+
+    memory: int | str | None = None
+    scheduler: Any = None
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from chronoc.jit import Int32s, Int64s
 from chronoc.mining.episodes.counting import EpisodeCounts, Extensions, MemoryCounter
 from chronoc.mining.episodes.index import SymbolIndex, TimePoints, index_events
 from chronoc.mining.episodes.query import EpisodeQuery
-from chronoc.mining.episodes.windows import Frequency, Windows, default_step
+from chronoc.mining.episodes.windows import Frequency, SlidingWindows, default_step
 from chronoc.partitioned.runners import Handle, Task, TaskResult
 from chronoc.partitioned.shuffle import Partition, PartitionedLog
 from chronoc.progress import stage
@@ -61,7 +61,12 @@ class PartitionedEvents:
         return min(self._steps, default=default_step(self.dates.ticks, width, self._log.outline.clock))
 
     def counter(
-        self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
+        self,
+        windows: SlidingWindows,
+        frequency: Frequency,
+        ordered: bool,
+        needs: Int64s | None,
+        by_sequence: bool,
     ) -> "PartitionedCounter":
         makers = []
         for bounds in self._log.bounds:
@@ -90,7 +95,7 @@ def _index(width: Fraction, partition: Partition) -> TaskResult[tuple[_Extent, F
 
 
 def _counter(
-    windows: Windows,
+    windows: SlidingWindows,
     frequency: Frequency,
     ordered: bool,
     needs: Int64s | None,

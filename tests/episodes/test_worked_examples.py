@@ -49,9 +49,8 @@ def test_minimal_occurrences(episode, width, periods):
 def test_the_rule():
     rules = chronoc.rules(ONE, min_count=4, min_confidence=0.4, **OBSERVED)
     assert (A_AND_B, BOTH_THEN_C, 0.4) in rules
-    assert all(
-        rule.confidence > 0.4 for rule in chronoc.rules(ONE, min_count=4, min_confidence=0.41, **OBSERVED)
-    )
+    stricter = chronoc.rules(ONE, min_count=4, min_confidence=0.41, **OBSERVED)
+    assert min(rule.confidence for rule in stricter) > 0.4
 
 
 def test_the_three_event_chronicle():

@@ -14,7 +14,7 @@ from chronoc.mining.episodes import occurrences
 from chronoc.mining.episodes.index import Points, SymbolIndex, WindowReach, index_symbols, reach_of
 from chronoc.mining.episodes.occurrences import OccurrenceStack
 from chronoc.mining.episodes.orders import schedules_of
-from chronoc.mining.episodes.windows import Frequency, FrequencyMeasure, Windows
+from chronoc.mining.episodes.windows import Frequency, FrequencyMeasure, SlidingWindows
 from chronoc.progress import stage
 
 BATCHES = 8 * THREADS
@@ -86,7 +86,7 @@ class MemoryCounter:
 
     index: SymbolIndex
     reach: WindowReach
-    windows: Windows
+    windows: SlidingWindows
     frequency: Frequency
     ordered: bool
     needs: Int64s | None
@@ -98,7 +98,7 @@ class MemoryCounter:
     def of(
         cls,
         index: SymbolIndex,
-        windows: Windows,
+        windows: SlidingWindows,
         frequency: Frequency,
         ordered: bool,
         needs: Int64s | None = None,

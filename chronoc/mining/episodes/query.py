@@ -15,7 +15,7 @@ from chronoc.mining.episodes.counting import EpisodeCounter, MemoryCounter
 from chronoc.mining.episodes.index import TimePoints, index_events
 from chronoc.mining.episodes.search import frequent, most_frequent
 from chronoc.mining.episodes.shapes import Kind
-from chronoc.mining.episodes.windows import Frequency, Windows, default_step
+from chronoc.mining.episodes.windows import Frequency, SlidingWindows, default_step
 from chronoc.mining.options import require_positive, share
 from chronoc.model.delays import DelayLike
 from chronoc.progress import notes
@@ -46,7 +46,12 @@ class CountableEvents(Protocol):
     def default_step(self, width: Fraction) -> Fraction: ...
 
     def counter(
-        self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
+        self,
+        windows: SlidingWindows,
+        frequency: Frequency,
+        ordered: bool,
+        needs: Int64s | None,
+        by_sequence: bool,
     ) -> EpisodeCounter: ...
 
 
@@ -60,7 +65,12 @@ class _MemoryEvents:
         return default_step(self.dates.ticks, width, self._clock)
 
     def counter(
-        self, windows: Windows, frequency: Frequency, ordered: bool, needs: Int64s | None, by_sequence: bool
+        self,
+        windows: SlidingWindows,
+        frequency: Frequency,
+        ordered: bool,
+        needs: Int64s | None,
+        by_sequence: bool,
     ) -> EpisodeCounter:
         return MemoryCounter.of(self._index, windows, frequency, ordered, needs, by_sequence)
 
@@ -125,7 +135,7 @@ class EpisodeQuery:
         width, events = self.width(log), events or _MemoryEvents(log)
         step = events.default_step(width) if self.step is None else _positive(self.step, "--step", log)
         ends = zip((log.observed.min, log.observed.max), log.given_period, strict=True)
-        windows = Windows(events.dates, width, step, *(end if given else None for end, given in ends))
+        windows = SlidingWindows(events.dates, width, step, *(end if given else None for end, given in ends))
         overlapping, points = windows.by_sequence(), events.points
         totals = {"windows": overlapping, "sequences": [1] * len(points)}.get(self.frequency, points)
         needs = self._needs(totals if self.in_all else [sum(totals)])

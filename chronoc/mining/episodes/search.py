@@ -2,7 +2,7 @@
 
 A candidate is a frequent prefix, extended by the last symbol of an episode with the same parent. No episode
 is missed, because episodes are pruned by a bound that no extension can exceed. That bound is the count itself
-under every frequency except "minimal", whose bounds come from `Windows.measure`.
+under every frequency except "minimal", whose bounds come from `SlidingWindows.measure`.
 """
 
 from collections.abc import Iterator

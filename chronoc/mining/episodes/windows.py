@@ -49,7 +49,7 @@ def default_step(ticks: Int64s, width: Fraction, clock: Clock) -> Fraction:
 
 
 @dataclass(frozen=True)
-class Windows:
+class SlidingWindows:
     """Windows `[s, s + width)` whose starts are `step` apart. One starts where the observed period does.
 
     Each sequence is observed over its own dates, or from `since` and up to `until`. All are in ticks.
