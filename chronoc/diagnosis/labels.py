@@ -119,10 +119,8 @@ def _from_table(log: EventLog, source: LabelSource) -> Classes:
 def _ids_and_labels(source: LabelSource, where: str, log: EventLog) -> tuple[pl.Series, pl.Series]:
     """The sequence ids and the labels in a mapping, a frame or a file."""
     if isinstance(source, Mapping) or (hasattr(source, "items") and not hasattr(source, "columns")):
-        keys, labels = (
-            [str(id) for id, _ in source.items()],
-            [_label_text(label) for _, label in source.items()],
-        )
+        keys = [str(id) for id, _ in source.items()]
+        labels = [_label_text(label) for _, label in source.items()]
         return pl.Series(keys, dtype=pl.String), pl.Series(labels, dtype=pl.String)
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
         raise OptionError(f"label={source!r:.60} is not a column, a file, a frame or a mapping from ids.")

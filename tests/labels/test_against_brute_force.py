@@ -44,6 +44,7 @@ def score(histories, cases, anchor, type_, low, high, absent):
 @pytest.mark.parametrize("seed", range(25))
 def test_the_scan_scores_its_interval_rightly_and_misses_no_free_one(seed):
     histories, cases, scorer = random_cases(seed)
+    assert sorted(cases.types) == ["A", "B"]
     for anchor in cases.types:
         best = scanning.scan(
             cases.rows(TreePattern.of_type(anchor), "0"), cases.scan_input, scorer.residuals, scorer.rates

@@ -113,6 +113,7 @@ def test_timeline_agrees_with_the_matches_in_force_at_each_date(seed):
         for dates in [[event["time"] for event in match["events"].values()]]
     ]
     periods = chronoc.diagnose(spec, log, timeline=True, hold=2).to_frame()
+    assert {"pair", None} <= set(periods["state"])
     assert (periods["end"] - periods["start"]).sum() == 2 * (periods["end"].max() - periods["start"].min())
     for sequence, state, start, end, _ in periods.rows():
         for date in range(start, end):
@@ -182,5 +183,6 @@ def test_bad_options(files):
 def test_json_is_the_same_in_slices(monkeypatch):
     result = chronoc.diagnose("specs/network.yaml", "examples/network.csv", timeline=True)
     whole = result.to_dict()
+    assert len(whole["sequences"]) > 1
     monkeypatch.setattr("chronoc.api.diagnosis._OBJECTS_AT_ONCE", 9)
     assert result.to_dict() == whole

@@ -34,11 +34,11 @@ def test_weak_features_classify_together():
     train, test = split(classes.vocabularies(4, 60, seed=1), 4)
     result = chronoc.mine(train, label="label")
     assert chronoc.diagnose(result, test, label="label").accuracy >= 0.75
-    assert sum(one["core"] for one in result.to_dict()["chronicles"].values()) < len(result.findings) / 2
+    assert 0 < sum(one["core"] for one in result.to_dict()["chronicles"].values()) < len(result.findings) / 2
 
 
 def test_classes_that_one_delay_parts_exactly_get_a_short_spec(timing):
-    assert len(chronoc.mine(timing[0], label="label").findings) <= 6
+    assert 2 <= len(chronoc.mine(timing[0], label="label").spec.chronicles) <= 6
 
 
 def test_a_rare_class_is_not_given_more_often_than_it_occurs():
@@ -139,15 +139,16 @@ def test_every_result_obeys_the_options(timing):
         assert found
         return found
 
-    assert all(
-        "A" not in one.types
-        for one in chronoc.mine(timing[0], label="label", exclude="A").spec.chronicles.values()
-    )
+    # Both A and its copy predict the class, so excluding one still leaves a result.
+    copies = timing[0].filter(pl.col("event") == "A").with_columns(event=pl.lit("copy"))
+    without = chronoc.mine(pl.concat([timing[0], copies]), label="label", exclude="A").spec.chronicles
+    assert {"A", "copy"} & {name for one in without.values() for name in one.types} == {"copy"}
     assert all({"A", "C"} <= set(one.types) for one in mined(require=["A", "C"]))
     assert all("B" in one.types for one in mined(require="B"))
     assert {one.signals for one in mined(top=2)} == {("c0",), ("c1",)}
     assert all(len(one.events) <= 2 and len(one.bounds()) <= 1 for one in mined(max_size=2))
-    assert all(b["min"] >= -45 and b["max"] <= 45 for one in mined(window=45) for b in one.bounds())
+    bounds = [bound for one in mined(window=45) for bound in one.bounds()]
+    assert max(max(-bound["min"], bound["max"]) for bound in bounds) <= 45
     own = chronoc.chronicle("tail", {"b": "B", "c": "C"}, "b -> c in [5, 40]")
     assert all(
         one.events[:2] == own.events and own.constraints[0] in one.constraints for one in mined(extend=own)

@@ -112,7 +112,7 @@ class _UpperBoundFitter:
         label: int,
     ) -> None:
         self._anchors, self._targets, self._observed, self._absent = anchors, targets, observed, absent
-        self._cases, self._contrast, self._label = cases, scorer, label
+        self._cases, self._scorer, self._label = cases, scorer, label
 
     def best(self, low: int, otherwise: int) -> int:
         """The bound with most evidence net of its cost, or `otherwise` if that is against the class."""
@@ -129,9 +129,9 @@ class _UpperBoundFitter:
         if not len(places):
             return otherwise
         least, most = least[places], most[places]
-        totals = np.append(0, np.cumsum(self._contrast.residuals[order, self._label]))[places]
+        totals = np.append(0, np.cumsum(self._scorer.residuals[order, self._label]))[places]
         sizes, totals = (len(order) - places, -totals) if self._absent else (places, totals)
-        evidence = self._contrast.evidence(self._label, sizes.astype(np.float64), totals)
+        evidence = self._scorer.evidence(self._label, sizes.astype(np.float64), totals)
         free = (least <= 0) & (most >= -1) | (most == self._cases.scan_input.window) & (not self._absent)
         choice = int(np.argmax(evidence - BOUND_COST * ~free))
         return (

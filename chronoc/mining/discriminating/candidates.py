@@ -47,17 +47,16 @@ class PatternProposer:
         self._cases, self._max_size = cases, options.max_size or max(DEFAULT_SIZE, options.least_size)
         self._class_cost = log(classes) if classes > 2 else 0.0
         self._within = None if options.window is None else cases.log.clock.delay(cases.scan_input.window)
-        self._timed_types = cases.timed_types
         self._has_required_root = bool(options.least_size)
         roots = (
             [self._required_root(options)]
             if self._has_required_root
-            else [TreePattern.of_type(name) for name in self._timed_types]
+            else [TreePattern.of_type(name) for name in cases.timed_types]
         )
         self._anchors = [(self._within_window(root), event.name) for root in roots for event in root.events]
         self._root_cost = 0.0 if self._has_required_root else cases.type_cost
         self._counts = count_features(cases, options)
-        self._type_sets = cases.counts[: len(self._timed_types)] > 0
+        self._type_sets = cases.counts[: len(cases.timed_types)] > 0
 
     def counts(self, scorer: EvidenceScorer, label: int) -> list[ScoredPattern]:
         """Patterns of "at least n rows of a type" with most evidence for or against the class, best first."""
@@ -77,9 +76,7 @@ class PatternProposer:
         """The best step from each starting event, as `[anchor, type, kind, class]`, scored by its margin."""
         cases = self._cases
         rows = [cases.rows(*anchor) for anchor in self._anchors]
-        scans = on_threads(
-            lambda one_class: scan(one_class, cases.scan_input, scorer.residuals, scorer.rates), rows
-        )
+        scans = on_threads(lambda own: scan(own, cases.scan_input, scorer.residuals, scorer.rates), rows)
         best = BestIntervals(*map(np.array, zip(*scans, strict=True)))
         best.score[best.score <= 0] = -np.inf
         root_sets = np.array([cases.flags(one_class.groups) for one_class in rows])
@@ -105,10 +102,8 @@ class PatternProposer:
             low, high = int(best.low[*at, label]), int(best.high[*at, label])
             if np.isfinite(margins[at]):
                 root, event = self._anchors[anchor]
-                yield (
-                    root.grown(event, self._timed_types[type_], low, high, kind == ABSENT),
-                    float(margins[at]),
-                )
+                seed = root.grown(event, self._cases.timed_types[type_], low, high, kind == ABSENT)
+                yield seed, float(margins[at])
 
     def grow(self, seed: TreePattern, scorer: EvidenceScorer, label: int) -> ScoredPattern:
         """Fit a seed's bounds, add steps while the margin rises, then remove those that do not raise it."""
@@ -169,7 +164,7 @@ class PatternProposer:
             if scores.size and scores.max() > needed:
                 type_, kind = at = tuple(map(int, np.unravel_index(scores.argmax(), scores.shape)))
                 low, high = int(found.low[*at, 0]), int(found.high[*at, 0])
-                best = pattern.grown(event.name, self._timed_types[type_], low, high, kind == ABSENT)
+                best = pattern.grown(event.name, cases.timed_types[type_], low, high, kind == ABSENT)
                 needed = scores.max()
         return best
 

@@ -62,6 +62,7 @@ class Cases:
             Rows.joined([index.rows.at(slice(0)), *parts]),
             np.cumsum([0, *(part.size for part in parts)]),
             case_of,
+            # In a closed log an absence may reach past the edges, so widen the period by its own length.
             (2 * first - last, 2 * last - first) if options.closed else (first, last),
             UNBOUNDED if window is None else min(window, UNBOUNDED),
             bins=min(24 + 4 * len(classes.names), 64),
@@ -86,9 +87,8 @@ class Cases:
         """
         for step in pattern.steps:
             if step.absent:
-                yield self.flags(
-                    self._closed.find(pattern.draft(self.log.clock).chronicle, "first").sequences
-                )
+                chronicle = pattern.draft(self.log.clock).chronicle
+                yield self.flags(self._closed.find(chronicle, "first").sequences)
                 if self._hidden_from is not None:
                     rows = self.rows(pattern, step.parent)
                     ends = self.log.dates[rows.positions] + step.high

@@ -39,6 +39,7 @@ LEAST_GAIN = 7.0
 COUNT_SCALE, PAIR_SCALE = 0.5, 0.2
 _MULTIPLIERS = np.array([0.25, 0.5, 1, 1.5, 2.5])
 """Cross-validation tries each model with its weights multiplied by each of these."""
+_RIDGE = 1.0
 _ITERATIONS = 40
 
 
@@ -185,13 +186,10 @@ class _ModelFamily(NamedTuple):
         tries = self.classes * np.where(is_count, self.counts, len(sets))
         confidence = association.effect * np.sqrt(1 / (1 + tries * np.exp(-association.evidence)))
         scales = np.where(is_count, COUNT_SCALE, PAIR_SCALE)
-        for rows, scaling in product(
-            (counts, np.append(counts, pairs)), (1, association.effect, 2 * confidence)
-        ):
-            yield (
-                rows,
-                fit_logistic(sets[rows], labels, self.classes, (scales * scaling)[rows], 1, 0, _ITERATIONS),
-            )
+        scalings = 1, association.effect, 2 * confidence
+        for rows, scaling in product((counts, np.append(counts, pairs)), scalings):
+            scaled = (scales * scaling)[rows]
+            yield rows, fit_logistic(sets[rows], labels, self.classes, scaled, _RIDGE, 0, _ITERATIONS)
 
 
 def _model_factors(models: _ModelFamily) -> Floats:
