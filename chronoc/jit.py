@@ -138,7 +138,7 @@ def _pool(_process: int) -> ThreadPoolExecutor:
 
 
 def result_of(future: Future[Answer]) -> Answer:
-    """Wait for a result in short spells, because once Polars is imported Ctrl-C cannot end an untimed wait."""
+    """Wait for a result by polling, because once Polars is imported Ctrl-C cannot end an untimed wait."""
     while not future.done():
         wait([future], _POLL_SECONDS)
     return future.result()

@@ -14,7 +14,11 @@ notes.addFilter(name_keywords)
 
 
 class Counted(NamedTuple):
-    """A note with a `number` in it, which adds up when a log is read in pieces. `many` has a `{}` for it."""
+    """A note with a `number` that is summed when a log is read in chunks.
+
+    `one` and `many` are its singular and plural wording, with a `{}` in `many`. `first` describes the
+    first case.
+    """
 
     number: int
     one: str

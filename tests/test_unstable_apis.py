@@ -113,3 +113,14 @@ def test_numba_function_cache_index_key_follows_an_imported_step(tmp_path):
         ["1", "1"],
         ["2", "0"],
     ]
+
+
+def test_numba_function_cache_load_overload_survives_a_moved_class(tmp_path):
+    for name in ("Old", "New"):
+        (tmp_path / "caller.py").write_text(
+            "import shared\nfrom chronoc.jit import kernel\n"
+            f"@kernel\ndef first(pair):\n    return pair.a\nprint(first(shared.{name}(7)))\n"
+        )
+        shared = f"import collections\n{name} = collections.namedtuple('{name}', 'a')"
+        (tmp_path / "shared.py").write_text(shared)
+        assert subprocess.check_output([sys.executable, "-B", tmp_path / "caller.py"]).strip() == b"7"

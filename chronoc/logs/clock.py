@@ -28,8 +28,8 @@ def duration_column(seconds: Iterable[Fraction | None], unit: Literal["us", "ns"
 class Clock:
     """A date is its ticks times 10**-`places`: seconds since 1970 if `timed`, else the log's own numbers.
 
-    Date-times have 3, 6 or 9 places, and are instants if they have a `zone`, in which they are shown.
-    `unit` is the number of seconds that 1 means in a numeric log, if that is known.
+    Date-times have 3, 6 or 9 places. If they have a `zone`, they are instants and are shown in that
+    zone. `unit` is the number of seconds that 1 means in a numeric log, if that is known.
     """
 
     places: int = 0
@@ -64,6 +64,7 @@ class Clock:
         return 1 / (self.tick * self.unit) if timed and self.unit else 1 / self.tick
 
     def _misfit(self, delay: Delay) -> str | None:
+        """The reason why a delay cannot be used with this clock, if there is one."""
         if delay.value and self.timed and not delay.timed:
             return f"{delay} has no unit, but the log's dates are date-times. Write {delay}s or {delay}min."
         if delay.value and delay.timed and not self.timed and self.unit is None:
@@ -81,18 +82,18 @@ class Clock:
         return spell_delay(self.delay(ticks), self.timed)
 
     def plain_delay(self, ticks: int | Fraction) -> int | float | str:
-        """A delay as JSON results have it."""
+        """A delay for JSON results."""
         return plain_delay(self.delay(ticks), self.timed)
 
     def dates(self, ticks: Int64s | pl.Series) -> pl.Series:
-        """Dates as frames have them: whole numbers, exact decimals or date-times."""
+        """Dates for a frame: whole numbers, exact decimals or date-times."""
         column = pl.Series(ticks, dtype=pl.Int64)
         if not self.timed:
             return self.delays(column)
         return column.cast(pl.Datetime(self._time_unit, self.zone))
 
     def delays(self, ticks: Int64s | pl.Series) -> pl.Series:
-        """Delays as frames have them: whole numbers, exact decimals or durations."""
+        """Delays for a frame: whole numbers, exact decimals or durations."""
         column = pl.Series(ticks, dtype=pl.Int64)
         if self.timed:
             return column.cast(pl.Duration(self._time_unit))
@@ -120,7 +121,7 @@ class Clock:
         return spell_durations(self.delays(ticks)) if self.timed else self.delays(ticks)
 
     def plain_date_list(self, ticks: Int64s | pl.Series) -> list[int | float | str]:
-        """Dates as `to_dict` has them."""
+        """Dates for `to_dict`."""
         return plain_values(self.plain_dates(ticks))
 
     def plain_date(self, ticks: int) -> int | float | str:

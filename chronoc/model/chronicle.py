@@ -1,7 +1,7 @@
 """A chronicle: events, bounds on the delays between them, and what else may or must happen."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
@@ -15,6 +15,9 @@ Operator = Literal["==", "!=", "<", "<=", ">", ">="]
 
 COUNTED = "it"
 """What a count's comparisons call the counted row."""
+
+_DESCRIPTIVE = {"descriptive": True}
+"""Marks a field of `Chronicle` that has no effect on its matches."""
 
 
 class Source(NamedTuple):
@@ -93,7 +96,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Anchor:
-    """One end of a count's period: the date of `event` plus `offset`, which is left out if `open`."""
+    """One end of a count's period: the date of `event` plus `offset`. If `open`, that date is excluded."""
 
     event: str
     offset: Fraction = Fraction(0)
@@ -139,10 +142,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Chronicle(Drawable):
-    """A timed pattern. Its delays are seconds if `timed`, and else numbers in the log's own unit.
+    """A timed pattern. Its delays are seconds if `timed`, and otherwise numbers in the log's own unit.
 
-    `within` bounds last date - first date; only its upper end is set.
-    `weights` are the support that a match gives to states; one that it signals and they omit gets 1.
+    `within` is an upper bound on the last date minus the first. `weights` are the support that a match
+    gives to states. A state in `signals` that has no weight gets 1.
     """
 
     name: str
@@ -154,16 +157,16 @@ class Chronicle(Drawable):
     compare: tuple[Comparison, ...] = ()
     counts: tuple[Count, ...] = ()
     cooldown: Fraction | None = None
-    signals: tuple[str, ...] = ()
-    weights: tuple[tuple[str, Fraction], ...] = ()
-    description: str = ""
-    examples: tuple[Example, ...] = ()
+    signals: tuple[str, ...] = field(default=(), metadata=_DESCRIPTIVE)
+    weights: tuple[tuple[str, Fraction], ...] = field(default=(), metadata=_DESCRIPTIVE)
+    description: str = field(default="", metadata=_DESCRIPTIVE)
+    examples: tuple[Example, ...] = field(default=(), metadata=_DESCRIPTIVE)
     source: Source | None = field(default=None, compare=False, repr=False)
     within_source: Source | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def positions(self) -> Mapping[str, int]:
-        """The place of each event in the spec's order."""
+        """The index of each event, in the spec's order."""
         return {event.name: position for position, event in enumerate(self.events)}
 
     @cached_property
@@ -174,7 +177,7 @@ class Chronicle(Drawable):
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
-        """The attributes that it looks at, each once."""
+        """The attributes that it tests, each once."""
         parts: tuple[Event | Count, ...] = (*self.events, *self.counts)
         names = [*self.same, *(condition.attribute for part in parts for condition in part.selector.where)]
         for comparison in (*self.compare, *(c for count in self.counts for c in count.compare)):
@@ -209,7 +212,7 @@ class Chronicle(Drawable):
             yield self.cooldown
 
     def restated(self, change: Callable[[Fraction], Fraction], timed: bool) -> "Chronicle":
-        """In another unit, the second if `timed`, to which `change` converts each delay."""
+        """The chronicle with `change` applied to each delay. The new unit is the second if `timed`."""
 
         def anchor(end: Anchor | None) -> Anchor | None:
             return end and replace(end, offset=change(end.offset))
@@ -228,6 +231,11 @@ class Chronicle(Drawable):
                 for one in self.examples
             ),
         )
+
+    def without_descriptive_fields(self) -> "Chronicle":
+        """The chronicle with only the fields that decide its matches."""
+        defaults: dict[str, Any] = {it.name: it.default for it in fields(self) if it.metadata == _DESCRIPTIVE}
+        return replace(self, **defaults)
 
     def key_of(self, count: Count) -> tuple[str, ...]:
         """The attributes on which the rows of `count` agree with the events."""

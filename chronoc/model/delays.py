@@ -64,7 +64,7 @@ def parse_delay(delay: DelayLike) -> Delay:
 
 
 def _nanoseconds_in(delay: Any) -> int | None:
-    """Of NumPy's time delta, which is known by its type's name so that NumPy need not be imported."""
+    """The length of a `np.timedelta64`, or `None`. The type is tested by name to avoid importing NumPy."""
     return delay.astype("m8[ns]").item() if type(delay).__name__ == "timedelta64" else None
 
 
@@ -96,7 +96,7 @@ def format_number(value: Fraction) -> str:
 
 
 def spell_delay(value: Fraction, timed: bool) -> str:
-    """The one spelling of a delay: days, hours, minutes, and the rest in the largest unit that it fills.
+    """A delay as text: days, hours and minutes, then the rest in the largest unit that it reaches.
 
     It is exact, and `parse_delay` reads it back.
 
@@ -117,7 +117,7 @@ def spell_delay(value: Fraction, timed: bool) -> str:
 
 
 def plain_delay(value: Fraction, timed: bool) -> int | float | str:
-    """A delay as results have it: a duration as text, a bare number as a number."""
+    """A delay for JSON results: a duration as text, and a bare number as a number."""
     if timed:
         return spell_delay(value, timed=True)
     return int(value) if value.denominator == 1 else float(value)

@@ -127,7 +127,7 @@ class Episode(Drawable):
 
     @cached_property
     def _layers(self) -> list[list[int]] | None:
-        """The events as a series of unordered sets, if the order is no more than that."""
+        """The events as a series of unordered sets, or `None` if the order cannot be written that way."""
         by_followers: dict[int, list[int]] = {}
         for event, later in enumerate(self._later):
             by_followers.setdefault(len(later), []).append(event)
@@ -152,7 +152,7 @@ class Episode(Drawable):
         return self._embeds(other, [])
 
     def _embeds(self, other: "Episode", images: list[int]) -> bool:
-        """Whether `images`, those of the first events, can be completed."""
+        """Whether `images`, which map the first events into `other`, extend to all the events."""
         event = len(images)
         if event == len(self.events):
             return True

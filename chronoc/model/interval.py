@@ -35,13 +35,13 @@ class Interval:
         return above and below
 
     def __neg__(self) -> "Interval":
-        """The same constraint, read from its other event."""
+        """The interval of the negated delays, which is the same constraint with its events swapped."""
         low = None if self.max is None else -self.max
         high = None if self.min is None else -self.min
         return Interval(low, high, self.max_open, self.min_open)
 
     def restated(self, change: Callable[[Fraction], Fraction]) -> "Interval":
-        """With a `change` made to each end, such as one of unit."""
+        """The interval with `change` applied to each end, for instance to convert its unit."""
         low, high = (None if end is None else change(end) for end in (self.min, self.max))
         return Interval(low, high, self.min_open, self.max_open)
 

@@ -123,7 +123,8 @@ class Network:
 
     @cached_property
     def _real_distances(self) -> Distances | None:
-        # Ticks so fine that all the strict bounds of a path together lose less than one step of the bounds.
+        # Each strict bound loses one tick. These ticks are so small that the losses along a path add up
+        # to less than the bounds' common unit, so `_limit` can recover both the bound and its strictness.
         return self.distances(self._denominator * (self.size + 1))
 
     @property

@@ -1,4 +1,4 @@
-"""A network written as few constraints: only those that the others do not imply."""
+"""Rewriting a chronicle with only the bounds that the others do not imply."""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -10,9 +10,11 @@ from chronoc.model.network import Edge, Network, without_implied
 
 
 def reduced(chronicle: Chronicle) -> Chronicle:
-    """The same consistent chronicle, with its constraints and `within` as bounds of which none is implied.
+    """An equivalent chronicle whose constraints and `within` are replaced by bounds of which none is
+    implied.
 
-    Each runs from the earlier event to the later, and they come in the order of their events.
+    The chronicle must be consistent. Each bound runs from the earlier event to the later, and the
+    bounds are sorted by their events.
 
     >>> from chronoc.model import Event
     >>> span = lambda low, high: Interval(Fraction(low), Fraction(high))
@@ -42,7 +44,9 @@ def _forwards(i: int, j: int, interval: Interval) -> Edge:
 
 
 def _looseness(edge: Edge) -> tuple[bool, Fraction, Fraction, int]:
-    """Of two bounds that imply each other, the wider goes; then the longer, so that neighbours stay tied."""
+    """The order in which to try dropping bounds: widest, then longest first, so that neighbours stay
+    linked.
+    """
     i, j, interval = edge
     low, high = interval.min or Fraction(0), interval.max or Fraction(0)
     return interval.min is None or interval.max is None, high - low, high, abs(j - i)

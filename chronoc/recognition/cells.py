@@ -1,4 +1,4 @@
-"""What the cells of attributes mean to `where`, `same` and `compare`."""
+"""How `where`, `same` and `compare` read the cells of attributes: as text, as numbers or as lists."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -32,17 +32,17 @@ def as_written(cells: pl.Series) -> pl.Series:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    """Cells as their writer meant them: a frame with a gap stores 3 as 3.0."""
+    """Cells as text without a zero fraction, because a frame with a missing value stores 3 as 3.0."""
     return as_written(cells).str.replace(r"^(-?[0-9]+)\.0+$", "$1")
 
 
 def as_value(cells: pl.Series) -> pl.Series:
-    """The spelling that equality compares. Each tool has its own case for truth, and its own accents."""
+    """The text that equality compares, with accents and the case of true and false normalised."""
     return as_text(cells).str.normalize("NFC").replace(TRUTHS)
 
 
 def as_numbers(cells: pl.Series) -> pl.Series:
-    """Cells as numbers, null where they are none. Whole numbers keep every digit."""
+    """Cells as numbers, or null where a cell is not a number. Whole numbers keep every digit."""
     if cells.dtype.is_integer():
         return cells
     text = cells if cells.dtype == pl.Float64 else as_written(cells)
@@ -85,7 +85,7 @@ def _flags(test: pl.Series) -> Flags:
 
 
 def _items(cells: pl.Series) -> tuple[pl.Series, Int64s]:
-    """The items of the cells as text, and the cell of each. A cell that is no list is its only item."""
+    """The cells' items as text, and the cell of each. A cell that is not a list is one item."""
     text = as_written(cells)
     distinct = text.drop_nulls().unique()
     lists = pl.Series(list(map(_items_in, distinct)), dtype=pl.List(pl.String))
@@ -109,7 +109,7 @@ def _items_in(cell: str) -> list[str | None]:
 
 
 def _among(cells: pl.Series, values: Sequence[str], spelling: Spelling) -> Flags:
-    """A value that is a number is also found in the column's own spelling, as 0.5 is in `0,5`."""
+    """Which cells equal one of `values`. A number also matches in the column's spelling, as 0.5 in `0,5`."""
     written = pl.Series(values, dtype=pl.String).str.strip_chars()
     numbers = written.filter(written.str.contains(_PLAIN_NUMBER))
 
@@ -125,7 +125,7 @@ def _among(cells: pl.Series, values: Sequence[str], spelling: Spelling) -> Flags
 
 
 def _by_number(cells: pl.Series, spelling: Spelling, test: Callable[[pl.Series], pl.Series]) -> Flags:
-    """A test of the cells as plain numbers, which is an error if its outcome rests on a guess."""
+    """Apply `test` to the cells as numbers. It is an error if the result depends on how `1,234` is read."""
     passed = _flags(test(plainly_spelled(cells, spelling)))
     if in_doubt(cells, spelling) is not None:
         differing = np.flatnonzero(passed != _flags(test(plainly_spelled(cells, spelling, thousands=True))))
@@ -140,7 +140,7 @@ def _require_one_reading(name: str, spelling: Spelling) -> None:
 
 
 def compared_cells(log: EventLog, name: str, positions: Int32s, operator: str = "==") -> pl.Series:
-    """An attribute's cells for `same` or `compare`, with numbers in one spelling."""
+    """An attribute's cells for `same` or `compare`, with numbers in their plain spelling."""
     cells, spelling = log.attribute(name, positions), log.spelling(name)
     doubtful = in_doubt(cells, spelling)
     if operator not in ("==", "!="):

@@ -1,6 +1,6 @@
 """A chronicle compiled against one log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
 from math import factorial, prod
@@ -13,7 +13,7 @@ from chronoc.jit import Flags, Int64s
 from chronoc.model import Chronicle, Interval
 from chronoc.model.network import Distances, shortest_paths
 from chronoc.recognition.constraints import comparison_records, fill_count, fill_observed
-from chronoc.recognition.domains import Domains
+from chronoc.recognition.domains import Domains, Rows
 from chronoc.recognition.layout import Layout, overlap
 from chronoc.recognition.problem import COUNT, EVENT, NONE, UNBOUNDED, Problem, Windows, clipped, shifted
 
@@ -22,12 +22,17 @@ class CompiledChronicle:
     """The kernel's problems for one chronicle: its matches, and its undecided occurrences."""
 
     def __init__(
-        self, chronicle: Chronicle, domains: Domains, observed: Interval, windows: Windows | None = None
+        self,
+        chronicle: Chronicle,
+        domains: Domains,
+        observed: Interval,
+        windows: Windows | None = None,
+        event_rows: Sequence[Rows] = (),
     ) -> None:
         self.chronicle, self.log, self.origin = chronicle, domains.log, domains.index.origin
         self.scale = scale = domains.log.clock.ticks_per_unit(chronicle)
         self.size = len(chronicle.events)
-        self.layout = layout = Layout(chronicle, domains)
+        self.layout = layout = Layout(chronicle, domains, event_rows)
         self.distances = chronicle.network.distances(scale)
         distance = _as_array(self.distances, self.size)
         self._counts = np.zeros(len(chronicle.counts), COUNT)
@@ -58,12 +63,16 @@ class CompiledChronicle:
         return self._problem(self.distances, self._counts)
 
     def earliest(self, problem: Problem, first_event: int = 0) -> Problem:
-        """`problem` without matches that a swap of two rows, from `first_event` on, makes earlier."""
-        return self._ordered(problem, first_event, also_by_date=True)
+        """`problem` without the matches that become earlier when two events, from `first_event` on, swap
+        rows.
+        """
+        return self._with_symmetry_broken(problem, first_event, also_by_date=True)
 
     def up_to_symmetry(self) -> tuple[Problem, int]:
-        """A problem with one solution for each set of matches that swaps lead between, and a set's size."""
-        problem = self._ordered(self.every, 0, also_by_date=False)
+        """A problem with one solution for each class of matches that differ only by swaps, and a class's
+        size.
+        """
+        problem = self._with_symmetry_broken(self.every, 0, also_by_date=False)
         follows, first_of = problem.events["follows"], list(range(self.size))
         for event in np.flatnonzero(follows != NONE):
             first_of[event] = first_of[follows[event]]
@@ -127,6 +136,7 @@ class CompiledChronicle:
         )
 
     def _may_collide(self, distance: Int64s) -> Flags:
+        """For each event, the earlier events in the spec that might take the same row."""
         if not self.shares_types:
             return np.zeros(distance.shape, np.bool_)
         selectors = [event.selector for event in self.chronicle.events]
@@ -134,19 +144,21 @@ class CompiledChronicle:
         pairs: Flags = np.tril(shared & (distance >= 0) & (distance.T >= 0), k=-1)
         return pairs
 
-    def _ordered(self, problem: Problem, first_event: int, also_by_date: bool) -> Problem:
+    def _with_symmetry_broken(self, problem: Problem, first_event: int, also_by_date: bool) -> Problem:
+        """Make interchangeable events take their rows in order.
+
+        With `also_by_date`, do the same for events with one selector whose dates are already in order.
+        """
         if not problem.may_collide.any():
             return problem
         events, may_collide, distance = problem.events.copy(), problem.may_collide.copy(), problem.distance
         compared = {*problem.comparisons["left"], *problem.comparisons["right"]}
         compared |= {0} if not problem.counts["propagates"].all() else set()
-        anchors = {*problem.counts["start"], *problem.counts["end"]}
+        distances = distance.tolist()
         for first, second in combinations(sorted(set(range(first_event, self.size)) - compared), 2):
             if self.chronicle.events[first].selector != self.chronicle.events[second].selector:
                 continue
-            swap = np.arange(self.size)
-            swap[[first, second]] = second, first
-            symmetric = not anchors & {first, second} and np.array_equal(distance[swap][:, swap], distance)
+            symmetric = self.chronicle.interchangeable(first, second, distances)
             if symmetric or (also_by_date and distance[second, first] <= 0):
                 events["follows"][second] = first
         for event in range(self.size):
@@ -163,6 +175,7 @@ def _as_array(distances: Distances | None, size: int) -> Int64s:
 
 
 def _with_tests(problem: Problem) -> Problem:
+    """Mark the events at which the search must run a test."""
     tested, owners = problem.events["tested"], problem.comparisons["owner"]
     tested[:] = problem.may_collide.any(axis=1)
     tested[owners[owners < len(tested)]] = True

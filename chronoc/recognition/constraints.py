@@ -18,7 +18,10 @@ from chronoc.recognition.problem import COMPARISON, NONE, UNBOUNDED, clipped
 
 
 def comparisons_of(count: Count, layout: Layout) -> list[Comparison]:
-    """A count's comparisons. Its rows get their key from the first event, so the others must agree."""
+    """A count's comparisons, plus equalities that make every event agree on the count's own key.
+
+    The counted rows are looked up by the first event's key alone.
+    """
     chronicle = layout.chronicle
     first, *others = (event.name for event in chronicle.events)
     free = [name for name in chronicle.key_of(count) if name not in chronicle.same]
@@ -29,12 +32,12 @@ def comparisons_of(count: Count, layout: Layout) -> list[Comparison]:
 
 
 def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale: Fraction) -> None:
-    """Fill in all of a count's record but what it says of the observed period."""
+    """Fill in a count's record, except for the fields that `fill_observed` sets."""
     chronicle = layout.chronicle
     count, slot = chronicle.counts[number], len(chronicle.events) + number
     start, end = (chronicle.positions[anchor.event] if anchor else 0 for anchor in (count.start, count.end))
-    start_offset = -_reach(count.start, -scale)
-    end_offset = _reach(count.end, scale)
+    start_offset = -_offset_in_ticks(count.start, -scale)
+    end_offset = _offset_in_ticks(count.end, scale)
     record["start"], record["end"] = start, end
     record["start_offset"], record["end_offset"] = start_offset, end_offset
     record["empty_up_to"] = _empty_up_to(count.start, count.end, scale)
@@ -61,13 +64,20 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     if count.distinct:
         values = equality_codes([compared_cells(layout.log, count.distinct, layout.domain(slot).positions)])
         begin = layout.begin[slot]
-        record["distinct"], record["twins_at"] = True, layout.store(slot, _twins(values, begin))
-        record["enough_at"] = layout.store(slot, begin + _reached(values, max(int(record["least"]), 1)))
-        record["excess_at"] = layout.store(slot, begin + _reached(values, int(record["most_rows"]) + 1))
+        record["distinct"], record["previous_equal_at"] = (
+            True,
+            layout.store(slot, _previous_equal(values, begin)),
+        )
+        record["enough_at"] = layout.store(
+            slot, begin + _nth_value_rows(values, max(int(record["least"]), 1))
+        )
+        record["excess_at"] = layout.store(
+            slot, begin + _nth_value_rows(values, int(record["most_rows"]) + 1)
+        )
 
 
 def fill_observed(record: Any, count: Count, observed: Interval, origin: int, scale: Fraction) -> None:
-    """Fill in the dates of its two events for which a count's period lies in the observed one."""
+    """Fill in the limits on its two events' dates within which a count's period was observed."""
 
     def latest(anchor: Anchor | None, sign: int, period: Interval) -> int:
         if period.max is None:
@@ -81,7 +91,7 @@ def fill_observed(record: Any, count: Count, observed: Interval, origin: int, sc
     record["observed_to"] = latest(count.end, 1, observed)
 
 
-def _reach(anchor: Anchor | None, scale: Fraction) -> int:
+def _offset_in_ticks(anchor: Anchor | None, scale: Fraction) -> int:
     return clipped(None if anchor is None else ticks_at_most(anchor.offset * scale, anchor.open))
 
 
@@ -91,14 +101,15 @@ def _empty_up_to(start: Anchor | None, end: Anchor | None, scale: Fraction) -> i
     return clipped(ticks_at_most((start.offset - end.offset) * scale, not (start.open or end.open)))
 
 
-def _twins(values: Int64s, begin: int) -> Int64s:
+def _previous_equal(values: Int64s, begin: int) -> Int64s:
+    """For each row, the previous row with an equal value, or `NONE`."""
     rows = np.arange(len(values))[stable_order(values)]
-    twins = np.full(len(values), NONE)
-    twins[rows[1:]] = np.where(values[rows[1:]] == values[rows[:-1]], begin + rows[:-1], NONE)
-    return twins
+    previous = np.full(len(values), NONE)
+    previous[rows[1:]] = np.where(values[rows[1:]] == values[rows[:-1]], begin + rows[:-1], NONE)
+    return previous
 
 
-def _reached(values: Int64s, wanted: int) -> Int64s:
+def _nth_value_rows(values: Int64s, wanted: int) -> Int64s:
     reached = np.empty_like(values)
     _find_nth_value(values, wanted, np.zeros(values.max(initial=0) + 1, np.int64), reached)
     return reached
@@ -106,7 +117,7 @@ def _reached(values: Int64s, wanted: int) -> Int64s:
 
 @lean_kernel
 def _find_nth_value(values: Int64s, wanted: int, seen: Int64s, reached: Int64s) -> None:
-    """For each row, the row at which the values from it first number `wanted`, or the end."""
+    """For each row, the first row by which `wanted` distinct values have been seen from it, or the end."""
     past, distinct = 0, 0
     for row in range(len(values)):
         while past < len(values) and distinct < wanted:
@@ -127,7 +138,7 @@ def comparison_records(layout: Layout) -> NDArray[Any]:
 
 
 def _records(comparison: Comparison, count_slot: int | None, layout: Layout) -> Iterator[tuple[int, ...]]:
-    """One between two events is given both ways round, so that either can guide the other."""
+    """The records of a comparison. One between two events gets two, so that either event can skip rows."""
     operator = comparison.operator
     slots = {**layout.chronicle.positions, **({} if count_slot is None else {COUNTED: count_slot})}
     left, right = slots[comparison.left], slots[comparison.right]
@@ -145,28 +156,30 @@ def _records(comparison: Comparison, count_slot: int | None, layout: Layout) -> 
     if count_slot is not None or left == right:
         yield owner, left, right, left_at, right_at, NONE, 0, less, equal, greater
         return
-    guide_at = layout.store(left, _guide(left_codes, layout.begin[left], less, greater))
-    yield owner, left, right, left_at, right_at, guide_at, 1, less, equal, greater
-    guide_at = layout.store(right, _guide(right_codes, layout.begin[right], greater, less))
-    yield owner, right, left, right_at, left_at, guide_at, -1, greater, equal, less
+    skips_at = layout.store(left, _skip_table(left_codes, layout.begin[left], less, greater))
+    yield owner, left, right, left_at, right_at, skips_at, 1, less, equal, greater
+    skips_at = layout.store(right, _skip_table(right_codes, layout.begin[right], greater, less))
+    yield owner, right, left, right_at, left_at, skips_at, -1, greater, equal, less
 
 
-def _guide(codes: Int64s, begin: int, less: bool, greater: bool) -> Int64s:
-    guide: Int64s
+def _skip_table(codes: Int64s, begin: int, less: bool, greater: bool) -> Int64s:
+    """The table that `COMPARISON` describes under `skips_at`."""
+    skips: Int64s
     if not less and not greater:
-        guide = ((codes << 31) + np.arange(begin, begin + len(codes)))[stable_order(codes)]
-        return guide
+        skips = ((codes << 31) + np.arange(begin, begin + len(codes)))[stable_order(codes)]
+        return skips
     if less and greater:
         ends = np.append(run_starts(codes), len(codes))
-        guide = np.repeat(ends[1:], np.diff(ends))
+        skips = np.repeat(ends[1:], np.diff(ends))
     else:
-        guide = np.empty(len(codes), np.int64)
-        _find_next_greater(np.where(codes == EMPTY, -UNBOUNDED, codes if greater else -codes), guide)
-    return guide + begin
+        skips = np.empty(len(codes), np.int64)
+        _find_next_greater(np.where(codes == EMPTY, -UNBOUNDED, codes if greater else -codes), skips)
+    return skips + begin
 
 
 @lean_kernel
 def _find_next_greater(codes: Int64s, found: Int64s) -> None:
+    """For each row, the next row with a greater code, or the end."""
     for row in range(len(codes) - 1, -1, -1):
         ahead = row + 1
         while ahead < len(codes) and codes[ahead] <= codes[row]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Int64s, kernel_step, lean_kernel
+from chronoc.arrays import first_at_least
+from chronoc.jit import Int64s, inlined_step, lean_kernel
 from chronoc.model.network import Distances, minimum_spanning_tree, shortest_paths
 from chronoc.recognition.domains import Rows
 from chronoc.recognition.problem import Problem
@@ -63,7 +64,7 @@ def count_along(problem: Problem, tree: Tree, event: int, begin: int, end: int) 
 
 
 def _reachable(problem: Problem, child: int, parent_row: int, least: int) -> tuple[int, int]:
-    """The child's rows from the first that the parent's row, or a later one, can go with."""
+    """The range of the child's rows that can pair with `parent_row` or with a later row of the parent."""
     begin, end = problem.begin[child], problem.end[child]
     groups, dates, group = problem.rows.groups, problem.rows.dates, problem.rows.groups[parent_row]
     first, past = (begin + groups[begin:end].searchsorted(group, side) for side in ("left", "right"))
@@ -71,7 +72,7 @@ def _reachable(problem: Problem, child: int, parent_row: int, least: int) -> tup
 
 
 def type_of_sum(ways: NDArray[Any]) -> type:
-    """Python's own integers, if 64 bits might not hold the sum."""
+    """`np.int64`, or `object` for Python's integers if the sum might not fit 64 bits."""
     return np.int64 if int(ways.max(initial=0)) * len(ways) < 2**63 and ways.dtype != object else object
 
 
@@ -92,19 +93,17 @@ def _product(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
     return product
 
 
-@kernel_step
-def _first_after(dates: Int64s, at: int, stop: int, date: int) -> int:
-    # Four rows at a time and with no branch, since how many are passed is as good as random.
-    while at + 4 <= stop:
+@inlined_step
+def _advance(dates: Int64s, at: int, stop: int, date: int) -> int:
+    """`first_at_least` with a branch-free first step, because short moves are too random to predict."""
+    if at + 4 <= stop:
         passed = 0
         for ahead in range(4):
-            passed += dates[np.uint64(at + ahead)] <= date
+            passed += dates[np.uint64(at + ahead)] < date
         at += passed
         if passed < 4:
             return at
-    while at < stop and dates[np.uint64(at)] <= date:
-        at += 1
-    return at
+    return first_at_least(dates, at, stop, date)
 
 
 @lean_kernel
@@ -125,6 +124,6 @@ def _find_ranges(
                 stop = child_end
             while stop < child_end and groups[np.uint64(stop)] == group:
                 stop += 1
-        first = _first_after(dates, first, stop, dates[row] + least - 1)
-        past = _first_after(dates, past, stop, dates[row] + most)
+        first = _advance(dates, first, stop, dates[row] + least)
+        past = _advance(dates, past, stop, dates[row] + most + 1)
         ranges[0, at], ranges[1, at] = first, past

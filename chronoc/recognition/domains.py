@@ -39,7 +39,7 @@ class Rows(NamedTuple):
 
 
 class TypeIndex:
-    """Each type has its own stretch of `rows`. The memory of types never asked for is never touched."""
+    """A log's rows sorted by type, sequence and date. A type's range of `rows` is filled on first use."""
 
     def __init__(self, log: EventLog) -> None:
         self._dates, self._types = read_only(log.dates), read_only(log.types.codes)
@@ -47,11 +47,11 @@ class TypeIndex:
         self._code_of = log.types.code_of
         self.origin = _origin(log)
         self.rows = Rows(np.zeros(len(log), np.int32), np.empty_like(log.dates), np.empty(len(log), np.int32))
-        self._pieces = even_slices(len(log), THREADS if len(log) > _THREADED_ROWS else 1)
-        sizes = np.zeros((len(self._pieces), len(log.types) + _PADDING), np.int64)
-        on_threads(lambda n: _count_types(self._types[self._pieces[n]], sizes[n]), range(len(sizes)))
+        self._slices = even_slices(len(log), THREADS if len(log) > _THREADED_ROWS else 1)
+        sizes = np.zeros((len(self._slices), len(log.types) + _PADDING), np.int64)
+        on_threads(lambda n: _count_types(self._types[self._slices[n]], sizes[n]), range(len(sizes)))
         self._starts = np.append(0, np.cumsum(sizes.sum(axis=0)))
-        self._piece_starts = self._starts[:-1] + np.cumsum(sizes, axis=0) - sizes
+        self._slice_starts = self._starts[:-1] + np.cumsum(sizes, axis=0) - sizes
         self._indexed = np.zeros(len(log.types), np.bool_)
         self._lock = Lock()
 
@@ -64,26 +64,26 @@ class TypeIndex:
             new = [code for code in codes if not self._indexed[code]]
             wanted = np.zeros_like(self._indexed)
             wanted[new] = True
-            on_threads(lambda piece: self._gather(piece, wanted), range(len(self._pieces)))
+            on_threads(lambda number: self._gather(number, wanted), range(len(self._slices)))
             on_threads(self._sort, new)
             self._indexed |= wanted
 
     def stretch(self, name: str) -> slice:
         """Where the rows of a type are in `rows`, once it has been added."""
         code = self._code_of.get(name)
-        return slice(0, 0) if code is None else self._stretch(code)
+        return slice(0, 0) if code is None else self._range_of(code)
 
-    def _stretch(self, code: int) -> slice:
+    def _range_of(self, code: int) -> slice:
         return slice(int(self._starts[code]), int(self._starts[code + 1]))
 
-    def _gather(self, piece: int, wanted: Flags) -> None:
-        begin, end = self._pieces[piece].start, self._pieces[piece].stop
-        places = self._piece_starts[piece].copy()
+    def _gather(self, number: int, wanted: Flags) -> None:
+        begin, end = self._slices[number].start, self._slices[number].stop
+        places = self._slice_starts[number].copy()
         columns, chosen = (self._dates, self._types, self._sequences), np.empty(_BLOCK, np.int32)
         _scatter(*columns, begin, end, self.origin, wanted, places, chosen, self.rows)
 
     def _sort(self, code: int) -> None:
-        rows = self.rows.at(self._stretch(code))
+        rows = self.rows.at(self._range_of(code))
         order = order_by(rows.groups, rows.dates)
         if not isinstance(order, slice):
             for column in rows:
@@ -104,6 +104,7 @@ def index_of(log: EventLog) -> TypeIndex:
 
 
 def _origin(log: EventLog) -> int:
+    """The date from which the kernel's dates count, so that they are never negative."""
     first, last = log.observed.min, log.observed.max
     if first is not None and last is not None and last - first <= MAX_SPAN and abs(first) < 2**63:
         return ceil(first)
@@ -129,9 +130,9 @@ def _scatter(
     chosen: Int32s,
     rows: Rows,
 ) -> None:
-    """Copy each row of a wanted type to its type's next place. `sequences` is empty if there is one."""
+    """Copy each row of a wanted type to its type's next place. `sequences` is empty if there is only one."""
     for block in range(begin, end, len(chosen)):
-        # Choosing first, with no branch, costs less than a misprediction at every wanted row.
+        # Selecting the rows in a branch-free pass is faster than a mispredicted branch for each.
         size = 0
         for position in range(block, min(block + len(chosen), end)):
             chosen[np.uint32(size)] = position
@@ -175,9 +176,9 @@ class Domains:
 
 
 def key_codes(log: EventLog, keyed: Sequence[tuple[Rows, Sequence[str]]]) -> list[Int64s]:
-    """For rows and the attributes that make their key, a number for each row's sequence and key.
+    """A code for each row's sequence and key. `keyed` pairs some rows with the attributes of their key.
 
-    Numbers ascend with the sequence, and are `EMPTY` where part of the key is.
+    Codes ascend with the sequence. A row that lacks a value for part of its key gets `EMPTY`.
     """
     positions = [rows.positions for rows, _ in keyed]
     if len(log.sequences) > 1:
@@ -203,6 +204,7 @@ def regrouped(rows: Rows, codes: Int64s) -> Rows:
 
 
 def _dense(codes: Int64s) -> Int64s:
+    """The codes renumbered from 1 with no gaps, in the same order."""
     order = stable_order(codes)
     steps = np.zeros(len(codes), np.int64)
     steps[run_starts(codes[order])] = 1

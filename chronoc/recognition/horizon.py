@@ -10,17 +10,17 @@ from chronoc.model import Anchor, Chronicle, Count, Source
 from chronoc.specs.fields import place
 from chronoc.specs.writing import count_text
 
-_NOTHING = Fraction(0)
+_ZERO = Fraction(0)
 
 
 class Horizon(NamedTuple):
-    """The rows that bear on a match lie from `back` before its last date to `ahead` after it."""
+    """The rows that affect a match lie from `back` before its last date to `ahead` after it."""
 
     back: Fraction
     ahead: Fraction
 
     def on(self, clock: Clock, chronicle: Chronicle) -> "Horizon":
-        """In the unit of the clock's dates, not that of the chronicle's delays."""
+        """The horizon converted from the unit of the chronicle's delays to that of the clock's dates."""
         unit = clock.ticks_per_unit(chronicle) * clock.tick
         return Horizon(self.back * unit, self.ahead * unit)
 
@@ -28,8 +28,8 @@ class Horizon(NamedTuple):
 def horizon_of(chronicle: Chronicle) -> Horizon:
     """The horizon, or an error that says what to add if it is not bounded."""
     if not chronicle.network.consistent:
-        return Horizon(_NOTHING, _NOTHING)
-    back, ahead = [_NOTHING], [_NOTHING]
+        return Horizon(_ZERO, _ZERO)
+    back, ahead = [_ZERO], [_ZERO]
     for first, second in permutations(chronicle.positions, 2):
         back.append(longest_delay(chronicle, first, second))
     for count in chronicle.counts:

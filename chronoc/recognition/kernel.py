@@ -1,51 +1,35 @@
-"""The recognition kernel: constraint propagation over sorted dates, with search where that is not enough.
+"""The recognition kernel: constraint propagation over sorted dates, then search where that is not enough.
 
-Each event has a cursor in its domain. While some bound or count rules the cursor's row out, it moves on.
-Taking the earlier date of each event from two solutions gives a third. So when no cursor moves they stand on
-the earliest of all, and if one falls off its domain nothing matches. What cannot be propagated in full (two
-events on one row, a comparison, a count that depends on the occurrence's rows) is tested, and searched past
-in the spec's order.
+Each event has a cursor in its domain, which advances while a bound or a count rules its row out. Solutions
+are closed under taking the earlier date of each event. So when no cursor moves, the cursors are on the
+earliest solution, and if one leaves its domain there is no solution.
+
+Some conditions cannot be fully propagated: that two events take different rows, comparisons, and counts
+that depend on the occurrence's own rows. These are tested in a depth-first search, in the spec's order.
+
+Two terms recur. A *head* is a row of the first event. An event *closes* a match if it has the last date.
 """
 
 from typing import Any
 
 from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
+from chronoc.arrays import first_at_least
+from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 from chronoc.recognition.problem import NONE, UNBOUNDED, Cursors, Problem
 
 _FEW_ROWS = 32
-"""So few rows are gone through one by one."""
-
-
-@kernel_step
-def _seek(column: NDArray[Any], at: int, stop: int, value: int) -> int:
-    """The first place from `at` where the column reaches `value`, or `stop`. It gallops."""
-    for _ in range(4):
-        if at >= stop or column[at] >= value:
-            return at
-        at += 1
-    step = 4
-    while at + step < stop and column[at + step] < value:
-        at += step + 1
-        step *= 2
-    stop = min(stop, at + step)
-    while at < stop:
-        middle = (at + stop) >> 1
-        if column[middle] < value:
-            at = middle + 1
-        else:
-            stop = middle
-    return at
+"""Up to this many rows are scanned one by one."""
 
 
 @kernel_step
 def _group_of_count(problem: Problem, number: int, head: int) -> tuple[int, int]:
-    """The rows that a count may take when the first event is at `head`."""
+    """The range of rows that a count may take when the first event's row is `head`."""
     groups, slot = problem.rows.groups, len(problem.events) + number
-    group = problem.values[problem.counts[number].groups_at + head]
-    begin = _seek(groups, problem.begin[slot], problem.end[slot], group)
-    return begin, _seek(groups, begin, problem.end[slot], group + 1)
+    count = problem.counts[number]
+    group = problem.values[count.groups_at + head] if count.own_groups else groups[head]
+    begin = first_at_least(groups, problem.begin[slot], problem.end[slot], group)
+    return begin, first_at_least(groups, begin, problem.end[slot], group + 1)
 
 
 @kernel_step
@@ -56,7 +40,7 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
     while ahead[0] < problem.end[0]:
         group, agreed, event = groups[ahead[0]], 0, 0
         while agreed < size:
-            ahead[event] = _seek(groups, ahead[event], problem.end[event], group)
+            ahead[event] = first_at_least(groups, ahead[event], problem.end[event], group)
             if ahead[event] == problem.end[event]:
                 return False
             agreed = agreed + 1 if groups[ahead[event]] == group else 1
@@ -67,8 +51,8 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
             if problem.counts[number].own_groups:
                 begin, stop = _group_of_count(problem, number, ahead[0])
             else:
-                begin = _seek(groups, ahead[slot], problem.end[slot], group)
-                stop = ahead[slot] = _seek(groups, begin, problem.end[slot], group + 1)
+                begin = first_at_least(groups, ahead[slot], problem.end[slot], group)
+                stop = ahead[slot] = first_at_least(groups, begin, problem.end[slot], group + 1)
             cursors.at[0, size + 2 * number] = cursors.at[0, size + 2 * number + 1] = begin
             cursors.stop[slot] = stop
         if problem.windows_at != UNBOUNDED:
@@ -79,10 +63,10 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
             limits = problem.events[event]
             latest = limits.latest - lag * limits.latest_lags
             begin = ahead[event]
-            stop = ahead[event] = _seek(groups, begin, problem.end[event], group + 1)
-            begin = _seek(dates, begin, stop, limits.earliest - lag * limits.earliest_lags)
+            stop = ahead[event] = first_at_least(groups, begin, problem.end[event], group + 1)
+            begin = first_at_least(dates, begin, stop, limits.earliest - lag * limits.earliest_lags)
             if dates[stop - 1] > latest:
-                stop = _seek(dates, begin, stop, latest + 1)
+                stop = first_at_least(dates, begin, stop, latest + 1)
             cursors.at[0, event], cursors.stop[event] = begin, stop
             usable &= begin < stop
         if usable:
@@ -91,23 +75,25 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
 
 
 @kernel_step
-def _ask_of_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
-    """Raise what is needed of the events that bound each count's period. False if nothing is."""
-    dates, at, date, need = problem.rows.dates, cursors.at[level], cursors.date, cursors.need
-    size, asked = len(problem.events), False
+def _propagate_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
+    """Raise the lower bounds of the events that delimit the counts' periods. Return whether any rose."""
+    dates, at, date, lower_bound = problem.rows.dates, cursors.at[level], cursors.date, cursors.lower_bound
+    size, raised = len(problem.events), False
     for number in range(len(problem.counts)):
         count = problem.counts[number]
         if not count.propagates:
             continue
         stop, place = cursors.stop[size + number], size + 2 * number
-        first = at[place] = _seek(dates, at[place], stop, date[count.start] + count.start_offset)
-        past = at[place + 1] = _seek(dates, at[place + 1], stop, date[count.end] + count.end_offset + 1)
+        first = at[place] = first_at_least(dates, at[place], stop, date[count.start] + count.start_offset)
+        past = at[place + 1] = first_at_least(
+            dates, at[place + 1], stop, date[count.end] + count.end_offset + 1
+        )
         if past - first > count.most_rows and (
             not count.distinct or problem.values[count.excess_at + first] < past
         ):
             unwanted = first if count.distinct else past - count.most_rows - 1
-            need[count.start] = max(need[count.start], dates[unwanted] + 1 - count.start_offset)
-            asked = True
+            lower_bound[count.start] = max(lower_bound[count.start], dates[unwanted] + 1 - count.start_offset)
+            raised = True
         if count.least > 0 and (not count.lenient or date[count.start] >= count.observed_from):
             enough = first + count.least - 1
             if count.distinct and first < stop:
@@ -116,33 +102,34 @@ def _ask_of_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
             if count.lenient:
                 wanted = min(wanted, count.observed_to - cursors.window[2] + 1)
             if wanted > date[count.end]:
-                need[count.end] = max(need[count.end], wanted)
-                asked = True
-    return asked
+                lower_bound[count.end] = max(lower_bound[count.end], wanted)
+                raised = True
+    return raised
 
 
 @kernel_step
 def _holds(comparison: Any, left: int, right: int) -> bool:
+    """Whether a comparison holds between two value codes. A negative code is an empty cell, which fails."""
     in_order = comparison.less if left < right else comparison.greater if left > right else comparison.equal
     return bool(in_order and left >= 0 and right >= 0)
 
 
 @kernel_step
 def _next_partner(problem: Problem, number: int, row: int, stop: int, other: int) -> int:
-    """The first row from `row` that a comparison lets go with the row `other`, or `stop`."""
+    """The first row from `row` that satisfies a comparison with the row `other`, or `stop`."""
     comparison, values = problem.comparisons[number], problem.values
-    value, guide = values[comparison.right_at + other], comparison.guide_at
+    value, skips = values[comparison.right_at + other], comparison.skips_at
     latest = problem.rows.dates[other] + problem.distance[comparison.right, comparison.left]
     while row < stop and value >= 0 and problem.rows.dates[row] <= latest:
         if _holds(comparison, values[comparison.left_at + row], value):
             return row
         if comparison.less or comparison.greater:
-            row = values[guide + row]
+            row = values[skips + row]
         elif row + _FEW_ROWS >= stop or problem.rows.dates[row + _FEW_ROWS] > latest:
             row += 1
         else:
-            end = guide + problem.end[comparison.left]
-            place = _seek(values, guide + problem.begin[comparison.left], end, (value << 31) + row)
+            end = skips + problem.end[comparison.left]
+            place = first_at_least(values, skips + problem.begin[comparison.left], end, (value << 31) + row)
             row = values[place] - (value << 31) if place < end else stop
     return stop
 
@@ -151,7 +138,7 @@ def _next_partner(problem: Problem, number: int, row: int, stop: int, other: int
 def _next_compared(
     problem: Problem, cursors: Cursors, level: int, fixed: int, high: int, event: int, row: int
 ) -> int:
-    """Pass rows, from `row`, that go with none of those that a compared event has left."""
+    """Skip the rows, from `row`, that fail a comparison with every remaining row of another event."""
     dates, at, stop = problem.rows.dates, cursors.at[level], cursors.stop
     for number in range(len(problem.comparisons)):
         comparison = problem.comparisons[number]
@@ -173,28 +160,28 @@ def _next_compared(
 def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: int, high: int) -> int:
     """Move a level's cursors to the earliest solution that keeps the first `fixed` events where they are.
 
-    Return its last date, or `NONE`. Only solutions whose last date is from `low` to `high` are of use,
-    but the one reached may end before `low` while several events could still close it.
+    Return its last date, or `NONE`. Only solutions whose last date is from `low` to `high` are wanted. If
+    several events could still close the match, the solution that is reached may end before `low`.
     """
     dates, distance, events = problem.rows.dates, problem.distance, problem.events
-    at, stop, date, need = cursors.at[level], cursors.stop, cursors.date, cursors.need
+    at, stop, date, lower_bound = cursors.at[level], cursors.stop, cursors.date, cursors.lower_bound
     size, spent, positions = len(events), cursors.spent, problem.rows.positions
     for event in range(size):
         if at[event] >= stop[event]:
             return NONE
         date[event] = dates[at[event]]
-        need[event] = low - events[event].reach
+        lower_bound[event] = low - events[event].reach
     while True:
         event, settled = 0, 0
         while settled < size:
-            wanted = need[event]
+            wanted = lower_bound[event]
             for other in range(size):
                 wanted = max(wanted, date[other] - distance[event, other])
             row = at[event]
             if events[event].follows != NONE:
                 row = max(row, at[events[event].follows] + 1)
             if wanted > date[event]:
-                row = _seek(dates, max(row, at[event] + 1), stop[event], wanted)
+                row = first_at_least(dates, max(row, at[event] + 1), stop[event], wanted)
             while len(spent) and row < stop[event] and spent[positions[row]]:
                 row += 1
             settled += 1
@@ -203,10 +190,10 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
             if row != at[event]:
                 if event < fixed or row >= stop[event] or dates[row] > high:
                     return NONE
-                # A row that a comparison led to may be spent, or fail another: it gets a second look.
+                # A row found through one comparison may be spent or fail another, so check it again.
                 at[event], date[event], settled = row, dates[row], int(not len(problem.comparisons))
             event = event + 1 if event + 1 < size else 0
-        if len(problem.counts) and _ask_of_counts(problem, cursors, level):
+        if len(problem.counts) and _propagate_counts(problem, cursors, level):
             continue
         last, closer, closers = 0, 0, 0
         for event in range(size):
@@ -217,12 +204,12 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
             return last if last <= high else NONE
         if closers == 0:
             return NONE
-        need[closer] = low
+        lower_bound[closer] = low
 
 
 @kernel_step
-def _compares(problem: Problem, at: Int64s, owner: int, counted: int) -> bool:
-    """Whether the comparisons of `owner` hold: those that an event completes, or those of a count."""
+def _comparisons_hold(problem: Problem, at: Int64s, owner: int, counted: int) -> bool:
+    """Whether the comparisons that the slot `owner` tests all hold. `counted` is the row of a count."""
     size = len(problem.events)
     for number in range(len(problem.comparisons)):
         comparison = problem.comparisons[number]
@@ -237,64 +224,96 @@ def _compares(problem: Problem, at: Int64s, owner: int, counted: int) -> bool:
 
 @kernel_step
 def _is_counted(problem: Problem, at: Int64s, number: int, row: int) -> bool:
+    """Whether a row in a count's period passes its comparisons, and is not one of the occurrence's own."""
     positions = problem.rows.positions
     for event in range(problem.counts[number].ready + 1):
         if positions[at[event]] == positions[row]:
             return False
-    return _compares(problem, at, len(problem.events) + number, row)
+    return _comparisons_hold(problem, at, len(problem.events) + number, row)
 
 
 @kernel_step
 def _own_rows(problem: Problem, at: Int64s, events: int, first: int, past: int) -> int:
-    """How many rows of the first `events` are among a count's. Rows of one date are in the log's order."""
+    """How many of the first `events` have their row in a count's range. Rows of one date are in log order."""
     dates, positions, own = problem.rows.dates, problem.rows.positions, 0
     for event in range(events):
-        begin = _seek(dates, first, past, dates[at[event]])
-        stop = _seek(dates, begin, past, dates[at[event]] + 1)
-        row = _seek(positions, begin, stop, positions[at[event]])
+        begin = first_at_least(dates, first, past, dates[at[event]])
+        stop = first_at_least(dates, begin, past, dates[at[event]] + 1)
+        row = first_at_least(positions, begin, stop, positions[at[event]])
         own += row < stop and positions[row] == positions[at[event]]
     return own
 
 
+@inlined_step
+def _is_observed(count: Any, start: int, end: int, lag: int) -> bool:
+    """Whether a count's period is empty or within the observed period, given the dates of its two events."""
+    inside = start >= count.observed_from and end <= count.observed_to - lag
+    return bool(inside or end - start <= count.empty_up_to)
+
+
+@inlined_step
+def _rows_in_period(problem: Problem, at: Int64s, number: int) -> tuple[int, int]:
+    """The range of a count's rows that lie in its period."""
+    dates, count = problem.rows.dates, problem.counts[number]
+    begin, stop = _group_of_count(problem, number, at[0])
+    first = first_at_least(dates, begin, stop, dates[at[count.start]] + count.start_offset)
+    return first, first_at_least(dates, first, stop, dates[at[count.end]] + count.end_offset + 1)
+
+
+@inlined_step
+def _number_found(problem: Problem, at: Int64s, number: int, first: int, past: int, limit: int) -> int:
+    """How many rows of a range, or distinct values, a count takes. It stops counting at `limit`."""
+    count, found = problem.counts[number], 0
+    for row in range(first, past):
+        if found >= limit:
+            break
+        if _is_counted(problem, at, number, row):
+            previous = problem.values[count.previous_equal_at + row] if count.distinct else NONE
+            while previous >= first and not _is_counted(problem, at, number, previous):
+                previous = problem.values[count.previous_equal_at + previous]
+            found += previous < first
+    return found
+
+
+@inlined_step
+def _satisfies(count: Any, found: int, observed: bool, lenient: bool) -> bool:
+    """Whether `found` makes a count hold or, if `lenient`, merely keeps it from failing."""
+    if found > count.most:
+        return False
+    if observed:
+        return bool(found >= count.least)
+    return bool(lenient or (found >= count.least and count.most == UNBOUNDED))
+
+
 @kernel_step
 def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -> bool:
-    """Whether a count holds; or, if it is lenient, whether it does not fail."""
+    """Whether a count holds or, if it is lenient, does not fail."""
     dates, at, count = problem.rows.dates, cursors.at[level], problem.counts[number]
     size = len(problem.events)
-    start, end = dates[at[count.start]], dates[at[count.end]]
-    observed = start >= count.observed_from and end <= count.observed_to - cursors.window[2]
-    observed |= end - start <= count.empty_up_to
+    observed = _is_observed(count, dates[at[count.start]], dates[at[count.end]], cursors.window[2])
     if count.most != UNBOUNDED and not observed and not count.lenient:
-        return False
+        return False  # whatever the number is, unobserved rows could take it past the maximum
     if count.exact:
         return True
     first, past = at[size + 2 * number], at[size + 2 * number + 1]
     if not count.propagates:
-        begin, stop = _group_of_count(problem, number, at[0])
-        first = _seek(dates, begin, stop, start + count.start_offset)
-        past = _seek(dates, first, stop, end + count.end_offset + 1)
-    found, decisive = 0, count.least if count.most == UNBOUNDED else count.most + 1
+        first, past = _rows_in_period(problem, at, number)
     if count.plain and past > first:
-        found, first = past - first - _own_rows(problem, at, count.ready + 1, first, past), past
-    for row in range(first, past):
-        if found >= decisive:
-            break
-        if _is_counted(problem, at, number, row):
-            twin = problem.values[count.twins_at + row] if count.distinct else NONE
-            while twin >= first and not _is_counted(problem, at, number, twin):
-                twin = problem.values[count.twins_at + twin]
-            found += twin < first
-    return bool(found <= count.most and (found >= count.least or (count.lenient and not observed)))
+        found = past - first - _own_rows(problem, at, count.ready + 1, first, past)
+    else:
+        limit = count.least if count.most == UNBOUNDED else count.most + 1
+        found = _number_found(problem, at, number, first, past, limit)
+    return _satisfies(count, found, observed, count.lenient)
 
 
 @kernel_step
 def _accepts(problem: Problem, cursors: Cursors, level: int, event: int) -> bool:
-    """Whether the tests that need no later event than `event` pass."""
+    """Whether the occurrence passes the tests whose last event is `event`."""
     at, positions = cursors.at[level], problem.rows.positions
     for other in range(event):
         if problem.may_collide[event, other] and positions[at[event]] == positions[at[other]]:
             return False
-    if not _compares(problem, at, event, 0):
+    if not _comparisons_hold(problem, at, event, 0):
         return False
     for number in range(len(problem.counts)):
         if problem.counts[number].ready == event and not _count_is_met(problem, cursors, level, number):
@@ -310,7 +329,7 @@ def _copy_level(at: Int64s, level: int) -> None:
 
 @kernel_step
 def _latest(problem: Problem, at: Int64s, fixed: int, event: int, high: int) -> int:
-    """The last date that the first `fixed` events allow to an event."""
+    """The latest date that the first `fixed` events allow for `event`."""
     for other in range(fixed):
         high = min(high, problem.rows.dates[at[other]] + problem.distance[other, event])
     return high
@@ -318,7 +337,10 @@ def _latest(problem: Problem, at: Int64s, fixed: int, event: int, high: int) -> 
 
 @kernel_step
 def _sweep(problem: Problem, cursors: Cursors, level: int, high: int, found: Int32s, written: int) -> int:
-    """Count the ways to place the last two events, which are not tested, and list them while they fit."""
+    """Count the ways to place the last two events, which have no tests, and list them unless tallying.
+
+    Return `NONE` if they do not fit in `found`.
+    """
     dates, at, stop, event = problem.rows.dates, cursors.at[level], cursors.stop, level - 1
     latest, final_latest = _latest(problem, at, event, event, high), _latest(problem, at, event, level, high)
     least, most = -problem.distance[level, event], problem.distance[event, level]
@@ -326,8 +348,8 @@ def _sweep(problem: Problem, cursors: Cursors, level: int, high: int, found: Int
     while row < stop[event] and dates[row] <= latest:
         if problem.events[level].follows == event:
             first = max(first, row + 1)
-        first = _seek(dates, first, stop[level], dates[row] + least)
-        past = _seek(dates, past, stop[level], min(dates[row] + most, final_latest) + 1)
+        first = first_at_least(dates, first, stop[level], dates[row] + least)
+        past = first_at_least(dates, past, stop[level], min(dates[row] + most, final_latest) + 1)
         if not len(cursors.tally) and past > first:
             if written + ways + past - first > found.shape[1]:
                 return NONE
@@ -343,16 +365,16 @@ def _sweep(problem: Problem, cursors: Cursors, level: int, high: int, found: Int
 
 @kernel_step
 def _descend(
-    problem: Problem, cursors: Cursors, low: int, high: int, found: Int32s, written: int, room: int
+    problem: Problem, cursors: Cursors, low: int, high: int, found: Int32s, written: int, capacity: int
 ) -> int:
-    """Depth-first search in the spec's order, from `cursors.depth`, until it is done or `room` is full.
+    """Search depth first from `cursors.depth`, until it is done or `capacity` matches are written.
 
-    Event d is chosen at level d + 1. Matches go to `found`, or are only added to `cursors.tally`.
+    Event d is chosen at level d + 1. Matches are written to `found`, or only counted in `cursors.tally`.
     """
     dates, events, at = problem.rows.dates, problem.events, cursors.at
     final, depth, last, settled = len(events) - 1, cursors.depth[0], NONE, False
     sweeps = cursors.whole_ranges and final > 1 and not events[final - 1].tested
-    while depth >= 0 and written < room and not cursors.halt[0]:
+    while depth >= 0 and written < capacity and not cursors.interrupted[0]:
         level = depth + 1
         if not settled:
             last = _propagate(problem, cursors, level, depth, low, high)
@@ -366,7 +388,7 @@ def _descend(
             swept = sweeps and level == final and last >= low
             ways = _sweep(problem, cursors, level, high, found, written) if swept else NONE
             if ways == NONE:
-                sweeps &= not swept  # what is left of the room is filled row by row
+                sweeps &= not swept  # the rest of `found` is filled row by row
                 _copy_level(at, level)
                 depth, settled = level, last >= low and not len(problem.comparisons)
                 continue
@@ -380,18 +402,18 @@ def _descend(
             row, past = at[level, final], at[level, final] + 1
             if cursors.whole_ranges:
                 latest = _latest(problem, at[level], final, final, high)
-                past = _seek(dates, past, cursors.stop[final], latest + 1)
+                past = first_at_least(dates, past, cursors.stop[final], latest + 1)
             if len(cursors.tally):
                 cursors.tally[at[level, 0] - problem.begin[0]] += past - row
             else:
-                past = min(past, row + room - written)
+                past = min(past, row + capacity - written)
                 for closing in range(row, past):
                     for event in range(final):
                         found[event, written] = at[level, event]
                     found[final, written] = closing
                     written += 1
             at[level, final] = past
-            if final and (cursors.one_for_each_head or (cursors.whole_ranges and written < room)):
+            if final and (cursors.one_for_each_head or (cursors.whole_ranges and written < capacity)):
                 depth = 0 if cursors.one_for_each_head else depth - 1
                 at[depth + 1, depth] += 1
     cursors.depth[0] = depth
@@ -405,7 +427,7 @@ def find_all(problem: Problem, cursors: Cursors, low: int, high: int, found: Int
     They come by group, then in the spec's order. If they fill `found`, call again for more.
     """
     written = 0
-    while written < found.shape[1] and not cursors.halt[0]:
+    while written < found.shape[1] and not cursors.interrupted[0]:
         if cursors.depth[0] < 0:
             if not _enter_next_group(problem, cursors):
                 break
@@ -421,7 +443,7 @@ def _next_closing_date(problem: Problem, cursors: Cursors, after: int) -> int:
     dates, closing = problem.rows.dates, UNBOUNDED
     for event in range(len(problem.events)):
         if problem.events[event].closes:
-            row = _seek(dates, cursors.at[0, event], cursors.stop[event], after + 1)
+            row = first_at_least(dates, cursors.at[0, event], cursors.stop[event], after + 1)
             if row < cursors.stop[event]:
                 closing = min(closing, dates[row])
     return closing
@@ -435,7 +457,7 @@ def find_disjoint(
     size, at, written = len(problem.events), cursors.at, 0
     while _enter_next_group(problem, cursors):
         closing, own_high, head = max(low, cursors.window[0]), min(high, cursors.window[1]), 0
-        while not cursors.halt[0]:
+        while not cursors.interrupted[0]:
             last = _propagate(problem, cursors, 0, 0, closing, own_high)
             if last == NONE:
                 break
@@ -458,7 +480,7 @@ def find_disjoint(
                     if closing > own_high:
                         break
                     continue
-                head = found[0, written] + 1  # rows that led to no match on this date still lead to none
+                head = found[0, written] + 1  # earlier heads have no match that ends on this date
             if len(cursors.spent):
                 for event in range(size):
                     cursors.spent[problem.rows.positions[found[event, written]]] = True
@@ -466,3 +488,26 @@ def find_disjoint(
             if only_first:
                 break
     return written
+
+
+@lean_kernel
+def evaluate_first_count(problem: Problem, occurrences: Int64s, results: NDArray[Any]) -> None:
+    """Fill in a `COUNT_RESULT` for each occurrence, which is a row for each event."""
+    dates, count = problem.rows.dates, problem.counts[0]
+    for place in range(len(occurrences)):
+        at, result = occurrences[place], results[place]
+        first, past = _rows_in_period(problem, at, 0)
+        while first < past and not _is_counted(problem, at, 0, first):
+            first += 1
+        result.first_position = problem.rows.positions[first] if first < past else NONE
+        result.found = _number_found(problem, at, 0, first, past, UNBOUNDED)
+        result.observed = _is_observed(count, dates[at[count.start]], dates[at[count.end]], 0)
+        result.holds = _satisfies(count, result.found, result.observed, False)
+        result.fails = not _satisfies(count, result.found, result.observed, True)
+
+
+@lean_kernel
+def evaluate_first_comparison(problem: Problem, occurrences: Int64s, holds: Flags) -> None:
+    """Test each occurrence of a problem that has a single comparison."""
+    for place in range(len(occurrences)):
+        holds[place] = _comparisons_hold(problem, occurrences[place], problem.comparisons[0].owner, 0)

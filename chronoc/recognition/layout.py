@@ -12,28 +12,36 @@ Key = tuple[str, ...]
 
 
 def overlap(first: Selector, second: Selector) -> bool:
-    """Whether one row might serve both."""
+    """Whether two selectors might take the same row."""
     return not set(first.types).isdisjoint(second.types)
 
 
 class Layout:
-    """The domains of a chronicle's slots: its events, then its counts."""
+    """The domains of a chronicle's slots: its events, then its counts.
 
-    def __init__(self, chronicle: Chronicle, domains: Domains) -> None:
+    `event_rows`, if given, replace the events' domains. Every comparison is then kept as a test.
+    """
+
+    def __init__(self, chronicle: Chronicle, domains: Domains, event_rows: Sequence[Rows] = ()) -> None:
         self.chronicle, self.log = chronicle, domains.log
-        self.keys, self.comparisons = _event_keys(chronicle)
+        self.keys, self.comparisons = _event_keys(chronicle, merge_equalities=not event_rows)
         self.count_groups: dict[int, Int64s] = {}
         self._values: list[Int64s] = []
-        selectors = [event.selector for event in chronicle.events] + list(map(_counted, chronicle.counts))
+        selectors = [event.selector for event in chronicle.events] + list(
+            map(_counted_selector, chronicle.counts)
+        )
         domains.index.add(name for selector in selectors for name in selector.types)
-        plain = all(len(selector.types) == 1 and not selector.where for selector in selectors)
+        plain = not event_rows and all(
+            len(selector.types) == 1 and not selector.where for selector in selectors
+        )
         if plain and not self.keys[0] and not any(map(chronicle.key_of, chronicle.counts)):
             self.rows = domains.index.rows
-            stretches = [domains.index.stretch(selector.types[0]) for selector in selectors]
+            ranges = [domains.index.stretch(selector.types[0]) for selector in selectors]
         else:
-            self.rows, stretches = _side_by_side(self._grouped(selectors, domains))
-        self.begin = np.array([stretch.start for stretch in stretches], np.int64)
-        self.end = np.array([stretch.stop for stretch in stretches], np.int64)
+            by_slot = [*event_rows, *map(domains.rows, selectors[len(event_rows) :])]
+            self.rows, ranges = _concatenated(self._grouped(by_slot))
+        self.begin = np.array([rows.start for rows in ranges], np.int64)
+        self.end = np.array([rows.stop for rows in ranges], np.int64)
 
     def domain(self, slot: int) -> Rows:
         return self.rows.at(slice(self.begin[slot], self.end[slot]))
@@ -47,44 +55,49 @@ class Layout:
     def values(self) -> Int64s:
         return np.concatenate([np.zeros(0, np.int64), *self._values])
 
-    def _grouped(self, selectors: Sequence[Selector], domains: Domains) -> list[Rows]:
+    def _grouped(self, slots: Sequence[Rows]) -> list[Rows]:
+        """Each slot's rows, grouped by its key. Slots with the same rows and key share the result."""
         chronicle, size = self.chronicle, len(self.chronicle.events)
         keys = dict(enumerate(self.keys))
         for slot, count in enumerate(chronicle.counts, size):
             if set(chronicle.key_of(count)) == set(chronicle.same) and self.keys[0] == chronicle.same:
                 keys[slot] = chronicle.same
-        wanted = list(dict.fromkeys((selectors[slot], key) for slot, key in keys.items()))
-        grouped = [domains.rows(selector) for selector, _ in wanted]
+        wanted = {(id(slots[slot]), key): (slots[slot], key) for slot, key in keys.items()}
+        grouped = [rows for rows, _ in wanted.values()]
         if self.keys[0]:
-            codes = key_codes(self.log, [(rows, key) for rows, (_, key) in zip(grouped, wanted, strict=True)])
+            codes = key_codes(self.log, list(wanted.values()))
             grouped = on_threads(lambda keyed: regrouped(*keyed), zip(grouped, codes, strict=True))
-        by_slot = {slot: grouped[wanted.index((selectors[slot], key))] for slot, key in keys.items()}
+        shared = dict(zip(wanted, grouped, strict=True))
+        by_slot = {slot: shared[id(slots[slot]), key] for slot, key in keys.items()}
         for slot, count in enumerate(chronicle.counts, size):
             if slot not in by_slot:
-                rows, key = domains.rows(selectors[slot]), chronicle.key_of(count)
+                rows, key = slots[slot], chronicle.key_of(count)
                 self.count_groups[slot], own = key_codes(self.log, [(by_slot[0], key), (rows, key)])
                 by_slot[slot] = regrouped(rows, own)
-        return [by_slot[slot] for slot in range(len(selectors))]
+        return [by_slot[slot] for slot in range(len(slots))]
 
 
-def _counted(count: Count) -> Selector:
-    """A row with no value adds none to a count of distinct values."""
+def _counted_selector(count: Count) -> Selector:
+    """The rows that a count takes. A count of distinct values leaves out the rows that have no value."""
     filled = (Condition(count.distinct),) if count.distinct else ()
     return Selector(count.selector.types, count.selector.where + filled)
 
 
-def _side_by_side(domains: Sequence[Rows]) -> tuple[Rows, list[slice]]:
+def _concatenated(domains: Sequence[Rows]) -> tuple[Rows, list[slice]]:
+    """The domains end to end, with a shared one stored once, and the range of each."""
     distinct = {id(rows): rows for rows in domains}
     ends = dict(zip(distinct, np.cumsum([rows.size for rows in distinct.values()]), strict=True))
     return Rows.joined(list(distinct.values())), [slice(ends[id(r)] - r.size, ends[id(r)]) for r in domains]
 
 
-def _event_keys(chronicle: Chronicle) -> tuple[list[Key], list[Comparison]]:
+def _event_keys(chronicle: Chronicle, merge_equalities: bool) -> tuple[list[Key], list[Comparison]]:
     """The attributes that group each event's rows, and the comparisons that are left to test.
 
-    Equalities that tie one attribute of every event together are as good as `same`.
+    With `merge_equalities`, equalities that link one attribute of every event become part of the key.
     """
     keys, left = [chronicle.same] * len(chronicle.events), list(chronicle.compare)
+    if not merge_equalities:
+        return keys, left
     classes: list[set[tuple[str, str]]] = []
     for equality in (comparison for comparison in chronicle.compare if comparison.operator == "=="):
         tied = {(equality.left, equality.left_attribute), (equality.right, equality.right_attribute)}

@@ -17,10 +17,12 @@ from chronoc.recognition.domains import Rows, key_codes
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """`positions[e, m]` is where in the log event e of match m is, and `dates[e, m]` its date in ticks.
+    """One chronicle's matches. Event e of match m has the position `positions[e, m]` and the date `dates[e,
+    m]`.
 
-    The sort key is the sequence, the last date, and then each event's date and row in turn.
-    After a cooldown, `repeats` is the number folded into each, and `last` the date at which those end.
+    Dates are in ticks. Matches are sorted by sequence, then by last date, then by each event's date and
+    row. After a cooldown, `repeats` is how many later matches were folded into each, and `last` is when
+    they end.
     """
 
     chronicle: Chronicle
@@ -69,9 +71,9 @@ class Matches:
         return replace(parts[0], **columns)
 
     def in_order(self, keyed: bool) -> "Matches":
-        """Sorted, given that those of each group with one last date are in order among themselves."""
+        """The matches sorted. Those with the same group and last date must already be in order."""
         order: Order = slice(None)
-        if keyed:  # the first event's row settles the group, so it settles the order between groups
+        if keyed:  # matches of different groups differ in their first event's row, so sort by that
             order = stable_order(self.positions[0])
             order = followed_by(order, stable_order(self.dates[0, order]))
         return self.at(followed_by(order, order_by(self.sequences[order], self.ends[order])))
@@ -80,7 +82,7 @@ class Matches:
         return self.at(run_starts(self.sequences))
 
     def folded(self) -> "Matches":
-        """The matches after the chronicle's cooldown. Folding folded batches again joins them up."""
+        """Apply the chronicle's cooldown. Folded batches can be joined and then folded again."""
         chronicle = self.chronicle
         if chronicle.cooldown is None:
             return self

@@ -17,7 +17,7 @@ from chronoc.recognition.domains import Domains
 _ARITHMETIC = re.compile(r"[+*^]|[-/%]\.?[0-9]|\s[-/%]\s")
 _MOST_WARNINGS = 10
 _SAMPLE = 1_000
-"""The cells that are looked at first, which nearly always shows that all is well."""
+"""How many cells are checked first. They nearly always show that there is no mismatch."""
 
 
 def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> None:
@@ -64,7 +64,7 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
 
 
 def _refuse_expressions(chronicles: Collection[Chronicle], domains: Domains) -> None:
-    """Only the log can tell whether `a.size/2` names a column or was meant as arithmetic."""
+    """Refuse a comparison such as `a.size/2` if it looks like arithmetic and the log has no such column."""
     for chronicle in chronicles:
         for comparison in (*chronicle.compare, *(one for count in chronicle.counts for one in count.compare)):
             for name in (comparison.left_attribute, comparison.right_attribute):
@@ -76,21 +76,21 @@ def _refuse_expressions(chronicles: Collection[Chronicle], domains: Domains) -> 
 
 
 def telling_rows(chronicles: Collection[Chronicle], domains: Domains) -> Int32s:
-    """A few positions in one part of a log. Those of all its parts give the warnings that the whole would."""
-    told = [np.zeros(0, np.int32)]
+    """The positions of a few rows of one partition. Those of all partitions give the whole log's warnings."""
+    samples = [np.zeros(0, np.int32)]
     for selector in _selectors(chronicles):
         if selector.where:
-            told.append(domains.rows(Selector(selector.types)).positions[: _SAMPLE // 10])
+            samples.append(domains.rows(Selector(selector.types)).positions[: _SAMPLE // 10])
             wheres = [selector.where] if domains.rows(selector).size else [(one,) for one in selector.where]
-            told += [domains.rows(Selector(selector.types, where)).positions[:1] for where in wheres]
+            samples += [domains.rows(Selector(selector.types, where)).positions[:1] for where in wheres]
     keyed = (part for chronicle in chronicles for part in _keyed_parts(chronicle))
     for name, key in {(name, key) for selector, keys, _ in keyed for name in selector.types for key in keys}:
         positions = domains.rows(Selector((name,))).positions
         for part in (positions[:_SAMPLE], positions):
             if len(carrying := as_text(domains.log.attribute(key, part)).is_not_null().arg_true()):
                 break
-        told.append(positions[carrying[:1].to_numpy()] if len(carrying) else positions[:1])
-    return np.unique(np.concatenate(told))
+        samples.append(positions[carrying[:1].to_numpy()] if len(carrying) else positions[:1])
+    return np.unique(np.concatenate(samples))
 
 
 def _selectors(chronicles: Collection[Chronicle]) -> list[Selector]:
@@ -99,6 +99,7 @@ def _selectors(chronicles: Collection[Chronicle]) -> list[Selector]:
 
 
 def _keyed_parts(chronicle: Chronicle) -> Iterator[tuple[Selector, tuple[str, ...], str]]:
+    """Each event's and count's selector, its key, and what follows if its rows lack that key."""
     for event in chronicle.events:
         yield event.selector, chronicle.same, "it can never take part."
     for count in chronicle.counts:

@@ -1,4 +1,4 @@
-"""What recognising a chronicle in a log comes to."""
+"""The result of recognising a chronicle in a log: its matches, their numbers, and what is undecided."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from chronoc.recognition.recognizer import MatchCounts, Recognizer, Selection
 
 
 class Share(NamedTuple):
-    """Of the `rows` that an event can take, how many are in some match, and how many more may yet be."""
+    """Of the `rows` that an event can take, how many are in a match, and how many more are undecided."""
 
     event: str
     rows: int
@@ -43,9 +43,9 @@ class RowCounts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Recognition:
-    """`matching` names the sequences that match, and `counts` how often. `batches` lists the matches.
+    """`matching` names the sequences that match, and `counts` says how often. `batches` lists the matches.
 
-    `none` is a batch with no match in it, which shows the columns that the others have.
+    `none` is an empty batch, which gives the columns when there is no match.
     """
 
     none: Matches
@@ -79,7 +79,7 @@ def outcomes_of(
             advance(1)
             return outcome
 
-        # A few chronicles each share the threads out better themselves.
+        # With fewer chronicles than threads, it is faster to let each chronicle use all the threads.
         outcomes = on_threads(work, chronicles) if len(chronicles) >= THREADS else map(work, chronicles)
         return {outcome.chronicle.name: outcome for outcome in outcomes}
 

@@ -1,4 +1,4 @@
-"""What the kernel sees of a chronicle and a log: arrays of whole numbers."""
+"""The kernel's input and state: a chronicle and a log as arrays of integers."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from chronoc.recognition.domains import Rows
 # Compiled kernels hold these two values: clear Numba's cache after changing one.
 NONE = -1
 UNBOUNDED = 2**62
-"""Further than any two dates are apart."""
+"""Greater than the distance between any two dates."""
 NEVER, FOREVER = -(2**63), 2**63 - 1
 """Dates before and after every other."""
 
@@ -22,33 +22,54 @@ def _record(numbers: str, flags: str) -> np.dtype[np.void]:
 
 
 EVENT = _record("earliest latest reach follows", "closes tested earliest_lags latest_lags")
-"""An event's date is from `earliest` to `latest`, and at most `reach` before the match's last date.
-Its row comes after that of the event that it `follows`, in the domain that they share.
-It `closes` if it can be the last one, and is `tested` if some test needs it and no later event.
-A limit that comes from the end of the observed period `lags` with its sequence: see `Windows`."""
+"""One event of the chronicle.
 
-COMPARISON = _record("owner left right left_at right_at guide_at mirror", "less equal greater")
-"""The flags say for which orders of its two values it holds. `owner` is the slot that tests it.
+earliest, latest: the limits of its date.
+reach: the most by which it can precede the match's last date.
+follows: an event with the same domain whose row must come first, or `NONE`. This breaks symmetry.
+closes: it can have the match's last date.
+tested: it is the last event of some test.
+earliest_lags, latest_lags: that limit comes from the end of the observed period, so the sequence's lag
+    is subtracted from it. See `Windows`.
+"""
 
-One between two events is also stated the other way round, `mirror` records further on; otherwise that is 0.
-Its guide finds the left event's next row that goes with a value. For an equality it is the sorted numbers
-value * 2^31 + row. For the others it gives each row the next that can pass where that one fails."""
+COMPARISON = _record("owner left right left_at right_at skips_at mirror", "less equal greater")
+"""One comparison between the slots `left` and `right`.
+
+owner: the slot at which it is tested.
+left_at, right_at: the offsets of the codes of the compared values.
+less, equal, greater: the orders of the two values for which it holds.
+mirror: a comparison between two events is stored both ways round, and this is the distance to the
+    other record. It is 0 for any other comparison.
+skips_at: the offset of a table for skipping rows of `left`. For an equality, it holds the sorted numbers
+    value * 2^31 + row. Otherwise it gives each row the next one that might pass where that row fails.
+"""
 
 COUNT = _record(
     "start end start_offset end_offset least most most_rows observed_from observed_to empty_up_to"
-    " ready groups_at twins_at enough_at excess_at",
+    " ready groups_at previous_equal_at enough_at excess_at",
     "own_groups propagates exact plain distinct lenient",
 )
-"""The period runs from date(`start`) + `start_offset` to date(`end`) + `end_offset`, both included.
-It was observed if date(`start`) >= `observed_from` and date(`end`) <= `observed_to`, and is empty
-if date(`end`) - date(`start`) <= `empty_up_to`. More than `most_rows` rows there, the occurrence's own
-included, are surely too many. It is tested once event `ready` is placed; if `exact`, propagation has
-settled its number already. A `plain` one takes every row but the occurrence's own. A `lenient` count need
-only not fail.
+"""One count or absence.
 
-With `own_groups`, `groups_at` gives its group for each row of the first event. With `distinct`,
-`twins_at` gives each row's previous one of equal value, and `enough_at` and `excess_at` the rows
-at which the values from it become enough, and too many."""
+start, end, start_offset, end_offset: the period runs from date(start) + start_offset to
+    date(end) + end_offset, both included.
+least, most: the bounds on the number found.
+most_rows: more rows than this in the period, including the occurrence's own, are certainly too many.
+observed_from, observed_to: the period was observed if date(start) and date(end) are within these.
+empty_up_to: the period is empty if date(end) - date(start) is at most this.
+ready: the event at which it is tested.
+propagates: its rows depend only on the current group, so it can move the cursors.
+exact: propagation alone settles its number.
+plain: it takes every row in the period except the occurrence's own.
+lenient: it is accepted when undecided, as well as when it holds.
+own_groups, groups_at: its key is not the events' key, and this offset gives its group for each head.
+distinct: it counts distinct values. Then `previous_equal_at` gives each row the previous one of equal
+    value, and `enough_at` and `excess_at` the rows at which the values from it become enough, and too many.
+"""
+
+COUNT_RESULT = _record("found first_position", "observed holds fails")
+"""The fields of `evaluating.CountResults`, for one occurrence."""
 
 
 class Windows(NamedTuple):
@@ -81,54 +102,71 @@ class Problem(NamedTuple):
     windows_at: int
 
     def with_heads(self, begin: int, end: int) -> "Problem":
-        """The part in which the first event takes one of these rows."""
+        """The subproblem in which the first event takes a row from `begin` to `end`."""
         return self._replace(begin=np.append(begin, self.begin[1:]), end=np.append(end, self.end[1:]))
 
 
 class Cursors(NamedTuple):
-    """The state of one search, which lets it stop and go on.
+    """The state of one search, which can be paused and resumed.
 
-    `at[level]` holds a row for each event, then the two ends of each count's period. `stop` is where the
-    current group ends for each slot, and `ahead` where the next is looked for. `spent` marks the positions
-    that matches have used, and `tally` counts the matches of each of the first event's rows. Either may be
-    empty. `window` holds the current group's three `Windows`.
+    at: for each level, a row for each event, and then the two ends of each count's period.
+    stop, ahead: for each slot, where the current group ends, and where to look for the next.
+    date, lower_bound: for each event, the date of its row, and the least date that propagation allows.
+    depth: the event that the search is choosing, or `NONE` between groups.
+    window: the current group's three `Windows` values.
+    spent: marks the positions that earlier matches used. It may be empty.
+    tally: the number of matches for each head. If it is empty, matches are listed instead.
+    interrupted: set at Ctrl-C.
+    whole_ranges: every row within the last event's bounds completes a match.
+    one_for_each_head: go on to the next head after one match.
     """
 
     at: Int64s
     stop: Int64s
     ahead: Int64s
     date: Int64s
-    need: Int64s
+    lower_bound: Int64s
     depth: Int64s
     window: Int64s
     spent: Flags
     tally: Int64s
-    halt: Flags
+    interrupted: Flags
     whole_ranges: bool
     one_for_each_head: bool
 
     @classmethod
-    def at_start(cls, problem: Problem, halt: Flags) -> "Cursors":
+    def at_start(cls, problem: Problem, interrupted: Flags) -> "Cursors":
         size = len(problem.events)
         # One block, padded so that two threads' cursors never share a cache line.
         width = size + 2 * len(problem.counts)
         memory = np.zeros(3 + (size + 6) * width + 32, np.int64)[16:-16]
         window, block = memory[:3], memory[3:].reshape(size + 6, width)
-        stop, ahead, date, need, depth = block[size + 1 :]
+        stop, ahead, date, lower_bound, depth = block[size + 1 :]
         ahead[: len(problem.begin)], depth[0], window[1] = problem.begin, NONE, UNBOUNDED
         spent, tally = np.zeros(0, np.bool_), np.zeros(0, np.int64)
         return cls(
-            block[: size + 1], stop, ahead, date, need, depth, window, spent, tally, halt, False, False
+            block[: size + 1],
+            stop,
+            ahead,
+            date,
+            lower_bound,
+            depth,
+            window,
+            spent,
+            tally,
+            interrupted,
+            False,
+            False,
         )
 
 
 def clipped(ticks: int | None) -> int:
-    """A delay or a date for the kernel. `None` is no bound."""
+    """A delay or a date, limited to the kernel's range. `None` is no bound."""
     return UNBOUNDED if ticks is None else max(-UNBOUNDED, min(ticks, UNBOUNDED))
 
 
 def shifted(dates: Int64s, by: int) -> Int64s:
-    """`dates + by`, which stops at the ends of 64 bits instead of wrapping round."""
+    """`dates + by`, saturating at the limits of 64 bits."""
     by = max(-FOREVER, min(by, FOREVER))
     moved: Int64s = (np.minimum(dates, FOREVER - by) if by > 0 else np.maximum(dates, NEVER - by)) + by
     return moved

@@ -13,89 +13,17 @@ from chronoc.arrays import run_starts
 from chronoc.errors import require_choice
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, on_threads, one_ahead, stop_flag
 from chronoc.logs.eventlog import EventLog
-from chronoc.model import Chronicle, Interval
+from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.counting import count_along, spanning_tree, total_of, type_of_sum
 from chronoc.recognition.domains import Domains
+from chronoc.recognition.evaluating import CountResults, evaluate_comparison, evaluate_count
 from chronoc.recognition.kernel import find_all, find_disjoint
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, Windows, clipped
 
 BATCH = 1 << 18
-
-
-def takes_ranges(problem: Problem) -> bool:
-    """Whether every row within the last event's bounds completes a match."""
-    return len(problem.events) > 1 and not problem.events["tested"][-1]
-
-
-def list_in_batches(problem: Problem, sequence_of: Int32s, low: int, high: int) -> Iterator[Int32s]:
-    """Batches of solutions, as rows of the problem. Each batch, once sorted, follows the one before."""
-    begin, end = int(problem.begin[0]), int(problem.end[0])
-    while begin < end:
-        found = next(_unsorted(problem.with_heads(begin, end), low, high))
-        if found.shape[1] < BATCH:
-            yield found
-            return
-        sequence_begin, sequence_end = _heads_of_sequence(problem, sequence_of, int(found[0, -1]))
-        if sequence_begin > begin:
-            yield found[:, : np.searchsorted(found[0], sequence_begin)]
-            begin = sequence_begin
-        else:
-            yield from _by_last_date(problem.with_heads(begin, sequence_end), low, high)
-            begin = sequence_end
-
-
-def _heads_of_sequence(problem: Problem, sequence_of: Int32s, head: int) -> tuple[int, int]:
-    heads, positions = range(problem.begin[0], problem.end[0]), problem.rows.positions
-    sequence = sequence_of[positions[head]]
-    begin = bisect_left(heads, sequence, key=lambda row: sequence_of[positions[row]])
-    end = bisect_right(heads, sequence, key=lambda row: sequence_of[positions[row]])
-    return heads.start + begin, heads.start + end
-
-
-def _by_last_date(problem: Problem, low: int, high: int) -> Iterator[Int32s]:
-    """One sequence's solutions, in stretches of last dates that are sized to nearly fill a batch."""
-    dates = _closing_dates(problem)
-    dates = dates[(dates >= low) & (dates <= high)]
-    begin, stride = 0, max(len(dates) // 8, 1)
-    while begin < len(dates):
-        batches = _unsorted(problem, int(dates[begin]), int(dates[min(begin + stride, len(dates)) - 1]))
-        found = next(batches)
-        if found.shape[1] == BATCH and stride > 1:
-            stride = max(stride // 3, 1)
-            continue
-        yield found
-        yield from batches  # more than a batch on one date: the search's own order is the right one
-        begin += stride
-        stride *= 2 if found.shape[1] < BATCH // 3 else 1
-
-
-def _closing_dates(problem: Problem) -> Int64s:
-    groups, dates = problem.rows.groups, []
-    first, last = groups[problem.begin[0]], groups[problem.end[0] - 1]
-    for event in np.flatnonzero(problem.events["closes"]):
-        rows = problem.rows.at(slice(problem.begin[event], problem.end[event]))
-        dates.append(
-            rows.dates[np.searchsorted(rows.groups, first) : np.searchsorted(rows.groups, last, "right")]
-        )
-    ordered = np.sort(np.concatenate(dates))
-    return ordered[run_starts(ordered)]
-
-
-def _unsorted(problem: Problem, low: int, high: int) -> Iterator[Int32s]:
-    halt = stop_flag()
-    cursors = Cursors.at_start(problem, halt)._replace(whole_ranges=takes_ranges(problem))
-
-    def fill(found: Int32s) -> Int32s:
-        return found[:, : find_all(problem, cursors, low, high, found)]
-
-    while True:
-        [found] = on_threads(fill, [np.empty((len(problem.events), BATCH), np.int32)], halt)
-        yield found
-        if found.shape[1] < BATCH:
-            return
-
+"""The most matches in one batch."""
 
 Selection = Literal["disjoint", "first", "all"]
 Ending = tuple[int | None, int | None]
@@ -129,8 +57,8 @@ class MatchCounts(NamedTuple):
 class Recognizer:
     """Finds chronicles in one log. With `closed`, nothing happened outside the log.
 
-    `find` and `batches` select matches and leave the cooldown to `Matches.folded`. They and `undecided`
-    keep to each sequence's `windows`, if a stream gives some.
+    `find` and `batches` do not apply the cooldown: `Matches.folded` does. A stream gives `windows`, which
+    limit `find`, `batches` and `undecided` in each sequence.
     """
 
     def __init__(self, log: EventLog, closed: bool = False, windows: Windows | None = None) -> None:
@@ -144,10 +72,13 @@ class Recognizer:
         self.domains.index.add(name for chronicle in chronicles for name in chronicle.types)
 
     def plan(self, chronicle: Chronicle) -> CompiledChronicle:
-        plan = self._latest
-        if plan is None or plan.chronicle is not chronicle:
-            plan = self._latest = CompiledChronicle(chronicle, self.domains, self._observed, self._windows)
-        return plan
+        """The chronicle compiled against this log. The most recent one is cached."""
+        compiled = self._latest
+        if compiled is None or compiled.chronicle is not chronicle:
+            compiled = self._latest = CompiledChronicle(
+                chronicle, self.domains, self._observed, self._windows
+            )
+        return compiled
 
     def find(
         self,
@@ -156,129 +87,159 @@ class Recognizer:
         spent: Flags | None = None,
         ending: Ending = (None, None),
     ) -> Matches:
-        """The selected matches that end in `ending`.
+        """The selected matches whose last date is within `ending`.
 
-        For a log that comes in pieces, `spent` marks the positions that earlier disjoint matches used.
+        For a log that arrives in batches, `spent` marks the positions that earlier disjoint matches used.
         """
         require_choice("--select", select, get_args(Selection))
         if select == "all":
             return Matches.joined(list(self.batches(chronicle, ending)))
-        plan = self.plan(chronicle)
-        found = self._earliest(plan, plan.every, select == "first", spent, ending)
-        matches = _matches(plan, found)
-        if plan.keyed:
+        compiled = self.plan(chronicle)
+        found = self._earliest(compiled, compiled.every, select == "first", spent, ending)
+        matches = _matches(compiled, found)
+        if compiled.keyed:
             matches = matches.in_order(keyed=True)
-        return matches.first_of_each_sequence() if select == "first" and plan.keyed else matches
+        return matches.first_of_each_sequence() if select == "first" and compiled.keyed else matches
 
     def batches(self, chronicle: Chronicle, ending: Ending = (None, None)) -> Iterator[Matches]:
         """Every match, in order, in one or more batches of bounded size."""
-        plan, listed = self.plan(chronicle), False
-        solutions = list_in_batches(plan.every, self.log.sequences.codes, *_last_dates(plan, ending))
+        compiled, listed = self.plan(chronicle), False
+        solutions = _list_in_batches(compiled.every, self.log.sequences.codes, *_last_dates(compiled, ending))
         for found in one_ahead(solutions):
             if found.size:
                 listed = True
-                yield _matches(plan, found).in_order(plan.keyed)
+                yield _matches(compiled, found).in_order(compiled.keyed)
         if not listed:
             yield Matches.none(chronicle, self.log)
 
     def count_all(self, chronicle: Chronicle, owned: Flags | None = None) -> MatchCounts:
-        """The number of matches in each sequence, with no selection. It may pass 2**63.
+        """The number of matches in each sequence, with no selection. It may exceed 2**63.
 
-        Where each position is `owned` in just one of some overlapping logs, their numbers add up.
+        With `owned`, only matches whose head is marked are counted, so that counts over overlapping logs
+        add up.
         """
-        plan, halt = self.plan(chronicle), stop_flag()
-        problem, tree, multiple = plan.every, None, 1
-        if plan.distances is not None and not problem.events["tested"].any():
-            tree = spanning_tree(plan.distances)
+        compiled, interrupted = self.plan(chronicle), stop_flag()
+        problem, tree, multiple = compiled.every, None, 1
+        if compiled.distances is not None and not problem.events["tested"].any():
+            tree = spanning_tree(compiled.distances)
         if tree is None:
-            problem, multiple = plan.up_to_symmetry()
+            problem, multiple = compiled.up_to_symmetry()
 
-        def count(piece: Problem) -> MatchCounts:
-            begin, end = int(piece.begin[0]), int(piece.end[0])
+        def count(subproblem: Problem) -> MatchCounts:
+            begin, end = int(subproblem.begin[0]), int(subproblem.end[0])
             if tree is not None:
-                ways = count_along(piece, tree, 0, begin, end)
+                ways = count_along(subproblem, tree, 0, begin, end)
             else:
                 ways = np.zeros(end - begin, np.int64)
-                cursors = Cursors.at_start(piece, halt)._replace(tally=ways, whole_ranges=takes_ranges(piece))
-                find_all(piece, cursors, 0, _LATEST, np.empty((plan.size, 1), np.int32))
-            heads = piece.rows.at(slice(begin, end))
+                cursors = Cursors.at_start(subproblem, interrupted)._replace(
+                    tally=ways, whole_ranges=_takes_ranges(subproblem)
+                )
+                find_all(subproblem, cursors, 0, _LATEST, np.empty((compiled.size, 1), np.int32))
+            heads = subproblem.rows.at(slice(begin, end))
             if owned is not None:
                 ways = np.where(owned[heads.positions], ways, 0)
             return MatchCounts.of(
-                self.log.sequences.codes[heads.positions] if plan.keyed else heads.groups, ways
+                self.log.sequences.codes[heads.positions] if compiled.keyed else heads.groups, ways
             )
 
-        pieces = _pieces(problem, 4 * THREADS, whole_groups=False)
-        sequences, counts = map(np.concatenate, zip(*on_threads(count, pieces, halt), strict=True))
+        subproblems = _split_by_heads(problem, 4 * THREADS, whole_groups=False)
+        sequences, counts = map(
+            np.concatenate, zip(*on_threads(count, subproblems, interrupted), strict=True)
+        )
         return MatchCounts.of(sequences, counts if multiple == 1 else counts.astype(object) * multiple)
 
     def each(self, chronicle: Chronicle, event: str) -> Matches:
         """One match for each row of `event` that has any, in no stated order within a sequence."""
-        plan = self.plan(_led_by(chronicle, event))
-        in_spec_order = [plan.chronicle.positions[name] for name in chronicle.positions]
+        compiled = self.plan(_with_first_event(chronicle, event))
+        in_spec_order = [compiled.chronicle.positions[name] for name in chronicle.positions]
         return replace(
-            _matches(plan, _one_for_each_head(plan, plan.every)[in_spec_order]), chronicle=chronicle
+            _matches(compiled, _one_for_each_head(compiled, compiled.every)[in_spec_order]),
+            chronicle=chronicle,
         )
 
     def undecided_rows(self, chronicle: Chronicle, event: str) -> Int32s:
         """The positions of the rows of `event` that are in an undecided occurrence."""
-        plan = self.plan(_led_by(chronicle, event))
-        return np.unique(_head_positions(plan, [_one_for_each_head(plan, part) for part in plan.undecided()]))
+        compiled = self.plan(_with_first_event(chronicle, event))
+        return np.unique(
+            _head_positions(compiled, [_one_for_each_head(compiled, part) for part in compiled.undecided()])
+        )
 
     def undecided(self, chronicle: Chronicle) -> Int32s:
-        """The codes of the sequences that have an occurrence with an undecided count, and none that fails."""
-        plan = self.plan(chronicle)
-        found = [self._earliest(plan, part, only_first=True) for part in plan.undecided()]
-        return np.unique(self.log.sequences.codes[_head_positions(plan, found)])
+        """The codes of the sequences with an occurrence in which a count is undecided and none fails."""
+        compiled = self.plan(chronicle)
+        found = [self._earliest(compiled, part, only_first=True) for part in compiled.undecided()]
+        return np.unique(self.log.sequences.codes[_head_positions(compiled, found)])
+
+    def evaluate_count(self, chronicle: Chronicle, count: Count, positions: Int32s) -> CountResults:
+        """Evaluate one count on occurrences that may break the chronicle's bounds and comparisons.
+
+        `positions[e, m]` is the position of event e in occurrence m, or -1 if it is missing. An occurrence
+        has at least one event, and all those that the count names. Its rows share a sequence and `same`.
+        """
+        return evaluate_count(chronicle, count, positions, self.domains, self._observed)
+
+    def evaluate_comparison(self, chronicle: Chronicle, comparison: Comparison, positions: Int32s) -> Flags:
+        """Whether a comparison holds in each occurrence. `positions` is as for `evaluate_count`."""
+        return evaluate_comparison(chronicle, comparison, positions, self.domains)
 
     def _earliest(
         self,
-        plan: CompiledChronicle,
+        compiled: CompiledChronicle,
         problem: Problem,
         only_first: bool,
         spent: Flags | None = None,
         ending: Ending = (None, None),
     ) -> Int32s:
-        problem, halt, (low, high) = plan.earliest(problem), stop_flag(), _last_dates(plan, ending)
-        # Where the cursors alone say which rows are left, no row need be marked.
-        marks = not only_first and (plan.shares_types or problem.events["tested"].any() or low > 0)
+        problem, interrupted, (low, high) = (
+            compiled.earliest(problem),
+            stop_flag(),
+            _last_dates(compiled, ending),
+        )
+        # Used rows need marking only if the cursors might return to one.
+        marks = not only_first and (compiled.shares_types or problem.events["tested"].any() or low > 0)
         used = np.zeros(len(self.log) if marks else 0, np.bool_) if spent is None else spent.copy()
 
-        def search(piece: Problem) -> Int32s:
-            found = np.empty((plan.size, (piece.end - piece.begin)[: plan.size].min()), np.int32)
-            cursors = Cursors.at_start(piece, halt)._replace(spent=used)
-            return found[:, : find_disjoint(piece, cursors, low, high, only_first, found)]
+        def search(subproblem: Problem) -> Int32s:
+            found = np.empty(
+                (compiled.size, (subproblem.end - subproblem.begin)[: compiled.size].min()), np.int32
+            )
+            cursors = Cursors.at_start(subproblem, interrupted)._replace(spent=used)
+            return found[:, : find_disjoint(subproblem, cursors, low, high, only_first, found)]
 
-        return np.concatenate(on_threads(search, _pieces(problem, THREADS, whole_groups=True), halt), axis=1)
+        return np.concatenate(
+            on_threads(search, _split_by_heads(problem, THREADS, whole_groups=True), interrupted), axis=1
+        )
 
 
-def _led_by(chronicle: Chronicle, event: str) -> Chronicle:
+def _with_first_event(chronicle: Chronicle, event: str) -> Chronicle:
     return replace(chronicle, events=tuple(sorted(chronicle.events, key=lambda other: other.name != event)))
 
 
-def _one_for_each_head(plan: CompiledChronicle, problem: Problem) -> Int32s:
-    halt = stop_flag()
+def _one_for_each_head(compiled: CompiledChronicle, problem: Problem) -> Int32s:
+    interrupted = stop_flag()
 
-    def search(piece: Problem) -> Int32s:
-        found = np.empty((plan.size, piece.end[0] - piece.begin[0]), np.int32)
-        cursors = Cursors.at_start(piece, halt)._replace(one_for_each_head=True)
-        return found[:, : find_all(piece, cursors, 0, _LATEST, found)]
+    def search(subproblem: Problem) -> Int32s:
+        found = np.empty((compiled.size, subproblem.end[0] - subproblem.begin[0]), np.int32)
+        cursors = Cursors.at_start(subproblem, interrupted)._replace(one_for_each_head=True)
+        return found[:, : find_all(subproblem, cursors, 0, _LATEST, found)]
 
-    pieces = _pieces(plan.earliest(problem, first_event=1), THREADS, whole_groups=False)
-    return np.concatenate(on_threads(search, pieces, halt), axis=1)
-
-
-def _head_positions(plan: CompiledChronicle, found: list[Int32s]) -> Int32s:
-    return np.concatenate([np.zeros(0, np.int32), *(plan.layout.rows.positions[rows[0]] for rows in found)])
+    subproblems = _split_by_heads(compiled.earliest(problem, first_event=1), THREADS, whole_groups=False)
+    return np.concatenate(on_threads(search, subproblems, interrupted), axis=1)
 
 
-def _last_dates(plan: CompiledChronicle, ending: Ending) -> tuple[int, int]:
-    low, high = (None if date is None else date - plan.origin for date in ending)
+def _head_positions(compiled: CompiledChronicle, found: list[Int32s]) -> Int32s:
+    return np.concatenate(
+        [np.zeros(0, np.int32), *(compiled.layout.rows.positions[rows[0]] for rows in found)]
+    )
+
+
+def _last_dates(compiled: CompiledChronicle, ending: Ending) -> tuple[int, int]:
+    low, high = (None if date is None else date - compiled.origin for date in ending)
     return max(clipped(low or 0), 0), min(clipped(high), _LATEST)
 
 
-def _pieces(problem: Problem, number: int, whole_groups: bool) -> list[Problem]:
-    """The problem cut by the rows of its first event, for threads."""
+def _split_by_heads(problem: Problem, number: int, whole_groups: bool) -> list[Problem]:
+    """Subproblems for threads, each with a range of the first event's rows."""
     begin, end = int(problem.begin[0]), int(problem.end[0])
     if end - begin < _THREADED_HEADS:
         return [problem]
@@ -289,10 +250,84 @@ def _pieces(problem: Problem, number: int, whole_groups: bool) -> list[Problem]:
     return [problem.with_heads(*heads) for heads in pairwise(sorted({begin, *(begin + cuts), end}))]
 
 
-def _matches(plan: CompiledChronicle, found: Int32s) -> Matches:
-    rows, log = plan.layout.rows, plan.log
+def _matches(compiled: CompiledChronicle, found: Int32s) -> Matches:
+    rows, log = compiled.layout.rows, compiled.log
     positions = rows.positions.take(found)
-    sequences = log.sequences.codes[positions[0]] if plan.keyed else rows.groups.take(found[0])
+    sequences = log.sequences.codes[positions[0]] if compiled.keyed else rows.groups.take(found[0])
     dates = rows.dates.take(found)
-    dates += plan.origin
-    return Matches(plan.chronicle, log, positions, dates, sequences)
+    dates += compiled.origin
+    return Matches(compiled.chronicle, log, positions, dates, sequences)
+
+
+def _takes_ranges(problem: Problem) -> bool:
+    """Whether every row within the last event's bounds completes a match."""
+    return len(problem.events) > 1 and not problem.events["tested"][-1]
+
+
+def _list_in_batches(problem: Problem, sequence_of: Int32s, low: int, high: int) -> Iterator[Int32s]:
+    """Batches of solutions, as rows of the problem. Each batch, once sorted, follows the one before."""
+    begin, end = int(problem.begin[0]), int(problem.end[0])
+    while begin < end:
+        found = next(_unsorted(problem.with_heads(begin, end), low, high))
+        if found.shape[1] < BATCH:
+            yield found
+            return
+        sequence_begin, sequence_end = _heads_of_sequence(problem, sequence_of, int(found[0, -1]))
+        if sequence_begin > begin:
+            yield found[:, : np.searchsorted(found[0], sequence_begin)]
+            begin = sequence_begin
+        else:
+            yield from _by_last_date(problem.with_heads(begin, sequence_end), low, high)
+            begin = sequence_end
+
+
+def _heads_of_sequence(problem: Problem, sequence_of: Int32s, head: int) -> tuple[int, int]:
+    heads, positions = range(problem.begin[0], problem.end[0]), problem.rows.positions
+    sequence = sequence_of[positions[head]]
+    begin = bisect_left(heads, sequence, key=lambda row: sequence_of[positions[row]])
+    end = bisect_right(heads, sequence, key=lambda row: sequence_of[positions[row]])
+    return heads.start + begin, heads.start + end
+
+
+def _by_last_date(problem: Problem, low: int, high: int) -> Iterator[Int32s]:
+    """One sequence's solutions, in ranges of last dates that are sized to nearly fill a batch."""
+    dates = _closing_dates(problem)
+    dates = dates[(dates >= low) & (dates <= high)]
+    begin, stride = 0, max(len(dates) // 8, 1)
+    while begin < len(dates):
+        batches = _unsorted(problem, int(dates[begin]), int(dates[min(begin + stride, len(dates)) - 1]))
+        found = next(batches)
+        if found.shape[1] == BATCH and stride > 1:
+            stride = max(stride // 3, 1)
+            continue
+        yield found
+        yield from batches  # these all end on one date, so the search's order is already right
+        begin += stride
+        stride *= 2 if found.shape[1] < BATCH // 3 else 1
+
+
+def _closing_dates(problem: Problem) -> Int64s:
+    groups, dates = problem.rows.groups, []
+    first, last = groups[problem.begin[0]], groups[problem.end[0] - 1]
+    for event in np.flatnonzero(problem.events["closes"]):
+        rows = problem.rows.at(slice(problem.begin[event], problem.end[event]))
+        dates.append(
+            rows.dates[np.searchsorted(rows.groups, first) : np.searchsorted(rows.groups, last, "right")]
+        )
+    ordered = np.sort(np.concatenate(dates))
+    return ordered[run_starts(ordered)]
+
+
+def _unsorted(problem: Problem, low: int, high: int) -> Iterator[Int32s]:
+    """Batches of solutions in the search's order. Every batch but the last is full."""
+    interrupted = stop_flag()
+    cursors = Cursors.at_start(problem, interrupted)._replace(whole_ranges=_takes_ranges(problem))
+
+    def fill(found: Int32s) -> Int32s:
+        return found[:, : find_all(problem, cursors, low, high, found)]
+
+    while True:
+        [found] = on_threads(fill, [np.empty((len(problem.events), BATCH), np.int32)], interrupted)
+        yield found
+        if found.shape[1] < BATCH:
+            return

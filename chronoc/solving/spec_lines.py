@@ -12,7 +12,7 @@ Kind = Literal["count", "constraint", "within", "event", "same", "compare"]
 
 
 class SpecLine(NamedTuple):
-    """The part of a chronicle at `place` among those of its kind."""
+    """One line of a chronicle. `place` is its index among the lines of its `kind`."""
 
     chronicle: str
     kind: Kind
@@ -50,7 +50,7 @@ def _part(chronicle: Chronicle, kind: Kind, place: int, text: str, source: Sourc
 
 
 def with_only(chronicles: Sequence[Chronicle], parts: Sequence[SpecLine]) -> list[Chronicle]:
-    """The chronicles without their other parts. An event that is not among them may be any row."""
+    """The chronicles with only these lines. An event whose line is left out may take any row."""
     kept = {part[:3] for part in parts}
     anything = Selector(tuple(dict.fromkeys(name for one in chronicles for name in one.types)))
     return [

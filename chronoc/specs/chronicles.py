@@ -1,9 +1,10 @@
-"""Reading one chronicle."""
+"""Reading one chronicle from its tree: events and their conditions, bounds, counts and examples."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from functools import partial, reduce
 from operator import and_
+from typing import Any
 
 from chronoc.errors import LimitError, SpecError
 from chronoc.model import (
@@ -21,12 +22,20 @@ from chronoc.model import (
 )
 from chronoc.model.chronicle import COUNTED
 from chronoc.specs import phrases
-from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text, type_name
+from chronoc.specs.fields import Problems, entries, filled, phrase, text, type_name
+from chronoc.specs.keys import (
+    ABSENT_KEYS,
+    CHRONICLE_KEYS,
+    CONDITION_KEYS,
+    COUNT_KEYS,
+    EXAMPLE_KEYS,
+    RANGE_KEYS,
+    SELECTOR_KEYS,
+    Form,
+    field_of,
+)
 from chronoc.specs.nodes import MAX_EVENTS, Node
-
-SELECTOR_KEYS = ("type", "where")
-RANGE_KEYS = ("min", "max", "above", "below")
-CONDITION_KEYS = (*RANGE_KEYS, "in", "not", "matches")
+from chronoc.text import quoted
 
 
 def read_selector(fields: Mapping[str, Node], problems: Problems) -> Selector:
@@ -80,7 +89,7 @@ def _range(key: str, node: Node | None, problems: Problems) -> Interval | None:
 
 
 def _pattern(node: Node) -> str:
-    import polars as pl  # it will run the expression, so it is the judge of the syntax
+    import polars as pl  # Polars will run the expression, so let it check the syntax
 
     pattern = _value(node)
     try:
@@ -96,17 +105,8 @@ def _pattern(node: Node) -> str:
     return pattern
 
 
-CHRONICLE_KEYS = (
-    *("description", "signals", "weights", "events", "same", "compare", "constraints"),
-    *("within", "absent", "count", "cooldown", "examples"),
-)
-ABSENT_KEYS = (*SELECTOR_KEYS, "from", "after", "to", "before", "same", "compare", "distinct")
-COUNT_KEYS = (*ABSENT_KEYS, "min", "max")
-EXAMPLE_KEYS = ("match", "reject")
-
-
 def read_chronicle(name: str, line: int, node: Node, unit: Fraction | None, problems: Problems) -> Chronicle:
-    """`unit` is the seconds in a bare 1, where the spec says. It lets numbers and durations mix."""
+    """Read a chronicle. If the spec gives `unit`, the seconds in a bare 1, numbers and durations may mix."""
     reader = _ChronicleReader(problems)
     chronicle = reader.read(name, line, node)
     if reader.bare is None or reader.duration is None:
@@ -120,12 +120,14 @@ def read_chronicle(name: str, line: int, node: Node, unit: Fraction | None, prob
 
 
 def read_weights(node: Node) -> tuple[tuple[str, Fraction], ...]:
-    """A number for each of some states."""
+    """A mapping from states to numbers."""
     numbers = entries(node, "a number for each state").items()
     return tuple((state, phrases.number(phrase(filled(number)))) for state, number in numbers)
 
 
 class _ChronicleReader:
+    """Reads a chronicle's keys, and remembers the first `bare` number and the first `duration` in them."""
+
     def __init__(self, problems: Problems, unit: Fraction | None = None) -> None:
         self._problems, self._unit = problems, unit
         self._names: Collection[str] = ()
@@ -133,35 +135,40 @@ class _ChronicleReader:
         self.duration: str | None = None
 
     def read(self, name: str, line: int, node: Node) -> Chronicle:
-        attempt, each, source = self._problems.attempt, self._problems.each, self._problems.source
         fields = self._problems.fields(node, CHRONICLE_KEYS, "a chronicle")
         if "events" not in fields:
             raise SpecError('"events" is missing. Add one such as events: {down: LINK_DOWN, up: LINK_UP}.')
-        events = self._events(fields["events"])
-        constraints = each(self._constraint, fields.get("constraints"))
-        span = fields.get("within")
-        within = attempt(lambda node: phrases.within(phrase(node), self._delay), span)
-        absences = each(self._absence, fields.get("absent"))
-        counts = each(self._count, fields.get("count"))
-        cooldown = attempt(self._cooldown, fields.get("cooldown"))
+        values: dict[str, Any] = {"events": self._events(fields["events"])}
+        for key, form in CHRONICLE_KEYS.items():
+            if key in values or key not in fields:
+                continue
+            if (value := self._problems.attempt(self._reader(key, form), fields[key])) is not None:
+                field = field_of(key)
+                values[field] = values[field] + value if field in values else value
+        if "within" in values:
+            values["within_source"] = self._problems.source(
+                fields["within"].line, f"within: {fields['within']}"
+            )
         timed = self.duration is not None or self._unit is not None
-        return Chronicle(
-            name,
-            events,
-            constraints,
-            timed=timed,
-            within=within,
-            same=self._names_in(fields.get("same")),
-            compare=each(lambda node: self._comparison(node, self._names), fields.get("compare")),
-            counts=absences + counts,
-            cooldown=cooldown,
-            signals=self._names_in(fields.get("signals")),
-            weights=attempt(read_weights, fields.get("weights")) or (),
-            description=attempt(text, fields.get("description")) or "",
-            examples=attempt(self._examples, fields.get("examples")) or (),
-            source=source(line, name),
-            within_source=source(span.line, f"within: {span}") if span and within else None,
-        )
+        return Chronicle(name, timed=timed, source=self._problems.source(line, name), **values)
+
+    def _reader(self, key: str, form: Form) -> Callable[[Node], Any]:
+        each = self._problems.each
+        readers: dict[Form, Callable[[Node], Any]] = {
+            "text": text,
+            "name": phrase,
+            "names": self._names_in,
+            "name or names": self._names_in,
+            "weights": read_weights,
+            "delay": partial(self._length, key),
+            "comparisons": partial(each, lambda node: self._comparison(node, self._names)),
+            "constraints": partial(each, self._constraint),
+            "within": lambda node: phrases.within(phrase(node), self._delay),
+            "absences": partial(each, self._absence),
+            "counts": partial(each, self._count),
+            "examples": self._examples,
+        }
+        return readers[form]
 
     def _delay(self, written: str) -> Fraction:
         value, timed = phrases.delay_of(written)
@@ -204,11 +211,11 @@ class _ChronicleReader:
     def _comparison(self, node: Node, names: Collection[str]) -> Comparison:
         return phrases.comparison(self._problems.source(node.line, phrase(node)), names)
 
-    def _cooldown(self, node: Node) -> Fraction:
-        cooldown = self._delay(phrase(node))
-        if cooldown < 0:
-            raise SpecError(f"the cooldown {quoted(node)} is negative. Write a delay of 0 or more.")
-        return cooldown
+    def _length(self, key: str, node: Node) -> Fraction:
+        length = self._delay(phrase(node))
+        if length < 0:
+            raise SpecError(f"the {key} {quoted(node)} is negative. Write a delay of 0 or more.")
+        return length
 
     def _absence(self, node: Node) -> Count:
         return self._counted(self._problems.fields(node, ABSENT_KEYS, "an absence"), "absent", node, 0, 0)

@@ -1,4 +1,4 @@
-"""Carrying the comments of a YAML spec over to the text that replaces it."""
+"""Copying the comments of a YAML spec into the text that replaces it."""
 
 import re
 from collections import defaultdict
@@ -10,25 +10,25 @@ import yaml
 
 from chronoc.specs.nodes import Node, compose
 
-Place = tuple[str | int, ...]
-"""The keys and items that lead to an entry. A constraint is known by its pair of events."""
+_EntryPath = tuple[str | int, ...]
+"""The keys and items that lead to an entry. A constraint is identified by its pair of events."""
 
 _BOUNDS = re.compile(r"\sin\s*[\[(].*")
 _COMMENT = re.compile(r"#[^\r\n]*")
 
 
 def with_comments(text: str, old: str) -> str:
-    """`text` with every comment of `old`, at the same entry, or else above the nearest that encloses it.
+    """`text` with every comment of `old`. One whose entry is gone goes above the nearest enclosing entry.
 
-    >>> print(with_comments("a:\\n  b: 2\\n", "# Agreed.\\na:\\n  b: 1  # Seconds.\\n"), end="")
+    >>> print(with_comments("a:\n  b: 2\n", "# Agreed.\na:\n  b: 1  # Seconds.\n"), end="")
     # Agreed.
     a:
       b: 2  # Seconds.
     """
-    lines, line_of = text.removesuffix("\n").split("\n"), dict(_places(_tree(text)))
-    entries: dict[int, Place] = {}
-    for place, line in _places(_tree(old)):
-        entries.setdefault(line, place)
+    lines, line_of = text.removesuffix("\n").split("\n"), dict(_entry_paths(_tree(text)))
+    entries: dict[int, _EntryPath] = {}
+    for path, line in _entry_paths(_tree(old)):
+        entries.setdefault(line, path)
     comments = dict(_comments(old))
     above: dict[int, list[str]] = defaultdict(list)
     beside: dict[int, str] = {}
@@ -37,12 +37,12 @@ def with_comments(text: str, old: str) -> str:
         if line not in entries:
             waiting.append(comments[line])
             continue
-        place = entries[line]
-        if line == min(entries):  # what opens the file speaks of all of it
+        path = entries[line]
+        if line == min(entries):  # a comment at the top is about the whole file
             above[1], waiting = waiting, []
-        nearest = next((place[:depth] for depth in range(len(place), 0, -1) if place[:depth] in line_of), ())
+        nearest = next((path[:depth] for depth in range(len(path), 0, -1) if path[:depth] in line_of), ())
         target = line_of.get(nearest, 1)
-        if line in comments and nearest == place and target not in beside:
+        if line in comments and nearest == path and target not in beside:
             beside[target] = f"  {comments[line]}"
         elif line in comments:
             waiting.append(comments[line])
@@ -59,7 +59,7 @@ def _tree(text: str) -> Node:
     return compose(text.encode(), "the spec", [])
 
 
-def _places(node: Node, place: Place = ()) -> Iterator[tuple[Place, int]]:
+def _entry_paths(node: Node, path: _EntryPath = ()) -> Iterator[tuple[_EntryPath, int]]:
     """Each entry with its line, the outer ones first."""
     children: list[tuple[str | int, Node, int]] = []
     if isinstance(node.value, dict):
@@ -67,8 +67,8 @@ def _places(node: Node, place: Place = ()) -> Iterator[tuple[Place, int]]:
     elif isinstance(node.value, list):
         children = [(_item_key(child, number), child, child.line) for number, child in enumerate(node.value)]
     for key, child, line in children:
-        yield (*place, key), line
-        yield from _places(child, (*place, key))
+        yield (*path, key), line
+        yield from _entry_paths(child, (*path, key))
 
 
 def _item_key(item: Node, number: int) -> str | int:

@@ -1,4 +1,4 @@
-"""CRS, the text format of the Chronicle Recognition System: its events and its bounds on delays."""
+"""Reading and writing CRS, the text format of the Chronicle Recognition System: events and bounds only."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -10,9 +10,11 @@ from chronoc.errors import SpecError
 from chronoc.model import Chronicle, Constraint, Source, Spec
 from chronoc.model.delays import format_number
 from chronoc.progress import notes
-from chronoc.specs.fields import MAX_PROBLEMS, Problems, place, quoted
+from chronoc.specs.fields import MAX_PROBLEMS, Problems, place
+from chronoc.specs.keys import CHRONICLE_KEYS, SETTING_KEYS
 from chronoc.specs.nodes import Node
 from chronoc.specs.writing import count_text
+from chronoc.text import quoted
 
 _NAME = re.compile(r"\w+")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -32,7 +34,7 @@ _CLOSING = _statement(r"\}")
 
 
 @dataclass
-class _Body:
+class _CrsChronicle:
     name: str
     line: int
     events: dict[str, Node] = field(default_factory=dict)
@@ -54,7 +56,7 @@ class _Body:
 def parse_crs(content: bytes, problems: Problems) -> Node:
     """The tree that the same chronicles would have in YAML."""
     chronicles: dict[str, Node] = {}
-    body: _Body | None = None
+    body: _CrsChronicle | None = None
     for line, found in _statements(_decoded(content, problems.file), problems.file):
         if (found.re is _OPENING) != (body is None):
             remedy = (
@@ -64,7 +66,7 @@ def parse_crs(content: bytes, problems: Problems) -> Node:
         if body is None:
             if found[1] in chronicles:
                 problems.add(line, f"there is already a chronicle {quoted(found[1])}. Rename one.")
-            body = _Body(found[1], line)
+            body = _CrsChronicle(found[1], line)
         elif found.re is _EVENT:
             body.add_event(found[1], found[2], line)
         elif found.re is _BOUNDS:
@@ -114,7 +116,7 @@ def dump_crs(spec: Spec, unit: Fraction | None = None) -> str:
 
     CRS has no durations, so they are written as multiples of `unit`, which is in seconds.
     """
-    refused = [f"{place(source)}: {what}" for source, what in _unsayable(spec, unit)]
+    refused = [f"{place(source)}: {what}" for source, what in _unsupported(spec, unit)]
     if refused:
         raise SpecError("\n  ".join(["CRS cannot say all of this spec:", *refused[:MAX_PROBLEMS]]))
     names = _identifiers(spec.chronicles, "c")
@@ -133,7 +135,7 @@ def _chronicle_text(name: str, chronicle: Chronicle, unit: Fraction | None) -> s
 
 
 def _identifiers(names: Collection[str], prefix: str) -> dict[str, str]:
-    """A different identifier for each name, which is the name itself if that is one."""
+    """A distinct CRS identifier for each name. A name that is already an identifier is kept."""
     taken, identifiers = set(names), {}
     for name in names:
         written = prefix * name[0].isdigit() + re.sub(r"\W", "_", name)
@@ -151,29 +153,27 @@ def _ends(constraint: Constraint, unit: Fraction | None) -> list[Fraction]:
 
 
 _LEAVE_OUT = "Remove it, or use --patterns-only."
+_HANDLED_KEYS = {"description", "events", "constraints", "within", "absent", "count"}
+"""The keys that are written, dropped or given a message of their own. Any other key is refused."""
 
 
-def _unsayable(spec: Spec, unit: Fraction | None) -> Iterator[tuple[Source | None, str]]:
+def _unsupported(spec: Spec, unit: Fraction | None) -> Iterator[tuple[Source | None, str]]:
     yield from ((expectation.source, f"expect. {_LEAVE_OUT}") for expectation in spec.expect)
-    yield from (
-        (None, f"{key}. {_LEAVE_OUT}")
-        for key in ("resolution", "default_state", "priors")
-        if getattr(spec, key)
-    )
+    yield from ((None, f"{key}. {_LEAVE_OUT}") for key in SETTING_KEYS if getattr(spec, key))
     for chronicle in spec.chronicles.values():
-        yield from _unsayable_keys(chronicle)
-        yield from _unsayable_events(chronicle)
-        yield from _unsayable_bounds(chronicle, unit)
+        yield from _unsupported_keys(chronicle)
+        yield from _unsupported_events(chronicle)
+        yield from _unsupported_bounds(chronicle, unit)
 
 
-def _unsayable_keys(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
+def _unsupported_keys(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
     owner = f"of {quoted(chronicle.name)}"
-    for key in ("signals", "weights", "examples"):
-        if getattr(chronicle, key):
-            yield chronicle.source, f"the {key} {owner}. {_LEAVE_OUT}"
-    for key in ("same", "compare", "cooldown"):
-        if getattr(chronicle, key) not in (None, ()):
-            yield chronicle.source, f'"{key}" {owner}. Remove it.'
+    keys = [key for key in CHRONICLE_KEYS if key not in _HANDLED_KEYS]
+    given = [key for key in keys if getattr(chronicle, key) not in (None, (), "")]
+    matching = chronicle.without_descriptive_fields()
+    descriptive = [key for key in given if getattr(matching, key) != getattr(chronicle, key)]
+    yield from ((chronicle.source, f"the {key} {owner}. {_LEAVE_OUT}") for key in descriptive)
+    yield from ((chronicle.source, f'"{key}" {owner}. Remove it.') for key in given if key not in descriptive)
     if chronicle.within:
         yield chronicle.within_source, f'"within" {owner}. Bound each pair of events instead.'
     yield from (
@@ -181,7 +181,7 @@ def _unsayable_keys(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]
     )
 
 
-def _unsayable_events(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
+def _unsupported_events(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
     for event in chronicle.events:
         if event.selector.where or len(event.selector.types) > 1:
             what = '"where"' if event.selector.where else "the list of types"
@@ -190,7 +190,7 @@ def _unsayable_events(chronicle: Chronicle) -> Iterator[tuple[Source | None, str
             yield event.source, f"the type {quoted(event.selector.types[0])}. It takes letters, digits and _."
 
 
-def _unsayable_bounds(chronicle: Chronicle, unit: Fraction | None) -> Iterator[tuple[Source | None, str]]:
+def _unsupported_bounds(chronicle: Chronicle, unit: Fraction | None) -> Iterator[tuple[Source | None, str]]:
     for constraint in chronicle.constraints:
         written = quoted(constraint.text(chronicle.timed))
         if constraint.interval.min_open or constraint.interval.max_open:

@@ -1,6 +1,6 @@
-"""Reading one whole spec from its tree."""
+"""Reading a whole spec from its tree: the settings, the `log` section, the chronicles and `expect`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
@@ -10,21 +10,15 @@ from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 from chronoc.specs import phrases
 from chronoc.specs.chronicles import read_chronicle, read_weights
-from chronoc.specs.fields import Problems, entries, filled, phrase, quoted, text
+from chronoc.specs.fields import Problems, entries, filled, phrase, text
+from chronoc.specs.keys import EXPECTATION_KEYS, SETTING_KEYS, SPEC_KEYS, VERSION, Form
 from chronoc.specs.nodes import Node
+from chronoc.text import quoted
 
-VERSION = 1
-SPEC_KEYS = ("version", "resolution", "log", "default_state", "priors", "chronicles", "expect")
-EXPECTATION_KEYS: tuple[Literal["implies", "exclusive", "compatible"], ...] = (
-    "implies",
-    "exclusive",
-    "compatible",
-)
-
-Shape = Literal["flag", "number", "texts", "text"]
+_OptionType = Literal["flag", "number", "texts", "text"]
 
 
-def _shape(hint: object) -> Shape:
+def _option_type(hint: object) -> _OptionType:
     kinds = {get_origin(kind) or kind for kind in get_args(hint) or [hint]}
     if bool in kinds:
         return "flag"
@@ -33,11 +27,11 @@ def _shape(hint: object) -> Shape:
     return "number" if int in kinds and str not in kinds else "text"
 
 
-LOG_SHAPES = {key: _shape(hint) for key, hint in get_type_hints(LogOptions).items()}
+LOG_SHAPES = {key: _option_type(hint) for key, hint in get_type_hints(LogOptions).items()}
 
 
 def read_spec(root: Node, problems: Problems) -> Spec:
-    """The spec in `root`, as far as it can be read. What is wrong with it goes to `problems`."""
+    """The spec in `root`, as far as it can be read. Errors are added to `problems`."""
     if not isinstance(root.value, dict):
         problems.add(root.line, 'this is not a spec. One starts with "version: 1" and has "chronicles".')
         return Spec({})
@@ -46,18 +40,20 @@ def read_spec(root: Node, problems: Problems) -> Spec:
         problems.add(root.line, '"chronicles" is missing. Put each chronicle under that key, by its name.')
     problems.attempt(_version, fields.get("version"))
     log = problems.attempt(partial(_log_options, problems), fields.get("log")) or LogOptions()
-    return Spec(
-        problems.attempt(partial(_chronicles, problems, unit_of(log)), fields.get("chronicles")) or {},
-        log,
-        problems.attempt(_resolution, fields.get("resolution")),
-        problems.each(partial(_expectation, problems), fields.get("expect")),
-        problems.attempt(phrase, fields.get("default_state")),
-        problems.attempt(read_weights, fields.get("priors")) or (),
-    )
+    chronicles = problems.attempt(partial(_chronicles, problems, unit_of(log)), fields.get("chronicles"))
+    expect = problems.each(partial(_expectation, problems), fields.get("expect"))
+    readers: dict[Form, Callable[[Node], Any]] = {
+        "resolution": _resolution,
+        "name": phrase,
+        "weights": read_weights,
+    }
+    settings = {key: problems.attempt(readers[form], fields.get(key)) for key, form in SETTING_KEYS.items()}
+    given: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
+    return Spec(chronicles or {}, log, expect=expect, **given)
 
 
 def unit_of(log: LogOptions) -> Fraction | None:
-    """The seconds in a bare 1, if the options say."""
+    """The number of seconds that a bare 1 means, if the options give a unit."""
     if not (unit := log.get("unit")):
         return None
     if seconds := seconds_in_unit(unit):
@@ -89,17 +85,17 @@ def _log_options(problems: Problems, node: Node) -> LogOptions:
 
 
 def _log_option(key: str, node: Node) -> Any:
-    shape = LOG_SHAPES[key]
-    if shape == "texts" and isinstance(node.value, list):
+    option_type = LOG_SHAPES[key]
+    if option_type == "texts" and isinstance(node.value, list):
         return [text(filled(item)) for item in node.value]
     written = text(node)
     if key == "unit":
         unit_of({"unit": written})
-    if shape == "flag":
+    if option_type == "flag":
         if written.lower() not in ("true", "false"):
             raise SpecError(f"{key} cannot be {quoted(written)}. Write true or false.")
         return written.lower() == "true"
-    return phrases.whole_number(written) if shape == "number" else written
+    return phrases.whole_number(written) if option_type == "number" else written
 
 
 def _chronicles(problems: Problems, unit: Fraction | None, node: Node) -> dict[str, Chronicle]:
@@ -109,7 +105,7 @@ def _chronicles(problems: Problems, unit: Fraction | None, node: Node) -> dict[s
         problems.attempt(phrase, Node(name, line))
         problems.context = f"chronicle {quoted(name)}: "
         read = partial(read_chronicle, name, line, unit=unit, problems=problems)
-        unread = Chronicle(name, ())  # it keeps its name, so that `expect` is not blamed for using it
+        unread = Chronicle(name, ())  # keep the name, so that `expect` gets no second error about it
         chronicles[name] = problems.attempt(read, Node({}, line) if body.value is None else body) or unread
         problems.context = ""
     return chronicles

@@ -1,4 +1,4 @@
-"""Taking values of the right shape from a tree, and gathering all that is wrong with a file."""
+"""Reading typed values from a spec's tree, and collecting all the errors of a file."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -8,24 +8,25 @@ from unicodedata import normalize
 from chronoc.errors import ChronocError, LimitError, SpecError, suggestion
 from chronoc.model import Source
 from chronoc.specs.nodes import MAX_PHRASE, Node
+from chronoc.text import quoted
 
 T = TypeVar("T")
 
 MAX_PROBLEMS = 50
-"""Reading stops here: nobody reads more, and each costs a search for the nearest name."""
+"""Reading stops after this many errors, because each may cost a search for a similar name."""
 
-_COLLECTIONS = {"chronicles", "expect", "log", "constraints", "compare", "absent", "count"}
-_COLLECTIONS |= {"examples", "match", "reject", "description"}
+_MAY_BE_BLANK = {"chronicles", "expect", "log", "constraints", "compare", "absent", "count"}
+_MAY_BE_BLANK |= {"examples", "match", "reject", "description"}
 """Keys that may be blank, as they are when all their lines are commented out."""
 
 
-class _EnoughProblems(SpecError):
+class _TooManyProblems(SpecError):
     pass
 
 
 @dataclass
 class Problems:
-    """What is wrong with one file, by line."""
+    """The errors of one file, by line. `context` is put before each new message."""
 
     file: str
     found: list[tuple[int, str]] = field(default_factory=list)
@@ -35,15 +36,15 @@ class Problems:
     def add(self, line: int, message: str) -> None:
         self.found.append((line, self.context + message))
         if len(self.found) >= MAX_PROBLEMS:
-            raise _EnoughProblems(f"{self.report()}\nThere may be more.")
+            raise _TooManyProblems(f"{self.report()}\nThere may be more.")
 
     def attempt(self, read: Callable[[Node], T], node: Node | None) -> T | None:
-        """`read(node)`; or `None` if there is no such node, or if it is wrong, which is noted."""
+        """Return `read(node)`, or `None` if the node is absent. If `read` fails, record the error instead."""
         if node is None or node.value is None:
             return None
         try:
             return read(node)
-        except _EnoughProblems:
+        except _TooManyProblems:
             raise
         except ChronocError as error:
             self.past_limit |= isinstance(error, LimitError)
@@ -51,7 +52,7 @@ class Problems:
             return None
 
     def each(self, read: Callable[[Node], T | None], node: Node | None) -> tuple[T, ...]:
-        """Read the items of a list, of which one value is the short form."""
+        """Read each item of a list. A single value counts as a list of one."""
         if node is None or node.value is None:
             return ()
         items = node.value if isinstance(node.value, list) else [node]
@@ -59,10 +60,10 @@ class Problems:
         return tuple(result for result in results if result is not None)
 
     def fields(self, node: Node, keys: Collection[str], what: str) -> dict[str, Node]:
-        """The entries of a mapping that may only have `keys`, without blank lists and `None`."""
+        """The entries of a mapping, without those that are blank. Keys outside `keys` are errors."""
         given = entries(node, what)
         for key, value in given.items():
-            if key in keys and value.value is None and value.line and key not in _COLLECTIONS:
+            if key in keys and value.value is None and value.line and key not in _MAY_BE_BLANK:
                 self.add(node.key_lines[key], f"{quoted(key)} has no value. Write one, or remove the key.")
             elif key not in keys:
                 remedy = suggestion(key[:MAX_PHRASE], keys) or f" The keys are {', '.join(keys)}."
@@ -85,13 +86,8 @@ def place(source: Source | None) -> str:
     return f"{source.file}:{source.line}" if source.line else source.file
 
 
-def quoted(value: object) -> str:
-    text = str(value)
-    return f'"{text}"' if len(text) <= 120 else f'"{text[:117]}..."'
-
-
 def filled(node: Node) -> Node:
-    """`node`, with a blank as empty text, so that it is refused where a value is needed."""
+    """`node`, with a blank replaced by empty text so that a reader that needs a value refuses it."""
     return Node("", node.line) if node.value is None else node
 
 
@@ -118,5 +114,5 @@ def phrase(node: Node) -> str:
 
 
 def type_name(written: str) -> str:
-    """A type as logs have theirs: trimmed, and with each accent joined to its letter."""
+    """An event type normalised as in logs: trimmed, and in Unicode's NFC form."""
     return normalize("NFC", written.strip() or written)

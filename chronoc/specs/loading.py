@@ -14,70 +14,102 @@ from chronoc.model.spec import HasSpec
 from chronoc.progress import notes
 from chronoc.specs.crs import parse_crs
 from chronoc.specs.documents import read_spec
-from chronoc.specs.fields import Problems, place, quoted
+from chronoc.specs.fields import Problems, place
+from chronoc.specs.keys import SETTING_KEYS
 from chronoc.specs.nodes import MAX_BYTES, compose, from_python
 from chronoc.specs.writing import as_mapping
+from chronoc.text import quoted
 
 FORMATS = {".yaml": "yaml", ".yml": "yaml", ".crs": "crs"}
 IN_MEMORY = "<spec>"
-_STATES = ("default_state", "priors")
-
+_DIAGNOSIS_SETTINGS = ("default_state", "priors")
 
 SpecSource: TypeAlias = (
     str | os.PathLike[str] | Mapping[str, Any] | Spec | Chronicle | HasSpec | Sequence["SpecSource"]
 )
 
 
-class _Part(NamedTuple):
+class _LoadedFile(NamedTuple):
     spec: Spec
     problems: Problems
 
 
 def load(source: SpecSource) -> Spec:
-    """Read a spec: a YAML or CRS file, a folder or a glob of them, a mapping, a chronicle, or a list.
+    """Read a spec. Several sources make one set of chronicles.
 
-    A result that holds chronicles serves too. Several sources make one set. All the errors of a file
-    are raised together, as one `SpecError`.
+    Parameters
+    ----------
+    source
+        A YAML or CRS file, a folder or a glob of them, a mapping, a chronicle, a result that holds
+        chronicles, or a list of any of these.
 
+    Returns
+    -------
+    Spec
+
+    Raises
+    ------
+    SpecError
+        With all the errors that were found, each with its file and line.
+
+    Examples
+    --------
     >>> spec = load({"chronicles": {"flap": {"events": {"down": "DOWN", "up": "UP"}, "within": "5s"}}})
     >>> [event.name for event in spec.chronicles["flap"].events]
     ['down', 'up']
     """
-    return source if isinstance(source, Spec) else _joined(list(_parts(source)))
+    return source if isinstance(source, Spec) else _merged(list(_load_each(source)))
 
 
 def load_for_checking(source: SpecSource) -> Spec:
-    """Like `load`, but settings that only bear on logs are left out where the files disagree."""
-    return _joined(list(_parts(source)), optional={*LogOptions.__annotations__, *_STATES} - {"unit"})
+    """Like `load`, but where files disagree on a setting that `check` does not use, it is left out."""
+    return _merged(
+        list(_load_each(source)), optional={*LogOptions.__annotations__, *_DIAGNOSIS_SETTINGS} - {"unit"}
+    )
 
 
 def loads(text: str, file: str = IN_MEMORY) -> Spec:
-    """Read a spec from YAML text. `file` is what messages call it.
+    """Read a spec from YAML text.
 
+    Parameters
+    ----------
+    text
+        The YAML.
+    file
+        The name that error messages give it.
+
+    Returns
+    -------
+    Spec
+
+    Examples
+    --------
     >>> list(loads("chronicles: {reboot: {events: {boot: BOOT}}}").chronicles)
     ['reboot']
     """
-    return _joined([_from_yaml(_within_limit(text.encode(errors="surrogatepass"), file), file)])
+    return _merged([_from_yaml(_within_limit(text.encode(errors="surrogatepass"), file), file)])
 
 
-def _parts(source: SpecSource) -> Iterator[_Part]:
+def _load_each(source: SpecSource) -> Iterator[_LoadedFile]:
     if isinstance(source, str | os.PathLike):
         yield from map(_from_file, files_of(source))
     elif isinstance(source, Spec):
-        yield _Part(source, Problems(IN_MEMORY))
+        yield _LoadedFile(source, Problems(IN_MEMORY))
     elif isinstance(source, Chronicle):
         spec = Spec({source.name: source})
-        yield _Part(spec, _from_mapping(as_mapping(spec)).problems)  # one built by hand may be malformed
+        yield _LoadedFile(
+            spec, _from_mapping(as_mapping(spec)).problems
+        )  # one built by hand may be malformed
     elif (
         isinstance(source, Mapping) and source and all(isinstance(one, Chronicle) for one in source.values())
     ):
-        yield from _parts([replace(chronicle, name=name) for name, chronicle in source.items()])
+        yield from _load_each([replace(chronicle, name=name) for name, chronicle in source.items()])
     elif isinstance(source, Mapping):
         yield _from_mapping(source)
     elif isinstance(spec_inside := getattr(source, "spec", None), Spec):
-        yield from _parts(spec_inside)
+        yield from _load_each(spec_inside)
     elif isinstance(source, Iterable) and not isinstance(source, bytes) and (items := list(source)):
-        yield from (part for item in _without_repeats(items) for part in _parts(item))
+        yield from (part for item in _without_repeats(items) for part in _load_each(item))
     else:
         raise SpecError(f"{source!r:.80} is not a spec. Give a path, a mapping, a Spec or a Chronicle.")
 
@@ -96,7 +128,7 @@ def _without_repeats(sources: Iterable[SpecSource]) -> Iterator[SpecSource]:
 
 
 def files_of(path: str | os.PathLike[str]) -> list[Path]:
-    """The specs that a file, a folder or a glob stands for."""
+    """The spec files that a path names. It may be a file, a folder or a glob."""
     if "\n" in str(path) or "\0" in str(path):
         raise SpecError(f"{quoted(path)} is not a path. To read YAML text, call chronoc.loads.")
     folder = Path(os.path.expanduser(path))  # noqa: PTH111 (unlike Path.expanduser, it never raises)
@@ -121,7 +153,7 @@ def _specs_in(folder: Path, pattern: str = "*") -> list[Path]:
     )
 
 
-def _from_file(path: Path) -> _Part:
+def _from_file(path: Path) -> _LoadedFile:
     try:
         with path.open("rb") as file:
             content = _within_limit(file.read(MAX_BYTES + 1), str(path))
@@ -140,22 +172,22 @@ def _within_limit(content: bytes, file: str) -> bytes:
     return content
 
 
-def _from_yaml(content: bytes, file: str) -> _Part:
+def _from_yaml(content: bytes, file: str) -> _LoadedFile:
     problems = Problems(file)
-    return _Part(read_spec(compose(content, file, problems.found), problems), problems)
+    return _LoadedFile(read_spec(compose(content, file, problems.found), problems), problems)
 
 
-def _from_crs(content: bytes, file: str) -> _Part:
+def _from_crs(content: bytes, file: str) -> _LoadedFile:
     problems = Problems(file)
-    return _Part(read_spec(parse_crs(content, problems), problems), problems)
+    return _LoadedFile(read_spec(parse_crs(content, problems), problems), problems)
 
 
-def _from_mapping(mapping: Mapping[str, Any]) -> _Part:
+def _from_mapping(mapping: Mapping[str, Any]) -> _LoadedFile:
     problems = Problems(IN_MEMORY)
-    return _Part(read_spec(from_python(mapping, IN_MEMORY), problems), problems)
+    return _LoadedFile(read_spec(from_python(mapping, IN_MEMORY), problems), problems)
 
 
-def _joined(parts: Sequence[_Part], optional: Collection[str] = ()) -> Spec:
+def _merged(parts: Sequence[_LoadedFile], optional: Collection[str] = ()) -> Spec:
     chronicles: dict[str, Chronicle] = {}
     for spec, problems in parts:
         for name, chronicle in spec.chronicles.items():
@@ -166,14 +198,14 @@ def _joined(parts: Sequence[_Part], optional: Collection[str] = ()) -> Spec:
     for part in parts:
         _find_unknown_names(part, chronicles)
     _raise_any([part.problems for part in parts])
-    settings = _agreed(parts, optional)
-    resolution, default_state = settings.pop("resolution", None), settings.pop("default_state", None)
-    priors = tuple(settings.pop("priors", {}).items())
+    settings = _shared_settings(parts, optional)
+    own = {key: settings.pop(key) for key in SETTING_KEYS if key in settings}
+    own |= {key: tuple(value.items()) for key, value in own.items() if SETTING_KEYS[key] == "weights"}
     expect = tuple(expectation for part in parts for expectation in part.spec.expect)
-    return Spec(chronicles, cast(LogOptions, settings), resolution, expect, default_state, priors)
+    return Spec(chronicles, cast(LogOptions, settings), expect=expect, **own)
 
 
-def _find_unknown_names(part: _Part, chronicles: Mapping[str, Chronicle]) -> None:
+def _find_unknown_names(part: _LoadedFile, chronicles: Mapping[str, Chronicle]) -> None:
     for expectation in part.spec.expect:
         for name in expectation.chronicles:
             if name not in chronicles:
@@ -189,17 +221,15 @@ def _raise_any(files: Sequence[Problems]) -> None:
         )
 
 
-def _agreed(parts: Sequence[_Part], optional: Collection[str]) -> dict[str, Any]:
+def _shared_settings(parts: Sequence[_LoadedFile], optional: Collection[str]) -> dict[str, Any]:
     """The settings of the set. Files that give the same one must give it the same value."""
     settings: dict[str, tuple[Any, str]] = {}
     disputed = set()
     for spec, problems in parts:
-        for key, value in {
-            **spec.log,
-            "resolution": spec.resolution,
-            "default_state": spec.default_state,
-            "priors": dict(spec.priors) or None,
-        }.items():
+        own = {key: getattr(spec, key) for key in SETTING_KEYS}
+        # Weights agree in any order, so they are compared as mappings.
+        own |= {key: dict(own[key]) or None for key, form in SETTING_KEYS.items() if form == "weights"}
+        for key, value in {**spec.log, **own}.items():
             if value is None:
                 continue
             first, file = settings.setdefault(key, (value, problems.file))
@@ -231,8 +261,21 @@ def chronicle(
 ) -> Chronicle:
     """Build a chronicle without YAML. Every function that takes a spec takes one, or a list of them.
 
-    Each argument means what the key of its name means in a spec, and is checked in the same way.
+    Parameters
+    ----------
+    name
+        The chronicle's name.
+    events
+        Each event's name, with its type or its selector.
+    constraints, within, same, compare, absent, count, cooldown, signals, weights, description, examples
+        Each means what the key of that name means in a spec, and is checked in the same way.
 
+    Returns
+    -------
+    Chronicle
+
+    Examples
+    --------
     >>> flap = chronicle("flap", {"down": "DOWN", "up": "UP"}, ["down -> up in (0s, 5s]"], same="port")
     >>> flap.bounds()
     [{'from': 'down', 'to': 'up', 'min': '0s', 'max': '5s', 'min_open': True, 'max_open': False}]

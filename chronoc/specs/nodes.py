@@ -1,7 +1,7 @@
-"""YAML, or the same shapes in Python, as a tree of text that remembers its lines.
+"""Parsing YAML, or the same shapes in Python, into a tree of text with line numbers.
 
-PyYAML only parses here. Its loaders would read `on` as true and `010` as 8, keep the last of two equal
-keys, and follow any depth of nesting and of aliases.
+Only PyYAML's parser is used. Its loaders would read `on` as true and `010` as 8, keep the last of two
+equal keys, and follow any depth of nesting and of aliases.
 """
 
 from collections.abc import Collection, Mapping, Set
@@ -35,7 +35,7 @@ _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 @dataclass(slots=True)
 class Node:
-    """A text, a list, a mapping, or `None` where nothing was written. Line 0 is no line."""
+    """A text, a list, a mapping, or `None` where nothing was written. `line` is 0 if it is not known."""
 
     value: "str | list[Node] | dict[str, Node] | None"
     line: int = 0
@@ -59,7 +59,7 @@ def compose(content: bytes, file: str, repeated: list[tuple[int, str]]) -> Node:
             f"{file}:{line}: this is not UTF-8 text ({error.reason}). Save the spec as UTF-8."
         ) from None
     except yaml.MarkedYAMLError as error:
-        if "nesting depth" in str(error.problem) and error.problem_mark:  # the parser reads ahead of us
+        if "nesting depth" in str(error.problem) and error.problem_mark:  # PyYAML's own limit came first
             raise _past_limits(f"{file}:{error.problem_mark.line + 1}", MAX_DEPTH + 1) from None
         raise SpecError(_syntax_error(error, content, file)) from None
     except UnicodeError:
@@ -85,6 +85,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, file: str) -> str
 
 
 class _Composer:
+    """Builds the tree from the parser's events, and enforces the limits on its size and depth."""
+
     def __init__(self, content: bytes, file: str, repeated: list[tuple[int, str]]) -> None:
         self._next = _Parser(content).get_event
         self._file, self._repeated = file, repeated
@@ -110,10 +112,10 @@ class _Composer:
             return self._alias(event.anchor or "", line, depth)
         values, characters = self._values, self._characters
         if isinstance(event, yaml.ScalarEvent):
-            self._spend(1, len(event.value), depth, line)
+            self._count_towards_limits(1, len(event.value), depth, line)
             node = Node(event.value if event.value or event.style else None, line)
         else:
-            self._spend(1, 0, depth, line)
+            self._count_towards_limits(1, 0, depth, line)
             read = self._mapping if isinstance(event, yaml.MappingStartEvent) else self._list
             node = read(line, depth + 1)
         if event.anchor:
@@ -128,10 +130,10 @@ class _Composer:
                 " Add the anchor, or put the text in quotes."
             )
         node, values, characters, height = self._anchors[name]
-        self._spend(values, characters, depth + height, line)
+        self._count_towards_limits(values, characters, depth + height, line)
         return node
 
-    def _spend(self, values: int, characters: int, depth: int, line: int) -> None:
+    def _count_towards_limits(self, values: int, characters: int, depth: int, line: int) -> None:
         self._values += values
         self._characters += characters
         if depth > MAX_DEPTH or self._values > MAX_VALUES or self._characters > MAX_BYTES:
@@ -212,7 +214,7 @@ def from_python(content: object, file: str) -> Node:
 
 
 def scalar_text(value: object, file: str) -> str:
-    if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":  # NumPy's is no bool
+    if isinstance(value, bool) or getattr(value, "dtype", None) == "bool":  # np.bool_ is not a bool
         return str(value).lower()
     if isinstance(value, Fraction):
         return format_number(value)

@@ -1,4 +1,4 @@
-"""The small languages inside a spec's texts: constraints, comparisons, ends of periods and histories."""
+"""Parsing the expressions in a spec: numbers, constraints, comparisons, ends of periods and histories."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -11,8 +11,9 @@ from chronoc.model import Anchor, Comparison, Constraint, Delay, Interval, Row, 
 from chronoc.model.chronicle import Operator
 from chronoc.model.delays import NUMBER
 from chronoc.model.interval import LATER
-from chronoc.specs.fields import quoted, type_name
+from chronoc.specs.fields import type_name
 from chronoc.specs.nodes import MAX_DIGITS
+from chronoc.text import quoted
 
 ReadDelay = Callable[[str], Fraction]
 
@@ -102,7 +103,7 @@ def within(text: str, delay: ReadDelay) -> Interval | None:
 
 
 def anchor(text: str, open: bool, events: Collection[str], delay: ReadDelay) -> Anchor:
-    """An event's name, alone or with a delay added or taken away. The name may hold signs of its own."""
+    """An event's name, optionally plus or minus a delay. The name itself may contain `+` or `-`."""
     if text.strip() in events:
         return Anchor(text.strip(), open=open)
     signs = [found.start() for found in re.finditer("[+-]", text)]

@@ -1,7 +1,7 @@
-"""A spec as YAML that is fit to read, and that loads back to the same spec."""
+"""Writing a spec as readable YAML that loads back to the same spec."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import takewhile
 from typing import Any
@@ -15,6 +15,7 @@ from chronoc.model import (
     Condition,
     Count,
     Event,
+    Example,
     Interval,
     Row,
     Selector,
@@ -23,11 +24,11 @@ from chronoc.model import (
 )
 from chronoc.model.delays import format_number
 from chronoc.model.spec import HasSpec
-from chronoc.specs.documents import VERSION
+from chronoc.specs.keys import CHRONICLE_KEYS, SETTING_KEYS, VERSION, Form, field_of
 from chronoc.specs.nodes import scalar_text
 
 WIDTH = 100
-"""A mapping or a list that would make a longer line gets a line for each entry."""
+"""A mapping or a list that would make a line longer than this is written with a line for each entry."""
 
 _PLAIN_IN_BRACKETS = re.compile(r"[\w/](?:[\w/.+\-<>=!()@%]|:(?=\w)| (?=[^ ]))*")
 _PLAIN_ON_A_LINE = re.compile(r"[\w/<](?:[\w/.+\-<>=!()@%,;'\"\[\]]|:(?=\w)| (?=[^ ]))*")
@@ -36,17 +37,29 @@ _WORDS = {"yes", "no", "on", "off", "true", "false", "null", "<<"}
 _WORD = re.compile(r"[^\s=@,]+")
 
 
-class _Block(dict[str, Any]):
+class _BlockMapping(dict[str, Any]):
     """A mapping with a line for each entry, however short."""
 
 
-class _Lines(list[Any]):
+class _BlockList(list[Any]):
     """A list with a line for each item, however short."""
 
 
 def dump(spec: Spec | Chronicle | HasSpec) -> str:
-    """The YAML text of a spec, of one chronicle, or of a result that holds chronicles.
+    """Write a spec as YAML.
 
+    Parameters
+    ----------
+    spec
+        A spec, one chronicle, or a result that holds chronicles.
+
+    Returns
+    -------
+    str
+        Text that `loads` reads back as the same spec.
+
+    Examples
+    --------
     >>> from chronoc.model import Constraint, Event
     >>> events = Event.of("down", "DOWN"), Event.of("up", "UP")
     >>> flap = Chronicle("flap", events, (Constraint("down", "up"),))
@@ -66,14 +79,13 @@ def dump(spec: Spec | Chronicle | HasSpec) -> str:
 
 def as_mapping(spec: Spec) -> dict[str, Any]:
     """A spec in the shape that `load` takes."""
-    resolution = spec.resolution and _delay(*spec.resolution)
-    head = _given(
-        version=VERSION, resolution=resolution, log=_given(**spec.log), default_state=spec.default_state
+    settings = {key: _written(form, getattr(spec, key), timed=False) for key, form in SETTING_KEYS.items()}
+    head = _non_empty(
+        version=VERSION, resolution=settings.pop("resolution"), log=_non_empty(**spec.log), **settings
     )
-    chronicles = _Block({name: _chronicle(chronicle) for name, chronicle in spec.chronicles.items()})
-    expect = _Lines(_Block({expected.kind: list(expected.chronicles)}) for expected in spec.expect)
-    head |= _given(priors=dict(spec.priors))
-    return _Block(head | {"chronicles": chronicles} | _given(expect=expect))
+    chronicles = _BlockMapping({name: _chronicle(chronicle) for name, chronicle in spec.chronicles.items()})
+    expect = _BlockList(_BlockMapping({expected.kind: list(expected.chronicles)}) for expected in spec.expect)
+    return _BlockMapping(head | {"chronicles": chronicles} | _non_empty(expect=expect))
 
 
 def count_text(count: Count, timed: bool) -> str:
@@ -97,7 +109,7 @@ def history_text(history: Sequence[Row], timed: bool) -> str:
     return written if isinstance(written, str) else _inline(written)
 
 
-def _given(**fields: Any) -> dict[str, Any]:
+def _non_empty(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value not in (None, "", [], {}, ())}
 
 
@@ -109,32 +121,51 @@ def _delay(value: Fraction, timed: bool) -> str | Fraction:
     return spell_delay(value, timed=True) if timed else value
 
 
-def _chronicle(chronicle: Chronicle) -> _Block:
-    timed = chronicle.timed
+def _chronicle(chronicle: Chronicle) -> _BlockMapping:
     if len(chronicle.positions) != len(chronicle.events):
         raise SpecError(f'chronicle "{chronicle.name}" has two events of one name. Rename one.')
-    absences = list(takewhile(_is_absence, chronicle.counts))
-    examples = {
-        key: _Lines(
-            _history(example.history, timed) for example in chronicle.examples if example.matches == matches
-        )
-        for key, matches in (("match", True), ("reject", False))
+    values = {
+        key: _written(form, getattr(chronicle, field_of(key)), chronicle.timed)
+        for key, form in CHRONICLE_KEYS.items()
     }
-    fields = _given(
-        description=chronicle.description,
-        signals=_one_or_list(chronicle.signals),
-        weights=dict(chronicle.weights),
-        events={event.name: _event(event.selector) for event in chronicle.events},
-        same=list(chronicle.same),
-        compare=[comparison.text() for comparison in chronicle.compare],
-        constraints=_Lines(constraint.text(timed) for constraint in chronicle.constraints),
-        within=chronicle.within and _within(chronicle.within, timed),
-        absent=_Lines(_count(count, timed, absent=True) for count in absences),
-        count=_Lines(_count(count, timed, absent=False) for count in chronicle.counts[len(absences) :]),
-        cooldown=None if chronicle.cooldown is None else _delay(chronicle.cooldown, timed),
-        examples=_Block(_given(**examples)),
-    )
-    return _Block(fields)
+    return _BlockMapping(_non_empty(**values))
+
+
+def _written(form: Form, value: Any, timed: bool) -> Any:
+    """The value of one of the model's fields, as a spec has it."""
+    writers: dict[Form, Callable[[], Any]] = {
+        "text": lambda: value,
+        "name": lambda: value,
+        "names": lambda: list(value),
+        "name or names": lambda: _one_or_list(value),
+        "weights": lambda: dict(value),
+        "delay": lambda: _delay(value, timed),
+        "resolution": lambda: _delay(*value),
+        "events": lambda: {event.name: _event(event.selector) for event in value},
+        "comparisons": lambda: [comparison.text() for comparison in value],
+        "constraints": lambda: _BlockList(constraint.text(timed) for constraint in value),
+        "within": lambda: _within(value, timed),
+        "absences": lambda: _BlockList(_count(count, timed, absent=True) for count in _absences(value)),
+        "counts": lambda: _BlockList(
+            _count(count, timed, absent=False) for count in value[len(_absences(value)) :]
+        ),
+        "examples": lambda: _examples(value, timed),
+    }
+    return None if value is None else writers[form]()
+
+
+def _absences(counts: Sequence[Count]) -> list[Count]:
+    """The leading absences. A later one is written as a count, so that the order survives reloading."""
+    return list(takewhile(_is_absence, counts))
+
+
+def _examples(examples: Sequence[Example], timed: bool) -> _BlockMapping:
+    def histories(matches: bool) -> _BlockList:
+        return _BlockList(
+            _history(example.history, timed) for example in examples if example.matches == matches
+        )
+
+    return _BlockMapping(_non_empty(match=histories(True), reject=histories(False)))
 
 
 def _within(within: Interval, timed: bool) -> str | Fraction | None:
@@ -151,7 +182,7 @@ def _selector(selector: Selector) -> dict[str, Any]:
     where = {condition.attribute: _condition(condition) for condition in selector.where}
     if len(where) != len(selector.where):
         raise SpecError(f"{selector.types[0]} has two conditions on one attribute. Join them into one.")
-    return {"type": _one_or_list(selector.types)} | _given(where=where)
+    return {"type": _one_or_list(selector.types)} | _non_empty(where=where)
 
 
 def _condition(condition: Condition) -> Any:
@@ -160,7 +191,7 @@ def _condition(condition: Condition) -> Any:
         "above" if bounds.min_open else "min": bounds.min,
         "below" if bounds.max_open else "max": bounds.max,
     }
-    tests = _given(**ends, **{"not": _one_or_list(condition.excluded)}, matches=condition.matches)
+    tests = _non_empty(**ends, **{"not": _one_or_list(condition.excluded)}, matches=condition.matches)
     if condition.values is None:
         return tests
     return {"in": _one_or_list(condition.values)} | tests if tests else _one_or_list(condition.values)
@@ -177,10 +208,10 @@ def _count(count: Count, timed: bool, absent: bool) -> dict[str, Any]:
     if count.end:
         fields["before" if count.end.open else "to"] = _anchor(count.end, timed)
     if not absent:
-        fields |= _given(min=count.min if count.min or count.max is None else None, max=count.max)
+        fields |= _non_empty(min=count.min if count.min or count.max is None else None, max=count.max)
     if count.same is not None:
         fields["same"] = list(count.same)
-    return fields | _given(
+    return fields | _non_empty(
         distinct=count.distinct, compare=[comparison.text() for comparison in count.compare]
     )
 
@@ -210,7 +241,11 @@ def _lines(value: Mapping[str, Any] | Sequence[Any], indent: str) -> Iterator[st
         entries = [(f"{indent}-", item) for item in value]
     for head, item in entries:
         nested = bool(item) and isinstance(item, dict | list | tuple)
-        line = None if nested and isinstance(item, _Block | _Lines) else f"{head} {_inline(item, alone=True)}"
+        line = (
+            None
+            if nested and isinstance(item, _BlockMapping | _BlockList)
+            else f"{head} {_inline(item, alone=True)}"
+        )
         if line and (not nested or len(line) <= WIDTH):
             yield line
         elif isinstance(value, Mapping):
@@ -236,6 +271,6 @@ def _inline(value: Any, alone: bool = False) -> str:
 
 
 def _is_plain(text: str, alone: bool) -> bool:
-    """Whether every YAML reader, an editor's too, takes `text` without quotes as that very text."""
+    """Whether every YAML reader would read `text`, without quotes, as that same text."""
     shape = _PLAIN_ON_A_LINE if alone else _PLAIN_IN_BRACKETS
     return bool(shape.fullmatch(text)) and text.lower() not in _WORDS and not _NUMERIC.fullmatch(text)

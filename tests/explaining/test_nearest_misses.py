@@ -15,7 +15,7 @@ def test_the_miss_is_the_nearest_and_its_faults_are_true(monkeypatch, solver, ca
     if solver == "cp-sat":
         monkeypatch.setattr(search, "STEPS", 0)
         monkeypatch.setattr(search, "STEPS_FOR_A_ROW", 0)
-    random = Random(solver)
+    random, sequences = Random(solver), 0
     for _ in range(cases):
         chronicle, rows = random_chronicle(random), random_rows(random, span=random.choice([8, 30]))
         chronicle = replace(
@@ -24,6 +24,7 @@ def test_the_miss_is_the_nearest_and_its_faults_are_true(monkeypatch, solver, ca
         log = log_of(rows)
         matching = {rows[match[0]]["sequence"] for match in occurrences(chronicle, rows)[0]}
         for name, found in chronoc.explain(chronicle, log).to_dict()["sequences"].items():
+            sequences += 1
             own = [row for row in rows if row["sequence"] == name]
             named = {event: rows[at["row"]] for event, at in found["events"].items()}
             assert found["proven"]
@@ -39,3 +40,4 @@ def test_the_miss_is_the_nearest_and_its_faults_are_true(monkeypatch, solver, ca
             others = [v for v in found["violations"] if v["by"] is None]
             statuses = sorted("undecided" if violation.get("undecided") else "fails" for violation in others)
             assert statuses == sorted(broken_rules(chronicle, named, own, log.observed)), (chronicle, own)
+    assert sequences >= cases

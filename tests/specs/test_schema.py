@@ -1,4 +1,6 @@
 import copy
+import dataclasses
+import inspect
 import json
 from pathlib import Path
 
@@ -7,8 +9,7 @@ import yaml
 from jsonschema import Draft7Validator
 
 import chronoc
-from chronoc.specs import chronicles, documents
-from chronoc.specs import chronicles as selectors
+from chronoc.specs import documents, keys
 
 SCHEMA = chronoc.schema()
 VALIDATOR = Draft7Validator(SCHEMA)
@@ -42,16 +43,27 @@ def changed(path, change):
 
 def test_the_schema_has_the_loader_s_keys():
     parts = SCHEMA["definitions"]
-    for part, keys in [
-        (SCHEMA, documents.SPEC_KEYS),
+    for part, names in [
+        (SCHEMA, keys.SPEC_KEYS),
         (SCHEMA["properties"]["log"], documents.LOG_SHAPES),
-        (parts["expectation"], documents.EXPECTATION_KEYS),
-        (parts["chronicle"], chronicles.CHRONICLE_KEYS),
-        (parts["absence"], chronicles.ABSENT_KEYS),
-        (parts["count"], chronicles.COUNT_KEYS),
-        (parts["condition"]["anyOf"][1], selectors.CONDITION_KEYS),
+        (parts["expectation"], keys.EXPECTATION_KEYS),
+        (parts["chronicle"], keys.CHRONICLE_KEYS),
+        (parts["absence"], keys.ABSENT_KEYS),
+        (parts["count"], keys.COUNT_KEYS),
+        (parts["condition"]["anyOf"][1], keys.CONDITION_KEYS),
     ]:
-        assert set(part["properties"]) == set(keys)
+        assert set(part["properties"]) == set(names)
+
+
+def test_the_model_and_the_builder_have_every_key():
+    fields = {field.name for field in dataclasses.fields(chronoc.Chronicle)}
+    assert fields - set(map(keys.field_of, keys.CHRONICLE_KEYS)) == {
+        "name",
+        "timed",
+        "source",
+        "within_source",
+    }
+    assert set(inspect.signature(chronoc.chronicle).parameters) == {"name", *keys.CHRONICLE_KEYS}
 
 
 def test_the_schema_accepts_what_is_read_and_written():

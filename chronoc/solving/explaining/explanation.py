@@ -1,6 +1,6 @@
 """A chronicle's nearest miss in every sequence of a log."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property, partial
@@ -25,20 +25,23 @@ from chronoc.solving.spec_lines import SpecLine
 Record = dict[str, Any]
 
 
-class Wording:
+class _FaultWording:
+    """Describes the faults of one chronicle, as records with a sentence each."""
+
     def __init__(self, chronicle: Chronicle, log: EventLog, choice: Choice) -> None:
         self._chronicle, self._log, self._choice = chronicle, log, choice
         self._unit = log.clock.delay(log.clock.ticks_per_unit(chronicle))
 
-    def records(self, fault: Fault) -> Iterator[Record]:
-        """A record for each of the fault's sequences, with its `text`."""
+    def records(self, fault: Fault, convert: Callable[[Fraction], Any]) -> Iterator[Record]:
+        """A record for each of the fault's sequences. `convert` is applied to the exact `delay` and `by`."""
         part = fault.part
         common = {"constraint": part.text, "line": line_number(part), "delay": None, "by": None}
         describe = {"event": self._missing, "compare": self._compared, "count": self._counted}
-        return (common | own for own in describe.get(part.kind, self._late)(fault))
+        records = describe[part.kind](fault) if part.kind in describe else self._broken_bounds(fault, convert)
+        return (common | own for own in records)
 
     def median_excess(self, fault: Fault) -> Fraction:
-        """By how much a bound is typically missed. Floats only rank the misses."""
+        """The median amount by which a bound is missed. It is exact: floats are used only for sorting."""
         interval, delays = (
             self._interval(fault.part),
             fault.amounts * float(self._log.clock.tick / self._unit),
@@ -62,19 +65,18 @@ class Wording:
 
     def _missing(self, fault: Fault) -> Iterator[Record]:
         event = self._chronicle.events[fault.part.place]
-        rivals = [other for other in self._chronicle.events if overlap(other.selector, event.selector)]
-        text = (
-            f"{event.name} is missing: no {'free ' * (len(rivals) > 1)}row of {_either(event.selector.types)}"
-        )
+        overlapping = [other for other in self._chronicle.events if overlap(other.selector, event.selector)]
+        row = "free row" if len(overlapping) > 1 else "row"
+        text = f"{event.name} is missing: no {row} of {_either(event.selector.types)}"
         text += f" that meets {_line(fault.part)}" * bool(event.selector.where)
         text += f" with the same {' and '.join(self._chronicle.same)}" * bool(self._chronicle.same)
         return repeat({"text": text}, len(fault.sequences))
 
-    def _late(self, fault: Fault) -> Iterator[Record]:
-        return map(cache(partial(self._delay, fault.part)), fault.amounts.tolist())
+    def _broken_bounds(self, fault: Fault, convert: Callable[[Fraction], Any]) -> Iterator[Record]:
+        return map(cache(partial(self._broken_bound, fault.part, convert)), fault.amounts.tolist())
 
-    def _delay(self, part: SpecLine, ticks: int) -> Record:
-        delay, excess, timed = self._log.clock.delay(ticks), self._excess(part, ticks), self._log.clock.timed
+    def _broken_bound(self, part: SpecLine, convert: Callable[[Fraction], Any], ticks: int) -> Record:
+        delay, excess = self._log.clock.delay(ticks), self._excess(part, ticks)
         if part.kind == "within":
             what = f"the events took {self._spelled(delay)}"
         else:
@@ -83,10 +85,12 @@ class Wording:
             what = f"{bound.end} came {when if delay else 'at the same moment as'} {bound.start}"
         how = f"{self._spelled(abs(excess))} {'past' if excess > 0 else 'too early for'} {_line(part)}"
         text = f"{what}, {how if excess else f'which {_line(part)} excludes'}"
-        return {"delay": plain_delay(delay, timed), "by": plain_delay(abs(excess), timed), "text": text}
+        return {"delay": convert(delay), "by": convert(abs(excess)), "text": text}
 
     def _spelled(self, delay: Fraction) -> str:
-        """As a duration where the chronicle has those: 40s is no decimal number of a log's minutes."""
+        """A delay as text. It is a duration if the chronicle's are, since 40s has no decimal form in
+        minutes.
+        """
         if self._chronicle.timed and self._log.clock.unit:
             return spell_delay(delay / self._unit, timed=True)
         return spell_delay(delay, self._log.clock.timed)
@@ -148,11 +152,13 @@ def _either(types: tuple[str, ...]) -> str:
 
 
 EFFORT = 5.0
-"""What CP-SAT may spend by default on all the sequences that reach it."""
+"""CP-SAT's default budget, in total, for the sequences that branch and bound does not settle."""
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
+    """The nearest miss of a chronicle in each sequence, and the lines that those misses break."""
+
     chronicle: Chronicle
     log: EventLog
     choice: Choice
@@ -164,11 +170,13 @@ class Explanation:
         return cls(chronicle, recognizer.log, choice, faults_of(recognizer, chronicle, choice))
 
     @cached_property
-    def _wording(self) -> Wording:
-        return Wording(self.chronicle, self.log, self.choice)
+    def _wording(self) -> _FaultWording:
+        return _FaultWording(self.chronicle, self.log, self.choice)
 
     def blame(self) -> list[Record]:
-        """The lines, by the number of sequences that break them. In `alone` of those, no other is broken."""
+        """The lines, sorted by how many sequences break them. `alone` counts those that break no other
+        line.
+        """
         broken = np.zeros(len(self.log.sequences), np.int64)
         for fault in self.faults:
             broken[fault.sequences] += 1
@@ -191,7 +199,7 @@ class Explanation:
         return plain_delay(self._wording.median_excess(fault), self.log.clock.timed)
 
     def sequences(self, codes: Int64s | None = None) -> dict[str, Record]:
-        """All that there is to say of these sequences, or of every one."""
+        """A full record for each of these sequences, or for every sequence, by name."""
         log, choice = self.log, self.choice
         codes = np.arange(len(log.sequences)) if codes is None else codes
         records: dict[int, Record] = {
@@ -221,7 +229,8 @@ class Explanation:
                 records[code]["events"][name] = {"time": time, "row": row}
         for fault in (fault.among(codes) for fault in self.faults):
             missing = self._missing(fault)
-            for code, record in zip(fault.sequences.tolist(), self._wording.records(fault), strict=True):
+            own = self._wording.records(fault, partial(plain_delay, timed=log.clock.timed))
+            for code, record in zip(fault.sequences.tolist(), own, strict=True):
                 records[code]["reasons"].append(record["text"])
                 if missing is not None:
                     records[code]["missing"].append(missing)
@@ -236,16 +245,25 @@ class Explanation:
             "constraint": pl.String,
             "line": pl.Int64,
         }
-        delay = pl.String if self.log.clock.timed else pl.Float64
-        schema |= {"delay": delay, "by": delay, "row": pl.Int64, "text": pl.String}
+        schema |= {"delay": pl.Int64, "by": pl.Int64, "row": pl.Int64, "text": pl.String}
+        delays: list[Fraction] = []
+
+        def numbered(delay: Fraction) -> int:
+            """Polars cannot hold fractions, so the records hold their indices until they are converted."""
+            delays.append(delay)
+            return len(delays) - 1
+
         records: list[Record] = [{"code": code} for code in np.flatnonzero(self.choice.matched).tolist()]
         for fault in self.faults:
-            own = zip(fault.sequences.tolist(), self._wording.records(fault), strict=True)
+            own = zip(fault.sequences.tolist(), self._wording.records(fault, numbered), strict=True)
             records += [{"code": code, "missing": self._missing(fault), **record} for code, record in own]
         frame = pl.DataFrame(records, schema, strict=False).sort("code", maintain_order=True)
         codes = frame["code"].to_numpy()
         identity = {"sequence": self.log.sequences.names.gather(codes), "matched": self.choice.matched[codes]}
-        return self.log.clock.with_durations(pl.DataFrame(identity).hstack(frame.drop("code")), "delay", "by")
+        column = self.log.clock.exact_delays(delays)
+        column = column if self.log.clock.timed else column.cast(pl.Float64)
+        frame = frame.with_columns(delay=column.gather(frame["delay"]), by=column.gather(frame["by"]))
+        return pl.DataFrame(identity).hstack(frame.drop("code"))
 
     def _missing(self, fault: Fault) -> str | None:
         return self.chronicle.events[fault.part.place].name if fault.part.kind == "event" else None

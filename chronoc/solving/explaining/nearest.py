@@ -23,43 +23,45 @@ EFFORT_OF_A_GROUP = 0.5
 _EFFORT_OF_A_ROW = 1e-6
 
 
-def settle(scoring: Scoring, group: int, found: Nearest, budget: Budget) -> None:
-    """Prove that what was `found` for the group is nearest, or put something nearer in its place."""
-    stretches = {
+def _solve_group(scoring: Scoring, group: int, found: Nearest, budget: Budget) -> None:
+    """Use CP-SAT to prove that the group's rows in `found` are nearest, or to replace them with nearer
+    ones.
+    """
+    row_ranges = {
         event: slice(*ends) for event, ends in enumerate(scoring.starts[:, group : group + 2].tolist())
     }
-    stretches = {event: rows for event, rows in stretches.items() if rows.start < rows.stop}
+    row_ranges = {event: rows for event, rows in row_ranges.items() if rows.start < rows.stop}
     candidates = candidates_of(
-        [(scoring.dates[rows], scoring.positions[rows]) for rows in stretches.values()]
+        [(scoring.dates[rows], scoring.positions[rows]) for rows in row_ranges.values()]
     )
     if room_for(candidates) > ROOM:
         return
     budget.charge(_EFFORT_OF_A_ROW * sum(len(own.dates) for own in candidates))
-    model, most_present = new_model(), _most_present(scoring, stretches)
-    present = {event: model.new_bool_var("") for event in stretches}
+    model, most_present = new_model(), _most_present(scoring, row_ranges)
+    present = {event: model.new_bool_var("") for event in row_ranges}
     model.add(sum(present.values()) == most_present)
     variables = DateVariables(model, candidates, list(present.values()))
     span = max(int(own.dates[-1]) for own in candidates)
-    score = _score(model, scoring, dict(zip(stretches, variables.dates, strict=True)), present, span)
+    score = _score(model, scoring, dict(zip(row_ranges, variables.dates, strict=True)), present, span)
     if (found.rows[group] != MISSING).sum() == most_present:
         model.add(score < int(found.scores[group]))
     model.minimize(score)
     answer = solve(model, budget, EFFORT_OF_A_GROUP, cp_model_probing_level=0)
     if answer.found:
         found.scores[group] = answer.value(score)
-        for (event, rows), choice in zip(stretches.items(), variables.chosen(answer), strict=True):
+        for (event, rows), choice in zip(row_ranges.items(), variables.chosen(answer), strict=True):
             found.rows[group, event] = rows.start + choice if answer.value(present[event]) else MISSING
     found.proven[group] = answer.status in (Status.OPTIMAL, Status.INFEASIBLE)
 
 
-def _most_present(scoring: Scoring, stretches: dict[int, slice]) -> int:
+def _most_present(scoring: Scoring, row_ranges: dict[int, slice]) -> int:
     """How many events can each have a row of their own."""
     if not scoring.shared.any():
-        return len(stretches)
+        return len(row_ranges)
     import networkx as nx
 
     # An event with as many rows as there are events always finds one free.
-    rows = {("event", e): scoring.positions[own][: len(stretches)].tolist() for e, own in stretches.items()}
+    rows = {("event", e): scoring.positions[own][: len(row_ranges)].tolist() for e, own in row_ranges.items()}
     return len(nx.bipartite.maximum_matching(nx.from_dict_of_lists(rows), top_nodes=rows)) // 2
 
 
@@ -84,9 +86,10 @@ def _score(
 
 
 class Choice(NamedTuple):
-    """`positions[e, s]` is the row of event e in sequence s, or `MISSING`.
+    """The nearest miss of each sequence. `positions[e, s]` is the row of event e in sequence s, or
+    `MISSING`.
 
-    A sequence that has `matched` has its first match. In one that is `proven`, no rows come nearer.
+    A sequence that has `matched` has its first match instead. `proven` means that no rows come nearer.
     """
 
     positions: Int32s
@@ -100,21 +103,23 @@ class Choice(NamedTuple):
 
 
 def nearest_misses(recognizer: Recognizer, chronicle: Chronicle, budget: Budget) -> Choice:
-    """Fewest missing events, then the least total violation of the bounds."""
+    """In each sequence, the rows with the fewest missing events, and then the least total excess over
+    bounds.
+    """
     size = len(recognizer.log.sequences)
     positions = np.full((len(chronicle.events), size), MISSING, np.int32)
     choice = Choice(positions, np.zeros(size, np.bool_), np.ones(size, np.bool_))
     matches = recognizer.find(chronicle, "first")
     choice.matched[matches.sequences] = True
-    for timely in (*_timely(recognizer, chronicle), matches):
-        positions[:, timely.sequences] = timely.positions
+    for occurrences in (*_within_bounds(recognizer, chronicle), matches):
+        positions[:, occurrences.sequences] = occurrences.positions
     if not choice.present.all():
         _search(recognizer, chronicle, choice, budget)
     return choice
 
 
-def _timely(recognizer: Recognizer, chronicle: Chronicle) -> Iterator[Matches]:
-    """Occurrences that keep every bound, ever nearer: with one line broken, or merely undecided."""
+def _within_bounds(recognizer: Recognizer, chronicle: Chronicle) -> Iterator[Matches]:
+    """Occurrences that meet every bound: first those that break one other line, then the undecided ones."""
     counts, compare = chronicle.counts, chronicle.compare
     relaxed = [replace(chronicle, counts=counts[:n] + counts[n + 1 :]) for n in range(len(counts))]
     relaxed += [replace(chronicle, compare=compare[:n] + compare[n + 1 :]) for n in range(len(compare))]
@@ -131,7 +136,7 @@ def _search(recognizer: Recognizer, chronicle: Chronicle, choice: Choice, budget
     with stage("solving the hardest sequences", len(hard)) as advance:
         for group in hard:
             if not budget.spent:
-                settle(scoring, group, found, budget)
+                _solve_group(scoring, group, found, budget)
             advance(1)
     choice.proven[sequences[~found.proven]] = False
     best = np.lexsort((found.scores, (found.rows == MISSING).sum(axis=1), sequences))

@@ -1,4 +1,6 @@
-"""Branch and bound on the rows of each group. It settles nearly all, and leaves the rest to CP-SAT."""
+"""The nearest miss in each group of rows, by branch and bound. The few groups that are too hard go to CP-
+SAT.
+"""
 
 from fractions import Fraction
 from math import gcd, lcm
@@ -7,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from chronoc.arrays import first_at_least
 from chronoc.errors import LimitError
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, even_slices, lean_kernel, on_threads, stop_flag
 from chronoc.model import Chronicle
@@ -14,18 +17,20 @@ from chronoc.recognition.domains import Domains, Rows, key_codes, regrouped
 from chronoc.recognition.layout import overlap
 
 SPAN = -1
-"""In place of an arc's events: the first and the last."""
+"""As an arc's `start` and `end`, it stands for the earliest and the latest event."""
 ARC = np.dtype([(name, np.int64) for name in ("start", "end", "most", "broken_from")])
 """date(`end`) - date(`start`) should be at most `most`. From `broken_from` on, the bound does not hold."""
 
-_ROOM = 2**60
+_MAX_SCORE = 2**60
 
 
 class Scoring(NamedTuple):
-    """Each broken arc scores `weight` for each step by which it is passed, and `tie` more.
+    """The rows to choose from, and their costs. A broken arc costs `weight` for each step of excess, plus
+    `tie`.
 
-    The rows of event e in group g are `starts[e, g]:starts[e, g + 1]`. A group is a sequence, or a key in
-    one. Events are in the order of the search, and an event is `shared` if another may take its rows.
+    The rows of event e in group g are `starts[e, g]:starts[e, g + 1]`. A group is a sequence, or a key
+    within one. Events are in the order of the search. An event is `shared` if another may take its
+    rows.
     """
 
     dates: Int64s
@@ -78,7 +83,9 @@ def _search_order(chronicle: Chronicle, sizes: list[int]) -> list[int]:
 def _costs(
     chronicle: Chronicle, order: list[int], ticks: Int64s, scale: Fraction
 ) -> tuple[Int64s, NDArray[Any], int, int]:
-    """The dates and the arcs, in the longest steps that measure both; the weight; and the tie."""
+    """The dates and the arcs, in the largest unit in which all are whole; and the `weight` and `tie` of
+    `Scoring`.
+    """
     ticks = ticks - (ticks.min() if len(ticks) else 0)
     span, place = int(ticks.max(initial=0)), {chronicle.events[e].name: n for n, e in enumerate(order)}
     intervals = [(SPAN, SPAN, chronicle.within)] if chronicle.within else []
@@ -91,36 +98,35 @@ def _costs(
     common = int(np.gcd.reduce(ticks))
     step = Fraction(gcd(common * parts, *(int(most * parts) for _, _, most, _ in arcs)) or 1, parts)
     worst = (len(order) * span + sum(span + abs(most) for _, _, most, _ in arcs)) / step
-    if worst >= _ROOM:
+    if worst >= _MAX_SCORE:
         raise LimitError(
             f'the delays of "{chronicle.name}" are too long, for dates and bounds so fine, to add up exactly.'
             " Explain a shorter period, with --since and --until."
         )
-    # A broken bound weighs less than any step, so it only settles ties: if there is room for that.
-    weight = len(arcs) + 1 if worst * (len(arcs) + 1) < _ROOM else 1
+    # The number of broken bounds settles ties, unless scaling the scores for that would overflow.
+    weight = len(arcs) + 1 if worst * (len(arcs) + 1) < _MAX_SCORE else 1
     records = [(i, j, int(most / step), int(most / step) + (not strict)) for i, j, most, strict in arcs]
     return ticks // (common or 1) * int(common / step), np.array(records, ARC), weight, int(weight > 1)
 
 
 STEPS = 50_000
 STEPS_FOR_A_ROW = 500
-"""What a group may take."""
+"""The search of a group may take `STEPS`, plus this many for each of its rows."""
 
-# Compiled kernels hold these two values: clear Numba's cache after changing one.
 MISSING = -1
 ANY_SCORE = 2**61
 
 
 class Nearest(NamedTuple):
-    """For each group, the row of each event or `MISSING`, their score, and whether none is nearer."""
+    """For each group: the row of each event or `MISSING`, their score, and whether that is proven least."""
 
     rows: Int64s
     scores: Int64s
     proven: Flags
 
 
-class _Path(NamedTuple):
-    """For each event: its row, the next to try, and the score and the missing events before it."""
+class _SearchState(NamedTuple):
+    """For each event: its row, the next row to try, and the score and number missing among earlier events."""
 
     row: Int64s
     next: Int64s
@@ -134,26 +140,28 @@ def search(scoring: Scoring) -> Nearest:
     found = Nearest(
         np.full((groups, events), MISSING), np.zeros(groups, np.int64), np.zeros(groups, np.bool_)
     )
-    halt = stop_flag()
+    interrupted = stop_flag()
 
     def work(piece: slice) -> None:
-        path = _Path(*np.zeros((len(_Path._fields), events + 16), np.int64))
-        _search_groups(scoring, piece.start, piece.stop, STEPS, STEPS_FOR_A_ROW, ANY_SCORE, path, found, halt)
+        state = _SearchState(*np.zeros((len(_SearchState._fields), events + 16), np.int64))
+        _search_groups(
+            scoring, piece.start, piece.stop, STEPS, STEPS_FOR_A_ROW, ANY_SCORE, state, found, interrupted
+        )
 
-    on_threads(work, even_slices(groups, 8 * THREADS), halt)
+    on_threads(work, even_slices(groups, 8 * THREADS), interrupted)
     return found
 
 
 @lean_kernel
-def _window(scoring: Scoring, path: _Path, event: int, bound: int) -> tuple[int, int]:
-    """The dates outside which the event takes the score to `bound` or more."""
-    slack = (bound - 1 - path.score[event]) // scoring.weight
+def _window(scoring: Scoring, state: _SearchState, event: int, bound: int) -> tuple[int, int]:
+    """The range of dates outside which this event would raise the score to `bound` or more."""
+    slack = (bound - 1 - state.score[event]) // scoring.weight
     low, high = 0, ANY_SCORE
     for arc in scoring.arcs:
         for other in range(event):
-            if path.row[other] == MISSING:
+            if state.row[other] == MISSING:
                 continue
-            date = scoring.dates[path.row[other]]
+            date = scoring.dates[state.row[other]]
             if arc.start < 0 or (arc.start == other and arc.end == event):
                 high = min(high, date + arc.most + slack)
             if arc.start < 0 or (arc.start == event and arc.end == other):
@@ -162,10 +170,10 @@ def _window(scoring: Scoring, path: _Path, event: int, bound: int) -> tuple[int,
 
 
 @lean_kernel
-def _scores(scoring: Scoring, path: _Path, event: int) -> tuple[int, int]:
-    """The score of the arcs among the events up to this one; and that with the arc of their span."""
-    dates, row = scoring.dates, path.row
-    of_pairs, of_span = path.score[event], 0
+def _scores(scoring: Scoring, state: _SearchState, event: int) -> tuple[int, int]:
+    """The score of the arcs among the events up to this one, without and with the cost of `within`."""
+    dates, row = scoring.dates, state.row
+    of_pairs, of_span = state.score[event], 0
     for arc in scoring.arcs:
         if arc.start < 0:
             first, last = ANY_SCORE, -ANY_SCORE
@@ -182,63 +190,64 @@ def _scores(scoring: Scoring, path: _Path, event: int) -> tuple[int, int]:
 
 
 @lean_kernel
-def _first_from(dates: Int64s, row: int, end: int, date: int) -> int:
-    while row < end:
-        middle = (row + end) >> 1
-        row, end = (middle + 1, end) if dates[middle] < date else (row, middle)
-    return row
+def _advance(
+    scoring: Scoring, state: _SearchState, group: int, event: int, bound: int, may_miss: int
+) -> bool:
+    """Give the event its next free row. After the last row, leave it missing if `may_miss` allows.
 
-
-@lean_kernel
-def _advance(scoring: Scoring, path: _Path, group: int, event: int, bound: int, spare: int) -> bool:
-    """Give the event its next free row, or after the last, none if one is `spare`. False after that."""
-    dates, row, end = scoring.dates, path.next[event], scoring.starts[event, group + 1]
+    Return false when no choice is left.
+    """
+    dates, row, end = scoring.dates, state.next[event], scoring.starts[event, group + 1]
     if row > end:
         return False
-    low, high = _window(scoring, path, event, bound)
+    low, high = _window(scoring, state, event, bound)
     if row < end and dates[row] < low:
-        row = _first_from(dates, row, end, low)
+        row = first_at_least(dates, row, end, low)
     while row < end and dates[row] <= high:
         free = True
         for other in range(event if scoring.shared[event] else 0):
-            free &= path.row[other] == MISSING or scoring.positions[path.row[other]] != scoring.positions[row]
+            free &= (
+                state.row[other] == MISSING or scoring.positions[state.row[other]] != scoring.positions[row]
+            )
         if free:
-            path.row[event] = row
-            path.next[event] = (
-                row + 1 if scoring.shared[event] else _first_from(dates, row, end, dates[row] + 1)
+            state.row[event] = row
+            state.next[event] = (
+                row + 1 if scoring.shared[event] else first_at_least(dates, row, end, dates[row] + 1)
             )
             return True
         row += 1
-    path.row[event], path.next[event] = MISSING, end + 1
-    return spare > 0 or end == scoring.starts[event, group]
+    state.row[event], state.next[event] = MISSING, end + 1
+    return may_miss > 0 or end == scoring.starts[event, group]
 
 
 @lean_kernel
 def _improve(
-    scoring: Scoring, path: _Path, group: int, bound: int, spare: int, enough: int, found: Nearest
+    scoring: Scoring, state: _SearchState, group: int, bound: int, may_miss: int, enough: int, found: Nearest
 ) -> int:
-    """Look for scores below `bound`, until one is at most `enough`, with at most `spare` events missing.
+    """Look for scores below `bound`, with at most `may_miss` events missing, until one is at most
+    `enough`.
 
-    Events that have no row in the group aside, return how many the last one found is missing, or -1.
+    Return how many events the last solution is missing, or -1 if there was none. Events that have no
+    row in the group are not counted.
     """
     final, event, missing = len(scoring.starts) - 1, 0, -1
-    path.next[0] = scoring.starts[0, group]
-    while event >= 0 and path.steps_left[0] > 0:
-        path.steps_left[0] -= 1
-        if not _advance(scoring, path, group, event, bound, spare - path.missing[event]):
+    state.next[0] = scoring.starts[0, group]
+    while event >= 0 and state.steps_left[0] > 0:
+        state.steps_left[0] -= 1
+        if not _advance(scoring, state, group, event, bound, may_miss - state.missing[event]):
             event -= 1
             continue
-        path.score[event + 1], score = _scores(scoring, path, event)
+        state.score[event + 1], score = _scores(scoring, state, event)
         has_rows = scoring.starts[event, group] < scoring.starts[event, group + 1]
-        path.missing[event + 1] = path.missing[event] + (path.row[event] == MISSING and has_rows)
+        state.missing[event + 1] = state.missing[event] + (state.row[event] == MISSING and has_rows)
         if score < bound and event < final:
             event += 1
-            path.next[event] = scoring.starts[event, group]
+            state.next[event] = scoring.starts[event, group]
         elif score < bound:
             for each in range(final + 1):
-                found.rows[group, each] = path.row[each]
+                found.rows[group, each] = state.row[each]
             found.scores[group] = bound = score
-            missing = path.missing[final + 1]
+            missing = state.missing[final + 1]
             if score <= enough:
                 break
     return missing
@@ -252,27 +261,27 @@ def _search_groups(
     steps: int,
     for_a_row: int,
     any_score: int,
-    path: _Path,
+    state: _SearchState,
     found: Nearest,
-    halt: Flags,
+    interrupted: Flags,
 ) -> None:
     size = len(scoring.starts)
     for group in range(begin, end):
-        if halt[0]:
+        if interrupted[0]:
             return
-        path.steps_left[0] = steps + 2 * size
+        state.steps_left[0] = steps + 2 * size
         for event in range(size):
-            path.steps_left[0] += for_a_row * (
+            state.steps_left[0] += for_a_row * (
                 scoring.starts[event, group + 1] - scoring.starts[event, group]
             )
-        spare, missing = size, size + 1
+        may_miss, missing = size, size + 1
         while missing > 0:
-            missing = _improve(scoring, path, group, any_score, missing - 1, any_score, found)
-            spare = missing if missing >= 0 else spare
-        # A low bound prunes most, so raise it by degrees. Nothing scores under `least`.
+            missing = _improve(scoring, state, group, any_score, missing - 1, any_score, found)
+            may_miss = missing if missing >= 0 else may_miss
+        # Iterative deepening: a low bound prunes most, so raise it gradually. No score is below `least`.
         least = min(found.scores[group], 0)  # a plain 0 would compile `_improve` twice
-        while least < found.scores[group] and path.steps_left[0] > 0:
+        while least < found.scores[group] and state.steps_left[0] > 0:
             bound = min(4 * least + scoring.weight, found.scores[group])
-            _improve(scoring, path, group, bound, spare, least, found)
+            _improve(scoring, state, group, bound, may_miss, least, found)
             least = bound
-        found.proven[group] = path.steps_left[0] > 0
+        found.proven[group] = state.steps_left[0] > 0

@@ -1,0 +1,64 @@
+"""The keys of a spec, in the order in which they are written. Reading and writing both follow these tables.
+
+Each key has a *form*: the kind of value that it takes. `chronicles.py` and `documents.py` have a reader for
+each form, and `writing.py` a writer. A new key that has an existing form needs only a line here, a field of
+the same name in the model, and an entry in `spec.schema.json`.
+"""
+
+from typing import Literal
+
+Form = Literal[
+    "text",
+    "name",
+    "names",
+    "name or names",
+    "weights",
+    "delay",
+    "resolution",
+    "events",
+    "comparisons",
+    "constraints",
+    "within",
+    "absences",
+    "counts",
+    "examples",
+]
+
+VERSION = 1
+
+SETTING_KEYS: dict[str, Form] = {"resolution": "resolution", "default_state": "name", "priors": "weights"}
+"""The top-level keys that have one value for a whole set of files."""
+SPEC_KEYS = tuple(dict.fromkeys(["version", "resolution", "log", *SETTING_KEYS, "chronicles", "expect"]))
+EXPECTATION_KEYS: tuple[Literal["implies", "exclusive", "compatible"], ...] = (
+    "implies",
+    "exclusive",
+    "compatible",
+)
+
+CHRONICLE_KEYS: dict[str, Form] = {
+    "description": "text",
+    "signals": "name or names",
+    "weights": "weights",
+    "events": "events",
+    "same": "names",
+    "compare": "comparisons",
+    "constraints": "constraints",
+    "within": "within",
+    "absent": "absences",
+    "count": "counts",
+    "cooldown": "delay",
+    "examples": "examples",
+}
+"""`events` must come before the keys that name events."""
+
+SELECTOR_KEYS = ("type", "where")
+RANGE_KEYS = ("min", "max", "above", "below")
+CONDITION_KEYS = (*RANGE_KEYS, "in", "not", "matches")
+ABSENT_KEYS = (*SELECTOR_KEYS, "from", "after", "to", "before", "same", "compare", "distinct")
+COUNT_KEYS = (*ABSENT_KEYS, "min", "max")
+EXAMPLE_KEYS = ("match", "reject")
+
+
+def field_of(key: str) -> str:
+    """The field of `Chronicle` that holds a key's value. Absences and counts share one."""
+    return "counts" if key in ("absent", "count") else key
