@@ -11,7 +11,7 @@ import polars as pl
 from chronoc.errors import LogError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import FEW_ROWS, json_text, number_cells
+from chronoc.logs.labels import FEW_ROWS, as_written, number_cells
 from chronoc.logs.numbers import LISTS, Spelling, contradiction, doubt_about, in_doubt, plainly_spelled
 from chronoc.model import Condition, Interval
 from chronoc.model.network import ticks_at_most
@@ -20,15 +20,6 @@ EMPTY = -1
 """The code of an empty cell."""
 TRUTHS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 _PLAIN_NUMBER = r"^[+-]?[0-9]*\.?[0-9]+$"
-
-
-def as_written(cells: pl.Series) -> pl.Series:
-    """Cells as text without surrounding spaces, null where they are empty."""
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None)
-    if cells.dtype.is_nested():
-        cells = json_text(cells)
-    return cells.cast(pl.String).str.strip_chars().replace("", None)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

@@ -12,9 +12,9 @@ import polars as pl
 
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import as_written
 from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import plain_delay, spell_delay
-from chronoc.recognition.cells import as_written
 from chronoc.recognition.layout import overlap
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.explaining.faults import Fault, faults_of
