@@ -127,7 +127,8 @@ def _as_keyword(found: re.Match[str]) -> str:
 def _literal(value: str) -> str:
     if re.fullmatch(r"\d[\d,]*(\.\d+)?", value):
         return value.replace(",", "")
-    return value if value[0] in "'\"" else f'"{value}"'
+    is_placeholder = any(value == keyword.option.metavar for keyword in all_keywords())
+    return value if is_placeholder or value[0] in "'\"" else f'"{value}"'
 
 
 @cache

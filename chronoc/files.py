@@ -1,4 +1,4 @@
-"""Writing files without losing any: a failed run leaves the old file, and no output replaces an input."""
+"""Safe writing: a failed run leaves the old file in place, and an output never replaces an input."""
 
 import os
 import secrets
@@ -23,7 +23,7 @@ _MOST_LINKS = 40
 
 @contextmanager
 def replacing(path: FileName, *, private: bool = False) -> Iterator[IO[bytes]]:
-    """Yield a binary file, which takes the place of `path` if the block ends well.
+    """Yield a binary file, which replaces `path` atomically if the block raises nothing.
 
     A `private` file is readable by its owner alone from the start. Any other keeps the mode of the file
     that it replaces. A pipe, a device or an open descriptor such as /dev/stdout is written to directly.
@@ -39,7 +39,7 @@ def replacing(path: FileName, *, private: bool = False) -> Iterator[IO[bytes]]:
             with given.open("wb") as file:
                 yield file
         else:
-            with _draft_of(Path(os.path.realpath(given)), private) as file:
+            with _temporary_beside(Path(os.path.realpath(given)), private) as file:
                 yield file
     except BrokenPipeError:
         raise
@@ -53,22 +53,22 @@ def write_text(path: FileName, text: str, *, private: bool = False) -> None:
 
 
 @contextmanager
-def _draft_of(target: Path, private: bool) -> Iterator[IO[bytes]]:
+def _temporary_beside(target: Path, private: bool) -> Iterator[IO[bytes]]:
     exists = target.exists()
     if exists and not os.access(target, os.W_OK):
         raise PermissionError("it is read-only")
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
     mode = 0o600 if private or exists else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if exists and not private:
-                shutil.copymode(target, draft)
+                shutil.copymode(target, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def _descriptor_named(path: Path) -> int | None:
@@ -119,13 +119,13 @@ def is_among(path: FileName, sources: Any, read_in_folders: bool = True) -> bool
 
 
 def absolute_names(sources: Any) -> list[str]:
-    """The paths among `sources`, in a form that outlasts a change of folder."""
+    """The paths among `sources`, made absolute so that they stay valid if the working folder changes."""
     named = (getattr(item, "name", None) if hasattr(type(item), "read") else item for item in _each(sources))
     return ["-" if name in ("-", "<stdin>") else str(Path(name).absolute()) for name in _names(list(named))]
 
 
 def _each(sources: Any) -> Iterable[Any]:
-    """Rows that are given as a list may be millions, so only the first is looked at."""
+    """The sources one by one. A list of rows holds none; it may be huge, so only its first item is checked."""
     if not isinstance(sources, list | tuple | set | frozenset):
         return [sources]
     return () if isinstance(next(iter(sources), None), dict | tuple) else sources
@@ -150,7 +150,7 @@ def _files_of(sources: Any, read_in_folders: bool) -> Iterator[Path | Callable[[
 
 def _identity(file: Path | Callable[[], int]) -> tuple[int, int] | None:
     """The device and inode of a regular file, which all of its names share."""
-    with suppress(OSError, ValueError, AttributeError):  # it is missing, closed, or only in memory
+    with suppress(OSError, ValueError, AttributeError):  # The file is missing, closed, or only in memory.
         status = file.stat() if isinstance(file, Path) else os.fstat(file())
         if stat.S_ISREG(status.st_mode):
             return status.st_dev, status.st_ino

@@ -66,8 +66,8 @@ def test_per_is_never_passed_over_in_silence(caplog, tmp_path):
     log, both = log_of(s="ASK@0 REPLY@1 ASK@20"), [ON_TIME, chronoc.chronicle("other", {"x": "ASK"})]
     with caplog.at_level("INFO", "chronoc"):
         chronoc.recognize(both, log, per="t").save(tmp_path / "matches.csv")
-    assert all(text in caplog.text for text in ("1 of 2 t rows match", '--per cannot apply to "other"'))
-    with pytest.raises(OptionError, match="--chronicle"):
+    assert all(text in caplog.text for text in ("1 of 2 t rows match", 'per= cannot apply to "other"'))
+    with pytest.raises(OptionError, match="chronicle="):
         chronoc.recognize(both, log, per="t", sequences="unmatched")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import chronoc
-from chronoc.cli.app import COMMANDS
+from chronoc.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 

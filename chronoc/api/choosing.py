@@ -11,8 +11,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.mining.options import share
 from chronoc.model import Chronicle, Spec
-from chronoc.options import Names as Names
-from chronoc.options import listed as listed
+from chronoc.options import Names, listed
 from chronoc.progress import notes
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from chronoc.api.choosing import chosen_sequences, listed
+from chronoc.api.choosing import chosen_sequences
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.diagnosis.evidence import gather_evidence
@@ -28,7 +28,7 @@ from chronoc.jit import Int32s, Int64s, even_slices
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.plain_values import json_rows
 from chronoc.logs.reading import LogSource
-from chronoc.options import DiagnoseKeywords, log_options_in
+from chronoc.options import DiagnoseKeywords, listed, log_options_in
 from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.recognition.matches import nested_frame
 from chronoc.specs.loading import SpecSource, load

@@ -6,12 +6,12 @@ from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 import polars as pl
 
-from chronoc.api.choosing import chosen_chronicles, chosen_event, chosen_sequences, listed
+from chronoc.api.choosing import chosen_chronicles, chosen_event, chosen_sequences
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import ByChronicle
 from chronoc.errors import LimitError, OptionError, require_choice
 from chronoc.logs.reading import LogSource
-from chronoc.options import Listing, RecognizeKeywords, log_options_in
+from chronoc.options import Listing, RecognizeKeywords, listed, log_options_in
 from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.progress import notes
 from chronoc.recognition.matches import Matches, flat_frame, nested_frame

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.api.checking import CheckResult, check
-from chronoc.api.choosing import Names, chosen_chronicles
+from chronoc.api.choosing import chosen_chronicles
 from chronoc.api.diagrams import LogDiagrams, graph_with_conflict
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
@@ -26,6 +26,7 @@ from chronoc.mining.options import require_positive
 from chronoc.mining.results import Figure, plain_figure
 from chronoc.model import Chronicle, LogOptions
 from chronoc.model.delays import Delay, spell_delay
+from chronoc.options import Names
 from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.pictures.formats import require_report

@@ -13,7 +13,7 @@ _YAML_ENDINGS = (".yaml", ".yml")
 
 
 class Inputs(NamedTuple):
-    """`revised` are specs of which the result is the next version, so it may take their place."""
+    """The input files, by role. `revised` are specs that the result is a new version of, and may replace."""
 
     logs: tuple[str, ...] = ()
     specs: tuple[str, ...] = ()
@@ -31,7 +31,9 @@ class Inputs(NamedTuple):
         logs, specs, revised = named("log", "logs"), named("spec", "specs"), named("extend")
         if command == "tighten":
             specs, revised = (), specs
-        if hasattr(type(log := arguments.get("log")), "paths"):  # an EventLog, whose module is slow to import
+        if hasattr(
+            type(log := arguments.get("log")), "paths"
+        ):  # An EventLog, whose module is slow to import.
             logs += getattr(log, "paths", ())
         earlier: Inputs = getattr(arguments.get("spec"), "inputs", cls())
         return cls(logs + earlier.logs, specs, named("label") + earlier.labels, named("interval"), revised)
@@ -42,7 +44,7 @@ class Inputs(NamedTuple):
         refuse_overwriting(output, logs=self.logs, specs=specs, labels=self.labels, intervals=self.intervals)
 
     def revises(self, output: FileName) -> bool:
-        """Whether `output` is the one file that the revised spec came from. A part cannot hold the whole."""
+        """Whether the revised spec came from `output` alone. One of several files must not be replaced."""
         if not is_among(output, self.revised):
             return False
         from chronoc.specs.loading import files_of
@@ -68,7 +70,7 @@ def spec_text(spec: Spec, output: FileName | None, inputs: Inputs) -> str:
 
 
 def refuse_emptying(spec: Spec, output: FileName) -> None:
-    """Refuse to put a spec with no chronicle in the place of anything but another such."""
+    """Refuse to overwrite a file with an empty spec, unless that file is an empty spec too."""
     from chronoc.specs.loading import load
 
     path = Path(output)

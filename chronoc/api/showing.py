@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, cast, get_args
 
-from chronoc.api.choosing import Names, chosen_chronicles, chosen_sequences, listed
+from chronoc.api.choosing import chosen_chronicles, chosen_sequences
 from chronoc.api.diagrams import LogDiagrams, checked_graph
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
@@ -16,6 +16,7 @@ from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.options import require_positive
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.model.episode import Episode
+from chronoc.options import Names, listed
 from chronoc.progress import notes, stage
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.recognizer import Recognizer

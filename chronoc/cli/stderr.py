@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 from chronoc import progress
+from chronoc.text import printable
 
 QUIET_SECONDS = 1.0
 """Work that ends sooner shows no progress."""
@@ -17,8 +18,6 @@ CLEAR_LINE = "\r\x1b[K"
 
 
 def say(text: str) -> None:
-    from chronoc.views.terminal import printable
-
     print(CLEAR_LINE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
 
 
@@ -32,8 +31,6 @@ _open_stages: list[object] = []
 
 @contextmanager
 def _show_stage(title: str, total: int | None) -> Iterator[progress.Advance]:
-    from chronoc.views.terminal import printable
-
     done, began, ended, live = 0, time.monotonic(), Event(), sys.stderr.isatty()
 
     def advance(steps: int) -> None:

@@ -121,17 +121,17 @@ def test_a_result_at_the_limit_is_whole():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "--min-count N"),
-        ({"min_count": 0}, "--min-count cannot be 0"),
-        ({"min_frequency": 5}, "--min-frequency cannot be 5"),
+        ({}, "min_count=N"),
+        ({"min_count": 0}, "min_count= cannot be 0"),
+        ({"min_frequency": 5}, "min_frequency= cannot be 5"),
         ({"min_count": 1, "min_frequency": 0.1}, "Keep one"),
         ({"top": 1, "kind": "paralel"}, 'Did you mean "parallel"'),
         ({"top": 1, "kind": "partial", "frequency": "head"}, "serial or stepwise"),
         ({"top": 1, "frequency": "minimal"}, "confidence can pass 1"),
-        ({"top": 1, "window": 0}, "--window cannot be 0"),
-        ({"top": 1, "window": "5s"}, "--unit"),
-        ({"top": 1, "step": -1}, "--step cannot be -1"),
-        ({"top": 1, "min_confidence": 80}, "--min-confidence cannot be 80"),
+        ({"top": 1, "window": 0}, "window= cannot be 0"),
+        ({"top": 1, "window": "5s"}, "unit="),
+        ({"top": 1, "step": -1}, "step= cannot be -1"),
+        ({"top": 1, "min_confidence": 80}, "min_confidence= cannot be 80"),
     ],
 )
 def test_bad_options(options, message):

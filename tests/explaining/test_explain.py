@@ -64,7 +64,7 @@ def test_the_command(cli, files):
 
 def test_several_chronicles_need_a_choice(files):
     spec = chronoc.loads(SPEC + "  other: {events: {a: Transfer}}\n")
-    with pytest.raises(chronoc.OptionError, match="--chronicle, from sla, other"):
+    with pytest.raises(chronoc.OptionError, match="chronicle=, from sla, other"):
         chronoc.explain(spec, files[1])
     assert chronoc.explain(spec, files[1], chronicle="other").to_dict()["sequences"]["moved"]["matched"]
 

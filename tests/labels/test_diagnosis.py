@@ -176,7 +176,7 @@ def test_bad_files_of_labels(cli, files, tmp_path, text, message):
 def test_bad_options(files):
     with pytest.raises(chronoc.OptionError, match='Did you mean "truth"'):
         chronoc.diagnose(*files, label="truht")
-    with pytest.raises(chronoc.OptionError, match="--timeline"):
+    with pytest.raises(chronoc.OptionError, match="timeline=True"):
         chronoc.diagnose(*files, hold=3)
 
 

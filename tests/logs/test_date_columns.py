@@ -46,7 +46,7 @@ def test_a_stored_day_and_clock_are_joined(clock):
     ("row", "cause"),
     [
         ("Nov,08:15:40", '"Date" holds only the month'),
-        ("250304,100059", "--time Date --time Time --time-format '%y%m%d %H%M%S'"),
+        ("250304,100059", """time=."Date", "Time". time_format='%y%m%d %H%M%S'"""),
         ("2024-11-19,29740", '"Date" holds days'),
         ("45615,0.34", '"Date" holds days'),
     ],

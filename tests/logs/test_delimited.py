@@ -49,7 +49,7 @@ def test_a_header_may_give_the_unit_of_its_dates(saved):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("time,event\n1,A\n".encode("utf-16"), "--encoding"), ("1,A\n2,B\n", "add a header")],
+    [("time,event\n1,A\n".encode("utf-16"), "encoding="), ("1,A\n2,B\n", "add a header")],
 )
 def test_the_cause_is_named(saved, content, cause):
     with pytest.raises(LogError, match=cause):

@@ -176,7 +176,7 @@ def test_xes_keeps_case_attributes_and_points_to_the_lifecycle(saved, notes):
     )
     path = saved(f"<log><trace>{steps}</trace></log>", "b.xes")
     assert read_log(path).types.names.to_list() == ["A"]
-    assert "--event concept:name --event lifecycle:transition" in notes.text
+    assert 'event=["concept:name", "lifecycle:transition"]' in notes.text
     joined = read_log(path, event=["concept:name", "lifecycle:transition"])
     assert joined.types.text().to_list() == ["A+start", "A+complete"]
 
@@ -190,7 +190,7 @@ def test_json_keeps_every_digit_and_names_a_broken_line(saved):
 
 def test_a_workbook_with_two_logs_needs_a_sheet(saved):
     path = saved(binary(lambda file: workbook(file, ["north", "south"])), "two.xlsx")
-    with pytest.raises(LogError, match=r"north, south. Choose one with --sheet"):
+    with pytest.raises(LogError, match=r"north, south. Choose one with sheet="):
         read_log(path)
     assert matches(path, sheet="south") == EXPECTED
 

@@ -66,7 +66,7 @@ def test_a_note_counts_the_lines_that_do_not_fit(saved, notes):
     path = saved(b"\nstarting \xff\n1 A\nlast words\n", "a.log")
     assert len(read_log(path, pattern=r"^(?P<time>\d+) (?P<event>\w+)")) == 1
     assert f'2 lines do not match the pattern. The first is {path}:2: "starting \\xff"' in notes.text
-    with pytest.raises(LogError, match="no line matches --pattern 'cisco'"):
+    with pytest.raises(LogError, match="no line matches pattern='cisco'"):
         read_log(path, pattern="cisco")
 
 

@@ -73,9 +73,9 @@ def test_a_period_is_in_the_zone_of_the_log():
     [
         (1, {"since": "2024-01-01"}, "plain numbers"),
         (1, {"since": 2, "until": 2}, "is not before"),
-        (1, {"debounce": "5s"}, "--unit"),
+        (1, {"debounce": "5s"}, "unit="),
         ("2024-01-01", {"until": "5"}, "write a date"),
-        ("2024-01-01", {"until": "2024-02-01T00:00Z"}, "--timezone"),
+        ("2024-01-01", {"until": "2024-02-01T00:00Z"}, "timezone="),
     ],
 )
 def test_options_that_do_not_suit_the_dates(date, options, message):

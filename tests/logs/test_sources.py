@@ -11,7 +11,7 @@ from chronoc.logs.reading import as_log
 def test_plain_names_come_first_and_the_choice_is_reported(saved, notes, events):
     log = read_log(saved("Timestamp,activity,case,TIME,type,event,Sequence\n1,a,b,2,c,d,e\n"))
     assert events(log) == [("e", 2, "d")]
-    assert "using --time TIME --event event --sequence Sequence" in notes.text
+    assert 'using time="TIME" event="event" sequence="Sequence"' in notes.text
 
 
 def test_each_file_is_a_sequence_unless_told_otherwise(saved):
@@ -74,11 +74,11 @@ def test_a_log_that_is_read_already_takes_only_the_options_that_still_apply():
     ("options", "message"),
     [
         ({"evnet": "a"}, 'Did you mean "event"'),
-        ({"unit": "seconds"}, "--unit"),
+        ({"unit": "seconds"}, "unit="),
         ({"timezone": "Europe/Pari"}, 'Did you mean "Europe/Paris"'),
-        ({"year": "24"}, "--year"),
-        ({"encoding": "rot13"}, "--encoding"),
-        ({"input_format": "xml"}, "--input-format"),
+        ({"year": "24"}, "year="),
+        ({"encoding": "rot13"}, "encoding="),
+        ({"input_format": "xml"}, "input_format="),
     ],
 )
 def test_bad_options(saved, options, message):

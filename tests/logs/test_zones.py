@@ -56,7 +56,7 @@ def test_the_name_of_a_zone_is_checked_against_the_option_and_the_database(text,
     ("name", "zone", "message"),
     [
         ("CST", "Europe/Paris", "CST can mean UTC-6 or UTC-5 or UTC.8, and Europe/Paris does not use it"),
-        ("IST", None, "IST can mean .* --timezone"),
+        ("IST", None, "IST can mean .* timezone="),
         ("XYZT", "Europe/Paris", "XYZT is not in the zone database"),
     ],
 )

@@ -113,7 +113,7 @@ def test_a_search_that_is_cut_short_says_so(monkeypatch, caplog):
     summary = chronoc.mine(rows(histories(*THEORY)), complete=True, min_support=1).to_dict()
     assert (summary["complete"], summary["max_size"]) == (False, 2)
     assert {len(one["events"]) for one in summary["chronicles"].values()} == {2}
-    assert "complete for --max-size 2" in caplog.text
+    assert "complete for max_size=2" in caplog.text
 
 
 def test_intervals_from_a_file_and_from_a_mapping(cli, tmp_path):
@@ -131,7 +131,7 @@ def test_intervals_from_a_file_and_from_a_mapping(cli, tmp_path):
     [
         ("A -> B in [5, 1]", "allows no delay"),
         ("A -> B [1, 5]", "is not a candidate"),
-        ("A -> B in [1s, 5s]", "--unit"),
+        ("A -> B in [1s, 5s]", "unit="),
         ({("A", "B"): 5}, "is not an interval"),
         ("nowhere.txt", "neither a line"),
     ],

@@ -74,7 +74,7 @@ def test_what_crs_cannot_say_is_refused_and_nothing_is_written(tmp_path):
 
 def test_labels_are_left_out_only_on_request():
     spec = {"chronicles": {"p": {"signals": "down", "events": {"a": "A"}}}}
-    with pytest.raises(SpecError, match="--patterns-only"):
+    with pytest.raises(SpecError, match="patterns_only=True"):
         convert(spec)
     assert "event(A[], a)" in convert(spec, patterns_only=True).text
 

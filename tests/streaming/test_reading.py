@@ -42,7 +42,7 @@ def test_a_line_that_is_not_text_keeps_its_row():
 def test_a_stream_may_begin_with_half_a_line_but_needs_its_columns():
     data = b'nt": "A"}\n{"time": 1, "event": "B"}\n{"other": 1}\n'
     assert events(BatchReader({"skip_bad_rows": True}).feed_past_faults(data)) == [(1, "B")]
-    with pytest.raises(chronoc.LogError, match="--time"):
+    with pytest.raises(chronoc.LogError, match="time="):
         list(BatchReader({"skip_bad_rows": True}).feed_past_faults(b"title\nx,y\n1,2\n3,4\n"))
 
 

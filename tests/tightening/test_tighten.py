@@ -78,7 +78,7 @@ def test_one_sequence_is_tightened_for_each_first_event():
 def test_it_points_to_per_when_most_matches_are_lost(caplog):
     found = tighten(chain(2, " in [1, 9]"), log(*["A0 B1 A20 B22 A40 B43"] * 2))
     assert (found["matches"], found["input_matches"]) == (2, 6)
-    assert "--per a" in caplog.text
+    assert 'per="a"' in caplog.text
 
 
 def test_a_chronicle_without_a_match_is_left_alone():
@@ -167,7 +167,7 @@ def test_first_bounds_are_good_where_no_unit_can_be_listed(monkeypatch):
 
 def test_a_time_limit_may_be_a_duration():
     assert tighten(chain(2), log("A0 B3", "A0 B5"), time_limit="1min")["optimal"]
-    with pytest.raises(chronoc.OptionError, match="--time-limit cannot be soon"):
+    with pytest.raises(chronoc.OptionError, match="time_limit= cannot be soon"):
         tighten(chain(2), log("A0 B3"), time_limit="soon")
 
 
