@@ -125,7 +125,7 @@ def absolute_names(sources: Any) -> list[str]:
 
 
 def _each(sources: Any) -> Iterable[Any]:
-    """The sources one by one. A list of rows holds none; it may be huge, so only its first item is checked."""
+    """Each source. A list of rows has none, and may be huge, so only its first item is checked."""
     if not isinstance(sources, list | tuple | set | frozenset):
         return [sources]
     return () if isinstance(next(iter(sources), None), dict | tuple) else sources

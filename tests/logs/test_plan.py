@@ -150,7 +150,7 @@ def test_a_stream_keeps_its_columns(notes):
     rows = [{"time": 1, "type": "A"}, {"time": 2, "type": "B", "event": "X"}]
     assert [types_of(reader.feed_past_faults(json_lines([row]))) for row in rows] == [["A"], ["B"]]
     assert 'column "event" is not used' in notes.text
-    with pytest.raises(LogError, match='stdin:3: .* sequence="device"'):
+    with pytest.raises(LogError, match=r'stdin:3: .* sequence="device"'):
         list(reader.feed_past_faults(json_lines([{"time": 3, "type": "A", "device": "r1"}])))
 
 
