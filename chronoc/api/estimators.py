@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from chronoc.api.diagnosis import DiagnosisResult, diagnose
+from chronoc.api.diagnose import DiagnosisResult, diagnose
 from chronoc.api.keywords import checks_keywords, declared_keywords, full_docstring, full_signature
-from chronoc.api.mining import MiningResult, mine
+from chronoc.api.mine import MiningResult, mine
 from chronoc.diagnosis.scoring import softmax
 from chronoc.errors import ChronocError, OptionError, suggestion
 from chronoc.logs.eventlog import EventLog

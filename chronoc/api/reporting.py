@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from chronoc.api.checking import CheckResult, check
+from chronoc.api.check import CheckResult, check
 from chronoc.api.choosing import chosen_chronicles
 from chronoc.api.diagrams import LogDiagrams, graph_with_conflict
 from chronoc.api.keywords import checks_keywords

@@ -257,7 +257,7 @@ def recognizer_for(
 
 
 def _hierarchy(spec: Spec) -> Diagram:
-    from chronoc.api.checking import check
+    from chronoc.api.check import check
 
     return hierarchy_graph(spec.chronicles, check(spec).hierarchy)
 

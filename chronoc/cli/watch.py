@@ -17,7 +17,7 @@ from chronoc.errors import OptionError
 from chronoc.options import FollowKeywords
 
 if TYPE_CHECKING:
-    from chronoc.api.watching import Watcher, WatchResult
+    from chronoc.api.watch import Watcher, WatchResult
 
 _REDRAW_SECONDS = 0.2
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import chronoc
-from chronoc.api import explaining
+from chronoc.api import explain as explaining
 
 SPEC = """version: 1
 chronicles:

@@ -184,5 +184,5 @@ def test_json_is_the_same_in_slices(monkeypatch):
     result = chronoc.diagnose("specs/network.yaml", "examples/network.csv", timeline=True)
     whole = result.to_dict()
     assert len(whole["sequences"]) > 1
-    monkeypatch.setattr("chronoc.api.diagnosis._OBJECTS_AT_ONCE", 9)
+    monkeypatch.setattr("chronoc.api.diagnose._OBJECTS_AT_ONCE", 9)
     assert result.to_dict() == whole

@@ -12,7 +12,7 @@ from random import Random
 
 import numpy as np
 
-from chronoc.api import watching
+from chronoc.api import watch as watching
 from chronoc.cli import main
 from chronoc.logs.labels import renumber
 from chronoc.streaming import following, sources

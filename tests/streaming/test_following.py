@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 import chronoc
-from chronoc.api import watching
+from chronoc.api import watch as watching
 from chronoc.streaming import following, sources
 from tests.streaming.cases import REPLY, told
 

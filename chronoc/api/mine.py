@@ -146,9 +146,9 @@ def mine(log: LogSource, **options: Unpack[MineKeywords]) -> MiningResult:
         events, run = mine_with(engine, search)
     result = MiningResult(run, events.options, search.remedies(events))
     if report is not None:
-        from chronoc.api import reporting
+        from chronoc.api.reporting import report as write_report
 
-        reporting.report(result, events, output=report, closed=options["closed"])
+        write_report(result, events, output=report, closed=options["closed"])
     return result
 
 
