@@ -1,6 +1,7 @@
-"""A log that arrives bit by bit, read by the same plan and through the same two stages as a whole one.
+"""Reading a log in batches as it arrives, by the same plan and the same code as a whole log.
 
-A stream cannot stop for its user to correct a line, and a lost row may raise a false alert of an absence.
+A stream cannot stop for its user to correct a line, and a lost row may cause a false alert of an absence. So
+faulty lines are repaired where possible.
 """
 
 import csv
@@ -49,14 +50,18 @@ def repaired(
         if any(line.strip() for line in lines[starts[row] + 1 : starts[row + 1]]):
             continue  # The record spans several lines.
         text = lines[starts[row]].decode(encoding, "backslashreplace").strip("\0\r\n")
-        line = _json_line(text) if dialect.format == "json_lines" else _delimited_line(text, dialect, roles)
+        line = (
+            _repaired_json(text)
+            if dialect.format == "json_lines"
+            else _repaired_delimited(text, dialect, roles)
+        )
         if line is not None:
             lines[starts[row]] = (line + dialect.line_end).encode(encoding, "backslashreplace")
     return replace(records, data=b"".join(lines))
 
 
-def _json_line(text: str) -> str | None:
-    """With stray backslashes and control characters escaped, and without a last member that is cut short."""
+def _repaired_json(text: str) -> str | None:
+    """The line with stray backslashes and control characters escaped, and a truncated last field dropped."""
     text = _ESCAPE.sub(lambda escape: escape[1] or r"\\", text.strip())
     text = re.sub(r"[\x00-\x1f]", lambda control: f"\\u{ord(control[0]):04x}", text)
     cuts = [member.start() for member in _NEXT_MEMBER.finditer(text)][-1:]
@@ -66,8 +71,11 @@ def _json_line(text: str) -> str | None:
     return None
 
 
-def _delimited_line(text: str, dialect: Dialect, roles: Collection[str]) -> str | None:
-    """The cells with a role are kept if they come first. The rest is kept if it belongs to one column."""
+def _repaired_delimited(text: str, dialect: Dialect, roles: Collection[str]) -> str | None:
+    """The line with valid quoting, if the columns with a role come first and are intact.
+
+    The rest of the line is kept only if it belongs to a single column.
+    """
     count, separator = len(roles), dialect.separator
     if dialect.bordered or set(dialect.names[:count]) != set(roles) or len(dialect.names) == count:
         return None
@@ -81,14 +89,14 @@ def _delimited_line(text: str, dialect: Dialect, roles: Collection[str]) -> str 
 
 
 class _ColumnsError(LogError):
-    """The columns do not fit the plan. To skip one row would not help, since the next would fail too."""
+    """The columns do not fit the plan. Skipping the row would not help, since the next would fail too."""
 
 
 class BatchReader:
-    """Turns one file's bytes, or frames, into small logs whose rows and lines are numbered on.
+    """Turns one file's bytes, or frames, into small logs. Row and line numbers continue across them.
 
-    The first events settle the format, the columns and the spelling of dates. Each log has its own codes
-    for types and sequences, and its own decimal places. With `skip_bad_rows`, a bad row is a warning.
+    The first events settle the format, the columns and the spelling of dates. Each log has its own codes for
+    types and sequences, and its own decimal places. With `skip_bad_rows`, a bad row is a warning.
 
     >>> reader = BatchReader({})
     >>> [len(reader.feed(data)) for data in (b"time,event\\n1,A\\n2,", b"B\\n3,C\\n")]
@@ -98,12 +106,12 @@ class BatchReader:
     def __init__(
         self, options: LogOptions, name: str = "stdin", attributes: Collection[str] | None = None
     ) -> None:
-        self._assembler = LogBuilder(Settings.of(options, attributes), keeps_starts=True)
+        self._builder = LogBuilder(Settings.of(options, attributes), keeps_starts=True)
         self._name, self._file_names = name, FileNames.of([name])
         self._pending, self._next_line = b"", 1
         self._dialect: Dialect | None = None
         self._in_new_file = False
-        """Whether `_dialect` is that of the file before, to be used if this one has no header."""
+        """Whether `_dialect` is still the previous file's, to be used if this one has no header."""
         self._file_plan = FilePlan()
         self._last_rows: pl.DataFrame | None = None
         self._unused_columns: set[str] = set()
@@ -121,6 +129,11 @@ class BatchReader:
         if name != self._name:
             other._name, other._file_plan, other._last_rows = name, FilePlan(), None
         return other
+
+    @property
+    def has_unfinished_record(self) -> bool:
+        """Whether bytes are waiting for the rest of their record."""
+        return bool(self._pending.strip())
 
     def next_file(self) -> None:
         """Go on with another file or pipe. Its lines count from 1, and it may have a header of its own."""
@@ -144,40 +157,40 @@ class BatchReader:
         Years and the order of day and month then come out as they do when the files are read whole.
         """
         records = {reader: reader._whole_records(data, last) for reader, data, last in starts}
-        assembler = self._assembler
-        before = assembler.rows_read, assembler.plan, assembler.dates.last_month
-        with suppress(ChronocError):  # Read one by one, a fault is skipped or is raised again.
+        builder = self._builder
+        roll_back = builder.snapshot()
+        with suppress(ChronocError):  # On an error, the files are read one by one below.
             read = {reader: found for reader, own in records.items() if (found := reader._table(own))}
             if len(read) > 1:
                 tables = [table for table, _ in read.values()]
                 files, stems, counts = zip(*(reader._file_names for reader in read), strict=True)
                 names = FileNames([own[0] for own in files], [own[0] for own in stems], max(counts))
                 plans = [reader._plan_for(table) for reader, table in zip(read, tables, strict=True)]
-                log = assembler.log(tables, names, plans)
-                for reader, table, plan in zip(read, tables, assembler.file_plans, strict=True):
+                log = builder.log(tables, names, plans)
+                for reader, table, plan in zip(read, tables, builder.file_plans, strict=True):
                     reader._file_plan = plan if table.frame.height else reader._file_plan
                     reader._last_rows = read[reader][1]
                 note_files(file_periods(log), log.clock, self._settings, [reader._name for reader in records])
                 return [log]
-        assembler.rows_read, assembler.plan, assembler.dates.last_month = before
+        roll_back()
         return [log for reader, own in records.items() for log in reader._read_past_faults(own)]
 
     def frame(self, source: Any) -> EventLog:
         """The events of a data frame, a list, or a log that is read already."""
-        first = self._assembler.rows_read
+        first = self._builder.rows_read
         if isinstance(source, EventLog):
-            self._assembler.rows_read += len(source)
+            self._builder.rows_read += len(source)
             log = with_unit(source, self._settings.given.get("unit"))
             return replace(log, rows=np.arange(first, first + len(log)))
-        table = frames.read(source, self._name, self._loading)
+        table = frames.read(source, self._name, self._load_settings)
         return self._log(replace(table, lines=table.lines + first))
 
     def state(self) -> dict[str, Any]:
         """What `restore` needs, as plain JSON. Checkpoints store it, so keys may be added but not changed."""
         return {
-            "rows": self._assembler.rows_read,
-            "plan": self._assembler.plan.to_json(),
-            "last_month": self._assembler.dates.last_month,
+            "rows": self._builder.rows_read,
+            "plan": self._builder.plan.to_json(),
+            "last_month": self._builder.dates.last_month,
             "names": list(self._file_names),
             "line": self._next_line,
             "pending": self._pending.decode("latin-1"),
@@ -189,8 +202,8 @@ class BatchReader:
 
     def restore(self, state: dict[str, Any]) -> None:
         state = state if "plan" in state else self._migrated(state)
-        self._assembler.rows_read, self._assembler.plan = state["rows"], ReadingPlan.from_json(state["plan"])
-        self._assembler.dates.last_month = state["last_month"] and tuple(state["last_month"])
+        self._builder.rows_read, self._builder.plan = state["rows"], ReadingPlan.from_json(state["plan"])
+        self._builder.dates.last_month = state["last_month"] and tuple(state["last_month"])
         self._file_names = FileNames(*state["names"])
         self._pending, self._next_line = state["pending"].encode("latin-1"), state["line"]
         self._dialect = state["dialect"] and Dialect.from_json(state["dialect"])
@@ -215,11 +228,11 @@ class BatchReader:
 
     @property
     def _settings(self) -> Settings:
-        return self._assembler.settings
+        return self._builder.settings
 
     @property
-    def _loading(self) -> Settings:
-        """Settings under which a format loads the columns of the plan, whichever others a batch has."""
+    def _load_settings(self) -> Settings:
+        """Settings that make a format load the plan's columns, whatever other columns a batch has."""
         settings, roles = self._settings, self._file_plan.roles
         if roles is None or settings.attributes is None:
             return settings
@@ -260,7 +273,7 @@ class BatchReader:
         self._pending, self._next_line = self._pending[own.start :], self._next_line + own.header_lines
 
     def _continues(self, before: Dialect, own: Dialect) -> bool:
-        """Whether a new file is more of the one before, with no header of its own."""
+        """Whether a new file has no header of its own, and continues the previous one."""
         if own.format == "raw_text":
             return self._file_plan.roles is not None and before.format != "json_lines"
         return own.format == "delimited" and not own.sure and own.names != before.names
@@ -276,7 +289,7 @@ class BatchReader:
         dialect = self._dialect
         if dialect is None or not records.data[:].strip():
             return None
-        table, last_rows = registry.read_on(records, dialect, self._loading, self._last_rows)
+        table, last_rows = registry.read_on(records, dialect, self._load_settings, self._last_rows)
         if table.faults and self._settings.skip_bad_rows:
             table = self._repaired(records, table, dialect)
         return table, last_rows
@@ -286,34 +299,34 @@ class BatchReader:
         with suppress(LogError):  # With no roles, only JSON can be repaired.
             roles = roles or find_columns(table.source, table.columns, settings, table.defaults)
         used, encoding = set(roles.used if roles else ()), settings.given.get("encoding") or "utf-8"
-        mended, _ = registry.read_on(
-            repaired(records, table, dialect, used, encoding), dialect, self._loading
+        reread, _ = registry.read_on(
+            repaired(records, table, dialect, used, encoding), dialect, self._load_settings
         )
-        if mended.frame.height != table.frame.height:
+        if reread.frame.height != table.frame.height:
             return table
-        if rows := sorted(table.faults.keys() - mended.faults.keys()):
+        if rows := sorted(table.faults.keys() - reread.faults.keys()):
             first = f"{table.place(rows[0])}: {table.faults[rows[0]]}"
             notes.warning(Counted(len(rows), "repaired 1 row:", "repaired {} rows. The first is", first))
-        return mended
+        return reread
 
     def _read_past_faults(self, records: Content) -> Iterator[EventLog]:
-        """Halve the records until the one that fails is alone."""
-        assembler = self._assembler
-        before = assembler.rows_read, assembler.plan, assembler.dates.last_month
+        """Read the records, bisecting on an error until the bad record is alone and can be skipped."""
+        builder = self._builder
+        roll_back = builder.snapshot()
         try:
             log = self._read(records)
         except ChronocError as error:
             if not self._settings.skip_bad_rows or isinstance(error, _ColumnsError):
                 raise
-            assembler.rows_read, assembler.plan, assembler.dates.last_month = before
+            roll_back()
             if halves := self._halves(records):
                 for half in halves:
                     yield from self._read_past_faults(half)
-            elif assembler.plan.timed is None:
+            elif builder.plan.timed is None:
                 raise
             else:
                 notes.warning(f"skipped 1 bad row: {error}")
-                assembler.rows_read += 1
+                builder.rows_read += 1
         else:
             yield from () if log is None else [log]
 
@@ -329,8 +342,8 @@ class BatchReader:
 
     def _log(self, table: Table) -> EventLog:
         plan = self._plan_for(table)
-        log = self._assembler.log([table], self._file_names, [plan])
-        self._file_plan = self._assembler.file_plans[0] if len(log) and plan.roles is None else plan
+        log = self._builder.log([table], self._file_names, [plan])
+        self._file_plan = self._builder.file_plans[0] if len(log) and plan.roles is None else plan
         return log
 
     def _plan_for(self, table: Table) -> FilePlan:

@@ -1,4 +1,4 @@
-"""The second stage of reading: raw tables and options to an `EventLog`."""
+"""Building an `EventLog` from raw tables: dates, types, sequences, attributes, and bad rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,22 +22,23 @@ from chronoc.logs.settings import Settings, as_names
 from chronoc.logs.shaping import kept, shaped
 from chronoc.logs.stacking import StackedTables, begins_with_numbers
 from chronoc.logs.summary import file_periods, note_columns, note_files, note_unmatched
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table
 from chronoc.model import Interval, LogOptions, parse_delay
 from chronoc.progress import Counted, notes
+from chronoc.text import and_more, quoted
 
-Flaw = tuple[Any, Callable[[int], str]]
-"""An array of rows, and what is wrong with one of them."""
+RowErrors = tuple[Any, Callable[[int], str]]
+"""An array of bad rows, and a function that gives the message for one of them."""
 
 
-def find_flaws(
+def _row_errors(
     rows: StackedTables,
     cells: pl.Series,
     ticks: pl.Series,
     types: Labels,
     sequences: Labels,
     dates: DateReader,
-) -> list[Flaw]:
+) -> list[RowErrors]:
     starts, faults = ticks.head(len(types.codes)), rows.faults
     return [
         (np.array(sorted(faults)), faults.__getitem__),
@@ -50,7 +51,7 @@ def find_flaws(
     ]
 
 
-def end_flaws(cells: pl.Series, ticks: pl.Series, dates: DateReader) -> list[Flaw]:
+def _end_errors(cells: pl.Series, ticks: pl.Series, dates: DateReader) -> list[RowErrors]:
     """`cells` and `ticks` have the starts, then the ends. An empty end means still going on."""
     size = len(ticks) // 2
     starts, ends, written = ticks.head(size), ticks.slice(size), cells.slice(size)
@@ -71,38 +72,39 @@ def _unreadable(cell: object, dates: DateReader) -> str:
     return f"cannot read the date {quoted(cell)}. {dates.advice(cell)}"
 
 
-def _flawed_rows(rows: StackedTables, flaws: list[Flaw]) -> tuple[Int32s, str]:
-    """The rows that have a flaw, and what is wrong with the first."""
-    flaws = [(where, why) for where, why in flaws if len(where)]
-    if not flaws:
+def _first_error(rows: StackedTables, errors: list[RowErrors]) -> tuple[Int32s, str]:
+    """All the bad rows, and the message for the first."""
+    errors = [(where, why) for where, why in errors if len(where)]
+    if not errors:
         return np.empty(0, np.int32), ""
-    bad = np.unique(np.concatenate([where for where, _ in flaws])).astype(np.int32)
+    bad = np.unique(np.concatenate([where for where, _ in errors])).astype(np.int32)
     first = int(bad[0])
-    return bad, f"{rows.place(first)}: " + next(why(first) for where, why in flaws if where[0] == first)
+    return bad, f"{rows.place(first)}: " + next(why(first) for where, why in errors if where[0] == first)
 
 
-def bad_ends(rows: StackedTables, flaws: list[Flaw]) -> Int32s:
+def _bad_ends(rows: StackedTables, errors: list[RowErrors]) -> Int32s:
     """The rows that keep their start and lose their end."""
-    bad, message = _flawed_rows(rows, flaws)
+    bad, message = _first_error(rows, errors)
     if len(bad):
         notes.warning(Counted(len(bad), "left out 1 bad end:", "left out {} bad ends. The first is", message))
     return bad
 
 
-def bad_rows(rows: StackedTables, flaws: list[Flaw], skip: bool) -> Int32s:
-    """The rows to leave out, if they may be skipped."""
-    bad, message = _flawed_rows(rows, flaws)
+def _bad_rows(rows: StackedTables, errors: list[RowErrors], skip: bool) -> Int32s:
+    """The rows to leave out. Unless `skip` is set, a bad row raises a `LogError`."""
+    bad, message = _first_error(rows, errors)
     if not len(bad):
         return bad
     if not skip:
-        others = f"it and {len(bad) - 1:,} more" if len(bad) > 1 else "it"
-        raise LogError(f"{message} Correct the row, or leave {others} out with --skip-bad-rows.")
+        raise LogError(
+            f"{message} Correct the row, or leave it{and_more(len(bad) - 1)} out with --skip-bad-rows."
+        )
     notes.warning(Counted(len(bad), "skipped 1 bad row:", "skipped {} bad rows. The first is", message))
     return bad
 
 
 class FileNames(NamedTuple):
-    """The name of each of some tables' files, that name without its ending, and how many the log has."""
+    """The name and the stem of each table's file, and the number of files in the whole log."""
 
     files: list[str]
     stems: list[str]
@@ -110,7 +112,7 @@ class FileNames(NamedTuple):
 
     @classmethod
     def of(cls, sources: Sequence[str]) -> "FileNames":
-        """Folders are kept only to tell names apart."""
+        """Names include their folders only if they would otherwise be the same."""
         names = [PurePath(source).name for source in sources]
         if len(set(names)) < len(set(sources)):
             names = list(sources)
@@ -120,10 +122,10 @@ class FileNames(NamedTuple):
 
 
 class LogBuilder:
-    """Makes logs from tables by a reading plan, and adds to the plan what their rows settle.
+    """Builds logs from raw tables by a reading plan, and adds to the plan what their rows settle.
 
-    Call `log` once for a whole log or for a piece of one, or once for each batch of a stream.
-    The rows of batches are numbered on, and notes are said once. If it `keeps_starts`, a row whose end is
+    Call `log` once for a whole log or a chunk of one, or once for each batch of a stream. Row numbers
+    continue from one call to the next, and notes are given once. With `keeps_starts`, a row whose end date is
     bad loses only its end.
     """
 
@@ -134,7 +136,7 @@ class LogBuilder:
         self.rows_read = self.bad_rows = 0
         self.dates = dates or DateReader(settings)
         self.file_plans: list[FilePlan] = []
-        """What the last call found out about each table, even if it then failed."""
+        """The plan of each table in the last call of `log`, even if that call failed."""
         self.has_numeric_dates = False
         self._plan = ReadingPlan()
         self._noted = False
@@ -149,10 +151,19 @@ class LogBuilder:
         self._plan, self.dates.order = plan, plan.day_order
         self.dates.clock = None if plan.timed is None else Clock(6 * plan.timed, plan.timed)
 
+    def snapshot(self) -> Callable[[], None]:
+        """A function that undoes what later calls of `log` have counted and settled."""
+        before = self.rows_read, self.plan, self.dates.last_month
+
+        def roll_back() -> None:
+            self.rows_read, self.plan, self.dates.last_month = before
+
+        return roll_back
+
     def log(
         self, tables: Sequence[Table], names: FileNames | None = None, plans: Sequence[FilePlan] = ()
     ) -> EventLog:
-        """Tables that are only a part of the log come with the `names` and the `plans` of their files."""
+        """The log of `tables`. For only part of a log, give the `names` and `plans` of their files."""
         files, stems, in_all = names or FileNames.of([table.source for table in tables])
         plans = plans or [FilePlan()] * len(tables)
         tables = [plan.applied(table) for plan, table in zip(plans, tables, strict=True)]
@@ -176,13 +187,13 @@ class LogBuilder:
         ticks, clock = self.dates.read(self._plain_dates(cells, spelling, origins), origins)
         self._check_zone(ticks, clock, cells, origins)
         starts, ends = ticks.head(size), ticks.slice(size) if self.settings.end else None
-        flaws = find_flaws(rows, cells, ticks, types, sequences, self.dates)
+        errors = _row_errors(rows, cells, ticks, types, sequences, self.dates)
         if ends is not None and self._keeps_starts:
-            ends = ends.clone().scatter(bad_ends(rows, end_flaws(cells, ticks, self.dates)), None)
+            ends = ends.clone().scatter(_bad_ends(rows, _end_errors(cells, ticks, self.dates)), None)
             ticks = pl.concat([starts, ends])
         elif ends is not None:
-            flaws += end_flaws(cells, ticks, self.dates)
-        bad = bad_rows(rows, flaws, self.settings.skip_bad_rows)
+            errors += _end_errors(cells, ticks, self.dates)
+        bad = _bad_rows(rows, errors, self.settings.skip_bad_rows)
         stored, spellings = rows.attributes(self.settings)
         attributes, aliases = _attributes(rows, stored, parts, types, id_column)
         log = EventLog(
@@ -290,7 +301,7 @@ def _attributes(
     types: Labels,
     id_column: str | None,
 ) -> tuple[pl.DataFrame, dict[str, Alias]]:
-    """The attributes to store, and the columns with a role, which can be worked out when they are needed."""
+    """The attributes to store, and aliases for the columns that have a role."""
     attributes, aliases = dict(stored), {}
     if len(time := rows.columns[0].time) == 1:
         aliases[time[0]] = Alias("dates")
@@ -306,6 +317,7 @@ def _attributes(
 
 
 def period_of(ticks: pl.Series, clock: Clock) -> Interval:
+    """The period from the first of `ticks` to the last. Raise `LimitError` if it is too long."""
     ends = ticks.to_frame().select(first=pl.first().min(), last=pl.first().max()).row(0)
     first, last = (end or 0 for end in ends)
     if last - first > MAX_SPAN:

@@ -32,7 +32,7 @@ _DATE_PARTS = {
 _PART_NAMED = {folded(name): part for part, names in _DATE_PARTS.items() for name in names.split()}
 _LIKELY_SEQUENCES = ("host", "hostname", "router", "node", "server", "session", "user", "user_id", "patient")
 _UNIT = re.compile(r"[(\[].{1,20}[)\]]$")
-"""As in `Time (s)`."""
+"""A unit after a column's name, as in `Time (s)`."""
 LIFECYCLE = "lifecycle:transition"
 _HOLDS = {"time": "dates", "event": "event types"}
 _NO_HEADER = (
@@ -42,7 +42,7 @@ _NO_HEADER = (
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of one table. `event` has a place for each one asked for, with None if it is lacking."""
+    """The columns of one table by role. `event` has None for a requested column that is missing."""
 
     time: tuple[str, ...]
     event: tuple[str | None, ...]
@@ -55,6 +55,7 @@ class Columns:
 
 
 def usual(role: str, names: Sequence[str]) -> str | None:
+    """The column whose name is the most usual one for `role`, if there is one."""
     present = set(map(folded, names))
     if found := next((find(name, names) for name in USUAL[role] if folded(name) in present), None):
         return found
@@ -62,8 +63,22 @@ def usual(role: str, names: Sequence[str]) -> str | None:
     return next((bare[folded(name)] for name in USUAL[role] if folded(name) in bare), None)
 
 
+def time_column(names: Sequence[str], settings: Settings) -> str | None:
+    """The first column that holds the dates, if there is one."""
+    return find(settings.time[0], names) if settings.time else usual("time", names)
+
+
+def displaces_a_column(name: str, columns: Sequence[str], settings: Settings) -> bool:
+    """Whether `name` would be chosen for a role in place of one of `columns`, as `date` would be for `ts`."""
+    roles = {"time": settings.time, "event": settings.event, "sequence": settings.sequence}
+    return any(
+        not given and usual(role, columns) and usual(role, [*columns, name]) == name
+        for role, given in roles.items()
+    )
+
+
 def likely_sequence(names: Sequence[str]) -> str | None:
-    """A column that often parts a log into sequences, but as often is one that a chronicle ranges over."""
+    """A column such as `host` to suggest for `--sequence`. It is too ambiguous to be the default."""
     return next(filter(None, (find(name, names) for name in _LIKELY_SEQUENCES)), None)
 
 
@@ -82,7 +97,7 @@ def find_columns(source: str, names: Sequence[str], settings: Settings, defaults
     def named(name: str, option: str) -> str:
         if (column := find(name, names)) is None:
             raise LogError(
-                f'{source} has no column "{name}".{suggestion(name, names)} {_listed(names)}'
+                f'{source} has no column "{name}".{suggestion(name, names)} {_column_list(names)}'
                 f" Name one with --{option}, which wins over a spec's `log` section."
             )
         return column
@@ -91,7 +106,7 @@ def find_columns(source: str, names: Sequence[str], settings: Settings, defaults
         if (column := usual(role, [name for name in names if name not in taken])) is None:
             is_data = role == "time" and any(re.search("^[0-9]|[0-9]:[0-9]", name) for name in names)
             remedy = f"Say --{role} NAME." + _NO_HEADER * is_data
-            raise LogError(f"{source}: which column holds the {_HOLDS[role]}? {_listed(names)} {remedy}")
+            raise LogError(f"{source}: which column holds the {_HOLDS[role]}? {_column_list(names)} {remedy}")
         return (column,)
 
     time = tuple(named(name, "time") for name in settings.time)
@@ -130,7 +145,7 @@ def other_date_columns(columns: Columns, names: Sequence[str]) -> list[str]:
 
 
 def is_built_in(sequence: str, names: Sequence[str]) -> bool:
-    """Whether `--sequence` says none, or the file, in place of a column."""
+    """Whether `--sequence` is the keyword `none` or `file`, and not the name of a column."""
     return sequence.lower() == "none" or (sequence == "file" and find("file", names) is None)
 
 
@@ -140,13 +155,13 @@ def needed(names: Sequence[str], settings: Settings) -> list[str]:
         return list(names)
     try:
         columns = find_columns("", names, settings, LogOptions())
-    except LogError:  # The next stage says so, or knows better from the format.
+    except LogError:  # `LogBuilder` reports the error, unless the format's defaults resolve it.
         return list(names)
     asked = (find(name, names) for name in (*settings.attributes, LIFECYCLE))
     wanted = {*columns.used, *other_date_columns(columns, names), *asked}
     return [name for name in names if name in wanted]
 
 
-def _listed(names: Sequence[str]) -> str:
+def _column_list(names: Sequence[str]) -> str:
     shown = ", ".join(name[:40] for name in names[:40]) + (", ..." if len(names) > 40 else "")
     return f"Its columns are: {shown}." if names else "It has no columns."

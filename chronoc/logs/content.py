@@ -1,4 +1,4 @@
-"""The bytes of one file or pipe, unpacked, and what it takes to read them as lines of text."""
+"""The bytes of one file or pipe: decompression, decoding, and splitting into lines."""
 
 import bz2
 import gzip
@@ -25,10 +25,18 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-FAULTS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+DECOMPRESSION_ERRORS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+)
 """What a damaged file raises. `zipfile` raises `RuntimeError` for a password or an unknown method."""
 NOT_A_LOG = re.compile(r"[._]|~\$|(licen[cs]e|readme|notice|copying)(\.|$)|.*\.(md|ya?ml)$", re.IGNORECASE)
-"""The names to pass over in a folder or an archive."""
+"""The names to skip in a folder or an archive."""
 _ENDING = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip)$", re.IGNORECASE)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 
@@ -51,22 +59,23 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 
 
-def opener(start: bytes) -> Callable[[IO[bytes]], IO[bytes]] | None:
+def _opener(start: bytes) -> Callable[[IO[bytes]], IO[bytes]] | None:
     """The function that unpacks a file that begins with `start`, if that is a compression's signature."""
     return next((opens for signature, opens in _OPENERS.items() if re.match(signature, start)), None)
 
 
-def is_workbook(stored: IO[bytes]) -> bool:
+def _is_workbook(stored: IO[bytes]) -> bool:
     """Whether a zip archive is a workbook, and not a compressed log."""
     try:
         names = zipfile.ZipFile(stored).namelist()
-    except (*FAULTS, ValueError):
+    except (*DECOMPRESSION_ERRORS, ValueError):
         return False
     return any(name in _WORKBOOK_PARTS or name.startswith("xl/") for name in names)
 
 
 def plain_name(name: str) -> str:
-    """
+    """A file name without its compression suffix.
+
     >>> plain_name("sys.log.1.xz")
     'sys.log.1'
     """
@@ -84,12 +93,12 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _PADDING = re.compile(rb"(?:\xef\xbb\xbf)?\0*")
 _LEADING_NULS = re.compile(rb"(?m)^\0+")
 _LINE_END = re.compile(rb"\r+\n?|\n")
-_HOLE = re.compile(rb"\0{4,}\r?\n?")
+_NUL_RUN = re.compile(rb"\0{4,}\r?\n?")
 
 
 @dataclass(frozen=True)
 class Content:
-    """`data` starts at line `first_line` of the source `name`. `path` is a file with those bytes."""
+    """Bytes that start at line `first_line` of the source `name`. `path` is a file that holds them."""
 
     name: str
     data: bytes | mmap.mmap
@@ -121,7 +130,7 @@ class Content:
 
     @cached_property
     def head(self) -> str:
-        """The first whole lines, for finding out what they are."""
+        """The first whole lines as text, for detecting the format."""
         return self.first_lines().decode("utf-8", "replace")
 
     @property
@@ -140,12 +149,12 @@ class Content:
     def is_packed(self) -> bool:
         if self.data[:4] == b"PK\x03\x04":
             with self._stored() as stored:
-                return not is_workbook(stored)
-        return opener(self.data[:10]) is not None
+                return not _is_workbook(stored)
+        return _opener(self.data[:10]) is not None
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes, unpacked if they are compressed, without ever holding them all."""
-        opens = opener(self.data[:10]) if self.is_packed else None
+        opens = _opener(self.data[:10]) if self.is_packed else None
         with self._stored() as stored:
             try:
                 file, unpacked = opens(stored) if opens else stored, 0
@@ -156,7 +165,7 @@ class Content:
                 raise
             except LogError as error:
                 raise LogError(f"cannot read {self.name}: {error}.") from None
-            except (*FAULTS, ValueError) as error:
+            except (*DECOMPRESSION_ERRORS, ValueError) as error:
                 raise LogError(f"{self.name} is damaged: {error}. Fetch or compress it again.") from None
 
     def _stored(self) -> IO[bytes]:
@@ -170,7 +179,7 @@ class Content:
             )
 
     def opening(self) -> "Content":
-        """At least the `first_lines`, unpacked."""
+        """The start of the content, decompressed. It holds at least the `first_lines`."""
         if not self.is_packed:
             return self
         blocks, size = [], 0
@@ -194,9 +203,8 @@ class Content:
         If `lenient`, bytes that are not UTF-8 are spelled as escapes: a raw log holds whatever programs sent.
         """
         data = (str(self.data, "utf-8", "backslashreplace") if lenient else self.text()).encode()
-        rows = pl.scan_lines(
-            b"\n" + data, name="text", row_index_name="line"
-        )  # so that it cannot pass for a compressed file
+        # The added line break keeps Polars from mistaking the data for a compressed file.
+        rows = pl.scan_lines(b"\n" + data, name="text", row_index_name="line")
         numbered = rows.select(
             pl.col("line").cast(pl.Int64) + (self.first_line - 1), pl.col("text").str.strip_chars()
         )
@@ -211,7 +219,7 @@ class Content:
         if line_end == "\r":
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if b"\0" in data:
-            data = _HOLE.sub(b"\n", _LEADING_NULS.sub(b"", data))
+            data = _NUL_RUN.sub(b"\n", _LEADING_NULS.sub(b"", data))
         content = self._with(data)
         content._check_line_lengths()
         return content
@@ -254,7 +262,8 @@ class Content:
 
 
 def ending_of(name: str) -> str:
-    """
+    """A file's extension, ignoring compression and a rotation number.
+
     >>> ending_of("syslog.log.2.gz"), ending_of("a.CSV"), ending_of("messages")
     ('log', 'csv', '')
     """

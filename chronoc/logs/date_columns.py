@@ -10,7 +10,8 @@ from chronoc.logs.columns import date_part
 from chronoc.logs.datetimes import TIME_OF_DAY
 from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table
+from chronoc.text import quoted
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _MONTH = f"(?i:{'|'.join(_MONTHS)})[A-Za-z]*"
@@ -28,7 +29,7 @@ _SAMPLE = 100
 def date_columns(
     table: Table, time: tuple[str, ...], others: Sequence[str], settings: Settings
 ) -> tuple[str, ...]:
-    """The columns of `time`, with those of the `others` that hold a part of the date which they lack."""
+    """The columns of `time`, plus those of the `others` that hold a missing part of the date."""
     cells = {name: _sample(table.frame[name]) for name in (*time, *others) if name in table.frame}
     others = [name for name in others if name in cells]
     if len(time) == 1 and others and len(cells[time[0]]):
@@ -36,12 +37,14 @@ def date_columns(
     if len(time) == 2 and _mostly(cells[time[0]], _MONTH_ALONE) and _mostly(cells[time[1]], TIME_OF_DAY):
         raise LogError(
             f'{table.source}: column "{time[0]}" holds only the month, such as {quoted(cells[time[0]][0])}.'
-            f" Name the day's column too: {_options([time[0], 'DAY', time[1]])}."
+            f" Name the day's column too: {_time_options([time[0], 'DAY', time[1]])}."
         )
     return time
 
 
 def _completed(source: str, time: str, cells: dict[str, pl.Series], settings: Settings) -> tuple[str, ...]:
+    """The columns that make up a whole date, in order. `cells` has a sample of each candidate."""
+
     def column(parts: Sequence[str], pattern: str) -> tuple[str, ...]:
         """The first other column that is named as one of the `parts` and whose cells fit, if there is one."""
         named = (name for part in parts for name in cells if name != time and date_part(name, time) == part)
@@ -75,7 +78,7 @@ def _completed(source: str, time: str, cells: dict[str, pl.Series], settings: Se
 def _with_numeric_clock(
     source: str, day: tuple[str, ...], time: str, cells: dict[str, pl.Series], settings: Settings
 ) -> tuple[str, ...]:
-    """Numbers beside a column of days are joined to it if they are plainly HHMMSS, and else refused."""
+    """Join a numeric column to the days if it is clearly HHMMSS, and otherwise raise an error."""
     time_format, is_packed = settings.given.get("time_format") or "", _mostly(cells[time], _PACKED_CLOCK)
     if time_format in ("epoch", "%s"):
         return (time,)
@@ -85,12 +88,12 @@ def _with_numeric_clock(
     raise LogError(
         f'{source}: column "{time}" holds numbers such as {quoted(cells[time][0])}, and column "{day[-1]}"'
         f" holds days such as {quoted(cells[day[-1]][0])}. To join them, give their format:"
-        f" {_options([*day, time])} --time-format '{example} %H%M%S', for example."
-        f" If the numbers are whole dates, say {_options([time])}."
+        f" {_time_options([*day, time])} --time-format '{example} %H%M%S', for example."
+        f" If the numbers are whole dates, say {_time_options([time])}."
     )
 
 
-def _options(names: Sequence[str]) -> str:
+def _time_options(names: Sequence[str]) -> str:
     return " ".join(f"--time {shlex.quote(name)}" for name in names)
 
 
@@ -105,7 +108,7 @@ def _mostly(cells: pl.Series, pattern: str) -> bool:
 
 
 def joined_dates(parts: Sequence[pl.Series], time_format: str | None) -> pl.Series:
-    """The parts of each date, with spaces between them. Without format codes, they are made readable too."""
+    """The parts of each date, joined with spaces. Without format codes, they are first normalised."""
     if len(parts) == 1:
         return parts[0]
     first, *others = parts
@@ -118,16 +121,16 @@ def joined_dates(parts: Sequence[pl.Series], time_format: str | None) -> pl.Seri
     elif not codes and texts[-1].str.contains(_PACKED_CLOCK).any():
         texts[-1] = _with_leading_zeros(texts[-1]).str.replace("^([0-9]{2})([0-9]{2})([0-9]{2})", "$1:$2:$3")
     if not codes:
-        texts = _readable(texts)
+        texts = _normalised(texts)
     return pl.select(pl.concat_str(texts, separator=" ")).to_series()
 
 
 def _with_leading_zeros(clock: pl.Series) -> pl.Series:
-    """HHMMSS that was stored as a number has lost them."""
+    """Restore the leading zeros that HHMMSS loses when it is stored as a number."""
     return clock.str.replace(r"^([0-9]{1,5})(\.|$)", "00000$1$2").str.replace(r"^0+([0-9]{6})(\.|$)", "$1$2")
 
 
-def _readable(texts: list[pl.Series]) -> list[pl.Series]:
+def _normalised(texts: list[pl.Series]) -> list[pl.Series]:
     """With the month by its name, and with hours, minutes and seconds as one time of day."""
     names = {f"{number:{width}}": name for number, name in enumerate(_MONTHS, 1) for width in ("", "02")}
     texts = [text.replace(names) if date_part(text.name) == "month" else text for text in texts]

@@ -1,7 +1,7 @@
 """A column of dates, however it is stored or spelled, as ticks of a clock."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -25,14 +25,14 @@ from chronoc.logs.datetimes import (
 )
 from chronoc.logs.numbers import NUMBER, exact_numbers
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import quoted
 from chronoc.logs.zones import meaning_of
 from chronoc.model.delays import decimal_places
 from chronoc.progress import notes
+from chronoc.text import quoted
 
 _COMPACT = r"^(199|20[0-4])[0-9](0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])([0-2][0-9]([0-5][0-9]){2})?$"
 _UNSET_CLOCK = r"^\*(?:Jan|Mar) +0?1 "
-"""How a Cisco device marks the day on which its clock starts until it is set."""
+"""A date from a Cisco device whose clock has not been set since it started."""
 _PLACES = {"ms": 3, "us": 6, "ns": 9}
 _YEAR_10000 = 253_402_300_800
 _MAX_MICROS_WITH_NANOS = 2**63 // 1000 - 1
@@ -46,9 +46,10 @@ class Dates(NamedTuple):
 
 
 class Origins(NamedTuple):
-    """Where each date comes from. Few logs need these, so they are computed on demand.
+    """Where each date comes from. Few logs need this, so it is computed on demand.
 
-    `sources` has the path for each number in `files`. A run is one sequence in one file.
+    `files` gives each date the index of its path in `sources`. `runs` gives it a number that is the same
+    within one sequence of one file. `place` describes its row for a message.
     """
 
     files: Callable[[], Int32s]
@@ -59,26 +60,17 @@ class Origins(NamedTuple):
 
 @dataclass
 class DateReader:
-    """Reads the dates of one log, keeping what the first batch settles for those that follow."""
+    """Reads the dates of one log. Later batches are read by what the first one settled.
+
+    `order` is the order of day and month. `last_month` is the year and month of the last date that was
+    written without a year.
+    """
 
     settings: Settings
     order: str | None = None
     clock: Clock | None = None
     last_month: tuple[int, int] | None = None
     _refused_zones: dict[str, str] = field(default_factory=dict, init=False)
-
-    def state(self) -> dict[str, Any]:
-        """What is settled so far, as plain JSON. Checkpoints store it."""
-        return {
-            "timed": self.clock and self.clock.timed,
-            "day_order": self.order,
-            "last_month": self.last_month,
-        }
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        timed, last_month = state["timed"], state["last_month"]
-        self.clock = None if timed is None else Clock(6 * timed, timed)
-        self.order, self.last_month = state["day_order"], last_month and tuple(last_month)
 
     def read(self, column: pl.Series, origins: Origins) -> Dates:
         if column.null_count() == len(column) and not column.dtype.is_temporal():
@@ -96,7 +88,7 @@ class DateReader:
 
     @property
     def zone(self) -> str | None:
-        """The zone in which `--timezone` has dates shown."""
+        """The zone in which dates are shown, if `--timezone` was given."""
         return self.settings.zones.shown
 
     def advice(self, cell: object) -> str:
@@ -119,16 +111,16 @@ class DateReader:
 
     def _read(self, column: pl.Series, origins: Origins) -> Dates:
         if column.dtype.is_temporal():
-            return self._stored(column, origins)
+            return self._read_temporal(column, origins)
         if not column.dtype.is_numeric():
             column = column.cast(pl.String)
         are_epochs = self.time_format in ("epoch", "%s")
         has_codes = "%" in (self.time_format or "")
         if not are_epochs and (has_codes or not self._is_numeric(column) or self._is_compact(column)):
-            return self._spelled(column.cast(pl.String), origins)
+            return self._read_text(column.cast(pl.String), origins)
         ticks, places = exact_numbers(column)
         return (
-            self._epochs(ticks, places)
+            self._read_epochs(ticks, places)
             if are_epochs
             else Dates(ticks, Clock(places, unit=self.settings.unit))
         )
@@ -144,13 +136,14 @@ class DateReader:
         return 2 * (len(numbers) - dotted_days) >= (sample != "").sum()
 
     def _is_compact(self, column: pl.Series) -> bool:
-        """Whether numbers are all spelled like 20240301 or 20240301083000, as ticks hardly ever are."""
+        """Whether all numbers look like 20240301 or 20240301083000, which plain numbers hardly ever do."""
         if self.settings.unit or self.clock is not None:
             return False
         parts = column.head(100), column
         return all(cells.cast(pl.String).str.contains(_COMPACT).all() for cells in parts)
 
-    def _stored(self, column: pl.Series, origins: Origins) -> Dates:
+    def _read_temporal(self, column: pl.Series, origins: Origins) -> Dates:
+        """Read a column that has a date, date-time or duration type."""
         if column.dtype == pl.Date:
             column = column.cast(pl.Datetime("ms"))
         elif column.dtype == pl.Time:
@@ -164,7 +157,7 @@ class DateReader:
             column = self._in_file_zones(column, origins)
         return Dates(column.to_physical(), Clock(_PLACES[dtype.time_unit], True, self.zone or zone))
 
-    def _epochs(self, ticks: pl.Series, places: int) -> Dates:
+    def _read_epochs(self, ticks: pl.Series, places: int) -> Dates:
         seconds = (self.settings.unit or 1) * Fraction(1, 10**places)
         fine = next((fine for fine in _PLACES.values() if decimal_places(seconds) <= fine), 9)
         factor = seconds * 10**fine
@@ -174,7 +167,8 @@ class DateReader:
             raise OptionError(f"the epoch {last!s} is past the year 9999. Say its unit: --unit ms, us or ns.")
         return Dates(scaled.cast(pl.Int64, strict=False), Clock(fine, True, self.zone or "UTC"))
 
-    def _spelled(self, text: pl.Series, origins: Origins) -> Dates:
+    def _read_text(self, text: pl.Series, origins: Origins) -> Dates:
+        """Read date-times written as text."""
         time_format = self.time_format
         if self.zone and time_format:  # A format that spells out UTC, as in `%SZ`, is not of local times.
             time_format = re.sub(r"(?<!%)(?:Z|UTC|GMT)(?=(?: %Y)?$)", "%Z", time_format)
@@ -288,7 +282,7 @@ class DateReader:
 
 
 def instants_in(local: pl.Series, zone: str, origins: Origins) -> pl.Series:
-    """Local times of `zone` as instants, with a warning if some came twice and had to be guessed."""
+    """Local times of `zone` as instants. Warn if a time occurred twice and the order does not say which."""
     instants, guessed = as_instants(local, zone, origins.runs())
     if len(guessed):
         notes.warning(

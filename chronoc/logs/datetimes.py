@@ -1,4 +1,4 @@
-"""Date-times from text: the format codes of each spelling, and the year or instant left open."""
+"""Parsing date-times from text: detecting their format, and inferring a missing year or offset."""
 
 import re
 import warnings
@@ -9,8 +9,9 @@ import polars as pl
 
 from chronoc.errors import LogError, OptionError
 from chronoc.jit import Int32s
-from chronoc.logs.table import computed, quoted
+from chronoc.logs.table import computed
 from chronoc.progress import notes
+from chronoc.text import quoted
 
 ORDERS = {
     "day-first": ("%d", "%m", "%Y"),
@@ -60,8 +61,8 @@ def _regex(format: str) -> str:
     return "".join(_PARTS.get(part) or re.escape(part) for part in re.findall("%[.#]?.|.", format))
 
 
-def loose_regex(format: str) -> str:
-    """An expression for the text that any format codes read, to find where a later code's text begins."""
+def _loose_regex(format: str) -> str:
+    """A permissive regular expression for the text that `format` reads, to find where it ends."""
     parts = re.findall(r"%[-_0.:#3-9]*.|\s+|.", format)
     return "".join(_loose_part(part) for part in parts)
 
@@ -72,8 +73,8 @@ def _loose_part(part: str) -> str:
     return next((regex for codes, regex in _LOOSE_PARTS.items() if part[-1] in codes), r"\s*[0-9]{1,2}")
 
 
-def has_open_order(text: str) -> bool:
-    """Whether `text` leaves it open which of its numbers is the day. Before a point, the first is."""
+def _has_ambiguous_order(text: str) -> bool:
+    """Whether it is unclear which number of `text` is the day. With points, the day comes first."""
     return (numeric := _NUMERIC_DAY.match(text)) is not None and numeric[1] != "."
 
 
@@ -142,17 +143,17 @@ class DateTimes:
 
 
 def parse_datetimes(text: pl.Series, time_format: str | None) -> DateTimes:
-    """Read `text` by its format codes or in an order of day and month, or else however it is spelled."""
+    """Parse `text`. `time_format` is format codes, one of `ORDERS`, or None to detect the format."""
     if time_format and time_format not in ORDERS:
         return _by_codes(text, time_format)
     first, order = text.head(100).drop_nulls().first(), time_format or "day-first"
-    if isinstance(first, str) and not has_open_order(first) and (format := format_for(first, order)):
+    if isinstance(first, str) and not _has_ambiguous_order(first) and (format := format_for(first, order)):
         parsed = _parse(text, format)
         if parsed.micros.null_count() == text.null_count():
             return parsed
     tidy, names = _without_zone_names(_tidied(text))
     samples = _one_of_each_spelling(tidy)
-    if time_format or not any(map(has_open_order, samples)):
+    if time_format or not any(map(_has_ambiguous_order, samples)):
         return replace(_parse_each(tidy, samples, order), zone_names=names)
     return replace(_in_the_order_that_fits(tidy, samples), zone_names=names)
 
@@ -176,7 +177,7 @@ def _by_codes(text: pl.Series, codes: str) -> DateTimes:
     names = None
     if "%Z" in format:  # Polars would skip the name.
         before, _, after = format.partition("%Z")
-        place = rf"^({loose_regex(before)})({_ZONE_NAME}|Z|[+-][0-9:]+)"
+        place = rf"^({_loose_regex(before)})({_ZONE_NAME}|Z|[+-][0-9:]+)"
         names = None if has_zone(format) else text.str.extract(place, 2)
         text, format = text.str.replace(place, "${1}").str.strip_chars(), (before + after).strip()
     if not re.search(r"%[-_0]?[dejuFDcxvs+]", format) and "%m" not in format:
@@ -199,7 +200,7 @@ def _with_decimal_point(text: pl.Series, codes: str) -> tuple[pl.Series, str]:
     format = f"{before}%.f{codes[found.end() :]}"
     if mark == ".":
         return text, format
-    place = rf"^(?<head>\s*{loose_regex(before)}){re.escape(mark)}(?<digits>[0-9]+)(?<tail>.*)"
+    place = rf"^(?<head>\s*{_loose_regex(before)}){re.escape(mark)}(?<digits>[0-9]+)(?<tail>.*)"
     parts = text.str.extract_groups(place).struct.unnest()
     digits = parts["digits"].str.zfill(3) if found[0] == "%3f" else parts["digits"]
     if mark == ":" and (widths := digits.str.len_bytes()).drop_nulls().n_unique() > 1 and (widths < 3).any():
@@ -218,13 +219,13 @@ def _parse(text: pl.Series, format: str) -> DateTimes:
         text, cell.str.to_datetime(format, time_unit="us", strict=False, cache=False).to_physical()
     )
     if (micros.min() or 0) < _YEAR_1000:  # type: ignore[operator]
-        micros = micros.set(micros < _YEAR_1000, None)  # `%Y` takes 24 for the year 24.
+        micros = micros.set(micros < _YEAR_1000, None)  # `%Y` reads "24" as the year 24.
     read = micros.is_not_null()
     return DateTimes(micros, read if has_zone(format) else None, None if dated else read)
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    """Dates without what varies freely: spaces, commas, brackets, small words, a name after an offset."""
+    """Dates without optional parts: extra spaces, commas, brackets, weekdays, a name after an offset."""
     cell = (
         pl.first()
         .str.replace(r"(:[0-9]{2}),([0-9])|([ T][0-9]{2}:[0-9]{2}:[0-9]{2}):([0-9]{3})", "$1$3.$2$4")
@@ -282,24 +283,24 @@ def _parse_each(text: pl.Series, samples: list[str], order: str) -> DateTimes:
 def _in_the_order_that_fits(text: pl.Series, samples: list[str]) -> DateTimes:
     readings = {order: _parse_each(text, samples, order) for order in ORDERS}
     fewest = min(reading.micros.null_count() for reading in readings.values())
-    best, *rivals = (order for order in ORDERS if readings[order].micros.null_count() == fewest)
-    for rival in rivals:
-        differing = text.filter(readings[best].micros.ne_missing(readings[rival].micros))
+    best, *others = (order for order in ORDERS if readings[order].micros.null_count() == fewest)
+    for other in others:
+        differing = text.filter(readings[best].micros.ne_missing(readings[other].micros))
         if len(differing):
             choices = (
-                f"--time-format '{format_for(differing[0], order)}' (or {order})" for order in (best, rival)
+                f"--time-format '{format_for(differing[0], order)}' (or {order})" for order in (best, other)
             )
-            parts = "day and year" if rival == "year-first" else "day and month"
+            parts = "day and year" if other == "year-first" else "day and month"
             raise LogError(
                 f"{parts} cannot be told apart in {quoted(differing[0])}. Say {' or '.join(choices)}."
             )
-    return replace(readings[best], order=None if rivals else best)
+    return replace(readings[best], order=None if others else best)
 
 
 _NEW_YEAR = -6
 """A step back of this many months is a step forward into the next year."""
-_STRAGGLER = 11
-"""December after January is a late line from the year before."""
+_LATE_LINE = 11
+"""A step forward of this many months, from January to December, is a late line from the year before."""
 
 
 def month_runs(dates: pl.Series, unset: pl.Series, files: Int32s) -> pl.DataFrame:
@@ -316,10 +317,10 @@ def month_runs(dates: pl.Series, unset: pl.Series, files: Int32s) -> pl.DataFram
 def years_of(
     runs: pl.DataFrame, first_year: int | None, dated_year: int | None, before: tuple[int, int] | None = None
 ) -> tuple[pl.Series, tuple[int, int] | None]:
-    """The year of each of the `month_runs`, and the year and month that the next batch goes on from.
+    """The year of each of the `month_runs`, and the last year and month, for the next batch.
 
-    `before` is that pair from the batch before. Without it or a `first_year`, the log begins in the
-    `dated_year` of its other dates, or else in one that has a 29 February just where the log has one.
+    `before` is that pair from the previous batch. Without it, the log begins in `first_year`, or else in the
+    `dated_year` of its other dates, or else in a year chosen so that any 29 February is valid.
     """
     year, month = before or (first_year, None)
     # A router that restarts on 1 March or 1 January begins no new year, unless December came before.
@@ -328,7 +329,7 @@ def years_of(
     months = runs.select(trusted.fill_null(pl.when(after_december, month=1).then(1))).to_series()
     if all_unset := months.null_count() == len(months):
         months = months.fill_null(month or 1)
-    years = years_on(months, runs["file"].to_numpy(), month)
+    years = _years_elapsed(months, runs["file"].to_numpy(), month)
     if year is None:
         leap = years.filter(runs["leap_day"])
         year = dated_year or (LEAP_YEAR - leap[0] if len(leap) else LEAP_YEAR + 1)
@@ -337,18 +338,18 @@ def years_of(
     return years, before if all_unset else (years[-1], months.drop_nulls()[-1])
 
 
-def years_on(months: pl.Series, files: Int32s, month_before: int | None) -> pl.Series:
+def _years_elapsed(months: pl.Series, files: Int32s, month_before: int | None) -> pl.Series:
     """How many New Years have passed at each row, given its month and its file.
 
     `month_before` is the last month of the batch before, in a stream.
 
-    >>> years_on(pl.Series([12, 1, 12, 1, 2]), np.array([0, 0, 0, 0, 1]), None).to_list()
+    >>> _years_elapsed(pl.Series([12, 1, 12, 1, 2]), np.array([0, 0, 0, 0, 1]), None).to_list()
     [0, 1, 0, 1, 1]
     """
     month = pl.col("month").cast(pl.Int32).forward_fill()
     month = month.fill_null(month_before) if month_before else month.backward_fill()
     step = month.diff().fill_null(month - month_before if month_before else 0).fill_null(0)
-    turns = ((step <= _NEW_YEAR).cast(pl.Int32) - (step >= _STRAGGLER).cast(pl.Int32)).cum_sum()
+    turns = ((step <= _NEW_YEAR).cast(pl.Int32) - (step >= _LATE_LINE).cast(pl.Int32)).cum_sum()
     frame = pl.DataFrame({"month": months, "file": files}).select(
         turns=turns.over("file"), opening=month.first().over("file")
     )
@@ -373,20 +374,20 @@ def in_years(dates: pl.Series, years: pl.Series) -> pl.Series:
 
 
 def as_instants(local: pl.Series, zone: str, runs: Int32s) -> tuple[pl.Series, pl.Series]:
-    """Local times as instants, null where the clocks skipped them; and the rows that had to be guessed.
+    """Local times as instants, null where the clocks skipped them, and the rows that had to be guessed.
 
-    When clocks go back, an hour comes twice. Rows of one run (a sequence in a file) that
-    step back once within it show where the second begins. Otherwise the first is taken.
+    When clocks go back, an hour occurs twice. If the rows of one run (a sequence in a file) step back exactly
+    once within that hour, the second occurrence begins there. Otherwise the first is assumed.
     """
     instants = local.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
-    unsure = (instants.is_null() & local.is_not_null()).arg_true()
-    if unsure.is_empty():
-        return instants, unsure
-    rows = pl.DataFrame({"local": local.gather(unsure), "run": runs[unsure.to_numpy()]})
+    ambiguous = (instants.is_null() & local.is_not_null()).arg_true()
+    if ambiguous.is_empty():
+        return instants, ambiguous
+    rows = pl.DataFrame({"local": local.gather(ambiguous), "run": runs[ambiguous.to_numpy()]})
     night = ["run", pl.col("local").dt.date()]
     step_back = (pl.col("local") < pl.col("local").shift()).fill_null(False)
     rows = rows.with_columns(sure=step_back.sum().over(night) == 1, later=step_back.cum_sum().over(night) > 0)
     which = pl.when(pl.col("sure") & pl.col("later")).then(pl.lit("latest")).otherwise(pl.lit("earliest"))
     settled = rows.select(pl.col("local").dt.replace_time_zone(zone, ambiguous=which, non_existent="null"))
-    guessed = unsure.filter(~rows["sure"] & settled["local"].is_not_null())
-    return instants.scatter(unsure, settled["local"]), guessed
+    guessed = ambiguous.filter(~rows["sure"] & settled["local"].is_not_null())
+    return instants.scatter(ambiguous, settled["local"]), guessed

@@ -15,6 +15,7 @@ from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import Spelling
 from chronoc.model import Interval, LogOptions
+from chronoc.text import counted
 
 
 class SortedEvents(NamedTuple):
@@ -27,9 +28,9 @@ class SortedEvents(NamedTuple):
 
 
 class Alias(NamedTuple):
-    """An attribute that is worked out, not stored: the column that gave the dates, sequences or types.
+    """An attribute that is computed from the dates, sequences or types, and not stored again.
 
-    `by_code` is its text for each type.
+    For types, `by_code` has its text for each type code.
     """
 
     of: Literal["dates", "sequences", "types"]
@@ -40,12 +41,26 @@ class Alias(NamedTuple):
 class EventLog:
     """Events in the order in which they were read. An event's *position* is its index in these columns.
 
-    `dates` are ticks of `clock`. `observed` is the period that the log covers, in ticks, with both ends set.
-    `rows` are the numbers that results show, where they are not the positions (rows were dropped or split).
-    `options` are those that read the same kind of log again. `given_period` tells whether each end of
-    `observed` came from `since` and `until`. `columns` names all those of the source, read or not.
-    `spellings` says how each attribute, by its folded name, writes numbers and lists.
-    `paths` name the files that it was read from, which no output may replace.
+    Attributes
+    ----------
+    dates
+        The date of each event, in ticks of `clock`.
+    types, sequences, files
+        The type, the sequence and the file of each event.
+    observed
+        The period that the log covers, in ticks, with both ends set.
+    rows
+        The row numbers that results show. None if they equal the positions.
+    options
+        The options that would read a similar log in the same way.
+    given_period
+        Whether each end of `observed` was set by `since` or `until`.
+    columns
+        The names of all the source's columns, including those that were not read.
+    spellings
+        How each attribute, by its folded name, writes numbers and lists.
+    paths
+        The files that were read, which no output may overwrite.
     """
 
     dates: Int64s
@@ -88,9 +103,7 @@ class EventLog:
 
     def __repr__(self) -> str:
         sizes = {"event": len(self), "type": len(self.types), "sequence": len(self.sequences)}
-        return (
-            f"<EventLog: {', '.join(f'{size:,} {noun}' + 's' * (size != 1) for noun, size in sizes.items())}>"
-        )
+        return f"<EventLog: {', '.join(counted(size, noun) for noun, size in sizes.items())}>"
 
     @property
     def attribute_names(self) -> list[str]:
@@ -120,6 +133,7 @@ class EventLog:
         return pl.repeat(None, size, dtype=pl.String, eager=True).alias(name)
 
     def spelling(self, name: str) -> Spelling:
+        """How the attribute `name` writes numbers and lists."""
         return self.spellings.get(folded(name), frozenset())
 
     def row_numbers(self, positions: Int32s | None = None) -> Int64s:
@@ -141,6 +155,7 @@ class EventLog:
         )
 
     def timeline(self) -> SortedEvents:
+        """The events sorted by sequence, then date, then position."""
         order = np.arange(len(self), dtype=np.int32)[order_by(self.sequences.codes, self.dates)]
         sizes = np.bincount(self.sequences.codes, minlength=len(self.sequences))
         return SortedEvents(self.dates[order], self.types.codes[order], order, np.append(0, np.cumsum(sizes)))

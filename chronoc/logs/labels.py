@@ -1,4 +1,4 @@
-"""Columns of types and sequence ids as labels. Text is cleaned once for each name, not for each row."""
+"""Dictionary-encoded columns of text, for event types and sequence ids."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -15,7 +15,7 @@ _BLOCK = 1 << 18
 _TRUSTED_HASHES = 10_000
 """Up to this many texts, the chance that two share a 64-bit hash is below 1e-11. More are verified."""
 _SAMPLE = 10_000
-_WIDE = (pl.Int128, pl.UInt128)
+_INT128_TYPES = (pl.Int128, pl.UInt128)
 
 
 class Labels:
@@ -35,18 +35,23 @@ class Labels:
         if len(column) < FEW_ROWS:
             return cls._encode_few(column)
         codes, pieces = np.empty(len(column), np.int32), even_slices(len(column), THREADS)
-        # Where a sample has every name, as it mostly does of types, the column is read only once.
-        for telling in (column.gather_every(len(column) // _SAMPLE), column):
-            if (names := _code_by_table(column, telling, codes)) is not None:
+        # A sample usually has every event type, and then the column is read only once.
+        for sample in (column.gather_every(len(column) // _SAMPLE), column):
+            if (names := _code_by_table(column, sample, codes)) is not None:
                 return cls(codes, names)
         firsts = on_threads(lambda piece: number_cells(column[piece], codes[piece]), pieces)
-        return cls.of_pieces(codes, pieces, _ranked(pl.concat(firsts)), [len(cells) for cells in firsts])
+        return cls.of_pieces(
+            codes, pieces, _encode_by_sorting(pl.concat(firsts)), [len(cells) for cells in firsts]
+        )
 
     @classmethod
     def of_pieces(
         cls, codes: Int32s, pieces: Sequence[slice], own: "Labels", sizes: Sequence[int]
     ) -> "Labels":
-        """Renumber pieces that each numbered their own names. `own` lists those, `sizes` for each piece."""
+        """Labels from `pieces` of `codes` that were each encoded separately. `codes` is renumbered in place.
+
+        `own` encodes the names of all pieces end to end, and `sizes` is the number of names in each.
+        """
         tables = np.split(own.codes, np.cumsum(sizes)[:-1])
         on_threads(lambda job: renumber(codes[job[0]], job[1]), zip(pieces, tables, strict=True))
         return cls(codes, own.names)
@@ -54,7 +59,7 @@ class Labels:
     @classmethod
     def _encode_few(cls, cells: pl.Series) -> "Labels":
         if cells.dtype.is_integer():
-            return _ranked(cells)
+            return _encode_by_sorting(cells)
         text = cells.cast(pl.String)
         distinct = text.unique()
         names = distinct.gather(_natural_order(distinct)).alias("name")
@@ -84,8 +89,8 @@ def _natural_order(text: pl.Series) -> pl.Series:
     return both.select(pl.arg_sort_by("number", "text", nulls_last=True)).to_series()
 
 
-def _ranked(cells: pl.Series) -> Labels:
-    """Labels by sorting, which beats hashing where few cells are alike."""
+def _encode_by_sorting(cells: pl.Series) -> Labels:
+    """Encode by sorting, which is faster than hashing when most cells are distinct."""
     cells = cells if cells.dtype.is_integer() else cells.cast(pl.String)
     order = cells.arg_sort() if cells.dtype.is_integer() else _natural_order(cells)
     ordered, codes = cells.gather(order), np.empty(len(cells), np.int32)
@@ -94,18 +99,21 @@ def _ranked(cells: pl.Series) -> Labels:
     return Labels(codes, ordered.filter(new).cast(pl.String).alias("name"))
 
 
-def _code_by_table(column: pl.Series, telling: pl.Series, codes: Int32s) -> pl.Series | None:
-    """Fill `codes` and return the names, if `telling` has them all, stored as a short range of integers."""
-    stored = telling.to_physical()
-    if not stored.dtype.is_integer() or stored.dtype in _WIDE:
+def _code_by_table(column: pl.Series, sample: pl.Series, codes: Int32s) -> pl.Series | None:
+    """Fill `codes` through a lookup table and return the names.
+
+    Return None unless the cells are stored as a short range of integers and `sample` has every value.
+    """
+    stored = sample.to_physical()
+    if not stored.dtype.is_integer() or stored.dtype in _INT128_TYPES:
         return None
     least, most = stored.to_frame().select(least=pl.first().min(), most=pl.first().max()).row(0)
-    if most - least >= len(telling) or most >= 2**63:
+    if most - least >= len(sample) or most >= 2**63:
         return None
     table = np.full(most - least + 1, -1, np.int32)
-    _by_pieces(stored, lambda keys, piece: _note_a_row(keys, least, piece.start, table))
+    _by_pieces(stored, lambda keys, piece: _record_row_of_key(keys, least, piece.start, table))
     used = table >= 0
-    distinct = _ranked(telling.gather(table[used]))
+    distinct = _encode_by_sorting(sample.gather(table[used]))
     table[used] = distinct.codes
     known = _by_pieces(column.to_physical(), lambda keys, piece: _look_up(keys, least, table, codes[piece]))
     return distinct.names if all(known) else None
@@ -119,7 +127,7 @@ def _by_pieces(stored: pl.Series, work: Callable[[Int64s, slice], bool | None]) 
 def number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
     """Fill `codes` with the order in which each cell first appears, and return those first cells."""
     physical = column.head(0).to_physical().dtype
-    hashed = not physical.is_integer() or physical in _WIDE
+    hashed = not physical.is_integer() or physical in _INT128_TYPES
     slots, first_rows = np.full((1 << 15, 2), -1, np.int64), np.empty(len(column), np.int64)
     seen = 0
     for begin in range(0, len(column), _BLOCK):
@@ -175,8 +183,8 @@ def _rehash(full: Int64s, slots: Int64s) -> None:
 
 
 @lean_kernel
-def _note_a_row(keys: Int64s, least: int, begin: int, rows: Int32s) -> None:
-    """Give each key one of its rows. Any will do, so threads may share `rows`."""
+def _record_row_of_key(keys: Int64s, least: int, begin: int, rows: Int32s) -> None:
+    """Record one row for each key. Any row will do, so threads may share `rows`."""
     for at in range(len(keys)):
         key = np.uint64(np.int64(keys[at]) - least)
         if rows[key] < 0:
@@ -203,7 +211,7 @@ JOINER = "+"
 
 
 def as_text_or_whole(column: pl.Series) -> pl.Series:
-    """`column` such that its cells read as they were written: 11, not the 11.0 of a column with gaps."""
+    """The column as text or integers. A whole float loses its fraction: 11.0 becomes 11."""
     if column.dtype.is_nested():
         return json_text(column)
     if column.dtype.is_float():
@@ -241,7 +249,7 @@ def labels_of(column: pl.Series) -> Labels:
 
 
 def trimmed(labels: Labels) -> Labels:
-    """macOS stores an accent apart from its letter, and an editor does not: both are one name."""
+    """Labels with names stripped and in Unicode NFC, because macOS stores accents as separate characters."""
     if not labels.names.str.contains(r"^\s|\s$|[^ -~]").any():
         return labels
     names = labels.names.str.strip_chars().str.normalize("NFC")
@@ -252,7 +260,7 @@ def trimmed(labels: Labels) -> Labels:
 
 
 def joined(parts: Sequence[Labels]) -> Labels:
-    """The parts of each row joined, the empty ones left out."""
+    """Labels whose text is that of the `parts` joined with `JOINER`, skipping empty ones."""
     whole, *others = parts
     for part in others:
         pairs = Labels.encode(pl.Series(whole.codes.astype(np.int64) * len(part) + part.codes))
@@ -265,7 +273,7 @@ def joined(parts: Sequence[Labels]) -> Labels:
 
 
 def part_by_code(whole: Labels, part: Labels) -> pl.Series | None:
-    """The text of `part` for each name of `whole`, unless some name is made in two ways."""
+    """The text of `part` for each name of `whole`, or None if a name has several such texts."""
     codes = np.zeros(len(whole), np.int32)
     codes[whole.codes] = part.codes
     return (
@@ -274,6 +282,7 @@ def part_by_code(whole: Labels, part: Labels) -> pl.Series | None:
 
 
 def unnamed_rows(labels: Labels) -> Int32s:
+    """The rows whose label is empty."""
     code = labels.names.index_of("")
     return np.empty(0, np.int32) if code is None else np.flatnonzero(labels.codes == code).astype(np.int32)
 

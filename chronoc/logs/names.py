@@ -8,7 +8,8 @@ from unicodedata import normalize
 
 @lru_cache(maxsize=4096)
 def folded(name: str) -> str:
-    """
+    """The name without case, spaces or punctuation, for comparing.
+
     >>> folded(" Case ID"), folded("case_id")
     ('caseid', 'caseid')
     """
@@ -16,13 +17,13 @@ def folded(name: str) -> str:
 
 
 def find(name: str, columns: Iterable[str]) -> str | None:
-    """The column that is spelled `name`, or else the first that differs from it only in form."""
+    """The column called `name`, or else the first whose name differs only in case or punctuation."""
     alike = [column for column in columns if folded(column) == folded(name)]
     return name if name in alike else next(iter(alike), None)
 
 
 def distinct(header: Iterable[str | None]) -> list[str]:
-    """A name of its own for each cell of a header.
+    """A unique column name for each cell of a header.
 
     >>> distinct(["", " time", "note", "note"])
     ['column_1', 'time', 'note', 'note_4']

@@ -12,8 +12,9 @@ import polars as pl
 
 from chronoc.jit import on_threads
 from chronoc.logs.names import folded
-from chronoc.logs.table import computed, quoted
+from chronoc.logs.table import computed
 from chronoc.progress import notes
+from chronoc.text import quoted
 
 NUMBER = r"^[+-]?(?:[0-9][0-9.,' \u00a0\u202f]*|[.,][0-9]+)(?:[eE][+-]?[0-9]{1,3})?$"
 MAX_PLACES = 18
@@ -24,20 +25,20 @@ _BLOCK = 2**16
 """Rows scaled at a time, so that they stay in the cache."""
 
 Spelling = frozenset[str]
-"""The kinds of cell that a column has shown. Those of a log's parts add up to that of the whole."""
+"""The kinds of cell seen in a column. The spelling of a whole log is the union of those of its parts."""
 
 LISTS = "lists"
 """In a spelling, says that a cell whose text is a JSON array is a list."""
 _CONTRADICTED = "contradicted: "
-"""In a spelling, begins the message that earlier rows of a stream were read in another way."""
+"""In a spelling, the prefix of an error message: earlier rows of the stream were misread."""
 _SEMICOLONS = " between semicolons"
-"""Ends each kind of cell that comes from a file which favours decimal commas."""
+"""The suffix of a kind of cell that was seen in a file that prefers decimal commas."""
 
 _LEAD, _EXPONENT = "[1-9][0-9]{0,2}", "[eE][+-]?[0-9]{1,3}"
 _SPACED = "[0-9]{1,3}(?:[' \u00a0\u202f][0-9]{3})+"
 
 
-def _only_with(mark: str, group: str) -> str:
+def _unambiguous(mark: str, group: str) -> str:
     """The numbers that can only be read with this decimal `mark`, and `group` between thousands."""
     grouped = f"{_LEAD}(?:{group}[0-9]{{3}})"
     return (
@@ -49,8 +50,8 @@ def _only_with(mark: str, group: str) -> str:
 _KINDS = {
     kind: f"^[+-]?(?:{pattern})$"
     for kind, pattern in {
-        "1.5": _only_with(r"\.", ","),
-        "1,5": _only_with(",", r"\."),
+        "1.5": _unambiguous(r"\.", ","),
+        "1,5": _unambiguous(",", r"\."),
         "1.200": rf"{_LEAD}\.[0-9]{{3}}",
         "1,200": f"{_LEAD},[0-9]{{3}}",
         "1 200": _SPACED,
@@ -72,8 +73,8 @@ def spelling_of(text: pl.Series, decimal_comma: bool) -> Spelling:
     seen: set[str] = set()
     for cells in (text.head(1000), text.slice(1000)):
         if len(cells) and (unseen := [kind for kind in kinds if kind not in seen]):
-            telling = computed(cells, pl.first().str.contains("|".join(_KINDS[kind] for kind in unseen)))
-            if len(found := cells.filter(telling)):
+            matching = computed(cells, pl.first().str.contains("|".join(_KINDS[kind] for kind in unseen)))
+            if len(found := cells.filter(matching)):
                 seen.update(kind for kind in unseen if found.str.contains(_KINDS[kind]).any())
     return frozenset(kind + _SEMICOLONS * decimal_comma for kind in seen)
 
@@ -87,7 +88,7 @@ def merged_spellings(parts: Iterable[Mapping[str, Spelling]]) -> dict[str, Spell
 
 
 def thousands_in(spelling: Spelling) -> dict[str, bool | None]:
-    """For each ambiguous kind that the column has, whether its mark parts thousands. None if in doubt."""
+    """For each ambiguous kind in the column, whether its mark separates thousands. None if unknown."""
     answers: dict[str, set[bool | None]] = {}
     for ending in ("", _SEMICOLONS):
         seen = {kind for kind in _KINDS if kind + ending in spelling}
@@ -104,7 +105,10 @@ def thousands_in(spelling: Spelling) -> dict[str, bool | None]:
 
 
 def continued(earlier: Spelling, later: Spelling, place: str) -> Spelling:
-    """The spelling of a stream's column, once the rows from `place` on have shown the `later` one."""
+    """The spelling of a stream's column after the rows from `place` on, whose own spelling is `later`.
+
+    If they show that earlier rows were misread, the result includes a message for `contradiction`.
+    """
     both = earlier | later
     after = thousands_in(both)
     for kind, before in thousands_in(earlier).items():
@@ -118,25 +122,26 @@ def continued(earlier: Spelling, later: Spelling, place: str) -> Spelling:
 
 
 def contradiction(spelling: Spelling) -> str | None:
+    """The error message that `continued` recorded, if any."""
     said = (kind.removeprefix(_CONTRADICTED) for kind in spelling if kind.startswith(_CONTRADICTED))
     return min(said, default=None)
 
 
 def plainly_spelled(text: pl.Series, spelling: Spelling, thousands: bool = False) -> pl.Series:
-    """Numbers with a decimal point and nothing between the thousands, and other cells as they are.
+    """ScaledNumbers with a decimal point and nothing between the thousands, and other cells as they are.
 
     The cells that the spelling leaves in doubt are read as `thousands`, or else as decimals.
     """
     answers = {kind: thousands if one is None else one for kind, one in thousands_in(spelling).items()}
     if not spelling or text.dtype != pl.String:
         return text
-    # Numbers with a decimal point and no comma, which are the usual ones, are plain already.
+    # ScaledNumbers with a decimal point and no comma, which are the usual ones, are plain already.
     has_other_marks = answers.get("1.200") or any(kind.startswith(("1,", "1 ")) for kind in spelling)
     if not has_other_marks and not computed(text, pl.first().str.contains("[,' \u00a0\u202f]").any()).item():
         return text
     with_point, with_comma = [_KINDS["1.5"], _KINDS["1 200"]], [_KINDS["1,5"]]
-    for kind, parts_thousands in answers.items():
-        (with_comma if parts_thousands == (kind == "1.200") else with_point).append(_KINDS[kind])
+    for kind, is_thousands in answers.items():
+        (with_comma if is_thousands == (kind == "1.200") else with_point).append(_KINDS[kind])
     cell = pl.first()
     plain = (
         pl.when(cell.str.contains("|".join(with_point)))
@@ -149,7 +154,7 @@ def plainly_spelled(text: pl.Series, spelling: Spelling, thousands: bool = False
 
 
 def in_doubt(text: pl.Series, spelling: Spelling) -> pl.Series | None:
-    """Which cells could be decimals or thousands, if there are any."""
+    """A mask of the cells that could be either decimals or thousands, or None if there are none."""
     kinds = [kind for kind, answer in thousands_in(spelling).items() if answer is None]
     if not kinds or text.dtype != pl.String:
         return None
@@ -162,14 +167,14 @@ def doubt_about(number: str) -> str:
     return f"{quoted(number)} could be a decimal, or {whole} with a thousands separator. {_REMEDY}"
 
 
-class Numbers(NamedTuple):
+class ScaledNumbers(NamedTuple):
     """Each number is its tick times 10**-`places`. A tick is null where there was no number."""
 
     ticks: pl.Series
     places: int
 
 
-def exact_numbers(column: pl.Series) -> Numbers:
+def exact_numbers(column: pl.Series) -> ScaledNumbers:
     """Text must be plainly spelled. A float counts as the shortest decimal that gives it back.
 
     >>> ticks, places = exact_numbers(pl.Series([0.1, 0.25, 3.0]))
@@ -177,14 +182,14 @@ def exact_numbers(column: pl.Series) -> Numbers:
     ([10, 25, 300], 2)
     """
     if column.dtype.is_integer():
-        return Numbers(column.cast(pl.Int64, strict=False), 0)
+        return ScaledNumbers(column.cast(pl.Int64, strict=False), 0)
     if column.dtype == pl.Float64 and (short := _short_floats(column)):
         return short
     text = column.cast(pl.String)
     if text.head(100).cast(pl.Int64, strict=False).null_count() == 0:
         whole = text.cast(pl.Int64, strict=False)
         if whole.null_count() == text.null_count():
-            return Numbers(whole, 0)
+            return ScaledNumbers(whole, 0)
     floats = text.cast(pl.Float64, strict=False)
     if floats.null_count() > text.null_count():
         text = text.str.strip_chars()
@@ -192,8 +197,8 @@ def exact_numbers(column: pl.Series) -> Numbers:
     return _decimals(text, floats)
 
 
-def _short_floats(column: pl.Series) -> Numbers | None:
-    """The quick way, for floats that all have as few places as the first ones."""
+def _short_floats(column: pl.Series) -> ScaledNumbers | None:
+    """A fast path for floats that have no more decimal places than the first ones."""
     head = column.head(1000)
     places = next((places for places in range(10) if (head.round(places) == head).all()), None)
     if places is None:
@@ -208,21 +213,29 @@ def _short_floats(column: pl.Series) -> Numbers | None:
         ticks[start : start + _BLOCK] = scaled
         return True
 
-    return Numbers(pl.Series(ticks), places) if all(on_threads(fits, range(0, len(column), _BLOCK))) else None
+    return (
+        ScaledNumbers(pl.Series(ticks), places)
+        if all(on_threads(fits, range(0, len(column), _BLOCK)))
+        else None
+    )
 
 
-def _decimals(text: pl.Series, floats: pl.Series) -> Numbers:
+def _decimals(text: pl.Series, floats: pl.Series) -> ScaledNumbers:
     usable = floats.abs() < 2.0**63
     if not usable.all(ignore_nulls=False):
         text, floats = (pl.select(pl.when(usable).then(column)).to_series() for column in (text, floats))
     places = _places(text)
     largest = int(floats.abs().max() or 0) + 1  # type: ignore[arg-type]
-    room = max((count for count in range(MAX_PLACES + 1) if largest * 10**count <= _MAX_TICKS), default=0)
-    if places > room:
-        notes.warning(f"dates are rounded to {room} decimal places, the most that 64 bits hold at their size")
-        places = room
+    most_places = max(
+        (count for count in range(MAX_PLACES + 1) if largest * 10**count <= _MAX_TICKS), default=0
+    )
+    if places > most_places:
+        notes.warning(
+            f"dates are rounded to {most_places} decimal places, the most that 64 bits hold at their size"
+        )
+        places = most_places
     ticks = text.cast(pl.Decimal(38, places), strict=False).to_physical()
-    return Numbers(ticks.cast(pl.Int64, strict=False), places)
+    return ScaledNumbers(ticks.cast(pl.Int64, strict=False), places)
 
 
 def _places(text: pl.Series) -> int:

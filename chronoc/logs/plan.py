@@ -19,7 +19,7 @@ class FilePlan:
     roles: Columns | None = None
 
     def applied(self, table: Table) -> Table:
-        """A part of the file, in which a field that none of its rows has is an empty column."""
+        """The table of part of the file, with an empty column for each known one that it lacks."""
         lacking = [name for name in self.columns if name not in table.columns]
         if not lacking:
             return table
@@ -28,7 +28,7 @@ class FilePlan:
 
     @classmethod
     def of_parts(cls, parts: Sequence["FilePlan"]) -> "FilePlan":
-        """A file's first rows settle the roles, unless later ones have other columns."""
+        """The plan of a whole file. Its first part settles the roles, unless later parts add columns."""
         columns = tuple(dict.fromkeys(name for part in parts for name in part.columns))
         return cls(columns, parts[0].roles if len(parts[0].columns) == len(columns) else None)
 
@@ -46,11 +46,11 @@ class FilePlan:
 
 @dataclass(frozen=True)
 class ReadingPlan:
-    """How the cells of a log are spelled. None stands for what no row has shown yet.
+    """How the cells of a log are written. A field is None until some row has settled it.
 
-    `timed` tells date-times from plain numbers, and `day_order` is the order of day and month.
-    `date_spelling` is that of dates that are numbers, and `spellings` has that of each attribute.
-    `has_zone` says whether date-times are instants, or are local times of no known zone.
+    `timed` is true for date-times and false for plain numbers. `day_order` is the order of day and month.
+    `date_spelling` is the spelling of numeric dates, and `spellings` has that of each attribute. `has_zone`
+    is true if date-times are instants, and false if they are local times of no known zone.
     """
 
     timed: bool | None = None

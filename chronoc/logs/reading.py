@@ -11,9 +11,10 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import Settings, as_names, set_options
 from chronoc.logs.shaping import shaped
 from chronoc.logs.sources import tables_of
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table
 from chronoc.model import LogOptions, Spec
 from chronoc.progress import notes, stage
+from chronoc.text import quoted
 
 LogSource = Any
 """A path, folder or glob, several of them, an open file, a data frame, a list of events, or an `EventLog`."""
@@ -26,9 +27,29 @@ def read_log(
 ) -> EventLog:
     """Read files, frames or a list of events into one log, to use in any number of calls.
 
-    Columns that are not named with `time`, `event` and `sequence` are found by their usual names.
-    `attributes` are the other columns to keep; by default, all. The options are those of the command line.
+    Parameters
+    ----------
+    source
+        A path, folder or glob, several of them, an open file, a data frame, a list of events, or a log.
+    attributes
+        The columns to keep besides the date, the event type and the sequence. By default, all.
+    **options
+        The log options of the command line. Columns that are not named with `time`, `event` and
+        `sequence` are found by their usual names.
 
+    Returns
+    -------
+    EventLog
+
+    Raises
+    ------
+    LogError
+        If the source cannot be read, or a row is bad and `skip_bad_rows` is not set.
+    OptionError
+        If an option is unknown or has an invalid value.
+
+    Examples
+    --------
     >>> log = read_log([{"time": 0.1, "event": "A"}, {"time": 0.3, "event": "B"}])
     >>> log
     <EventLog: 2 events, 2 types, 1 sequence>
@@ -51,9 +72,9 @@ def as_log(
     attributes: Collection[str] | None = None,
     **options: Unpack[LogOptions],
 ) -> EventLog:
-    """`source` if it is a log already; else read it as the spec's `log` section says. Options win.
+    """Read `source` by the spec's `log` section and the `options`, which take precedence.
 
-    Only the `attributes` named are read, or all of them if None.
+    Only the named `attributes` are read, or all of them if None. An `EventLog` is not read again.
     """
     if isinstance(source, EventLog):
         return read_log(with_unit(source, spec.log.get("unit") if spec else None), **options)
@@ -61,7 +82,7 @@ def as_log(
 
 
 def with_unit(log: EventLog, unit: str | None) -> EventLog:
-    """A log that is read already, which takes `unit` unless it has its own."""
+    """The log with `unit`, unless it has a unit already or its dates are date-times."""
     return log if unit is None or log.clock.timed or log.clock.unit else _adjusted(log, {"unit": unit})
 
 
@@ -83,7 +104,7 @@ def _check_not_empty(tables: list[Table]) -> None:
 
 
 def _adjusted(log: EventLog, options: LogOptions) -> EventLog:
-    """A log that is read already, under the options that can still apply."""
+    """Apply options to a log that has been read. Refuse those that would have changed the reading."""
     for key, value in options.items():
         if key not in _AFTER_READING and as_names(log.options.get(key)) != as_names(value):
             raise OptionError(

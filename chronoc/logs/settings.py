@@ -1,4 +1,4 @@
-"""A user's log options, checked and in one form."""
+"""The log options, validated and normalised."""
 
 import codecs
 import re
@@ -15,7 +15,7 @@ from chronoc.logs.zones import FileZones
 from chronoc.model import LogOptions
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 
-_TEXTS = {"pattern", "encoding", "time_format", "input_format"}
+_TEXT_OPTIONS = {"pattern", "encoding", "time_format", "input_format"}
 """Options that Python users may give as objects, such as a compiled expression."""
 
 
@@ -27,7 +27,7 @@ class Extraction(NamedTuple):
     groups: tuple[str, ...]
 
     def fitted(self, columns: Sequence[str]) -> "Extraction":
-        """This, or the same text cut at a later colon if a column's name holds one, as `org:group` does."""
+        """This extraction, split at a later colon if the column has one in its name, as `org:group` has."""
         more, colon, regex = self.regex.partition(":")
         if find(self.column, columns) or not colon:
             return self
@@ -37,7 +37,7 @@ class Extraction(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    """`given` holds the options that were set. `attributes` are the ones to read, or None for all."""
+    """The parsed log options. `given` holds those that were set. `attributes` of None means all."""
 
     given: LogOptions
     attributes: Collection[str] | None
@@ -76,7 +76,7 @@ def set_options(options: LogOptions) -> LogOptions:
     for key in options.keys() - known:
         raise OptionError(f'"{key}" is not an option.{suggestion(key, known)}')
     given = {key: value for key, value in options.items() if as_names(value) not in ((), ("",))}
-    for key in given.keys() & _TEXTS:
+    for key in given.keys() & _TEXT_OPTIONS:
         value = given[key]
         given[key] = value.pattern if isinstance(value, re.Pattern) else str(value)
     if "timezone" in given:
@@ -106,6 +106,7 @@ def named_groups(regex: str, option: str) -> tuple[str, ...]:
 
 
 def as_names(value: object) -> tuple[str, ...]:
+    """The value of an option that can be repeated, as distinct strings."""
     if value is None:
         return ()
     many = isinstance(value, Sequence) and not isinstance(value, str)

@@ -1,4 +1,4 @@
-"""What options do to a log once it is read: fold chatter, split starts from ends, cut the period."""
+"""The options that change a log after it is read: `debounce`, `end`, `since` and `until`."""
 
 import math
 import re
@@ -16,16 +16,16 @@ from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
 from chronoc.logs.labels import JOINER, Labels, compacted
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import quoted
 from chronoc.model import Interval, LogOptions
 from chronoc.model.delays import NUMBER, DelayLike, parse_delay
 from chronoc.progress import notes
+from chronoc.text import quoted
 
 
 def shaped(log: EventLog, ends: pl.Series | None, settings: Settings, quiet: bool = False) -> EventLog:
     """`log` as `debounce`, `end`, `since` and `until` ask. `ends` has the end of each row, in ticks.
 
-    A later batch of a stream is `quiet` about lying outside the period.
+    If `quiet`, as for the later batches of a stream, there is no warning when the period leaves no event.
     """
     if (debounce := settings.given.get("debounce")) is not None:
         log, ends = _debounced(log, ends, debounce)
@@ -57,7 +57,7 @@ def _with_attribute(log: EventLog, column: pl.Series) -> EventLog:
 
 
 def _debounced(log: EventLog, ends: pl.Series | None, delay: DelayLike) -> tuple[EventLog, pl.Series | None]:
-    """Fold each row that begins within `delay` of the end of those before it, of its type and sequence."""
+    """Merge each row into the earlier ones of its type and sequence, if it begins within `delay` of them."""
     quiet = log.clock.ticks(delay, "--debounce")
     if quiet < 0:
         raise OptionError(f'--debounce cannot be "{delay}": write a delay of 0 or more.')
@@ -85,7 +85,7 @@ def _debounced(log: EventLog, ends: pl.Series | None, delay: DelayLike) -> tuple
 
 
 def _with_starts_and_ends(log: EventLog, ends: pl.Series) -> EventLog:
-    """Two events for each row that has ended. The attribute `span` is the same for both, and theirs alone."""
+    """Split each row that has an end into two events, which share a unique value of the attribute `span`."""
     positions = np.repeat(np.arange(len(log), dtype=np.int32), 1 + ends.is_not_null().to_numpy())
     is_end = np.diff(positions, prepend=-1) == 0
     log = log.take(positions)
@@ -132,7 +132,7 @@ def _within_period(log: EventLog, settings: Settings, quiet: bool) -> EventLog:
 
 
 def _tick_of(value: DelayLike | date | None, option: str, log: EventLog) -> Fraction | None:
-    """A date as an option gives it. Without an offset it is in the log's zone."""
+    """The value of `--since` or `--until` in ticks. Without an offset it is in the log's zone."""
     if value is None:
         return None
     clock, text = log.clock, str(value).strip()

@@ -14,15 +14,16 @@ from chronoc.logs.formats import frames, registry
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 from chronoc.progress import notes
+from chronoc.text import first_few
 
 _FEW_BYTES = 1000
 
 
 def tables_of(source: Any, settings: Settings) -> list[Table]:
-    """A table for each file or frame of `source`."""
+    """A raw table for each file or frame of `source`."""
     if isinstance(source, Set | Iterator) and not _is_whole_source(source):
         source = list(source)
-        if all(isinstance(item, str | os.PathLike) for item in source):  # they came in no order
+        if all(isinstance(item, str | os.PathLike) for item in source):  # A set or an iterator has no order.
             source.sort(key=natural_order)
     many = isinstance(source, list | tuple) and source and all(map(_is_whole_source, source))
     items = source if many else [source]
@@ -43,11 +44,11 @@ def is_blank(content: Content) -> bool:
 
 
 def note_blanks(names: Sequence[str], others: bool) -> None:
-    """Say which files were left out, which is an error if there are no `others`."""
+    """Warn of the empty files that were left out, or raise an error if there are no `others`."""
     if not others:
         raise LogError(f"{names[0]} is empty. A log needs at least a header, such as time,event.")
     if names:
-        notes.warning(f"left out, being empty: {_first_few(names)}")
+        notes.warning(f"left out, being empty: {first_few(names)}")
 
 
 def _each_file(items: Sequence[Any]) -> Iterator[Any]:
@@ -65,11 +66,8 @@ def _each_file(items: Sequence[Any]) -> Iterator[Any]:
             yield item
 
 
-def _first_few(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
 def _is_whole_source(item: Any) -> bool:
+    """Whether `item` is a file or a frame, and not one event of a list."""
     return isinstance(item, str | os.PathLike) or hasattr(item, "columns") or hasattr(type(item), "read")
 
 
@@ -96,7 +94,7 @@ def paths_of(name: str | os.PathLike[str], quiet: bool = False) -> list[Path]:
 
 
 def _logs_in(folder: Path, quiet: bool) -> list[Path]:
-    """The files that end like logs, at any depth; or all of them if none does."""
+    """The files at any depth that have a log's extension, or all files if none has."""
     files = [
         path
         for path in sorted(folder.rglob("*"), key=natural_order)
@@ -108,7 +106,7 @@ def _logs_in(folder: Path, quiet: bool) -> list[Path]:
     if not logs:
         raise LogError(f"the folder {folder} holds no log. Name a file, or another folder.")
     if not quiet and (others := sorted({path.name for path in set(files) - set(logs)})):
-        notes.warning(f"left out of {folder}, by their endings: {_first_few(others)}")
+        notes.warning(f"left out of {folder}, by their endings: {first_few(others)}")
     return logs
 
 
@@ -118,4 +116,5 @@ def _ending_in_folder(path: Path) -> str:
 
 
 def natural_order(path: Path | str) -> list[str | int]:
+    """A sort key that compares digits as numbers, so that `log2` comes before `log10`."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", str(path)))]

@@ -1,4 +1,4 @@
-"""Several raw tables as one, with each column in its role."""
+"""The raw tables of a log, stacked so that each role (date, type, sequence) is one column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ MAX_ROWS = 2**31 - 1
 
 @dataclass(frozen=True)
 class StackedTables:
-    """Tables one after the other, and the `columns` of each."""
+    """Raw tables end to end. `columns` has the roles of the columns in each."""
 
     tables: Sequence[Table]
     columns: Sequence[Columns]
@@ -36,10 +36,10 @@ class StackedTables:
         """`files` has the name of each table's file, and `plans` what is settled about it."""
         each = zip(tables, files, plans, strict=True)
         complete, columns = zip(*(_with_roles(*one, settings) for one in each), strict=True)
-        gathered = cls(complete, columns)
-        if gathered.starts[-1] > MAX_ROWS:
+        stack = cls(complete, columns)
+        if stack.starts[-1] > MAX_ROWS:
             raise LimitError(f"a log holds at most {MAX_ROWS:,} rows. Read it in parts.")
-        return gathered
+        return stack
 
     @cached_property
     def starts(self) -> Int64s:
@@ -59,7 +59,7 @@ class StackedTables:
         return self.tables[index].place(row - int(self.starts[index]))
 
     def by_table(self, names: Sequence[str]) -> Labels:
-        """Labels that give the rows of each table its name."""
+        """Labels that give each row the name of its table."""
         if len(names) == 1:
             return Labels.constant(names[0], int(self.starts[-1]))
         encoded = Labels.encode(pl.Series(names))
@@ -84,13 +84,16 @@ class StackedTables:
         return stacked(pieces, date_text), spelling
 
     def event_parts(self) -> dict[str, Labels]:
-        """The columns that make the types, each under the name that the first table to have it gives it."""
+        """The labels of each column of the event type, by its name in the first table that has it."""
         width = max(len(columns.event) for columns in self.columns)
         places = zip(*((*columns.event, *[None] * width)[:width] for columns in self.columns), strict=True)
         return dict(self._labels(names, [None] * len(names)) for names in places if any(names))
 
     def sequences(self, otherwise: Sequence[str]) -> tuple[str, Labels] | None:
-        """The column of sequence ids, if some table has them. The others give their name in `otherwise`."""
+        """The name and labels of the sequence column, if any table has one.
+
+        The rows of a table that has none take its name in `otherwise`.
+        """
         names = [columns.sequence for columns in self.columns]
         return self._labels(names, otherwise) if any(names) else None
 
@@ -105,9 +108,9 @@ class StackedTables:
         return column, labels_of(stacked(pieces, _plain_text))
 
     def attributes(self, settings: Settings) -> tuple[dict[str, pl.Series], dict[str, Spelling]]:
-        """The columns without a role, and how each is spelled.
+        """The columns without a role, and the spelling of each.
 
-        Those of two tables are one if their names differ only in form.
+        Columns of different tables are merged if their names differ only in case or punctuation.
         """
         wanted = None if settings.attributes is None else set(map(folded, settings.attributes))
         pieces: dict[str, dict[int, pl.Series]] = {}
@@ -189,7 +192,7 @@ def _with_roles(table: Table, file: str, plan: FilePlan, settings: Settings) -> 
         table = replace(table, frame=frame, columns=[*table.columns, "file"])
     table = _with_extractions(table, settings)
     columns = plan.roles or find_columns(table.source, table.columns, settings, table.defaults)
-    if adds_file and columns.sequence == "file":  # As a sequence, a file goes by its name without the ending.
+    if adds_file and columns.sequence == "file":  # Such a sequence is named by its file's stem instead.
         columns = replace(columns, sequence=None)
     for name in columns.used:
         dtype, is_date = table.frame[name].dtype, name in (*columns.time, *columns.end)

@@ -1,4 +1,4 @@
-"""What a log is like, and the notes on what was chosen or left out in reading it."""
+"""Summary statistics of a log, and the notes on what was chosen or left out in reading it."""
 
 import re
 import shlex
@@ -18,14 +18,15 @@ from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.stacking import StackedTables
-from chronoc.logs.table import quoted
 from chronoc.model import spell_delay
+from chronoc.model.rounding import MAGNITUDES, round_down
 from chronoc.progress import Counted, notes
+from chronoc.text import quoted
 
 BURST_SIZE = 5
 """The fewest events in a burst. Its gaps are at most a tenth of the mean, which chance seldom gives."""
-_ROUND_SECONDS = (1, 10, 60, 600, 3600)
 _MOST_FILES = 0.6
+"""The share of files that must agree on a period for another file to stand out."""
 _HOUR = 3600
 _ROTATION_MARKS = re.compile(
     r"(?:19|20)[0-9]{2}[-_./]?[01][0-9][-_./]?[0-3][0-9](?:[-_T./]?[0-9]{2}){0,3}"
@@ -35,12 +36,12 @@ _ROTATION_MARKS = re.compile(
 
 @dataclass(frozen=True)
 class Survey:
-    """Dates and delays are in ticks.
+    """The statistics that `inspect` shows. Dates and delays are in ticks.
 
-    `files` has `file`, `events`, `first`, `last`, and `apart`: how far off it is, if it stands out.
-    `types` has `type`, `events`, `sequences`, `bursts`, `in_bursts` and `largest_burst`, commonest first.
-    `sizes` are the least, median and greatest number of events in a sequence.
-    `equal_dates` counts the events that share their date with another of their sequence.
+    `files` has the columns of `with_distances`. `types` has `type`, `events`, `sequences`, `bursts`,
+    `in_bursts` and `largest_burst`, commonest first. `sizes` are the least, median and greatest number of
+    events in a sequence. `equal_dates` counts the events that share their date with another of their
+    sequence.
     """
 
     files: pl.DataFrame
@@ -55,11 +56,11 @@ class Survey:
 def survey(log: EventLog) -> Survey:
     timeline = log.timeline()
     sizes = np.diff(timeline.starts)
-    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    events = pl.DataFrame({"sequence": owners, "type": timeline.types, "date": timeline.dates})
+    sequences = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    events = pl.DataFrame({"sequence": sequences, "type": timeline.types, "date": timeline.dates})
     gaps = events.select(_gap_after("sequence")).to_series()
     tied = (gaps == 0).fill_null(False)
-    burst_gap = _round_down((gaps.mean() or 0) / 10, log.clock)  # type: ignore[operator, arg-type]
+    burst_gap = round_down(int((gaps.mean() or 0) / 10), log.clock, MAGNITUDES)  # type: ignore[operator, arg-type]
     sizes = np.sort(sizes[sizes > 0])
     return Survey(
         with_distances(file_periods(log), log.clock),
@@ -67,7 +68,7 @@ def survey(log: EventLog) -> Survey:
         len(sizes),
         (int(sizes[0]), int(sizes[len(sizes) // 2]), int(sizes[-1])) if len(sizes) else (0, 0, 0),
         int((tied | tied.shift(-1, fill_value=False)).sum()),
-        _middle(gaps.filter(gaps > 0)) if (gaps > 0).any() else None,
+        _median(gaps.filter(gaps > 0)) if (gaps > 0).any() else None,
         burst_gap,
     )
 
@@ -77,15 +78,8 @@ def _gap_after(*keys: str) -> pl.Expr:
     return pl.when(*(pl.col(key) == pl.col(key).shift() for key in keys)).then(pl.col("date").diff())
 
 
-def _middle(ticks: pl.Series) -> int:
+def _median(ticks: pl.Series) -> int:
     return int(np.partition(ticks.to_numpy(), len(ticks) // 2)[len(ticks) // 2])
-
-
-def _round_down(ticks: float, clock: Clock) -> int:
-    steps = [10**power for power in range(clock.places if clock.timed else 19)]
-    if clock.timed:
-        steps += [seconds * 10**clock.places for seconds in _ROUND_SECONDS]
-    return max((step for step in steps if step <= ticks), default=0)
 
 
 def _types(events: pl.DataFrame, types: Labels, burst_gap: int) -> pl.DataFrame:
@@ -141,7 +135,7 @@ def could_be_another_zone(ticks: int, clock: Clock) -> bool:
 
 
 def _apart_from_most(periods: pl.DataFrame, hour: int | None) -> pl.Expr:
-    first, last = _middle(periods["first"]), _middle(periods["last"])
+    first, last = _median(periods["first"]), _median(periods["last"])
     together = (periods["first"] <= last) & (periods["last"] >= first)
     # Files that follow one another have no common period for one to stand out from.
     if together.sum() < _MOST_FILES * periods.height:
@@ -156,7 +150,7 @@ def _apart_from_most(periods: pl.DataFrame, hour: int | None) -> pl.Expr:
 
 
 def _apart_from_one(periods: pl.DataFrame, hour: int | None) -> pl.Expr:
-    """Of two files, the second stands out if hours part them, and more than either lasts."""
+    """Of two files, the second stands out if the gap between them is long, and longer than either file."""
     if periods.height < 2 or hour is None:
         return pl.lit(None)
     (_, first, last), (_, other_first, other_last) = periods.rows()
@@ -203,7 +197,7 @@ def _note_lifecycle(rows: StackedTables, event: str) -> None:
 
 
 def note_files(periods: pl.DataFrame, clock: Clock, settings: Settings, sources: Sequence[str]) -> None:
-    """Point out files that may be in the wrong zone. `periods` are the `file_periods` of the whole log."""
+    """Warn of files that may be in the wrong zone. `periods` are the `file_periods` of the whole log."""
     for glob in settings.zones.unused_globs(sources):
         notes.warning(f"--timezone: no file of the log fits {shlex.quote(glob)}, so its zone is not used.")
     distances = with_distances(periods, clock).drop_nulls("apart").select("file", "apart")
@@ -223,10 +217,10 @@ def note_files(periods: pl.DataFrame, clock: Clock, settings: Settings, sources:
 
 
 def note_unmatched(rows: StackedTables) -> None:
-    strays = [(table.source, table.unmatched) for table in rows.tables if table.unmatched]
-    if not strays:
+    unmatched_by_file = [(table.source, table.unmatched) for table in rows.tables if table.unmatched]
+    if not unmatched_by_file:
         return
-    source, first = strays[0]
-    count = sum(unmatched.lines for _, unmatched in strays)
+    source, first = unmatched_by_file[0]
+    count = sum(unmatched.lines for _, unmatched in unmatched_by_file)
     detail = f"not match the pattern. The first is {source}:{first.first_line}: {quoted(first.text)}"
     notes.warning(Counted(count, "1 line does", "{} lines do", detail))

@@ -1,4 +1,4 @@
-"""The seam between the two stages of reading: cells as a source has them, and where each row came from."""
+"""A raw table: the cells of one source as it wrote them, with the line that each row came from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from chronoc.errors import LimitError, LogError
 from chronoc.jit import Int64s
+from chronoc.logs.names import distinct
 from chronoc.model import LogOptions
 
 
 class Unmatched(NamedTuple):
-    """How many lines fit no pattern, and the first of them."""
+    """The number of lines that match no pattern, and the first such line."""
 
     lines: int
     first_line: int
@@ -22,13 +24,12 @@ class Unmatched(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of one source, of whose `columns` the `frame` may hold only those that are needed.
+    """The rows of one source. `columns` names all its columns, and `frame` may hold only the needed ones.
 
-    `lines` numbers each row as its source does, or the first if the others follow on.
-    `faults` says why a row, by its index, could not be split into cells.
-    `defaults` are options that the format implies, and `decimal_comma` that it favours `1,5` for 1.5.
-    The cells of a `typed` source are as a program stored them, and need no tidying.
-    In a table that `has_json`, an array is held as its JSON text.
+    `lines` has the line number of each row, or only the first if they are consecutive. `faults` maps the
+    index of a row that could not be split into cells to the reason. `defaults` are the options that the
+    format implies. `decimal_comma` says that the format prefers `1,5` for 1.5. The cells of a `typed` source
+    were stored by a program, and are not trimmed. If `has_json`, arrays are held as JSON text.
     """
 
     source: str
@@ -44,6 +45,7 @@ class Table:
     has_json: bool = False
 
     def place(self, row: int) -> str:
+        """Where a row came from, for a message."""
         line = self.lines + row if isinstance(self.lines, int) else self.lines[row]
         return (
             f"{self.source}:{line}" if self.line_word == "line" else f"{self.source}, {self.line_word} {line}"
@@ -51,26 +53,28 @@ class Table:
 
     @classmethod
     def joined(cls, tables: Sequence["Table"]) -> "Table":
-        """The tables of consecutive runs of one source, as one."""
+        """The tables of consecutive parts of one source, as one table."""
         if len(tables) == 1:
             return tables[0]
-        # A run of nothing but faults has only stand-ins for its columns.
-        sound = [table for table in tables if len(table.faults) < table.frame.height] or tables
+        # A table whose rows are all faulty has only placeholder columns.
+        readable = [table for table in tables if len(table.faults) < table.frame.height] or tables
         frames = [
             table.frame
             if len(table.faults) < table.frame.height
-            else sound[0].frame.clear(table.frame.height)
+            else readable[0].frame.clear(table.frame.height)
             for table in tables
         ]
         starts = np.cumsum([0, *(frame.height for frame in frames)]).tolist()
         pairs = list(zip(tables, starts, strict=False))
         first = tables[0].lines
-        follow_on = all(isinstance(table.lines, int) and table.lines == first + at for table, at in pairs)
+        are_consecutive = all(
+            isinstance(table.lines, int) and table.lines == first + at for table, at in pairs
+        )
         return replace(
             tables[0],
             frame=pl.concat(frames, how="diagonal"),
-            columns=list(dict.fromkeys(name for table in sound for name in table.columns)),
-            lines=first if follow_on else np.concatenate([table.line_numbers() for table in tables]),
+            columns=list(dict.fromkeys(name for table in readable for name in table.columns)),
+            lines=first if are_consecutive else np.concatenate([table.line_numbers() for table in tables]),
             faults={at + row: why for table, at in pairs for row, why in table.faults.items()},
         )
 
@@ -108,7 +112,47 @@ def computed(column: pl.Series, expression: pl.Expr) -> pl.Series:
     return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 
-def quoted(value: object) -> str:
-    """A cell or a line for a message, cut short if it is long."""
-    text = str(value).replace("\n", "\\n")
-    return f'"{text[:120]}..."' if len(text) > 120 else f'"{text}"'
+MAX_COLUMNS = 2000
+_BUFFERED_ROWS = 20_000
+_PLACEHOLDER = "\0"
+"""An extra column, so that rows with no cells are still counted."""
+
+
+def check_width(source: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise LimitError(
+            f"{source} has more than {MAX_COLUMNS:,} different fields, which is the limit."
+            " Check that it has an event on each row, and no values in the names of fields."
+        )
+
+
+class RecordColumns:
+    """Builds a frame from rows given as dictionaries. A row may be changed until the next is added."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._rows: list[dict[str, str | None]] = []
+        self._packed: list[pl.DataFrame] = []
+        self._names: dict[str, object] = {}
+
+    def add(self, cells: dict[str, str | None]) -> None:
+        if len(self._rows) == _BUFFERED_ROWS:
+            self._pack()
+        self._rows.append(cells)
+
+    def frame(self) -> pl.DataFrame:
+        self._pack()
+        _, *columns = pl.concat(self._packed, how="diagonal").iter_columns()
+        return pl.DataFrame(dict(zip(distinct(column.name for column in columns), columns, strict=True)))
+
+    def _pack(self) -> None:
+        for row in self._rows:
+            self._names.update(row)
+        check_width(self._source, len(self._names))
+        try:
+            self._packed.append(
+                pl.from_dicts(self._rows, dict.fromkeys([_PLACEHOLDER, *self._names], pl.String))
+            )
+        except (UnicodeError, pl.exceptions.PolarsError) as error:
+            raise LogError(f"{self._source} holds text that is not Unicode: {error}") from None
+        self._rows = []

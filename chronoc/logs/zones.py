@@ -15,7 +15,7 @@ from chronoc.errors import LogError, OptionError, suggestion
 
 _OFFSET = re.compile(r"(?:UTC|GMT|UT|Z)?(?:([+-])([01]?[0-9])(?::?([0-5][0-9]))?)?")
 _USUAL_HOURS = {"PST": -8, "CDT": -5}
-"""What these mean unless `--timezone` is Manila or Havana, which use them too."""
+"""The offsets of these names, unless `--timezone` is Manila or Havana, where they mean something else."""
 _INFORMAL_NAMES = {
     -5: "COT PET ECT ACT",
     -4: "EDST BOT CLT VET PYT GYT AMT",
@@ -111,7 +111,7 @@ def _is_zone(zone: str) -> bool:
 def meaning_of(name: str, year: int, zone: str | None) -> int | str:
     """What `name` after a date of `year` means: seconds ahead of UTC, or a zone whose rules apply.
 
-    A name that `zone` uses has its meaning there. Any other must have just one, or is a `LogError`.
+    If `zone` uses the name, it has that meaning. Otherwise an unknown or ambiguous name is a `LogError`.
 
     >>> meaning_of("CST", 2024, "America/Chicago") / 3600, meaning_of("CST", 2024, "Asia/Shanghai") / 3600
     (-6.0, 8.0)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from chronoc.logs.content import Content
-from chronoc.logs.formats import json_lines, quoting, registry
+from chronoc.logs.formats import json_events, quoting, registry
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
@@ -76,9 +76,9 @@ def test_polars_and_the_standard_library_read_json_alike():
         rng = Random(seed)
         rows = [[f'"{key}":{rng.choice(values)}' for key in rng.sample("abc", 2)] for _ in range(2)]
         lines = pl.Series(["{" + ", ".join(row) + "}" for row in rows])
-        if (fast := json_lines._regular_lines(lines, "log")) is not None:
+        if (fast := json_events._regular_lines(lines, "log")) is not None:
             by_polars += 1
-            assert filled(fast) == filled(json_lines._any_lines(lines, "log")[0]), lines.to_list()
+            assert filled(fast) == filled(json_events._any_lines(lines, "log")[0]), lines.to_list()
     assert by_polars > 20
 
 

@@ -12,10 +12,11 @@ from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 
 PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
-"""The first bytes of each."""
+"""The signature of each format."""
 
 
-def read(content: Content, settings: Settings) -> Table:
+def read_file(content: Content, settings: Settings) -> Table:
+    """The table of a whole Parquet or Arrow file."""
     return read_rows(scanned(content), content.name, settings)
 
 
@@ -34,6 +35,7 @@ def read_rows(rows: pl.LazyFrame, source: str, settings: Settings) -> Table:
 
 @contextmanager
 def faults_of(source: str) -> Iterator[None]:
+    """Turn Polars' errors in reading `source` into a `LogError`."""
     try:
         with offset_zones():
             yield

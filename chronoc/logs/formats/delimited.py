@@ -9,22 +9,21 @@ import polars.selectors as cs
 
 from chronoc.errors import LogError
 from chronoc.jit import Int64s
-from chronoc.logs.columns import needed, usual
+from chronoc.logs.columns import needed, time_column
 from chronoc.logs.content import Content
-from chronoc.logs.formats.dialect import Dialect
-from chronoc.logs.formats.headers import FOOTER, TITLE_ROWS, TOTAL, Header, best_header
+from chronoc.logs.formats.dialect import FOOTER, TITLE_ROWS, TOTAL, Dialect, Header, best_header
 from chronoc.logs.formats.quoting import Grammar, grammar_of
-from chronoc.logs.formats.records import check_width
-from chronoc.logs.names import distinct, find
+from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table, check_width
 from chronoc.progress import notes
+from chronoc.text import quoted
 
 SEPARATORS = ",;\t|"
 _SURPLUS = ["\0surplus 1", "\0surplus 2", "\0surplus 3"]
 """Columns past the header's, which show that a row has too many cells."""
-_NEAR = 50
-"""A row of totals is recognised only if the dates are in one of so many first columns."""
+_MAX_TOTAL_COLUMN = 50
+"""A row of totals is recognised only if the dates are within this many columns of the left edge."""
 _BORDER = "\0border"
 _FIELDS = re.compile(r"#fields(?::[ \t]*|[\t, ])(\S.*)", re.IGNORECASE)
 _RULER = re.compile(r"[-=+:| ]*--[-=+:| ]*")
@@ -52,8 +51,8 @@ def settle(head: Content, settings: Settings, complete: bool) -> Dialect | None:
 def _check_titles(
     source: str, titles: list[str], rows: list[str], dialect: Dialect, settings: Settings
 ) -> None:
-    """Refuse events above the header, where sorting a file puts them, since titles are left out."""
-    time, grammar = _place_of_dates(dialect, settings), grammar_of(dialect.separator, dialect.quote)
+    """Refuse a line above the header that looks like an event, as happens when a file is sorted."""
+    time, grammar = _time_index(dialect, settings), grammar_of(dialect.separator, dialect.quote)
 
     def date_shape(line: str) -> bytes:
         cells = grammar.cells(line.encode())
@@ -76,21 +75,21 @@ def _from_directives(lines: list[str]) -> Dialect | None:
     for number, line in enumerate(lines[:top]):
         if not (fields := _FIELDS.match(line)):
             continue
-        said = {found[1]: found[2] for own in lines[:top] if (found := re.match(r"#(\w+)\W(.*)", own))}
-        among_names = next((mark for mark in SEPARATORS if mark in fields[1]), None)
-        names = distinct(name.strip() for name in fields[1].split(among_names))
-        kinds = said.get("types", "").split(among_names)
+        declared = {found[1]: found[2] for own in lines[:top] if (found := re.match(r"#(\w+)\W(.*)", own))}
+        name_separator = next((mark for mark in SEPARATORS if mark in fields[1]), None)
+        names = distinct(name.strip() for name in fields[1].split(name_separator))
+        kinds = declared.get("types", "").split(name_separator)
         return Dialect(
             "delimited",
             header_lines=number + 1,
-            separator=among_names or ("\t" if "\t" in "".join(lines[top : top + 1]) else " "),
-            quote="" if "separator" in said else '"',
+            separator=name_separator or ("\t" if "\t" in "".join(lines[top : top + 1]) else " "),
+            quote="" if "separator" in declared else '"',
             names=tuple(names),
             header=line,
             directives=True,
-            unset=(said.get("unset_field", "-"), said.get("empty_field", "-")),
+            unset=(declared.get("unset_field", "-"), declared.get("empty_field", "-")),
             lists=tuple(name for name, kind in zip(names, kinds, strict=False) if "[" in kind),
-            item_separator=said.get("set_separator") or ",",
+            item_separator=declared.get("set_separator") or ",",
         )
     return None
 
@@ -135,10 +134,10 @@ def read_records(content: Content, dialect: Dialect, settings: Settings) -> Tabl
     """The rows of `content`, which is whole records in UTF-8."""
     data = content.data[:]
     data += b"\n" if data and not data.endswith(b"\n") else b""
-    standard, lines, faults = _respelled(replace(content, data=data), dialect, settings)
+    standard, lines, faults = _as_rfc4180(replace(content, data=data), dialect, settings)
     names = list(dialect.names)
     rows = pl.scan_csv(
-        b"\n" + standard,  # so that it cannot pass for a compressed file
+        b"\n" + standard,  # The line break keeps Polars from mistaking this for a compressed file.
         skip_lines=1,
         has_header=False,
         separator=dialect.separator,
@@ -160,12 +159,15 @@ def read_records(content: Content, dialect: Dialect, settings: Settings) -> Tabl
     return replace(table, frame=frame.with_columns(lists), faults=faults)
 
 
-def _respelled(
+def _as_rfc4180(
     content: Content, dialect: Dialect, settings: Settings
 ) -> tuple[bytes, int | Int64s, dict[int, str]]:
-    """The records as RFC 4180 has them, the line of each (or of the first), and why some are left empty."""
+    """The records in RFC 4180 form, their line numbers, and the reasons for the broken ones.
+
+    If the line numbers are consecutive, only the first is returned. A broken record becomes an empty row.
+    """
     width = len(dialect.names) + 2 * dialect.bordered
-    grammar = grammar_of(dialect.separator, dialect.quote, width, _no_record(dialect, settings))
+    grammar = grammar_of(dialect.separator, dialect.quote, width, _ignored_lines(dialect, settings))
     data, line = content.data[:], content.first_line
     parts: list[bytes] = []
     lines: list[int] = []
@@ -175,7 +177,7 @@ def _respelled(
         if kind == "standard" and len(part) == len(data):
             return data, _first_lines(data) + line if b'"' in data else line, {}
         height = part.count(b"\n")
-        if kind == "out":
+        if kind == "ignored":
             _check_left_out(part.decode().strip(), f"{content.name}:{line}", dialect)
         elif kind == "standard":
             parts.append(part)
@@ -191,7 +193,7 @@ def _respelled(
 
 
 def _first_lines(standard: bytes) -> Int64s:
-    """How many lines come before each record. A line that ends after an odd number of quotes ends none."""
+    """The number of lines before each record. A line break after an odd number of quotes is in a cell."""
     octets = np.frombuffer(standard, np.uint8)
     quotes_before = np.searchsorted(np.flatnonzero(octets == ord('"')), np.flatnonzero(octets == ord("\n")))
     return np.append(0, np.flatnonzero(quotes_before % 2 == 0)[:-1] + 1)
@@ -202,13 +204,13 @@ def _all_quoted(record: bytes, grammar: Grammar, separator: str) -> bytes:
     return separator.encode().join(cells) + b"\n"
 
 
-def _no_record(dialect: Dialect, settings: Settings) -> str:
+def _ignored_lines(dialect: Dialect, settings: Settings) -> str:
     """A regular expression for blank lines, rulers, comments, footers, and the header again.
 
     None of these could be an event: each has one cell at most, or no date.
     """
     mark = f"\\x{ord(dialect.separator):02x}"
-    time = _place_of_dates(dialect, settings)
+    time = _time_index(dialect, settings)
     forms = [f'(?:[-=+:|_ \\t\\r{mark}]|─|┼|═|" *")*', "```[a-z]*\\r?"]
     if dialect.directives:
         forms.append(r"#[A-Za-z][A-Za-z_-]*[:\t, ][^\n]*")
@@ -218,7 +220,7 @@ def _no_record(dialect: Dialect, settings: Settings) -> str:
         forms.append(f"{total}:[ 0-9\\r{mark}]*")
         if time == 0:
             forms += [r"# [^\n]*", f'{total}(?:[ :*"\\r{mark}][^\\n]*)?']
-        elif time is not None and time < _NEAR:
+        elif time is not None and time < _MAX_TOTAL_COLUMN:
             up_to_date = f"(?:{mark}[^{mark}\\n]*){{{time - 1}}}{mark}"
             forms.append(f'{total}[ :*"]*{up_to_date}[ \\r]*(?:{mark}[^\\n]*)?')
     if dialect.header and "\n" not in dialect.header:
@@ -227,12 +229,13 @@ def _no_record(dialect: Dialect, settings: Settings) -> str:
     return "|".join(forms)
 
 
-def _place_of_dates(dialect: Dialect, settings: Settings) -> int | None:
-    time = find(settings.time[0], dialect.names) if settings.time else usual("time", dialect.names)
+def _time_index(dialect: Dialect, settings: Settings) -> int | None:
+    time = time_column(dialect.names, settings)
     return None if time is None else dialect.names.index(time)
 
 
 def _check_left_out(text: str, place: str, dialect: Dialect) -> None:
+    """Note an ignored line that is a footer, and refuse one that declares other fields."""
     if dialect.directives:
         if _FIELDS.match(text) and text != dialect.header.strip():
             raise LogError(f"{place}: the fields change here. Split the file before this line.")

@@ -12,16 +12,16 @@ from typing import Any
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, require_choice
-from chronoc.logs import content as compression
-from chronoc.logs.columns import usual
-from chronoc.logs.content import Content
+from chronoc.logs.columns import time_column
+from chronoc.logs.content import DECOMPRESSION_ERRORS, Content
+from chronoc.logs.formats.dialect import FOOTER, TITLE_ROWS, TOTAL, Header, best_header
 from chronoc.logs.formats.frames import table_of
-from chronoc.logs.formats.headers import FOOTER, TITLE_ROWS, TOTAL, Header, best_header
 from chronoc.logs.labels import as_text_or_whole
-from chronoc.logs.names import distinct, find
+from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table
 from chronoc.progress import notes
+from chronoc.text import quoted
 
 MAX_CELLS = 100_000_000
 _DAY_ZEROS = (datetime(1899, 12, 31), datetime(1904, 1, 1))
@@ -36,14 +36,14 @@ def read(content: Content, settings: Settings) -> Table:
         raise LogError(f"reading {content.name} takes an extra: pip install 'chronoc[excel]'.") from None
     data = content.data[:]
     logger = logging.getLogger("fastexcel.types.dtype")
-    logger.addFilter(_is_an_error)  # It warns of each empty column.
+    logger.addFilter(_is_an_error)  # fastexcel logs a warning for each empty column.
     try:
         if data.startswith(b"PK"):
             with zipfile.ZipFile(BytesIO(data)) as archive:
                 content.check_expansion(len(data), sum(member.file_size for member in archive.infolist()))
                 _check_sheet_sizes(archive, content.name)
         return _read_book(fastexcel.read_excel(data), content.name, settings)
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException, *compression.FAULTS) as error:
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException, *DECOMPRESSION_ERRORS) as error:
         reason = str(error).splitlines()[0]
         raise LogError(f"{content.name} cannot be read as a workbook ({reason}). Save it again.") from None
     finally:
@@ -73,17 +73,19 @@ def _check_sheet_sizes(archive: zipfile.ZipFile, source: str) -> None:
 def _read_book(book: Any, source: str, settings: Settings) -> Table:
     if asked := settings.given.get("sheet"):
         require_choice("--sheet", asked, book.sheet_names)
-    tops = {sheet: _top(book, sheet, settings) for sheet in ([asked] if asked else book.sheet_names)}
-    logs = [sheet for sheet, (header, _) in tops.items() if header.sure]
+    headers = {
+        sheet: _sheet_header(book, sheet, settings) for sheet in ([asked] if asked else book.sheet_names)
+    }
+    logs = [sheet for sheet, (header, _) in headers.items() if header.sure]
     if len(logs) > 1:
         raise LogError(f"{source} has several sheets of events: {', '.join(logs)}. Choose one with --sheet.")
-    sheet = logs[0] if logs else max(tops, key=lambda sheet: tops[sheet][0])
-    if len(tops) > 1:
+    sheet = logs[0] if logs else max(headers, key=lambda sheet: headers[sheet][0])
+    if len(headers) > 1:
         notes.info(f'reading the sheet "{sheet}" of {source}')
-    header, names = tops[sheet]
+    header, names = headers[sheet]
     load = partial(book.load_sheet, sheet, header_row=None, skip_rows=header.row + 1)
     texts = load(dtypes="string").to_polars()
-    time = find(settings.time[0], names) if settings.time else usual("time", names)
+    time = time_column(names, settings)
     if footer := _footer(texts, time == next(iter(names), None)):
         notes.info(f"{source}: left out the footer {quoted(footer)}")
         texts = texts.head(-1)
@@ -96,7 +98,7 @@ def _read_book(book: Any, source: str, settings: Settings) -> Table:
     return replace(table, lines=table.lines + header.row + 2, typed=False)
 
 
-def _top(book: Any, sheet: str, settings: Settings) -> tuple[Header, list[str]]:
+def _sheet_header(book: Any, sheet: str, settings: Settings) -> tuple[Header, list[str]]:
     top = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=TITLE_ROWS, dtypes="string")
     rows = top.to_polars().rows()
     header = best_header(rows, settings)

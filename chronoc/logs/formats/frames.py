@@ -14,14 +14,16 @@ from chronoc.errors import LogError
 from chronoc.logs.columns import needed, usual
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table
+from chronoc.text import quoted
 
-_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
-_LOCK = threading.Lock()
-_readers: list[None] = []
+_IGNORE_ZONE_ERRORS = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_ENVIRONMENT_LOCK = threading.Lock()
+_active_reads = 0
 
 
 def read(source: Any, name: str, settings: Settings) -> Table:
+    """The table of a frame, a mapping of columns, or a list of events."""
     pandas = sys.modules.get("pandas")
     try:
         if isinstance(source, pl.DataFrame | pl.LazyFrame):
@@ -31,11 +33,11 @@ def read(source: Any, name: str, settings: Settings) -> Table:
         elif hasattr(source, "__arrow_c_stream__"):
             with offset_zones():
                 return table_of(pl.DataFrame(source), name, settings)
-        elif isinstance(source, Mapping) and all(map(_is_many, source.values())):
+        elif isinstance(source, Mapping) and all(map(_is_collection, source.values())):
             frame = pl.DataFrame([_column(str(key), cells) for key, cells in source.items()])
         elif isinstance(source, Mapping):
             frame = _from_events([source])
-        elif _is_many(source):
+        elif _is_collection(source):
             frame = _from_events(list(source))
         else:
             raise LogError(f"{quoted(source)} is not a log that is in memory, such as a frame or a list.")
@@ -44,12 +46,12 @@ def read(source: Any, name: str, settings: Settings) -> Table:
         raise LogError(f"cannot read this {type(source).__name__} as a table of events: {error}") from None
 
 
-def _is_many(value: object) -> bool:
+def _is_collection(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
 def no_events(settings: Settings) -> pl.DataFrame:
-    """With no event to name the columns, those asked for are as good as any."""
+    """An empty frame with the columns that the options name, for a source that has no events."""
     names = [*(settings.time or ["time"]), *(settings.event or ["event"]), *settings.end]
     names += [settings.sequence] if settings.sequence else []
     return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
@@ -75,7 +77,7 @@ def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings
 
 
 def leaves(schema: Mapping[str, Any]) -> dict[str, pl.Expr]:
-    """The name and the cells of each column, or of each field in it."""
+    """The name and an expression for each column, with nested columns split into their fields."""
     found = [
         leaf for at, (name, dtype) in enumerate(schema.items()) for leaf in _leaves(name, pl.nth(at), dtype)
     ]
@@ -96,23 +98,25 @@ def _leaves(name: str, cells: pl.Expr, dtype: Any) -> Iterable[tuple[str, pl.Exp
 
 @contextmanager
 def offset_zones() -> Iterator[None]:
-    """Let Polars load a column whose zone is an offset such as +05:30, as Arrow allows, and not panic.
+    """Let Polars load a column whose zone is an offset such as +05:30, which Arrow allows.
 
-    Its only switch is an environment variable, which is set for as long as some thread is reading.
+    Otherwise Polars panics, even when given a schema. Its only switch is an environment variable, which is
+    set only while some thread is reading.
     """
-    with _LOCK:
-        is_ours = bool(_readers) or _ANY_ZONE not in os.environ
+    global _active_reads
+    with _ENVIRONMENT_LOCK:
+        is_ours = _active_reads > 0 or _IGNORE_ZONE_ERRORS not in os.environ
         if is_ours:
-            _readers.append(None)
-            os.environ[_ANY_ZONE] = "1"
+            _active_reads += 1
+            os.environ[_IGNORE_ZONE_ERRORS] = "1"
     try:
         yield
     finally:
-        with _LOCK:
+        with _ENVIRONMENT_LOCK:
             if is_ours:
-                _readers.pop()
-                if not _readers:
-                    del os.environ[_ANY_ZONE]
+                _active_reads -= 1
+                if not _active_reads:
+                    del os.environ[_IGNORE_ZONE_ERRORS]
 
 
 def _from_pandas(source: Any, settings: Settings) -> pl.DataFrame:
@@ -156,7 +160,7 @@ def _from_events(events: list[Any]) -> pl.DataFrame:
                 ' or as a mapping such as {"time": 5, "event": "A"}.'
             )
     columns = [_column("", cells) for cells in zip(*rows, strict=True)]
-    # Dates lead unless they plainly do not, as in ("A", 5).
+    # The dates come first, unless another column looks more like dates, as in ("A", 5).
     time = max(range(len(columns)), key=lambda place: _likeness_to_dates(columns[place]))
     others = ["event", "sequence"] if time == 0 or len(columns) == 2 else ["sequence", "event"]
     names = [*others[:time], "time", *others[time:]]
@@ -169,7 +173,7 @@ def _likeness_to_dates(column: pl.Series) -> int:
 
 
 def _column(name: str, cells: Iterable[Any]) -> pl.Series:
-    """Cells of several kinds become text, each as it is written, so that none is lost or rounded."""
+    """A column from Python values. Mixed types become text, so that no value is lost or rounded."""
     if not isinstance(cells, list) and hasattr(cells, "dtype") and cells.dtype != object:
         return pl.Series(name, cells)
     values = list(cells)

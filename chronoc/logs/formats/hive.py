@@ -1,7 +1,6 @@
 """Columns that are only in the names of folders, as in `device=r1/part-0.parquet`."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePath
@@ -9,7 +8,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from chronoc.logs.columns import usual
+from chronoc.logs.columns import displaces_a_column
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
@@ -19,7 +18,7 @@ _MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
 
 
 def with_partition_columns(table: Table, settings: Settings) -> Table:
-    """`table` with a column for each `key=value` among the folders just above its file."""
+    """`table` with a column for each Hive-style folder above its file, as in `device=r1/part-0.parquet`."""
     for folder in takewhile(_PARTITION.fullmatch, reversed(PurePath(table.source).parent.parts)):
         key, value = map(unquote, folder.split("=", 1))
         if find(key, table.columns) or displaces_a_column(key, table.columns, settings):
@@ -31,15 +30,3 @@ def with_partition_columns(table: Table, settings: Settings) -> Table:
             table, frame=table.frame.with_columns(cells.alias(key)), columns=[*table.columns, key]
         )
     return table
-
-
-def displaces_a_column(name: str, columns: Sequence[str], settings: Settings) -> bool:
-    """Whether `name` would be chosen for a role in place of one of `columns`, as `date` would be for `ts`."""
-    return any(
-        not given and usual(role, columns) and usual(role, [*columns, name]) == name
-        for role, given in (
-            ("time", settings.time),
-            ("event", settings.event),
-            ("sequence", settings.sequence),
-        )
-    )

@@ -1,4 +1,4 @@
-"""Patterns for the usual kinds of raw log, and how a Cisco line's two dates and several names are settled."""
+"""The built-in patterns for raw logs (syslog and Cisco), and the choice of a Cisco line's date and host."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ _ISO = rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_CLOCK}{_OFFSET}?"
 _STAMP = rf"(?:(?:[0-9]{{4}} )?{_MONTH} +[0-9]{{1,2}}(?: [0-9]{{4}})? {_CLOCK}|{_ISO})"
 _PRIORITY = "(?:<(?P<priority>[0-9]{1,3})>)?"
 _COMMON_ZONE = r"(?:UTC|MSK|[A-Z]{2}T|(?:CE|EE|ME|AE|AC|AW|AK|NZ|SA|BR|CL|ED)[SD]T)"
-"""The names that are taken for a zone where a host could stand."""
+"""The words after a date that are read as a zone, and not as a host."""
 _LEVEL = r"(?:<[a-z0-9]+\.[a-z]+>|(?i:[a-z]+[0-7]?\.(?:emerg|alert|crit|err|warn|notice|info|debug)[a-z]*))"
 """A facility and level, as some collectors write before the host."""
 
@@ -33,7 +33,7 @@ _RFC5424 = _RFC5424_START + r"(?: \x{feff}?(?P<message>.*))?$"
 
 _IPV6 = r"(?:(?:[0-9A-Fa-f]{1,4}:){7}[0-9A-Fa-f]{1,4}|(?:[0-9A-Fa-f]{1,4}:){1,6}(?::[0-9A-Fa-f]{1,4}){1,6})"
 _NAME = rf"(?:{_IPV6}|(?:[A-Za-z]|[0-9]+[A-Za-z_.-])[A-Za-z0-9_.-]*)"
-"""A name or an address, but not a number alone, which counts the messages."""
+"""A name or an address, but not a bare number, which is a message counter."""
 _COUNTER = r"(?:[0-9]+: +)"
 _XR_NODE = r"(?:(?:[A-Z]+/)?[0-9]+/[A-Za-z0-9/]+:)"
 _COLLECTOR = (
@@ -88,7 +88,7 @@ def _finish_rfc5424(groups: pl.DataFrame) -> pl.DataFrame:
 
 
 def _finish_cisco(groups: pl.DataFrame) -> pl.DataFrame:
-    """The device's own name wins over the collector's name for it, which may be that of a relay."""
+    """Choose the host and the date. The device's own name is preferred: the collector may see a relay."""
     origins = ["counted_origin", "origin", "node_origin"]
     relays = ["relay", "numbered_relay"]
     groups = groups.with_columns(
@@ -106,11 +106,11 @@ def _finish_cisco(groups: pl.DataFrame) -> pl.DataFrame:
 
 
 def _dates_by_collector(groups: pl.DataFrame) -> pl.Series:
-    """The date of each line that a collector has dated too, and null for the others.
+    """The date of each line that also has a collector's date, and null for the others.
 
-    The device's date is the finer, so it is kept, with the year and the offset that the collector's date
-    implies. The collector's is taken if the device marks its clock as not set (`*`). So it is if the device's
-    date is over a day off, unless the line may just have been delivered late.
+    The device's date is more precise, so it is kept, with the year and offset that the collector's date
+    implies. The collector's date is used instead if the device marks its clock as unset (`*`), or if the two
+    are over a day apart and late delivery cannot explain it.
     """
     time, received, gap = pl.col("time"), pl.col("received"), pl.col("gap")  # The gap ends up in minutes.
     written_offset = received.str.extract(rf"{_CLOCK}({_OFFSET}| UTC| GMT)$")

@@ -1,7 +1,7 @@
-"""Where the records of delimited text end, and which of its lines are no records.
+"""Quoting in delimited text: where records end, and which lines are not records.
 
-Polars reads only RFC 4180, and may merge or clip other rows without a word. So the few records that are
-written otherwise are respelled for it here, and those that cannot be are reported with their lines.
+Polars reads only RFC 4180, and may silently merge or truncate other rows. This module finds the few records
+that are written otherwise, so that they can be rewritten for Polars or reported with their line numbers.
 """
 
 import re
@@ -13,27 +13,30 @@ import polars as pl
 
 from chronoc.logs.content import MAX_LINE
 from chronoc.logs.formats.dialect import Dialect
-from chronoc.logs.formats.records import MAX_COLUMNS
+from chronoc.logs.table import MAX_COLUMNS
 
 _LARGE = 2**16
-"""From so many bytes, Polars checks a run faster than `re` does."""
+"""From this many bytes, Polars checks the quoting faster than `re` does."""
 _SPARE_CELLS = 100
 _OFTEN_UNQUOTED = "\t|"
 """Many programs write these separators with no quoting, so a quote that does not pair up is text."""
 
 
-class Record(NamedTuple):
-    """The bytes up to `end` are `standard` records, one `irregular` record, lines to leave `out`, one line
-    to split `literally`, one `broken` line, or an `open` record whose quoted cell may yet be closed.
+class Segment(NamedTuple):
+    """The bytes from `begin` to `end`, and what they are.
+
+    The kinds are: any number of `standard` (RFC 4180) records; one `irregular` record; `ignored` lines; one
+    `literal` line, whose quotes are text; one `broken` line; and an `open` record, whose quoted cell later
+    data may close.
     """
 
-    kind: Literal["standard", "irregular", "out", "literally", "broken", "open"]
+    kind: Literal["standard", "irregular", "ignored", "literal", "broken", "open"]
     begin: int
     end: int
 
 
 class Grammar:
-    """The records of one dialect. `left_out` is a regular expression for whole lines that are no records."""
+    """Splits one dialect into records and cells. `left_out` is a regular expression for lines to ignore."""
 
     def __init__(self, separator: str, quote: str, width: int, left_out: str) -> None:
         self._lenient = separator in _OFTEN_UNQUOTED or not quote
@@ -59,11 +62,11 @@ class Grammar:
         self._standard = re.compile(f'(?:(?!{self._left_out})(?:[^"\\n]*+\\n|{standard}))*+'.encode())
         self._all_standard = f"^(?:{standard.replace('*+', '*')})*$"  # Polars never backtracks.
 
-    def records(self, data: bytes, last: bool) -> Iterator[Record]:
-        """The parts of `data`, which ends with a line feed. If it is the `last`, no record stays open."""
+    def records(self, data: bytes, last: bool) -> Iterator[Segment]:
+        """The segments of `data`, which ends with a line feed. If it is the `last`, no record stays open."""
         at = 0
         if len(data) >= _LARGE and self._is_standard(data):
-            yield Record("standard", 0, at := len(data))
+            yield Segment("standard", 0, at := len(data))
         while at < len(data):
             yield (record := self._record_at(data, at, last))
             at = record.end
@@ -89,15 +92,15 @@ class Grammar:
             return False
         return not text.str.contains(f"\\n{self._left_out}").item()
 
-    def _record_at(self, data: bytes, at: int, last: bool) -> Record:
+    def _record_at(self, data: bytes, at: int, last: bool) -> Segment:
         if out := self._out.match(data, at):
-            return Record("out", at, out.end())
+            return Segment("ignored", at, out.end())
         lines = self._standard.match(data, at)
         if lines and lines.end() > at:
-            return Record("standard", at, lines.end())
+            return Segment("standard", at, lines.end())
         return self._irregular(data, at, last)
 
-    def _irregular(self, data: bytes, at: int, last: bool) -> Record:
+    def _irregular(self, data: bytes, at: int, last: bool) -> Segment:
         line_end = data.index(b"\n", at) + 1
         whole = self._record.match(data, at, at + MAX_LINE) if self._has_quotes else None
         may_close = self._has_quotes and not last and len(data) - at < MAX_LINE
@@ -110,8 +113,8 @@ class Grammar:
                 and self._whole_row.search(data, line_end, end)
             )
             if not swallows_rows:
-                return Record("irregular" if whole else "open", at, end)
-        return Record("literally" if self._lenient else "broken", at, line_end)
+                return Segment("irregular" if whole else "open", at, end)
+        return Segment("literal" if self._lenient else "broken", at, line_end)
 
 
 @lru_cache(maxsize=64)

@@ -1,4 +1,4 @@
-"""Raw lines, cut into columns by a regular expression."""
+"""Raw lines, split into columns by a regular expression, with "message repeated" lines expanded."""
 
 import re
 from pathlib import PurePath
@@ -17,36 +17,32 @@ from chronoc.model import LogOptions
 
 MAX_REPEATS = 10_000_000
 """The most rows that "message repeated" lines may add to one file."""
-_REMEMBERED = 5_000
+_MAX_LAST_LINES = 5_000
 """How many pairs of a host and a program have their last line kept, for a later line to repeat."""
 _REPEATED = "(?i)message repeated [0-9]"
-_SAME_AGAIN = (
+_LAST_REPEATED = (
     r"(?i)^(?<head>.*?)(?:-+ )?(?:last|previous) message repeated (?<times>[0-9]+) (?:more )?time"
     r"(?:s|\(s\))?[. -]*$"
 )
-_THIS_AGAIN = r"(?i)^(?<head>.*?)message repeated (?<times>[0-9]+) times?: \[ ?(?<message>.*?) ?\]$"
-_NX_OS_AGAIN = rf"^(?<message>.*{CISCO_CODE}.*?) *\(message repeated (?<times>[0-9]+) times?\)$"
+_QUOTED_REPEATED = r"(?i)^(?<head>.*?)message repeated (?<times>[0-9]+) times?: \[ ?(?<message>.*?) ?\]$"
+_NX_OS_REPEATED = rf"^(?<message>.*{CISCO_CODE}.*?) *\(message repeated (?<times>[0-9]+) times?\)$"
 _SYSLOG_DAEMON = r"^(?:-|r?syslogd?|syslog-ng)$"
 _COLOUR = r"\x1b\[[0-9;]*m"
-_LINE, _TIMES, _ECHO, _STRAY = "\0line", "\0times", "\0echo", "\0stray"
-
-
-def read(content: Content, settings: Settings, earlier: pl.DataFrame | None = None) -> Table:
-    return read_on(content, settings, earlier)[0]
+_LINE, _TIMES, _NOTICE, _UNMATCHED = "\0line", "\0times", "\0notice", "\0unmatched"
 
 
 def read_on(
     content: Content, settings: Settings, earlier: pl.DataFrame | None = None
 ) -> tuple[Table, pl.DataFrame]:
-    """The rows of `content`, and the `earlier` to read the lines that follow it with.
+    """The rows of `content`, and the value of `earlier` for the lines that follow it.
 
     `earlier` holds, as text, the lines that a "last message repeated" line may still refer to.
     """
     pattern = settings.given.get("pattern") or fitting_preset(content) or "syslog"
     preset = _preset(pattern)
     lines = content.lines(lenient=True)
-    lines = lines.with_columns(_plain(lines["text"], pattern in PRESETS))
-    text, times, echoes = _repeat_notices(lines["text"], preset)
+    lines = lines.with_columns(_without_colours(lines["text"], pattern in PRESETS))
+    text, times, notices = _repeat_notices(lines["text"], preset)
     rows, matched = _columns(text, preset.patterns)
     rows = preset.finish(rows)
     for name, expressions in preset.details.items():
@@ -56,22 +52,22 @@ def read_on(
     marks: dict[str, pl.Series | pl.Expr] = {
         _LINE: lines["line"],
         _TIMES: times,
-        _ECHO: echoes,
-        _STRAY: pl.when(~matched).then(pl.lit("yes")),
+        _NOTICE: notices,
+        _UNMATCHED: pl.when(~matched).then(pl.lit("yes")),
     }
     rows = _with_starts(rows.with_columns(**marks), text, preset)
     history = rows if earlier is None else pl.concat([earlier, rows], how="diagonal").select(rows.columns)
-    if echoes.any():
-        rows = _with_echoes(history, rows.height, settings)
-    matched = rows[_STRAY].is_null()
-    strays = lines.filter(~matched)
+    if notices.any():
+        rows = _with_repeated_lines(history, rows.height, settings)
+    matched = rows[_UNMATCHED].is_null()
+    unmatched_lines = lines.filter(~matched)
     rows = _repeated(rows.filter(matched), content.name)
     frame, defaults = rows.drop(*marks), LogOptions(pattern=pattern, event=preset.event)
     if pattern in PRESETS:
         if frame["host"].null_count() < frame.height:
             defaults["sequence"] = "host"
         frame = frame.with_columns(pl.col("host").fill_null(PurePath(plain_name(content.name)).stem))
-    unmatched = Unmatched(strays.height, *strays.row(0)) if strays.height else None
+    unmatched = Unmatched(unmatched_lines.height, *unmatched_lines.row(0)) if unmatched_lines.height else None
     table = Table(
         content.name, frame, frame.columns, rows[_LINE].to_numpy(), defaults=defaults, unmatched=unmatched
     )
@@ -81,7 +77,7 @@ def read_on(
 def fitting_preset(content: Content) -> str | None:
     """The preset that reads the first lines of `content`, if one does."""
     lines = pl.Series([line for line in content.head.splitlines()[:200] if line.strip()], dtype=pl.String)
-    lines = _plain(lines, for_preset=True)
+    lines = _without_colours(lines, for_preset=True)
     cisco, syslog = (int(_columns(lines, PRESETS[name].patterns)[1].sum()) for name in ("cisco", "syslog"))
     if cisco and 2 * cisco >= syslog:
         return "cisco"
@@ -90,7 +86,7 @@ def fitting_preset(content: Content) -> str | None:
     return "syslog" if 2 * min(syslog, int(tagged)) > len(lines) else None
 
 
-def _plain(lines: pl.Series, for_preset: bool) -> pl.Series:
+def _without_colours(lines: pl.Series, for_preset: bool) -> pl.Series:
     """Lines without colour codes. A preset also takes a no-break space, from a web page, for a space."""
     lines = lines.str.replace_all(_COLOUR, "")
     return lines.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True) if for_preset else lines
@@ -121,33 +117,35 @@ def _columns(text: pl.Series, patterns: tuple[str, ...]) -> tuple[pl.DataFrame, 
 
 
 def _repeat_notices(text: pl.Series, preset: Preset) -> tuple[pl.Series, pl.Series, pl.Series]:
-    """Each line without its "message repeated", how many rows it makes, and whether it is an echo.
+    """Each line without its "message repeated", how many rows it makes, and whether it is a notice.
 
-    An echo says only that an earlier line was repeated. The words count as a whole message, not inside one.
+    A *notice* says only that an earlier line was repeated. Those words inside another message do not count.
     """
     times = pl.repeat(1.0, len(text), eager=True)
-    echoes = pl.repeat(False, len(text), eager=True)
+    notices = pl.repeat(False, len(text), eager=True)
     if (rows := text.str.contains(_REPEATED).arg_true()).is_empty():
-        return text, times, echoes
+        return text, times, notices
     lines, text = text.gather(rows), text.clone()
-    for notice in (_SAME_AGAIN, _THIS_AGAIN, _NX_OS_AGAIN):
+    for notice in (_LAST_REPEATED, _QUOTED_REPEATED, _NX_OS_REPEATED):
         found = lines.str.extract_groups(notice).struct.unnest()
         fits = (
-            _opens_message(found["head"], lines, preset) if "head" in found else found["times"].is_not_null()
+            _is_whole_message(found["head"], lines, preset)
+            if "head" in found
+            else found["times"].is_not_null()
         )
         found, own = found.filter(fits), rows.filter(fits)
         times.scatter(own, found["times"].cast(pl.Float64))
         if "message" in found:
             text.scatter(own, found.get_column("head", default="") + found["message"])
         else:
-            echoes.scatter(own, True)
+            notices.scatter(own, True)
             if preset.starts:
                 text.scatter(own, found["head"])
-    return text, times, echoes
+    return text, times, notices
 
 
-def _opens_message(heads: pl.Series, lines: pl.Series, preset: Preset) -> pl.Series:
-    """Whether each line's message begins where its head ends."""
+def _is_whole_message(heads: pl.Series, lines: pl.Series, preset: Preset) -> pl.Series:
+    """Whether each line's message begins exactly where its head ends."""
     if preset.starts:
         return _columns(heads, tuple(rf"{start}[\s\x{{feff}}]*$" for start in preset.starts))[1] | (
             heads == ""
@@ -162,15 +160,15 @@ def _opens_message(heads: pl.Series, lines: pl.Series, preset: Preset) -> pl.Ser
 
 
 def _with_starts(rows: pl.DataFrame, text: pl.Series, preset: Preset) -> pl.DataFrame:
-    """Give the echoes, and the lines that do not match, as much as their start says: a date and a host."""
-    partial = rows[_ECHO] | rows[_STRAY].is_not_null()
+    """Fill in the date and host of the notices and the unmatched lines, from the start of each line."""
+    partial = rows[_NOTICE] | rows[_UNMATCHED].is_not_null()
     if not (preset.starts and partial.any()):
         return rows
     starts = preset.finish(_columns(text.set(~partial, None), preset.starts)[0])
     return rows.with_columns(starts[name].zip_with(partial, rows[name]) for name in starts.columns)
 
 
-def _senders(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
+def _host_and_program(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
     """The host of each line, as the daemon that counts repeats names it, and its program."""
     nobody = pl.repeat(None, pl.len(), dtype=pl.String)
     hosts = [name for name in ("relay", "host") if name in rows]
@@ -178,30 +176,31 @@ def _senders(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _is_repeatable() -> pl.Expr:
-    """A line that does not match counts if it has a date, lest its echo repeat the line before it."""
-    has_cells = pl.any_horizontal(pl.exclude(_LINE, _TIMES, _ECHO, _STRAY).is_not_null())
-    return ~pl.col(_ECHO).fill_null(False) & has_cells
+    """The lines that a notice can refer to. Unmatched ones count, or it would repeat the wrong line."""
+    has_cells = pl.any_horizontal(pl.exclude(_LINE, _TIMES, _NOTICE, _UNMATCHED).is_not_null())
+    return ~pl.col(_NOTICE).fill_null(False) & has_cells
 
 
 def _last_lines(history: pl.DataFrame) -> pl.DataFrame:
-    host, program = _senders(history)
+    host, program = _host_and_program(history)
     is_last = pl.struct(host=host, program=program).is_last_distinct()
-    return history.filter(_is_repeatable()).filter(is_last).drop(_LINE, _TIMES, _ECHO).tail(_REMEMBERED)
+    return history.filter(_is_repeatable()).filter(is_last).drop(_LINE, _TIMES, _NOTICE).tail(_MAX_LAST_LINES)
 
 
-def _with_echoes(history: pl.DataFrame, size: int, settings: Settings) -> pl.DataFrame:
-    """The last `size` rows, in which an echo keeps its date and has the other cells of the line it repeats.
+def _with_repeated_lines(history: pl.DataFrame, size: int, settings: Settings) -> pl.DataFrame:
+    """The last `size` rows, in which a notice keeps its date and copies the line that it repeats.
 
-    That is the last line of its host, and of its program if it names one. With none, it is a stray line.
+    That is the last line of its host, and of its program if it names one. If there is no such line, the
+    notice is unmatched.
     """
-    host, program = _senders(history)
+    host, program = _host_and_program(history)
     position = pl.int_range(pl.len())
     lines = history.select(
-        echo=_ECHO, host=host, program=program, last=pl.when(_is_repeatable()).then(position)
+        notice=_NOTICE, host=host, program=program, last=pl.when(_is_repeatable()).then(position)
     )
     last = pl.col("last").forward_fill()
     source = (
-        pl.when(~pl.col("echo"))
+        pl.when(~pl.col("notice"))
         .then(position)
         .when(~pl.col("program").str.contains(_SYSLOG_DAEMON))
         .then(last.over("host", "program"))
@@ -220,7 +219,7 @@ def _with_echoes(history: pl.DataFrame, size: int, settings: Settings) -> pl.Dat
         *(rows[name].fill_null(copies[name]) for name in dict.fromkeys(dates)),
         rows[_LINE],
         rows[_TIMES],
-        copies[_STRAY].set(sources.is_null(), "yes"),
+        copies[_UNMATCHED].set(sources.is_null(), "yes"),
     )
 
 

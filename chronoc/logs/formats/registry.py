@@ -1,7 +1,8 @@
-"""The formats, and the one way to read a file of any of them: whole, in partitions or as a stream.
+"""The registry of formats, and how a file of any format is read: whole, in chunks or as a stream.
 
-A file's `Dialect` is settled once, from its head. Where the format has records, `records_end` finds the whole
-ones in any bytes, and `read_records` reads any run of them. So a file reads the same however it is cut.
+A file's `Dialect` is settled once, from its first lines (its *head*). A *run* is any number of whole records.
+`records_end` finds where a run ends, and `read_records` reads it, so a file gives the same rows however it is
+cut.
 """
 
 import re
@@ -13,34 +14,27 @@ import polars as pl
 
 from chronoc.errors import LogError, require_choice
 from chronoc.logs.content import MAX_LINE, Content, has_ascii_lines
-from chronoc.logs.formats import (
-    columnar,
-    delimited,
-    excel,
-    json_document,
-    json_lines,
-    quoting,
-    raw_text,
-    spmf,
-    xes,
-)
+from chronoc.logs.formats import columnar, delimited, excel, json_events, quoting, raw_text, spmf, xes
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.formats.hive import with_partition_columns
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import Table
 
 _RUN = 2**23
-"""The bytes of a file that are read at once."""
+"""How many bytes of a file are read at once."""
 _CR_AS_LF = bytes.maketrans(b"\r", b"\n")
 
 
 @dataclass(frozen=True)
 class Format:
-    """A format is known by one of its `signatures`, else by its `names`, else because its head `fits`.
+    """How one format is recognised and read.
 
-    The names are those of `--input-format`, and also the endings of files. A format has `read` for a whole
-    file, or `read_records` for any run of records in UTF-8. `settle` finds a dialect, if there is a choice.
-    `records_end` is for records that may span lines. A `streamed` format is read without unpacking it whole.
+    A file has this format if it begins with one of the `signatures`, or else if its extension is one of the
+    `names`, or else if `fits` accepts its head. The names are also the values of `--input-format`.
+
+    Give either `read`, for a whole file, or `read_records`, for any run of records in UTF-8. Only the second
+    allows streams and chunks. `settle` chooses the dialect, if the format has several. `records_end` is
+    needed if records can span lines. The `read` of a `streamed` format decompresses the file itself.
     """
 
     names: tuple[str, ...]
@@ -63,14 +57,16 @@ def _settle_raw_text(head: Content, settings: Settings, complete: bool) -> Diale
 
 
 FORMATS = {
-    "parquet": Format(("parquet", "pq"), (columnar.PARQUET,), read=columnar.read),
+    "parquet": Format(("parquet", "pq"), (columnar.PARQUET,), read=columnar.read_file),
     "arrow": Format(
         ("arrow", "arrows", "feather", "ipc"),
         (columnar.ARROW_FILE, columnar.ARROW_STREAM),
-        read=columnar.read,
+        read=columnar.read_file,
     ),
     "excel": Format(("excel", "xlsx", "xlsm", "xls", "ods"), excel.SIGNATURES, read=excel.read),
-    "json": Format(("json",), fits=json_document.fits, settle=json_document.settle, read=json_document.read),
+    "json": Format(
+        ("json",), fits=json_events.is_document, settle=json_events.settle, read=json_events.read_document
+    ),
     "xes": Format(("xes",), fits=xes.fits, read=xes.read, streamed=True),
     "spmf": Format(("spmf",), fits=spmf.fits, read=spmf.read),
     "delimited": Format(
@@ -83,28 +79,28 @@ FORMATS = {
     "raw_text": Format((), fits=lambda head, _: bool(raw_text.fitting_preset(head)), settle=_settle_raw_text),
     "json_lines": Format(
         ("jsonl", "ndjson"),
-        fits=json_lines.fits,
-        settle=json_document.settle,
-        read_records=json_lines.read_records,
+        fits=json_events.has_object_lines,
+        settle=json_events.settle,
+        read_records=json_events.read_records,
     ),
 }
-"""In the order in which their heads are tried."""
-BY_NAME = {name: key for key, form in FORMATS.items() for name in form.names}
+"""Every format, in the order in which `fits` is tried. To add one, write its module and list it here."""
+BY_NAME = {name: key for key, format in FORMATS.items() for name in format.names}
 
 
 def read(content: Content, settings: Settings) -> Table:
     """The table of a whole file."""
     dialect = settle_whole(content, settings)
-    form, encoding = FORMATS[dialect.format], settings.given.get("encoding")
-    if form.read is not None:
+    format, encoding = FORMATS[dialect.format], settings.given.get("encoding")
+    if format.read is not None:
         return with_partition_columns(
-            form.read(content if form.streamed else content.unpacked(), settings), settings
+            format.read(content if format.streamed else content.unpacked(), settings), settings
         )
     if not has_ascii_lines(encoding):
         given: Any = {**settings.given, "encoding": None}
         return read(content.unpacked().in_utf8(encoding), replace(settings, given=given))
-    # A raw line may refer to the lines before it, so they are read at once.
-    size = _RUN if form.read_records else 2**62
+    # A raw line may repeat any earlier line, so raw text is read in one run.
+    size = _RUN if format.read_records else 2**62
     tables, line = [], content.first_line + dialect.header_lines
     for run in runs(content.blocks(), dialect, size):
         tables.append(read_records(Content(content.name, run, first_line=line), dialect, settings))
@@ -141,11 +137,11 @@ def settle(head: Content, settings: Settings, complete: bool = True) -> Dialect 
     text = str(data, encoding or "utf-8", "replace")
     lines = Content(head.name, (re.sub("\r\n?", "\n", text) if line_end == "\r" else text).encode())
     key = key or _by_name_or_head(lines, settings)
-    own = FORMATS[key].settle
-    if (dialect := own(lines, settings, complete) if own else Dialect(key)) is None:
+    hook = FORMATS[key].settle
+    if (dialect := hook(lines, settings, complete) if hook else Dialect(key)) is None:
         return None
     if encoding is None and dialect.format == "delimited" and (not dialect.sure or "\0" in dialect.header):
-        # Another encoding is the likeliest cause, and the one to name.
+        # If the header is not UTF-8, raise that error now: it is the likeliest cause.
         Content(head.name, data.rpartition(b"\n")[0] or data).text()
     ends = re.finditer(rb"\r\n?|\n" if line_end == "\r" else rb"\n", data)
     offsets = [0, *(end.end() for _, end in zip(range(dialect.header_lines), ends, strict=False)), len(data)]
@@ -161,13 +157,13 @@ def _by_option(settings: Settings) -> str | None:
 
 
 def _by_signature(head: Content) -> str | None:
-    return next((key for key, form in FORMATS.items() if head.data[:8].startswith(form.signatures)), None)
+    return next((key for key, format in FORMATS.items() if head.data[:8].startswith(format.signatures)), None)
 
 
 def _by_name_or_head(head: Content, settings: Settings) -> str:
     if "pattern" in settings.given:
         return "raw_text"
-    fitting = (key for key, form in FORMATS.items() if form.fits and form.fits(head, settings))
+    fitting = (key for key, format in FORMATS.items() if format.fits and format.fits(head, settings))
     return BY_NAME.get(head.ending) or next(fitting, "delimited")
 
 
@@ -192,8 +188,8 @@ def records_end(data: bytes, dialect: Dialect) -> int:
     if len(data) - end > MAX_LINE:
         hole_end = data.rfind(b"\0", end) + 1
         return hole_end if len(data) - hole_end <= MAX_LINE else len(data)
-    own = FORMATS[dialect.format].records_end
-    return own(data[:end], dialect) if own else end
+    hook = FORMATS[dialect.format].records_end
+    return hook(data[:end], dialect) if hook else end
 
 
 def runs(blocks: Iterable[bytes], dialect: Dialect, size: int) -> Iterator[bytes]:
@@ -223,13 +219,14 @@ def read_on(
     earlier: pl.DataFrame | None = None,
     lenient: bool = True,
 ) -> tuple[Table, pl.DataFrame | None]:
-    """The table of a stream's next run of records, and the `earlier` for the run after it.
+    """The table of a stream's next run of records, and the value of `earlier` for the run after it.
 
-    A raw line may refer to `earlier` ones. If `lenient`, a byte that is not text is spelled as an escape.
+    `earlier` holds the raw lines that a later line may repeat. If `lenient`, bytes that are not text are
+    written as escapes.
     """
-    own = FORMATS[dialect.format].read_records
-    lines = content.as_lines(settings.given.get("encoding"), dialect.line_end, lenient or own is None)
-    if own is not None:
-        return with_partition_columns(own(lines, dialect, settings), settings), None
+    hook = FORMATS[dialect.format].read_records
+    lines = content.as_lines(settings.given.get("encoding"), dialect.line_end, lenient or hook is None)
+    if hook is not None:
+        return with_partition_columns(hook(lines, dialect, settings), settings), None
     given: Any = {**settings.given, "pattern": dialect.pattern} if dialect.pattern else settings.given
     return raw_text.read_on(lines, replace(settings, given=given), earlier)

@@ -6,7 +6,8 @@ import polars as pl
 
 from chronoc.logs.content import Content
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, quoted
+from chronoc.logs.table import Table
+from chronoc.text import quoted
 
 _COMMENT = "^[#%@]"
 _ITEM_NAME = "^@ITEM=([0-9]+)=(.+)$"
@@ -27,9 +28,9 @@ def read(content: Content, settings: Settings) -> Table:
     names = names.drop_nulls().unique("item", keep="last")
     lines = lines.filter(~text.str.contains(_COMMENT))
     if lines["text"].head(1).str.starts_with("<").any():
-        example, sound = "<0> 1 2 -1 <5> 3 -1 -2", text.str.contains(_SEQUENCE)
+        example, is_valid = "<0> 1 2 -1 <5> 3 -1 -2", text.str.contains(_SEQUENCE)
         sets = lines.with_columns(
-            sequence=pl.int_range(pl.len()), set=pl.when(sound).then(text.str.extract_all("<[^<]*"))
+            sequence=pl.int_range(pl.len()), set=pl.when(is_valid).then(text.str.extract_all("<[^<]*"))
         )
         sets = sets.explode("set", empty_as_null=False, keep_nulls=True).with_columns(
             time=pl.col("set").str.extract("<(.*)>"), items=pl.col("set").str.extract(r">(.*?)-1\s*(?:-2)?$")

@@ -1,4 +1,4 @@
-"""XES, read as a stream so that memory follows the events and not the XML."""
+"""XES, parsed incrementally so that memory grows with the events and not with the size of the XML."""
 
 import re
 from array import array
@@ -9,9 +9,8 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError
 from chronoc.logs.content import MAX_LINE, Content
-from chronoc.logs.formats.records import RecordColumns
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import RecordColumns, Table
 from chronoc.model import LogOptions
 
 MAX_DEPTH = 100
@@ -25,7 +24,7 @@ def fits(head: Content, settings: Settings) -> bool:
 
 def read(content: Content, settings: Settings) -> Table:
     """A row for each event, with its trace's attributes as `case:KEY`. Nested attributes are left out."""
-    reader = _Reader(content.name)
+    reader = _XesReader(content.name)
     reader.parse(content)
     events, traces = reader.events.frame(), reader.traces.frame()
     if not events.width:
@@ -34,13 +33,13 @@ def read(content: Content, settings: Settings) -> Table:
     if reader.trace_count:
         cases = {f"case:{key}": cells for key, cells in traces.to_dict().items()}
         cases[CASE] = _trace_names(cases.get(CASE), reader.trace_count, content.name)
-        owners = pl.Series(np.asarray(reader.owners)).replace(-1, None)
-        events = events.with_columns(cells.gather(owners).alias(name) for name, cells in cases.items())
+        trace_numbers = pl.Series(np.asarray(reader.trace_numbers)).replace(-1, None)
+        events = events.with_columns(cells.gather(trace_numbers).alias(name) for name, cells in cases.items())
     return Table(content.name, events, events.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
 
 
 def _trace_names(names: pl.Series | None, count: int, source: str) -> pl.Series:
-    """A trace with no name is called after its file and its place there, so that it joins no other."""
+    """The trace names. An unnamed trace is named by its file and position, so that it stays separate."""
     given: list[str | None] = [None] * count if names is None else names.to_list()
     taken = set(given)
     for place, name in enumerate(given):
@@ -52,16 +51,16 @@ def _trace_names(names: pl.Series | None, count: int, source: str) -> pl.Series:
     return pl.Series(given, dtype=pl.String)
 
 
-class _Reader:
+class _XesReader:
     def __init__(self, source: str) -> None:
         self.source = source
         self.events, self.traces = RecordColumns(source), RecordColumns(source)
         self.trace_count = 0
-        self.owners, self.lines = array("q"), array("q")
+        self.trace_numbers, self.lines = array("q"), array("q")
         self.parser = expat.ParserCreate()
 
     def parse(self, content: Content) -> None:
-        self._listen()
+        self._set_handlers()
         fed = 0
         try:
             for block in content.blocks():
@@ -82,8 +81,8 @@ class _Reader:
     def _place(self) -> str:
         return f"{self.source}:{self.parser.CurrentLineNumber}"
 
-    def _listen(self) -> None:
-        # Python runs once for each element. End tags only go to a list, which tells the next start its depth.
+    def _set_handlers(self) -> None:
+        # For speed, only start tags run Python code. End tags are appended to a list, to track the depth.
         ended: list[str] = []
         depth, event_cells_depth = 0, -1
         event: dict[str, str | None] = {}
@@ -113,7 +112,7 @@ class _Reader:
             if name == "event" and (depth == 2 or trace is not None):
                 event, event_cells_depth = {}, depth + 1
                 self.events.add(event)
-                self.owners.append(-1 if trace is None else self.trace_count - 1)
+                self.trace_numbers.append(-1 if trace is None else self.trace_count - 1)
                 self.lines.append(self.parser.CurrentLineNumber)
             elif trace is not None and "key" in attributes:
                 trace[attributes["key"]] = attributes.get("value")
