@@ -1,4 +1,4 @@
-"""Carrying rows and matches over from one piece of a log to the next, whose clock may differ."""
+"""The rows and matches that a stream keeps from one batch to the next, without the rest of their log."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +18,7 @@ from chronoc.recognition.matches import Matches
 
 
 def matches_on_clock(matches: Matches, clock: Clock) -> Matches:
+    """The matches with their dates in the ticks of `clock`."""
     old = matches.log.clock
     if old == clock:
         return matches
@@ -28,13 +29,14 @@ def matches_on_clock(matches: Matches, clock: Clock) -> Matches:
 
 
 def no_rows(chronicle: Chronicle) -> EventLog:
+    """An empty log whose types are those of the chronicle."""
     codes, dates = np.zeros(0, np.int32), np.zeros(0, np.int64)
     types, sequences = Labels(codes, pl.Series(chronicle.types)), Labels(codes, pl.Series(dtype=pl.String))
     return EventLog(dates, types, sequences, Clock(), Interval(), rows=dates)
 
 
 def rows_for(chronicle: Chronicle, log: EventLog, types: Labels) -> EventLog:
-    """The rows of the chronicle's `types`, coded as those are, with only the attributes that it looks at."""
+    """The rows of the chronicle's types, recoded to `types`, with only the attributes that it uses."""
     codes = np.full(len(log.types), -1, np.int32)
     for code, name in enumerate(chronicle.types):
         if name in log.types.code_of:
@@ -63,6 +65,7 @@ def detached(matches: Matches) -> Matches:
 
 
 def laid_out(chronicle: Chronicle, log: EventLog, repeats: Int64s | None, last: Int64s | None) -> Matches:
+    """The matches whose rows are those of `log`, one match after another. It undoes `detached`."""
     positions = np.arange(len(log), dtype=np.int32).reshape(-1, len(chronicle.events)).T
     sequences = log.sequences.codes[positions[0]]
     return Matches(chronicle, log, positions, log.dates[positions], sequences, repeats, last)
@@ -80,7 +83,7 @@ def extended(old: Matches, new: Matches) -> Matches:
 
 
 def row_numbers(matches: Matches, events: Sequence[str]) -> pl.DataFrame:
-    """What tells matches apart across logs: the rows of `events`."""
+    """The row numbers of `events` in each match, which identify it across logs."""
     places = [matches.chronicle.positions[name] for name in events]
     return pl.DataFrame([matches.log.row_numbers(matches.positions[place]) for place in places], orient="col")
 

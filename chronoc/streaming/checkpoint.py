@@ -1,4 +1,4 @@
-"""A stream's state as a file. Every later release must open it: see docs/checkpoint-format.md."""
+"""Saving and restoring a stream's state. Every later release must open it: see docs/checkpoint-format.md."""
 
 import hashlib
 import json
@@ -27,15 +27,15 @@ from chronoc.recognition.matches import Matches
 from chronoc.specs.loading import loads
 from chronoc.specs.writing import dump
 from chronoc.streaming.carrying import detached, laid_out, matches_on_clock, no_rows, rows_for
+from chronoc.streaming.following import State
 from chronoc.streaming.sequence_times import SequenceTimes
 from chronoc.streaming.stream import Monitor, Stream
 from chronoc.streaming.tracker import Tracker
 from chronoc.streaming.watermark import SEQUENCE
 
 FORMAT, VERSION = "chronoc checkpoint", 2
-State = dict[str, Any]
 
-_AFRESH = "Name another file, or delete this one to begin afresh."
+_REMEDY = "Name another file, or delete this one to begin afresh."
 
 
 class CheckpointLock:
@@ -97,7 +97,7 @@ def read_checkpoint(path: Path) -> State:
         if stored["format"] == FORMAT and stored["version"] not in range(1, VERSION + 1):
             raise OptionError(
                 f"{path} is a checkpoint of version {stored['version']}, and this chronoc reads up to"
-                f" version {VERSION}. Use a later chronoc. Or else: {_AFRESH.lower()}"
+                f" version {VERSION}. Use a later chronoc. Or else: {_REMEDY.lower()}"
             )
         if stored["format"] != FORMAT or stored["sha256"] != _digest(_compact(stored["state"])):
             raise ValueError
@@ -109,7 +109,7 @@ def _refusing_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise OptionError(f"{path} is damaged, or is not a checkpoint. {_AFRESH}") from None
+        raise OptionError(f"{path} is damaged, or is not a checkpoint. {_REMEDY}") from None
 
 
 def _compact(value: State) -> str:
@@ -121,6 +121,7 @@ def _digest(text: str) -> str:
 
 
 def state_of(stream: Stream, options: LogOptions) -> State:
+    """The stream's state as plain JSON values."""
     state: State = {"spec": _spec_text(stream.rules.chronicles), "options": _options(stream, options)}
     if (times := stream.times) is None or (period := stream.observed) is None:
         return state
@@ -133,11 +134,11 @@ def state_of(stream: Stream, options: LogOptions) -> State:
 
 
 def restore(stream: Stream, options: LogOptions, state: State, path: Path) -> None:
-    """Put a new stream in the state that `path` held, unless that is of other chronicles or options."""
+    """Give a new stream the `state` from `path`. Raise `OptionError` if its chronicles or options differ."""
     _check_same(stream, options, state, path)
     if "clock" not in state:
         return
-    clock = Clock(**state["clock"] | {"unit": _exact(state["clock"]["unit"])})
+    clock = Clock(**state["clock"] | {"unit": _fraction(state["clock"]["unit"])})
     times = stream.times = SequenceTimes(stream.rules.delays(clock), clock)
     if "times" in state:
         _restore_times(times, state["times"])
@@ -146,12 +147,12 @@ def restore(stream: Stream, options: LogOptions, state: State, path: Path) -> No
     for monitor in stream.monitors:
         _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
     period = state["observed"]
-    stream.observed = Interval(_exact(period["from"]), _exact(period["to"]), max_open=period["open"])
+    stream.observed = Interval(_fraction(period["from"]), _fraction(period["to"]), max_open=period["open"])
 
 
 def _from_version_1(stream: Stream, times: SequenceTimes, state: State) -> State:
     """Version 1 had one time for the whole stream. Each sequence that has rows in it goes on from there."""
-    for monitor in stream.monitors:  # to learn every sequence's name
+    for monitor in stream.monitors:  # This gives every sequence a code.
         _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
     reached, latest = (Fraction(state["time"][key]) / times.clock.tick for key in ("reached", "latest"))
     for name in ("accepts_from", "keeps_from", "reached"):
@@ -187,7 +188,7 @@ def _restore_times(times: SequenceTimes, state: State) -> None:
 
 
 def _spec_text(chronicles: Sequence[Chronicle]) -> str:
-    """The chronicles without what changes no match, so that a new description spoils no checkpoint."""
+    """The chronicles without descriptive fields, so that editing those keeps a checkpoint valid."""
     bare = (replace(it, signals=(), weights=(), description="", examples=()) for it in chronicles)
     return dump(Spec({chronicle.name: chronicle for chronicle in bare}))
 
@@ -203,16 +204,16 @@ def _options(stream: Stream, options: LogOptions) -> State:
 
 
 def _check_same(stream: Stream, options: LogOptions, state: State, path: Path) -> None:
-    # Both are read, so that a later release may spell a spec in another way.
+    # The parsed specs are compared, because a later release may write the same spec differently.
     then, now = (loads(text).chronicles for text in (state["spec"], _spec_text(stream.rules.chronicles)))
     for name in (name for name in {**then, **now} if then.get(name) != now.get(name)):
         change = "is new" if name not in then else "is gone" if name not in now else "has changed"
-        raise OptionError(f'{path} is a checkpoint of another spec: chronicle "{name}" {change}. {_AFRESH}')
+        raise OptionError(f'{path} is a checkpoint of another spec: chronicle "{name}" {change}. {_REMEDY}')
     before, after = state["options"], _options(stream, options)
     for key in (key for key in {**before, **after} if before.get(key) != after.get(key)):
         raise OptionError(
             f"{path} is a checkpoint of a run with other options: --{key.replace('_', '-')} was"
-            f" {_shown(before.get(key))}, and is now {_shown(after.get(key))}. {_AFRESH}"
+            f" {_shown(before.get(key))}, and is now {_shown(after.get(key))}. {_REMEDY}"
         )
 
 
@@ -224,24 +225,28 @@ def _shown(option: list[str] | str | bool | None) -> str:
 
 def _monitor_state(monitor: Monitor, clock: Clock) -> State:
     state = _tracker_state(monitor.tracker, clock)
-    if monitor.incidents:
-        state["incidents"] = _matches_state(monitor.incidents.open, clock)
+    if monitor.cooldowns:
+        state["incidents"] = _matches_state(monitor.cooldowns.open, clock)
     if monitor.forecaster:
-        trackers, steps = monitor.forecaster.trackers, monitor.forecaster.steps
+        trackers, transitions = monitor.forecaster.trackers, monitor.forecaster.transitions
         state["stages"] = {" ".join(stage): _tracker_state(it, clock) for stage, it in trackers.items()}
-        state["forecasts"] = {step.name: _matches_state(step.waiting, clock) for step in steps}
+        state["forecasts"] = {
+            transition.name: _matches_state(transition.waiting, clock) for transition in transitions
+        }
     return state
 
 
 def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> None:
     _restore_tracker(monitor.tracker, state, times)
-    if monitor.incidents:
-        monitor.incidents.open = _matches(monitor.tracker.chronicle, state["incidents"], times)
+    if monitor.cooldowns:
+        monitor.cooldowns.open = _restored_matches(monitor.tracker.chronicle, state["incidents"], times)
     if monitor.forecaster:
         for stage, tracker in monitor.forecaster.trackers.items():
             _restore_tracker(tracker, state["stages"][" ".join(stage)], times)
-        for step in monitor.forecaster.steps:
-            step.waiting = _matches(step.waiting.chronicle, state["forecasts"][step.name], times)
+        for transition in monitor.forecaster.transitions:
+            transition.waiting = _restored_matches(
+                transition.waiting.chronicle, state["forecasts"][transition.name], times
+            )
 
 
 def _tracker_state(tracker: Tracker, clock: Clock) -> State:
@@ -255,10 +260,10 @@ def _tracker_state(tracker: Tracker, clock: Clock) -> State:
 
 
 def _restore_tracker(tracker: Tracker, state: State, times: SequenceTimes) -> None:
-    tracker.held = _rows(tracker.chronicle, state["held"], times)
+    tracker.held = _restored_rows(tracker.chronicle, state["held"], times)
     tracker.spent = np.zeros(len(tracker.held), np.bool_)
     tracker.spent[state["spent"]] = True
-    tracker.reported = _matches(tracker.chronicle, state["reported"], times)
+    tracker.reported = _restored_matches(tracker.chronicle, state["reported"], times)
     tracker.finished, tracker.undecided = set(state["finished"]), set(state["undecided"])
 
 
@@ -269,9 +274,9 @@ def _matches_state(matches: Matches, clock: Clock) -> State:
     return state
 
 
-def _matches(chronicle: Chronicle, state: State, times: SequenceTimes) -> Matches:
+def _restored_matches(chronicle: Chronicle, state: State, times: SequenceTimes) -> Matches:
     repeats, last = (np.array(state[key], np.int64) if key in state else None for key in ("repeats", "last"))
-    return laid_out(chronicle, _rows(chronicle, state, times), repeats, last)
+    return laid_out(chronicle, _restored_rows(chronicle, state, times), repeats, last)
 
 
 def _rows_state(log: EventLog) -> State:
@@ -281,14 +286,14 @@ def _rows_state(log: EventLog) -> State:
         "type": log.types.text().to_list(),
         "sequence": log.sequences.text().to_list(),
         "attributes": {cells.name: as_written(cells).to_list() for cells in log.attributes},
-        "spellings": {name: sorted(signs) for name, signs in log.spellings.items()},
+        "spellings": {name: sorted(kinds) for name, kinds in log.spellings.items()},
     }
 
 
-def _rows(chronicle: Chronicle, state: State, times: SequenceTimes) -> EventLog:
+def _restored_rows(chronicle: Chronicle, state: State, times: SequenceTimes) -> EventLog:
     types, sequences = (Labels.encode(pl.Series(state[key], dtype=pl.String)) for key in ("type", "sequence"))
     attributes = {name: pl.Series(cells, dtype=pl.String) for name, cells in state["attributes"].items()}
-    spellings = {name: frozenset(signs) for name, signs in state.get("spellings", {}).items()}
+    spellings = {name: frozenset(kinds) for name, kinds in state.get("spellings", {}).items()}
     log = EventLog.of(
         np.array(state["date"], np.int64), types, times.coded(sequences), times.clock, attributes
     )
@@ -301,5 +306,5 @@ def _text(number: Fraction | None) -> str | None:
     return None if number is None else str(number)
 
 
-def _exact(text: str | None) -> Fraction | None:
+def _fraction(text: str | None) -> Fraction | None:
     return None if text is None else Fraction(text)

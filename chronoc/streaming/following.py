@@ -15,13 +15,14 @@ from chronoc.progress import notes
 from chronoc.streaming.rotation import SAMPLE, DiskFile, Families, list_files, oldest_first
 
 State = dict[str, Any]
+"""Part of a checkpoint, as plain JSON values."""
 
 CHUNK = 4 * 2**20
 """The most bytes in a batch. A whole file is always cut at the same places, so it gives the same output."""
 _MOST_HELD = 64
-"""The files that stay open, so that their last lines can be read after they are deleted or moved away."""
+"""How many files stay open, so that their last lines can be read after they are deleted or moved away."""
 _MOST_MISSING = 64
-"""The missing files that are remembered, in case they turn up under another name."""
+"""How many missing files are remembered, in case they turn up under another name."""
 
 
 def _digest(data: bytes) -> str:
@@ -29,7 +30,7 @@ def _digest(data: bytes) -> str:
 
 
 def _has_rows(head: bytes) -> bool:
-    """A header alone, or nothing, could be the start of any file."""
+    """Whether `head` has more than a header, and so is enough to identify its file."""
     return max(head.count(b"\n"), head.count(b"\r")) > 1
 
 
@@ -125,7 +126,8 @@ class Cursor:
     def attach(self, file: DiskFile | None) -> None:
         if self.file is not None and self.file is not file:
             self.file.release()
-        self.file, self.identity, self.missing = file, file and file.identity, file is None
+        self.file, self.missing = file, file is None
+        self.identity = None if file is None else file.identity
         self.rotated = self.rotated if file is None else file.is_rotated
 
 
@@ -211,21 +213,22 @@ class FollowedFiles:
         return True
 
     def _is_in(self, cursor: Cursor, file: DiskFile) -> bool:
+        """Whether `file` is the cursor's file, or a copy of it."""
         if _has_rows(cursor.head) or (cursor.file is file and file.is_held):
             return cursor.fits(file)
-        # Any file may start like one with no rows, so the name must agree, and for an old copy the size.
+        # A header alone identifies no file, so the name must agree too, and for an old copy the size.
         if file.family != self.family_of(cursor) or not cursor.fits(file):
             return False
         is_old = cursor.missing or (cursor.rotated and cursor.version is not None)
         return cursor.skipped or not is_old or file.tail()[0] == cursor.offset
 
     def _is_ready(self, file: DiskFile) -> bool:
-        """While a file is being compressed, the plain one is the one to read."""
-        has_plain_twin = file.is_compressed and file.path.with_suffix("").exists()
-        return not has_plain_twin and self._is_readable(file)
+        """Whether to read `file` now. One that is still being compressed is not ready."""
+        has_uncompressed_copy = file.is_compressed and file.path.with_suffix("").exists()
+        return not has_uncompressed_copy and self._is_readable(file)
 
     def _is_readable(self, file: DiskFile) -> bool:
-        """A compressed file may be half written. It is tried again when it changes."""
+        """Whether `file` can be read. If not, as when it is half written, it is retried once it changes."""
         if self._unreadable.get(file.identity) == (file.status.st_size, file.status.st_ctime_ns):
             return False
         try:
@@ -257,7 +260,7 @@ class FollowedFiles:
             cursor.attach(None)
 
     def _shorter_copy(self, cursor: Cursor, new: list[DiskFile]) -> DiskFile | None:
-        """A copy lacks the lines that were written, and read, between the copying and the truncation."""
+        """A copy of the cursor's file that lacks the lines written between copying and truncation."""
         for file in () if cursor.missing or cursor.skipped else new:
             is_copy = file.is_rotated and file.family == self.family_of(cursor) and _has_rows(file.head())
             if is_copy and cursor.head.startswith(file.head()) and file.tail()[0] < cursor.offset:
@@ -265,6 +268,7 @@ class FollowedFiles:
         return None
 
     def _add(self, new: list[DiskFile], named: set[Path]) -> None:
+        """Give each new file a cursor, except for copies of files that are being read."""
         originals: dict[Path, list[DiskFile]] = defaultdict(list)
         unrotated = set()
         for cursor in self.cursors:
@@ -276,14 +280,14 @@ class FollowedFiles:
         for file in reversed(new):  # newest first, since a copy is older than its original
             is_named = file.path in named
             # A name such as events-20260301.csv may be another log's, unless events.csv was just rotated.
-            is_stranger = file.family in unrotated and not file.path.name.startswith(file.family.name)
+            is_other_log = file.family in unrotated and not file.path.name.startswith(file.family.name)
             may_be_copy = file.is_rotated and not (file.is_compressed and self._is_first_scan)
             if may_be_copy and any(map(file.is_start_of, originals[file.family])):
                 continue  # A cursor will move to it if the original is truncated.
             keeps_its_name = is_named and (self._is_first_scan or not file.is_rotated)
             cursor = Cursor(file.path if keeps_its_name else file.path.with_name(file.family.name))
             cursor.attach(file)
-            if not is_named and (self._is_first_scan or is_stranger):
+            if not is_named and (self._is_first_scan or is_other_log):
                 cursor.skip()
             elif not file.is_compressed:
                 originals[file.family].append(file)
@@ -291,7 +295,7 @@ class FollowedFiles:
         self.cursors += reversed(added)
 
     def _sort_cursors(self) -> None:
-        """A cursor that has read no row may have moved to any file, so its file says where it belongs."""
+        """Put rotated files first. Cursors that have read no row are ordered by their files' age."""
         unread = [it.file for it in self.cursors if it.file and not it.skipped and not _has_rows(it.head)]
         rank = {file: place for place, file in enumerate(_by_family(unread), start=1)}
         self.cursors.sort(

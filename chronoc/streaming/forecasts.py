@@ -1,7 +1,8 @@
 """Forecasts: which event a partial match waits for, between which dates, and whether it came.
 
-Each set of events that can come first is a *stage*: a smaller chronicle, with a tracker of its own.
-A match of one stage expects each event that leads to another, and that stage's matches say if it came.
+Each set of events that can come first is a *stage*: a smaller chronicle with its own tracker. A *transition*
+adds one event to a stage. Each match of the smaller stage forecasts that event, and the matches of the larger
+stage show whether it came.
 """
 
 from collections.abc import Iterator
@@ -26,8 +27,8 @@ from chronoc.recognition.matches import Matches, nested_frame
 from chronoc.recognition.problem import FOREVER, shifted
 from chronoc.recognition.recognizer import Selection
 from chronoc.streaming.carrying import extended, matches_on_clock, no_rows, row_numbers
-from chronoc.streaming.records import Records, Table, last_rows
-from chronoc.streaming.sequence_times import Progress
+from chronoc.streaming.records import RecordGroup, RecordTable, last_rows
+from chronoc.streaming.sequence_times import Watermarks
 from chronoc.streaming.tracker import Tracker
 
 Stage = tuple[str, ...]
@@ -37,10 +38,10 @@ MAX_STAGES = 32
 
 
 @dataclass
-class Step:
+class Transition:
     """The matches of the stage `seen` that are `waiting` for `event`, which leads to the stage `following`.
 
-    A match of that stage carries one of these on if they have the same rows for the events `shared`.
+    A match of `following` continues one of them if both have the same rows for the events `shared`.
     """
 
     chronicle: Chronicle
@@ -54,40 +55,40 @@ class Step:
     def name(self) -> str:
         return f"{' '.join(self.seen)} -> {self.event.name}"
 
-    def update(self, begun: Matches, carried_on: Matches, progress: Progress) -> Iterator[Records]:
-        """Take the new matches of both stages."""
+    def update(self, begun: Matches, continued: Matches, watermarks: Watermarks) -> Iterator[RecordGroup]:
+        """Take the new matches of both stages, and yield the forecasts that are new, fulfilled or expired."""
         if not len(self.waiting) and not len(begun):
             return
         is_new = np.arange(len(self.waiting) + len(begun)) >= len(self.waiting)
         waiting = extended(self.waiting, begun)
-        waiting = matches_on_clock(waiting, carried_on.log.clock)
-        ends, (places, dates, rows) = waiting.ends, self._arrivals(waiting, carried_on)
+        waiting = matches_on_clock(waiting, continued.log.clock)
+        ends, (places, dates, rows) = waiting.ends, self._arrivals(waiting, continued)
         came, clock = np.zeros(len(waiting), np.bool_), waiting.log.clock
         came[places] = True
-        # An event that may come in any order can be out of reach already, or be there already.
-        needless = self._window(waiting, clock)[1] < ends
+        # If the order is free, the event may have come already, or its window may be over already.
+        is_moot = self._window(waiting, clock)[1] < ends
         earlier = (dates < ends[places]) | ((dates == ends[places]) & (rows < last_rows(waiting)[places]))
-        needless[places] = is_new[places] & earlier
-        expired, reached = np.zeros(len(waiting), np.bool_), progress.reached.take(waiting.sequences)
+        is_moot[places] = is_new[places] & earlier
+        expired, reached = np.zeros(len(waiting), np.bool_), watermarks.reached.take(waiting.sequences)
         for seen, (_, longest) in zip(waiting.dates, self._delays(clock), strict=True):
             expired |= seen < shifted(reached, -floor(longest))
-        forgotten = progress.keeps_from.take(waiting.sequences) == FOREVER
-        self.waiting = waiting.at(~(came | expired | needless | forgotten))
-        yield self._records("expected", waiting.at(is_new & ~needless))
-        told = ~needless[places]
-        yield self._records("came", waiting.at(places[told]), (dates[told], rows[told]))
-        yield self._records("expired", waiting.at(expired & ~came & ~needless))
+        forgotten = watermarks.keeps_from.take(waiting.sequences) == FOREVER
+        self.waiting = waiting.at(~(came | expired | is_moot | forgotten))
+        yield self._records("expected", waiting.at(is_new & ~is_moot))
+        reported = ~is_moot[places]
+        yield self._records("came", waiting.at(places[reported]), (dates[reported], rows[reported]))
+        yield self._records("expired", waiting.at(expired & ~came & ~is_moot))
 
-    def _arrivals(self, waiting: Matches, carried_on: Matches) -> tuple[Int64s, Int64s, Int64s]:
+    def _arrivals(self, waiting: Matches, continued: Matches) -> tuple[Int64s, Int64s, Int64s]:
         """The places in `waiting` whose event has come, with the first date and row at which it did."""
-        if not len(carried_on):
+        if not len(continued):
             return (np.zeros(0, np.int64),) * 3
-        event = carried_on.chronicle.positions[self.event.name]
+        event = continued.chronicle.positions[self.event.name]
         earliest, latest = self._window(waiting, waiting.log.clock)
         keys = row_numbers(waiting, self.shared)
         windows = keys.with_columns(place=np.arange(len(waiting)), earliest=earliest, latest=latest)
-        arrivals = row_numbers(carried_on, self.shared).with_columns(
-            date=carried_on.dates[event], row=carried_on.log.row_numbers(carried_on.positions[event])
+        arrivals = row_numbers(continued, self.shared).with_columns(
+            date=continued.dates[event], row=continued.log.row_numbers(continued.positions[event])
         )
         firsts = (
             windows.join(arrivals, on=keys.columns)
@@ -111,8 +112,10 @@ class Step:
         delays = np.array([(ceil(least), floor(most)) for least, most in self._delays(clock)])
         return (dates + delays[:, :1]).max(axis=0), (dates + delays[:, 1:]).min(axis=0)
 
-    def _records(self, status: str, matches: Matches, came: tuple[Int64s, Int64s] | None = None) -> Records:
-        def table() -> Table:
+    def _records(
+        self, status: str, matches: Matches, came: tuple[Int64s, Int64s] | None = None
+    ) -> RecordGroup:
+        def table() -> RecordTable:
             clock, fine = matches.log.clock, self._clock_of_bounds(matches.log)
             factor = 10 ** (fine.places - clock.places)
             earliest, latest = self._window(matches, fine)
@@ -130,12 +133,12 @@ class Step:
             fields = fields.with_columns(status=pl.lit(status), expected=expected.to_struct())
             if came is not None:
                 arrival = pl.DataFrame({"time": clock.plain_dates(came[0]), "row": came[1]})
-                return Table(fields.with_columns(came=arrival.to_struct()), *came)
+                return RecordTable(fields.with_columns(came=arrival.to_struct()), *came)
             if status == "expired":
-                return Table(fields, latest // factor + 1, np.full(len(matches), -1))
-            return Table(fields, matches.ends, last_rows(matches))
+                return RecordTable(fields, latest // factor + 1, np.full(len(matches), -1))
+            return RecordTable(fields, matches.ends, last_rows(matches))
 
-        return Records("forecast", len(matches), table)
+        return RecordGroup("forecast", len(matches), table)
 
     def _clock_of_bounds(self, log: EventLog) -> Clock:
         """A clock on which bounds such as 0.5 are exact, though the log's dates are whole numbers."""
@@ -147,35 +150,39 @@ class Step:
 
 
 class Forecaster:
+    """The trackers of all the stages of one chronicle, and the transitions between them."""
+
     def __init__(self, chronicle: Chronicle, select: Selection, closed: bool) -> None:
-        steps = _steps(chronicle) if chronicle.network.consistent else []
-        stages = dict.fromkeys(stage for seen, _, following in steps for stage in (seen, following))
+        transitions = _transitions(chronicle) if chronicle.network.consistent else []
+        stages = dict.fromkeys(stage for seen, _, following in transitions for stage in (seen, following))
         chosen: Selection = "all" if select == "all" else "disjoint"
-        self.trackers = {stage: Tracker(_part(chronicle, stage), chosen, closed) for stage in stages}
-        self._closed, self.steps = closed, []
-        for seen, event, following in steps:
+        self.trackers = {
+            stage: Tracker(_stage_chronicle(chronicle, stage), chosen, closed) for stage in stages
+        }
+        self._closed, self.transitions = closed, []
+        for seen, event, following in transitions:
             part = self.trackers[seen].chronicle
             shared = seen if select == "all" else (_in_time_order(chronicle, seen)[0],)
-            self.steps.append(
-                Step(chronicle, seen, event, following, shared, Matches.none(part, no_rows(part)))
+            self.transitions.append(
+                Transition(chronicle, seen, event, following, shared, Matches.none(part, no_rows(part)))
             )
 
     def push(self, log: EventLog) -> None:
         for tracker in self.trackers.values():
             tracker.push(log)
 
-    def advance(self, progress: Progress) -> Iterator[Records]:
-        """What has become of the forecasts. At the end of the stream, only a closed log ends them all."""
+    def advance(self, watermarks: Watermarks) -> Iterator[RecordGroup]:
+        """The changes to the forecasts. At the end of the stream, all expire only if the log is closed."""
         found = {
-            stage: Matches.joined(list(it.advance(progress)) or [Matches.none(it.chronicle, it.held)])
+            stage: Matches.joined(list(it.advance(watermarks)) or [Matches.none(it.chronicle, it.held)])
             for stage, it in self.trackers.items()
         }
-        if progress.last:
-            assert progress.observed.max is not None
-            end = FOREVER if self._closed else min(floor(progress.observed.max), FOREVER)
-            progress = progress._replace(reached=np.maximum(progress.reached, end))
-        for step in self.steps:
-            yield from step.update(found[step.seen], found[step.following], progress)
+        if watermarks.last:
+            assert watermarks.observed.max is not None
+            end = FOREVER if self._closed else min(floor(watermarks.observed.max), FOREVER)
+            watermarks = watermarks._replace(reached=np.maximum(watermarks.reached, end))
+        for transition in self.transitions:
+            yield from transition.update(found[transition.seen], found[transition.following], watermarks)
 
 
 def _bound(chronicle: Chronicle, first: str, second: str) -> Interval:
@@ -183,7 +190,7 @@ def _bound(chronicle: Chronicle, first: str, second: str) -> Interval:
 
 
 def _precedes(chronicle: Chronicle, first: str, second: str) -> bool:
-    """Whether `first` is never the later. The spec's order settles it between events that are alike."""
+    """Whether `first` is ordered before `second`. The spec's order breaks ties between identical events."""
     bound, (i, j) = (
         _bound(chronicle, first, second),
         (chronicle.positions[first], chronicle.positions[second]),
@@ -198,35 +205,38 @@ def _in_time_order(chronicle: Chronicle, events: Stage) -> Stage:
     return tuple(sorted(events, key=lambda name: sum(_precedes(chronicle, other, name) for other in events)))
 
 
-def _steps(chronicle: Chronicle) -> list[tuple[Stage, Event, Stage]]:
+def _transitions(chronicle: Chronicle) -> list[tuple[Stage, Event, Stage]]:
     """Each stage, an event that can come next, and the stage that they make, the smaller stages first."""
     names = tuple(chronicle.positions)
     before = {name: {other for other in names if _precedes(chronicle, other, name)} for name in names}
-    steps = _grown(chronicle, before)
-    if steps is None:
+    transitions = _transitions_under(chronicle, before)
+    if transitions is None:
         order = _in_time_order(chronicle, names)
-        steps = _grown(chronicle, {name: set(order[:place]) for place, name in enumerate(order)}, len(names))
-    return steps or []
+        transitions = _transitions_under(
+            chronicle, {name: set(order[:place]) for place, name in enumerate(order)}, len(names)
+        )
+    return transitions or []
 
 
-def _grown(
+def _transitions_under(
     chronicle: Chronicle, before: dict[str, set[str]], most: int = MAX_STAGES
 ) -> list[tuple[Stage, Event, Stage]] | None:
+    """The transitions if each event must follow those `before` it. None if stages exceed `most`."""
     stages: list[Stage] = [()]
-    steps = []
+    transitions = []
     for seen in stages:
         for event in chronicle.events:
             if event.name not in seen and before[event.name] <= set(seen):
                 following = tuple(name for name in chronicle.positions if name in (*seen, event.name))
                 stages += [following] * (following not in stages)
-                steps += [(seen, event, following)] * bool(seen)
+                transitions += [(seen, event, following)] * bool(seen)
         if len(stages) > most + 1:
             return None
-    return steps
+    return transitions
 
 
-def _part(chronicle: Chronicle, stage: Stage) -> Chronicle:
-    """What the chronicle asks of these events alone, and can tell by the last of them."""
+def _stage_chronicle(chronicle: Chronicle, stage: Stage) -> Chronicle:
+    """The chronicle restricted to the events of `stage`, with the counts that those can decide."""
 
     def is_inside(comparison: Comparison) -> bool:
         return {comparison.left, comparison.right} <= {*stage, COUNTED}

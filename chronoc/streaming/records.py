@@ -1,4 +1,4 @@
-"""What a stream reports. Records stay columns until someone asks for their text."""
+"""The records that a stream reports. They stay columnar until their text is needed."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
@@ -14,39 +14,42 @@ from chronoc.recognition.matches import Matches, nested_frame
 Kind = Literal["match", "repeats", "forecast", "late"]
 
 
-class Table(NamedTuple):
-    """The fields of some records, and the date in ticks and the row that put each in order."""
+class RecordTable(NamedTuple):
+    """The fields of some records, with the date in ticks and the row number by which each is sorted."""
 
     fields: pl.DataFrame
     dates: Int64s
     rows: Int64s
 
 
-class Records(NamedTuple):
+class RecordGroup(NamedTuple):
+    """`size` records of one kind. Calling `table` computes their fields."""
+
     kind: Kind
     size: int
-    table: Callable[[], Table]
+    table: Callable[[], RecordTable]
 
 
-Batch = list[Records]
-"""Records whose dates are on one clock."""
+Batch = list[RecordGroup]
+"""RecordGroup whose dates are on one clock."""
 
 
 def last_rows(matches: Matches) -> Int64s:
+    """The greatest row number in each match."""
     rows: Int64s = matches.log.row_numbers(matches.positions).max(axis=0)
     return rows
 
 
-def of_matches(kind: Kind, matches: Matches) -> Records:
-    def table() -> Table:
+def of_matches(kind: Kind, matches: Matches) -> RecordGroup:
+    def table() -> RecordTable:
         dates = matches.ends if matches.last is None else matches.last
-        return Table(nested_frame(matches), dates, last_rows(matches))
+        return RecordTable(nested_frame(matches), dates, last_rows(matches))
 
-    return Records(kind, len(matches), table)
+    return RecordGroup(kind, len(matches), table)
 
 
-def of_late_rows(late: EventLog, behind: Int64s) -> Records:
-    def table() -> Table:
+def of_late_rows(late: EventLog, behind: Int64s) -> RecordGroup:
+    def table() -> RecordTable:
         rows = late.row_numbers()
         row = {"time": late.clock.plain_dates(late.dates), "row": rows, "type": late.types.text()}
         fields = {
@@ -55,12 +58,12 @@ def of_late_rows(late: EventLog, behind: Int64s) -> Records:
             "events": pl.DataFrame({"late": pl.DataFrame(row).to_struct()}).to_struct(),
             "behind": late.clock.plain_delays(behind),
         }
-        return Table(pl.DataFrame(fields), late.dates + behind, rows)
+        return RecordTable(pl.DataFrame(fields), late.dates + behind, rows)
 
-    return Records("late", len(late), table)
+    return RecordGroup("late", len(late), table)
 
 
-def json_lines(groups: Sequence[Records]) -> pl.Series:
+def json_lines(groups: Sequence[RecordGroup]) -> pl.Series:
     """A line of JSON for each record, by date, then by row, then in the order of `groups`."""
     if not groups:
         return pl.Series(dtype=pl.String)

@@ -1,4 +1,4 @@
-"""The names that rotation gives to a log, and a file on disk whatever its name or compression."""
+"""Log rotation: the names of a log's rotated copies, their order, and reading one file of them."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _ROTATED = [
 
 @lru_cache(maxsize=2**16)
 def earlier_names(name: str) -> tuple[str, ...]:
-    """What a file may have been called before rotation, and last its own name without compression.
+    """The names that a file may have had before rotation, and lastly its own, uncompressed.
 
     >>> [earlier_names(name)[0] for name in ("a.csv.2.gz", "a.csv-20260301", "a-2026-03-01.csv", "a-1.csv")]
     ['a.csv', 'a.csv', 'a.csv', 'a-1.csv']
@@ -39,7 +39,7 @@ def earlier_names(name: str) -> tuple[str, ...]:
 
 
 class Families:
-    """A family is a log with its rotated copies. It is known by the log's absolute path."""
+    """Groups files into families: a log and its rotated copies, identified by the log's absolute path."""
 
     def __init__(self, logs: Collection[Path]) -> None:
         self._names: dict[Path, set[str]] = {}
@@ -75,7 +75,7 @@ class DiskFile:
 
     @property
     def version(self) -> tuple[int, int]:
-        """What changes with the content."""
+        """The size and the modification time, which change with the content."""
         return self.status.st_size, self.status.st_mtime_ns
 
     @property
@@ -176,8 +176,9 @@ def list_files(named: Collection[Path], families: Families) -> dict[tuple[int, i
 def oldest_first(family: list[DiskFile]) -> list[DiskFile]:
     """The files of one family in the order in which they were written.
 
-    Dates in names say it best. Numbers run either way, so the time of the last write decides, unless
-    compression may have changed it: then the highest number is the oldest, as logrotate has it.
+    Dates in the names are used if there are any. Numbers may run either way, so the modification time
+    decides. Compression changes that time, and then the highest number is taken as the oldest, as in
+    logrotate.
     """
     rotated = [file for file in family if file.is_rotated]
     are_dated = all(DATE.search(file.path.name.replace(file.family.stem, "", 1)) for file in rotated)

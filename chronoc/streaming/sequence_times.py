@@ -17,34 +17,35 @@ from chronoc.logs.labels import Labels, compacted
 from chronoc.model import Interval
 from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED
 from chronoc.streaming import watermark
-from chronoc.streaming.watermark import ELAPSED, LAST_DATE, SEQUENCE, Arrivals, Limits
+from chronoc.streaming.watermark import ELAPSED, LAST_DATE, SEQUENCE, Arrivals, TickLimits
 
 REMEMBERED = 500
-"""So many sequences keep their rows however long they are quiet, in case their next rows were held up."""
+"""This many idle sequences keep their state indefinitely, in case their next rows were only delayed."""
 _AS_BYTES = np.dtype((np.void, SEQUENCE.itemsize))
-"""NumPy copies records field by field, and bytes far faster."""
+"""NumPy copies records field by field, which is far slower than copying them as bytes."""
 
 
-class Delays(NamedTuple):
-    """Ticks times `Clock.tick`. The `horizon` and the `cooldown` are the longest of the chronicles'."""
+class StreamDelays(NamedTuple):
+    """Exact delays, in ticks times `Clock.tick`. `horizon` and `cooldown` are the chronicles' longest."""
 
     lateness: Fraction
     horizon: Fraction
     cooldown: Fraction
     max_leap: Fraction
 
-    def in_ticks(self, clock: Clock) -> Limits:
+    def in_ticks(self, clock: Clock) -> TickLimits:
         lateness, horizon, cooldown, leap = (min(it / clock.tick, Fraction(UNBOUNDED, 8)) for it in self)
         far = ceil(max(horizon, leap / 50))
-        return Limits(floor(lateness), ceil(lateness), ceil(horizon), ceil(cooldown), far, floor(leap))
+        return TickLimits(floor(lateness), ceil(lateness), ceil(horizon), ceil(cooldown), far, floor(leap))
 
 
-class Progress(NamedTuple):
-    """How far a stream has come. The arrays hold a date in ticks for each sequence code.
+class Watermarks(NamedTuple):
+    """How far a stream has come. Each array has a date in ticks for each sequence code.
 
-    What lies before `reached` is to be decided. What lies before `searched` has been: it is `FOREVER` where
-    nothing has changed. No row will be accepted before `keeps_from`, which is `FOREVER` for a sequence that
-    is now forgotten. `observed` is the whole log's period, and the `last` progress ends the stream.
+    `reached` is the watermark: everything before it can now be decided. Everything before `searched` has been
+    decided already, and `searched` is `FOREVER` where nothing has changed. No row before `keeps_from` will be
+    accepted, and it is `FOREVER` for a sequence that is being forgotten. `observed` is the period of the
+    whole log. `last` is true when the stream ends.
     """
 
     searched: Int64s
@@ -62,13 +63,13 @@ def new_clocks(number: int) -> NDArray[Any]:
 
 
 class SequenceTimes:
-    """A code and a `watermark.SEQUENCE` for each sequence. A forgotten one's code is given to a new one.
+    """A code and a `watermark.SEQUENCE` record for each sequence. The codes of forgotten ones are reused.
 
-    Call `advance` after each `read` or `wait`. `silence` is how much of the time since the last row the wall
-    clock has already added.
+    Call `advance` after each `read` or `wait`. `silence` is the time since the last row that `wait` has
+    already added.
     """
 
-    def __init__(self, delays: Delays, clock: Clock) -> None:
+    def __init__(self, delays: StreamDelays, clock: Clock) -> None:
         self.delays, self.clock, self.limits, self.silence = delays, clock, delays.in_ticks(clock), 0
         self.names, self.clocks = pl.Series("name", dtype=pl.String), new_clocks(0)
         totals, first_dates, first_steps = (
@@ -81,7 +82,7 @@ class SequenceTimes:
 
     @property
     def codes(self) -> Int64s:
-        """Those that are in use."""
+        """The codes that are in use."""
         return np.flatnonzero(self._in_use)
 
     def coded(self, sequences: Labels) -> Labels:
@@ -114,7 +115,7 @@ class SequenceTimes:
             np.arange(len(self.names), dtype=np.uint32),
         )
         self._in_use[codes], sources[codes] = True, len(self.names) + np.arange(len(names))
-        # Gathered text keeps alive every buffer that it came from, and adding "" makes a copy that does not.
+        # Gathered text keeps its source buffers alive. Adding "" copies it, so that they can be freed.
         self.names, self._added = (
             pl.concat([self.names, names + ""]).gather(sources),
             self._added + len(names),
@@ -139,7 +140,7 @@ class SequenceTimes:
             column[:] = np.where(column == NEVER, NEVER, ticks_on(column.clip(-bound, bound), old, clock))
 
     def read(self, log: EventLog, in_order_of_arrival: bool = True) -> Int64s:
-        """Take the dates of rows whose sequences are `coded`. Return what `watermark.read_dates` says."""
+        """Update the clocks from rows with `coded` sequences. Return `behind` as `read_dates` sets it."""
         behind = np.empty(len(log), np.int64)
         steps = np.empty((len(log) * in_order_of_arrival, 3), np.int64)
         starts, ends, codes = read_only(_starts(log)), read_only(log.dates), read_only(log.sequences.codes)
@@ -153,13 +154,13 @@ class SequenceTimes:
         return behind
 
     def wait(self, silence: int) -> None:
-        """Let this many ticks have passed since the stream's last row."""
+        """Record that `silence` ticks in all have passed since the stream's last row."""
         silence = min(silence, UNBOUNDED // 2)
         gain, self.silence = max(silence - self.silence, 0), max(silence, self.silence)
         self.arrivals.totals[ELAPSED : ELAPSED + 1] += gain
         self._passed, self._has_waited = np.array([[FOREVER], [gain], [0]], np.int64), True
 
-    def advance(self, observed: Interval) -> Progress:
+    def advance(self, observed: Interval) -> Watermarks:
         """Move each sequence's watermark, and forget those that have nothing left to report."""
         clocks, silence = self.clocks, self.silence if self._has_waited else -1
         columns, idle = np.empty((3, len(clocks)), np.int64), np.empty(len(clocks), np.int32)
@@ -173,16 +174,17 @@ class SequenceTimes:
             keeps_from[oldest] = FOREVER
             clocks.view(_AS_BYTES)[oldest] = new_clocks(1).view(_AS_BYTES)
             self._in_use[oldest] = False
-        return Progress(searched, reached, keeps_from, observed)
+        return Watermarks(searched, reached, keeps_from, observed)
 
-    def close(self, observed: Interval) -> Progress:
+    def close(self, observed: Interval) -> Watermarks:
         reached = self.clocks["reached"].copy()
-        return Progress(reached, reached, np.full(len(reached), FOREVER), observed, last=True)
+        return Watermarks(reached, reached, np.full(len(reached), FOREVER), observed, last=True)
 
 
 def _starts(log: EventLog) -> Int64s:
-    """A row with an end tells of the future, so only its start says how far its sequence has come."""
+    """The date that each event advances its sequence to. For the end of a row, that is its start."""
     if "end" not in log.options or log.rows is None:
         return log.dates
     is_end = np.diff(log.rows, prepend=-1) == 0
-    return log.dates.take(np.arange(len(log)) - is_end)
+    starts: Int64s = log.dates.take(np.arange(len(log)) - is_end)
+    return starts

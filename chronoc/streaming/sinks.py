@@ -4,26 +4,27 @@ import os
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
 from chronoc.errors import OptionError
 from chronoc.progress import notes
-from chronoc.streaming.following import Cursor, FollowedFiles
+from chronoc.streaming.following import Cursor, FollowedFiles, State
 
 
 class RecordSink:
     """Appends lines to a file, which may be rotated, or to an open binary file.
 
-    `state` is that of an earlier run. The lines that it wrote after that state are not written again.
+    `state` comes from the checkpoint of an earlier run. A restart produces again the lines that were written
+    after that checkpoint, and these are not written twice.
     """
 
-    def __init__(self, output: Path | IO[bytes] | None, state: dict[str, Any] | None) -> None:
+    def __init__(self, output: Path | IO[bytes] | None, state: State | None) -> None:
         self._sink = _opened(output) if isinstance(output, Path) else output
         self._owns_sink = isinstance(output, Path)
         self._path = output if isinstance(output, Path) and output.is_file() else None
-        self._ahead = Counter(_keys(pl.Series(state["ahead"] if state else [], dtype=pl.String)))
+        self._already_written = Counter(_keys(pl.Series(state["ahead"] if state else [], dtype=pl.String)))
         self._provisional: list[str] = []
         self._files = FollowedFiles([self._path] if self._path else [])
         if self._path and state and state["size"] is not None:
@@ -31,8 +32,8 @@ class RecordSink:
         elif self._path and self._path.stat().st_size:
             notes.warning(f"{self._path} has lines already. They stay, and these are added after them.")
 
-    def _recover(self, path: Path, state: dict[str, Any]) -> None:
-        """Learn the lines that came after the checkpoint, and drop one that was cut short."""
+    def _recover(self, path: Path, state: State) -> None:
+        """Read the lines that were written after the checkpoint, and remove one that was cut short."""
         assert self._sink is not None
         if "files" in state:
             self._files = FollowedFiles([path], list(map(Cursor.restored, state["files"])))
@@ -44,17 +45,17 @@ class RecordSink:
                 while cursor.is_behind and cursor.offset < size:
                     cursor.read(size - cursor.offset)
         for cursor in self._files.cursors:
-            whole, _, torn = cursor.read_rest().rpartition(b"\n")
-            self._ahead.update(_keys(pl.Series(whole.decode(errors="replace").split("\n"))))
-            if torn and not cursor.rotated:
-                self._sink.truncate(cursor.offset - len(torn))
-        del self._ahead[""]
+            whole, _, partial = cursor.read_rest().rpartition(b"\n")
+            self._already_written.update(_keys(pl.Series(whole.decode(errors="replace").split("\n"))))
+            if partial and not cursor.rotated:
+                self._sink.truncate(cursor.offset - len(partial))
+        del self._already_written[""]
 
     def write(self, lines: pl.Series, provisional: bool = False) -> None:
-        """Lines are `provisional` if a run that goes on from the next state will make them again."""
+        """Append the new lines. They are `provisional` if a restart from the next state will repeat them."""
         if provisional:
             self._provisional += _keys(lines)
-        if self._ahead:
+        if self._already_written:
             lines = lines.filter(pl.Series(map(self._is_new, _keys(lines)), dtype=pl.Boolean))
         if self._sink is None or not len(lines):
             return
@@ -68,11 +69,11 @@ class RecordSink:
             raise OptionError(f"cannot write {self._path or 'the output'}: {error.strerror}.") from None
 
     def _is_new(self, key: str) -> bool:
-        if key not in self._ahead:
+        if key not in self._already_written:
             return True
-        self._ahead[key] -= 1
-        if not self._ahead[key]:
-            del self._ahead[key]
+        self._already_written[key] -= 1
+        if not self._already_written[key]:
+            del self._already_written[key]
         return False
 
     def _current_sink(self, sink: IO[bytes]) -> IO[bytes]:
@@ -87,8 +88,11 @@ class RecordSink:
         self._sink = _opened(self._path)
         return self._sink
 
-    def state(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"size": None, "ahead": sorted([*self._ahead.elements(), *self._provisional])}
+    def state(self) -> State:
+        state: State = {
+            "size": None,
+            "ahead": sorted([*self._already_written.elements(), *self._provisional]),
+        }
         if self._sink is None or self._path is None:
             return state
         os.fsync(self._sink.fileno())
@@ -116,10 +120,10 @@ def _opened(path: Path) -> IO[bytes]:
 
 
 def _keys(lines: pl.Series) -> list[str]:
-    """The lines without what may differ when they are made again.
+    """The lines without the parts that may differ when a restart produces them again.
 
     Rows of several files may be numbered in another order, a date of 5 may be written 5.0, and a later
-    release may spell a delay in another way.
+    release may write a delay in another way.
     """
     bare = lines.str.replace_all(r',"row":[0-9]+|,"delays":\{[^}]*\}|,"behind":[^,}]*', "")
     return bare.str.replace_all(r'(":-?[0-9]+)(?:\.0+|(\.[0-9]*[1-9])0*)([,}])', "$1$2$3").to_list()

@@ -1,4 +1,4 @@
-"""Whatever a user names as a stream's input, as logs in their order of arrival."""
+"""The inputs of a stream (a pipe, growing files, or finished files), as batches in order of arrival."""
 
 import os
 import sys
@@ -28,11 +28,19 @@ from chronoc.model import LogOptions
 from chronoc.progress import notes
 from chronoc.streaming.following import CHUNK, Cursor, FollowedFiles, State
 from chronoc.streaming.rotation import DATE, DiskFile
+from chronoc.text import and_more
 
+Name = str | os.PathLike[str]
+Source = Name | Sequence[Name]
+
+POLL_SECONDS = 0.015
+"""How long to wait for a quiet source."""
 _BATCH_ROWS = 100_000
+_PIPE_BYTES = 2**20
+_OPENING_BYTES = 2**18
 
 
-def merged(logs: Sequence[EventLog], attributes: Collection[str]) -> Iterator[EventLog]:
+def _merged_by_date(logs: Sequence[EventLog], attributes: Collection[str]) -> Iterator[EventLog]:
     """The rows of `logs`, whose row numbers ascend, in batches by date and with only these `attributes`."""
     if not (logs := [log for log in logs if len(log)]):
         return
@@ -47,30 +55,24 @@ def merged(logs: Sequence[EventLog], attributes: Collection[str]) -> Iterator[Ev
         yield log.take(order[start:end])
 
 
-Name = str | os.PathLike[str]
-Source = Name | Sequence[Name]
-
-POLL_SECONDS = 0.015
-"""How long a quiet source is awaited."""
-_REPLAYED_ROWS = 100_000
-_PIPE_BYTES = 2**20
-_OPENING_BYTES = 2**18
-
-
 class Signal(Enum):
+    """What a feed returns when it has no rows."""
+
     QUIET = "nothing has come yet"
     END = "nothing more will come"
 
 
 class Feed(Protocol):
+    """A source of batches, whose position can be saved in a checkpoint."""
+
     def read(self) -> Iterable[EventLog] | Signal:
-        """What has come. `state` is true only once all of it has been used."""
+        """The batches that have arrived. `state` is valid only after all of them have been consumed."""
 
     def taken(self) -> list[EventLog]:
-        """When the run is stopped, the rows that could not be read again."""
+        """On stopping: the rows that were received and that a later run could not read again."""
 
     def unfinished(self) -> list[EventLog]:
-        """When no later run will go on, the rows on last lines that have no line break."""
+        """If no later run will follow: the rows on last lines that have no line break."""
 
     def state(self) -> State: ...
 
@@ -80,30 +82,33 @@ class Feed(Protocol):
 def feed_of(
     source: Source, follow: bool, options: LogOptions, attributes: Collection[str], state: State | None
 ) -> Feed:
-    """`state` is that of an earlier run's feed. It is empty for a first run, and None with no checkpoint."""
+    """The feed that suits `source`.
+
+    `state` is that of an earlier run's feed. It is empty for a first run, and None with no checkpoint.
+    """
     names = [source] if isinstance(source, str | os.PathLike) else list(source)
     if names == ["-"]:
         if sys.stdin.isatty():
             notes.info("reading events from the keyboard. Name a LOG, or pipe one in; Ctrl-D ends.")
-        return Pipe(sys.stdin.fileno(), live_reader(options, "stdin", attributes), state or {})
+        return PipeFeed(sys.stdin.fileno(), live_reader(options, "stdin", attributes), state or {})
     was_following = bool(state and (state.get("files") or state.get("file")))
     paths = _existing(names, (state or {}).get("names", []) if was_following else [])
     if len(paths) == 1 and not paths[0].is_file():
-        return Pipe(paths[0], live_reader(options, str(paths[0]), attributes), state or {})
+        return PipeFeed(paths[0], live_reader(options, str(paths[0]), attributes), state or {})
     files = [_on_disk(path) for path in paths]
     whole = [file.path for file in files if not _comes_in_lines(file, Settings.of(options))]
     can_grow = not whole and (was_following or not all(file.is_compressed for file in files))
     is_one_file = len(names) == 1 and paths == [Path(names[0]).expanduser()]
     is_read_once = not follow and not is_one_file and (state is None or "debounce" in options)
     if can_grow and not is_read_once and "replayed" not in (state or {}):
-        return Files(names, follow, options, attributes, state, sorts_first_rows=not is_one_file)
+        return FileFeed(names, follow, options, attributes, state, sorts_first_rows=not is_one_file)
     if follow and whole and len(whole) < len(paths):
         notes.warning(f"{whole[0]} cannot be read line by line, so no file is followed. Leave it out.")
-    return Replay(as_log(paths, attributes=attributes, **options), state or {})
+    return ReplayFeed(as_log(paths, attributes=attributes, **options), state or {})
 
 
 def _existing(names: Sequence[Name], followed_before: Collection[str]) -> list[Path]:
-    """A log that was followed before may have been rotated away, and not yet begun again."""
+    """The paths that `names` stand for. A log that was followed before may be missing during rotation."""
     paths = []
     for name in names:
         try:
@@ -127,8 +132,8 @@ def _comes_in_lines(file: DiskFile, settings: Settings) -> bool:
     return comes_in_lines(Content(str(file.path), file.read(0, _OPENING_BYTES).lstrip(b"\0")), settings)
 
 
-def _namesakes(paths: Sequence[Path]) -> list[str]:
-    """The two files whose names are most alike, which decide how much of its path a sequence's name needs."""
+def _similar_names(paths: Sequence[Path]) -> list[str]:
+    """The two most similar file names, which decide how much of a path is needed to name a sequence."""
     for part in (lambda path: path.name, lambda path: Path(plain_name(path.name)).stem):
         seen: dict[str, Path] = {}
         for path in paths:
@@ -152,8 +157,8 @@ def live_reader(options: LogOptions, name: str, attributes: Collection[str]) -> 
     return BatchReader(options, name, attributes)
 
 
-class Pipe:
-    """A thread keeps the pipe drained, so that batches grow with the load."""
+class PipeFeed:
+    """A pipe. A thread keeps it drained, so that batches get larger when more is arriving."""
 
     def __init__(self, pipe: int | Path, reader: BatchReader, state: State) -> None:
         self._reader = reader
@@ -167,7 +172,7 @@ class Pipe:
     def _drain(self, pipe: int | Path) -> None:
         try:
             with open(pipe, "rb", buffering=0, closefd=isinstance(pipe, Path)) as file:
-                with suppress(ImportError, OSError):  # Only Linux lets a pipe be widened.
+                with suppress(ImportError, OSError):  # Only Linux lets a pipe be enlarged.
                     from fcntl import F_SETPIPE_SZ, fcntl
 
                     fcntl(file, F_SETPIPE_SZ, _PIPE_BYTES)
@@ -208,7 +213,7 @@ class Pipe:
         self._stopped = True
 
 
-class Files:
+class FileFeed:
     """Text files that grow and are rotated. Each has a cursor, and a reader for its unfinished line.
 
     A log and its rotated copies are read one after the other. Rows that wait in several logs at once are
@@ -228,7 +233,7 @@ class Files:
         self._settings = Settings.of(options)
         self._last_reader = live_reader(options, str(names[0]), attributes)
         self._readers: dict[Cursor, BatchReader] = {}
-        self._namesakes: list[str] | None = None
+        self._similar_names: list[str] | None = None
         self._has_caught_up, self._has_checkpoint = False, state is not None
         state = state or {}
         if "reader" in state:
@@ -252,7 +257,7 @@ class Files:
         return cursors
 
     def _scan(self) -> list[Cursor]:
-        self._namesakes = None
+        self._similar_names = None
         if gone := self._files.scan():
             self._readers = {it: self._readers[it] for it in self._files.cursors if it in self._readers}
         for cursor in gone:
@@ -268,9 +273,11 @@ class Files:
         behind = [cursor for cursor in self._files.cursors if cursor.is_behind]
         if self._sorts_next:
             self._sorts_next = False
-            return merged(self._read_first_rows(behind), self._attributes)
+            return _merged_by_date(self._read_first_rows(behind), self._attributes)
         if len(set(map(self._files.family_of, behind))) > 1:
-            return merged([log for cursor in behind for log in self._read_all(cursor)], self._attributes)
+            return _merged_by_date(
+                [log for cursor in behind for log in self._read_all(cursor)], self._attributes
+            )
         if behind:
             return self._read_chunk(behind[0]) or []
         if not self._has_caught_up:
@@ -285,7 +292,7 @@ class Files:
     def _note_waiting(self) -> None:
         unfinished = [cursor.name for cursor in self._unfinished]
         if unfinished and (self._follow or self._has_checkpoint):
-            others = f" and {len(unfinished) - 1:,} more" if len(unfinished) > 1 else ""
+            others = and_more(len(unfinished) - 1)
             notes.info(f"the last line of {unfinished[0]}{others} waits for its line break")
         if self._follow:
             names = ", ".join(map(str, self._names[:3])) + "..." * (len(self._names) > 3)
@@ -306,7 +313,7 @@ class Files:
         ]
 
     def _find_unfinished(self) -> dict[Cursor, None]:
-        return {it: None for it, reader in self._readers.items() if reader.state()["pending"].strip()}
+        return {it: None for it, reader in self._readers.items() if reader.has_unfinished_record}
 
     def _read_all(self, cursor: Cursor) -> Iterator[EventLog]:
         while cursor.is_behind and (logs := self._read_chunk(cursor)) is not None:
@@ -342,20 +349,22 @@ class Files:
         ]
 
     def _reader_of(self, cursor: Cursor) -> BatchReader:
-        """A new file that has no header takes that of its log's last file."""
+        """The cursor's reader. A new file with no header takes that of its log's previous file."""
         if cursor not in self._readers:
-            if self._namesakes is None:
-                self._namesakes = _namesakes([it.name for it in self._files.cursors if not it.skipped])
+            if self._similar_names is None:
+                self._similar_names = _similar_names(
+                    [it.name for it in self._files.cursors if not it.skipped]
+                )
             name = str(cursor.name)
             earlier = (reader for old, reader in reversed(self._readers.items()) if str(old.name) == name)
-            self._readers[cursor] = next(earlier, self._last_reader).for_file(name, self._namesakes)
+            self._readers[cursor] = next(earlier, self._last_reader).for_file(name, self._similar_names)
         return self._readers[cursor]
 
     def _feed(self, cursor: Cursor, data: bytes, last: bool = False) -> list[EventLog]:
         self._last_reader = reader = self._reader_of(cursor)
         logs = list(reader.feed_past_faults(data, last))
         self._unfinished.pop(cursor, None)
-        if reader.state()["pending"].strip():
+        if reader.has_unfinished_record:
             self._unfinished[cursor] = None
         return logs
 
@@ -379,8 +388,8 @@ class Files:
         self._files.close()
 
 
-class Replay:
-    """Files that will not grow: read whole, and merged by date."""
+class ReplayFeed:
+    """Files that will not grow. They are read whole, and replayed in order of date."""
 
     def __init__(self, log: EventLog, state: State) -> None:
         self._log, self._order = log, np.arange(len(log), dtype=np.int32)[stable_order(log.dates)]
@@ -390,7 +399,7 @@ class Replay:
         notes.info(f"replaying {len(log):,} events in the order of their dates")
 
     def read(self) -> list[EventLog] | Signal:
-        positions = self._order[self._done : self._done + _REPLAYED_ROWS]
+        positions = self._order[self._done : self._done + _BATCH_ROWS]
         self._done += len(positions)
         return [self._log.take(positions)] if len(positions) else Signal.END
 

@@ -1,4 +1,4 @@
-"""A set of chronicles on a stream: lateness, cooldowns and forecasts, over a tracker for each."""
+"""Several chronicles on one stream: late rows, cooldowns and forecasts around a tracker for each."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,16 +16,16 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import hull, on_clock, shared_clock
 from chronoc.model import Chronicle, Interval, parse_delay
 from chronoc.model.delays import DelayLike, spell_delay
-from chronoc.progress import notes
 from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER
 from chronoc.recognition.recognizer import Selection
 from chronoc.streaming.forecasts import Forecaster
-from chronoc.streaming.records import Batch, Records, of_late_rows, of_matches
-from chronoc.streaming.sequence_times import Delays, Progress, SequenceTimes
+from chronoc.streaming.records import Batch, RecordGroup, of_late_rows, of_matches
+from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks
 from chronoc.streaming.tracker import Cooldowns, Tracker
 from chronoc.streaming.watermark import LEAP, OVERTAKEN, RESTARTED, ROWS
+from chronoc.watermarks import notes
 
 MOST_MATCHES = 1 << 15
 """Under `all`, the most matches of one chronicle in a batch of records."""
@@ -34,7 +34,7 @@ _DAY = 86_400
 
 @dataclass(frozen=True)
 class StreamOptions:
-    """What decides a stream's records. `lateness` and `max_leap` default by the kind of date."""
+    """The options that decide a stream's records. The default delays depend on the kind of date."""
 
     chronicles: Sequence[Chronicle]
     select: Selection = "disjoint"
@@ -43,7 +43,7 @@ class StreamOptions:
     lateness: DelayLike | None = None
     max_leap: DelayLike | None = None
 
-    def delays(self, clock: Clock) -> Delays:
+    def delays(self, clock: Clock) -> StreamDelays:
         def delay(value: DelayLike, option: str) -> Fraction:
             return clock.ticks(value, option) * clock.tick
 
@@ -57,15 +57,15 @@ class StreamOptions:
             max_leap = max(10 * (lateness + horizon), _DAY / (clock.unit or Fraction(1)))
         else:
             max_leap = max(1000 * (lateness + horizon), Fraction(100_000))
-        return Delays(lateness, horizon, cooldown, max_leap)
+        return StreamDelays(lateness, horizon, cooldown, max_leap)
 
 
 class Monitor:
-    """All that a stream does for one chronicle."""
+    """The tracker of one chronicle, with its cooldowns and its forecaster if it has them."""
 
     def __init__(self, chronicle: Chronicle, rules: StreamOptions) -> None:
         self.tracker = Tracker(chronicle, rules.select, rules.closed)
-        self.incidents = None if chronicle.cooldown is None else Cooldowns(chronicle)
+        self.cooldowns = None if chronicle.cooldown is None else Cooldowns(chronicle)
         self.forecaster = Forecaster(chronicle, rules.select, rules.closed) if rules.forecast else None
 
     def push(self, log: EventLog) -> None:
@@ -73,18 +73,18 @@ class Monitor:
         if self.forecaster:
             self.forecaster.push(log)
 
-    def advance(self, progress: Progress) -> tuple[Batch, Iterator[Records]]:
-        """The records, and any further matches, which are listed only when they are asked for."""
-        records = list(self.forecaster.advance(progress)) if self.forecaster else []
-        found = self.tracker.advance(progress)
-        if self.incidents is not None:
-            records += [of_matches("match", self.incidents.add(matches)) for matches in found]
-            settled = self.tracker.settled(progress.reached)
-            settled[progress.keeps_from == FOREVER] = FOREVER
-            records.append(of_matches("repeats", self.incidents.over(settled, self.tracker.held.clock)))
+    def advance(self, watermarks: Watermarks) -> tuple[Batch, Iterator[RecordGroup]]:
+        """The first records, and an iterator that lists any further matches on demand."""
+        records = list(self.forecaster.advance(watermarks)) if self.forecaster else []
+        found = self.tracker.advance(watermarks)
+        if self.cooldowns is not None:
+            records += [of_matches("match", self.cooldowns.add(matches)) for matches in found]
+            settled = self.tracker.settled(watermarks.reached)
+            settled[watermarks.keeps_from == FOREVER] = FOREVER
+            records.append(of_matches("repeats", self.cooldowns.take_ended(settled, self.tracker.held.clock)))
             return records, iter(())
-        pieces = _in_pieces(found) if self.tracker.select == "all" else iter(found)
-        further = (of_matches("match", matches) for matches in pieces)
+        batches = _in_batches(found) if self.tracker.select == "all" else iter(found)
+        further = (of_matches("match", matches) for matches in batches)
         if first := next(further, None):
             records.append(first)
         return records, further
@@ -133,7 +133,7 @@ class Stream:
             log = _only(log, restarted)
 
     def wait(self, silence: DelayLike) -> Iterator[Batch]:
-        """Move every sequence's time on, as this long has passed since the stream's last row."""
+        """Advance every sequence's time, given that `silence` has passed since the stream's last row."""
         if (times := self.times) is None:
             return iter(())
         if parse_delay(silence).timed and not times.clock.timed and times.clock.unit is None:
@@ -167,38 +167,38 @@ class Stream:
         assert self.observed is not None
         return self.observed.scaled(1 / times.clock.tick)
 
-    def _advance(self, progress: Progress, late: Batch) -> Iterator[Batch]:
-        # A monitor's own small searches then stay on its thread, which saves handing each over.
-        found = on_threads(lambda monitor: monitor.advance(progress), self.monitors)
+    def _advance(self, watermarks: Watermarks, late: Batch) -> Iterator[Batch]:
+        # One task for each monitor is cheaper than one for each of its small searches.
+        found = on_threads(lambda monitor: monitor.advance(watermarks), self.monitors)
         first = late + [records for batch, _ in found for records in batch if records.size]
         return chain([first], ([records] for _, further in found for records in further))
 
     def _warn(self, log: EventLog, behind: Int64s) -> None:
-        if row := self._due("leap", log, behind == LEAP):
+        if row := self._row_to_warn_of("leap", log, behind == LEAP):
             notes.warning(
                 f"{row} is far ahead of the rows before it. It is kept, but moves its sequence's time on only"
                 f" if the next row agrees ({self._warned['leap']:,} so far; see --max-leap)."
             )
-        if row := self._due("late", log, behind > 0):
+        if row := self._row_to_warn_of("late", log, behind > 0):
             delay = spell_delay(log.clock.delay(behind[behind > 0][0]), log.clock.timed)
             notes.warning(
                 f"{row} is late by {delay} in its own sequence, and is left out"
                 f" ({self._warned['late']:,} so far). Check the source's order, or raise --lateness."
             )
         has_deadlines = any(count.max is not None for it in self.rules.chronicles for count in it.counts)
-        if has_deadlines and (row := self._due("overtaken", log, behind == OVERTAKEN)):
+        if has_deadlines and (row := self._row_to_warn_of("overtaken", log, behind == OVERTAKEN)):
             notes.warning(
                 f"{row} came after other sequences had moved its time past it. It is kept, but an absence may"
                 f" have been reported too soon ({self._warned['overtaken']:,} so far). Raise --lateness."
             )
-        if row := self._due("restart", log, behind == RESTARTED):
+        if row := self._row_to_warn_of("restart", log, behind == RESTARTED):
             notes.warning(
                 f"Time begins again at {row}: the rows of that sequence keep coming from long before its"
                 " latest date. Its partial matches are dropped."
             )
 
-    def _due(self, kind: str, log: EventLog, rows: Flags) -> str | None:
-        """Count `rows`, and name the first if the count has passed 1, 10, 100..., to keep warnings few."""
+    def _row_to_warn_of(self, kind: str, log: EventLog, rows: Flags) -> str | None:
+        """Count `rows`, and describe the first if the total has just reached 1, 10, 100 and so on."""
         before = self._warned[kind]
         after = self._warned[kind] = before + int(np.count_nonzero(rows))
         if after == before or (before and len(str(after)) == len(str(before))):
@@ -208,14 +208,14 @@ class Stream:
         return f"row {log.row_numbers(first)[0]:,} ({date})"
 
 
-def _in_pieces(batches: Iterable[Matches]) -> Iterator[Matches]:
+def _in_batches(batches: Iterable[Matches]) -> Iterator[Matches]:
     for matches in batches:
         for begin in range(0, len(matches), MOST_MATCHES):
             yield matches.at(slice(begin, begin + MOST_MATCHES))
 
 
 def _only(log: EventLog, rows: Flags) -> EventLog:
-    """These rows, as if the others had never come."""
+    """The log of only these rows, with its observed period narrowed to them."""
     if rows.all():
         return log
     log = log.take(np.flatnonzero(rows).astype(np.int32))

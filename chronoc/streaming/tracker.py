@@ -1,4 +1,4 @@
-"""One chronicle, followed through a log that comes in pieces, and its cooldown."""
+"""Incremental recognition of one chronicle in a log that arrives in batches, and its cooldown."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -29,32 +29,32 @@ from chronoc.streaming.carrying import (
     no_rows,
     rows_for,
 )
-from chronoc.streaming.sequence_times import Progress
+from chronoc.streaming.sequence_times import Watermarks
 
 
 class Cooldowns:
-    """`open` holds the first match of each incident into which later ones can still fold."""
+    """Groups the matches that repeat within the cooldown. `open` has the first of each open group."""
 
     def __init__(self, chronicle: Chronicle) -> None:
         self.open = Matches.none(chronicle, no_rows(chronicle))
 
     def add(self, matches: Matches) -> Matches:
-        """Fold in a tracker's matches, and return those that begin an incident."""
+        """Add a tracker's matches, and return those that begin a new group."""
         if not len(matches):
             return matches
         before = self.open
         self.open = detached(extended(before, matches.folded()).folded())
         return replace(self.open.at(~among(self.open, before)), repeats=None, last=None)
 
-    def over(self, settled: Int64s, clock: Clock) -> Matches:
-        """The incidents with repeats that no match from their sequence's `settled` date on can join."""
-        incidents, chronicle = matches_on_clock(self.open, clock), self.open.chronicle
-        if incidents.last is None or incidents.repeats is None or chronicle.cooldown is None:
-            return incidents
+    def take_ended(self, settled: Int64s, clock: Clock) -> Matches:
+        """Close the groups that no match from the `settled` dates on can join. Return those with repeats."""
+        groups, chronicle = matches_on_clock(self.open, clock), self.open.chronicle
+        if groups.last is None or groups.repeats is None or chronicle.cooldown is None:
+            return groups
         cooldown = floor(chronicle.cooldown * clock.ticks_per_unit(chronicle))
-        ended = incidents.last < shifted(settled.take(incidents.sequences), -cooldown)
-        self.open = incidents.at(~ended)
-        return incidents.at(ended & (incidents.repeats > 0))
+        is_over = groups.last < shifted(settled.take(groups.sequences), -cooldown)
+        self.open = groups.at(~is_over)
+        return groups.at(is_over & (groups.repeats > 0))
 
 
 _FEW_ROWS = 5_000
@@ -62,20 +62,21 @@ _FEW_ROWS = 5_000
 
 
 class Tracker:
-    """Gives each match of the whole log once, as soon as it is certain, and holds only the rows it needs.
+    """Reports each match of the whole log once, as soon as it is certain, and keeps only the rows it needs.
 
-    Pieces have the stream's sequence codes and clock. The matches of one sequence and key come in order if
-    there is a cooldown, which is left to the caller.
+    Batches must use the stream's sequence codes and clock. The caller applies any cooldown, and for that the
+    matches of one sequence and key are reported in order.
 
-    `held` are the rows within the horizon, of which disjoint matches have `spent` some. Under `all`,
-    `reported` are the matches that a search may find again. Under `first`, `finished` are the sequences that
-    have matched. Once the stream has ended, `undecided` are those with an occurrence whose count is.
+    `held` are the rows within the horizon, and `spent` marks those that a disjoint match has used. Under
+    `all`, `reported` are the matches that a search may find again. Under `first`, `finished` are the
+    sequences that have matched. After the stream ends, `undecided` are the sequences that have an occurrence
+    with an undecided count.
     """
 
     def __init__(self, chronicle: Chronicle, select: Selection = "disjoint", closed: bool = False) -> None:
         self.chronicle, self.select, self.closed = chronicle, select, closed
-        self._delays, self._hopeful = horizon_of(chronicle), _hopeful(chronicle)
-        self._has_rivals, self._wins_ties = _has_rivals(chronicle, select), dict[Fraction, bool]()
+        self._delays, self._optimistic = horizon_of(chronicle), _optimistic(chronicle)
+        self._matches_compete, self._wins_ties = _matches_compete(chronicle, select), dict[Fraction, bool]()
         self.held, self.spent = no_rows(chronicle), np.zeros(0, np.bool_)
         self.reported = Matches.none(chronicle, self.held)
         self.finished: set[str] = set()
@@ -83,45 +84,45 @@ class Tracker:
 
     @cached_property
     def horizon(self) -> Horizon:
-        """In the unit of the log's dates, so it is known only after the first piece."""
+        """The horizon in the unit of the log's dates, which is known only after the first batch."""
         return self._delays.on(self.held.clock, self.chronicle)
 
-    def settled(self, watermarks: Int64s) -> Int64s:
-        """For each watermark, the date before which every match that ends there is decided."""
-        return shifted(watermarks, -floor(self.horizon.ahead / self.held.clock.tick))
+    def settled(self, dates: Int64s) -> Int64s:
+        """For each of the watermark `dates`, the date before which the end of a match is decided."""
+        return shifted(dates, -floor(self.horizon.ahead / self.held.clock.tick))
 
     def push(self, log: EventLog) -> None:
         new = rows_for(self.chronicle, log, self.held.types)
         self.held = concatenated(new, [self.held, new])
         self.spent = np.append(self.spent, np.zeros(len(new), np.bool_))
 
-    def advance(self, progress: Progress) -> Iterable[Matches]:
-        """The matches that have become certain, in batches. Only the first two are listed at once."""
+    def advance(self, watermarks: Watermarks) -> Iterable[Matches]:
+        """The matches that have become certain, in batches. All but the first two are listed lazily."""
         if not len(self.held):
             return []
-        if progress.last:
-            self._note_undecided(progress, np.arange(len(self.held), dtype=np.int32))
-        found = self._search(progress)
-        if not progress.last:
-            self._forget(progress)
+        if watermarks.last:
+            self._note_undecided(watermarks, np.arange(len(self.held), dtype=np.int32))
+        found = self._search(watermarks)
+        if not watermarks.last:
+            self._forget(watermarks)
         return found
 
-    def _search(self, progress: Progress) -> Iterable[Matches]:
-        waits = self._has_rivals and not progress.last
-        low = np.where(progress.searched == FOREVER, FOREVER, self.settled(progress.searched))
-        high = progress.reached if waits else np.full(len(low), FOREVER)
+    def _search(self, watermarks: Watermarks) -> Iterable[Matches]:
+        waits = self._matches_compete and not watermarks.last
+        low = np.where(watermarks.searched == FOREVER, FOREVER, self.settled(watermarks.searched))
+        high = watermarks.reached if waits else np.full(len(low), FOREVER)
         log, positions = _of_active_sequences(self.held, low, high)
         if not len(log):
             return []
         if waits and not self._may_report_at_the_watermark():
             high = shifted(high, -1)
-        recognizer = self._recognizer(log, progress, low, high)
+        recognizer = self._recognizer(log, watermarks, low, high)
         if self.select == "all" and not (waits and self.chronicle.counts):
-            return self._unreported(recognizer, progress, low, high)
+            return self._unreported(recognizer, watermarks, low, high)
         spent = self.spent[positions] if self.select == "disjoint" else None
         found = recognizer.find(self.chronicle, self.select, spent)
         if waits and self.chronicle.counts:
-            found = self._certain(found, spent, self.settled(progress.reached), high)
+            found = self._certain(found, spent, self.settled(watermarks.reached), high)
         if self.select == "disjoint":
             self.spent[np.arange(len(self.spent))[positions][found.positions]] = True
         elif self.select == "first":
@@ -130,21 +131,24 @@ class Tracker:
             self.finished.update(names)
         else:
             found = _without(found, self.reported)
-            self._remember(found, progress)
+            self._remember(found, watermarks)
         return [found]
 
-    def _recognizer(self, log: EventLog, progress: Progress, low: Int64s, high: Int64s) -> Recognizer:
-        """Counts take each sequence as observed up to its watermark, or at the end, as long as the log."""
-        observed, lag = progress.observed, np.zeros(len(low), np.int64)
+    def _recognizer(self, log: EventLog, watermarks: Watermarks, low: Int64s, high: Int64s) -> Recognizer:
+        """A recogniser whose counts see each sequence as observed up to its own watermark.
+
+        At the end of the stream, they see it as observed for at least as long as the whole log.
+        """
+        observed, lag = watermarks.observed, np.zeros(len(low), np.int64)
         start, end = observed.min, observed.max
         assert start is not None and end is not None
-        if self.closed and progress.last:
+        if self.closed and watermarks.last:
             observed = Interval()
         elif self.chronicle.counts:
-            least = floor(end) if progress.last else ceil(start) - 1
-            beyond = shifted(progress.reached, -least).clip(0, UNBOUNDED - 1)
+            least = floor(end) if watermarks.last else ceil(start) - 1
+            beyond = shifted(watermarks.reached, -least).clip(0, UNBOUNDED - 1)
             most = int(beyond.max())
-            if progress.last:
+            if watermarks.last:
                 observed = replace(observed, max=end + most)
             else:
                 observed = Interval(None if self.closed else start, Fraction(least + most), max_open=True)
@@ -159,27 +163,27 @@ class Tracker:
         return self._wins_ties[tick]
 
     def _unreported(
-        self, recognizer: Recognizer, progress: Progress, low: Int64s, high: Int64s
+        self, recognizer: Recognizer, watermarks: Watermarks, low: Int64s, high: Int64s
     ) -> Iterable[Matches]:
-        """Every match that is new. The later batches use nothing that the next piece changes."""
+        """Every match not yet reported. The lazy batches use no state that the next push changes."""
         reported = self.reported
         batches = (_without(batch, reported) for batch in recognizer.batches(self.chronicle))
         first = list(islice(batches, 2))
         if len(first) == 1:
-            self._remember(first[0], progress)
-        elif not progress.last:
-            low = np.maximum(low, self.settled(progress.keeps_from))
-            recent = self._recognizer(recognizer.log, progress, low, high).find(self.chronicle, "all")
-            self._remember(_without(recent, reported), progress)
+            self._remember(first[0], watermarks)
+        elif not watermarks.last:
+            low = np.maximum(low, self.settled(watermarks.keeps_from))
+            recent = self._recognizer(recognizer.log, watermarks, low, high).find(self.chronicle, "all")
+            self._remember(_without(recent, reported), watermarks)
         return chain(first, batches)
 
-    def _remember(self, found: Matches, progress: Progress) -> None:
-        found = found.at(found.ends >= self.settled(progress.keeps_from).take(found.sequences))
+    def _remember(self, found: Matches, watermarks: Watermarks) -> None:
+        found = found.at(found.ends >= self.settled(watermarks.keeps_from).take(found.sequences))
         if len(found):
             self.reported = extended(self.reported, detached(found))
 
     def _certain(self, found: Matches, spent: Flags | None, low: Int64s, high: Int64s) -> Matches:
-        """Those of `found` whose rows, or whose place, no undecided occurrence before them can take."""
+        """Those of `found` that no earlier, undecided occurrence can displace."""
         settled = found.ends < low.take(found.sequences)
         if settled.all():
             return found
@@ -187,23 +191,25 @@ class Tracker:
             spent = spent.copy()
             spent[found.positions[:, settled]] = True
         recognizer = Recognizer(found.log, closed=True, windows=Windows(low, high, np.zeros_like(low)))
-        hoped = recognizer.find(self._hopeful, self.select, spent)
-        return found.at(settled | _unchallenged(found, hoped, self.select))
+        possible = recognizer.find(self._optimistic, self.select, spent)
+        return found.at(settled | _before_any_undecided(found, possible, self.select))
 
-    def _forget(self, progress: Progress) -> None:
+    def _forget(self, watermarks: Watermarks) -> None:
+        """Drop the rows and the reported matches that no future match can involve."""
         held, back = self.held, self.horizon.back / self.held.clock.tick
-        settled, forgotten = self.settled(progress.keeps_from), progress.keeps_from == FOREVER
-        limits = shifted(progress.keeps_from, -floor(back + self.horizon.ahead / held.clock.tick))
+        settled, forgotten = self.settled(watermarks.keeps_from), watermarks.keeps_from == FOREVER
+        limits = shifted(watermarks.keeps_from, -floor(back + self.horizon.ahead / held.clock.tick))
         if self.chronicle.counts and not self.closed:
-            # An occurrence that looks back past the log's start stays undecided. Its rows wait for that.
-            assert progress.observed.min is not None
-            start = progress.observed.min
+            # An occurrence whose count reaches back before the log's start is undecided.
+            # Its rows are kept until that has been recorded.
+            assert watermarks.observed.min is not None
+            start = watermarks.observed.min
             waiting = settled <= min(floor(start + 2 * back) + 1, FOREVER - 1)
             limits[waiting] = NEVER
             early = held.sequences.codes[held.dates <= min(floor(start + back), FOREVER)]
             if len(leaving := early[~waiting.take(early) | forgotten.take(early)]):
                 rows = np.flatnonzero(np.isin(held.sequences.codes, leaving)).astype(np.int32)
-                self._note_undecided(progress, rows)
+                self._note_undecided(watermarks, rows)
         limits[forgotten] = FOREVER
         kept = held.dates >= limits.take(held.sequences.codes)
         if not kept.all():
@@ -212,16 +218,16 @@ class Tracker:
             reported = matches_on_clock(self.reported, held.clock)
             self.reported = reported.at(reported.ends >= settled.take(reported.sequences))
 
-    def _note_undecided(self, progress: Progress, rows: Int32s) -> None:
-        """Until the stream ends, only a period that begins before the log is sure to stay undecided."""
+    def _note_undecided(self, watermarks: Watermarks, rows: Int32s) -> None:
+        """Record undecided sequences. Before the end, only counts that precede the log are final."""
         if not self.chronicle.counts or self.closed:
             return
         log = self.held.take(rows)
-        if progress.last:
-            always = np.full(len(progress.reached), FOREVER)
-            recognizer = self._recognizer(log, progress, -always, always)
+        if watermarks.last:
+            always = np.full(len(watermarks.reached), FOREVER)
+            recognizer = self._recognizer(log, watermarks, -always, always)
         else:
-            recognizer = Recognizer(replace(log, observed=Interval(progress.observed.min)))
+            recognizer = Recognizer(replace(log, observed=Interval(watermarks.observed.min)))
         self.undecided.update(log.sequences.names.gather(recognizer.undecided(self.chronicle)))
 
 
@@ -230,7 +236,7 @@ def _without(found: Matches, reported: Matches) -> Matches:
 
 
 def _of_active_sequences(held: EventLog, low: Int64s, high: Int64s) -> tuple[EventLog, Int32s | slice]:
-    """At least the sequences in which a match could end from `low` to `high`, and where their rows are."""
+    """The rows, and their positions, of at least the sequences where a match could end in the range."""
     codes = held.sequences.codes
     recent = (held.dates >= low.take(codes)) & (held.dates <= high.take(codes))
     number = np.count_nonzero(recent)
@@ -242,8 +248,8 @@ def _of_active_sequences(held: EventLog, low: Int64s, high: Int64s) -> tuple[Eve
     return held.take(positions), positions
 
 
-def _has_rivals(chronicle: Chronicle, select: Selection) -> bool:
-    """Whether an earlier match can take a later one's rows, or its place."""
+def _matches_compete(chronicle: Chronicle, select: Selection) -> bool:
+    """Whether an earlier match can use a later one's rows, or cause it to be left out."""
     shares_nothing = select == "all" or (select == "disjoint" and len(chronicle.events) == 1)
     return not shares_nothing or chronicle.cooldown is not None
 
@@ -262,8 +268,8 @@ def _wins_ties(plan: CompiledChronicle, select: Selection) -> bool:
     return not problem.may_collide.any() and bool(problem.counts["exact"].all())
 
 
-def _hopeful(chronicle: Chronicle) -> Chronicle:
-    """A chronicle that, in a closed log, matches each occurrence that may yet prove a match."""
+def _optimistic(chronicle: Chronicle) -> Chronicle:
+    """A relaxed chronicle that, in a closed log, matches every occurrence that may still become a match."""
     if not chronicle.network.consistent:
         return chronicle
     counts = (
@@ -272,10 +278,10 @@ def _hopeful(chronicle: Chronicle) -> Chronicle:
     return replace(chronicle, counts=tuple(count for count in counts if count.min or count.max is not None))
 
 
-def _unchallenged(found: Matches, hoped: Matches, select: Selection) -> Flags:
-    """Which of `found` come, in their sequence and key, before any of `hoped` that is still undecided."""
-    heads = Rows(hoped.sequences, hoped.dates[0], hoped.positions[0])
-    [keys] = key_codes(hoped.log, [(heads, () if select == "first" else hoped.chronicle.same)])
-    rivals = pl.DataFrame({"key": keys, "holds": among(hoped, found)})
-    leading = rivals.select(pl.col("holds").cum_min().over("key")).to_series().to_numpy()
-    return among(found, hoped.at(leading))
+def _before_any_undecided(found: Matches, possible: Matches, select: Selection) -> Flags:
+    """Which of `found` precede every undecided occurrence in `possible` with their sequence and key."""
+    heads = Rows(possible.sequences, possible.dates[0], possible.positions[0])
+    [keys] = key_codes(possible.log, [(heads, () if select == "first" else possible.chronicle.same)])
+    candidates = pl.DataFrame({"key": keys, "holds": among(possible, found)})
+    leading = candidates.select(pl.col("holds").cum_min().over("key")).to_series().to_numpy()
+    return among(found, possible.at(leading))

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from chronoc.arrays import first_at_least
 from chronoc.jit import Int32s, Int64s, inlined_step, kernel_step, lean_kernel
 
-# Compiled kernels hold these values, so they are stated here: Numba's cache follows one file only.
+# These are repeated here because Numba's cache does not notice a change to an imported constant.
 _NEVER, _FOREVER, _FAR, _LONGEST_STEP = -(2**63), 2**63 - 1, 2**62, 2**56
 LEAP, OVERTAKEN, RESTARTED = -1, -2, -3
-"""What is said of a row that is not late: it is far ahead; the other sequences had already moved its
-sequence's time past it; or its sequence's clock was set back, and it must be read again after a reset."""
+"""The special values of `behind`. `LEAP`: the row is far ahead. `OVERTAKEN`: other sequences had moved
+its sequence's time past it. `RESTARTED`: its clock was set back, so it must be read again after a reset."""
 MOST_LATE_ROWS = 100
 """After this many late rows in succession, all far behind, a sequence's time begins again."""
 BLOCK = 16
@@ -33,27 +34,33 @@ SEQUENCE = np.dtype(
 )
 """One sequence's clock, in ticks. Rows are numbered from 1 in their order of arrival.
 
-`latest` is its greatest date, read at `latest_row`, just after a row of any sequence dated `date_before`.
-`previous` is what `latest` was before its `last_row`. `furthest` includes wrong dates and the ends of rows.
-A row before `accepts_from` is late, and one before `keeps_from` cannot be taken even to correct a wrong date.
-`reached` is its watermark.
-
-Its unconfirmed `step` began at `start_row`. `start_elapsed` and `latest_elapsed` are the stream's elapsed
-time at those two rows, plus its own gains since. Rows may be out of order by the lateness, so when it takes
-over from another clock, it first gives up that `allowance`. Since its last row, the others' steps have
-`gained` so much in all, and the longest was `longest_step`.
-
-`on_time` counts its rows since its last jump, and `late_run` the late ones in succession. Its latest date is
-`unconfirmed` if it was its first, and has `leapt` if it is far ahead of the row before it."""
+latest, latest_row: its greatest date, and the row that had it.
+date_before: the date of the row, of any sequence, that arrived just before `latest_row`.
+last_row, previous: its most recent row, and the value of `latest` before that row.
+furthest: its greatest date, including wrong dates and the ends of rows.
+accepts_from: an earlier row is late.
+keeps_from: an earlier row is refused even if it would show `latest` to be wrong.
+reached: its watermark.
+step, start_row: the length of its step that awaits confirmation, and the row where that began.
+start_elapsed, latest_elapsed: the stream's elapsed time at those two rows, plus its own gains since.
+allowance: the gain that it forgoes after another clock has advanced, since rows may be out of order.
+gained, longest_step: the total gain and the longest step of other sequences since its last row.
+on_time, late_run: the number of its rows since its last jump, and of consecutive late rows.
+unconfirmed: `latest` is its first date.
+leapt: `latest` is far ahead of the row before it.
+resetting, was_reset: its time is about to begin again, or has done so before.
+has_new_rows: it has had a row since the watermarks last moved.
+"""
 
 ROWS, ELAPSED, LAST_DATE, NEW_SEQUENCES, BLOCKS = range(5)
-"""The places in `Arrivals.totals`."""
+"""The indexes of `Arrivals.totals`."""
 
 
-class Limits(NamedTuple):
-    """In ticks. `margin` is the lateness rounded up, since a later row may have more digits.
+class TickLimits(NamedTuple):
+    """The stream's delays in ticks. `margin` is the lateness rounded up, as later rows may have more digits.
 
-    `horizon` and `cooldown` are the longest of the chronicles'. Dates `far` apart are no mere disorder.
+    `horizon` and `cooldown` are the chronicles' longest. A difference of more than `far` between two dates is
+    a jump of the clock, and not just disorder.
     """
 
     lateness: int
@@ -65,11 +72,11 @@ class Limits(NamedTuple):
 
 
 class Arrivals(NamedTuple):
-    """What is known of the stream as a whole.
+    """The state of the stream as a whole.
 
-    Sequences of one or two rows measure no time, so the first rows of all new sequences make one more
-    `clock`, which reads the median of each block of `first_dates`. Only a steady advance is time passing,
-    and not a difference between clocks, so its step is the least of its recent `first_steps`.
+    A sequence of one or two rows has no confirmed step. So the first rows of all new sequences drive one
+    extra `clock`, whose dates are the medians of blocks of `first_dates`. Its step is the least of its recent
+    `first_steps`, because only a steady advance shows time passing and not a difference between clocks.
     """
 
     totals: Int64s
@@ -80,7 +87,7 @@ class Arrivals(NamedTuple):
 
 @inlined_step
 def _gap(later: int, earlier: int) -> int:
-    """The difference of two dates, which may be further apart than 64 bits can say."""
+    """`later - earlier`, saturating at `_FAR` so that it cannot overflow."""
     half = (later >> 1) - (earlier >> 1)
     return _FAR if half >= _FAR // 2 else -_FAR if half <= -_FAR // 2 else later - earlier
 
@@ -91,8 +98,8 @@ def _shifted(date: int, by: int) -> int:
 
 
 @inlined_step
-def _confirm_step(clock: Any, limits: Limits, totals: Int64s, steps: Int64s, size: int) -> int:
-    """Add the clock's step to the `size` in `steps`, and return their new number."""
+def _confirm_step(clock: Any, limits: TickLimits, totals: Int64s, steps: Int64s, size: int) -> int:
+    """Append the clock's step to the `size` entries of `steps`, and return the new size."""
     others = totals[ELAPSED] - clock.start_elapsed
     if others:
         clock.allowance = limits.margin
@@ -120,7 +127,7 @@ def _median(values: Int64s) -> int:
 
 
 @kernel_step
-def _note_new_sequence(date: int, limits: Limits, arrivals: Arrivals, steps: Int64s, size: int) -> int:
+def _note_new_sequence(date: int, limits: TickLimits, arrivals: Arrivals, steps: Int64s, size: int) -> int:
     totals, clock = arrivals.totals, arrivals.clock[0]
     place = totals[NEW_SEQUENCES] % BLOCK
     totals[NEW_SEQUENCES] += 1
@@ -145,11 +152,11 @@ def _note_new_sequence(date: int, limits: Limits, arrivals: Arrivals, steps: Int
 
 
 @inlined_step
-def _step_to(clock: Any, date: int, limits: Limits) -> int:
+def _step_to(clock: Any, date: int, limits: TickLimits) -> int:
     """The time that passed from the clock's latest date to `date`.
 
-    A first date, or one that a leap follows, may have been wrong. If the step passes the date of the row
-    that came before that one, it is measured from there.
+    The latest date may be wrong if it was the first, or if the step is a leap. The step is then measured from
+    `date_before`, provided that this lies between the two dates.
     """
     step = _gap(date, clock.latest)
     if clock.unconfirmed or step > limits.max_leap:
@@ -161,7 +168,7 @@ def _step_to(clock: Any, date: int, limits: Limits) -> int:
 
 
 @inlined_step
-def _corrects_last_row(clock: Any, date: int, limits: Limits) -> bool:
+def _corrects_last_row(clock: Any, date: int, limits: TickLimits) -> bool:
     """Whether a row far behind the last one, but in order with those before, shows that one to be wrong."""
     behind = _gap(clock.latest, date) - limits.lateness
     in_order = date >= clock.keeps_from and _gap(clock.previous, date) <= limits.lateness
@@ -175,14 +182,14 @@ def read_dates(
     sequences: Int32s,
     clocks: NDArray[Any],
     arrivals: Arrivals,
-    limits: Limits,
+    limits: TickLimits,
     behind: Int64s,
     steps: Int64s,
 ) -> int:
-    """Move each row's clock. Set `behind` to how late the row is, or to what else is said of it.
+    """Update each row's clock, and set `behind` to how late the row is: 0, a delay, or a special value.
 
-    List the confirmed steps in `steps`, as their first row, length and gain, and return their number.
-    If `steps` is empty, the rows are not in their order of arrival, and measure no time.
+    List the confirmed steps in `steps`, as their first row, length and gain, and return their number. If
+    `steps` is empty, the rows are not in their order of arrival, and measure no time.
     """
     totals, size = arrivals.totals, 0
     for row in range(len(dates)):
@@ -200,8 +207,8 @@ def read_dates(
             clock.step, clock.allowance, clock.unconfirmed, clock.leapt = 0, limits.margin, True, False
         elif gap > limits.lateness or date < clock.accepts_from:
             is_far = gap - limits.lateness > limits.far
-            patience = MOST_LATE_ROWS if clock.was_reset else min(clock.on_time, MOST_LATE_ROWS)
-            clock.resetting = is_far and clock.late_run >= patience
+            late_rows_needed = MOST_LATE_ROWS if clock.was_reset else min(clock.on_time, MOST_LATE_ROWS)
+            clock.resetting = is_far and clock.late_run >= late_rows_needed
             clock.late_run += 1
             waited = _gap(clock.accepts_from, date) + limits.lateness
             behind[row] = RESTARTED if clock.resetting else max(gap, waited)
@@ -229,9 +236,9 @@ def read_dates(
 
 @lean_kernel
 def move_watermarks(
-    clocks: NDArray[Any], limits: Limits, passed: Int64s, silence: int, progress: Int64s, idle: Int32s
+    clocks: NDArray[Any], limits: TickLimits, passed: Int64s, silence: int, watermarks: Int64s, idle: Int32s
 ) -> int:
-    """Fill `progress` with each clock's `searched`, `reached` and `keeps_from`, as `Progress` has them.
+    """Fill `watermarks` with each clock's `searched`, `reached` and `keeps_from`, as `Watermarks` has them.
 
     `passed` has three rows: ascending row numbers, then for a sequence whose last row is before each, its
     gain and its longest step. The wall clock has measured `silence` since the stream's last row, unless that
@@ -241,33 +248,30 @@ def move_watermarks(
     for code in range(len(clocks)):
         clock = clocks[code]
         if clock.latest == _NEVER:
-            progress[0, code], progress[1, code], progress[2, code] = _FOREVER, _NEVER, _NEVER
+            watermarks[0, code], watermarks[1, code], watermarks[2, code] = _FOREVER, _NEVER, _NEVER
             continue
-        place, past = 0, passed.shape[1]
-        while place < past:
-            middle = (place + past) >> 1
-            place, past = (middle + 1, past) if passed[0, middle] <= clock.last_row else (place, middle)
+        place = first_at_least(passed[0], 0, passed.shape[1], clock.last_row + 1)
         if place < passed.shape[1]:
             clock.gained = min(clock.gained + min(max(passed[1, place], 0), _FAR // 2), _FAR)
             clock.longest_step = max(clock.longest_step, passed[2, place])
 
         quiet_for = max(clock.gained, clock.longest_step)
-        believed = clock.previous if clock.leapt and quiet_for <= limits.horizon else clock.latest
+        trusted = clock.previous if clock.leapt and quiet_for <= limits.horizon else clock.latest
         if silence >= 0:
-            clock.accepts_from = max(clock.accepts_from, _shifted(believed, silence - limits.margin))
-        reached = _shifted(believed, max(quiet_for - limits.margin, 0) - limits.margin)
+            clock.accepts_from = max(clock.accepts_from, _shifted(trusted, silence - limits.margin))
+        reached = _shifted(trusted, max(quiet_for - limits.margin, 0) - limits.margin)
         reached = max(reached, clock.accepts_from, _NEVER if clock.has_new_rows else clock.reached)
         if clock.resetting:
             reached = max(reached, _shifted(clock.latest, 1))
         searched = clock.keeps_from if clock.has_new_rows else clock.reached
-        progress[0, code] = searched if clock.has_new_rows or reached > clock.reached else _FOREVER
+        watermarks[0, code] = searched if clock.has_new_rows or reached > clock.reached else _FOREVER
 
         # The next row may show a jump to be a wrong date, so the rows before it stay until then.
         own = clock.previous if _gap(clock.latest, clock.previous) > limits.horizon else clock.latest
         clock.keeps_from = max(clock.keeps_from, min(_shifted(own, -limits.margin), reached))
         clock.accepts_from = max(clock.accepts_from, clock.keeps_from)
         clock.reached, clock.has_new_rows = reached, False
-        progress[1, code], progress[2, code] = reached, _FOREVER if clock.resetting else clock.keeps_from
+        watermarks[1, code], watermarks[2, code] = reached, _FOREVER if clock.resetting else clock.keeps_from
         if not clock.resetting and _gap(reached, clock.furthest) > limits.horizon + limits.cooldown:
             idle[size] = code
             size += 1
