@@ -37,9 +37,8 @@ from chronoc.streaming.checkpoint import (
     state_of,
     write_checkpoint,
 )
-from chronoc.streaming.records import Batch, json_lines
+from chronoc.streaming.records import Batch, RecordSink, json_lines
 from chronoc.streaming.rotation import Families
-from chronoc.streaming.sinks import RecordSink
 from chronoc.streaming.sources import Feed, Signal, Source, feed_of, live_reader
 from chronoc.streaming.stream import Stream, StreamOptions
 from chronoc.text import counted

@@ -122,7 +122,7 @@ def _digest(text: str) -> str:
 
 def state_of(stream: Stream, options: LogOptions) -> State:
     """The stream's state as plain JSON values."""
-    state: State = {"spec": _spec_text(stream.rules.chronicles), "options": _options(stream, options)}
+    state: State = {"spec": _spec_text(stream.options.chronicles), "options": _options(stream, options)}
     if (times := stream.times) is None or (period := stream.observed) is None:
         return state
     return state | {
@@ -139,7 +139,7 @@ def restore(stream: Stream, options: LogOptions, state: State, path: Path) -> No
     if "clock" not in state:
         return
     clock = Clock(**state["clock"] | {"unit": _fraction(state["clock"]["unit"])})
-    times = stream.times = SequenceTimes(stream.rules.delays(clock), clock)
+    times = stream.times = SequenceTimes(stream.options.delays(clock), clock)
     if "times" in state:
         _restore_times(times, state["times"])
     else:
@@ -194,18 +194,18 @@ def _spec_text(chronicles: Sequence[Chronicle]) -> str:
 
 
 def _options(stream: Stream, options: LogOptions) -> State:
-    rules = stream.rules
+    own = stream.options
     given = {
         key: list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
         for key, value in options.items()
     }
     given.pop("skip_bad_rows", None)
-    return {"select": rules.select, "closed": rules.closed, "forecast": rules.forecast, **given}
+    return {"select": own.select, "closed": own.closed, "forecast": own.forecast, **given}
 
 
 def _check_same(stream: Stream, options: LogOptions, state: State, path: Path) -> None:
     # The parsed specs are compared, because a later release may write the same spec differently.
-    then, now = (loads(text).chronicles for text in (state["spec"], _spec_text(stream.rules.chronicles)))
+    then, now = (loads(text).chronicles for text in (state["spec"], _spec_text(stream.options.chronicles)))
     for name in (name for name in {**then, **now} if then.get(name) != now.get(name)):
         change = "is new" if name not in then else "is gone" if name not in now else "has changed"
         raise OptionError(f'{path} is a checkpoint of another spec: chronicle "{name}" {change}. {_REMEDY}')

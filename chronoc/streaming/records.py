@@ -1,15 +1,22 @@
-"""The records that a stream reports. They stay columnar until their text is needed."""
+"""The records that a stream reports, and the sink that writes each once, even across restarts."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from chronoc.errors import OptionError
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.plain_values import json_rows
+from chronoc.progress import notes
 from chronoc.recognition.matches import Matches, nested_frame
+from chronoc.streaming.following import Cursor, FollowedFiles, State
 
 Kind = Literal["match", "repeats", "forecast", "late"]
 
@@ -74,3 +81,119 @@ def json_lines(groups: Sequence[RecordGroup]) -> pl.Series:
     ]
     dates, rows = (np.concatenate([table[column] for table in tables]) for column in (1, 2))
     return pl.concat(lines).gather(np.lexsort([rows, dates]))
+
+
+class RecordSink:
+    """Appends lines to a file, which may be rotated, or to an open binary file.
+
+    `state` comes from the checkpoint of an earlier run. A restart produces again the lines that were written
+    after that checkpoint, and these are not written twice.
+    """
+
+    def __init__(self, output: Path | IO[bytes] | None, state: State | None) -> None:
+        self._sink = _opened(output) if isinstance(output, Path) else output
+        self._owns_sink = isinstance(output, Path)
+        self._path = output if isinstance(output, Path) and output.is_file() else None
+        self._already_written = Counter(_keys(pl.Series(state["ahead"] if state else [], dtype=pl.String)))
+        self._provisional: list[str] = []
+        self._files = FollowedFiles([self._path] if self._path else [])
+        if self._path and state and state["size"] is not None:
+            self._recover(self._path, state)
+        elif self._path and self._path.stat().st_size:
+            notes.warning(f"{self._path} has lines already. They stay, and these are added after them.")
+
+    def _recover(self, path: Path, state: State) -> None:
+        """Read the lines that were written after the checkpoint, and remove one that was cut short."""
+        assert self._sink is not None
+        if "files" in state:
+            self._files = FollowedFiles([path], list(map(Cursor.restored, state["files"])))
+            self._files.scan()
+        else:  # Release 0.1.0 stored only the size.
+            self._files.scan()
+            size = state["size"] if state["size"] <= path.stat().st_size else 0
+            for cursor in self._files.cursors:
+                while cursor.is_behind and cursor.offset < size:
+                    cursor.read(size - cursor.offset)
+        for cursor in self._files.cursors:
+            whole, _, partial = cursor.read_rest().rpartition(b"\n")
+            self._already_written.update(_keys(pl.Series(whole.decode(errors="replace").split("\n"))))
+            if partial and not cursor.rotated:
+                self._sink.truncate(cursor.offset - len(partial))
+        del self._already_written[""]
+
+    def write(self, lines: pl.Series, provisional: bool = False) -> None:
+        """Append the new lines. They are `provisional` if a restart from the next state will repeat them."""
+        if provisional:
+            self._provisional += _keys(lines)
+        if self._already_written:
+            lines = lines.filter(pl.Series(map(self._is_new, _keys(lines)), dtype=pl.Boolean))
+        if self._sink is None or not len(lines):
+            return
+        try:
+            sink = self._current_sink(self._sink)
+            sink.write(lines.str.join("\n").cast(pl.Binary).item() + b"\n")
+            sink.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise OptionError(f"cannot write {self._path or 'the output'}: {error.strerror}.") from None
+
+    def _is_new(self, key: str) -> bool:
+        if key not in self._already_written:
+            return True
+        self._already_written[key] -= 1
+        if not self._already_written[key]:
+            del self._already_written[key]
+        return False
+
+    def _current_sink(self, sink: IO[bytes]) -> IO[bytes]:
+        """Begin a new file if the old one has been renamed or deleted."""
+        if self._path is None:
+            return sink
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._path.stat(), os.fstat(sink.fileno())):
+                return sink
+        os.fsync(sink.fileno())
+        sink.close()
+        self._sink = _opened(self._path)
+        return self._sink
+
+    def state(self) -> State:
+        state: State = {
+            "size": None,
+            "ahead": sorted([*self._already_written.elements(), *self._provisional]),
+        }
+        if self._sink is None or self._path is None:
+            return state
+        os.fsync(self._sink.fileno())
+        while True:
+            with suppress(FileNotFoundError):  # It is being rotated.
+                self._files.scan()
+                for cursor in (cursor for cursor in self._files.cursors if cursor.is_behind):
+                    cursor.move_to_end()
+                break
+        files = [cursor.state() for cursor in self._files.cursors]
+        return state | {"size": os.fstat(self._sink.fileno()).st_size, "files": files}
+
+    def close(self) -> None:
+        self._files.close()
+        if self._owns_sink and self._sink is not None:
+            with suppress(OSError):  # A write that failed has been reported, and would only fail again.
+                self._sink.close()
+
+
+def _opened(path: Path) -> IO[bytes]:
+    try:
+        return path.open("ab")
+    except OSError as error:
+        raise OptionError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def _keys(lines: pl.Series) -> list[str]:
+    """The lines without the parts that may differ when a restart produces them again.
+
+    Rows of several files may be numbered in another order, a date of 5 may be written 5.0, and a later
+    release may write a delay in another way.
+    """
+    bare = lines.str.replace_all(r',"row":[0-9]+|,"delays":\{[^}]*\}|,"behind":[^,}]*', "")
+    return bare.str.replace_all(r'(":-?[0-9]+)(?:\.0+|(\.[0-9]*[1-9])0*)([,}])', "$1$2$3").to_list()

@@ -16,6 +16,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import hull, on_clock, shared_clock
 from chronoc.model import Chronicle, Interval, parse_delay
 from chronoc.model.delays import DelayLike, spell_delay
+from chronoc.progress import notes
 from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER
@@ -25,7 +26,6 @@ from chronoc.streaming.records import Batch, RecordGroup, of_late_rows, of_match
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks
 from chronoc.streaming.tracker import Cooldowns, Tracker
 from chronoc.streaming.watermark import LEAP, OVERTAKEN, RESTARTED, ROWS
-from chronoc.watermarks import notes
 
 MOST_MATCHES = 1 << 15
 """Under `all`, the most matches of one chronicle in a batch of records."""
@@ -63,10 +63,10 @@ class StreamOptions:
 class Monitor:
     """The tracker of one chronicle, with its cooldowns and its forecaster if it has them."""
 
-    def __init__(self, chronicle: Chronicle, rules: StreamOptions) -> None:
-        self.tracker = Tracker(chronicle, rules.select, rules.closed)
+    def __init__(self, chronicle: Chronicle, options: StreamOptions) -> None:
+        self.tracker = Tracker(chronicle, options.select, options.closed)
         self.cooldowns = None if chronicle.cooldown is None else Cooldowns(chronicle)
-        self.forecaster = Forecaster(chronicle, rules.select, rules.closed) if rules.forecast else None
+        self.forecaster = Forecaster(chronicle, options.select, options.closed) if options.forecast else None
 
     def push(self, log: EventLog) -> None:
         self.tracker.push(log)
@@ -97,9 +97,9 @@ class Stream:
     `observed` is the period of the accepted rows, in ticks times `Clock.tick`.
     """
 
-    def __init__(self, rules: StreamOptions) -> None:
-        self.rules = rules
-        self.monitors = [Monitor(chronicle, rules) for chronicle in rules.chronicles]
+    def __init__(self, options: StreamOptions) -> None:
+        self.options = options
+        self.monitors = [Monitor(chronicle, options) for chronicle in options.chronicles]
         self.times: SequenceTimes | None = None
         self.observed: Interval | None = None
         self._warned: Counter[str] = Counter()
@@ -121,7 +121,7 @@ class Stream:
         """Dates of another kind than the earlier ones raise a `LogError`, and change nothing."""
         if not len(log):
             return iter(())
-        times = self.times = self.times or SequenceTimes(self.rules.delays(log.clock), log.clock)
+        times = self.times = self.times or SequenceTimes(self.options.delays(log.clock), log.clock)
         times.change_clock(shared_clock(times.clock, log))
         log = replace(on_clock(log, times.clock), sequences=times.coded(log.sequences))
         batches: list[Iterator[Batch]] = []
@@ -185,7 +185,7 @@ class Stream:
                 f"{row} is late by {delay} in its own sequence, and is left out"
                 f" ({self._warned['late']:,} so far). Check the source's order, or raise --lateness."
             )
-        has_deadlines = any(count.max is not None for it in self.rules.chronicles for count in it.counts)
+        has_deadlines = any(count.max is not None for it in self.options.chronicles for count in it.counts)
         if has_deadlines and (row := self._row_to_warn_of("overtaken", log, behind == OVERTAKEN)):
             notes.warning(
                 f"{row} came after other sequences had moved its time past it. It is kept, but an absence may"

@@ -26,7 +26,7 @@ def test_a_file_on_another_clock_stands_out(saved, cli):
 
 def test_files_that_follow_one_another_do_not(saved):
     paths = [saved(f"time,event\n{day}0,A\n{day}9,B\n", f"{day}.csv") for day in range(1, 6)]
-    assert not any(file["apart"] for file in chronoc.inspect(paths).to_dict()["files"])
+    assert [bool(file["apart"]) for file in chronoc.inspect(paths).to_dict()["files"]] == [False] * 5
 
 
 def test_an_empty_log_and_a_bad_one(saved, cli):

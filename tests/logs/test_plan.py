@@ -136,7 +136,8 @@ def test_a_stream_whose_numbers_were_misread_says_so():
     reader = BatchReader({})
     reader.feed(b"time,event,amount\n1,A,1.500\n")
     log = reader.feed(b'2,A,"1.200,5"\n')
-    assert passes(log.attribute("amount"), Condition("amount", matches="200"), log.spelling("amount")).all()
+    found = passes(log.attribute("amount"), Condition("amount", matches="200"), log.spelling("amount"))
+    assert list(found) == [True]
     with pytest.raises(LogError, match="were read as decimals, but those from stdin:3"):
         passes(log.attribute("amount"), Condition("amount", range=Interval(1000)), log.spelling("amount"))
 
