@@ -18,6 +18,8 @@ Texts = str | Sequence[str] | None
 OptionalPath = str | os.PathLike[str] | None
 Selection = Literal["disjoint", "first", "all"]
 Listing = Literal["matching", "unmatched"]
+EpisodeKind = Literal["serial", "parallel", "partial", "stepwise"]
+Frequency = Literal["windows", "minimal", "nonoverlapping", "head", "sequences"]
 View = Literal["graph", "delays", "timeline", "match", "miss", "hierarchy"]
 
 
@@ -236,14 +238,14 @@ class FollowKeywords(TypedDict, total=False):
 
 class EpisodesKeywords(ResourceKeywords, LogOptions, total=False):
     kind: Annotated[
-        Literal["serial", "parallel", "partial", "stepwise"],
+        EpisodeKind,
         Option(
             "A total order, none, any partial order, or a series of sets of simultaneous types.",
             default="serial",
         ),
     ]
     frequency: Annotated[
-        Literal["windows", "minimal", "nonoverlapping", "head", "sequences"],
+        Frequency,
         Option("What is counted.", default="windows"),
     ]
     step: Annotated[

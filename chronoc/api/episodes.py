@@ -51,7 +51,7 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _EpisodeRows(Result):
-    """Rows about episodes. `tightened` holds, by number, the episodes that went through `--tighten`."""
+    """Rows about episodes. `tightened` holds, by number, the episodes that were tightened."""
 
     query: EpisodeQuery
     mined: FrequentEpisodes
