@@ -73,6 +73,6 @@ def test_rules_in_all_sequences(same, tmp_path):
 
 
 def test_tighten_where_no_unit_s_occurrences_are_listed(same, tmp_path, monkeypatch):
-    monkeypatch.setattr("chronoc.solving.tightening.units.UNIT_ROWS", 0)
+    monkeypatch.setattr("chronoc.solving.tightening.occurrence_store.UNIT_ROWS", 0)
     log = written(random_frame(Random(0), sequences="pqrstu", types="ABC"), tmp_path, Random(0))
     same({"memory": 10_000}, "tighten", CHAIN, log)
