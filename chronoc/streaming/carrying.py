@@ -9,9 +9,7 @@ import polars as pl
 from chronoc.jit import Flags, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.joining import concatenated, ticks_on
-from chronoc.logs.joining import on_clock as on_clock
-from chronoc.logs.joining import shared_clock as shared_clock
+from chronoc.logs.joining import concatenated, on_clock, ticks_on
 from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle, Interval
 from chronoc.recognition.matches import Matches

@@ -189,8 +189,7 @@ def _restore_times(times: SequenceTimes, state: State) -> None:
 
 def _spec_text(chronicles: Sequence[Chronicle]) -> str:
     """The chronicles without descriptive fields, so that editing those keeps a checkpoint valid."""
-    bare = (replace(it, signals=(), weights=(), description="", examples=()) for it in chronicles)
-    return dump(Spec({chronicle.name: chronicle for chronicle in bare}))
+    return dump(Spec({it.name: it.without_descriptive_fields() for it in chronicles}))
 
 
 def _options(stream: Stream, options: LogOptions) -> State:

@@ -16,7 +16,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.model import Interval, Spec
 from chronoc.streaming import sequence_times, tracker
-from chronoc.streaming.sequence_times import Delays, SequenceTimes
+from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays
 from tests.naive import recognition as naive
 from tests.naive.streaming import late_rows, time_limits
 from tests.random_cases import random_chronicle, random_rows
@@ -217,7 +217,7 @@ def test_forecasts_in_the_whole_language_change_no_match():
 
 def watermarks(random, rows, lateness):
     """After each of some random batches: the number of rows so far, the late ones, and each watermark."""
-    times = SequenceTimes(Delays(*map(Fraction, (lateness, 10**6, 0, 10**8))), Clock())
+    times = SequenceTimes(StreamDelays(*map(Fraction, (lateness, 10**6, 0, 10**8))), Clock())
     done, late = 0, []
     for piece in pieces(random, rows):
         names, dates = zip(*piece, strict=True)
