@@ -8,7 +8,7 @@ import polars as pl
 
 import chronoc
 from benchmarks.timing import best_of, command, header, row
-from chronoc.views.terminal import counted
+from chronoc.text import counted
 
 EVENTS = 10_000_000
 CHRONICLES = 20

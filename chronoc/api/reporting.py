@@ -24,9 +24,9 @@ from chronoc.logs.plain_values import with_durations, with_spelled_durations
 from chronoc.logs.reading import LogSource
 from chronoc.mining.options import require_positive
 from chronoc.mining.results import Figure, plain_figure
-from chronoc.model import Chronicle, LogOptions
+from chronoc.model import Chronicle
 from chronoc.model.delays import Delay, spell_delay
-from chronoc.options import Names
+from chronoc.options import ReportKeywords, log_options_in
 from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
 from chronoc.views.pictures.formats import require_report
@@ -102,11 +102,7 @@ def report(
     log: LogSource,
     *,
     output: str | os.PathLike[str] | None = None,
-    title: str | None = None,
-    chronicle: Names = None,
-    top: int | None = None,
-    closed: bool = False,
-    **log_options: Unpack[LogOptions],
+    **options: Unpack[ReportKeywords],
 ) -> ReportResult:
     """Describe chronicles in a log, as one self-contained HTML page.
 
@@ -121,16 +117,6 @@ def report(
         The log to recognise them in.
     output : path, optional
         An `.html` file to save the page in.
-    title : str, optional
-        The page's heading. By default it names the log.
-    chronicle : str or list of str, optional
-        Report on these chronicles only.
-    top : int, optional
-        Draw pictures for this many chronicles. The default is 50.
-    closed : bool
-        Assume that nothing happened outside the log's period.
-    **log_options
-        How to read the log, as for `read_log`.
 
     Returns
     -------
@@ -149,12 +135,12 @@ def report(
     {'reply': {'events': 2, 'count': 1, 'sequences': 1, 'median_duration': 2}}
     """
     require_report(output)
-    require_positive(top=top)
+    require_positive(top=options["top"])
     loaded = load(spec)
-    chronicles = chosen_chronicles(loaded, chronicle)
-    recognizer = recognizer_for(chronicles, loaded, log, closed, log_options)
+    chronicles = chosen_chronicles(loaded, options["chronicle"])
+    recognizer = recognizer_for(chronicles, loaded, log, options["closed"], log_options_in(options))
     checked = check(restricted_spec(loaded, chronicles))
-    drawn = {one.name for one in chronicles[: top or DRAWN]}
+    drawn = {one.name for one in chronicles[: options["top"] or DRAWN]}
     findings = getattr(spec, "findings", {})
     with stage("recognising", len(chronicles)) as advance:
 
@@ -174,7 +160,7 @@ def report(
             return ReportSection(one, figures, diagrams)
 
         sections = on_threads(section, chronicles)
-    result = ReportResult(title or _title(recognizer.log), recognizer.log, sections, checked)
+    result = ReportResult(options["title"] or _title(recognizer.log), recognizer.log, sections, checked)
     if output is not None:
         result.save(output)
     return result

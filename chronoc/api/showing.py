@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import IO, TYPE_CHECKING, Any, Literal, Unpack, cast, get_args
+from typing import IO, TYPE_CHECKING, Any, Unpack, cast, get_args
 
 from chronoc.api.choosing import chosen_chronicles, chosen_sequences
 from chronoc.api.diagrams import LogDiagrams, checked_graph
@@ -14,9 +14,9 @@ from chronoc.errors import OptionError, require_choice
 from chronoc.files import replacing
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.options import require_positive
-from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.model import Chronicle, Spec
 from chronoc.model.episode import Episode
-from chronoc.options import Names, listed
+from chronoc.options import LogOptions, ShowKeywords, View, listed, log_options_in
 from chronoc.progress import notes, stage
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.recognizer import Recognizer
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from rich.console import RenderableType
-
-View = Literal["graph", "delays", "timeline", "match", "miss", "hierarchy"]
 
 _VIEWS_OF_A_LOG = ("delays", "timeline", "match", "miss")
 
@@ -142,17 +140,16 @@ def show(
     spec: "SpecSource | Result | Episode",
     log: LogSource = None,
     *,
-    view: View | Sequence[View] | None = None,
-    chronicle: Names = None,
-    only: Names = None,
-    top: int | None = None,
-    closed: bool = False,
     output: str | os.PathLike[str] | None = None,
     format: Format | None = None,
     ax: "Axes | Sequence[Axes] | None" = None,
-    **log_options: Unpack[LogOptions],
+    **options: Unpack[ShowKeywords],
 ) -> Picture:
     """Draw chronicles, an episode, or the result of another function.
+
+    The view `graph` draws each chronicle, and `hierarchy` the implications between them. With a log, `delays`
+    draws a histogram for each constraint, `timeline` a sequence, `match` a typical match, and `miss` the
+    nearest misses.
 
     Parameters
     ----------
@@ -160,26 +157,12 @@ def show(
         What to draw.
     log : path, frame, rows or EventLog, optional
         A log in which to draw the chronicles' delays and matches.
-    view : str or list of str, optional
-        `graph` draws each chronicle, and `hierarchy` the implications between them. With a log, `delays`
-        draws a histogram for each constraint, `timeline` a sequence, `match` a typical match, and `miss`
-        the nearest misses. The default is `graph`, plus `delays` and `timeline` if there is a log.
-    chronicle : str or list of str, optional
-        Draw these chronicles only.
-    only : str or list of str, optional
-        Draw the timelines of these sequences.
-    top : int, optional
-        Draw the first `top` chronicles only.
-    closed : bool
-        Assume that nothing happened outside the log's period.
     output : path, optional
         A file to save the picture in.
     format : {"text", "svg", "png", "dot", "mermaid"}, optional
         The format of `output`. By default, its ending decides.
     ax : Axes or list of Axes, optional
         Matplotlib axes to draw on: one for the whole picture, or one for each part.
-    **log_options
-        How to read the log, as for `read_log`.
 
     Returns
     -------
@@ -200,7 +183,8 @@ def show(
       ask: ASK
       └─ [1s, 5s] ─▶ answer: ANSWER
     """
-    views = listed(view)
+    views, chronicle, only = listed(options["view"]), options["chronicle"], options["only"]
+    top, closed, log_options = options["top"], options["closed"], log_options_in(options)
     for name in views:
         require_choice("--view", name, get_args(View))
         if name in _VIEWS_OF_A_LOG and log is None:

@@ -10,8 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from chronoc.model.delays import format_number
-from chronoc.text import counted as counted
-from chronoc.text import printable as printable
+from chronoc.text import printable
 
 if TYPE_CHECKING:
     from chronoc.logs.clock import Clock
