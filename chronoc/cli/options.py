@@ -67,5 +67,5 @@ def _parsed_type(keyword: Keyword) -> Any:
         return bool
     if keyword.option.repeatable:
         return list[str] | None
-    is_choice = Literal in map(get_origin, (keyword.type, *get_args(keyword.type)))
+    is_choice = any(get_origin(one) is Literal for one in (keyword.type, *get_args(keyword.type)))
     return keyword.type if is_choice or keyword.type in (float, int | None, float | None) else str | None
