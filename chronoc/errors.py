@@ -91,9 +91,9 @@ def name_keywords(record: logging.LogRecord) -> bool:
 _QUOTED = r"""(?:"[^"\n]*"|'[^'\n]*')"""
 _COMMANDS = r"`[^`\n]*`|\bchronoc [a-z]+ (?:[^\s]*[^\s.,;:] )*?--.*?(?=[.,;]\s|$)"
 _PROSE = (
-    "above|and|are|as|below|both|cannot|chooses|counts|folded|folds|for|gives|has|if|in|is|keeps|leaves?"
-    "|lists|may|must|names|needs|of|on|only|or|says|search|sets|shows|so|stops|takes|that|to|when|whole"
-    "|with|would"
+    "above|and|are|as|at|below|both|but|by|can|cannot|chooses|counts|does|each|folded|folds|for|from"
+    "|gives|has|if|in|instead|is|keeps|leave|leaves|lists|may|must|names|needs|of|on|only|or|out|says"
+    "|search|sets|shows|so|stops|such|takes|than|that|to|too|was|when|whole|will|with|without|would"
 )
 """Words that follow a flag in a sentence, and so are not its value."""
 _VALUE = rf"(?:{_QUOTED}|(?!(?:{_PROSE})\b)\w(?:[\w/:.+=@%-]|,(?=\d{{3}}))*(?<![.:]))"

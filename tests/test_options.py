@@ -44,6 +44,7 @@ def test_an_estimator_is_cloned_with_its_options(name):
     ("written", "in_python"),
     [
         ("--time-limit cannot be 0.", "time_limit= cannot be 0."),
+        ("Leave --hold out, or a --unit such as s.", "Leave hold= out, or a unit= such as s."),
         ("Add --unit s, or --top 1,000.", 'Add unit="s", or top=1000.'),
         ("Give --min-count N or --closed.", "Give min_count=N or closed=True."),
         ("the log's end (--no-follow stops here)", "the log's end (follow=False stops here)"),
