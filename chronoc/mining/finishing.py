@@ -9,7 +9,7 @@ from typing import Any
 from chronoc.errors import LimitError
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.drafts import Draft, events_of, name_for, unused  # noqa: F401
+from chronoc.mining.drafts import Draft, name_for
 from chronoc.model import Chronicle
 from chronoc.progress import notes, stage
 from chronoc.recognition.recognizer import Recognizer

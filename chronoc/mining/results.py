@@ -18,23 +18,24 @@ def plain_figure(figure: Figure) -> PlainFigure:
     return plain_delay(*figure) if isinstance(figure, Delay) else figure
 
 
-@dataclass(frozen=True)
-class Figures:
-    """What a miner measures about one chronicle. Each field of a subclass is one figure in the output."""
+def _plain(figures: Mapping[str, Figure]) -> dict[str, PlainFigure]:
+    return {name: plain_figure(figure) for name, figure in figures.items()}
 
+
+@dataclass(frozen=True)
+class _NamedFigures:
     def named(self) -> dict[str, Figure]:
         """The exact figures by name, in the order in which they are shown."""
         return {one.name: getattr(self, one.name) for one in fields(self)}
 
+
+@dataclass(frozen=True)
+class Figures(_NamedFigures):
+    """What a miner measures about one chronicle. Each field of a subclass is one figure in the output."""
+
     def scaled(self, ratio: float) -> Self:
         """The figures of a sample, extrapolated to a log with `ratio` times as many rows."""
         return self
-
-    def keys(self) -> Iterable[str]:
-        return self.named().keys()
-
-    def __getitem__(self, name: str) -> PlainFigure:
-        return plain_figure(self.named()[name])
 
 
 @dataclass(frozen=True)
@@ -100,17 +101,13 @@ class MinedChronicle:
             "sequences": self.sequences,
             "score": round(self.score, 3),
             **({"signals": list(chronicle.signals)} if chronicle.signals else {}),
-            **self.figures,
+            **_plain(self.figures.named()),
         }
 
 
 @dataclass(frozen=True)
-class RunSummary:
+class RunSummary(_NamedFigures):
     """What a miner says about its whole run. Each miner has a subclass."""
-
-    def named(self) -> dict[str, Figure]:
-        """The exact figures by name, in the order in which they are shown."""
-        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def spec_fields(self) -> dict[str, Any]:
         """The fields of `Spec`, other than the chronicles and the log's options, that this run sets."""
@@ -172,11 +169,7 @@ class MiningRun:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            **{name: plain_figure(figure) for name, figure in self.summary.named().items()},
+            **_plain(self.summary.named()),
             **(self.sample._asdict() if self.sample else {}),
             "chronicles": {name: mined.to_dict() for name, mined in self.chronicles.items()},
         }
-
-
-def by_name(ranked: Iterable[MinedChronicle]) -> dict[str, MinedChronicle]:
-    return dict(MiningRun.of(ranked, RunSummary()).chronicles)

@@ -9,8 +9,8 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.mining.complete.intervals import given_intervals, proposed_intervals
 from chronoc.mining.complete.lattice import Lattice
 from chronoc.mining.complete.search import LatticeSearch, Threshold, strictest
-from chronoc.mining.options import IntervalSource, MiningOptions, in_unit_of
-from chronoc.mining.results import CompleteSummary, Figure, MinedChronicle, MiningRun
+from chronoc.mining.options import MiningOptions, in_unit_of
+from chronoc.mining.results import CompleteSummary, MiningRun
 from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.model import Selector
 from chronoc.progress import notes
@@ -24,13 +24,6 @@ MOST_TRIES = 15_000
 MOST_TRIES_IF_ASKED = 300_000
 """How many chronicles are counted before the search stops at a smaller size: without `max_size`, and with
 it."""
-
-
-def mine_completely(
-    log: EventLog, options: MiningOptions, intervals: IntervalSource, closed: bool = False
-) -> tuple[list[MinedChronicle], dict[str, Figure]]:
-    run = mine_complete(log, replace(options, interval=intervals, closed=closed))
-    return list(run.chronicles.values()), run.summary.named()
 
 
 def mine_complete(log: EventLog, options: MiningOptions) -> MiningRun:

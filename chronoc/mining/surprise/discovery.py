@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
@@ -52,14 +51,8 @@ def mine_by_surprise(log: EventLog, options: MiningOptions) -> MiningRun:
                 found = [*_measured(log, wider, options, shared), *found][: most_listed(options)]
                 search_logs.append(wider)
                 break
-    return _run(
-        log, found, options.window_ticks(log) or max(one.window for one in search_logs) * search_log.step
-    )
-
-
-def discover(log: EventLog, options: MiningOptions, target: str | None) -> tuple[list[MinedChronicle], Any]:
-    run: Any = mine_by_surprise(log, replace(options, target=target))
-    return list(run.chronicles.values()), run.summary.window.value / log.clock.tick
+    widest = max(one.window for one in search_logs) * search_log.step
+    return _run(log, found, options.window_ticks(log) or widest)
 
 
 def _run(log: EventLog, found: list[MinedChronicle], window_ticks: int) -> MiningRun:
@@ -120,9 +113,8 @@ def _measured(
         recognizer.prepare(chronicles)
         for candidate, unkeyed, measures in zip(candidates, chronicles, chance, strict=True):
             chronicle = replace(unkeyed, same=options.given.same)
-            if search_log.rounded and len(recognizer.find(chronicle)) < len(
-                search_log.recognizer.find(unkeyed)
-            ):
+            rounded = search_log.recognizer if search_log.rounded else None
+            if rounded and len(recognizer.find(chronicle)) < len(rounded.find(unkeyed)):
                 chronicle = bounds.widened_for_rounding(search_log, chronicle, candidate.tree.context)
             if candidate.tree.context.target is not None:
                 measures = figures.warning_figures(recognizer, chronicle, measures)
@@ -186,6 +178,5 @@ def _finished(search_log: SearchLog, options: MiningOptions, candidate: Candidat
     tight = bounds.tightest(search_log, bounds.loosened(search_log, tree), per=rarest)
     dates = search_log.dates[recognizer.each(tight, rarest).positions]
     drop_outliers = options.min_support is None and options.min_count is None
-    return bounds.final_chronicle(
-        tree, bounds.generalised(search_log, tree, dates, drop_outliers).chronicle, dates
-    )
+    general = bounds.generalised(search_log, tree, dates, drop_outliers)
+    return bounds.final_chronicle(tree, general.chronicle, dates)

@@ -66,10 +66,10 @@ class TreeGrower:
         return self._sought[type_]
 
     def row_mask(self, rows: Int32s | None = None) -> Flags:
-        row_mask = np.zeros(len(self.searched), np.bool_)
+        mask = np.zeros(len(self.searched), np.bool_)
         if rows is not None:
-            row_mask[rows] = True
-        return row_mask
+            mask[rows] = True
+        return mask
 
     def occurrences(self, tree: LinkTree) -> Int32s:
         """The disjoint matches as `rows[event, occurrence]`, sorted by the row of the first event."""
@@ -130,10 +130,8 @@ class TreeGrower:
                 continue
             larger = tree.with_event(name, Link(event, tree.size, *fit[:3]))
             # Bursts and the window can leave fewer disjoint matches than there were hits.
-            if (
-                not self.frequent(self.occurrences(larger))
-                or self._effective_count(larger) < share * effective
-            ):
+            is_frequent = self.frequent(self.occurrences(larger))
+            if not is_frequent or self._effective_count(larger) < share * effective:
                 continue
             if name not in missing and self._warns_worse(tree, larger):
                 continue
@@ -141,7 +139,7 @@ class TreeGrower:
                 yield larger
 
     def _warns_worse(self, tree: LinkTree, larger: LinkTree) -> bool:
-        """Whether the added event is part of another warning, or lowers recall and not false alarms."""
+        """Whether the added event is part of another warning, or lowers recall without raising precision."""
         target = tree.context.target
         if target is None or not tree.types:
             return False
@@ -150,10 +148,10 @@ class TreeGrower:
         before, after = (self.occurrences(one).shape[1] for one in (tree, larger))
         if after >= KEPT_RECALL * before:
             return False
-        raised = [
+        warnings = [
             len(self.search_log.recognizer.find(warning_of(one.chronicle, target))) for one in (tree, larger)
         ]
-        return bool(after * raised[0] <= before * raised[1])
+        return bool(after * warnings[0] <= before * warnings[1])
 
     def _best_rough_links(
         self, tree: LinkTree, ends: list[Anchors], used: Flags, needed: float
@@ -170,11 +168,7 @@ class TreeGrower:
         ]
         missing = self.options.missing(tree.chronicle.types)
         return sorted(
-            rough_links,
-            key=lambda rough_link: (
-                self.search_log.names[rough_link.end] not in missing,
-                -rough_link.evidence,
-            ),
+            rough_links, key=lambda link: (self.search_log.names[link.end] not in missing, -link.evidence)
         )
 
     def _merely_repeats(

@@ -50,12 +50,8 @@ class Seeds:
                 advance(1)
                 return self._around(type_, anchors) if len(anchors.own) >= LEAST_ROWS else []
 
-            rough_links = [
-                rough_link for found in on_threads(scan, self._grower.types) for rough_link in found
-            ]
-        self._paired_types = {
-            type_ for rough_link in rough_links for type_ in (rough_link.start, rough_link.end)
-        }
+            rough_links = [rough for found in on_threads(scan, self._grower.types) for rough in found]
+        self._paired_types = {type_ for rough in rough_links for type_ in (rough.start, rough.end)}
         return sorted(rough_links, reverse=True)
 
     def _sample(self, type_: int) -> Anchors:
@@ -77,28 +73,26 @@ class Seeds:
             ends = ends[found["evidence"][ends] >= links.CONTROL_FACTOR * np.minimum(before, after)[ends]]
         return [RoughLink.of(found[end], type_, end) for end in ends]
 
-    def pair(self, rough_link: RoughLink, searched: Flags) -> tuple[LinkTree, float] | None:
+    def pair(self, rough: RoughLink, searched: Flags) -> tuple[LinkTree, float] | None:
         """The pair as a tree, and the share of its matches that are beyond chance.
 
         Returns `None` if it is not significant, or if earlier trees explain it.
         """
         search_log, sought, sample = (
             self._search_log,
-            self._grower.sought(rough_link.end),
-            self._sample(rough_link.start),
+            self._grower.sought(rough.end),
+            self._sample(rough.start),
         )
-        if rough_link.start == rough_link.end and _is_chatter(rough_link):
+        if rough.start == rough.end and _is_chatter(rough):
             return None
         sample = sample.at(searched[sample.own])
         covered = self._covered[sample.own]
-        hits = sample.weights * links.hit(sample, sought, rough_link.low, rough_link.high)
+        hits = sample.weights * links.hit(sample, sought, rough.low, rough.high)
         explained, anchors = hits[covered].sum(), sample.at(~covered)
         if explained >= hits[~covered].sum():
             return None
-        fit = links.refined(
-            anchors, sought, self._nothing, search_log.query, (rough_link.low, rough_link.high)
-        )
-        if rough_link.start == rough_link.end and (
+        fit = links.refined(anchors, sought, self._nothing, search_log.query, (rough.low, rough.high))
+        if rough.start == rough.end and (
             _is_chatter(fit) or not links.stands_out_from(anchors, sought, fit, -1 if fit.low > 0 else 1)
         ):
             return None
@@ -107,10 +101,10 @@ class Seeds:
             and explained < fit.hits - fit.chance
             and search_log.plausible(fit.low, fit.high)
             and links.beats_controls(
-                search_log, anchors, sought, self._nothing, fit, rough_link.evidence < self._needed
+                search_log, anchors, sought, self._nothing, fit, rough.evidence < self._needed
             )
         ):
-            return self._pair_tree(rough_link, Link(0, 1, *fit[:3])), 1 - fit.chance / fit.hits
+            return self._pair_tree(rough, Link(0, 1, *fit[:3])), 1 - fit.chance / fit.hits
         return None
 
     def chatter(self, searched: Flags) -> Iterator[LinkTree]:
@@ -127,19 +121,15 @@ class Seeds:
             [peak] = peaks(anchors, neighbours(grower.sought(type_), anchors, covered), query)
             return RoughLink.of(peak, type_, type_)
 
-        for rough_link in sorted(on_threads(scan, grower.types), reverse=True):
-            if rough_link.evidence:
-                high = (
-                    round_number(rough_link.high * search_log.step, search_log.log.clock) // search_log.step
-                )
-                link = Link(0, 1, 0, min(high, search_log.window), rough_link.evidence)
-                yield replace(self._pair_tree(rough_link, link), chatter=True)
+        for rough in sorted(on_threads(scan, grower.types), reverse=True):
+            if rough.evidence:
+                high = round_number(rough.high * search_log.step, search_log.log.clock) // search_log.step
+                link = Link(0, 1, 0, min(high, search_log.window), rough.evidence)
+                yield replace(self._pair_tree(rough, link), chatter=True)
 
-    def _pair_tree(self, rough_link: RoughLink, link: Link) -> LinkTree:
+    def _pair_tree(self, rough: RoughLink, link: Link) -> LinkTree:
         return LinkTree(
-            self._context,
-            (self._search_log.names[rough_link.start], self._search_log.names[rough_link.end]),
-            (link,),
+            self._context, (self._search_log.names[rough.start], self._search_log.names[rough.end]), (link,)
         )
 
 
@@ -150,7 +140,7 @@ def _is_chatter(link: RoughLink | LinkFit) -> bool:
 
 TOP = 20
 """How many chronicles are listed by default."""
-SPARE_SEEDS = 2
+SEEDS_PER_RESULT = 2
 """How many seeds are grown for each chronicle asked for. Growth can change their ranking."""
 LEAST_NOVELTY = 0.2
 """The least share of a chronicle's rows that no better chronicle explains. A mere part of a better
@@ -179,7 +169,7 @@ def search(
 
 
 def most_listed(options: MiningOptions) -> int:
-    return min(options.top or TOP, sys.maxsize // SPARE_SEEDS)
+    return min(options.top or TOP, sys.maxsize // SEEDS_PER_RESULT)
 
 
 def usable_types(search_log: SearchLog, options: MiningOptions, context: SearchContext) -> Flags:
@@ -216,7 +206,7 @@ class _Search:
         return TreeGrower(search_log, self._options, self._usable & rare, ~search_log.held_out, self._covered)
 
     def _candidates(self, training: TreeGrower) -> Iterator[Candidate]:
-        whole, remaining = training.searching_all(), SPARE_SEEDS * max(most_listed(self._options), TOP)
+        whole, remaining = training.searching_all(), SEEDS_PER_RESULT * max(most_listed(self._options), TOP)
         for trained in islice(self._trees(training), remaining):
             remaining -= 1
             tree = whole.refitted(trained)
@@ -242,13 +232,13 @@ class _Search:
 
     def _pairs(self, grower: TreeGrower) -> Iterator[tuple[LinkTree, float]]:
         required = self._options.require
-        for rough_link in self._seeds.rough_links(grower.searched):
-            ends = frozenset((rough_link.start, rough_link.end))
+        for rough in self._seeds.rough_links(grower.searched):
+            ends = frozenset((rough.start, rough.end))
             if required and not any(self._search_log.names[type_] in required for type_ in ends):
                 continue
             if self._only_pairs and (len(ends) == 1 or ends in self._paired):
                 continue
-            pair = self._seeds.pair(rough_link, grower.searched)
+            pair = self._seeds.pair(rough, grower.searched)
             if pair and grower.frequent(grower.occurrences(pair[0])):
                 self._paired.add(ends)
                 yield pair
