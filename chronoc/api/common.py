@@ -101,9 +101,9 @@ class CommonResult(Result):
         }
         if not self.tightened:
             return described
-        from chronoc.mining.finishing import figures
+        from chronoc.mining.finishing import tightening_figures
 
-        return described | figures(self.tightened[number], clock)
+        return described | tightening_figures(self.tightened[number], clock)
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each window. Results are numbered from 0."""

@@ -135,9 +135,9 @@ class _EpisodeRows(Result):
         frame = frame_of(self.mined.catalogue, numbers, self.log.types.names, self.mined.total)
         if not self.tightened:
             return frame
-        from chronoc.mining.finishing import figures
+        from chronoc.mining.finishing import tightening_figures
 
-        rows = [figures(self.tightened[number], self.log.clock) for number in numbers.tolist()]
+        rows = [tightening_figures(self.tightened[number], self.log.clock) for number in numbers.tolist()]
         if not rows:
             return frame
         tight = pl.read_json(BytesIO(json.dumps(rows).encode()), infer_schema_length=None)

@@ -83,7 +83,7 @@ def tighten_all(
     return results
 
 
-def figures(result: Tightened, clock: Clock) -> dict[str, Any]:
+def tightening_figures(result: Tightened, clock: Clock) -> dict[str, Any]:
     """The JSON fields that describe a tightened chronicle."""
     return {
         "chronicle": result.chronicle.name,

@@ -18,7 +18,7 @@ from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle
-from chronoc.model.delays import DelayLike
+from chronoc.options import DelayLike
 from chronoc.progress import notes
 from chronoc.recognition.cells import EMPTY
 from chronoc.recognition.domains import Rows, key_codes
