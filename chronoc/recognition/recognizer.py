@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from chronoc.errors import require_choice
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, on_threads, one_ahead, stop_flag
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Comparison, Count, Interval
+from chronoc.options import Selection as Selection
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.counting import count_along, spanning_tree, total_of, type_of_sum
 from chronoc.recognition.domains import Domains
@@ -25,7 +26,6 @@ from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, Windows, cl
 BATCH = 1 << 18
 """The most matches in one batch."""
 
-Selection = Literal["disjoint", "first", "all"]
 Ending = tuple[int | None, int | None]
 """The least and the greatest last date, in ticks, of the matches to find."""
 
