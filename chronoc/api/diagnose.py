@@ -157,10 +157,10 @@ class DiagnosisResult(Result):
         columns = {"sequence": names, "state": self._best}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))
         evidence = _named("chronicles", matched)
-        votes = self.scorer.votes[evidence["which"].to_numpy(), ranking.best[evidence["case"].to_numpy()]]
+        weights = self.scorer.weights[evidence["which"].to_numpy(), ranking.best[evidence["case"].to_numpy()]]
         for lists in (
             self._candidates,
-            evidence[np.argsort(-votes, kind="stable")],
+            evidence[np.argsort(-weights, kind="stable")],
             _named("undecided", undecided),
         ):
             frame = frame.hstack(_listed_by_case(lists.drop("which", strict=False), slice(0, len(names))))

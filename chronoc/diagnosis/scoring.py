@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.arrays import run_starts
 from chronoc.jit import Floats, Int32s, Int64s
 from chronoc.model import Chronicle, Spec
 from chronoc.recognition.matches import Matches
@@ -26,23 +25,6 @@ class StateEvidence(NamedTuple):
 
     first: Matches
     counts: Int64s
-
-    @classmethod
-    def of(cls, matches: Matches) -> "StateEvidence":
-        starts = run_starts(matches.sequences)
-        return cls(matches.at(starts), np.diff(starts, append=len(matches)))
-
-
-class Grounds(NamedTuple):
-    """For each chronicle its `evidence`, its `matches` for a timeline, and its `undecided` sequences.
-
-    `labels` are the true states, if they are known.
-    """
-
-    evidence: Sequence[StateEvidence]
-    matches: Sequence[Matches] | None
-    undecided: Sequence[Int32s | Int64s]
-    labels: pl.Series | None
 
 
 class Ranking(NamedTuple):
@@ -93,22 +75,22 @@ class StateScorer:
         return [(broad, narrow) for broad, narrow in together if signallers[narrow] < signallers[broad]]
 
     @cached_property
-    def votes(self) -> Floats:
-        """`votes[chronicle, state]` is the support that a match adds. The last column, `NO_STATE`, is 0."""
+    def weights(self) -> Floats:
+        """`weights[chronicle, state]` is the support that a match adds. The last column, `NO_STATE`, is 0."""
         rows = [dict.fromkeys(c.signals, Fraction(1)) | dict(c.weights) for c in self.chronicles]
-        votes = [[float(row.get(state, 0)) for state in (*self.states, "")] for row in rows]
-        return np.reshape(votes, (len(rows), len(self.states) + 1))
+        weights = [[float(row.get(state, 0)) for state in (*self.states, "")] for row in rows]
+        return np.reshape(weights, (len(rows), len(self.states) + 1))
 
     def rank(self, cases: int, matched: Sequence[tuple[Int32s | Int64s, Int64s]]) -> Ranking:
         """Rank the states. For each chronicle, `matched` has the cases that it matches, and how often."""
         place = {state: number for number, state in enumerate(self.states)}
         support, matches = np.zeros((len(place), cases)), np.zeros((len(place), cases), np.int64)
         is_candidate, any_match = np.zeros((len(place), cases), np.bool_), np.zeros(cases, np.bool_)
-        for votes, (found, counts) in zip(self.votes, matched, strict=True):
+        for own, (found, counts) in zip(self.weights, matched, strict=True):
             any_match[found] = True
-            for state in np.flatnonzero(votes):
-                support[state, found] += votes[state]
-                if votes[state] > 0:
+            for state in np.flatnonzero(own):
+                support[state, found] += own[state]
+                if own[state] > 0:
                     is_candidate[state, found] = True
                     matches[state, found] += counts
         for name, prior in self.spec.priors:

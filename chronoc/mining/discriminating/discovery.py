@@ -33,10 +33,7 @@ CORE_CANDIDATES = 32
 
 def mine_discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
     """Mine the chronicles that predict the labels, with the weights and priors that `diagnose` needs."""
-    return _mined(*labelled(log, options.label, options.label_event), options)
-
-
-def _mined(log: EventLog, classes: Classes, options: MiningOptions) -> MiningRun:
+    log, classes = labelled(log, options.label, options.label_event)
     _check_classes(classes)
     names = classes.names
     patterns, weights, reliability = learn(Cases(log, classes, options), len(names), options)
@@ -183,10 +180,3 @@ def _default_class(model: LogisticModel, unmatched: Int32s) -> int:
     """The commonest class among the sequences that nothing matches. The priors break a tie."""
     probabilities = model.probabilities(np.zeros((len(model.weights), 1), np.bool_))[0]
     return int(np.argmax(np.bincount(unmatched, minlength=len(probabilities)) + probabilities))
-
-
-def discriminate(
-    log: EventLog, classes: Classes, options: MiningOptions, closed: bool
-) -> tuple[list[MinedChronicle], str, tuple[tuple[str, Fraction], ...]]:
-    run = _mined(log, classes, replace(options, closed=closed))
-    return list(run.chronicles.values()), *run.summary.spec_fields().values()
