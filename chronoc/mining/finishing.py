@@ -46,11 +46,11 @@ LEAST_EFFORT = 0.05
 """The chronicles share the solver budget that `tighten` gives to one, but each gets at least this."""
 
 
-Tightener = Callable[[Chronicle, str | None, Fraction, Budget], Tightened]
+TightenFunction = Callable[[Chronicle, str | None, Fraction, Budget], Tightened]
 
 
 def tighten_all(
-    chronicles: Sequence[Chronicle], log: EventLog, remedy: str, tightener: Tightener | None = None
+    chronicles: Sequence[Chronicle], log: EventLog, remedy: str, tightener: TightenFunction | None = None
 ) -> list[Tightened]:
     """Tighten each chronicle, keeping a match in every sequence that has one.
 
