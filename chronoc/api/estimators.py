@@ -80,7 +80,8 @@ class _Miner(BaseEstimator):  # type: ignore[misc]
             raise TypeError(
                 f'"{name}" is not an option of {type(self).__name__}.{suggestion(name, defaults)}'
             )
-        vars(self).update(defaults | options)
+        for name, default in defaults.items():
+            setattr(self, name, options.get(name, default))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -14,7 +14,8 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.model import Chronicle, Spec
 from chronoc.options import TightenKeywords, log_options_in
-from chronoc.partitioned.engine import Resources, Tightener, open_engine
+from chronoc.partitioned.engine import Resources, open_engine
+from chronoc.partitioned.interface import Tightener
 from chronoc.progress import notes, stage
 from chronoc.solving.solver import Budget, seconds_in
 from chronoc.solving.tightening.tightened import EFFORT, TighteningReport

@@ -31,12 +31,12 @@ from chronoc.recognition.recognizer import Selection
 from chronoc.specs.loading import SpecSource, load
 from chronoc.streaming.checkpoint import (
     CheckpointLock,
-    State,
     read_checkpoint,
     restore,
     state_of,
     write_checkpoint,
 )
+from chronoc.streaming.following import State
 from chronoc.streaming.records import Batch, RecordSink, json_lines
 from chronoc.streaming.rotation import Families
 from chronoc.streaming.sources import Feed, Signal, Source, feed_of, live_reader
