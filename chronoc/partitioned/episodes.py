@@ -19,7 +19,8 @@ from chronoc.jit import Int32s, Int64s
 from chronoc.mining.episodes.counting import EpisodeCounts, Extensions, MemoryCounter
 from chronoc.mining.episodes.index import SymbolIndex, TimePoints, index_events
 from chronoc.mining.episodes.query import EpisodeQuery
-from chronoc.mining.episodes.windows import Frequency, SlidingWindows, default_step
+from chronoc.mining.episodes.windows import SlidingWindows, default_step
+from chronoc.options import Frequency
 from chronoc.partitioned.runners import Handle, Task, TaskResult
 from chronoc.partitioned.shuffle import Partition, PartitionedLog
 from chronoc.progress import stage

@@ -12,8 +12,9 @@ from chronoc.arrays import run_numbers
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
-from chronoc.mining.episodes.shapes import EpisodeArray, Kind
+from chronoc.mining.episodes.shapes import EpisodeArray
 from chronoc.model.episode import Episode
+from chronoc.options import EpisodeKind
 
 MAX_EPISODES = 2_000_000
 """The default limit, under which a search needs less than 1 GB beyond the log."""
@@ -47,13 +48,13 @@ class Quota:
 class Catalogue:
     """Episodes are numbered from the smallest size to the largest. `by_sequence` may have no column."""
 
-    kind: Kind
+    kind: EpisodeKind
     by_size: dict[int, EpisodeArray]
     counts: Int64s
     by_sequence: Int64s
 
     @classmethod
-    def of(cls, kind: Kind, groups: Iterable[tuple[EpisodeArray, Int64s, Int64s]]) -> "Catalogue":
+    def of(cls, kind: EpisodeKind, groups: Iterable[tuple[EpisodeArray, Int64s, Int64s]]) -> "Catalogue":
         """From groups of episodes of one size, each with its counts and its counts by sequence."""
         ordered = sorted((group for group in groups if len(group[0])), key=lambda group: group[0].size)
         if not ordered:
@@ -142,7 +143,7 @@ def episodes_in(frame: pl.DataFrame) -> Iterator[Episode]:
     return (Episode.stepwise(*steps) for (steps,) in frame.select("steps").iter_rows())
 
 
-def _columns(array: EpisodeArray, kind: Kind, names: pl.Series) -> pl.DataFrame:
+def _columns(array: EpisodeArray, kind: EpisodeKind, names: pl.Series) -> pl.DataFrame:
     types, pairs = _in_order(array) if kind == "partial" else (array.types, np.zeros((0, 3), np.int64))
     events = names.gather(types.ravel())
     columns = {"events": _lists(events, np.full(len(array), array.size))}

@@ -14,7 +14,8 @@ from chronoc.mining.episodes import occurrences
 from chronoc.mining.episodes.index import Points, SymbolIndex, WindowReach, index_symbols, reach_of
 from chronoc.mining.episodes.occurrences import OccurrenceStack
 from chronoc.mining.episodes.orders import schedules_of
-from chronoc.mining.episodes.windows import Frequency, FrequencyMeasure, SlidingWindows
+from chronoc.mining.episodes.windows import FrequencyMeasure, SlidingWindows
+from chronoc.options import Frequency
 from chronoc.progress import stage
 
 BATCHES = 8 * THREADS

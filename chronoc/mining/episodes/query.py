@@ -14,10 +14,10 @@ from chronoc.mining.episodes.catalogue import MAX_EPISODES, Catalogue, Quota
 from chronoc.mining.episodes.counting import EpisodeCounter, MemoryCounter
 from chronoc.mining.episodes.index import TimePoints, index_events
 from chronoc.mining.episodes.search import frequent, most_frequent
-from chronoc.mining.episodes.shapes import Kind
-from chronoc.mining.episodes.windows import Frequency, SlidingWindows, default_step
+from chronoc.mining.episodes.windows import SlidingWindows, default_step
 from chronoc.mining.options import require_positive, share
 from chronoc.model.delays import DelayLike
+from chronoc.options import EpisodeKind, Frequency
 from chronoc.progress import notes
 
 _UNREACHABLE = 2**62
@@ -78,7 +78,7 @@ class _MemoryEvents:
 @dataclass(frozen=True)
 class EpisodeQuery:
     window: DelayLike
-    kind: Kind = "serial"
+    kind: EpisodeKind = "serial"
     frequency: Frequency = "windows"
     step: DelayLike | None = None
     min_count: int | None = None
@@ -89,7 +89,7 @@ class EpisodeQuery:
     max_episodes: int | None = None
 
     def __post_init__(self) -> None:
-        require_choice("--kind", self.kind, get_args(Kind))
+        require_choice("--kind", self.kind, get_args(EpisodeKind))
         require_choice("--frequency", self.frequency, get_args(Frequency))
         if self.frequency == "head" and not self.ordered:
             raise OptionError(

@@ -19,7 +19,8 @@ from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
 from chronoc.mining.episodes.catalogue import NUMBERS_EACH, Catalogue, Quota
 from chronoc.mining.episodes.counting import EpisodeCounter, EpisodeCounts, Extensions
-from chronoc.mining.episodes.shapes import EpisodeArray, Kind
+from chronoc.mining.episodes.shapes import EpisodeArray
+from chronoc.options import EpisodeKind
 from chronoc.progress import stage
 
 SAMPLED_ORDERS = 64
@@ -90,7 +91,7 @@ class NextLevel(NamedTuple):
 
     counter: EpisodeCounter
     sizes: Int64s
-    kind: Kind | None
+    kind: EpisodeKind | None
     candidates: Extensions
     inherited: Int64s
     alone: Int64s
@@ -121,7 +122,7 @@ class EpisodeSearch:
 
     counter: EpisodeCounter
     types: int
-    kind: Kind
+    kind: EpisodeKind
     threshold: int
     max_size: int
     quota: Quota
@@ -154,7 +155,7 @@ class EpisodeSearch:
                 self.quota.check(int(expected / ORDERS_MARGIN), multisets.numbers)
             yield multisets
 
-    def _levels(self, counter: EpisodeCounter, sizes: Int64s, kind: Kind | None) -> Iterator[Level]:
+    def _levels(self, counter: EpisodeCounter, sizes: Int64s, kind: EpisodeKind | None) -> Iterator[Level]:
         """Each level of episodes over symbols of ascending `sizes`. With no `kind`, they are sets."""
         symbols = np.arange(len(sizes), dtype=np.int32)
         spans = np.column_stack([symbols, symbols + 1]).astype(np.int64)
@@ -287,14 +288,20 @@ def _stricter(frontier: EpisodeArray, first: int, batch: EpisodeArray) -> Episod
 
 
 def frequent(
-    counter: EpisodeCounter, types: int, kind: Kind, threshold: int, max_size: int, quota: Quota
+    counter: EpisodeCounter, types: int, kind: EpisodeKind, threshold: int, max_size: int, quota: Quota
 ) -> Catalogue:
     """Every episode whose count is at least `threshold`."""
     return EpisodeSearch(counter, types, kind, threshold, max_size, quota).run()
 
 
 def most_frequent(
-    counter: EpisodeCounter, types: int, kind: Kind, threshold: int, max_size: int, quota: Quota, top: int
+    counter: EpisodeCounter,
+    types: int,
+    kind: EpisodeKind,
+    threshold: int,
+    max_size: int,
+    quota: Quota,
+    top: int,
 ) -> Catalogue:
     """The `top` most frequent episodes. The threshold is lowered in steps, since a low one is costly."""
     alone = np.sort(frequent(counter, types, "serial", threshold, 1, Quota(types, "")).counts)[::-1]

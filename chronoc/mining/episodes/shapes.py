@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
-
-Kind = Literal["serial", "parallel", "partial", "stepwise"]
+from chronoc.options import EpisodeKind
 
 _BATCH_NUMBERS = 2**22
 
@@ -28,7 +27,7 @@ class EpisodeArray:
     links: NDArray[Any]
 
     @classmethod
-    def plain(cls, types: Int32s, kind: Kind) -> "EpisodeArray":
+    def plain(cls, types: Int32s, kind: EpisodeKind) -> "EpisodeArray":
         """Episodes with no links."""
         return cls(types, np.zeros(types.shape, np.int64 if kind == "partial" else np.bool_))
 
@@ -79,7 +78,7 @@ class EpisodeArray:
         height = max(1, _BATCH_NUMBERS // (growth * self.size))
         return ((first, self[first : first + height]) for first in range(0, len(self), height))
 
-    def subepisodes(self, kind: Kind) -> Iterator[tuple[Int64s, "EpisodeArray"]]:
+    def subepisodes(self, kind: EpisodeKind) -> Iterator[tuple[Int64s, "EpisodeArray"]]:
         """Batches of row numbers, each with that episode minus one event or one ordered pair.
 
         Repeating this reaches every subepisode, in the same number of steps by any path.

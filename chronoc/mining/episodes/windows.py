@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, lcm
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from chronoc.errors import LimitError
 from chronoc.jit import Int64s
 from chronoc.logs.clock import Clock
 from chronoc.mining.episodes.index import TimePoints, WindowReach
-
-Frequency = Literal["windows", "minimal", "nonoverlapping", "head", "sequences"]
+from chronoc.options import Frequency
 
 STARTS, ENDS, DISJOINT, SEQUENCES, COVER = range(5)
 """The methods of counting: starts, distinct ends, disjoint occurrences, sequences, or covering windows."""
