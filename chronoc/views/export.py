@@ -14,6 +14,8 @@ from chronoc.errors import require_choice
 from chronoc.logs.plain_values import decimal_digits, json_rows, with_spelled_durations
 from chronoc.views.json_documents import encoded
 
+_EXACT_IN_A_FLOAT = 10**15
+"""Numbers of up to 15 digits keep them all in a float, which is quicker to write than a decimal."""
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
 _DIGITS = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
 _HARMLESS = rf"^([+-]?({_DIGITS}([eE][+-]?[0-9]+)?|({_DIGITS}(ns|us|ms|s|min|h|d|w) ?)+)|[+-]+)$"
@@ -75,8 +77,12 @@ def _with_seconds(frame: pl.DataFrame) -> pl.DataFrame:
 
     def seconds(column: pl.Series) -> pl.Series:
         places = {"ms": 3, "us": 6, "ns": 9}[cast(pl.Duration, column.dtype).time_unit]
+        ticks = column.to_physical()
+        if (ticks.abs() < _EXACT_IN_A_FLOAT).all():
+            # NumPy rounds the quotient correctly. Polars multiplies by the reciprocal, which does not.
+            return pl.Series(column.name, ticks.to_numpy() / 10**places, nan_to_null=True)
         tick = pl.Series([Decimal(10) ** -places], dtype=pl.Decimal(38, places))
-        exact = column.to_physical().cast(pl.Decimal(38, places)) * tick
+        exact = ticks.cast(pl.Decimal(38, places)) * tick
         return pl.select(decimal_digits(pl.lit(exact))).to_series().alias(column.name)
 
     return frame.with_columns(map(seconds, frame.select(cs.duration())))

@@ -80,7 +80,7 @@ def test_long_episodes(kind):
 def test_an_explosion_is_refused(kind):
     random = Random(0)
     log = log_of([(date // 2, random.choice("ABCDEFGHIJ")) for date in range(400)])
-    with pytest.raises(LimitError, match=r"explodes.*--min-count above 1.*--window.*--max-size"):
+    with pytest.raises(LimitError, match=r"explodes.*min_count= above 1.*window=.*max_size="):
         chronoc.episodes(log, 30, kind=kind, min_count=1, max_episodes=3_000)
     assert len(chronoc.episodes(log, 30, kind=kind, top=100, max_episodes=30_000)) == 100
 

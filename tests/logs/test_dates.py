@@ -91,11 +91,11 @@ def test_more_digits_than_fit_are_rounded_with_a_warning(notes):
 @pytest.mark.parametrize(
     ("cells", "options", "message"),
     [
-        (["01/02/2024", "03/04/2024"], {}, "day and month cannot be told apart.*--time-format '%d/%m/%Y'"),
+        (["01/02/2024", "03/04/2024"], {}, "day and month cannot be told apart.*time_format='%d/%m/%Y'"),
         (["13/02/2024", "14/02/2024", "02/15/2024"], {}, 'row 2: cannot read the date "02/15/2024"'),
         (["2024-02-28", "2024-02-30"], {}, 'row 1: cannot read the date "2024-02-30"'),
         (["21/03/2024", "1/2/24"], {"time_format": "%d/%m/%Y"}, "row 1: .* does not fit time_format="),
-        (["2024-03-21 10:00Z", "2024-03-21 10:00"], {}, "row 1: .* has no offset.*--timezone"),
+        (["2024-03-21 10:00Z", "2024-03-21 10:00"], {}, "row 1: .* has no offset.*timezone="),
         (["2024-03-21 10:00 CST"], {}, "timezone="),
         (["2024-03-31 02:30"], {"timezone": "Europe/Paris"}, "clocks in Europe/Paris skipped it"),
         (["10:00:01"], {}, "It has no day"),

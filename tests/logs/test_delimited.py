@@ -38,7 +38,7 @@ def test_quotes_inside_a_cell_are_text(saved, attributes):
 def test_another_encoding_is_named_and_then_read(saved):
     for encoding, line in (("cp1252", 3), ("utf-16", 1)):
         path = saved("time,event\n1,A\n2,Arrêt\n".encode(encoding))
-        with pytest.raises(LogError, match=f"log.csv:{line}: this is not UTF-8.*--encoding"):
+        with pytest.raises(LogError, match=f"log.csv:{line}: this is not UTF-8.*encoding="):
             read_log(path)
         assert read_log(path, encoding=encoding).types.names.to_list() == ["A", "Arrêt"]
 

@@ -54,7 +54,7 @@ def test_a_frame_is_not_copied():
 
 def test_options_win_over_a_spec_and_are_recorded(saved):
     spec, path = Spec({}, log={"event": "code", "unit": "s"}), saved("time,kind\n1,A\n")
-    with pytest.raises(LogError, match=r'no column "code".*time, kind.*--event'):
+    with pytest.raises(LogError, match=r'no column "code".*time, kind.*event='):
         as_log(path, spec)
     assert as_log(path, spec, event=["kind"], since=0).options == {
         "time": "time",
