@@ -280,7 +280,7 @@ def test_an_unbounded_chronicle_is_refused_at_the_start(spec, remedy):
 
 @pytest.mark.parametrize("option", [{"lateness": -1}, {"lateness": "soon"}, {"select": "some"}])
 def test_bad_options_are_refused_at_the_start(option):
-    with pytest.raises(chronoc.OptionError, match=f"--{next(iter(option))}"):
+    with pytest.raises(chronoc.OptionError, match=f"^{next(iter(option))}"):
         chronoc.watch(REPLY, **option)
 
 
