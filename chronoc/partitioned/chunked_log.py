@@ -120,7 +120,7 @@ def _split(file: FileRange, size: int, limit: int, settings: Settings) -> TaskRe
     def checked(chunk: FileRange) -> FileRange:
         if chunk.kind == "whole" and chunk.memory > limit:
             raise LimitError(
-                f"{file.name} would take about {size_text(file.work)} to read, and only Parquet, Arrow, CSV"
+                f"{file.name} would take about {size_text(file.memory)} to read, and only Parquet, Arrow, CSV"
                 " and JSON Lines can be read in chunks. Split it, or raise --memory."
             )
         return chunk

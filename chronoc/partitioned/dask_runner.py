@@ -10,8 +10,9 @@ from typing import Any
 
 from chronoc.errors import ClusterError, LimitError, OptionError
 from chronoc.jit import on_threads
+from chronoc.partitioned.interface import Answer
 from chronoc.partitioned.resources import MemoryBudget, machine_memory, size_text
-from chronoc.partitioned.runners import Answer, Runner, Task, TaskResult
+from chronoc.partitioned.runners import Runner, Task, TaskResult
 from chronoc.progress import notes
 
 CONNECT_SECONDS = 5

@@ -19,6 +19,7 @@ from chronoc.logs.labels import Labels
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.partitioned.chunked_log import ChunkedLog
+from chronoc.partitioned.interface import Answer
 from chronoc.partitioned.packing import (
     Chunk,
     PackedRows,
@@ -29,7 +30,7 @@ from chronoc.partitioned.packing import (
     without_names,
 )
 from chronoc.partitioned.resources import size_text
-from chronoc.partitioned.runners import Answer, Handle, Runner, Task, TaskResult, broadcast
+from chronoc.partitioned.runners import Handle, Runner, Task, TaskResult, broadcast
 from chronoc.partitioned.worker_messages import captured_messages
 from chronoc.progress import notes, stage
 from chronoc.text import counted

@@ -126,7 +126,7 @@ def test_a_result_at_the_limit_is_whole():
         ({"min_frequency": 5}, "min_frequency= cannot be 5"),
         ({"min_count": 1, "min_frequency": 0.1}, "Keep one"),
         ({"top": 1, "kind": "paralel"}, 'Did you mean "parallel"'),
-        ({"top": 1, "kind": "partial", "frequency": "head"}, 'kind="serial" or stepwise'),
+        ({"top": 1, "kind": "partial", "frequency": "head"}, "serial.*stepwise"),
         ({"top": 1, "frequency": "minimal"}, "confidence can pass 1"),
         ({"top": 1, "window": 0}, "window= cannot be 0"),
         ({"top": 1, "window": "5s"}, "unit="),

@@ -114,7 +114,7 @@ def test_an_unreachable_scheduler_is_an_error(cli, monkeypatch):
     [
         ("recognize", "ChunkReport", {"spec": CHAIN}),
         ("recognize", "PartitionResult", {"spec": CHAIN}),
-        ("episodes", "Counts", {"window": 4, "min_count": 20, "max_size": 2}),
+        ("episodes", "EpisodeCounts", {"window": 4, "min_count": 20, "max_size": 2}),
     ],
 )
 def test_a_worker_killed_in_mid_run_changes_nothing(

@@ -198,3 +198,10 @@ def test_a_small_log_loads_nothing_for_partitions(saved):
     assert not {"distributed", "ortools", "chronoc.partitioned.runners", "chronoc.partitioned.files"} & set(
         run.stdout.split()
     )
+
+
+def test_a_file_that_cannot_be_split_must_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr(resources.MemoryBudget, "limit", 9_000)
+    random_frame(Random(0)).write_json(log := tmp_path / "log.json")
+    with pytest.raises(chronoc.LimitError, match=r"log\.json would take about .* read in chunks"):
+        chronoc.recognize(CHAIN, log, memory=5_000)

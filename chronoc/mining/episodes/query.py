@@ -94,7 +94,7 @@ class EpisodeQuery:
         if self.frequency == "head" and not self.ordered:
             raise OptionError(
                 f"--frequency head counts the dates of an episode's first step, and a {self.kind} episode has"
-                " none. Use --kind serial or stepwise, or --frequency minimal."
+                " none. Use --kind serial, --kind stepwise or --frequency minimal."
             )
         require_positive(
             min_count=self.min_count, top=self.top, max_size=self.max_size, max_episodes=self.max_episodes
