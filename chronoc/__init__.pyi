@@ -13,8 +13,8 @@ from .api.explain import explain as explain
 from .api.inspect import inspect as inspect
 from .api.mine import mine as mine
 from .api.recognize import recognize as recognize
-from .api.reporting import report as report
-from .api.showing import show as show
+from .api.report import report as report
+from .api.show import show as show
 from .api.tighten import tighten as tighten
 from .api.watch import watch as watch
 from .errors import ChronocError as ChronocError

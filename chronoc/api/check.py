@@ -17,8 +17,7 @@ from chronoc.files import replacing
 from chronoc.model import Spec
 from chronoc.options import CheckKeywords
 from chronoc.solving.checking import relations
-from chronoc.solving.checking.diagnostics import Diagnostic, diagnose, shared_delays
-from chronoc.solving.checking.reasons import shown
+from chronoc.solving.checking.diagnostics import Diagnostic, diagnostics_of, history_line, shared_delays
 from chronoc.solving.checking.relations import Hierarchy
 from chronoc.solving.checking.settings import CheckSettings, in_one_unit
 from chronoc.solving.checking.verdicts import ExpectationVerdict, Verdicts
@@ -165,7 +164,7 @@ class CheckResult(Result):
                 name,
                 consistency.holds,
                 consistency.witness
-                and shown(consistency.witness, consistency.timed, len(consistency.witness)),
+                and history_line(consistency.witness, consistency.timed, len(consistency.witness)),
                 [part.text for part in consistency.conflict],
                 [part.text for part in redundant],
                 *(others[name, verdict] for verdict in verdicts),
@@ -234,7 +233,7 @@ def check(spec: SpecSource, **options: Unpack[CheckKeywords]) -> CheckResult:
         loaded, CheckSettings(loaded.resolution.value if loaded.resolution else None, deadline)
     )
     hierarchy = Hierarchy.of(list(loaded.chronicles), verdicts.relations.values())
-    diagnostics = diagnose(verdicts, hierarchy)
+    diagnostics = diagnostics_of(verdicts, hierarchy)
     ok = not any(options["strict"] or diagnostic.severity == "error" for diagnostic in diagnostics)
     result = CheckResult(ok, diagnostics, hierarchy, verdicts)
     if (witnesses := options["witnesses"]) is not None:

@@ -16,7 +16,7 @@ from chronoc.errors import LimitError
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.common.patterns import ALL_PAIRS, CommonPattern
-from chronoc.mining.common.windows import Events, longest_similar
+from chronoc.mining.common.windows import OrderedEvents, longest_similar
 from chronoc.model import Chronicle, Spec
 from chronoc.options import CommonKeywords, log_options_in
 from chronoc.progress import notes
@@ -165,7 +165,7 @@ def common(log: LogSource, **options: Unpack[CommonKeywords]) -> CommonResult:
     """
     quorum = quorum_share(options["quorum"])
     read = as_log(log, attributes=(), **log_options_in(options))
-    events = Events.of(read)
+    events = OrderedEvents.of(read)
     sequences = int(np.count_nonzero(np.bincount(events.sequences)))
     needed = ceil(quorum * sequences)
     if needed == 1:

@@ -19,8 +19,8 @@ from chronoc.diagnosis.scoring import (
     StateEvidence,
     StateScorer,
     confusion,
-    may_wait,
     rank_sequences,
+    reports_undecided,
 )
 from chronoc.diagnosis.timeline import Periods, periods_of
 from chronoc.errors import OptionError
@@ -152,7 +152,9 @@ class DiagnosisResult(Result):
         chronicles = self.scorer.chronicles
         matched = [(c.name, first.sequences) for c, (first, _) in zip(chronicles, self.evidence, strict=True)]
         undecided = [
-            (c.name, cases) for c, cases in zip(chronicles, self.undecided, strict=True) if may_wait(c)
+            (c.name, cases)
+            for c, cases in zip(chronicles, self.undecided, strict=True)
+            if reports_undecided(c)
         ]
         columns = {"sequence": names, "state": self._best}
         frame = pl.DataFrame(columns | ({} if self.labels is None else {"label": self.labels}))

@@ -50,11 +50,11 @@ def checked_graph(chronicle: Chronicle, spec: Spec) -> Graph:
 
 def graph_with_conflict(chronicle: Chronicle, consistency: "Consistency") -> Graph:
     """A chronicle's graph, with the conflict that the checker found, if any."""
-    from chronoc.solving.checking.reasons import why_not
+    from chronoc.solving.checking.diagnostics import explain_conflict
 
     # A picture has no line numbers to cite.
     lines = [line._replace(source=None) for line in consistency.conflict]
-    reason = why_not([chronicle], lines, consistency.timed) if consistency.holds is False else None
+    reason = explain_conflict([chronicle], lines, consistency.timed) if consistency.holds is False else None
     return chronicle_graph(chronicle, {(line.kind, line.place) for line in lines}, reason)
 
 

@@ -20,7 +20,7 @@ from chronoc.logs.reading import LogSource
 from chronoc.mining.drafts import name_for
 from chronoc.mining.episodes.catalogue import episodes_in, frame_of
 from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
-from chronoc.mining.episodes.rules import Pairs, RuleFinder, least_confidences
+from chronoc.mining.episodes.rules import RuleFinder, RulePairs, least_confidences
 from chronoc.mining.options import share
 from chronoc.model import Chronicle, Spec, parse_delay
 from chronoc.model.delays import DelayLike, plain_delay
@@ -212,7 +212,7 @@ class RulesResult(_EpisodeRows):
         The episodes as chronicles.
     """
 
-    pairs: Pairs
+    pairs: RulePairs
     _key = "rules"
 
     @cached_property

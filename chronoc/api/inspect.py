@@ -13,7 +13,7 @@ from chronoc.logs.columns import likely_sequence
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.logs.settings import as_names, set_options
-from chronoc.logs.summary import Survey, survey
+from chronoc.logs.summary import LogSummary, survey
 from chronoc.model import LogOptions
 from chronoc.options import flag_of
 
@@ -38,7 +38,7 @@ class InspectionResult(Result):
     """
 
     log: EventLog
-    survey: Survey
+    survey: LogSummary
     next: str
 
     def to_dict(self) -> dict[str, Any]:

@@ -146,7 +146,7 @@ def mine(log: LogSource, **options: Unpack[MineKeywords]) -> MiningResult:
         events, run = mine_with(engine, search)
     result = MiningResult(run, events.options, search.remedies(events))
     if report is not None:
-        from chronoc.api.reporting import report as write_report
+        from chronoc.api.report import report as write_report
 
         write_report(result, events, output=report, closed=options["closed"])
     return result

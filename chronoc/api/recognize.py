@@ -11,13 +11,13 @@ from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import ByChronicle
 from chronoc.errors import LimitError, OptionError, require_choice
 from chronoc.logs.reading import LogSource
-from chronoc.options import Listing, RecognizeKeywords, listed, log_options_in
+from chronoc.options import Listing, RecognizeKeywords, Selection, listed, log_options_in
 from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.progress import notes
 from chronoc.recognition.matches import Matches, flat_frame, nested_frame
 from chronoc.recognition.outcomes import Recognition, RowCounts
 from chronoc.recognition.query import RecognitionQuery
-from chronoc.recognition.recognizer import BATCH, Selection
+from chronoc.recognition.recognizer import BATCH
 from chronoc.specs.loading import SpecSource, load
 from chronoc.text import and_more
 from chronoc.views.export import write_frames

@@ -25,9 +25,8 @@ from chronoc.logs.plain_values import ExactFloat, with_durations
 from chronoc.logs.reading import options_with
 from chronoc.model import Chronicle, Event, LogOptions, Spec, parse_delay
 from chronoc.model.delays import DelayLike
-from chronoc.options import WatchKeywords, log_options_in
+from chronoc.options import Selection, WatchKeywords, log_options_in
 from chronoc.progress import notes
-from chronoc.recognition.recognizer import Selection
 from chronoc.specs.loading import SpecSource, load
 from chronoc.streaming.checkpoint import (
     CheckpointLock,
@@ -39,7 +38,7 @@ from chronoc.streaming.checkpoint import (
 from chronoc.streaming.following import State
 from chronoc.streaming.records import Batch, RecordSink, json_lines
 from chronoc.streaming.rotation import Families
-from chronoc.streaming.sources import Feed, Signal, Source, feed_of, live_reader
+from chronoc.streaming.sources import Feed, FeedStatus, Source, feed_of, live_reader
 from chronoc.streaming.stream import Stream, StreamOptions
 from chronoc.text import counted
 
@@ -275,9 +274,9 @@ class Watcher:
                 self._save(self._state(feed.state()), sink)
                 next_save, unsaved = began + max(SAVE_SECONDS, 10 * (time.monotonic() - began)), False
             logs, latest, now = feed.read(), self._stream.latest, time.monotonic()
-            if logs is Signal.END:
+            if logs is FeedStatus.END:
                 return True
-            if logs is Signal.QUIET:
+            if logs is FeedStatus.QUIET:
                 batches = self._stream.wait(f"{now - moved_at:.3f}s") if wall_clock else []
                 unsaved |= yield from _written(batches, sink)
             else:

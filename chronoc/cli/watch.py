@@ -81,9 +81,9 @@ def _stop_at_signals() -> Iterator[Callable[[], bool]]:
 def _show_live(watcher: "Watcher", steps: Iterator["WatchResult"]) -> None:
     from rich.live import Live
 
-    from chronoc.views.watching import Board
+    from chronoc.views.watching import StatusTable
 
-    board, drawn_at = Board(watcher.spec), 0.0
+    board, drawn_at = StatusTable(watcher.spec), 0.0
     with Live(board, auto_refresh=False, redirect_stderr=sys.stderr.isatty()) as live:
         for step in steps:
             board.add(step.lines, step.counts, watcher.rows)
@@ -97,11 +97,11 @@ def _show_live(watcher: "Watcher", steps: Iterator["WatchResult"]) -> None:
 def _show_plainly(watcher: "Watcher", steps: Iterator["WatchResult"], stdout: IO[bytes]) -> None:
     """For a pipe or a file: every record on a line of its own, and the board once, at the end."""
     from chronoc.views.terminal import as_text
-    from chronoc.views.watching import Board, sentence
+    from chronoc.views.watching import StatusTable, record_line
 
-    board = Board(watcher.spec)
+    board = StatusTable(watcher.spec)
     for step in steps:
         board.add(step.lines, step.counts, watcher.rows)
-        stdout.writelines(f"{sentence(record).plain}\n".encode() for record in step.records)
+        stdout.writelines(f"{record_line(record).plain}\n".encode() for record in step.records)
         stdout.flush()
     stdout.write(f"{as_text(board)}\n".encode())

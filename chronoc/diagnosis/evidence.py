@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.diagnosis.labels import LabelSource, label_columns, labelled
-from chronoc.diagnosis.scoring import StateEvidence, may_wait
+from chronoc.diagnosis.scoring import StateEvidence, reports_undecided
 from chronoc.jit import Int64s
 from chronoc.model import Chronicle
 from chronoc.recognition.matches import Matches
@@ -62,6 +62,6 @@ def gather_evidence(
 
 
 def _undecided_sequences(recognition: Recognition, names: pl.Series) -> Int64s:
-    if not may_wait(recognition.chronicle):
+    if not reports_undecided(recognition.chronicle):
         return np.zeros(0, np.int64)
     return np.flatnonzero(names.is_in(recognition.undecided.implode()))

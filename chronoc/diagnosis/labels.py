@@ -15,8 +15,8 @@ from chronoc.logs.columns import usual
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels, as_text_or_whole, labels_of
 from chronoc.logs.names import find
+from chronoc.logs.reading import tables_of
 from chronoc.logs.settings import Settings, as_names
-from chronoc.logs.sources import tables_of
 from chronoc.progress import notes
 from chronoc.recognition.cells import as_text
 from chronoc.text import quoted

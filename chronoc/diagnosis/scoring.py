@@ -124,7 +124,7 @@ class StateScorer:
         return pl.Series([None, *self.states], dtype=pl.String).gather(states - NO_STATE)
 
 
-def may_wait(chronicle: Chronicle) -> bool:
+def reports_undecided(chronicle: Chronicle) -> bool:
     """Whether to report the sequences in which the chronicle is undecided.
 
     A count of "n rows or more, at any date" is undecided wherever it fails, which is not worth reporting.

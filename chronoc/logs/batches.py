@@ -29,7 +29,7 @@ from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.reading import with_unit
 from chronoc.logs.settings import Settings
 from chronoc.logs.summary import file_periods, note_files
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.model import LogOptions
 from chronoc.progress import Counted, notes
 
@@ -38,7 +38,7 @@ _NEXT_MEMBER = re.compile(r',\s*(?:"|$)')
 
 
 def repaired(
-    records: Content, table: Table, dialect: Dialect, roles: Collection[str], encoding: str
+    records: Content, table: RawTable, dialect: Dialect, roles: Collection[str], encoding: str
 ) -> Content:
     """The records, with each faulty line of their `table` rewritten if that can be done."""
     data = records.data[:]
@@ -284,7 +284,7 @@ class BatchReader:
         log, self._last_rows = self._log(found[0]), found[1]
         return log
 
-    def _table(self, records: Content) -> tuple[Table, pl.DataFrame | None] | None:
+    def _table(self, records: Content) -> tuple[RawTable, pl.DataFrame | None] | None:
         """The table of the records, and the last rows that the next ones may repeat."""
         dialect = self._dialect
         if dialect is None or not records.data[:].strip():
@@ -294,7 +294,7 @@ class BatchReader:
             table = self._repaired(records, table, dialect)
         return table, last_rows
 
-    def _repaired(self, records: Content, table: Table, dialect: Dialect) -> Table:
+    def _repaired(self, records: Content, table: RawTable, dialect: Dialect) -> RawTable:
         settings, roles = self._settings, self._file_plan.roles
         with suppress(LogError):  # With no roles, only JSON can be repaired.
             roles = roles or find_columns(table.source, table.columns, settings, table.defaults)
@@ -340,13 +340,13 @@ class BatchReader:
         line = records.first_line + dialect.count_lines(data[:middle])
         return [replace(records, data=data[:middle]), replace(records, data=data[middle:], first_line=line)]
 
-    def _log(self, table: Table) -> EventLog:
+    def _log(self, table: RawTable) -> EventLog:
         plan = self._plan_for(table)
         log = self._builder.log([table], self._file_names, [plan])
         self._file_plan = self._builder.file_plans[0] if len(log) and plan.roles is None else plan
         return log
 
-    def _plan_for(self, table: Table) -> FilePlan:
+    def _plan_for(self, table: RawTable) -> FilePlan:
         """The file's plan, once the columns that it did not know have been checked against it."""
         plan, settings = self._file_plan, self._settings
         if plan.roles is None and self._dialect and self._dialect.names and not settings.extractions:
@@ -378,5 +378,5 @@ class BatchReader:
         return plan
 
 
-def _first_filled(table: Table, column: str) -> int:
+def _first_filled(table: RawTable, column: str) -> int:
     return (table.frame[column].is_not_null().arg_max() or 0) if column in table.frame else 0

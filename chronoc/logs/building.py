@@ -22,7 +22,7 @@ from chronoc.logs.settings import Settings, as_names
 from chronoc.logs.shaping import kept, shaped
 from chronoc.logs.stacking import StackedTables, begins_with_numbers
 from chronoc.logs.summary import file_periods, note_columns, note_files, note_unmatched
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.model import Interval, LogOptions, parse_delay
 from chronoc.progress import Counted, notes
 from chronoc.text import and_more, quoted
@@ -161,7 +161,7 @@ class LogBuilder:
         return roll_back
 
     def log(
-        self, tables: Sequence[Table], names: FileNames | None = None, plans: Sequence[FilePlan] = ()
+        self, tables: Sequence[RawTable], names: FileNames | None = None, plans: Sequence[FilePlan] = ()
     ) -> EventLog:
         """The log of `tables`. For only part of a log, give the `names` and `plans` of their files."""
         files, stems, in_all = names or FileNames.of([table.source for table in tables])

@@ -10,7 +10,7 @@ from chronoc.logs.columns import date_part
 from chronoc.logs.datetimes import TIME_OF_DAY
 from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.text import quoted
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -27,7 +27,7 @@ _SAMPLE = 100
 
 
 def date_columns(
-    table: Table, time: tuple[str, ...], others: Sequence[str], settings: Settings
+    table: RawTable, time: tuple[str, ...], others: Sequence[str], settings: Settings
 ) -> tuple[str, ...]:
     """The columns of `time`, plus those of the `others` that hold a missing part of the date."""
     cells = {name: _sample(table.frame[name]) for name in (*time, *others) if name in table.frame}

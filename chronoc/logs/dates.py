@@ -38,7 +38,7 @@ _YEAR_10000 = 253_402_300_800
 _MAX_MICROS_WITH_NANOS = 2**63 // 1000 - 1
 
 
-class Dates(NamedTuple):
+class DateTicks(NamedTuple):
     """`ticks` are null where a date is missing or unreadable."""
 
     ticks: pl.Series
@@ -72,11 +72,11 @@ class DateReader:
     last_month: tuple[int, int] | None = None
     _refused_zones: dict[str, str] = field(default_factory=dict, init=False)
 
-    def read(self, column: pl.Series, origins: Origins) -> Dates:
+    def read(self, column: pl.Series, origins: Origins) -> DateTicks:
         if column.null_count() == len(column) and not column.dtype.is_temporal():
             # With no date to go by, the clock accepts bare numbers and durations alike.
             nothing = pl.repeat(None, len(column), dtype=pl.Int64, eager=True)
-            return Dates(nothing, self.clock or Clock(unit=self.settings.unit or Fraction(1)))
+            return DateTicks(nothing, self.clock or Clock(unit=self.settings.unit or Fraction(1)))
         dates = self._read(column, origins)
         if dates.ticks.null_count() < len(column):
             self.clock = dates.clock
@@ -109,7 +109,7 @@ class DateReader:
         skipped = f", or clocks in {zone} skipped it" if zone else ""
         return f"It does not exist{skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
 
-    def _read(self, column: pl.Series, origins: Origins) -> Dates:
+    def _read(self, column: pl.Series, origins: Origins) -> DateTicks:
         if column.dtype.is_temporal():
             return self._read_temporal(column, origins)
         if not column.dtype.is_numeric():
@@ -122,7 +122,7 @@ class DateReader:
         return (
             self._read_epochs(ticks, places)
             if are_epochs
-            else Dates(ticks, Clock(places, unit=self.settings.unit))
+            else DateTicks(ticks, Clock(places, unit=self.settings.unit))
         )
 
     def _is_numeric(self, column: pl.Series) -> bool:
@@ -142,7 +142,7 @@ class DateReader:
         parts = column.head(100), column
         return all(cells.cast(pl.String).str.contains(_COMPACT).all() for cells in parts)
 
-    def _read_temporal(self, column: pl.Series, origins: Origins) -> Dates:
+    def _read_temporal(self, column: pl.Series, origins: Origins) -> DateTicks:
         """Read a column that has a date, date-time or duration type."""
         if column.dtype == pl.Date:
             column = column.cast(pl.Datetime("ms"))
@@ -155,9 +155,9 @@ class DateReader:
         zone = getattr(dtype, "time_zone", None)
         if self.zone and not zone and dtype == pl.Datetime:
             column = self._in_file_zones(column, origins)
-        return Dates(column.to_physical(), Clock(_PLACES[dtype.time_unit], True, self.zone or zone))
+        return DateTicks(column.to_physical(), Clock(_PLACES[dtype.time_unit], True, self.zone or zone))
 
-    def _read_epochs(self, ticks: pl.Series, places: int) -> Dates:
+    def _read_epochs(self, ticks: pl.Series, places: int) -> DateTicks:
         seconds = (self.settings.unit or 1) * Fraction(1, 10**places)
         fine = next((fine for fine in _PLACES.values() if decimal_places(seconds) <= fine), 9)
         factor = seconds * 10**fine
@@ -165,9 +165,9 @@ class DateReader:
         if (scaled.cast(pl.Float64).abs() > _YEAR_10000 * 10.0**fine).any():
             last = Clock(places).delays(ticks).max()
             raise OptionError(f"the epoch {last!s} is past the year 9999. Say its unit: --unit ms, us or ns.")
-        return Dates(scaled.cast(pl.Int64, strict=False), Clock(fine, True, self.zone or "UTC"))
+        return DateTicks(scaled.cast(pl.Int64, strict=False), Clock(fine, True, self.zone or "UTC"))
 
-    def _read_text(self, text: pl.Series, origins: Origins) -> Dates:
+    def _read_text(self, text: pl.Series, origins: Origins) -> DateTicks:
         """Read date-times written as text."""
         time_format = self.time_format
         if self.zone and time_format:  # A format that spells out UTC, as in `%SZ`, is not of local times.
@@ -184,7 +184,7 @@ class DateReader:
         if zone is not None:
             micros = self._as_instants(micros, parsed, origins)
         if (nanos := nanoseconds(text, self.time_format)) is None:
-            return Dates(micros, Clock(6, True, zone))
+            return DateTicks(micros, Clock(6, True, zone))
         far = (micros.abs() > _MAX_MICROS_WITH_NANOS).arg_true()
         if len(far) and self.settings.skip_bad_rows:
             micros = micros.scatter(far, None)
@@ -193,7 +193,7 @@ class DateReader:
                 f"{origins.place(far[0])}: {quoted(text[far[0]])} is outside the years 1678 to 2261,"
                 " which a log with nanoseconds is limited to. Correct it, or drop the last digits."
             )
-        return Dates(micros * 1000 + nanos, Clock(9, True, zone))
+        return DateTicks(micros * 1000 + nanos, Clock(9, True, zone))
 
     def _with_years(
         self, text: pl.Series, micros: pl.Series, yearless: pl.Series, origins: Origins

@@ -8,7 +8,7 @@ import polars as pl
 
 from chronoc.logs.columns import Columns
 from chronoc.logs.numbers import Spelling
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class FilePlan:
     columns: tuple[str, ...] = ()
     roles: Columns | None = None
 
-    def applied(self, table: Table) -> Table:
+    def applied(self, table: RawTable) -> RawTable:
         """The table of part of the file, with an empty column for each known one that it lacks."""
         lacking = [name for name in self.columns if name not in table.columns]
         if not lacking:

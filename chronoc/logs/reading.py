@@ -1,20 +1,26 @@
-"""The one path from whatever a user has to an `EventLog`."""
+"""Reading a log: from whatever a user names, to raw tables, to an `EventLog`."""
 
-from collections.abc import Collection
+import glob
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Unpack
 
-from chronoc.errors import LogError, OptionError
+from chronoc.errors import LogError, OptionError, suggestion
 from chronoc.files import absolute_names
 from chronoc.logs.building import LogBuilder
+from chronoc.logs.content import NOT_A_LOG, Content, ending_of
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.formats import frames, registry
 from chronoc.logs.settings import Settings, as_names, set_options
 from chronoc.logs.shaping import shaped
-from chronoc.logs.sources import tables_of
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.model import LogOptions, Spec
 from chronoc.progress import notes, stage
-from chronoc.text import quoted
+from chronoc.text import first_few, quoted
 
 LogSource = Any
 """A path, folder or glob, several of them, an open file, a data frame, a list of events, or an `EventLog`."""
@@ -91,7 +97,7 @@ def options_with(spec: Spec | None, options: LogOptions) -> LogOptions:
     return {**(spec.log if spec else {}), **set_options(options)}
 
 
-def _check_not_empty(tables: list[Table]) -> None:
+def _check_not_empty(tables: list[RawTable]) -> None:
     if any(table.frame.height for table in tables):
         return
     for table in tables:
@@ -117,3 +123,107 @@ def _adjusted(log: EventLog, options: LogOptions) -> EventLog:
         clock = replace(log.clock, unit=settings.unit)
         log = replace(log, clock=clock, options={**log.options, "unit": options["unit"]})
     return shaped(log, None, settings)
+
+
+_FEW_BYTES = 1000
+
+
+def tables_of(source: Any, settings: Settings) -> list[RawTable]:
+    """A raw table for each file or frame of `source`."""
+    if isinstance(source, Set | Iterator) and not _is_whole_source(source):
+        source = list(source)
+        if all(isinstance(item, str | os.PathLike) for item in source):  # A set or an iterator has no order.
+            source.sort(key=natural_order)
+    many = isinstance(source, list | tuple) and source and all(map(_is_whole_source, source))
+    items = source if many else [source]
+    tables, empty = [], []
+    for number, item in enumerate(_each_file(items)):
+        if not isinstance(item, Content):
+            tables.append(frames.read(item, f"log_{number}" if len(items) > 1 else "log", settings))
+        elif is_blank(item):
+            empty.append(item.name)
+        else:
+            tables.append(registry.read(item, settings))
+    note_blanks(empty, others=bool(tables))
+    return tables
+
+
+def is_blank(content: Content) -> bool:
+    return len(content.data) - content.text_start < _FEW_BYTES and not content.opening().head.strip()
+
+
+def note_blanks(names: Sequence[str], others: bool) -> None:
+    """Warn of the empty files that were left out, or raise an error if there are no `others`."""
+    if not others:
+        raise LogError(f"{names[0]} is empty. A log needs at least a header, such as time,event.")
+    if names:
+        notes.warning(f"left out, being empty: {first_few(names)}")
+
+
+def _each_file(items: Sequence[Any]) -> Iterator[Any]:
+    """The content of each file or pipe that `items` name. Frames pass through."""
+    seen = set()
+    for item in items:
+        if isinstance(item, str | os.PathLike) and item != "-":
+            for path in paths_of(item):
+                if path.resolve() not in seen:  # Two globs may overlap.
+                    seen.add(path.resolve())
+                    yield Content.of_file(path)
+        elif isinstance(item, str | bytes) or hasattr(type(item), "read"):
+            yield _stream_content(item)
+        else:
+            yield item
+
+
+def _is_whole_source(item: Any) -> bool:
+    """Whether `item` is a file or a frame, and not one event of a list."""
+    return isinstance(item, str | os.PathLike) or hasattr(item, "columns") or hasattr(type(item), "read")
+
+
+def _stream_content(stream: Any) -> Content:
+    if stream == "-":
+        return Content("stdin", sys.stdin.buffer.read())
+    data = stream if isinstance(stream, bytes) else stream.read()
+    return Content(str(getattr(stream, "name", "log")), data.encode() if isinstance(data, str) else data)
+
+
+def paths_of(name: str | os.PathLike[str], quiet: bool = False) -> list[Path]:
+    """The files that a path, a folder or a glob stands for, in natural order."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if os.path.isdir(path):  # noqa: PTH112
+        return _logs_in(path, quiet)
+    if os.path.exists(path):  # noqa: PTH110
+        return [path]
+    if matches := sorted(map(Path, glob.glob(str(path), recursive=True)), key=natural_order):  # noqa: PTH207
+        return [match for match in matches if match.is_file()] or [
+            p for m in matches for p in _logs_in(m, quiet)
+        ]
+    nearby = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH112, PTH208
+    raise LogError(f"cannot read {name}: there is no such file.{suggestion(path.name, nearby)}")
+
+
+def _logs_in(folder: Path, quiet: bool) -> list[Path]:
+    """The files at any depth that have a log's extension, or all files if none has."""
+    files = [
+        path
+        for path in sorted(folder.rglob("*"), key=natural_order)
+        if path.is_file() and not any(map(NOT_A_LOG.match, path.relative_to(folder).parts))
+    ]
+    endings = {path: _ending_in_folder(path) for path in files}
+    known = [path for path in files if endings[path] in (*registry.BY_NAME, "log", "")]
+    logs = known if any(endings[path] for path in known) else files
+    if not logs:
+        raise LogError(f"the folder {folder} holds no log. Name a file, or another folder.")
+    if not quiet and (others := sorted({path.name for path in set(files) - set(logs)})):
+        notes.warning(f"left out of {folder}, by their endings: {first_few(others)}")
+    return logs
+
+
+def _ending_in_folder(path: Path) -> str:
+    """`a.csv.zip` is a log, but `a.zip` beside other logs is more often the archive that they came from."""
+    return ending_of(path.name) or ("zip" if path.suffix.lower() == ".zip" else "")
+
+
+def natural_order(path: Path | str) -> list[str | int]:
+    """A sort key that compares digits as numbers, so that `log2` comes before `log10`."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", str(path)))]

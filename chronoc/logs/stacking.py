@@ -17,7 +17,7 @@ from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import LISTS, NUMBER, Spelling, merged_spellings, spelling_of
 from chronoc.logs.plan import FilePlan
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, computed
+from chronoc.logs.table import RawTable, computed
 
 MAX_ROWS = 2**31 - 1
 
@@ -26,12 +26,12 @@ MAX_ROWS = 2**31 - 1
 class StackedTables:
     """Raw tables end to end. `columns` has the roles of the columns in each."""
 
-    tables: Sequence[Table]
+    tables: Sequence[RawTable]
     columns: Sequence[Columns]
 
     @classmethod
     def of(
-        cls, tables: Sequence[Table], settings: Settings, files: Sequence[str], plans: Sequence[FilePlan]
+        cls, tables: Sequence[RawTable], settings: Settings, files: Sequence[str], plans: Sequence[FilePlan]
     ) -> "StackedTables":
         """`files` has the name of each table's file, and `plans` what is settled about it."""
         each = zip(tables, files, plans, strict=True)
@@ -136,7 +136,7 @@ class StackedTables:
         return stacked(pieces, _plain_text)
 
 
-def _with_extractions(table: Table, settings: Settings) -> Table:
+def _with_extractions(table: RawTable, settings: Settings) -> RawTable:
     for extraction in settings.extractions:
         column, regex, groups = extraction.fitted(table.columns)
         name = find(column, table.frame.columns)
@@ -155,7 +155,7 @@ def _with_extractions(table: Table, settings: Settings) -> Table:
     return table
 
 
-def _attribute(table: Table, column: pl.Series) -> pl.Series:
+def _attribute(table: RawTable, column: pl.Series) -> pl.Series:
     if column.dtype == pl.Binary:
         return as_text_or_whole(column)
     return column if table.typed or column.dtype != pl.String else _trimmed(column)
@@ -168,7 +168,7 @@ def _trimmed(text: pl.Series) -> pl.Series:
     return text
 
 
-def _spelling(table: Table, cells: pl.Series) -> Spelling:
+def _spelling(table: RawTable, cells: pl.Series) -> Spelling:
     if isinstance(cells.dtype, pl.List | pl.Array):
         return frozenset([LISTS])
     if cells.dtype != pl.String:
@@ -184,7 +184,7 @@ def begins_with_numbers(cells: pl.Series) -> bool:
     return bool(first.str.strip_chars().str.contains(NUMBER).any())
 
 
-def _with_roles(table: Table, file: str, plan: FilePlan, settings: Settings) -> tuple[Table, Columns]:
+def _with_roles(table: RawTable, file: str, plan: FilePlan, settings: Settings) -> tuple[RawTable, Columns]:
     """The table with every column that the options give it, and their roles."""
     asked = [*settings.time, *settings.end, *settings.event, *(one.column for one in settings.extractions)]
     if adds_file := find("file", asked) is not None and find("file", table.columns) is None:

@@ -35,7 +35,7 @@ _ROTATION_MARKS = re.compile(
 
 
 @dataclass(frozen=True)
-class Survey:
+class LogSummary:
     """The statistics that `inspect` shows. Dates and delays are in ticks.
 
     `files` has the columns of `with_distances`. `types` has `type`, `events`, `sequences`, `bursts`,
@@ -53,7 +53,7 @@ class Survey:
     burst_gap: int
 
 
-def survey(log: EventLog) -> Survey:
+def survey(log: EventLog) -> LogSummary:
     timeline = log.timeline()
     sizes = np.diff(timeline.starts)
     sequences = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
@@ -62,7 +62,7 @@ def survey(log: EventLog) -> Survey:
     tied = (gaps == 0).fill_null(False)
     burst_gap = round_down(int((gaps.mean() or 0) / 10), log.clock, MAGNITUDES)  # type: ignore[operator, arg-type]
     sizes = np.sort(sizes[sizes > 0])
-    return Survey(
+    return LogSummary(
         with_distances(file_periods(log), log.clock),
         _types(events, log.types, burst_gap),
         len(sizes),

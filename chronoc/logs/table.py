@@ -23,7 +23,7 @@ class Unmatched(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """The rows of one source. `columns` names all its columns, and `frame` may hold only the needed ones.
 
     `lines` has the line number of each row, or only the first if they are consecutive. `faults` maps the
@@ -52,7 +52,7 @@ class Table:
         )
 
     @classmethod
-    def joined(cls, tables: Sequence["Table"]) -> "Table":
+    def joined(cls, tables: Sequence["RawTable"]) -> "RawTable":
         """The tables of consecutive parts of one source, as one table."""
         if len(tables) == 1:
             return tables[0]
@@ -90,7 +90,7 @@ class Table:
             rows = rows.scatter(sorted(self.faults), False)
         return rows if rows.any() else None
 
-    def without_empty_rows(self) -> "Table":
+    def without_empty_rows(self) -> "RawTable":
         empty = self.empty_rows()
         if empty is None:
             return self

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronoc.logs.dates import DateReader, Dates, Origins, instants_in
+from chronoc.logs.dates import DateReader, DateTicks, Origins, instants_in
 from chronoc.logs.datetimes import years_of
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import Settings
@@ -26,7 +26,7 @@ class ChunkDateReader(DateReader):
     month_runs: pl.DataFrame | None = field(default=None, init=False)
     _repeated: list[pl.DataFrame] = field(default_factory=list, init=False)
 
-    def read(self, column: pl.Series, origins: Origins) -> Dates:
+    def read(self, column: pl.Series, origins: Origins) -> DateTicks:
         ticks, clock = dates = super().read(column, origins)
         first: Any = ticks.min()
         if self.month_runs is None and clock.timed and first is not None:

@@ -18,9 +18,9 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import shared_clock, ticks_on
 from chronoc.logs.labels import Labels
 from chronoc.logs.numbers import merged_spellings
+from chronoc.logs.reading import note_blanks
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
-from chronoc.logs.sources import note_blanks
 from chronoc.logs.summary import note_files
 from chronoc.model import LogOptions, parse_delay
 from chronoc.partitioned.chunk_dates import settled_hours, settled_years

@@ -10,9 +10,8 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.reading import LogSource, as_log, options_with
+from chronoc.logs.reading import LogSource, as_log, options_with, paths_of
 from chronoc.logs.settings import Settings
-from chronoc.logs.sources import paths_of
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.partitioned.interface import Answer, Engine, Sample, Tightener
 from chronoc.partitioned.resources import MemoryBudget, file_names_in, is_in_object_store, parse_size

@@ -11,13 +11,13 @@ import polars as pl
 from chronoc.errors import LogError
 from chronoc.jit import even_slices
 from chronoc.logs.content import Content
-from chronoc.logs.formats import columnar, registry
+from chronoc.logs.formats import frames, registry
 from chronoc.logs.formats.dialect import Dialect
-from chronoc.logs.formats.hive import with_partition_columns
+from chronoc.logs.formats.registry import with_partition_columns
 from chronoc.logs.names import find
+from chronoc.logs.reading import is_blank, natural_order, paths_of
 from chronoc.logs.settings import Settings
-from chronoc.logs.sources import is_blank, natural_order, paths_of
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.partitioned.resources import TEXT_BYTES, is_in_object_store, row_bytes, text_bytes
 from chronoc.partitioned.runners import Runner, Task, TaskResult
 from chronoc.partitioned.worker_messages import WorkerMessage, captured_messages, log_once
@@ -48,10 +48,10 @@ class FileRange:
     first_line: int = 1
     data: bytes | None = None
 
-    def table(self, settings: Settings) -> Table:
+    def table(self, settings: Settings) -> RawTable:
         if self.kind == "rows":
             rows = self._scanned().slice(self.begin, self.end - self.begin)
-            table = columnar.read_rows(rows, self.name, settings)
+            table = frames.read_rows(rows, self.name, settings)
             return with_partition_columns(replace(table, lines=table.lines + self.begin), settings)
         if self.kind == "whole" or self.dialect is None:
             return registry.read(self._content(), settings)
@@ -70,8 +70,8 @@ class FileRange:
         dialect, size = registry.settle_whole(content, settings), len(content.data)
         if content.is_packed or dialect.format == "excel":
             size *= _COMPRESSION_RATIO
-        elif content.data[:6].startswith((columnar.PARQUET, columnar.ARROW_FILE)):
-            with columnar.faults_of(self.name):
+        elif content.data[:6].startswith((frames.PARQUET, frames.ARROW_FILE)):
+            with frames.file_errors(self.name):
                 return self._of_rows(self._scanned().select(pl.len()).collect().item(), settings)
         is_streamed = registry.FORMATS[dialect.format].streamed
         return replace(self, dialect=dialect, memory=size if is_streamed else size * TEXT_BYTES)
@@ -101,8 +101,8 @@ class FileRange:
     def _of_rows(self, rows: int, settings: Settings) -> "FileRange":
         cells = pl.DataFrame()
         if settings.attributes:
-            with columnar.faults_of(self.name):
-                first = columnar.read_rows(self._scanned().head(_SAMPLE_ROWS), self.name, settings).frame
+            with frames.file_errors(self.name):
+                first = frames.read_rows(self._scanned().head(_SAMPLE_ROWS), self.name, settings).frame
             cells = pl.DataFrame([column for column in first if find(column.name, settings.attributes)])
         each = row_bytes(len(settings.attributes or ()), text_bytes(cells), cells.height)
         return replace(self, kind="rows", end=rows, memory=rows * each)
@@ -121,7 +121,7 @@ class FileRange:
     def _scanned(self) -> pl.LazyFrame:
         if self.is_in_object_store:
             return pl.scan_parquet(self.location, glob=False, hive_partitioning=False)
-        return columnar.scanned(self._content())
+        return frames.scanned(self._content())
 
 
 def _can_split(dialect: Dialect, settings: Settings) -> bool:

@@ -15,7 +15,7 @@ from chronoc.logs.joining import concatenated, ticks_on
 from chronoc.logs.labels import Labels, as_text_or_whole
 from chronoc.logs.names import find
 from chronoc.recognition.matches import Matches
-from chronoc.streaming.carrying import detached, laid_out
+from chronoc.streaming.held_rows import detached, laid_out
 
 RowSelection = slice | Int32s
 

@@ -15,6 +15,7 @@ from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated
 from chronoc.model import Chronicle
+from chronoc.options import Selection
 from chronoc.partitioned.packing import pack_matches, unpack_matches, without_names
 from chronoc.partitioned.runners import Spilled, SpillStore
 from chronoc.partitioned.shuffle import Cutting, Margins, Partition, PartitionedLog
@@ -25,7 +26,7 @@ from chronoc.recognition.matches import Matches
 from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
 from chronoc.recognition.outcomes import Recognition, RowCounts, by_sequence, outcomes_of
 from chronoc.recognition.query import RecognitionQuery
-from chronoc.recognition.recognizer import Ending, MatchCounts, Recognizer, Selection
+from chronoc.recognition.recognizer import Ending, MatchCounts, Recognizer
 
 UsedRows = Mapping[str, Int64s]
 """For each chronicle, the keys of the rows just before a cut that disjoint matches have used."""

@@ -20,8 +20,13 @@ from chronoc.recognition.domains import Domains
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.query import RecognitionQuery
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening.finding import Burst, Finder, Grain
-from chronoc.solving.tightening.tightened import Tightened, TighteningReport, as_sought, tightened_with
+from chronoc.solving.tightening.match_finder import Burst, DateSummary, Finder
+from chronoc.solving.tightening.tightened import (
+    Tightened,
+    TighteningReport,
+    prepared_for_finder,
+    tightened_with,
+)
 
 _BYTES_PER_PAIR = 48
 _BYTES_PER_EVENT = 64
@@ -81,23 +86,25 @@ def _finder(chronicle: Chronicle, per_row: bool, closed: bool, partition: Partit
     return Finder(PartitionRecognizer(partition, closed), chronicle, per_row)
 
 
-def _first_matches(finder_in: Callable[[Partition], Finder], partition: Partition) -> tuple[Matches, Grain]:
+def _first_matches(
+    finder_in: Callable[[Partition], Finder], partition: Partition
+) -> tuple[Matches, DateSummary]:
     """A partition's first match of each unit, and the spacing of the dates that it owns."""
     finder, log = finder_in(partition), partition.log
     domains = Domains(log)
     each = (domains.rows(event.selector).positions for event in finder.chronicle.events)
     dates = log.dates[np.concatenate(list(each))]
-    return pack_matches(finder.first_matches, partition.bounds.first), Grain.of(
+    return pack_matches(finder.first_matches, partition.bounds.first), DateSummary.of(
         dates[partition.bounds.owns(dates)]
     )
 
 
-def _combined(grains: Sequence[Grain]) -> Grain:
+def _combined(grains: Sequence[DateSummary]) -> DateSummary:
     if not (grains := [grain for grain in grains if grain.rows]):
-        return Grain()
+        return DateSummary()
     first, last = min(grain.first for grain in grains), max(grain.last for grain in grains)
     step = gcd(*(gcd(grain.step, grain.first - first) for grain in grains))
-    return Grain(sum(grain.rows for grain in grains), first, last, step)
+    return DateSummary(sum(grain.rows for grain in grains), first, last, step)
 
 
 def _ask_partition(
@@ -142,5 +149,5 @@ class PartitionedTightener:
         return TighteningReport(result, finder.first_matches.log, before.count, after.count)
 
     def _finder(self, chronicle: Chronicle, per: str | None) -> PartitionedFinder:
-        sought = as_sought(chronicle, per, self._log.outline.clock)
+        sought = prepared_for_finder(chronicle, per, self._log.outline.clock)
         return PartitionedFinder(self._log, self._closed, sought, per is not None)

@@ -68,7 +68,7 @@ class TypeIndex:
             on_threads(self._sort, new)
             self._indexed |= wanted
 
-    def stretch(self, name: str) -> slice:
+    def type_range(self, name: str) -> slice:
         """Where the rows of a type are in `rows`, once it has been added."""
         code = self._code_of.get(name)
         return slice(0, 0) if code is None else self._range_of(code)
@@ -167,7 +167,7 @@ class Domains:
 
     def _of_types(self, types: Sequence[str]) -> Rows:
         self.index.add(types)
-        parts = [self.index.rows.at(self.index.stretch(name)) for name in dict.fromkeys(types)]
+        parts = [self.index.rows.at(self.index.type_range(name)) for name in dict.fromkeys(types)]
         if len(parts) == 1:
             return parts[0]
         rows = Rows.joined(parts)

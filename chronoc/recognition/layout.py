@@ -36,7 +36,7 @@ class Layout:
         )
         if plain and not self.keys[0] and not any(map(chronicle.key_of, chronicle.counts)):
             self.rows = domains.index.rows
-            ranges = [domains.index.stretch(selector.types[0]) for selector in selectors]
+            ranges = [domains.index.type_range(selector.types[0]) for selector in selectors]
         else:
             by_slot = [*event_rows, *map(domains.rows, selectors[len(event_rows) :])]
             self.rows, ranges = _concatenated(self._grouped(by_slot))

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from chronoc.jit import THREADS, Int32s, Int64s, on_threads
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
+from chronoc.options import Selection
 from chronoc.progress import stage
 from chronoc.recognition.counting import total_of
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.recognizer import MatchCounts, Recognizer, Selection
+from chronoc.recognition.recognizer import MatchCounts, Recognizer
 
 
 class Share(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
-from chronoc.recognition.recognizer import Selection
+from chronoc.options import Selection
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from chronoc.errors import require_choice
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, on_threads, one_ahead, stop_flag
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Comparison, Count, Interval
-from chronoc.options import Selection as Selection
+from chronoc.options import Selection
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.counting import count_along, spanning_tree, total_of, type_of_sum
 from chronoc.recognition.domains import Domains
@@ -71,7 +71,7 @@ class Recognizer:
         """Index the types of many chronicles in one pass. Call it before using threads."""
         self.domains.index.add(name for chronicle in chronicles for name in chronicle.types)
 
-    def plan(self, chronicle: Chronicle) -> CompiledChronicle:
+    def compiled(self, chronicle: Chronicle) -> CompiledChronicle:
         """The chronicle compiled against this log. The most recent one is cached."""
         compiled = self._latest
         if compiled is None or compiled.chronicle is not chronicle:
@@ -94,7 +94,7 @@ class Recognizer:
         require_choice("--select", select, get_args(Selection))
         if select == "all":
             return Matches.joined(list(self.batches(chronicle, ending)))
-        compiled = self.plan(chronicle)
+        compiled = self.compiled(chronicle)
         found = self._earliest(compiled, compiled.every, select == "first", spent, ending)
         matches = _matches(compiled, found)
         if compiled.keyed:
@@ -103,7 +103,7 @@ class Recognizer:
 
     def batches(self, chronicle: Chronicle, ending: Ending = (None, None)) -> Iterator[Matches]:
         """Every match, in order, in one or more batches of bounded size."""
-        compiled, listed = self.plan(chronicle), False
+        compiled, listed = self.compiled(chronicle), False
         solutions = _list_in_batches(compiled.every, self.log.sequences.codes, *_last_dates(compiled, ending))
         for found in one_ahead(solutions):
             if found.size:
@@ -118,7 +118,7 @@ class Recognizer:
         With `owned`, only matches whose head is marked are counted, so that counts over overlapping logs
         add up.
         """
-        compiled, interrupted = self.plan(chronicle), stop_flag()
+        compiled, interrupted = self.compiled(chronicle), stop_flag()
         problem, tree, multiple = compiled.every, None, 1
         if compiled.distances is not None and not problem.events["tested"].any():
             tree = spanning_tree(compiled.distances)
@@ -150,7 +150,7 @@ class Recognizer:
 
     def each(self, chronicle: Chronicle, event: str) -> Matches:
         """One match for each row of `event` that has any, in no stated order within a sequence."""
-        compiled = self.plan(_with_first_event(chronicle, event))
+        compiled = self.compiled(_with_first_event(chronicle, event))
         in_spec_order = [compiled.chronicle.positions[name] for name in chronicle.positions]
         return replace(
             _matches(compiled, _one_for_each_head(compiled, compiled.every)[in_spec_order]),
@@ -159,14 +159,14 @@ class Recognizer:
 
     def undecided_rows(self, chronicle: Chronicle, event: str) -> Int32s:
         """The positions of the rows of `event` that are in an undecided occurrence."""
-        compiled = self.plan(_with_first_event(chronicle, event))
+        compiled = self.compiled(_with_first_event(chronicle, event))
         return np.unique(
             _head_positions(compiled, [_one_for_each_head(compiled, part) for part in compiled.undecided()])
         )
 
     def undecided(self, chronicle: Chronicle) -> Int32s:
         """The codes of the sequences with an occurrence in which a count is undecided and none fails."""
-        compiled = self.plan(chronicle)
+        compiled = self.compiled(chronicle)
         found = [self._earliest(compiled, part, only_first=True) for part in compiled.undecided()]
         return np.unique(self.log.sequences.codes[_head_positions(compiled, found)])
 

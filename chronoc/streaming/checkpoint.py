@@ -26,8 +26,8 @@ from chronoc.model import Chronicle, Interval, LogOptions, Spec
 from chronoc.recognition.matches import Matches
 from chronoc.specs.loading import loads
 from chronoc.specs.writing import dump
-from chronoc.streaming.carrying import detached, laid_out, matches_on_clock, no_rows, rows_for
 from chronoc.streaming.following import State
+from chronoc.streaming.held_rows import detached, laid_out, matches_on_clock, no_rows, rows_for
 from chronoc.streaming.sequence_times import SequenceTimes
 from chronoc.streaming.stream import Monitor, Stream
 from chronoc.streaming.tracker import Tracker

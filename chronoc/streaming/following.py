@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chronoc.errors import LogError
-from chronoc.logs.sources import paths_of
+from chronoc.logs.reading import paths_of
 from chronoc.progress import notes
 from chronoc.streaming.rotation import SAMPLE, DiskFile, Families, list_files, oldest_first
 

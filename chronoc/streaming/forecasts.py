@@ -21,12 +21,12 @@ from chronoc.logs.joining import shared_clock
 from chronoc.model import Chronicle, Comparison, Constraint, Count, Event, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.delays import decimal_places
+from chronoc.options import Selection
 from chronoc.recognition.horizon import overhang
 from chronoc.recognition.layout import overlap
 from chronoc.recognition.matches import Matches, nested_frame
 from chronoc.recognition.problem import FOREVER, shifted
-from chronoc.recognition.recognizer import Selection
-from chronoc.streaming.carrying import extended, matches_on_clock, no_rows, row_numbers
+from chronoc.streaming.held_rows import extended, matches_on_clock, no_rows, row_numbers
 from chronoc.streaming.records import RecordGroup, RecordTable, last_rows
 from chronoc.streaming.sequence_times import Watermarks
 from chronoc.streaming.tracker import Tracker

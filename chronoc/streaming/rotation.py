@@ -12,7 +12,7 @@ from typing import IO
 
 from chronoc.errors import LogError
 from chronoc.logs.content import Content, plain_name
-from chronoc.logs.sources import natural_order
+from chronoc.logs.reading import natural_order
 
 SAMPLE = 1024
 """How many bytes are compared, at a file's start and before an offset, to tell files apart."""

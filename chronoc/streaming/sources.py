@@ -21,9 +21,8 @@ from chronoc.logs.content import Content, plain_name
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats.registry import comes_in_lines
 from chronoc.logs.joining import joined_logs
-from chronoc.logs.reading import as_log
+from chronoc.logs.reading import as_log, paths_of
 from chronoc.logs.settings import Settings
-from chronoc.logs.sources import paths_of
 from chronoc.model import LogOptions
 from chronoc.progress import notes
 from chronoc.streaming.following import CHUNK, Cursor, FollowedFiles, State
@@ -55,7 +54,7 @@ def _merged_by_date(logs: Sequence[EventLog], attributes: Collection[str]) -> It
         yield log.take(order[start:end])
 
 
-class Signal(Enum):
+class FeedStatus(Enum):
     """What a feed returns when it has no rows."""
 
     QUIET = "nothing has come yet"
@@ -65,7 +64,7 @@ class Signal(Enum):
 class Feed(Protocol):
     """A source of batches, whose position can be saved in a checkpoint."""
 
-    def read(self) -> Iterable[EventLog] | Signal:
+    def read(self) -> Iterable[EventLog] | FeedStatus:
         """The batches that have arrived. `state` is valid only after all of them have been consumed."""
 
     def taken(self) -> list[EventLog]:
@@ -182,9 +181,9 @@ class PipeFeed:
             notes.warning(f"the input has failed: {error.strerror}")
         self._blocks.put(b"")
 
-    def read(self) -> list[EventLog] | Signal:
+    def read(self) -> list[EventLog] | FeedStatus:
         if self._ended:
-            return Signal.END
+            return FeedStatus.END
         data = bytearray()
         with suppress(Empty):
             while not self._ended and len(data) < CHUNK:
@@ -192,7 +191,7 @@ class PipeFeed:
                 data += block
                 self._ended = not block
         if not data and not self._ended:
-            return Signal.QUIET
+            return FeedStatus.QUIET
         logs = list(self._reader.feed_past_faults(bytes(data)))
         # No later run can finish the last line of a pipe that has closed.
         return logs + self.unfinished() if self._ended else logs
@@ -265,7 +264,7 @@ class FileFeed:
                 _warn_of_loss(cursor.name)
         return gone
 
-    def read(self) -> Iterable[EventLog] | Signal:
+    def read(self) -> Iterable[EventLog] | FeedStatus:
         began = time.monotonic()
         gone, self._gone = self._gone + self._scan(), []
         if logs := [log for cursor in gone for log in self._finish(cursor)]:
@@ -284,10 +283,10 @@ class FileFeed:
             self._has_caught_up = True
             self._note_waiting()
         if not self._follow:
-            return Signal.END
+            return FeedStatus.END
         # Many files take long to list, so they are listed less often.
         time.sleep(max(POLL_SECONDS, min(10 * (time.monotonic() - began), 1)))
-        return Signal.QUIET
+        return FeedStatus.QUIET
 
     def _note_waiting(self) -> None:
         unfinished = [cursor.name for cursor in self._unfinished]
@@ -398,10 +397,10 @@ class ReplayFeed:
             raise OptionError("the checkpoint is of other logs. Name another, or delete it to begin afresh.")
         notes.info(f"replaying {len(log):,} events in the order of their dates")
 
-    def read(self) -> list[EventLog] | Signal:
+    def read(self) -> list[EventLog] | FeedStatus:
         positions = self._order[self._done : self._done + _BATCH_ROWS]
         self._done += len(positions)
-        return [self._log.take(positions)] if len(positions) else Signal.END
+        return [self._log.take(positions)] if len(positions) else FeedStatus.END
 
     def taken(self) -> list[EventLog]:
         return []

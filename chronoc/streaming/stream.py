@@ -16,11 +16,11 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import hull, on_clock, shared_clock
 from chronoc.model import Chronicle, Interval, parse_delay
 from chronoc.model.delays import DelayLike, spell_delay
+from chronoc.options import Selection
 from chronoc.progress import notes
 from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER
-from chronoc.recognition.recognizer import Selection
 from chronoc.streaming.forecasts import Forecaster
 from chronoc.streaming.records import Batch, RecordGroup, of_late_rows, of_matches
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks

@@ -15,20 +15,14 @@ from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated
 from chronoc.model import Chronicle, Interval
+from chronoc.options import Selection
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.domains import Rows, key_codes
 from chronoc.recognition.horizon import Horizon, ends_in_the_past, horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED, Windows, shifted
-from chronoc.recognition.recognizer import Recognizer, Selection
-from chronoc.streaming.carrying import (
-    among,
-    detached,
-    extended,
-    matches_on_clock,
-    no_rows,
-    rows_for,
-)
+from chronoc.recognition.recognizer import Recognizer
+from chronoc.streaming.held_rows import among, detached, extended, matches_on_clock, no_rows, rows_for
 from chronoc.streaming.sequence_times import Watermarks
 
 
@@ -159,7 +153,7 @@ class Tracker:
         tick = self.held.clock.tick
         if tick not in self._wins_ties:
             no_row = self.held.take(np.zeros(0, np.int32))
-            self._wins_ties[tick] = _wins_ties(Recognizer(no_row).plan(self.chronicle), self.select)
+            self._wins_ties[tick] = _wins_ties(Recognizer(no_row).compiled(self.chronicle), self.select)
         return self._wins_ties[tick]
 
     def _unreported(

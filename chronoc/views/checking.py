@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from chronoc.model import Chronicle, Constraint, Interval, Source
-from chronoc.solving.checking.diagnostics import Diagnostic
-from chronoc.solving.checking.reasons import shown
+from chronoc.solving.checking.diagnostics import Diagnostic, history_line
 from chronoc.solving.checking.relations import Hierarchy
 from chronoc.solving.checking.verdicts import ChronicleVerdict, Verdicts
 from chronoc.specs.fields import place
@@ -53,7 +52,7 @@ def _chronicle(chronicle: Chronicle, checked: ChronicleVerdict) -> Iterator[Text
     if consistency.holds and consistency.reason:
         yield line(f"  {'':9}{consistency.reason}")
     if consistency.witness:
-        yield line("  witness  ", "dim") + line(shown(consistency.witness, consistency.timed))
+        yield line("  witness  ", "dim") + line(history_line(consistency.witness, consistency.timed))
 
 
 def _packed(items: Iterable[str]) -> list[str]:
@@ -83,7 +82,7 @@ def _relations(verdicts: Verdicts, hierarchy: Hierarchy) -> Iterator[list[Text]]
         "implication": [f"{' = '.join(a)} => {' = '.join(b)}" for a, b in hierarchy.links]
         + [" = ".join(group) for group in hierarchy.equivalent if group not in linked],
         "overlaps": [
-            f"{one.a} and {one.b}" + (f": {shown(one.both, one.timed)}" if one.both else "")
+            f"{one.a} and {one.b}" + (f": {history_line(one.both, one.timed)}" if one.both else "")
             for pair, one in reversed(overlaps.items())
             if pair not in implying
         ],

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import as_names
-from chronoc.logs.summary import BURST_SIZE, Survey, could_be_another_zone
+from chronoc.logs.summary import BURST_SIZE, LogSummary, could_be_another_zone
 from chronoc.model.delays import spell_delay
 from chronoc.text import counted
 from chronoc.views.terminal import line, table
@@ -19,7 +19,7 @@ _MANY_IN_BURSTS = 0.2
 """If at least this share of events is in bursts, `--debounce` is suggested."""
 
 
-def render(log: EventLog, survey: Survey, next_command: str) -> RenderableType:
+def render(log: EventLog, survey: LogSummary, next_command: str) -> RenderableType:
     sizes = (len(log), "event"), (survey.types.height, "type"), (survey.sequences, "sequence")
     parts: list[RenderableType] = [line(", ".join(counted(*size) for size in sizes), "bold")]
     if not len(log):
@@ -35,7 +35,7 @@ def render(log: EventLog, survey: Survey, next_command: str) -> RenderableType:
     return Group(*parts)
 
 
-def _facts(log: EventLog, survey: Survey) -> Iterator[tuple[str, str]]:
+def _facts(log: EventLog, survey: LogSummary) -> Iterator[tuple[str, str]]:
     def columns(role: str, otherwise: str) -> str:
         return " + ".join(as_names(log.options.get(role))) or otherwise
 
@@ -66,12 +66,12 @@ def _kind_of_dates(log: EventLog) -> str:
     return f"{numbers}, in {log.options['unit']}" if "unit" in log.options else f"{numbers}, with no --unit"
 
 
-def _sizes(survey: Survey) -> str:
+def _sizes(survey: LogSummary) -> str:
     least, median, most = survey.sizes
     return f" ({least:,} to {most:,} events each, median {median:,})" if survey.sequences > 1 else ""
 
 
-def _bursts(log: EventLog, survey: Survey) -> str:
+def _bursts(log: EventLog, survey: LogSummary) -> str:
     gap = f"at most {log.clock.delay_text(survey.burst_gap)} apart" if survey.burst_gap else "at one date"
     meaning = f"{BURST_SIZE} or more of one type, {gap}"
     if not (bursts := int(survey.types["bursts"].sum())):

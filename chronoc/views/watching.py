@@ -26,7 +26,7 @@ _STYLES = {"match": "bold", "late": "yellow", "forecast": "dim", "repeats": "dim
 
 
 def listing(lines: pl.Series) -> RenderableType:
-    shown = [sentence(_record(text)) for text in lines.head(MOST_LISTED)]
+    shown = [record_line(_record(text)) for text in lines.head(MOST_LISTED)]
     if len(lines) > MOST_LISTED:
         shown.append(line(f"... and {len(lines) - MOST_LISTED:,} more, which JSON lines list"))
     return Group(*shown) if shown else line("no records")
@@ -36,7 +36,7 @@ def _record(text: str) -> Record:
     return dict(json.loads(text, parse_float=ExactFloat))
 
 
-def sentence(record: Record) -> Text:
+def record_line(record: Record) -> Text:
     what = record["chronicle"]
     if record["kind"] == "late":
         row = record["events"]["late"]
@@ -70,7 +70,7 @@ class _SequenceStatus:
     expecting: dict[str, Record] = field(default_factory=dict)
 
 
-class Board:
+class StatusTable:
     """A live table of recently active sequences, with their last match, state and expected event."""
 
     def __init__(self, spec: Spec) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 import chronoc
 from chronoc import Episode
-from chronoc.mining.episodes import index, occurrences, shapes
+from chronoc.mining.episodes import episode_array, index, occurrences
 from tests.episodes.logs import log_of, random_sequences
 from tests.naive import episodes as naive
 
@@ -38,7 +38,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(index, "BITMAP_SYMBOLS", 1)
     monkeypatch.setattr(index, "BITMAP_BYTES", 0)
     monkeypatch.setattr(occurrences, "BLOCK", 2)
-    monkeypatch.setattr(shapes, "_BATCH_NUMBERS", 600)
+    monkeypatch.setattr(episode_array, "_BATCH_NUMBERS", 600)
 
 
 @pytest.mark.parametrize("batches", ["large", "small"])

@@ -12,7 +12,7 @@ from chronoc.logs.content import Content
 from chronoc.logs.formats import json_events, quoting, registry
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 
 SETTINGS = Settings.of({})
 CELLS = ["A", "é", "a b", "x,y", "x;y", '19"', '"q" r', "two\nlines", "\n" * 30 + "x", "#", ""]
@@ -39,7 +39,7 @@ def in_pieces(data, rng):
         end = registry.records_end(pending, dialect) if data else len(pending)
         tables.append(registry.read_records(Content("log", pending[:end], None, line), dialect, SETTINGS))
         pending, line = pending[end:], line + dialect.count_lines(pending[:end])
-    return Table.joined(tables)
+    return RawTable.joined(tables)
 
 
 @pytest.mark.parametrize("large", [0, 2**16])

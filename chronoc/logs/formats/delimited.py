@@ -15,7 +15,7 @@ from chronoc.logs.formats.dialect import FOOTER, TITLE_ROWS, TOTAL, Dialect, Hea
 from chronoc.logs.formats.quoting import Grammar, grammar_of
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table, check_width
+from chronoc.logs.table import RawTable, check_width
 from chronoc.progress import notes
 from chronoc.text import quoted
 
@@ -130,7 +130,7 @@ def _best_header(data: bytes, separator: str, settings: Settings) -> tuple[Heade
     )
 
 
-def read_records(content: Content, dialect: Dialect, settings: Settings) -> Table:
+def read_records(content: Content, dialect: Dialect, settings: Settings) -> RawTable:
     """The rows of `content`, which is whole records in UTF-8."""
     data = content.data[:]
     data += b"\n" if data and not data.endswith(b"\n") else b""
@@ -151,7 +151,7 @@ def read_records(content: Content, dialect: Dialect, settings: Settings) -> Tabl
     too_wide = pl.any_horizontal(pl.col(_SURPLUS).str.strip_chars() != "").alias(_SURPLUS[0])
     frame = rows.select(*map(cs.by_name, needed(names, settings)), too_wide).collect()
     wide = frame.drop_in_place(_SURPLUS[0]).fill_null(False)
-    table = Table(content.name, frame, names, lines, decimal_comma=dialect.separator == ";")
+    table = RawTable(content.name, frame, names, lines, decimal_comma=dialect.separator == ";")
     if wide.any():
         faults |= _width_faults(content, table.line_numbers(), wide.arg_true().to_list(), dialect)
         frame = frame.select(pl.when(~wide).then(pl.all()).name.keep())

@@ -19,7 +19,7 @@ from chronoc.logs.formats.frames import table_of
 from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.progress import notes
 from chronoc.text import quoted
 
@@ -29,7 +29,7 @@ _DAY_ZEROS = (datetime(1899, 12, 31), datetime(1904, 1, 1))
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read(content: Content, settings: Settings) -> Table:
+def read(content: Content, settings: Settings) -> RawTable:
     try:
         import fastexcel
     except ImportError:
@@ -70,7 +70,7 @@ def _check_sheet_sizes(archive: zipfile.ZipFile, source: str) -> None:
                 )
 
 
-def _read_book(book: Any, source: str, settings: Settings) -> Table:
+def _read_book(book: Any, source: str, settings: Settings) -> RawTable:
     if asked := settings.given.get("sheet"):
         require_choice("--sheet", asked, book.sheet_names)
     headers = {

@@ -1,4 +1,4 @@
-"""Tables that are in memory already: Polars, pandas, Arrow, and plain lists of events."""
+"""Typed tables: Polars, pandas and Arrow frames, lists of events, and Parquet and Arrow files."""
 
 import os
 import sys
@@ -12,9 +12,10 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.logs.columns import needed, usual
+from chronoc.logs.content import Content
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.text import quoted
 
 _IGNORE_ZONE_ERRORS = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
@@ -22,7 +23,7 @@ _ENVIRONMENT_LOCK = threading.Lock()
 _active_reads = 0
 
 
-def read(source: Any, name: str, settings: Settings) -> Table:
+def read(source: Any, name: str, settings: Settings) -> RawTable:
     """The table of a frame, a mapping of columns, or a list of events."""
     pandas = sys.modules.get("pandas")
     try:
@@ -57,14 +58,14 @@ def no_events(settings: Settings) -> pl.DataFrame:
     return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
 
 
-def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings) -> Table:
+def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings) -> RawTable:
     """The needed columns of `frame`. The fields of a nested column are named with dots."""
     by_name = leaves(frame.collect_schema())
     names = list(by_name)
 
-    def table(columns: list[str]) -> Table:
+    def table(columns: list[str]) -> RawTable:
         chosen = frame.select(by_name[name].alias(name) for name in columns)
-        return Table(
+        return RawTable(
             source,
             chosen.collect() if isinstance(chosen, pl.LazyFrame) else chosen,
             names,
@@ -183,3 +184,36 @@ def _column(name: str, cells: Iterable[Any]) -> pl.Series:
     return pl.Series(
         name, [None if value is None or value != value else str(value) for value in values], pl.String
     )
+
+
+PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+"""The signature of each format."""
+
+
+def read_file(content: Content, settings: Settings) -> RawTable:
+    """The table of a whole Parquet or Arrow file."""
+    return read_rows(scanned(content), content.name, settings)
+
+
+def scanned(content: Content) -> pl.LazyFrame:
+    with file_errors(content.name):
+        if content.data[:4] == ARROW_STREAM:
+            return pl.read_ipc_stream(content.data[:]).lazy()
+        scan = pl.scan_ipc if content.data[:6] == ARROW_FILE else pl.scan_parquet
+        return scan(content.for_polars, glob=False, hive_partitioning=False)
+
+
+def read_rows(rows: pl.LazyFrame, source: str, settings: Settings) -> RawTable:
+    with file_errors(source):
+        return table_of(rows, source, settings)
+
+
+@contextmanager
+def file_errors(source: str) -> Iterator[None]:
+    """Turn Polars' errors in reading `source` into a `LogError`."""
+    try:
+        with offset_zones():
+            yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise LogError(f"{source} is not a whole Parquet or Arrow file ({reason}). Write it again.") from None

@@ -19,7 +19,7 @@ from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.formats.frames import leaves, no_events
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import RecordColumns, Table, check_width, computed
+from chronoc.logs.table import RawTable, RecordColumns, check_width, computed
 from chronoc.text import quoted
 
 
@@ -41,13 +41,15 @@ def has_object_lines(head: Content, settings: Settings) -> bool:
     return _OBJECT_LINE.search(head.head[:10_000]) is not None
 
 
-def read_records(content: Content, dialect: Dialect, settings: Settings) -> Table:
+def read_records(content: Content, dialect: Dialect, settings: Settings) -> RawTable:
     lines = content.lines()
     regular = _regular_lines(lines["text"], content.name)
     frame, faults = _any_lines(lines["text"], content.name) if regular is None else (regular, {})
     if not frame.width:
         frame = no_events(settings).clear(lines.height)
-    return Table(content.name, frame, frame.columns, lines["line"].to_numpy(), faults=faults, has_json=True)
+    return RawTable(
+        content.name, frame, frame.columns, lines["line"].to_numpy(), faults=faults, has_json=True
+    )
 
 
 def _regular_lines(text: pl.Series, source: str) -> pl.DataFrame | None:
@@ -167,7 +169,7 @@ def settle(head: Content, settings: Settings, complete: bool) -> Dialect | None:
     return Dialect("json" if whole else "json_lines")
 
 
-def read_document(content: Content, settings: Settings) -> Table:
+def read_document(content: Content, settings: Settings) -> RawTable:
     records = RecordColumns(content.name)
     try:
         for value in _values(content.text(settings.given.get("encoding") or "utf-8").lstrip("\ufeff")):
@@ -180,7 +182,7 @@ def read_document(content: Content, settings: Settings) -> Table:
         raise LogError(f"{content.name}:{line}: this is not a JSON array of objects: {error}.") from None
     frame = records.frame()
     frame = frame if frame.width else no_events(settings)
-    return Table(content.name, frame, frame.columns, 0, "event", has_json=True)
+    return RawTable(content.name, frame, frame.columns, 0, "event", has_json=True)
 
 
 def _values(text: str) -> Iterator[Any]:

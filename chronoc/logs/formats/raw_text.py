@@ -12,7 +12,7 @@ from chronoc.logs.columns import usual
 from chronoc.logs.content import Content, plain_name
 from chronoc.logs.formats.presets import CISCO_CODE, PRESETS, Preset
 from chronoc.logs.settings import Settings, named_groups
-from chronoc.logs.table import Table, Unmatched
+from chronoc.logs.table import RawTable, Unmatched
 from chronoc.model import LogOptions
 
 MAX_REPEATS = 10_000_000
@@ -33,7 +33,7 @@ _LINE, _TIMES, _NOTICE, _UNMATCHED = "\0line", "\0times", "\0notice", "\0unmatch
 
 def read_on(
     content: Content, settings: Settings, earlier: pl.DataFrame | None = None
-) -> tuple[Table, pl.DataFrame]:
+) -> tuple[RawTable, pl.DataFrame]:
     """The rows of `content`, and the value of `earlier` for the lines that follow it.
 
     `earlier` holds, as text, the lines that a "last message repeated" line may still refer to.
@@ -68,7 +68,7 @@ def read_on(
             defaults["sequence"] = "host"
         frame = frame.with_columns(pl.col("host").fill_null(PurePath(plain_name(content.name)).stem))
     unmatched = Unmatched(unmatched_lines.height, *unmatched_lines.row(0)) if unmatched_lines.height else None
-    table = Table(
+    table = RawTable(
         content.name, frame, frame.columns, rows[_LINE].to_numpy(), defaults=defaults, unmatched=unmatched
     )
     return table, _last_lines(history)

@@ -8,17 +8,21 @@ cut.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import PurePath
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
 from chronoc.errors import LogError, require_choice
+from chronoc.logs.columns import displaces_a_column
 from chronoc.logs.content import MAX_LINE, Content, has_ascii_lines
-from chronoc.logs.formats import columnar, delimited, excel, json_events, quoting, raw_text, spmf, xes
+from chronoc.logs.formats import delimited, excel, frames, json_events, quoting, raw_text, spmf, xes
 from chronoc.logs.formats.dialect import Dialect
-from chronoc.logs.formats.hive import with_partition_columns
+from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 
 _RUN = 2**23
 """How many bytes of a file are read at once."""
@@ -41,8 +45,8 @@ class Format:
     signatures: tuple[bytes, ...] = ()
     fits: Callable[[Content, Settings], bool] | None = None
     settle: Callable[[Content, Settings, bool], Dialect | None] | None = None
-    read: Callable[[Content, Settings], Table] | None = None
-    read_records: Callable[[Content, Dialect, Settings], Table] | None = None
+    read: Callable[[Content, Settings], RawTable] | None = None
+    read_records: Callable[[Content, Dialect, Settings], RawTable] | None = None
     records_end: Callable[[bytes, Dialect], int] | None = None
     streamed: bool = False
 
@@ -57,11 +61,11 @@ def _settle_raw_text(head: Content, settings: Settings, complete: bool) -> Diale
 
 
 FORMATS = {
-    "parquet": Format(("parquet", "pq"), (columnar.PARQUET,), read=columnar.read_file),
+    "parquet": Format(("parquet", "pq"), (frames.PARQUET,), read=frames.read_file),
     "arrow": Format(
         ("arrow", "arrows", "feather", "ipc"),
-        (columnar.ARROW_FILE, columnar.ARROW_STREAM),
-        read=columnar.read_file,
+        (frames.ARROW_FILE, frames.ARROW_STREAM),
+        read=frames.read_file,
     ),
     "excel": Format(("excel", "xlsx", "xlsm", "xls", "ods"), excel.SIGNATURES, read=excel.read),
     "json": Format(
@@ -88,7 +92,7 @@ FORMATS = {
 BY_NAME = {name: key for key, format in FORMATS.items() for name in format.names}
 
 
-def read(content: Content, settings: Settings) -> Table:
+def read(content: Content, settings: Settings) -> RawTable:
     """The table of a whole file."""
     dialect = settle_whole(content, settings)
     format, encoding = FORMATS[dialect.format], settings.given.get("encoding")
@@ -105,7 +109,7 @@ def read(content: Content, settings: Settings) -> Table:
     for run in runs(content.blocks(), dialect, size):
         tables.append(read_records(Content(content.name, run, first_line=line), dialect, settings))
         line += dialect.count_lines(run)
-    return Table.joined([table for table in tables if table.frame.height] or tables[:1])
+    return RawTable.joined([table for table in tables if table.frame.height] or tables[:1])
 
 
 def settle_whole(content: Content, settings: Settings) -> Dialect:
@@ -207,7 +211,7 @@ def runs(blocks: Iterable[bytes], dialect: Dialect, size: int) -> Iterator[bytes
     yield bytes(pending)
 
 
-def read_records(content: Content, dialect: Dialect, settings: Settings) -> Table:
+def read_records(content: Content, dialect: Dialect, settings: Settings) -> RawTable:
     """The table of any run of whole records."""
     return read_on(content, dialect, settings, lenient=False)[0]
 
@@ -218,7 +222,7 @@ def read_on(
     settings: Settings,
     earlier: pl.DataFrame | None = None,
     lenient: bool = True,
-) -> tuple[Table, pl.DataFrame | None]:
+) -> tuple[RawTable, pl.DataFrame | None]:
     """The table of a stream's next run of records, and the value of `earlier` for the run after it.
 
     `earlier` holds the raw lines that a later line may repeat. If `lenient`, bytes that are not text are
@@ -230,3 +234,22 @@ def read_on(
         return with_partition_columns(hook(lines, dialect, settings), settings), None
     given: Any = {**settings.given, "pattern": dialect.pattern} if dialect.pattern else settings.given
     return raw_text.read_on(lines, replace(settings, given=given), earlier)
+
+
+_PARTITION = re.compile(r"\w[^=]*=.*")
+_MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
+
+
+def with_partition_columns(table: RawTable, settings: Settings) -> RawTable:
+    """`table` with a column for each Hive-style folder above its file, as in `device=r1/part-0.parquet`."""
+    for folder in takewhile(_PARTITION.fullmatch, reversed(PurePath(table.source).parent.parts)):
+        key, value = map(unquote, folder.split("=", 1))
+        if find(key, table.columns) or displaces_a_column(key, table.columns, settings):
+            continue
+        cells = pl.repeat(
+            None if value in _MISSING else value, table.frame.height, dtype=pl.String, eager=True
+        )
+        table = replace(
+            table, frame=table.frame.with_columns(cells.alias(key)), columns=[*table.columns, key]
+        )
+    return table

@@ -6,7 +6,7 @@ import polars as pl
 
 from chronoc.logs.content import Content
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import Table
+from chronoc.logs.table import RawTable
 from chronoc.text import quoted
 
 _COMMENT = "^[#%@]"
@@ -21,7 +21,7 @@ def fits(content: Content, settings: Settings) -> bool:
     return re.match(r"[0-9][0-9 ]*\| ?[0-9.]+$|<[0-9.]+> [0-9].* -1", first[:10_000]) is not None
 
 
-def read(content: Content, settings: Settings) -> Table:
+def read(content: Content, settings: Settings) -> RawTable:
     lines = content.as_lines(settings.given.get("encoding"), content.line_end).lines()
     text = pl.col("text")
     names = lines.select(item=text.str.extract(_ITEM_NAME, 1), name=text.str.extract(_ITEM_NAME, 2))
@@ -49,4 +49,4 @@ def read(content: Content, settings: Settings) -> Table:
         pl.col("event").replace(names["item"], names["name"]),
         *(["sequence"] if "sequence" in rows else []),
     )
-    return Table(content.name, frame, frame.columns, rows["line"].to_numpy(), faults=faults)
+    return RawTable(content.name, frame, frame.columns, rows["line"].to_numpy(), faults=faults)

@@ -10,7 +10,7 @@ import polars as pl
 from chronoc.errors import LimitError, LogError
 from chronoc.logs.content import MAX_LINE, Content
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import RecordColumns, Table
+from chronoc.logs.table import RawTable, RecordColumns
 from chronoc.model import LogOptions
 
 MAX_DEPTH = 100
@@ -22,7 +22,7 @@ def fits(head: Content, settings: Settings) -> bool:
     return re.match(r"\s*<(\?xml|!|(\w+:)?log\b)", head.head) is not None
 
 
-def read(content: Content, settings: Settings) -> Table:
+def read(content: Content, settings: Settings) -> RawTable:
     """A row for each event, with its trace's attributes as `case:KEY`. Nested attributes are left out."""
     reader = _XesReader(content.name)
     reader.parse(content)
@@ -35,7 +35,7 @@ def read(content: Content, settings: Settings) -> Table:
         cases[CASE] = _trace_names(cases.get(CASE), reader.trace_count, content.name)
         trace_numbers = pl.Series(np.asarray(reader.trace_numbers)).replace(-1, None)
         events = events.with_columns(cells.gather(trace_numbers).alias(name) for name, cells in cases.items())
-    return Table(content.name, events, events.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
+    return RawTable(content.name, events, events.columns, np.asarray(reader.lines), defaults=_DEFAULTS)
 
 
 def _trace_names(names: pl.Series | None, count: int, source: str) -> pl.Series:

@@ -10,7 +10,7 @@ import numpy as np
 from chronoc.arrays import run_starts
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.common.windows import Events, Similar
+from chronoc.mining.common.windows import OrderedEvents, SimilarWindows
 from chronoc.model import Chronicle, Constraint, Event, Interval
 from chronoc.model.episode import event_names
 
@@ -33,8 +33,8 @@ class CommonPattern:
     """One multiset with its windows. The k-th event of a type in each window is one chronicle event."""
 
     log: EventLog
-    events: Events
-    similar: Similar
+    events: OrderedEvents
+    similar: SimilarWindows
 
     def _type_names(self, codes: Int64s) -> list[str]:
         return self.log.types.names.gather(codes).to_list()

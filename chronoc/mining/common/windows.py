@@ -156,7 +156,7 @@ BATCH_WINDOWS = 2**24
 """About how many windows a thread tries before the results of all threads are compared."""
 
 
-class Events(NamedTuple):
+class OrderedEvents(NamedTuple):
     """A log's events by sequence, date and type, so that the order of its rows does not matter."""
 
     sequences: Int32s
@@ -164,7 +164,7 @@ class Events(NamedTuple):
     types: Int32s
 
     @classmethod
-    def of(cls, log: EventLog) -> "Events":
+    def of(cls, log: EventLog) -> "OrderedEvents":
         dates, types, positions, _ = log.timeline()
         sequences = log.sequences.codes[positions]
         firsts = run_starts(sequences, dates)
@@ -172,7 +172,7 @@ class Events(NamedTuple):
         return cls(sequences, dates, types[order_by(points, types)].copy())
 
 
-class Similar(NamedTuple):
+class SimilarWindows(NamedTuple):
     """Windows of `length` events with one multiset: the earliest in each sequence that has one."""
 
     length: int
@@ -183,7 +183,7 @@ class Similar(NamedTuple):
         return np.asarray(column[self.starts[:, None] + np.arange(self.length)], np.int64)
 
 
-def longest_similar(events: Events, needed: int) -> list[Similar]:
+def longest_similar(events: OrderedEvents, needed: int) -> list[SimilarWindows]:
     """The longest multisets that are a window in `needed` sequences, the earliest first."""
     if not len(events.dates):
         return []
@@ -202,7 +202,7 @@ def longest_similar(events: Events, needed: int) -> list[Similar]:
     return found
 
 
-def _caps(events: Events, needed: int) -> Int64s:
+def _caps(events: OrderedEvents, needed: int) -> Int64s:
     """For each type, the largest number of events that `needed` sequences each have."""
     sequences = int(events.sequences[-1]) + 1
     pairs, counts = np.unique(
@@ -233,7 +233,7 @@ def _find_longest(types: Int32s, firsts: Int64s, spare: Int64s, longest: Int64s)
 
 
 def _hashed(
-    events: Events, firsts: Int64s, begins: Flags, longest: Int64s, random: np.random.Generator
+    events: OrderedEvents, firsts: Int64s, begins: Flags, longest: Int64s, random: np.random.Generator
 ) -> WindowHashes:
     def keys(size: int) -> Int64s:
         return random.integers(-(2**63), 2**63, size)
@@ -261,7 +261,9 @@ def _longest_length(hashes: WindowHashes, needed: int, upper: int) -> int:
     return 0
 
 
-def _windows(events: Events, hashes: WindowHashes, begins: Flags, length: int, needed: int) -> list[Similar]:
+def _windows(
+    events: OrderedEvents, hashes: WindowHashes, begins: Flags, length: int, needed: int
+) -> list[SimilarWindows]:
     starts = np.sort(hashes.starts[hashes.longest >= length])
     starts = starts[begins[starts + length]]
     keys = hashes.closing[starts + length] - hashes.closing[starts]
@@ -272,9 +274,9 @@ def _windows(events: Events, hashes: WindowHashes, begins: Flags, length: int, n
     groups = [
         starts[earliest[first:end]] for first, end in np.column_stack([firsts, ends])[ends - firsts >= needed]
     ]
-    return [Similar(length, group) for group in sorted(groups, key=lambda group: group[0])]
+    return [SimilarWindows(length, group) for group in sorted(groups, key=lambda group: group[0])]
 
 
-def _is_exact(events: Events, similar: Similar) -> bool:
+def _is_exact(events: OrderedEvents, similar: SimilarWindows) -> bool:
     multisets = np.sort(similar.of(events.types), axis=1)
     return bool((multisets == multisets[0]).all())

@@ -52,7 +52,7 @@ class Cases:
         index = self.recognizer.domains.index
         self.timed_types = self.types[:MOST_TYPES]
         index.add(self.timed_types)
-        parts = [index.rows.at(index.stretch(name)) for name in self.timed_types]
+        parts = [index.rows.at(index.type_range(name)) for name in self.timed_types]
         first, last = (
             ceil(whole.observed.min or 0) - index.origin,
             floor(whole.observed.max or 0) - index.origin,

@@ -12,7 +12,7 @@ from chronoc.arrays import run_numbers
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
-from chronoc.mining.episodes.shapes import EpisodeArray
+from chronoc.mining.episodes.episode_array import EpisodeArray
 from chronoc.model.episode import Episode
 from chronoc.options import EpisodeKind
 

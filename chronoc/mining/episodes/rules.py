@@ -16,25 +16,25 @@ _BATCH = 2**10
 _CELLS = 2**22
 
 
-class Pairs(NamedTuple):
+class RulePairs(NamedTuple):
     """For each rule, the numbers in the catalogue of its antecedent and its consequent."""
 
     antecedents: Int64s
     consequents: Int64s
 
-    def take(self, rows: Int64s | Flags | slice) -> "Pairs":
-        return Pairs(self.antecedents[rows], self.consequents[rows])
+    def take(self, rows: Int64s | Flags | slice) -> "RulePairs":
+        return RulePairs(self.antecedents[rows], self.consequents[rows])
 
     def confidences(self, catalogue: Catalogue) -> Floats:
         return catalogue.counts[self.consequents] / catalogue.counts[self.antecedents]
 
-    def ranked(self, catalogue: Catalogue) -> "Pairs":
+    def ranked(self, catalogue: Catalogue) -> "RulePairs":
         """The most confident first, then the most frequent."""
         return self.take(
             np.lexsort((*self, -catalogue.counts[self.consequents], -self.confidences(catalogue)))
         )
 
-    def batches(self, columns: int) -> Iterator["Pairs"]:
+    def batches(self, columns: int) -> Iterator["RulePairs"]:
         """At least one slice of the rules, each small enough to gather `columns` counts for every rule."""
         height = max(1, _CELLS // max(columns, 1))
         return (self.take(slice(at, at + height)) for at in range(0, len(self.antecedents) or 1, height))
@@ -77,15 +77,15 @@ class RuleFinder:
         self._smaller = _Neighbours(larger, smaller, len(catalogue))
         self._larger = _Neighbours(smaller, larger, len(catalogue))
 
-    def find(self, all_rules: bool, maximal: bool, quota: Quota) -> Pairs:
+    def find(self, all_rules: bool, maximal: bool, quota: Quota) -> RulePairs:
         """Redundant rules are left out unless `all_rules`. With `maximal`, consequents are maximal."""
-        found = [Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64))]
+        found = [RulePairs(np.zeros(0, np.int64), np.zeros(0, np.int64))]
         with stage("deriving rules", self._episodes) as advance:
             for first in range(0, self._episodes, _BATCH):
                 consequents = np.arange(first, min(first + _BATCH, self._episodes))
                 if maximal:
                     consequents = consequents[self._larger.sizes(consequents) == 0]
-                rules, _ = self._generalized(Pairs(consequents, consequents))
+                rules, _ = self._generalized(RulePairs(consequents, consequents))
                 while len(rules.antecedents):
                     quota.check(len(rules.antecedents), what="rules")
                     general, redundant = self._generalized(rules)
@@ -95,25 +95,25 @@ class RuleFinder:
                     quota.spend(len(found[-1].antecedents), what="rules")
                     rules = general
                 advance(_BATCH)
-        return Pairs(*map(np.concatenate, zip(*found, strict=True)))
+        return RulePairs(*map(np.concatenate, zip(*found, strict=True)))
 
-    def _hold(self, rules: Pairs) -> Flags:
+    def _hold(self, rules: RulePairs) -> Flags:
         batches = rules.batches(self._counts.shape[1])
         return np.concatenate(
             [(self._counts[then] >= self._needs[given]).all(axis=1) for given, then in batches]
         )
 
-    def _generalized(self, rules: Pairs) -> tuple[Pairs, Flags]:
+    def _generalized(self, rules: RulePairs) -> tuple[RulePairs, Flags]:
         """The rules that hold with an antecedent one step smaller, and which of `rules` have one."""
         places, antecedents = self._smaller.of(rules.antecedents)
-        hold = self._hold(Pairs(antecedents, rules.consequents[places]))
+        hold = self._hold(RulePairs(antecedents, rules.consequents[places]))
         keys = np.unique(antecedents[hold] * self._episodes + rules.consequents[places[hold]])
-        return Pairs(*np.divmod(keys, self._episodes)), _marked(places[hold], len(rules.antecedents))
+        return RulePairs(*np.divmod(keys, self._episodes)), _marked(places[hold], len(rules.antecedents))
 
-    def _with_largest_consequent(self, rules: Pairs) -> Pairs:
+    def _with_largest_consequent(self, rules: RulePairs) -> RulePairs:
         """The rules that hold for no larger consequent."""
         places, consequents = self._larger.of(rules.consequents)
-        hold = self._hold(Pairs(rules.antecedents[places], consequents))
+        hold = self._hold(RulePairs(rules.antecedents[places], consequents))
         return rules.take(~_marked(places[hold], len(rules.antecedents)))
 
 
@@ -123,7 +123,7 @@ def _marked(places: Int64s, size: int) -> Flags:
     return marks
 
 
-def least_confidences(catalogue: Catalogue, rules: Pairs) -> Iterator[Floats]:
+def least_confidences(catalogue: Catalogue, rules: RulePairs) -> Iterator[Floats]:
     """In batches, each rule's confidence in the sequence where it is lowest."""
     counts = catalogue.by_sequence
     for given, then in rules.batches(counts.shape[1]):

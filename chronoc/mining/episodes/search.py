@@ -19,7 +19,7 @@ from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.mining.episodes import orders
 from chronoc.mining.episodes.catalogue import NUMBERS_EACH, Catalogue, Quota
 from chronoc.mining.episodes.counting import EpisodeCounter, EpisodeCounts, Extensions
-from chronoc.mining.episodes.shapes import EpisodeArray
+from chronoc.mining.episodes.episode_array import EpisodeArray
 from chronoc.options import EpisodeKind
 from chronoc.progress import stage
 

@@ -1,17 +1,82 @@
-"""The errors and warnings that `check` reports, as data. The codes are stable."""
+"""The errors and warnings that `check` reports, as data, and their wording. The codes are stable."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from chronoc.model import Chronicle, Constraint, Interval, Network, Row, Source
+from chronoc.model import Chronicle, Constraint, Interval, Network, Row, Source, spell_delay
 from chronoc.model.network import Edge
-from chronoc.solving.checking.difference_constraints import bounds_of, period_edges
-from chronoc.solving.checking.reasons import shown, why_not
+from chronoc.solving.checking.difference_constraints import bounds_of, period_edges, shared_edges
 from chronoc.solving.checking.relations import Hierarchy, Relation
 from chronoc.solving.checking.replay import Embedding, History
 from chronoc.solving.checking.verdicts import ChronicleVerdict, ExampleVerdict, ExpectationVerdict, Verdicts
-from chronoc.solving.spec_lines import SpecLine
+from chronoc.solving.spec_lines import SpecLine, with_only
+from chronoc.specs.writing import history_text
 from chronoc.text import listed
+
+
+def in_order(history: History) -> History:
+    return tuple(sorted(history, key=lambda row: row.date))
+
+
+def history_line(history: History, timed: bool, most: int = 24) -> str:
+    """A history on one line, cut after `most` rows."""
+    rest = f" ... and {len(history) - most:,} more rows" if len(history) > most else ""
+    return history_text(in_order(history)[:most], timed) + rest
+
+
+def explain_conflict(chronicles: Sequence[Chronicle], conflict: Sequence[SpecLine], timed: bool) -> str:
+    """Explain in words why the lines of a minimal conflict cannot hold together."""
+    if any(line.kind not in ("constraint", "within") for line in conflict):
+        if len(conflict) == 1:
+            return "No history satisfies this."
+        return "No history satisfies all of these. Without any one of them, the rest can hold."
+    if _network(chronicles, conflict)[1].consistent:
+        return "Some real-valued dates satisfy this, but no multiples of the resolution do."
+    last = next((line for line in reversed(conflict) if line.kind == "constraint"), None)
+    if last is None or len(conflict) == 1:
+        return "This allows no delay at all."
+    others = [line for line in conflict if line is not last]
+    constraint = next(one for one in chronicles if one.name == last.chronicle).constraints[last.place]
+    places, network = _network(chronicles, others)
+    allowed, needed = network.bound(places[constraint.start], places[constraint.end]), constraint.interval
+    start, end = constraint.start, constraint.end
+    early = (Interval(max=allowed.max, max_open=allowed.max_open) & needed).empty
+    has, needs = _end_of(allowed, upper=early), _end_of(needed, upper=not early)
+    if (has[0] or needs[0] or (-1 if early else 1)) < 0:  # it reads better from the other event
+        start, end, early = end, start, not early
+        has, needs = (-has[0], has[1]), (-needs[0], needs[1])
+    rest, final = _sentence_subjects(others, last)
+    return (
+        f"{rest} {end} {_amount(*has, early, timed)} after {start}."
+        f" {final} needs {_amount(*needs, not early, timed)}."
+    )
+
+
+def _end_of(interval: Interval, upper: bool) -> tuple[Fraction, bool]:
+    limit, open = (interval.max, interval.max_open) if upper else (interval.min, interval.min_open)
+    return limit or Fraction(0), open
+
+
+def _amount(limit: Fraction, open: bool, upper: bool, timed: bool) -> str:
+    words = ("at most", "less than") if upper else ("at least", "more than")
+    return f"{words[open]} {spell_delay(limit, timed)}"
+
+
+def _sentence_subjects(others: Sequence[SpecLine], last: SpecLine) -> tuple[str, str]:
+    """The subjects of the two sentences. Line numbers are used if they tell the lines apart."""
+    sources = [line.source for line in (*others, last) if line.source and line.source.line]
+    numbers = [source.line for source in sources]
+    if len(set(numbers)) <= len(others) or len({source.file for source in sources}) > 1:
+        return "The others put" if others[1:] else f'"{others[0].text}" puts', f'"{last.text}"'
+    rest = f"Lines {listed(sorted(numbers[:-1]))} put" if others[1:] else f"Line {numbers[0]} puts"
+    return rest, f"Line {numbers[-1]}"
+
+
+def _network(chronicles: Sequence[Chronicle], lines: Sequence[SpecLine]) -> tuple[dict[str, int], Network]:
+    places, edges = shared_edges(with_only(chronicles, lines))
+    return places, Network(len(places), edges)
+
 
 _MAX_DISTINCT_ROWS = 100
 
@@ -86,7 +151,7 @@ class Diagnostic(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def diagnose(verdicts: Verdicts, hierarchy: Hierarchy) -> list[Diagnostic]:
+def diagnostics_of(verdicts: Verdicts, hierarchy: Hierarchy) -> list[Diagnostic]:
     """The errors, then the warnings."""
     chronicles = verdicts.spec.chronicles
     found = [
@@ -119,7 +184,7 @@ def _quoted(names: Iterable[str]) -> str:
 def _chronicle_diagnostics(chronicle: Chronicle, verdict: ChronicleVerdict) -> Iterator[Diagnostic]:
     name, consistency = chronicle.name, verdict.consistency
     if consistency.holds is False:
-        why = consistency.reason or why_not([chronicle], consistency.conflict, consistency.timed)
+        why = consistency.reason or explain_conflict([chronicle], consistency.conflict, consistency.timed)
         message = f'chronicle "{name}" can never occur'
         yield Diagnostic(
             "error", "inconsistent", message, (name,), _sources_of_lines(consistency.conflict), (why,)
@@ -151,7 +216,7 @@ def _failed_example(tested: ExampleVerdict) -> Diagnostic:
         message = f'chronicle "{name}" misses an example that it should match'
     else:
         message = f'chronicle "{name}" matches an example that it should reject'
-    place = example.source or _NO_SOURCE._replace(text=shown(example.history, tested.chronicle.timed))
+    place = example.source or _NO_SOURCE._replace(text=history_line(example.history, tested.chronicle.timed))
     return Diagnostic("error", "example", message, (name,), (place,))
 
 
@@ -198,7 +263,7 @@ def _overlap_notes(relation: Relation, verdicts: Verdicts) -> Iterator[str]:
     """Notes that show how a bare match of A also matches B."""
     a, b = verdicts.spec.chronicles[relation.a], verdicts.spec.chronicles[relation.b]
     if relation.both:
-        yield f"This history holds both: {shown(relation.both, relation.timed)}"
+        yield f"This history holds both: {history_line(relation.both, relation.timed)}"
     if relation.verdict == "implies":
         yield f'Every history that holds "{a.name}" holds "{b.name}".'
         return
@@ -225,11 +290,15 @@ def _failed_expectation(expected: ExpectationVerdict, verdicts: Verdicts) -> Dia
     if expected.joint:
         group = [verdicts.spec.chronicles[name] for name in names]
         places += _sources_of_lines(expected.joint.conflict)
-        notes.append(expected.joint.reason or why_not(group, expected.joint.conflict, expected.joint.timed))
+        notes.append(
+            expected.joint.reason or explain_conflict(group, expected.joint.conflict, expected.joint.timed)
+        )
     for relation in {frozenset((one.a, one.b)): one for one in reversed(expected.against)}.values():
         if kind == "exclusive":
             notes += [f"{_quoted([relation.a, relation.b])} are not."] * (len(names) > 2)
             notes += _overlap_notes(relation, verdicts)
         elif relation.only_a:
-            notes.append(f'This history holds "{relation.a}" alone: {shown(relation.only_a, relation.timed)}')
+            notes.append(
+                f'This history holds "{relation.a}" alone: {history_line(relation.only_a, relation.timed)}'
+            )
     return Diagnostic("error", "expectation", f"it is not true that {claim}", names, places, tuple(notes))

@@ -10,7 +10,7 @@ import polars as pl
 
 from chronoc.model import LogOptions
 from chronoc.model.delays import format_number, plain_delay
-from chronoc.solving.checking.reasons import in_order
+from chronoc.solving.checking.diagnostics import in_order
 from chronoc.solving.checking.replay import History
 from chronoc.solving.checking.verdicts import Verdicts
 from chronoc.specs.documents import unit_of

@@ -10,7 +10,7 @@ from chronoc.jit import Int64s
 from chronoc.solving.dates import ROOM, CandidateRows, DateVariables, room_for
 from chronoc.solving.solver import Answer, Status, new_model
 from chronoc.solving.tightening.boxes import FAR, BoxLimits, boxes_of, excesses, width
-from chronoc.solving.tightening.finding import Burst
+from chronoc.solving.tightening.match_finder import Burst
 from chronoc.solving.tightening.occurrence_store import UnitChoices
 
 if TYPE_CHECKING:

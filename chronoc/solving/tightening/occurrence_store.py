@@ -19,7 +19,7 @@ from chronoc.solving.tightening.boxes import (
     opposite,
     width,
 )
-from chronoc.solving.tightening.finding import Burst, Finder
+from chronoc.solving.tightening.match_finder import Burst, Finder
 
 TABLE_CELLS = 24_000_000
 """The most delays that the table holds."""

@@ -15,8 +15,8 @@ from chronoc.solving.solver import Budget, Status, solve
 from chronoc.solving.tightening.box_model import BoxModel
 from chronoc.solving.tightening.boxes import BoxLimits, DelayTable, width
 from chronoc.solving.tightening.branching import branch_and_bound
-from chronoc.solving.tightening.finding import Burst
 from chronoc.solving.tightening.lagrangian import lagrangian_bound
+from chronoc.solving.tightening.match_finder import Burst
 from chronoc.solving.tightening.occurrence_store import OccurrenceStore
 
 ADDED_UNITS = 4

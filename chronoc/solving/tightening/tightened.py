@@ -18,7 +18,7 @@ from chronoc.model.reduction import reduced
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget
 from chronoc.solving.tightening.boxes import width
-from chronoc.solving.tightening.finding import Finder
+from chronoc.solving.tightening.match_finder import Finder
 from chronoc.solving.tightening.occurrence_store import OccurrenceStore
 from chronoc.solving.tightening.search import narrowest
 
@@ -63,11 +63,13 @@ def tightened(
     With a `quorum`, only that share of them must keep a match. Ctrl-C ends the search early, and sets
     `interrupted`.
     """
-    finder = Finder(recognizer, as_sought(chronicle, per, recognizer.log.clock), per_row=per is not None)
+    finder = Finder(
+        recognizer, prepared_for_finder(chronicle, per, recognizer.log.clock), per_row=per is not None
+    )
     return tightened_with(finder, chronicle, per, quorum, budget)
 
 
-def as_sought(chronicle: Chronicle, per: str | None, clock: Clock) -> Chronicle:
+def prepared_for_finder(chronicle: Chronicle, per: str | None, clock: Clock) -> Chronicle:
     """The chronicle as a `Finder` needs it: `per` first, and in the clock's unit if it has no delays."""
     timed = chronicle.timed if any(chronicle.delays()) else clock.timed
     events = tuple(sorted(chronicle.events, key=lambda event: event.name != per))

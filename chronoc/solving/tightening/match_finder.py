@@ -33,7 +33,7 @@ class Burst(NamedTuple):
     keys: list[list[CandidateRows]]
 
 
-class Grain(NamedTuple):
+class DateSummary(NamedTuple):
     """A summary of dates: their number (`rows`), their range, and the greatest common divisor of gaps."""
 
     rows: int = 0
@@ -42,7 +42,7 @@ class Grain(NamedTuple):
     step: int = 0
 
     @classmethod
-    def of(cls, dates: Int64s) -> "Grain":
+    def of(cls, dates: Int64s) -> "DateSummary":
         if not len(dates):
             return cls()
         return cls(len(dates), int(dates.min()), int(dates.max()), int(np.gcd.reduce(dates - dates[0])))
@@ -58,12 +58,12 @@ class Finder:
     def __init__(self, recognizer: Recognizer, chronicle: Chronicle, per_row: bool) -> None:
         self._recognizer, self._per_row = recognizer, per_row
         dates = np.concatenate([recognizer.domains.rows(event.selector).dates for event in chronicle.events])
-        self._begin(chronicle, self._one_for_each_unit(recognizer, chronicle), Grain.of(dates))
+        self._begin(chronicle, self._one_for_each_unit(recognizer, chronicle), DateSummary.of(dates))
         log = recognizer.log
         self._unit_of_key = np.full(len(log) if per_row else len(log.sequences), -1, np.int32)
         self._unit_of_key[self._key_of(self.first_matches.positions[0])] = np.arange(self.units)
 
-    def _begin(self, chronicle: Chronicle, first_matches: Matches, grain: Grain) -> None:
+    def _begin(self, chronicle: Chronicle, first_matches: Matches, grain: DateSummary) -> None:
         self.chronicle, self.first_matches = chronicle, first_matches
         self._earlier, self._later = np.triu_indices(len(chronicle.events), k=1)
         self.step, self.rows, self._span = grain.step or 1, grain.rows, grain.last - grain.first
@@ -114,7 +114,7 @@ class Finder:
     def sizes(self, box: Int64s, chosen: Flags) -> Int64s:
         """For each chosen unit, an upper bound on its number of matches in the box, capped at `FAR`."""
         recognizer, chronicle = self._restricted(box, chosen)
-        plan = recognizer.plan(chronicle)
+        plan = recognizer.compiled(chronicle)
         problem = plan.every
         heads = int(problem.begin[0]), int(problem.end[0])
         ways = count_along(problem, _narrowest_tree(problem.distance), 0, *heads).astype(float)
@@ -124,7 +124,7 @@ class Finder:
     def burst(self, box: Int64s, unit: int) -> Burst:
         """The rows of one unit that its events could take within the box."""
         recognizer, chronicle = self._restricted(box, np.arange(self.units) == unit)
-        plan = recognizer.plan(chronicle)
+        plan = recognizer.compiled(chronicle)
         domains, distance = [plan.layout.domain(event) for event in range(plan.size)], plan.every.distance
         keys = []
         for group in np.unique(domains[0].groups):

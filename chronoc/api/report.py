@@ -16,7 +16,7 @@ from chronoc.api.choosing import chosen_chronicles
 from chronoc.api.diagrams import LogDiagrams, graph_with_conflict
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
-from chronoc.api.showing import recognizer_for, restricted_spec
+from chronoc.api.show import recognizer_for, restricted_spec
 from chronoc.files import write_text
 from chronoc.jit import on_threads
 from chronoc.logs.eventlog import EventLog
