@@ -14,13 +14,13 @@ from chronoc.arrays import order_by, run_starts
 from chronoc.diagnosis.labels import LabelSource, label_columns
 from chronoc.errors import OptionError, suggestion
 from chronoc.jit import Int32s
+from chronoc.logs.cells import EMPTY
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle
 from chronoc.options import DelayLike
 from chronoc.progress import notes
-from chronoc.recognition.cells import EMPTY
 from chronoc.recognition.domains import Rows, key_codes
 
 IntervalSource = Any

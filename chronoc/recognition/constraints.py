@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from chronoc.arrays import run_starts, stable_order
 from chronoc.jit import Int64s, lean_kernel
+from chronoc.logs.cells import EMPTY, compared_cells, equality_codes, order_codes
 from chronoc.model import Anchor, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.network import ticks_at_most
-from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, order_codes
 from chronoc.recognition.layout import Layout, overlap
 from chronoc.recognition.problem import COMPARISON, NONE, UNBOUNDED, clipped
 

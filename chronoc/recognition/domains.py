@@ -11,10 +11,10 @@ import numpy as np
 
 from chronoc.arrays import Order, order_by, run_starts, stable_order
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, even_slices, lean_kernel, on_threads, read_only
+from chronoc.logs.cells import EMPTY, compared_cells, equality_codes, passes
 from chronoc.logs.clock import MAX_SPAN
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Selector
-from chronoc.recognition.cells import EMPTY, compared_cells, equality_codes, passes
 
 _THREADED_ROWS = 100_000
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from chronoc.errors import SpecError, suggestion
 from chronoc.jit import Int32s
+from chronoc.logs.cells import as_numbers, as_text, passes
 from chronoc.logs.numbers import in_doubt
 from chronoc.model import Chronicle, Selector
 from chronoc.progress import notes
-from chronoc.recognition.cells import as_numbers, as_text, passes
 from chronoc.recognition.domains import Domains
 
 _ARITHMETIC = re.compile(r"[+*^]|[-/%]\.?[0-9]|\s[-/%]\s")

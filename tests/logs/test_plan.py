@@ -13,8 +13,8 @@ import pytest
 import chronoc
 from chronoc import LogError
 from chronoc.logs.batches import BatchReader
+from chronoc.logs.cells import passes
 from chronoc.model import Condition, Interval
-from chronoc.recognition.cells import passes
 
 SPEC = {
     "chronicles": {
