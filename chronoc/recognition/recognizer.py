@@ -61,9 +61,15 @@ class Recognizer:
     limit `find`, `batches` and `undecided` in each sequence.
     """
 
-    def __init__(self, log: EventLog, closed: bool = False, windows: Windows | None = None) -> None:
-        self.log, self._windows = log, windows
-        self.domains = Domains(log)
+    def __init__(
+        self,
+        log: EventLog,
+        closed: bool = False,
+        windows: Windows | None = None,
+        domains: Domains | None = None,
+    ) -> None:
+        self.log, self.closed, self._windows = log, closed, windows
+        self.domains = domains or Domains(log)
         self._observed = Interval() if closed else log.observed
         self._latest: CompiledChronicle | None = None
 
