@@ -1,5 +1,6 @@
 """A chronicle: events, bounds on the delays between them, and what else may or must happen."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
@@ -8,10 +9,18 @@ from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 from chronoc.drawable import Drawable
+from chronoc.model.delays import format_number
 from chronoc.model.interval import LATER, Interval
 from chronoc.model.network import Network
+from chronoc.model.summary import Placeholder, summary_pieces
 
 Operator = Literal["==", "!=", "<", "<=", ">", ">="]
+
+MIRRORED: dict[Operator, Operator] = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+"""The operator that says the same when the two sides are swapped."""
+
+_NEEDS_QUOTES = re.compile(r"[<>=+*^]|\s[-/%][\s(-]*(?:\.?[0-9]|$)|[-/%]\s[\s(-]*\.?[0-9]")
+"""What would make an attribute's name read as an expression in a comparison."""
 
 COUNTED = "it"
 """What a count's comparisons call the counted row."""
@@ -33,7 +42,8 @@ class Condition:
     """What one attribute of a row must be. An empty cell fails every condition.
 
     Values are compared as text, apart from a zero fraction (`3.0` is `3`). A cell that is
-    not a number fails `range`. `matches` may match anywhere in the cell.
+    not a number fails `range`. `matches` may match anywhere in the cell. `subnets` are networks, one of
+    which holds the cell's address. `excluded` is `not` around values, and `negated` around any other test.
     """
 
     attribute: str
@@ -41,14 +51,38 @@ class Condition:
     excluded: tuple[str, ...] = ()
     range: Interval | None = None
     matches: str | None = None
+    subnets: tuple[str, ...] = ()
+    negated: "Condition | None" = None
 
 
 @dataclass(frozen=True)
 class Selector:
-    """The rows that have one of `types` and meet every condition."""
+    """The rows that have one of `types` and meet every condition.
+
+    `types` is empty if `excepted` or `chronicle` stands in its place. With `excepted`, the rows have any type
+    but those. With `chronicle`, they are the matches of the chronicle of that name. If `at_neighbour`,
+    they come from the neighbours of the match's sequence.
+    """
 
     types: tuple[str, ...]
     where: tuple[Condition, ...] = ()
+    excepted: tuple[str, ...] | None = None
+    chronicle: str | None = None
+    at_neighbour: bool = False
+
+    def takes(self, type_name: str) -> bool:
+        """Whether a row of the log that has this type may be selected."""
+        return type_name in self.types if self.excepted is None else type_name not in self.excepted
+
+    def type_text(self, separator: str = " or ") -> str:
+        """The types that it takes, in words.
+
+        >>> Selector(("A", "B")).type_text(), Selector((), excepted=("PING",)).type_text()
+        ('A or B', 'any type but PING')
+        """
+        if self.excepted is None:
+            return self.chronicle or separator.join(self.types)
+        return f"any type but {', '.join(self.excepted)}" if self.excepted else "any type"
 
 
 @dataclass(frozen=True)
@@ -81,6 +115,8 @@ class Comparison:
     """An attribute of one event against an attribute of another.
 
     `==` and `!=` compare text, as a `Condition` does; the others hold only between numbers.
+    If there is a `factor`, the right side is `factor` times its attribute plus `offset`, and every
+    operator compares numbers.
     """
 
     left: str
@@ -88,10 +124,31 @@ class Comparison:
     operator: Operator
     right: str
     right_attribute: str
+    factor: Fraction | None = None
+    offset: Fraction = Fraction(0)
     source: Source | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def numeric(self) -> bool:
+        """Whether it compares numbers, and not text."""
+        return self.factor is not None or self.operator not in ("==", "!=")
+
     def text(self) -> str:
-        return f"{self.left}.{self.left_attribute} {self.operator} {self.right}.{self.right_attribute}"
+        right = self.with_arithmetic(_reference(self.right, self.right_attribute))
+        return f"{_reference(self.left, self.left_attribute)} {self.operator} {right}"
+
+    def with_arithmetic(self, right: str) -> str:
+        """The text `right` with the factor and the offset written around it."""
+        if self.factor is not None and (self.factor != 1 or not self.offset):
+            right = f"{format_number(self.factor)} * {right}"
+        if self.offset:
+            right += f" {'+' if self.offset > 0 else '-'} {format_number(abs(self.offset))}"
+        return right
+
+
+def _reference(event: str, attribute: str) -> str:
+    quote = '"' if _NEEDS_QUOTES.search(attribute) and '"' not in attribute else ""
+    return f"{event}.{quote}{attribute}{quote}"
 
 
 @dataclass(frozen=True)
@@ -109,17 +166,21 @@ class Count:
 
     A missing `start` or `end` leaves the period unbounded on that side. A counted row agrees with every
     event of the occurrence on `same`, which is the chronicle's own if it is `None`. With `distinct`,
-    the non-empty values of that attribute are counted in place of rows.
+    the non-empty values of that attribute are counted in place of rows. With `sum`, `min` and `max` bound
+    the sum of that attribute, and only then may they be fractions. If `own`, the occurrence's own rows
+    are counted too.
     """
 
     selector: Selector
     start: Anchor | None
     end: Anchor | None
-    min: int = 0
-    max: int | None = None
+    min: int | Fraction = 0
+    max: int | Fraction | None = None
     same: tuple[str, ...] | None = None
     compare: tuple[Comparison, ...] = ()
     distinct: str | None = None
+    own: bool = False
+    sum: str | None = None
     source: Source | None = field(default=None, compare=False, repr=False)
 
 
@@ -145,7 +206,8 @@ class Chronicle(Drawable):
     """A timed pattern. Its delays are seconds if `timed`, and otherwise numbers in the log's own unit.
 
     `within` is an upper bound on the last date minus the first. `weights` are the support that a match
-    gives to states. A state in `signals` that has no weight gets 1.
+    gives to states. A state in `signals` that has no weight gets 1. `trigger` names the event whose
+    rows should each be in a match. An `internal` chronicle is only a part of others, and is not reported.
     """
 
     name: str
@@ -161,6 +223,12 @@ class Chronicle(Drawable):
     weights: tuple[tuple[str, Fraction], ...] = field(default=(), metadata=_DESCRIPTIVE)
     description: str = field(default="", metadata=_DESCRIPTIVE)
     examples: tuple[Example, ...] = field(default=(), metadata=_DESCRIPTIVE)
+    throttle: Fraction | None = None
+    trigger: str | None = None
+    internal: bool = False
+    severity: str | None = field(default=None, metadata=_DESCRIPTIVE)
+    labels: tuple[tuple[str, str], ...] = field(default=(), metadata=_DESCRIPTIVE)
+    summary: str = field(default="", metadata=_DESCRIPTIVE)
     source: Source | None = field(default=None, compare=False, repr=False)
     within_source: Source | None = field(default=None, compare=False, repr=False)
 
@@ -170,20 +238,36 @@ class Chronicle(Drawable):
         return {event.name: position for position, event in enumerate(self.events)}
 
     @cached_property
+    def selectors(self) -> tuple[Selector, ...]:
+        """The selectors of its events, then those of its counts."""
+        return (*(event.selector for event in self.events), *(count.selector for count in self.counts))
+
+    @cached_property
     def types(self) -> tuple[str, ...]:
-        """The types of its events and of its counts, each once."""
-        parts: tuple[Event | Count, ...] = (*self.events, *self.counts)
-        return tuple(dict.fromkeys(name for part in parts for name in part.selector.types))
+        """The types that its events and counts name, each once. With `except` it takes others too."""
+        return tuple(dict.fromkeys(name for selector in self.selectors for name in selector.types))
+
+    @cached_property
+    def has_except(self) -> bool:
+        """Whether it takes rows of types that are not in `types`."""
+        return any(selector.excepted is not None for selector in self.selectors)
+
+    def takes(self, type_name: str) -> bool:
+        """Whether one of its events or counts may take a row of this type."""
+        return any(selector.takes(type_name) for selector in self.selectors)
+
+    @cached_property
+    def summary_pieces(self) -> tuple[str | Placeholder, ...]:
+        return tuple(summary_pieces(self.summary, self.positions))
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
         """The attributes that it tests, each once."""
-        parts: tuple[Event | Count, ...] = (*self.events, *self.counts)
-        names = [*self.same, *(condition.attribute for part in parts for condition in part.selector.where)]
+        names = [*self.same, *(condition.attribute for one in self.selectors for condition in one.where)]
         for comparison in (*self.compare, *(c for count in self.counts for c in count.compare)):
             names += [comparison.left_attribute, comparison.right_attribute]
         for count in self.counts:
-            names += [*(count.same or ()), *([count.distinct] if count.distinct else [])]
+            names += [*(count.same or ()), *filter(None, (count.distinct, count.sum))]
         return tuple(dict.fromkeys(names))
 
     @cached_property
@@ -208,8 +292,7 @@ class Chronicle(Drawable):
         intervals = [c.interval for c in self.constraints] + ([self.within] if self.within else [])
         yield from (end for interval in intervals for end in (interval.min, interval.max) if end is not None)
         yield from (anchor.offset for c in self.counts for anchor in (c.start, c.end) if anchor)
-        if self.cooldown is not None:
-            yield self.cooldown
+        yield from (delay for delay in (self.cooldown, self.throttle) if delay is not None)
 
     def restated(self, change: Callable[[Fraction], Fraction], timed: bool) -> "Chronicle":
         """The chronicle with `change` applied to each delay. The new unit is the second if `timed`."""
@@ -226,6 +309,7 @@ class Chronicle(Drawable):
             within=self.within and self.within.restated(change),
             counts=tuple(replace(one, start=anchor(one.start), end=anchor(one.end)) for one in self.counts),
             cooldown=self.cooldown and change(self.cooldown),
+            throttle=self.throttle and change(self.throttle),
             examples=tuple(
                 replace(one, history=tuple(row._replace(date=change(row.date)) for row in one.history))
                 for one in self.examples

@@ -10,10 +10,12 @@ from chronoc.model.chronicle import Chronicle, Source
 from chronoc.model.delays import Delay
 from chronoc.options import LogOptions
 
+ExpectationKind = Literal["implies", "exclusive", "compatible", "covers", "partition", "may_overlap"]
+
 
 @dataclass(frozen=True)
 class Expectation:
-    kind: Literal["implies", "exclusive", "compatible"]
+    kind: ExpectationKind
     chronicles: tuple[str, ...]
     source: Source | None = field(default=None, compare=False, repr=False)
 

@@ -1,9 +1,8 @@
-"""Reading one chronicle from its tree: events and their conditions, bounds, counts and examples."""
+"""Reading one chronicle from its tree: events, bounds, counts and examples."""
 
 from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
-from functools import partial, reduce
-from operator import and_
+from functools import partial
 from typing import Any
 
 from chronoc.errors import LimitError, SpecError
@@ -11,98 +10,29 @@ from chronoc.model import (
     Anchor,
     Chronicle,
     Comparison,
-    Condition,
     Constraint,
     Count,
     Event,
     Example,
-    Interval,
     Row,
-    Selector,
 )
 from chronoc.model.chronicle import COUNTED
+from chronoc.model.summary import summary_pieces
 from chronoc.specs import phrases
-from chronoc.specs.fields import Problems, entries, filled, phrase, text, type_name
+from chronoc.specs.comparisons import comparison as read_comparison
+from chronoc.specs.fields import Problems, entries, filled, flag, phrase, text, type_name
 from chronoc.specs.keys import (
     ABSENT_KEYS,
     CHRONICLE_KEYS,
-    CONDITION_KEYS,
     COUNT_KEYS,
     EXAMPLE_KEYS,
-    RANGE_KEYS,
     SELECTOR_KEYS,
     Form,
     field_of,
 )
 from chronoc.specs.nodes import MAX_EVENTS, Node
+from chronoc.specs.selectors import read_selector
 from chronoc.text import quoted
-
-
-def read_selector(fields: Mapping[str, Node], problems: Problems) -> Selector:
-    if "type" not in fields:
-        raise SpecError('"type" is missing. Name an event type, or a list of them.')
-    types = problems.attempt(lambda node: _values(node, problems), fields["type"])
-    where = problems.attempt(lambda node: _conditions(node, problems), fields.get("where"))
-    return Selector(tuple(dict.fromkeys(map(type_name, types or ()))), where or ())
-
-
-def _values(node: Node, problems: Problems) -> tuple[str, ...]:
-    if node.value == []:
-        raise SpecError("this list is empty. Name at least one value.")
-    return tuple(dict.fromkeys(problems.each(_value, node)))
-
-
-def _value(node: Node) -> str:
-    if not text(node):
-        raise SpecError("a value is missing here. An empty cell never matches, so write one.")
-    return text(node)
-
-
-def _conditions(node: Node, problems: Problems) -> tuple[Condition, ...]:
-    def condition(attribute: str, test: Node) -> Condition | None:
-        return problems.attempt(lambda node: _condition(attribute, node, problems), filled(test))
-
-    return tuple(filter(None, (condition(*entry) for entry in entries(node, '"where"').items())))
-
-
-def _condition(attribute: str, node: Node, problems: Problems) -> Condition:
-    if not isinstance(node.value, dict):
-        return Condition(attribute, values=_values(node, problems))
-    tests = problems.fields(node, CONDITION_KEYS, f"the condition on {quoted(attribute)}")
-    ranges = [bound for key in RANGE_KEYS if (bound := _range(key, tests.get(key), problems))]
-    return Condition(
-        attribute,
-        values=problems.attempt(lambda node: _values(node, problems), tests.get("in")),
-        excluded=problems.attempt(lambda node: _values(node, problems), tests.get("not")) or (),
-        range=reduce(and_, ranges) if ranges else None,
-        matches=problems.attempt(_pattern, tests.get("matches")),
-    )
-
-
-def _range(key: str, node: Node | None, problems: Problems) -> Interval | None:
-    limit = problems.attempt(lambda node: phrases.number(phrase(node)), node)
-    if limit is None:
-        return None
-    if key in ("min", "above"):
-        return Interval(min=limit, min_open=key == "above")
-    return Interval(max=limit, max_open=key == "below")
-
-
-def _pattern(node: Node) -> str:
-    import polars as pl  # Polars will run the expression, so let it check the syntax
-
-    pattern = _value(node)
-    try:
-        pl.Series([""]).str.contains(pattern)
-    except (pl.exceptions.PolarsError, UnicodeError) as error:
-        reasons = [
-            line.removeprefix("error: ") for line in str(error).splitlines() if line.startswith("error")
-        ]
-        raise SpecError(
-            f"{quoted(pattern)} is not a regular expression: {reasons[0] if reasons else 'it is too large'}."
-            " Use the syntax of Rust's regex crate, in single quotes."
-        ) from None
-    return pattern
 
 
 def read_chronicle(name: str, line: int, node: Node, unit: Fraction | None, problems: Problems) -> Chronicle:
@@ -123,6 +53,18 @@ def read_weights(node: Node) -> tuple[tuple[str, Fraction], ...]:
     """A mapping from states to numbers."""
     numbers = entries(node, "a number for each state").items()
     return tuple((state, phrases.number(phrase(filled(number)))) for state, number in numbers)
+
+
+def _labels(node: Node) -> tuple[tuple[str, str], ...]:
+    labels = entries(node, '"labels"').items()
+    return tuple((phrase(Node(name)), phrase(filled(value))) for name, value in labels)
+
+
+def _bound_of_sum(text: str) -> Fraction:
+    bound = phrases.number(text)
+    if bound < 0:
+        raise SpecError(f"{quoted(text)} cannot bound a sum, which is never negative. Write 0 or more.")
+    return bound
 
 
 class _ChronicleReader:
@@ -156,6 +98,10 @@ class _ChronicleReader:
         each = self._problems.each
         readers: dict[Form, Callable[[Node], Any]] = {
             "text": text,
+            "flag": partial(flag, key),
+            "event": lambda node: phrases.event_name(phrase(node), self._names),
+            "labels": _labels,
+            "summary": self._summary,
             "name": phrase,
             "names": self._names_in,
             "name or names": self._names_in,
@@ -177,6 +123,10 @@ class _ChronicleReader:
         elif value:
             self.bare = self.bare or written.strip()
         return value if timed or self._unit is None else value * self._unit
+
+    def _summary(self, node: Node) -> str:
+        list(summary_pieces(text(node) and phrase(node), self._names))  # raises if a placeholder is wrong
+        return text(node)
 
     def _names_in(self, node: Node | None) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self._problems.each(phrase, node)))
@@ -209,7 +159,7 @@ class _ChronicleReader:
         return phrases.constraint(self._problems.source(node.line, phrase(node)), self._names, self._delay)
 
     def _comparison(self, node: Node, names: Collection[str]) -> Comparison:
-        return phrases.comparison(self._problems.source(node.line, phrase(node)), names)
+        return read_comparison(self._problems.source(node.line, phrase(node)), names)
 
     def _length(self, key: str, node: Node) -> Fraction:
         length = self._delay(phrase(node))
@@ -224,14 +174,22 @@ class _ChronicleReader:
         fields = self._problems.fields(node, COUNT_KEYS, "a count")
         if "min" not in fields and "max" not in fields:
             self._problems.add(node.line, 'a count needs "min", "max" or both.')
+        if "sum" in fields and "distinct" in fields:
+            self._problems.add(node.line, 'a count has "sum" or "distinct", not both. Make it two counts.')
+        bound = _bound_of_sum if "sum" in fields else phrases.whole_number
         least, most = (
-            self._problems.attempt(lambda node: phrases.whole_number(phrase(node)), fields.get(key))
+            self._problems.attempt(lambda node: bound(phrase(node)), fields.get(key))
             for key in ("min", "max")
         )
         return self._counted(fields, "count", node, least or 0, most)
 
     def _counted(
-        self, fields: Mapping[str, Node], key: str, node: Node, least: int, most: int | None
+        self,
+        fields: Mapping[str, Node],
+        key: str,
+        node: Node,
+        least: int | Fraction,
+        most: int | Fraction | None,
     ) -> Count:
         return Count(
             start=self._anchor(fields, "from", "after"),
@@ -241,6 +199,8 @@ class _ChronicleReader:
             same=self._names_in(fields["same"]) if "same" in fields else None,
             compare=self._problems.each(self._counted_comparison, fields.get("compare")),
             distinct=self._problems.attempt(phrase, fields.get("distinct")),
+            own=bool(self._problems.attempt(partial(flag, "own"), fields.get("own"))),
+            sum=self._problems.attempt(phrase, fields.get("sum")),
             selector=read_selector(fields, self._problems),
             source=self._problems.source(node.line, f"{key}: {node}"),
         )

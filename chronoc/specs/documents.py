@@ -10,7 +10,7 @@ from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 from chronoc.specs import phrases
 from chronoc.specs.chronicles import read_chronicle, read_weights
-from chronoc.specs.fields import Problems, entries, filled, phrase, text
+from chronoc.specs.fields import Problems, entries, filled, flag, phrase, text
 from chronoc.specs.keys import EXPECTATION_KEYS, SETTING_KEYS, SPEC_KEYS, VERSION, Form
 from chronoc.specs.nodes import Node
 from chronoc.text import quoted
@@ -92,9 +92,7 @@ def _log_option(key: str, node: Node) -> Any:
     if key == "unit":
         unit_of({"unit": written})
     if option_type == "flag":
-        if written.lower() not in ("true", "false"):
-            raise SpecError(f"{key} cannot be {quoted(written)}. Write true or false.")
-        return written.lower() == "true"
+        return flag(key, node)
     return phrases.whole_number(written) if option_type == "number" else written
 
 
@@ -120,7 +118,8 @@ def _expectation(problems: Problems, node: Node) -> Expectation | None:
     if kind is None:
         return None
     names = problems.each(phrase, fields[kind])
-    if len(set(names)) != len(names) or len(names) < 2 or (kind == "implies" and len(names) > 2):
-        needed = "two" if kind == "implies" else "two or more"
+    fewest = 1 if kind == "covers" else 2
+    if len(set(names)) != len(names) or len(names) < fewest or (kind == "implies" and len(names) > 2):
+        needed = {"implies": "two", "covers": "one or more"}.get(kind, "two or more")
         raise SpecError(f"{kind} takes {needed} different chronicles, not {quoted(fields[kind])}.")
     return Expectation(kind, names, problems.source(node.line, f"{kind}: {fields[kind]}"))

@@ -113,6 +113,12 @@ def phrase(node: Node) -> str:
     return written
 
 
+def flag(key: str, node: Node) -> bool:
+    if text(node).lower() not in ("true", "false"):
+        raise SpecError(f"{key} cannot be {quoted(node)}. Write true or false.")
+    return text(node).lower() == "true"
+
+
 def type_name(written: str) -> str:
     """An event type normalised as in logs: trimmed, and in Unicode's NFC form."""
     return normalize("NFC", written.strip() or written)

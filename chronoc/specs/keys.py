@@ -5,10 +5,16 @@ each form, and `writing.py` a writer. A new key that has an existing form needs 
 the same name in the model, and an entry in `spec.schema.json`.
 """
 
-from typing import Literal
+from typing import Literal, get_args
+
+from chronoc.model.spec import ExpectationKind
 
 Form = Literal[
     "text",
+    "flag",
+    "event",
+    "labels",
+    "summary",
     "name",
     "names",
     "name or names",
@@ -29,17 +35,15 @@ VERSION = 1
 SETTING_KEYS: dict[str, Form] = {"resolution": "resolution", "default_state": "name", "priors": "weights"}
 """The top-level keys that have one value for a whole set of files."""
 SPEC_KEYS = tuple(dict.fromkeys(["version", "resolution", "log", *SETTING_KEYS, "chronicles", "expect"]))
-EXPECTATION_KEYS: tuple[Literal["implies", "exclusive", "compatible"], ...] = (
-    "implies",
-    "exclusive",
-    "compatible",
-)
+EXPECTATION_KEYS: tuple[ExpectationKind, ...] = get_args(ExpectationKind)
 
 CHRONICLE_KEYS: dict[str, Form] = {
     "description": "text",
+    "internal": "flag",
     "signals": "name or names",
     "weights": "weights",
     "events": "events",
+    "trigger": "event",
     "same": "names",
     "compare": "comparisons",
     "constraints": "constraints",
@@ -47,15 +51,21 @@ CHRONICLE_KEYS: dict[str, Form] = {
     "absent": "absences",
     "count": "counts",
     "cooldown": "delay",
+    "throttle": "delay",
+    "severity": "name",
+    "summary": "summary",
+    "labels": "labels",
     "examples": "examples",
 }
 """`events` must come before the keys that name events."""
 
-SELECTOR_KEYS = ("type", "where")
+TYPE_KEYS = ("type", "except", "chronicle")
+"""A selector has exactly one of these."""
+SELECTOR_KEYS = (*TYPE_KEYS, "at", "where")
 RANGE_KEYS = ("min", "max", "above", "below")
-CONDITION_KEYS = (*RANGE_KEYS, "in", "not", "matches")
+CONDITION_KEYS = (*RANGE_KEYS, "in", "not", "matches", "subnet")
 ABSENT_KEYS = (*SELECTOR_KEYS, "from", "after", "to", "before", "same", "compare", "distinct")
-COUNT_KEYS = (*ABSENT_KEYS, "min", "max")
+COUNT_KEYS = (*ABSENT_KEYS, "min", "max", "own", "sum")
 EXAMPLE_KEYS = ("match", "reject")
 
 

@@ -258,6 +258,12 @@ def chronicle(
     weights: Mapping[str, float] | None = None,
     description: str = "",
     examples: Mapping[str, Any] | None = None,
+    trigger: str | None = None,
+    internal: bool = False,
+    throttle: DelayLike | None = None,
+    severity: str | None = None,
+    summary: str = "",
+    labels: Mapping[str, str] | None = None,
 ) -> Chronicle:
     """Build a chronicle without YAML. Every function that takes a spec takes one, or a list of them.
 
@@ -269,6 +275,8 @@ def chronicle(
         Each event's name, with its type or its selector.
     constraints, within, same, compare, absent, count, cooldown, signals, weights, description, examples
         Each means what the key of that name means in a spec, and is checked in the same way.
+    trigger, internal, throttle, severity, summary, labels
+        Likewise.
 
     Returns
     -------

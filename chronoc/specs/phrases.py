@@ -1,14 +1,12 @@
-"""Parsing the expressions in a spec: numbers, constraints, comparisons, ends of periods and histories."""
+"""Parsing the expressions in a spec: numbers, constraints, ends of periods and histories."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
 from functools import lru_cache
-from typing import cast
 
 from chronoc.errors import LimitError, SpecError, suggestion
-from chronoc.model import Anchor, Comparison, Constraint, Delay, Interval, Row, Source, parse_delay
-from chronoc.model.chronicle import Operator
+from chronoc.model import Anchor, Constraint, Delay, Interval, Row, Source, parse_delay
 from chronoc.model.delays import NUMBER
 from chronoc.model.interval import LATER
 from chronoc.specs.fields import type_name
@@ -20,8 +18,6 @@ ReadDelay = Callable[[str], Fraction]
 _BOUNDS = re.compile(r"\sin\s*(?=[\[(\]])")
 _INTERVAL = re.compile(r"([\[(])([^,]*),([^,]*)([\])])")
 _INFINITY = re.compile(r"([+-]?)(?:\.?inf|infinity|∞)", re.IGNORECASE)
-_OPERATOR = re.compile(r"(==|!=|<=|>=|<|>)")
-_ARITHMETIC = re.compile(r"(?:[+*^]|\s[-/%]|[-/%]\s)[\s(-]*\.?[0-9]|\s[-+*/^]$|=$")
 _NUMBER = re.compile(rf"[+-]?{NUMBER}")
 
 
@@ -112,44 +108,6 @@ def anchor(text: str, open: bool, events: Collection[str], delay: ReadDelay) -> 
     if split is None:
         raise SpecError(f'{quoted(text)} is not a date. Write one such as "{name}" or "{name} + 30s".')
     return Anchor(name, delay(text[split:]), open)
-
-
-def comparison(source: Source, events: Collection[str]) -> Comparison:
-    parts = _OPERATOR.split(source.text)
-    if len(parts) != 3:
-        raise SpecError(
-            f'{quoted(source.text)} is not a comparison. Write one such as "a.size < b.size",'
-            " with one of == != < <= > >=."
-        )
-    if any(_is_expression(side.strip(), events) for side in parts[::2]):
-        raise SpecError(
-            f"{quoted(source.text)} is not a comparison of two attributes. Write EVENT.ATTRIBUTE on each"
-            " side, with no arithmetic, and put any computed value in a column of the log."
-        )
-    left, right = _attribute(parts[0].strip(), events), _attribute(parts[2].strip(), events)
-    return Comparison(*left, cast(Operator, parts[1]), *right, source=source)
-
-
-def _attribute(text: str, events: Collection[str]) -> tuple[str, str]:
-    dots = [found.start() for found in re.finditer(r"\.(?=.)", text)]
-    if not dots or _NUMBER.fullmatch(text):
-        raise SpecError(
-            f"{quoted(text)} is not an attribute of an event. Write EVENT.ATTRIBUTE;"
-            " to compare with a fixed value, use the event's where."
-        )
-    split = next((at for at in reversed(dots) if text[:at] in events), dots[0])
-    return event_name(text[:split], events), text[split + 1 :].strip()
-
-
-def _is_expression(side: str, events: Collection[str]) -> bool:
-    """Whether this is more than EVENT.ATTRIBUTE. Names such as `rx-bytes` and `Cost - net` are not."""
-    references = [f"{event}." for event in events if f"{event}." in side]
-    own = max((reference for reference in references if side.startswith(reference)), key=len, default="")
-    rest = side.removeprefix(own)
-    if not own:
-        return bool(references)
-    second = re.search(rf"[-+*/%^(\s](?:{'|'.join(map(re.escape, references))})", rest)
-    return bool(second or _ARITHMETIC.search(rest))
 
 
 def history(text: str, delay: ReadDelay) -> Iterator[Row]:

@@ -135,6 +135,10 @@ def _written(form: Form, value: Any, timed: bool) -> Any:
     """The value of one of the model's fields, as a spec has it."""
     writers: dict[Form, Callable[[], Any]] = {
         "text": lambda: value,
+        "flag": lambda: value or None,
+        "event": lambda: value,
+        "labels": lambda: dict(value),
+        "summary": lambda: value,
         "name": lambda: value,
         "names": lambda: list(value),
         "name or names": lambda: _one_or_list(value),
@@ -175,14 +179,20 @@ def _within(within: Interval, timed: bool) -> str | Fraction | None:
 
 
 def _event(selector: Selector) -> Any:
-    return _selector(selector) if selector.where else _one_or_list(selector.types)
+    fields = _selector(selector)
+    return fields["type"] if list(fields) == ["type"] else fields
 
 
 def _selector(selector: Selector) -> dict[str, Any]:
     where = {condition.attribute: _condition(condition) for condition in selector.where}
     if len(where) != len(selector.where):
-        raise SpecError(f"{selector.types[0]} has two conditions on one attribute. Join them into one.")
-    return {"type": _one_or_list(selector.types)} | _non_empty(where=where)
+        raise SpecError(f"{selector.type_text()} has two conditions on one attribute. Join them into one.")
+    taken: dict[str, Any] = {"type": _one_or_list(selector.types)}
+    if selector.chronicle is not None:
+        taken = {"chronicle": selector.chronicle}
+    elif selector.excepted is not None:
+        taken = {"except": list(selector.excepted)}
+    return taken | _non_empty(at="neighbour" if selector.at_neighbour else None, where=where)
 
 
 def _condition(condition: Condition) -> Any:
@@ -191,14 +201,22 @@ def _condition(condition: Condition) -> Any:
         "above" if bounds.min_open else "min": bounds.min,
         "below" if bounds.max_open else "max": bounds.max,
     }
-    tests = _non_empty(**ends, **{"not": _one_or_list(condition.excluded)}, matches=condition.matches)
+    opposite: Any = _one_or_list(condition.excluded)
+    if condition.negated is not None:
+        if condition.excluded:
+            raise SpecError(f'the condition on "{condition.attribute}" has "not" twice. Keep one.')
+        inner = _condition(condition.negated)
+        opposite = inner if isinstance(inner, dict) else {"in": inner}
+    tests = _non_empty(
+        **ends, **{"not": opposite}, matches=condition.matches, subnet=_one_or_list(condition.subnets)
+    )
     if condition.values is None:
         return tests
     return {"in": _one_or_list(condition.values)} | tests if tests else _one_or_list(condition.values)
 
 
 def _is_absence(count: Count) -> bool:
-    return count.min == 0 and count.max == 0
+    return count.min == 0 and count.max == 0 and not count.own and count.sum is None
 
 
 def _count(count: Count, timed: bool, absent: bool) -> dict[str, Any]:
@@ -212,7 +230,10 @@ def _count(count: Count, timed: bool, absent: bool) -> dict[str, Any]:
     if count.same is not None:
         fields["same"] = list(count.same)
     return fields | _non_empty(
-        distinct=count.distinct, compare=[comparison.text() for comparison in count.compare]
+        distinct=count.distinct,
+        sum=count.sum,
+        own=count.own or None,
+        compare=[comparison.text() for comparison in count.compare],
     )
 
 

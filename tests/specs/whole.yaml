@@ -32,7 +32,25 @@ chronicles:
         - [{type: FAN_STALL, time: 0s, note: two words}]
   outage:
     events: {down: LINK_DOWN}
+  exfiltration:
+    internal: true
+    events:
+      login: {type: LOGIN, where: {address: {not: {subnet: [192.0.2.0/25, "2001:db8::/32"]}}, date:hour: {min: 9}}}
+      other: {except: [PING], at: neighbour}
+      part: {chronicle: outage}
+    trigger: login
+    same: [lower:user]
+    compare: [other.lower:size >= 2.5 * login.rx-bytes - 400, 'other."net + tax" == login.net + 0']
+    count:
+      - {except: [], from: login, to: login + 1min, sum: bytes, min: 0.5, own: true}
+    throttle: 1h
+    severity: critical
+    summary: "{sequence}: {login.lower:user} sent {{too much}}"
+    labels: {team: security}
 expect:
   - implies: [overheating, outage]
   - exclusive: [overheating, outage]
   - compatible: [overheating, outage]
+  - covers: [exfiltration, outage]
+  - partition: [exfiltration, outage]
+  - may_overlap: [overheating, outage]
