@@ -68,7 +68,7 @@ class Recognizer:
         windows: Windows | None = None,
         domains: Domains | None = None,
     ) -> None:
-        self.log, self.closed, self._windows = log, closed, windows
+        self.log, self.closed, self.windows = log, closed, windows
         self.domains = domains or Domains(log)
         self._observed = Interval() if closed else log.observed
         self._latest: CompiledChronicle | None = None
@@ -81,9 +81,7 @@ class Recognizer:
         """The chronicle compiled against this log. The most recent one is cached."""
         compiled = self._latest
         if compiled is None or compiled.chronicle is not chronicle:
-            compiled = self._latest = CompiledChronicle(
-                chronicle, self.domains, self._observed, self._windows
-            )
+            compiled = self._latest = CompiledChronicle(chronicle, self.domains, self._observed, self.windows)
         return compiled
 
     def find(
