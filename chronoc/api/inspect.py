@@ -12,6 +12,7 @@ from chronoc.api.result import Result
 from chronoc.logs.columns import likely_sequence
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
+from collections.abc import Mapping
 from chronoc.logs.settings import as_names, set_options
 from chronoc.logs.summary import LogSummary, survey
 from chronoc.model import LogOptions
@@ -108,6 +109,10 @@ def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> InspectionResu
     """
     read = as_log(log, **log_options)
     options = set_options(log_options)
+    if not isinstance(where := log_options.get("where"), Mapping) and where:
+        options["where"] = where  # as it was typed
+    else:
+        options.pop("where", None)
     if not read.options.keys() & {"sequence", "pattern"} and (likely := likely_sequence(read.columns)):
         options["sequence"] = likely
     return InspectionResult(read, survey(read), _next_command(log, options))

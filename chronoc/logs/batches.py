@@ -26,7 +26,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats import frames, registry
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.plan import FilePlan, ReadingPlan
-from chronoc.logs.reading import with_unit
+from chronoc.logs.reading import filtered, with_unit
 from chronoc.logs.settings import Settings
 from chronoc.logs.summary import file_periods, note_files
 from chronoc.logs.table import RawTable
@@ -106,7 +106,7 @@ class BatchReader:
     def __init__(
         self, options: LogOptions, name: str = "stdin", attributes: Collection[str] | None = None
     ) -> None:
-        self._builder = LogBuilder(Settings.of(options, attributes), keeps_starts=True)
+        self._builder = LogBuilder(Settings.of(options, attributes), in_stream=True)
         self._name, self._file_names = name, FileNames.of([name])
         self._pending, self._next_line = b"", 1
         self._dialect: Dialect | None = None
@@ -181,7 +181,8 @@ class BatchReader:
         if isinstance(source, EventLog):
             self._builder.rows_read += len(source)
             log = with_unit(source, self._settings.given.get("unit"))
-            return replace(log, rows=np.arange(first, first + len(log)))
+            log = self._builder.with_case_values(replace(log, rows=np.arange(first, first + len(log))))
+            return filtered(log, self._settings.given.get("where"), quiet=True)
         table = frames.read(source, self._name, self._load_settings)
         return self._log(replace(table, lines=table.lines + first))
 
@@ -191,6 +192,7 @@ class BatchReader:
             "rows": self._builder.rows_read,
             "plan": self._builder.plan.to_json(),
             "last_month": self._builder.dates.last_month,
+            "case_values": self._builder.case_values,
             "names": list(self._file_names),
             "line": self._next_line,
             "pending": self._pending.decode("latin-1"),
@@ -204,6 +206,7 @@ class BatchReader:
         state = state if "plan" in state else self._migrated(state)
         self._builder.rows_read, self._builder.plan = state["rows"], ReadingPlan.from_json(state["plan"])
         self._builder.dates.last_month = state["last_month"] and tuple(state["last_month"])
+        self._builder.case_values = state.get("case_values", {})
         self._file_names = FileNames(*state["names"])
         self._pending, self._next_line = state["pending"].encode("latin-1"), state["line"]
         self._dialect = state["dialect"] and Dialect.from_json(state["dialect"])
@@ -343,7 +346,7 @@ class BatchReader:
     def _log(self, table: RawTable) -> EventLog:
         plan = self._plan_for(table)
         log = self._builder.log([table], self._file_names, [plan])
-        self._file_plan = self._builder.file_plans[0] if len(log) and plan.roles is None else plan
+        self._file_plan = self._builder.file_plans[0] if len(log.unfiltered or log) and plan.roles is None else plan
         return log
 
     def _plan_for(self, table: RawTable) -> FilePlan:

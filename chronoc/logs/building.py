@@ -19,7 +19,8 @@ from chronoc.logs.labels import Labels, joined, part_by_code, unnamed_rows
 from chronoc.logs.numbers import Spelling, continued, contradiction, doubt_about, in_doubt, plainly_spelled
 from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.settings import Settings, as_names
-from chronoc.logs.shaping import kept, shaped
+from chronoc.logs.shaping import kept, require_filtered_attributes, shaped
+from chronoc.logs.case_values import CaseValues, with_case_values
 from chronoc.logs.stacking import StackedTables, begins_with_numbers
 from chronoc.logs.summary import file_periods, note_columns, note_files, note_unmatched
 from chronoc.logs.table import RawTable
@@ -125,14 +126,17 @@ class LogBuilder:
     """Builds logs from raw tables by a reading plan, and adds to the plan what their rows settle.
 
     Call `log` once for a whole log or a chunk of one, or once for each batch of a stream. Row numbers
-    continue from one call to the next, and notes are given once. With `keeps_starts`, a row whose end date is
-    bad loses only its end.
+    continue from one call to the next, and notes are given once. `in_stream`, a row whose end date is bad loses
+    only its end, and `case_values` gains the values that come.
     """
 
     def __init__(
-        self, settings: Settings, dates: DateReader | None = None, keeps_starts: bool = False
+        self, settings: Settings, dates: DateReader | None = None, in_stream: bool = False
     ) -> None:
-        self.settings, self._keeps_starts = settings, keeps_starts and settings.skip_bad_rows
+        self.settings, self._keeps_starts = settings, in_stream and settings.skip_bad_rows
+        self._in_stream = in_stream
+        self.case_values: CaseValues = {}
+        """The values of `case:` attributes, where a call of `log` sees only part of the log."""
         self.rows_read = self.bad_rows = 0
         self.dates = dates or DateReader(settings)
         self.file_plans: list[FilePlan] = []
@@ -219,9 +223,15 @@ class LogBuilder:
         if names is None:
             periods = file_periods(log if len(tables) > 1 else log.take(np.zeros(0, np.int32)))
             note_files(periods, clock, self.settings, [table.source for table in tables])
-        return shaped(
-            replace(log, observed=period_of(ticks, clock)), ends, self.settings, quiet=self.rows_read > size
-        )
+        log = replace(log, observed=period_of(ticks, clock))
+        if names is None and size:
+            require_filtered_attributes(log, self.settings)
+        return shaped(self.with_case_values(log), ends, self.settings, self.rows_read > size or names is not None)
+
+    def with_case_values(self, log: EventLog) -> EventLog:
+        if not (self._in_stream or self.case_values):
+            return log
+        return with_case_values(log, self.settings.attributes, self.case_values, learn=self._in_stream)
 
     def _plain_dates(self, cells: pl.Series, seen: Spelling, origins: Origins) -> pl.Series:
         """Dates that are numbers, with a decimal point and no thousands separator."""
@@ -271,7 +281,9 @@ class LogBuilder:
         if self.dates.order:
             options["time_format"] = self.dates.order
         for key, value in cast(dict[str, Any], self.settings.given).items():
-            if key not in ("since", "until", "skip_bad_rows"):
+            if key == "where":
+                options[key] = value
+            elif key not in ("since", "until", "skip_bad_rows"):
                 texts = list(as_names(str(parse_delay(value)) if key == "debounce" else value))
                 options[key] = texts[0] if len(texts) == 1 else texts
         if self.settings.skip_bad_rows:

@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.arrays import order_by
+from chronoc.arrays import order_by, run_starts
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
-from chronoc.logs.labels import Labels
+from chronoc.logs.labels import Labels, as_written
+from chronoc.logs.computed import DATE_PARTS, computation, folded_case
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import Spelling
 from chronoc.model import Interval, LogOptions
@@ -61,6 +62,8 @@ class EventLog:
         How each attribute, by its folded name, writes numbers and lists.
     paths
         The files that were read, which no output may overwrite.
+    unfiltered
+        The log before an option such as `where` dropped rows from it, or None if none did.
     """
 
     dates: Int64s
@@ -77,6 +80,7 @@ class EventLog:
     columns: tuple[str, ...] = ()
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
     paths: tuple[str, ...] = ()
+    unfiltered: "EventLog | None" = None
 
     @classmethod
     def of(
@@ -110,9 +114,16 @@ class EventLog:
         file = ["file"] if self.files is not None else []
         return list(dict.fromkeys([*self.attributes.columns, *self.aliases, *file]))
 
-    def has_attribute(self, name: str) -> bool:
-        """Whether some attribute has this name, in any case or spacing."""
+    def stores(self, name: str) -> bool:
+        """Whether some column has this name, in any case or spacing."""
         return find(name, self.attribute_names) is not None
+
+    def has_attribute(self, name: str) -> bool:
+        """Whether some column has this name, or it can be computed."""
+        if self.stores(name):
+            return True
+        parts = computation(name)
+        return parts is not None and (self.clock.timed if parts[0] == "date" else self.has_attribute(parts[1]))
 
     def attribute(self, name: str, positions: Int32s | None = None) -> pl.Series:
         """The cells of an attribute at `positions`, or all of them. They are null if the log lacks it."""
@@ -129,11 +140,40 @@ class EventLog:
             return labels.text(positions).alias(name)
         if own is not None and self.files is not None:
             return self.files.text(positions).alias(name)
+        if self.has_attribute(name) and (parts := computation(name)):
+            return self._computed(*parts, positions).alias(name)
         size = len(self) if positions is None else len(positions)
         return pl.repeat(None, size, dtype=pl.String, eager=True).alias(name)
 
+    def _computed(self, function: str, argument: str, positions: Int32s | None) -> pl.Series:
+        chosen = slice(None) if positions is None else positions
+        if function == "date":
+            return DATE_PARTS[argument](self.clock.dates(self.dates[chosen]))
+        if function == "lower":
+            return folded_case(as_written(self.attribute(argument, positions)))
+        whole = self if self.unfiltered is None else self.unfiltered
+        earliest = whole.earliest_filled(argument)
+        by_sequence = self.sequences.names.replace_strict(
+            whole.sequences.text(earliest), pl.Series(np.arange(len(earliest))), default=None
+        )
+        return whole.attribute(argument, earliest).gather(by_sequence).gather(self.sequences.codes[chosen])
+
+    def earliest_filled(self, name: str) -> Int32s:
+        """For each sequence with a value of this attribute, the position of the earliest."""
+        cells = self.attribute(name)
+        filled = (cells if cells.dtype.is_integer() else as_written(cells)).is_not_null().arg_true()
+        positions = filled.cast(pl.Int32).to_numpy()
+        positions = positions[order_by(self.sequences.codes[positions], self.dates[positions])]
+        return positions[run_starts(self.sequences.codes[positions])]
+
+    def with_attribute(self, column: pl.Series) -> "EventLog":
+        """The log with this column, in place of any of its name."""
+        return replace(self, attributes=pl.DataFrame({**self.attributes.to_dict(), column.name: column}))
+
     def spelling(self, name: str) -> Spelling:
         """How the attribute `name` writes numbers and lists."""
+        if folded(name) not in self.spellings and (parts := computation(name)) and parts[0] != "date":
+            return self.spelling(parts[1])
         return self.spellings.get(folded(name), frozenset())
 
     def row_numbers(self, positions: Int32s | None = None) -> Int64s:

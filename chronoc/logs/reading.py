@@ -16,7 +16,7 @@ from chronoc.logs.content import NOT_A_LOG, Content, ending_of
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats import frames, registry
 from chronoc.logs.settings import Settings, as_names, set_options
-from chronoc.logs.shaping import shaped
+from chronoc.logs.shaping import require_filtered_attributes, shaped
 from chronoc.logs.table import RawTable
 from chronoc.model import LogOptions, Spec
 from chronoc.progress import notes, stage
@@ -25,7 +25,7 @@ from chronoc.text import first_few, quoted
 LogSource = Any
 """A path, folder or glob, several of them, an open file, a data frame, a list of events, or an `EventLog`."""
 
-_AFTER_READING = ("since", "until", "debounce", "unit", "skip_bad_rows")
+_AFTER_READING = ("where", "since", "until", "debounce", "unit", "skip_bad_rows")
 
 
 def read_log(
@@ -83,13 +83,24 @@ def as_log(
     Only the named `attributes` are read, or all of them if None. An `EventLog` is not read again.
     """
     if isinstance(source, EventLog):
-        return read_log(with_unit(source, spec.log.get("unit") if spec else None), **options)
+        own = spec.log if spec else LogOptions()
+        log = read_log(with_unit(source, own.get("unit")), **options)
+        return log if options.get("where") else filtered(log, own.get("where"))
     return read_log(source, attributes=attributes, **options_with(spec, options))
 
 
 def with_unit(log: EventLog, unit: str | None) -> EventLog:
     """The log with `unit`, unless it has a unit already or its dates are date-times."""
     return log if unit is None or log.clock.timed or log.clock.unit else _adjusted(log, {"unit": unit})
+
+
+def filtered(log: EventLog, where: Any, quiet: bool = False) -> EventLog:
+    """A log that has been read, with only the rows that pass `where`, if that is given."""
+    settings = Settings.of({"where": where})
+    if not settings.filters or settings.given["where"] == log.options.get("where"):
+        return log
+    require_filtered_attributes(log, settings)
+    return shaped(replace(log, options={**log.options, **settings.given}), None, settings, quiet)
 
 
 def options_with(spec: Spec | None, options: LogOptions) -> LogOptions:
@@ -118,7 +129,7 @@ def _adjusted(log: EventLog, options: LogOptions) -> EventLog:
             )
     if not options:
         return log
-    settings = Settings.of(options)
+    log, settings = filtered(log, options.get("where")), Settings.of({**options, "where": None})
     if settings.unit and not log.clock.timed:
         clock = replace(log.clock, unit=settings.unit)
         log = replace(log, clock=clock, options={**log.options, "unit": options["unit"]})

@@ -12,7 +12,10 @@ import polars as pl
 from chronoc.errors import OptionError, suggestion
 from chronoc.logs.names import find
 from chronoc.logs.zones import FileZones
-from chronoc.model import LogOptions
+from chronoc.model import Condition, LogOptions
+from typing import Any
+from chronoc.logs.computed import with_sources
+from chronoc.specs.filters import filter_conditions, filter_mapping
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 
 _TEXT_OPTIONS = {"pattern", "encoding", "time_format", "input_format"}
@@ -50,14 +53,19 @@ class Settings:
     zones: FileZones
     extractions: tuple[Extraction, ...]
     skip_bad_rows: bool
+    filters: tuple[Condition, ...] = ()
 
     @classmethod
     def of(cls, options: LogOptions, attributes: Collection[str] | None = None) -> "Settings":
         given = set_options(options)
         _check_encoding(given.get("encoding"))
+        filters = filter_conditions(cast(Mapping[str, object], given.get("where", {})))
+        if attributes is not None:
+            names = [attributes] if isinstance(attributes, str) else attributes
+            attributes = with_sources([*names, *(condition.attribute for condition in filters)])
         return cls(
             given,
-            as_names(attributes) if isinstance(attributes, str) else attributes,
+            attributes,
             time=as_names(given.get("time")),
             end=as_names(given.get("end")),
             event=as_names(given.get("event")),
@@ -67,6 +75,7 @@ class Settings:
             zones=FileZones.parse(as_names(given.get("timezone"))),
             extractions=tuple(map(_extraction, as_names(given.get("extract")))),
             skip_bad_rows=_flag(given.get("skip_bad_rows")),
+            filters=filters,
         )
 
 
@@ -81,6 +90,8 @@ def set_options(options: LogOptions) -> LogOptions:
         given[key] = value.pattern if isinstance(value, re.Pattern) else str(value)
     if "timezone" in given:
         given["timezone"] = _zone_texts(given["timezone"])
+    if "where" in given and (where := filter_mapping(cast(Any, given.pop("where")))):
+        given["where"] = where
     return cast(LogOptions, given)
 
 

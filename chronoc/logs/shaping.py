@@ -1,4 +1,4 @@
-"""The options that change a log after it is read: `debounce`, `end`, `since` and `until`."""
+"""The options that change a log after it is read: `where`, `debounce`, `end`, `since` and `until`."""
 
 import math
 import re
@@ -20,20 +20,67 @@ from chronoc.model import Interval, LogOptions
 from chronoc.model.delays import NUMBER, DelayLike, parse_delay
 from chronoc.progress import notes
 from chronoc.text import quoted
+from collections.abc import Sequence
+from chronoc.errors import suggestion
+from chronoc.logs.cells import passes
+from chronoc.logs.computed import with_sources
+from chronoc.logs.labels import as_written
+from chronoc.logs.names import find
+from chronoc.model import Condition
+
+_FILTERS = {"where", "debounce", "since", "until"}
 
 
 def shaped(log: EventLog, ends: pl.Series | None, settings: Settings, quiet: bool = False) -> EventLog:
-    """`log` as `debounce`, `end`, `since` and `until` ask. `ends` has the end of each row, in ticks.
+    """`log` as the options ask. `ends` has the end of each row, in ticks.
 
     If `quiet`, as for the later batches of a stream, there is no warning when the period leaves no event.
     """
+    whole = log if log.unfiltered is None else log.unfiltered
+    if "where" in settings.given:
+        positions = _passing(log, settings.filters, quiet)
+        log, ends = kept(log, positions), None if ends is None else ends.gather(positions)
     if (debounce := settings.given.get("debounce")) is not None:
         log, ends = _debounced(log, ends, debounce)
     if ends is not None:
         log = _with_starts_and_ends(log, ends)
     if "since" in settings.given or "until" in settings.given:
         log = _within_period(log, settings, quiet)
-    return log
+    return replace(log, unfiltered=whole) if settings.given.keys() & _FILTERS else log
+
+
+def require_filtered_attributes(log: EventLog, settings: Settings) -> None:
+    """Refuse a `where` on an attribute that the whole log lacks, since it would leave no row."""
+    for name in (condition.attribute for condition in settings.filters):
+        read = any(find(source, log.columns) for source in with_sources([name]))
+        if not (read or log.has_attribute(name)):
+            hint = " Its dates are plain numbers." if name.lower().startswith("date:") and not log.clock.timed else ""
+            hint = hint or suggestion(with_sources([name])[0], log.columns)
+            raise OptionError(f"--where: the log has no attribute {quoted(name)}.{hint}")
+
+
+def _passing(log: EventLog, conditions: Sequence[Condition], quiet: bool) -> Int32s:
+    """The positions of the rows that meet every condition."""
+    passed = np.ones(len(log), np.bool_)
+    for condition in conditions:
+        name, cells = condition.attribute, log.attribute(condition.attribute)
+        passed &= passes(cells, condition, log.spelling(name))
+        if not quiet and log.has_attribute(name) and is_mostly_empty(cells):
+            notes.warning(f'most rows have no "{name}", so --where leaves them out.{case_remedy(name)}')
+    if len(log) and not (quiet or passed.any()):
+        notes.warning("--where leaves no event")
+    return np.flatnonzero(passed).astype(np.int32)
+
+
+def is_mostly_empty(cells: pl.Series) -> bool:
+    return 2 * as_written(cells).null_count() > len(cells)
+
+
+def case_remedy(attribute: str) -> str:
+    """A sentence, with its leading space, for a condition on an attribute that most rows lack."""
+    if attribute.lower().startswith("case:"):
+        return ""
+    return f' If it is written once for each sequence, test "case:{attribute}".'
 
 
 def kept(log: EventLog, positions: Int32s) -> EventLog:
@@ -50,10 +97,6 @@ def _with_types(log: EventLog, types: Labels, old_codes: np.ndarray) -> EventLog
         for name, alias in log.aliases.items()
     }
     return replace(log, types=types, aliases=aliases)
-
-
-def _with_attribute(log: EventLog, column: pl.Series) -> EventLog:
-    return replace(log, attributes=pl.DataFrame({**log.attributes.to_dict(), column.name: column}))
 
 
 def _debounced(log: EventLog, ends: pl.Series | None, delay: DelayLike) -> tuple[EventLog, pl.Series | None]:
@@ -80,7 +123,7 @@ def _debounced(log: EventLog, ends: pl.Series | None, delay: DelayLike) -> tuple
     )
     if folded := len(log) - bursts.height:
         notes.info(f"--debounce folded {folded:,} of {len(log):,} rows into earlier ones")
-    log = _with_attribute(log.take(bursts["position"].cast(pl.Int32).to_numpy()), bursts["repeats"])
+    log = log.take(bursts["position"].cast(pl.Int32).to_numpy()).with_attribute(bursts["repeats"])
     return log, None if ends is None else bursts["end"]
 
 
@@ -93,7 +136,7 @@ def _with_starts_and_ends(log: EventLog, ends: pl.Series) -> EventLog:
     names = Labels.encode(pl.concat([log.types.names + f"{JOINER}{edge}" for edge in ("start", "end")]))
     types = Labels(names.codes[log.types.codes + is_end * len(log.types)], names.names)
     log = _with_types(replace(log, dates=dates), types, np.argsort(names.codes) % max(len(log.types), 1))
-    return _with_attribute(log, pl.Series("span", log.rows))
+    return log.with_attribute(pl.Series("span", log.rows))
 
 
 def _within_period(log: EventLog, settings: Settings, quiet: bool) -> EventLog:

@@ -20,7 +20,8 @@ from chronoc.logs.labels import Labels
 from chronoc.logs.numbers import merged_spellings
 from chronoc.logs.reading import note_blanks
 from chronoc.logs.settings import Settings
-from chronoc.logs.shaping import shaped
+from chronoc.logs.shaping import require_filtered_attributes, shaped
+from chronoc.logs.case_values import settled_values
 from chronoc.logs.summary import note_files
 from chronoc.model import LogOptions, parse_delay
 from chronoc.partitioned.chunk_dates import settled_hours, settled_years
@@ -172,8 +173,12 @@ def _read_by_one_plan(
     summaries = _summaries_or_error(results)
     log_once(summary.notes for summary in summaries)
     if hours := settled_hours([summary.repeated for summary in summaries], reader.settings):
+        jobs = [job._replace(hours=hours[n]) for n, job in enumerate(jobs)]
         results.clear()
-        results, sizes = _read(runner, [job._replace(hours=hours[n]) for n, job in enumerate(jobs)], reader)
+        results, sizes = _read(runner, jobs, reader)
+    if case_values := settled_values([one.case_values for one in _summaries_or_error(results)]):
+        results.clear()
+        results, sizes = _read(runner, jobs, replace(reader, case_values=case_values))
     return results, sizes
 
 
@@ -223,6 +228,9 @@ def _outline(summaries: Sequence[ChunkSummary], sequences: pl.Series, reader: Ch
     )
     if not dated:
         notes.warning("the log has no events")
+    elif not len(sequences) and reader.settings.filters:
+        require_filtered_attributes(outline, reader.settings)
+        notes.warning("--where leaves no event")
     elif not len(sequences):
         period = " to ".join(str(clock.plain_date(int(end))) for end in _ends(outline))
         notes.warning(f"--since and --until leave no event: the log runs from {period}")

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from chronoc.errors import LogError, OptionError
 from chronoc.jit import Flags, Int32s, Int64s, kernel, read_only
 from chronoc.logs.building import FileNames, LogBuilder
+from chronoc.logs.case_values import CaseValues, earliest_values
 from chronoc.logs.eventlog import Alias, EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
@@ -59,7 +60,8 @@ class ChunkSummary(NamedTuple):
 
     `outline` has its types, clock and attributes, and its period if it is `dated`. `sequences` has each
     `name` with its number of `rows`. A row of `sample` stands for `weight` rows. `periods` has the first and
-    last date of each file, and `repeated` lists the ambiguous local times.
+    last date of each file, and `repeated` lists the ambiguous local times. `case_values` has each
+    sequence's earliest value of the `case:` attributes.
     """
 
     outline: EventLog
@@ -72,6 +74,7 @@ class ChunkSummary(NamedTuple):
     periods: pl.DataFrame
     repeated: pl.DataFrame | None
     notes: list[WorkerMessage]
+    case_values: dict[str, pl.DataFrame]
 
 
 class ChunkReport(NamedTuple):
@@ -91,6 +94,7 @@ class ChunkReader:
     settings: Settings
     types: Collection[str] | None
     plan: ReadingPlan = field(default_factory=ReadingPlan)
+    case_values: CaseValues = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         given = self.settings.given
@@ -119,7 +123,7 @@ class ChunkReader:
         settings = self._with({key: value for key, value in self.settings.given.items() if key not in later})
         dates = ChunkDateReader(settings, settled=job.hours, years=job.years)
         builder = LogBuilder(settings, dates)
-        builder.plan = self.plan
+        builder.plan, builder.case_values = self.plan, self.case_values
         plans = [(job.plans or {}).get(one.name, FilePlan()) for one in ranges]
 
         def report(outcome: ChunkSummary | LogError) -> ChunkReport:
@@ -132,12 +136,12 @@ class ChunkReader:
         except LogError as error:  # Another chunk may settle what this one finds ambiguous.
             return TaskResult(report(error))
         with captured_messages():
-            log = shaped(whole, None, self.period) if len(whole) else whole
-        packed = self._needed(log)
+            log = shaped(whole, None, self.period) if len(whole.unfiltered or whole) else whole
+        packed, unfiltered = self._needed(log), whole if whole.unfiltered is None else whole.unfiltered
         outline = _outline(log, packed)
         summary = ChunkSummary(
             replace(outline, observed=whole.observed, sequences=_without_rows(log.sequences.names.clear())),
-            len(whole) > 0,
+            len(unfiltered) > 0,
             builder.rows_read,
             builder.bad_rows,
             text_bytes(packed.attributes),
@@ -146,6 +150,7 @@ class ChunkReader:
             file_periods(whole if job.names.in_all > 1 else whole.take(np.zeros(0, np.int32))),
             dates.repeated(whole, builder.rows_read),
             messages,
+            earliest_values(unfiltered, self.settings.attributes),
         )
         return TaskResult(report(summary), [(0, Chunk(outline, packed))] if len(packed) else [])
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from chronoc.logs.shaping import case_remedy, is_mostly_empty
 from functools import cache
 
 import numpy as np
@@ -59,6 +61,7 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
         if never_carries(name, key)
     ]
     warnings += [text for selector in _selectors(chronicles) for text in _unmet_conditions(selector, domains)]
+    warnings += [text for selector in _selectors(chronicles) for text in _sparse_conditions(selector, domains)]
     for warning in list(dict.fromkeys(warnings))[:_MOST_WARNINGS]:
         notes.warning(warning)
 
@@ -105,6 +108,15 @@ def _keyed_parts(chronicle: Chronicle) -> Iterator[tuple[Selector, tuple[str, ..
     for count in chronicle.counts:
         effect = "its absence always holds" if count.max == 0 else "it is never counted"
         yield count.selector, chronicle.key_of(count), f"{effect}. Give that line `same: []`."
+
+
+def _sparse_conditions(selector: Selector, domains: Domains) -> Iterator[str]:
+    """Conditions that most rows fail only because their cell is empty, which gives a plausible wrong count."""
+    for name in (one.attribute for one in selector.where if domains.log.has_attribute(one.attribute)):
+        positions = domains.rows(replace(selector, where=())).positions
+        if is_mostly_empty(domains.log.attribute(name, positions[:: len(positions) // _SAMPLE + 1])):
+            rows = f'"{" or ".join(selector.types)}" rows' if selector.types else "rows"
+            yield f'most {rows} have no "{name}", so they fail its condition.{case_remedy(name)}'
 
 
 def _unmet_conditions(selector: Selector, domains: Domains) -> Iterator[str]:
