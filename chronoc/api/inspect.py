@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,7 +13,6 @@ from chronoc.api.result import Result
 from chronoc.logs.columns import likely_sequence
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
-from collections.abc import Mapping
 from chronoc.logs.settings import as_names, set_options
 from chronoc.logs.summary import LogSummary, survey
 from chronoc.model import LogOptions

@@ -346,7 +346,9 @@ class BatchReader:
     def _log(self, table: RawTable) -> EventLog:
         plan = self._plan_for(table)
         log = self._builder.log([table], self._file_names, [plan])
-        self._file_plan = self._builder.file_plans[0] if len(log.unfiltered or log) and plan.roles is None else plan
+        self._file_plan = (
+            self._builder.file_plans[0] if len(log.unfiltered or log) and plan.roles is None else plan
+        )
         return log
 
     def _plan_for(self, table: RawTable) -> FilePlan:

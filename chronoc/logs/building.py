@@ -1,5 +1,6 @@
 """Building an `EventLog` from raw tables: dates, types, sequences, attributes, and bad rows."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -11,6 +12,7 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError
 from chronoc.jit import Int32s
+from chronoc.logs.case_values import CaseValues, with_case_values
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.content import plain_name
 from chronoc.logs.dates import DateReader, Origins
@@ -20,7 +22,6 @@ from chronoc.logs.numbers import Spelling, continued, contradiction, doubt_about
 from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.settings import Settings, as_names
 from chronoc.logs.shaping import kept, require_filtered_attributes, shaped
-from chronoc.logs.case_values import CaseValues, with_case_values
 from chronoc.logs.stacking import StackedTables, begins_with_numbers
 from chronoc.logs.summary import file_periods, note_columns, note_files, note_unmatched
 from chronoc.logs.table import RawTable
@@ -28,6 +29,7 @@ from chronoc.model import Interval, LogOptions, parse_delay
 from chronoc.progress import Counted, notes
 from chronoc.text import and_more, quoted
 
+_ROTATION_SUFFIX = re.compile(r"(\.[A-Za-z]+)(?:\.[0-9]+|-[0-9]{8,})$")
 RowErrors = tuple[Any, Callable[[int], str]]
 """An array of bad rows, and a function that gives the message for one of them."""
 
@@ -113,26 +115,27 @@ class FileNames(NamedTuple):
 
     @classmethod
     def of(cls, sources: Sequence[str]) -> "FileNames":
-        """Names include their folders only if they would otherwise be the same."""
+        """Names include their folders only if they would otherwise be the same.
+
+        A log and its rotated copies have one stem.
+        """
         names = [PurePath(source).name for source in sources]
         if len(set(names)) < len(set(sources)):
             names = list(sources)
-        unpacked = (plain_name(name) for name in names)
-        stems = [name.removesuffix(PurePath(name).suffix) for name in unpacked]
-        return cls(names, stems if len(set(stems)) == len(set(names)) else names, len(sources))
+        logs = [_ROTATION_SUFFIX.sub(r"\1", plain_name(name)) for name in names]
+        stems = [name.removesuffix(PurePath(name).suffix) for name in logs]
+        return cls(names, stems if len(set(stems)) == len(set(logs)) else logs, len(sources))
 
 
 class LogBuilder:
     """Builds logs from raw tables by a reading plan, and adds to the plan what their rows settle.
 
     Call `log` once for a whole log or a chunk of one, or once for each batch of a stream. Row numbers
-    continue from one call to the next, and notes are given once. `in_stream`, a row whose end date is bad loses
-    only its end, and `case_values` gains the values that come.
+    continue from one call to the next, and notes are given once. With `in_stream`, a row whose end date is
+    bad loses only its end, and `case_values` gains the values that come.
     """
 
-    def __init__(
-        self, settings: Settings, dates: DateReader | None = None, in_stream: bool = False
-    ) -> None:
+    def __init__(self, settings: Settings, dates: DateReader | None = None, in_stream: bool = False) -> None:
         self.settings, self._keeps_starts = settings, in_stream and settings.skip_bad_rows
         self._in_stream = in_stream
         self.case_values: CaseValues = {}
@@ -226,7 +229,13 @@ class LogBuilder:
         log = replace(log, observed=period_of(ticks, clock))
         if names is None and size:
             require_filtered_attributes(log, self.settings)
-        return shaped(self.with_case_values(log), ends, self.settings, self.rows_read > size or names is not None)
+        log, quiet = self.with_case_values(log), self.rows_read > size or names is not None
+        result = shaped(log, ends, self.settings, quiet)
+        if not self._in_stream:
+            return result
+        # Rows that fail `where` still move a stream's time, while those outside `since` and `until` do not.
+        others = replace(self.settings, filters=())
+        return replace(result, unfiltered=shaped(log, ends, others, True) if self.settings.filters else None)
 
     def with_case_values(self, log: EventLog) -> EventLog:
         if not (self._in_stream or self.case_values):

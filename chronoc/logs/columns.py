@@ -23,11 +23,15 @@ USUAL = {role: names.split() for role, names in _USUAL.items()}
 _DATE_PARTS = {
     "year": "year yr",
     "month": "month mon",
-    "day": "date day event_date start_date log_date alarm_date day_of_month",
-    "clock": "time clock time_of_day tod local_time time_local clock_time uhrzeit zeit heure hora",
+    "day": "date day event_date start_date log_date alarm_date day_of_month datum fecha giorno dato",
+    "maybe day": "tag data dia jour dt ds",
+    "clock": "time clock time_of_day tod local_time time_local clock_time uhrzeit zeit heure hora hhmmss",
     "hour": "hour hr",
     "minute": "minute min",
     "second": "second sec",
+    "millisecond": "millisecond milliseconds millis msec ms",
+    "half of the day": "am_pm meridiem",
+    "zone": "tz timezone utc_offset gmt_offset tz_offset",
 }
 _PART_NAMED = {folded(name): part for part, names in _DATE_PARTS.items() for name in names.split()}
 _LIKELY_SEQUENCES = ("host", "hostname", "router", "node", "server", "session", "user", "user_id", "patient")

@@ -9,8 +9,10 @@ from chronoc.errors import LogError
 from chronoc.logs.columns import date_part
 from chronoc.logs.datetimes import TIME_OF_DAY
 from chronoc.logs.labels import as_text_or_whole
+from chronoc.logs.names import folded
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import RawTable
+from chronoc.progress import notes
 from chronoc.text import quoted
 
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -22,6 +24,12 @@ _WHOLE_DAY = rf"[0-9]{{5}}|[0-9][^0-9:]+[0-9]|{_MONTH}.*[0-9]|[0-9].*{_MONTH}"
 _PACKED_CLOCK = r"^(?:[01][0-9]|2[0-3])[0-5][0-9][0-5][0-9](?:\.[0-9]+)?$"
 _WITHIN_A_DAY = r"^[0-9]{1,6}(?:[.,][0-9]+)?$"
 """A number that may count seconds or parts of a day from midnight, or be HHMMSS."""
+_FULL_DAY = r"^(?:\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(19|20)\d\d[01]\d[0-3]\d)\b"
+_DUMMY_DAY = r"^(?:1899-12-3[01]|1900-01-0[01]|(?:1904|1970|0001)-01-01|12/30/1899|30[./]12[./]1899)[ T]"
+"""The day that databases and spreadsheets put before a bare time of day."""
+_SERIAL_DAY = r"^[3-5][0-9]{4}$"
+"""A spreadsheet's number for a day from 1982 to 2064."""
+_ENDS_IN_CLOCK = r"[0-9]:[0-9]{2}(?:[.,][0-9]+)?$"
 _CLOCK_PARTS = ("hour", "minute", "second")
 _SAMPLE = 100
 
@@ -34,6 +42,7 @@ def date_columns(
     others = [name for name in others if name in cells]
     if len(time) == 1 and others and len(cells[time[0]]):
         time = _completed(table.source, time[0], {name: cells[name] for name in (*time, *others)}, settings)
+        time += _after_the_clock(table.source, time, cells, settings)
     if len(time) == 2 and _mostly(cells[time[0]], _MONTH_ALONE) and _mostly(cells[time[1]], TIME_OF_DAY):
         raise LogError(
             f'{table.source}: column "{time[0]}" holds only the month, such as {quoted(cells[time[0]][0])}.'
@@ -52,7 +61,7 @@ def _completed(source: str, time: str, cells: dict[str, pl.Series], settings: Se
 
     own, year = cells[time], column(["year"], "^[0-9]{4}$")
     month = column(["month", "day"], _MONTH_ALONE) or column(["month"], _SMALL_NUMBER)
-    day = column(["day"], _WHOLE_DAY)
+    day = column(["day"], _WHOLE_DAY) or column(["maybe day"], _FULL_DAY)
     if day and _mostly(cells[day[0]], _YEARLESS):
         day = (*year, *day)
     elif not day and month:
@@ -60,6 +69,8 @@ def _completed(source: str, time: str, cells: dict[str, pl.Series], settings: Se
         day = (*year, *month, *number) if number else month
     if own.str.contains(TIME_OF_DAY).any():
         return (*(day or column(["day"], "[0-9]")), time)
+    if day and own.str.contains(_DUMMY_DAY).all():
+        return (*day, time)
     if _mostly(own, _YEARLESS):
         day = (*year, time)
     elif month and date_part(time, time) == "day" and _mostly(own, _SMALL_NUMBER) and not settings.time:
@@ -72,7 +83,36 @@ def _completed(source: str, time: str, cells: dict[str, pl.Series], settings: Se
         return day
     hour, minute, second = (column([part], r"^[0-9]{1,2}(?:\.[0-9]+)?$") for part in _CLOCK_PARTS)
     numbers = hour and (*hour, *minute, *(minute and second))
-    return (*day, *(column(["clock", "hour"], TIME_OF_DAY) or numbers))
+    return (*day, *(column(["clock", "hour"], f"{TIME_OF_DAY}|{_PACKED_CLOCK}") or numbers))
+
+
+def _after_the_clock(
+    source: str, time: tuple[str, ...], cells: dict[str, pl.Series], settings: Settings
+) -> tuple[str, ...]:
+    """The columns that go on from the time of day: milliseconds, AM or PM, and the offset from UTC."""
+
+    def column(part: str, pattern: str) -> tuple[str, ...]:
+        named = (name for name in cells if date_part(name) == part and len(cells[name]))
+        return next(((name,) for name in named if cells[name].str.contains(pattern).all()), ())
+
+    clock = cells[time[-1]]
+    if (
+        settings.time
+        or "%" in (settings.given.get("time_format") or "")
+        or not _mostly(clock, _ENDS_IN_CLOCK)
+    ):
+        return ()
+    # Beside a whole date, a column called `ms` is more often a duration.
+    lacks_fraction = len(time) > 1 and _mostly(clock, r":[0-9]{2}:[0-9]{2}$")
+    milliseconds = column("millisecond", "^[0-9]{1,3}$") if lacks_fraction else ()
+    has_zone = "timezone" in settings.given or "utc" in folded(time[-1])
+    offset = () if has_zone else column("zone", r"^(?:[+-][0-9]{2}:?[0-9]{2}|Z)$")
+    if not (has_zone or offset) and (zone := column("zone", ".")) and cells[zone[0]].n_unique() > 1:
+        notes.warning(
+            f'{source}: the zones in column "{zone[0]}" are not applied to the dates. If those are local'
+            " times, write them with offsets, or save a file for each zone and say --timezone GLOB=ZONE."
+        )
+    return (*milliseconds, *column("half of the day", r"^(?i:[ap]\.?m\.?)$"), *offset)
 
 
 def _with_numeric_clock(
@@ -112,17 +152,30 @@ def joined_dates(parts: Sequence[pl.Series], time_format: str | None) -> pl.Seri
     if len(parts) == 1:
         return parts[0]
     first, *others = parts
-    day = _part_text(first.dt.date() if first.dtype == pl.Datetime else first)
+    starts_with_day = date_part(others[0].name) not in ("millisecond", "half of the day", "zone")
+    day = _part_text(first.dt.date() if first.dtype == pl.Datetime and starts_with_day else first)
     # A day that comes from a spreadsheet is a date-time at midnight.
-    texts = [day.str.replace(r"[ T]00:00:00(?:\.0+)?$", ""), *map(_part_text, others)]
+    texts = [day.str.replace(r"[ T]00:00:00(?:\.0+)?$", "") if starts_with_day else day]
+    texts += [_part_text(part).str.replace(_DUMMY_DAY, "") for part in others]
     codes = time_format if time_format and "%" in time_format else ""
+    if not codes and texts[0].str.contains(_SERIAL_DAY).any():
+        texts[0] = _with_serial_days_spelled(texts[0])
     if "%H%M%S" in codes:
         texts[-1] = _with_leading_zeros(texts[-1])
     elif not codes and texts[-1].str.contains(_PACKED_CLOCK).any():
         texts[-1] = _with_leading_zeros(texts[-1]).str.replace("^([0-9]{2})([0-9]{2})([0-9]{2})", "$1:$2:$3")
     if not codes:
         texts = _normalised(texts)
+    for place, text in enumerate(texts):
+        if place and not codes and date_part(text.name) == "millisecond":
+            texts[place - 1 : place + 1] = [texts[place - 1] + "." + text.fill_null("0").str.zfill(3)]
+            break
     return pl.select(pl.concat_str(texts, separator=" ")).to_series()
+
+
+def _with_serial_days_spelled(days: pl.Series) -> pl.Series:
+    since_1970 = days.str.extract(f"({_SERIAL_DAY})").cast(pl.Int32) - 25_569
+    return since_1970.cast(pl.Date).cast(pl.String).fill_null(days)
 
 
 def _with_leading_zeros(clock: pl.Series) -> pl.Series:

@@ -11,8 +11,8 @@ import polars as pl
 from chronoc.arrays import order_by, run_starts
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
-from chronoc.logs.labels import Labels, as_written
 from chronoc.logs.computed import DATE_PARTS, computation, folded_case
+from chronoc.logs.labels import Labels, as_written
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import Spelling
 from chronoc.model import Interval, LogOptions
@@ -123,7 +123,9 @@ class EventLog:
         if self.stores(name):
             return True
         parts = computation(name)
-        return parts is not None and (self.clock.timed if parts[0] == "date" else self.has_attribute(parts[1]))
+        return parts is not None and (
+            self.clock.timed if parts[0] == "date" else self.has_attribute(parts[1])
+        )
 
     def attribute(self, name: str, positions: Int32s | None = None) -> pl.Series:
         """The cells of an attribute at `positions`, or all of them. They are null if the log lacks it."""

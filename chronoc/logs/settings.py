@@ -5,18 +5,17 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
 from chronoc.errors import OptionError, suggestion
+from chronoc.logs.computed import with_sources
 from chronoc.logs.names import find
 from chronoc.logs.zones import FileZones
 from chronoc.model import Condition, LogOptions
-from typing import Any
-from chronoc.logs.computed import with_sources
-from chronoc.specs.filters import filter_conditions, filter_mapping
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
+from chronoc.specs.filters import filter_conditions, filter_mapping
 
 _TEXT_OPTIONS = {"pattern", "encoding", "time_format", "input_format"}
 """Options that Python users may give as objects, such as a compiled expression."""

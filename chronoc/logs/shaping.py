@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from fractions import Fraction
@@ -9,24 +10,20 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
-from chronoc.errors import LogError, OptionError
+from chronoc.errors import LogError, OptionError, suggestion
 from chronoc.jit import Int32s
+from chronoc.logs.cells import passes
 from chronoc.logs.clock import MAX_SPAN
+from chronoc.logs.computed import with_sources
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
-from chronoc.logs.labels import JOINER, Labels, compacted
+from chronoc.logs.labels import JOINER, Labels, as_written, compacted
+from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
-from chronoc.model import Interval, LogOptions
+from chronoc.model import Condition, Interval, LogOptions
 from chronoc.model.delays import NUMBER, DelayLike, parse_delay
 from chronoc.progress import notes
 from chronoc.text import quoted
-from collections.abc import Sequence
-from chronoc.errors import suggestion
-from chronoc.logs.cells import passes
-from chronoc.logs.computed import with_sources
-from chronoc.logs.labels import as_written
-from chronoc.logs.names import find
-from chronoc.model import Condition
 
 _FILTERS = {"where", "debounce", "since", "until"}
 
@@ -37,7 +34,7 @@ def shaped(log: EventLog, ends: pl.Series | None, settings: Settings, quiet: boo
     If `quiet`, as for the later batches of a stream, there is no warning when the period leaves no event.
     """
     whole = log if log.unfiltered is None else log.unfiltered
-    if "where" in settings.given:
+    if settings.filters:
         positions = _passing(log, settings.filters, quiet)
         log, ends = kept(log, positions), None if ends is None else ends.gather(positions)
     if (debounce := settings.given.get("debounce")) is not None:
@@ -54,7 +51,11 @@ def require_filtered_attributes(log: EventLog, settings: Settings) -> None:
     for name in (condition.attribute for condition in settings.filters):
         read = any(find(source, log.columns) for source in with_sources([name]))
         if not (read or log.has_attribute(name)):
-            hint = " Its dates are plain numbers." if name.lower().startswith("date:") and not log.clock.timed else ""
+            hint = (
+                " Its dates are plain numbers."
+                if name.lower().startswith("date:") and not log.clock.timed
+                else ""
+            )
             hint = hint or suggestion(with_sources([name])[0], log.columns)
             raise OptionError(f"--where: the log has no attribute {quoted(name)}.{hint}")
 

@@ -13,6 +13,7 @@ import polars as pl
 from chronoc.errors import LimitError, LogError
 from chronoc.jit import Int64s
 from chronoc.logs.building import FileNames, period_of
+from chronoc.logs.case_values import settled_values
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import shared_clock, ticks_on
@@ -21,7 +22,6 @@ from chronoc.logs.numbers import merged_spellings
 from chronoc.logs.reading import note_blanks
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import require_filtered_attributes, shaped
-from chronoc.logs.case_values import settled_values
 from chronoc.logs.summary import note_files
 from chronoc.model import LogOptions, parse_delay
 from chronoc.partitioned.chunk_dates import settled_hours, settled_years

@@ -167,7 +167,12 @@ def without_names(log: EventLog, first_sequence: int = 0) -> EventLog:
     # Copy the text, since a view of a few cells would keep the whole partition's buffer alive.
     attributes = log.attributes.with_columns(cs.string() + "")
     return replace(
-        log, types=Labels(log.types.codes, nothing), sequences=sequences, attributes=attributes, columns=()
+        log,
+        types=Labels(log.types.codes, nothing),
+        sequences=sequences,
+        attributes=attributes,
+        columns=(),
+        unfiltered=None,
     )
 
 

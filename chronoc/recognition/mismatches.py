@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from chronoc.logs.shaping import case_remedy, is_mostly_empty
 from functools import cache
 
 import numpy as np
@@ -12,6 +11,7 @@ from chronoc.errors import SpecError, suggestion
 from chronoc.jit import Int32s
 from chronoc.logs.cells import as_numbers, as_text, passes
 from chronoc.logs.numbers import in_doubt
+from chronoc.logs.shaping import case_remedy, is_mostly_empty
 from chronoc.model import Chronicle, Selector
 from chronoc.progress import notes
 from chronoc.recognition.domains import Domains
@@ -61,7 +61,9 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
         if never_carries(name, key)
     ]
     warnings += [text for selector in _selectors(chronicles) for text in _unmet_conditions(selector, domains)]
-    warnings += [text for selector in _selectors(chronicles) for text in _sparse_conditions(selector, domains)]
+    warnings += [
+        text for selector in _selectors(chronicles) for text in _sparse_conditions(selector, domains)
+    ]
     for warning in list(dict.fromkeys(warnings))[:_MOST_WARNINGS]:
         notes.warning(warning)
 
@@ -111,7 +113,7 @@ def _keyed_parts(chronicle: Chronicle) -> Iterator[tuple[Selector, tuple[str, ..
 
 
 def _sparse_conditions(selector: Selector, domains: Domains) -> Iterator[str]:
-    """Conditions that most rows fail only because their cell is empty, which gives a plausible wrong count."""
+    """Conditions that most rows fail because their cell is empty, which gives a plausible wrong count."""
     for name in (one.attribute for one in selector.where if domains.log.has_attribute(one.attribute)):
         positions = domains.rows(replace(selector, where=())).positions
         if is_mostly_empty(domains.log.attribute(name, positions[:: len(positions) // _SAMPLE + 1])):

@@ -61,6 +61,7 @@ _ROW_WORD = r"(?i:rows?|records?|events?|entries|lines?|items?)"
 FOOTER = (
     rf"\(?[0-9]+ {_ROW_WORD}(?:\(s\))?(?: [a-z ]+)?\)?\.?(?: \([0-9.]+ sec\))?"
     rf"|(?:{TOTAL}(?: {_ROW_WORD})?|{_ROW_WORD}|Count):? +[0-9]+(?: {_ROW_WORD})?"
+    r"|Completion time: [-+0-9T:.]+"
     r"|Time: [0-9.]+ ?m?s|[-*= ]*(?i:end of (?:report|file|log|data|export))[-*=. ]*"
 )
 """A regular expression for a last line such as `(2 rows)` or `Total: 2`."""

@@ -86,7 +86,7 @@ def _read_book(book: Any, source: str, settings: Settings) -> RawTable:
     load = partial(book.load_sheet, sheet, header_row=None, skip_rows=header.row + 1)
     texts = load(dtypes="string").to_polars()
     time = time_column(names, settings)
-    if footer := _footer(texts, time == next(iter(names), None)):
+    if footer := _footer(texts, names.index(time) if time in names else None):
         notes.info(f"{source}: left out the footer {quoted(footer)}")
         texts = texts.head(-1)
     typed = load(schema_sample_rows=None, n_rows=texts.height).to_polars()
@@ -105,12 +105,15 @@ def _sheet_header(book: Any, sheet: str, settings: Settings) -> tuple[Header, li
     return header, distinct(rows[header.row] if rows else [])
 
 
-def _footer(texts: pl.DataFrame, dates_come_first: bool) -> str | None:
-    """The text of the last row, if that is a count alone, or has "Total" where its date should be."""
+def _footer(texts: pl.DataFrame, date_column: int | None) -> str | None:
+    """The text of the last row, if that is a count alone, or starts with "Total" and has no date."""
     last = texts.row(-1) if texts.height else ()
     cells = [cell.strip() for cell in last if cell]
     is_count = len(cells) == 1 and re.fullmatch(FOOTER, cells[0])
-    is_total = cells and dates_come_first and re.match(rf"{TOTAL}\b", last[0] or "")
+    has_no_date = date_column == 0 or (
+        date_column is not None and not any(last[date_column : date_column + 1])
+    )
+    is_total = cells and has_no_date and re.match(rf"{TOTAL}\b", last[0] or "")
     return " ".join(cells) if is_count or is_total else None
 
 

@@ -133,7 +133,9 @@ def _flattened(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _as_text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else _as_json(value)
+    text = value if value is None or isinstance(value, str) else _as_json(value)
+    # Half of a surrogate pair, as a cut-off message leaves it, is kept as its escape.
+    return text if text is None or text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def _as_json(value: Any) -> str:

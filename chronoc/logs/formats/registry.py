@@ -242,7 +242,11 @@ _MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
 
 def with_partition_columns(table: RawTable, settings: Settings) -> RawTable:
     """`table` with a column for each Hive-style folder above its file, as in `device=r1/part-0.parquet`."""
-    for folder in takewhile(_PARTITION.fullmatch, reversed(PurePath(table.source).parent.parts)):
+    # Folders for dates, such as 2024/03, may lie among them.
+    folders = (
+        name for name in PurePath(table.source).parent.parts[::-1] if not re.fullmatch("[-0-9]+", name)
+    )
+    for folder in takewhile(_PARTITION.fullmatch, folders):
         key, value = map(unquote, folder.split("=", 1))
         if find(key, table.columns) or displaces_a_column(key, table.columns, settings):
             continue
