@@ -53,6 +53,15 @@ class LogOptions(TypedDict, total=False):
     unit: Annotated[str | None, Option("What 1 means in a numeric log, such as s or ms.", "DURATION")]
     since: Annotated[DelayLike | date | None, Option("Observe from this date, included.", "DATE")]
     until: Annotated[DelayLike | date | None, Option("Observe up to this date, excluded.", "DATE")]
+    where: Annotated[
+        Mapping[str, Any] | Texts,
+        Option(
+            "Keep only the rows that pass, such as 'case:Age >= 70'.",
+            "TEST",
+            repeatable=True,
+            in_python="It may be a mapping, like an event's `where`.",
+        ),
+    ]
     end: Annotated[
         Texts, _repeatable("The column of end dates: a row gives TYPE+start and TYPE+end.", "COLUMN")
     ]

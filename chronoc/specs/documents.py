@@ -11,8 +11,10 @@ from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 from chronoc.specs import phrases
 from chronoc.specs.chronicles import read_chronicle, read_weights
 from chronoc.specs.fields import Problems, entries, filled, flag, phrase, text
+from chronoc.specs.filters import plain_tree
 from chronoc.specs.keys import EXPECTATION_KEYS, SETTING_KEYS, SPEC_KEYS, VERSION, Form
 from chronoc.specs.nodes import Node
+from chronoc.specs.selectors import read_conditions
 from chronoc.text import quoted
 
 _OptionType = Literal["flag", "number", "texts", "text"]
@@ -80,11 +82,16 @@ def _resolution(node: Node) -> Delay:
 
 def _log_options(problems: Problems, node: Node) -> LogOptions:
     fields = problems.fields(node, LOG_SHAPES, '"log"')
-    options = {key: problems.attempt(partial(_log_option, key), value) for key, value in fields.items()}
+    options = {
+        key: problems.attempt(partial(_log_option, problems, key), value) for key, value in fields.items()
+    }
     return cast(LogOptions, {key: value for key, value in options.items() if value is not None})
 
 
-def _log_option(key: str, node: Node) -> Any:
+def _log_option(problems: Problems, key: str, node: Node) -> Any:
+    if key == "where":
+        read_conditions(node, problems)
+        return plain_tree(node)
     option_type = LOG_SHAPES[key]
     if option_type == "texts" and isinstance(node.value, list):
         return [text(filled(item)) for item in node.value]

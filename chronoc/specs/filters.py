@@ -7,9 +7,9 @@ from typing import Any
 from chronoc.errors import OptionError, SpecError
 from chronoc.model import Condition
 from chronoc.specs import phrases
-from chronoc.specs.chronicles import read_conditions
 from chronoc.specs.fields import Problems
 from chronoc.specs.nodes import Node, from_python
+from chronoc.specs.selectors import read_conditions
 from chronoc.text import quoted
 
 _FILTER = re.compile(r"\s*([^=!<>]*[^=!<>\s])\s*(==|!=|<=|>=|<|>|=)\s*([^=<>\s].*?)\s*", re.DOTALL)

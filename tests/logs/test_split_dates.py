@@ -59,5 +59,5 @@ def test_files_of_one_device_are_one_sequence(names):
 
 
 def test_half_a_surrogate_pair_loses_no_row():
-    log = chronoc.read_log(written("log.jsonl", '{"time": 1, "event": "A", "m": "x\\ud83d"}\n'))
+    log = chronoc.read_log(written("log.json", '[{"time": 1, "event": "A", "m": "x\\ud83d"}]'))
     assert log.to_frame()["m"].to_list() == ["x\\ud83d"]
