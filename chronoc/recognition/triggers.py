@@ -1,0 +1,72 @@
+"""The outcome of each row that a chronicle's trigger can take: met, violated or pending."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chronoc.jit import Int32s, Int64s
+from chronoc.logs.cells import EMPTY
+from chronoc.model import Chronicle
+from chronoc.recognition.domains import Domains, Rows, key_codes
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.pending import pending_among
+from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED, Windows
+from chronoc.recognition.recognizer import Recognizer
+
+OUTCOMES = ("met", "violated", "pending")
+MET, VIOLATED, PENDING = range(len(OUTCOMES))
+
+
+class TriggerOutcomes(NamedTuple):
+    """A chronicle's triggers, ordered by sequence, date and position.
+
+    `dates` are in ticks, and `outcomes` are indices into `OUTCOMES`. `matches` has one match for each
+    trigger that is met, in the same order.
+    """
+
+    positions: Int32s
+    sequences: Int32s
+    dates: Int64s
+    outcomes: NDArray[np.uint8]
+    matches: Matches
+
+
+def trigger_outcomes(recognizer: Recognizer, chronicle: Chronicle, certain: bool = False) -> TriggerOutcomes:
+    """The outcome of each trigger of a chronicle that has one.
+
+    Of the recogniser's windows, only `lag` applies: each sequence's observed period ends that much earlier.
+    A stream sets `certain`, so that no later row can turn a violation into a match. See `pending_among`.
+    """
+    if chronicle.trigger is None:
+        raise ValueError(f"{chronicle.name} has no trigger")
+    recognizer.prepare([chronicle])
+    log, event = recognizer.log, chronicle.positions[chronicle.trigger]
+    triggers, lag = trigger_rows(recognizer.domains, chronicle), None
+    if recognizer.windows is not None:
+        lag = recognizer.windows.lag.clip(0, UNBOUNDED // 2)
+        windows = Windows(np.full(len(lag), NEVER), np.full(len(lag), FOREVER), lag)
+        recognizer = Recognizer(log, recognizer.closed, windows, recognizer.domains)
+    matches = recognizer.each(chronicle, chronicle.trigger)
+    is_met = np.zeros(len(log), np.bool_)
+    is_met[matches.positions[event]] = True
+    unmet = ~is_met.take(triggers.positions)
+    if not np.array_equal(triggers.positions[~unmet], matches.positions[event]):  # they came by key
+        order = np.lexsort((matches.positions[event], matches.dates[event], matches.sequences))
+        matches = matches.at(order)
+    outcomes = unmet.astype(np.uint8)  # MET is 0 and VIOLATED is 1
+    if not recognizer.closed and unmet.any():
+        places = np.flatnonzero(unmet)
+        pending = pending_among(triggers.at(places), chronicle, recognizer.domains, lag, certain)
+        outcomes[places[pending]] = PENDING
+    dates = triggers.dates + recognizer.domains.index.origin
+    return TriggerOutcomes(triggers.positions, triggers.groups, dates, outcomes, matches)
+
+
+def trigger_rows(domains: Domains, chronicle: Chronicle) -> Rows:
+    """The rows that the trigger can take, and whose `same` key is not empty."""
+    rows = domains.rows(chronicle.events[chronicle.positions[chronicle.trigger or ""]].selector)
+    if not chronicle.same:
+        return rows
+    [keys] = key_codes(domains.log, [(rows, chronicle.same)])
+    return rows.at(keys != EMPTY)
