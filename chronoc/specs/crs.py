@@ -153,6 +153,7 @@ def _ends(constraint: Constraint, unit: Fraction | None) -> list[Fraction]:
 
 
 _LEAVE_OUT = "Remove it, or use --patterns-only."
+_BARE = Chronicle("", ())
 _HANDLED_KEYS = {"description", "events", "constraints", "within", "absent", "count"}
 """The keys that are written, dropped or given a message of their own. Any other key is refused."""
 
@@ -169,7 +170,7 @@ def _unsupported(spec: Spec, unit: Fraction | None) -> Iterator[tuple[Source | N
 def _unsupported_keys(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
     owner = f"of {quoted(chronicle.name)}"
     keys = [key for key in CHRONICLE_KEYS if key not in _HANDLED_KEYS]
-    given = [key for key in keys if getattr(chronicle, key) not in (None, (), "")]
+    given = [key for key in keys if getattr(chronicle, key) != getattr(_BARE, key)]
     matching = chronicle.without_descriptive_fields()
     descriptive = [key for key in given if getattr(matching, key) != getattr(chronicle, key)]
     yield from ((chronicle.source, f"the {key} {owner}. {_LEAVE_OUT}") for key in descriptive)
@@ -183,7 +184,9 @@ def _unsupported_keys(chronicle: Chronicle) -> Iterator[tuple[Source | None, str
 
 def _unsupported_events(chronicle: Chronicle) -> Iterator[tuple[Source | None, str]]:
     for event in chronicle.events:
-        if event.selector.where or len(event.selector.types) > 1:
+        if not event.selector.types or event.selector.at_neighbour:
+            yield event.source, f"the rows of {quoted(event.name)}. Give it one type and nothing else."
+        elif event.selector.where or len(event.selector.types) > 1:
             what = '"where"' if event.selector.where else "the list of types"
             yield event.source, f"{what} of {quoted(event.name)}. Give it one type and nothing else."
         elif not _NAME.fullmatch(event.selector.types[0]):
