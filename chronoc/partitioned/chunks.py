@@ -116,7 +116,8 @@ class ChunkReader:
         return Task(partial(self._read, job._replace(stored=())), job.stored)
 
     def _with(self, given: dict[str, Any]) -> Settings:
-        return replace(self.settings, given=cast(LogOptions, given))
+        filters = self.settings.filters if "where" in given else ()
+        return replace(self.settings, given=cast(LogOptions, given), filters=filters)
 
     def _read(self, job: ChunkJob, *stored: FileRange) -> TaskResult[ChunkReport]:
         later, ranges = (*_PERIOD, "debounce"), (*job.ranges, *stored)
