@@ -16,6 +16,15 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    """A share in whole percent, which is 0% or 100% only if it is exactly that.
+
+    >>> [percent(share) for share in (0, 0.001, 0.934, 0.999, 1)]
+    ['0%', '<1%', '93%', '>99%', '100%']
+    """
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def listed(words: Iterable[object], conjunction: str = "and") -> str:
     """One or more words as an English list.
 

@@ -14,7 +14,7 @@ from chronoc.logs.clock import duration_column
 from chronoc.logs.reading import LogSource
 from chronoc.mining.miners import miner_for
 from chronoc.mining.options import MiningOptions
-from chronoc.mining.results import MinedChronicle, MiningRun, WarningFigures
+from chronoc.mining.results import SHARE_PLACES, MinedChronicle, MiningRun, WarningFigures
 from chronoc.model import Spec
 from chronoc.options import LogOptions, MineKeywords, Names, keywords_of, listed, log_options_in
 from chronoc.partitioned.engine import Resources, open_engine
@@ -36,6 +36,8 @@ class MiningResult(ByChronicle[MinedChronicle]):
     ----------
     findings : dict of str to MinedChronicle
         Each chronicle with its count, its score and its other figures.
+    explained : float
+        The share of the log's rows that are in a match of some chronicle.
     spec : Spec
         The chronicles, with the options that the log was read with.
     remedies : tuple of str
@@ -51,6 +53,10 @@ class MiningResult(ByChronicle[MinedChronicle]):
         return dict(self.run.chronicles)
 
     @property
+    def explained(self) -> float:
+        return self.run.explained
+
+    @property
     def _entries(self) -> dict[str, MinedChronicle]:
         return self.findings
 
@@ -63,18 +69,11 @@ class MiningResult(ByChronicle[MinedChronicle]):
         return self.run.to_dict()
 
     def to_frame(self) -> pl.DataFrame:
-        """A row for each chronicle."""
-        rows = [
-            {
-                "chronicle": name,
-                **{key: value for key, value in finding.to_dict().items() if key not in ("events", "bounds")},
-                "signals": " ".join(finding.chronicle.signals) or None,
-                "constraints": "; ".join(
-                    c.text(finding.chronicle.timed) for c in finding.chronicle.constraints
-                ),
-            }
-            for name, finding in self.findings.items()
-        ]
+        """A row for each chronicle. `confidence` is its highest, which is that of `confidence_of`.
+
+        `explained` counts the chronicles above it too.
+        """
+        rows = [_row(name, finding) for name, finding in self.findings.items()]
         if not rows:
             return pl.DataFrame(schema={"chronicle": str, "count": int, "sequences": int, "score": float})
         frame = pl.DataFrame(rows, infer_schema_length=None)
@@ -92,7 +91,23 @@ class MiningResult(ByChronicle[MinedChronicle]):
     def __rich__(self) -> "RenderableType":
         from chronoc.views.mining import findings_view
 
-        return findings_view(self.findings, self.remedies)
+        return findings_view(self.run, self.remedies)
+
+
+def _row(name: str, finding: MinedChronicle) -> dict[str, Any]:
+    chronicle, (event, confidence) = finding.chronicle, finding.most_confident
+    flat = {key: value for key, value in finding.to_dict().items() if not isinstance(value, dict | list)}
+    return {
+        "chronicle": name,
+        **flat,
+        "confidence": round(confidence, SHARE_PLACES),
+        "confidence_of": event,
+        "explained": round(finding.explained, SHARE_PLACES),
+        **({"same": ", ".join(chronicle.same)} if chronicle.same else {}),
+        "signals": " ".join(chronicle.signals) or None,
+        "constraints": "; ".join(one.text(chronicle.timed) for one in chronicle.constraints),
+        "typical": finding.typical_text(),
+    }
 
 
 @checks_keywords

@@ -8,11 +8,11 @@ from itertools import count
 from typing import NamedTuple
 
 from chronoc.model import Anchor, Chronicle, Constraint, Count, Event, Interval, Selector
-from chronoc.model.episode import event_names
+from chronoc.model.episode import event_names, negations
 from chronoc.model.network import Edge
 
 LONGEST_NAME = 48
-"""A longer name keeps only the last words of each type; failing that, only the first and last types."""
+"""A longer name keeps only the last words and the negations of each type, or else only two types."""
 
 
 def events_of(types: Sequence[str], before: Sequence[Event] = ()) -> tuple[Event, ...]:
@@ -38,11 +38,19 @@ def name_for(types: Sequence[str]) -> str:
     word_for = dict(zip(distinct, event_names(distinct), strict=True))
     words = [word_for[type_].lower() for type_ in types]
     words = [f"e{word}" if word[0].isdigit() else word for word in words]
-    tails = (["_".join(word.split("_")[-kept:]) for word in words] for kept in (2, 3))
+    tails = ([_tail(word, kept) for word in words] for kept in (2, 3))
     clear = (own for own in tails if len(set(own)) == len(set(words)) and all(w[:1].isalpha() for w in own))
     forms = words, next(clear, words)
     names = [*map("-".join, forms), *(f"{own[0]}-to-{own[-1]}" for own in forms if len(own) > 2)]
     return next((name for name in names if len(name) <= LONGEST_NAME), names[-1])
+
+
+def _tail(name: str, kept: int) -> str:
+    """The last `kept` words of a name, after any earlier word that negates them."""
+    words = name.split("_")
+    return "_".join(
+        [*(word for word in negations(words[:-kept]) if word not in words[-kept:]), *words[-kept:]]
+    )
 
 
 def unused(name: str, taken: Container[str]) -> str:

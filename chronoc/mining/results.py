@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
+from chronoc.logs.eventlog import EventLog
 from chronoc.mining.drafts import unused
 from chronoc.model import Chronicle
 from chronoc.model.delays import Delay, plain_delay
 
 Figure = int | float | str | Delay | None
 PlainFigure = int | float | str | None
+SHARE_PLACES = 4
 
 
 def plain_figure(figure: Figure) -> PlainFigure:
@@ -83,13 +85,31 @@ class ClassFigures(Figures):
 
 @dataclass(frozen=True)
 class MinedChronicle:
-    """A chronicle that was found. `count` and `sequences` are the same as `recognize` gives for it."""
+    """A chronicle that was found. `count` and `sequences` are the same as `recognize` gives for it.
+
+    `confidence` has, for each event, the share of its rows that are in some match. `typical` has the median
+    delay between the two events of each constraint. `explained` is the share of the log's rows that are in a
+    match of this chronicle or of one listed before it. `kind` is "timer" for a timer.
+    """
 
     chronicle: Chronicle
     count: int
     sequences: int
     score: float
     figures: Figures = field(default_factory=Figures)
+    kind: str | None = None
+    confidence: Mapping[str, float] = field(default_factory=dict)
+    typical: Mapping[tuple[str, str], Delay] = field(default_factory=dict)
+    explained: float = 0.0
+
+    @property
+    def most_confident(self) -> tuple[str, float]:
+        """The event of highest confidence, or the first of several, and that confidence."""
+        return max(self.confidence.items(), key=lambda item: item[1])
+
+    def typical_text(self) -> str:
+        """The typical delays on one line, for a cell of a table."""
+        return "; ".join(f"{start} -> {end}: {delay}" for (start, end), delay in self.typical.items())
 
     def to_dict(self) -> dict[str, Any]:
         chronicle = self.chronicle
@@ -100,6 +120,11 @@ class MinedChronicle:
             "count": self.count,
             "sequences": self.sequences,
             "score": round(self.score, 3),
+            "confidence": {event: round(share, SHARE_PLACES) for event, share in self.confidence.items()},
+            "typical": {f"{start} -> {end}": plain_delay(*one) for (start, end), one in self.typical.items()},
+            **({"trigger": chronicle.trigger} if chronicle.trigger else {}),
+            **({"kind": self.kind} if self.kind else {}),
+            **({"same": list(chronicle.same)} if chronicle.same else {}),
             **({"signals": list(chronicle.signals)} if chronicle.signals else {}),
             **_plain(self.figures.named()),
         }
@@ -109,6 +134,9 @@ class MinedChronicle:
 class RunSummary(_NamedFigures):
     """What a miner says about its whole run. Each miner has a subclass."""
 
+    def to_dict(self) -> dict[str, Any]:
+        return _plain(self.named())
+
     def spec_fields(self) -> dict[str, Any]:
         """The fields of `Spec`, other than the chronicles and the log's options, that this run sets."""
         return {}
@@ -116,9 +144,16 @@ class RunSummary(_NamedFigures):
 
 @dataclass(frozen=True)
 class SurpriseSummary(RunSummary):
-    """`window` is the longest delay that was searched between two linked events."""
+    """`window` is the longest delay that was searched between two linked events.
+
+    `chatter` has the types that merely repeat themselves, the most repeated first.
+    """
 
     window: Delay
+    chatter: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "chatter": list(self.chatter)}
 
 
 @dataclass(frozen=True)
@@ -152,11 +187,20 @@ class SampleSize(NamedTuple):
 
 @dataclass(frozen=True)
 class MiningRun:
-    """The chronicles by name, best first. `sample` is `None` if the whole log was searched."""
+    """The chronicles by name, best first. `sample` is `None` if the whole log was searched.
+
+    `visible` is the log that the counts are for, if a label event hides some of the rows.
+    """
 
     chronicles: Mapping[str, MinedChronicle]
     summary: RunSummary
     sample: SampleSize | None = None
+    visible: EventLog | None = field(default=None, compare=False)
+
+    @property
+    def explained(self) -> float:
+        """The share of the log's rows that are in a match of some chronicle."""
+        return max((mined.explained for mined in self.chronicles.values()), default=0.0)
 
     @classmethod
     def of(cls, ranked: Iterable[MinedChronicle], summary: RunSummary) -> "MiningRun":
@@ -169,7 +213,8 @@ class MiningRun:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            **_plain(self.summary.named()),
+            **self.summary.to_dict(),
+            "explained": round(self.explained, SHARE_PLACES),
             **(self.sample._asdict() if self.sample else {}),
             "chronicles": {name: mined.to_dict() for name, mined in self.chronicles.items()},
         }

@@ -18,11 +18,33 @@ Pair = tuple[int, int]
 
 SIMULTANEOUS = Interval(Fraction(0), Fraction(0))
 _LONGEST_NAME = 60
+_MOST_NEGATIONS = 3
 _SIGNS = {"+": "_plus", "-": "_minus"}
 
 
+_NEGATION = re.compile(
+    r"(?:no|not|never|neither|nor|without|cannot|cant|t|off|out|lost|loss|bad|err|nak|nack|false|end|ended"
+    r"|(?:un|non|not|dis|mis|inval|inact|incom|incon|incor|insuf|imposs|illeg|abnorm|deact|error|den[iy]|reject"
+    r"|refus|abort|cancel|clear|stop|block|drop|expir|absent|lack|timeout|timed).*|.*(?:fail|down).*)",
+    re.IGNORECASE,
+)
+"""Words that turn the sense of the others, as in "Not ready", "Unable to reach" or "Login failed"."""
+
+
+def negations(words: Sequence[str]) -> list[str]:
+    """The words that a shortened name must keep, or it would say the opposite.
+
+    >>> negations(["link", "not", "ready"]), negations(["peer", "doesn", "t", "reply"])
+    (['not'], ['not'])
+    """
+    return list(dict.fromkeys("not" if word == "t" else word for word in words if _NEGATION.fullmatch(word)))
+
+
 def _stem(text: str) -> str:
-    return re.sub(r"\W+", "_", text).strip("_")[:_LONGEST_NAME] or "event"
+    whole = re.sub(r"\W+", "_", re.sub(r"^[!¬](?=\w)", "not ", text)).strip("_")
+    kept = whole[:_LONGEST_NAME].split("_")
+    lost = [word[:_LONGEST_NAME] for word in negations(whole.split("_")) if word not in kept]
+    return "_".join([*kept, *lost[:_MOST_NEGATIONS]] if len(whole) > _LONGEST_NAME else kept) or "event"
 
 
 def event_names(types: Sequence[str]) -> list[str]:

@@ -1,15 +1,20 @@
 """Rounding delays to numbers that people would write: 90s rather than 88.713s."""
 
 from bisect import bisect_left, bisect_right
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from math import ceil, floor, log10
 from typing import NamedTuple, Protocol
 
+from chronoc.model.chronicle import Chronicle
+from chronoc.model.delays import Delay
+from chronoc.model.interval import Interval
+
 ROUNDING = 50
 """Rounding moves a bound by at most the width of its interval divided by this."""
-WHOLE_MINUTES = 900
-"""An interval at least this many seconds wide is always rounded to whole minutes."""
+WHOLE_UNITS = 15
+"""An interval at least this many seconds, minutes, hours or days wide is rounded to whole ones."""
 
 _DAY = 86_400
 
@@ -82,9 +87,67 @@ def round_unit(most: int, clock: TickSize) -> int:
 
 
 def unit_for(width: int, clock: TickSize) -> int:
-    """The number of ticks to which the bounds of an interval of this width are rounded."""
-    unit, second = round_unit(width // ROUNDING, clock), int(10**clock.places)
-    return max(unit, 60 * second) if clock.timed and width >= WHOLE_MINUTES * second else unit
+    """The number of ticks to which the bounds of an interval of this width are rounded.
+
+    >>> from chronoc.logs.clock import Clock
+    >>> [unit_for(seconds * 1000, Clock(places=3, timed=True)) / 1000 for seconds in (3, 16, 30 * 86_400)]
+    [0.05, 1.0, 86400.0]
+    """
+    calendar = [seconds * int(10**clock.places) for seconds in (1, 60, 3600, _DAY) if clock.timed]
+    return max([round_unit(width // ROUNDING, clock), *(u for u in calendar if width >= WHOLE_UNITS * u)])
+
+
+def rounded_outwards(chronicle: Chronicle, draft: Chronicle, scale: Fraction, clock: TickSize) -> Chronicle:
+    """The chronicle with each constraint widened to round bounds, but not beyond the bounds of `draft`.
+
+    One unit of the chronicle is `scale` ticks. An order that the bounds impose is kept: a positive bound
+    is never rounded to include 0.
+    """
+
+    def rounded(interval: Interval) -> Interval:
+        if interval.min is None or interval.max is None:
+            return interval
+        unit = unit_for(int((interval.max - interval.min) * scale), clock) / scale
+        low, high = floor(interval.min / unit) * unit, ceil(interval.max / unit) * unit
+        low_open = interval.min_open if low == interval.min else low == 0
+        high_open = interval.max_open if high == interval.max else high == 0
+        return Interval(low, high, low_open, high_open)
+
+    def allowed(start: str, end: str) -> Interval:
+        return draft.network.bound(draft.positions[start], draft.positions[end])
+
+    constraints = [
+        replace(c, interval=rounded(c.interval) & allowed(c.start, c.end)) for c in chronicle.constraints
+    ]
+    result = replace(chronicle, constraints=tuple(constraints))
+    # The widened bounds together may allow what the draft rules out. Then the draft's own bound is kept too.
+    places = result.positions
+    broken = [
+        c for c in draft.constraints if not result.network.bound(places[c.start], places[c.end]) <= c.interval
+    ]
+    result = replace(result, constraints=(*constraints, *broken))
+    limited = replace(result, within=draft.within)
+    return result if limited.bounds() == result.bounds() else limited
+
+
+class _Nanoticks(NamedTuple):
+    timed: bool
+    places: int = 9
+
+
+def approximate(delay: Delay, bounds: Interval) -> Delay:
+    """A delay to show beside its bounds, rounded by at most 2.5% of itself and 5% of their width.
+
+    >>> month = Interval(Fraction(0), Fraction(30 * 86_400))
+    >>> str(approximate(Delay(Fraction("11525.123"), timed=True), month))
+    '3h 10min'
+    """
+    clock, most = _Nanoticks(delay.timed), abs(delay.value) / 20
+    if bounds.min is not None and bounds.max is not None:
+        most = min(most, (bounds.max - bounds.min) / 10)
+    unit = Fraction(round_unit(int(most * 10**clock.places), clock), 10**clock.places)
+    nearest = round(delay.value / unit) * unit
+    return delay._replace(value=nearest) if nearest in bounds else delay
 
 
 def round_number(ticks: int, clock: TickSize) -> int:

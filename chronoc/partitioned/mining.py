@@ -6,12 +6,16 @@ from fractions import Fraction
 from math import ceil
 
 from chronoc.errors import LimitError
+from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.finishing import LEAST_EFFORT
 from chronoc.mining.miners import mine_log, miner_for
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import MinedChronicle, MiningRun, SampleSize
 from chronoc.model import Chronicle
+from chronoc.model.rounding import rounded_outwards
+from chronoc.partitioned.coverage import with_coverage
+from chronoc.partitioned.engine import MemoryEngine
 from chronoc.partitioned.interface import Engine, Sample, Tightener
 from chronoc.progress import notes, stage
 from chronoc.recognition.outcomes import Recognition
@@ -23,7 +27,9 @@ def mine_with(engine: Engine, options: MiningOptions) -> tuple[EventLog, MiningR
     """The log that was searched, which is a sample if the whole does not fit in memory, and the result."""
     sample = engine.sample()
     if sample.is_whole:
-        return sample.log, mine_log(sample.log, options)
+        run = mine_log(sample.log, options)
+        counted = sample.log if run.visible is None else run.visible
+        return sample.log, with_coverage(run, MemoryEngine(counted), len(counted), options)
     if not miner_for(options).can_sample:
         raise LimitError(
             f"--label and --complete search every row at once, and {sample.rows_in_all:,} are too many."
@@ -32,7 +38,8 @@ def mine_with(engine: Engine, options: MiningOptions) -> tuple[EventLog, MiningR
     run = mine_log(sample.log, _scaled_down(options, sample))
     chronicles = _measured_on_whole_log(engine, sample, run.chronicles, options)
     size = SampleSize(len(sample.log), sample.rows_in_all)
-    return sample.log, replace(run, chronicles=chronicles, sample=size)
+    run = replace(run, chronicles=chronicles, sample=size)
+    return sample.log, with_coverage(run, engine, sample.rows_in_all, options)
 
 
 def _scaled_down(options: MiningOptions, sample: Sample) -> MiningOptions:
@@ -50,14 +57,15 @@ def _measured_on_whole_log(
     notes.warning(
         f"searched a sample of {len(sample.log):,} of the {sample.rows_in_all:,} rows, in"
         f" {len(sample.log.sequences):,} of {sequences:,} sequences, so a rare chronicle may"
-        f" be missed. Counts and bounds are the whole log's; the other figures come from the sample."
+        " be missed. Counts and bounds are the whole log's, as are confidence and typical delays;"
+        " the other figures come from the sample."
     )
     chronicles = [one.chronicle for one in mined.values()]
     if not chronicles:
         return {}
     tightener = engine.tightener(chronicles, closed=False, per_row=True, warn=False)
     with stage("tightening on the whole log"):
-        chronicles = [_tightened(tightener, one) for one in chronicles]
+        chronicles = [_tightened(tightener, one, engine.outline.clock) for one in chronicles]
     least_sequences, least_count = options.least_sequences(sequences), options.min_count or 0
     return {
         name: _recounted(mined[name], outcome, sample)
@@ -69,11 +77,17 @@ def _measured_on_whole_log(
 def _recounted(mined: MinedChronicle, outcome: Recognition, sample: Sample) -> MinedChronicle:
     """The result with the whole log's counts. The count expected by chance is scaled up to match."""
     figures = mined.figures.scaled(sample.rows_in_all / len(sample.log))
-    return MinedChronicle(outcome.chronicle, outcome.count, len(outcome.matching), mined.score, figures)
+    return replace(
+        mined,
+        chronicle=outcome.chronicle,
+        count=outcome.count,
+        sequences=len(outcome.matching),
+        figures=figures,
+    )
 
 
-def _tightened(tightener: Tightener, chronicle: Chronicle) -> Chronicle:
-    """The narrowest bounds found that keep a match for each row of the first event that has one."""
+def _tightened(tightener: Tightener, chronicle: Chronicle, clock: Clock) -> Chronicle:
+    """The narrowest round bounds found that keep a match for each row of the first event that has one."""
     try:
         result = tightener.tightened(chronicle, chronicle.events[0].name, Fraction(1), Budget(LEAST_EFFORT))
     except LimitError as error:
@@ -81,4 +95,4 @@ def _tightened(tightener: Tightener, chronicle: Chronicle) -> Chronicle:
         return chronicle
     if result.interrupted:
         raise KeyboardInterrupt
-    return result.chronicle
+    return rounded_outwards(result.chronicle, chronicle, clock.ticks_per_unit(result.chronicle), clock)
