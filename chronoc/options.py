@@ -82,6 +82,14 @@ class LogOptions(TypedDict, total=False):
     ]
     encoding: Annotated[str | None, Option("The encoding of text files. Default: utf-8.", "NAME")]
     sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME")]
+    topology: Annotated[
+        Any,
+        Option(
+            "Which sequences are neighbours: a table with a header, and two ids in each row.",
+            "FILE",
+            in_python="It may be a frame, and may come with a log that is already read.",
+        ),
+    ]
     skip_bad_rows: Annotated[
         bool | str | None, Option("Count unreadable rows instead of stopping at the first.")
     ]

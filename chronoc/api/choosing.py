@@ -1,14 +1,10 @@
 """Choosing some of a spec's chronicles, and some of a log's sequences."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from fractions import Fraction
-
-import numpy as np
 
 from chronoc.errors import OptionError, require_choice
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.mining.options import share
 from chronoc.model import Chronicle, Spec
 from chronoc.options import Names, listed
@@ -33,7 +29,9 @@ def chosen_chronicles(spec: Spec, names: Names) -> list[Chronicle]:
         notes.warning("the spec has no chronicle")
     for name in listed(names):
         require_choice("--chronicle", name, spec.chronicles)
-    return [spec.chronicles[name] for name in listed(names) or spec.chronicles]
+    if spec.chronicles and not spec.reported and not listed(names):
+        notes.warning("every chronicle of the spec is `internal`. Name one with --chronicle.")
+    return [spec.chronicles[name] for name in listed(names)] or spec.reported
 
 
 def quorum_share(quorum: float | Fraction | str | None) -> Fraction:
@@ -50,7 +48,4 @@ def chosen_sequences(log: EventLog, names: Names) -> EventLog:
     for name in wanted:
         if name not in log.sequences.code_of:
             require_choice("--only", name, log.sequences.code_of)
-    codes = np.array(sorted(log.sequences.code_of[name] for name in wanted), np.int64)
-    part = log.take(np.flatnonzero(np.isin(log.sequences.codes, codes)).astype(np.int32))
-    renumbered = np.searchsorted(codes, part.sequences.codes).astype(np.int32)
-    return replace(part, sequences=Labels(renumbered, log.sequences.names.gather(codes)))
+    return log.of_sequences(wanted)

@@ -13,9 +13,9 @@ from chronoc.api.result import Result
 from chronoc.errors import OptionError, SpecError
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.options import ExplainKeywords, log_options_in
+from chronoc.partitioned.engine import MemoryEngine
 from chronoc.progress import notes
-from chronoc.recognition.mismatches import warn_of_mismatches
-from chronoc.recognition.recognizer import Recognizer
+from chronoc.recognition.query import RecognitionQuery
 from chronoc.solving.explaining.explanation import EFFORT, Explanation
 from chronoc.solving.solver import Budget, seconds_in
 from chronoc.specs.loading import SpecSource, load
@@ -114,9 +114,8 @@ def explain(spec: SpecSource, log: LogSource, **options: Unpack[ExplainKeywords]
         names = ", ".join(one.name for one in chronicles[:12]) + ", ..." * (len(chronicles) > 12)
         raise OptionError(f"explain takes one chronicle. Choose it with --chronicle, from {names}.")
     events = as_log(log, loaded, attributes=chronicles[0].attributes, **log_options_in(options))
-    recognizer = Recognizer(chosen_sequences(events, options["only"]), options["closed"])
-    recognizer.prepare(chronicles)
-    warn_of_mismatches(chronicles, recognizer.domains)
+    engine = MemoryEngine(events).restricted_to(chosen_sequences(events, options["only"]))
+    recognizer = engine.prepared(RecognitionQuery(chronicles, closed=options["closed"]))
     explanation = Explanation.of(recognizer, chronicles[0], Budget(EFFORT, seconds))
     if unproven := int((~explanation.choice.proven).sum()):
         notes.warning(

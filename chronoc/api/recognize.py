@@ -14,6 +14,7 @@ from chronoc.logs.reading import LogSource
 from chronoc.options import Listing, RecognizeKeywords, Selection, listed, log_options_in
 from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.progress import notes
+from chronoc.recognition.derived import derived_attributes
 from chronoc.recognition.matches import Matches, flat_frame, nested_frame
 from chronoc.recognition.outcomes import Recognition, RowCounts
 from chronoc.recognition.query import RecognitionQuery
@@ -246,10 +247,15 @@ def recognize(spec: SpecSource, log: LogSource, **options: Unpack[RecognizeKeywo
     with open_engine(log, loaded, log_options_in(options), resources, needed, types) as engine:
         events = chosen_sequences(engine.outline, options["only"])
         for name in shown:
-            if not events.has_attribute(name):
+            if not events.has_attribute(name) and name not in derived_attributes(chronicles):
                 require_choice("--attribute", name, dict.fromkeys([*events.columns, *events.attribute_names]))
         query = RecognitionQuery(
-            chronicles, select, options["closed"], per, "a few" if count or sequences else "every"
+            chronicles,
+            select,
+            options["closed"],
+            per,
+            "a few" if count or sequences else "every",
+            shown=shown,
         )
         outcomes = engine.restricted_to(events).recognize(query)
     return RecognitionResult(

@@ -105,7 +105,7 @@ def tighten(spec: SpecSource, log: LogSource, **options: Unpack[TightenKeywords]
     'a -> b in [5, 7]'
     """
     share, seconds, loaded = quorum_share(options["quorum"]), seconds_in(options["time_limit"]), load(spec)
-    chronicles = chosen_chronicles(loaded, options["chronicle"])
+    chronicles = _without_parts(chosen_chronicles(loaded, options["chronicle"]))
     per = chosen_event(chronicles, options["per"])
     needed, types = {n for c in chronicles for n in c.attributes}, {n for c in chronicles for n in c.types}
     resources = Resources(options["memory"], options["scheduler"])
@@ -118,6 +118,17 @@ def tighten(spec: SpecSource, log: LogSource, **options: Unpack[TightenKeywords]
     return TighteningResult(
         replace(loaded, chronicles={**loaded.chronicles, **results}, log=loaded.log | events.options), reports
     )
+
+
+def _without_parts(chronicles: Sequence[Chronicle]) -> list[Chronicle]:
+    """Those that no other uses. A narrower part could lose the matches for which a whole is tightened."""
+    users = {part.name: whole.name for whole in chronicles for part in whole.all_parts}
+    for name in (one.name for one in chronicles if one.name in users):
+        notes.info(
+            f'"{name}" is left as it was, being a part of "{users[name]}".'
+            " To tighten it, name it alone with --chronicle."
+        )
+    return [one for one in chronicles if one.name not in users]
 
 
 def _reports(

@@ -1,6 +1,6 @@
 """The one columnar log that every command works on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -15,6 +15,7 @@ from chronoc.logs.computed import DATE_PARTS, computation, folded_case
 from chronoc.logs.labels import Labels, as_written
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import Spelling
+from chronoc.logs.topology import Topology
 from chronoc.model import Interval, LogOptions
 from chronoc.text import counted
 
@@ -64,6 +65,8 @@ class EventLog:
         The files that were read, which no output may overwrite.
     unfiltered
         The log before an option such as `where` dropped rows from it, or None if none did.
+    topology
+        Which sequences are neighbours, if that was given.
     """
 
     dates: Int64s
@@ -81,6 +84,7 @@ class EventLog:
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
     paths: tuple[str, ...] = ()
     unfiltered: "EventLog | None" = None
+    topology: Topology | None = None
 
     @classmethod
     def of(
@@ -195,6 +199,13 @@ class EventLog:
             rows=self.row_numbers(positions),
             files=None if self.files is None else self.files.take(positions),
         )
+
+    def of_sequences(self, names: Iterable[str]) -> "EventLog":
+        """The log with only these sequences. Its observed period and its row numbers stay."""
+        codes = np.array(sorted(self.sequences.code_of[name] for name in names), np.int64)
+        part = self.take(np.flatnonzero(np.isin(self.sequences.codes, codes)).astype(np.int32))
+        renumbered = np.searchsorted(codes, part.sequences.codes).astype(np.int32)
+        return replace(part, sequences=Labels(renumbered, self.sequences.names.gather(codes)))
 
     def timeline(self) -> SortedEvents:
         """The events sorted by sequence, then date, then position."""

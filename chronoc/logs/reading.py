@@ -18,6 +18,7 @@ from chronoc.logs.formats import frames, registry
 from chronoc.logs.settings import Settings, as_names, set_options
 from chronoc.logs.shaping import require_filtered_attributes, shaped
 from chronoc.logs.table import RawTable
+from chronoc.logs.topology import Topology
 from chronoc.model import LogOptions, Spec
 from chronoc.progress import notes, stage
 from chronoc.text import first_few, quoted
@@ -62,6 +63,9 @@ def read_log(
     >>> log.dates.tolist(), log.clock.places
     ([1, 3], 1)
     """
+    if "topology" in set_options(options):
+        topology = read_topology(options.pop("topology"))
+        return with_topology(read_log(source, attributes=attributes, **options), topology)
     if isinstance(source, EventLog):
         return _adjusted(source, set_options(options))
     settings = Settings.of(options, attributes)
@@ -84,9 +88,31 @@ def as_log(
     """
     if isinstance(source, EventLog):
         own = spec.log if spec else LogOptions()
+        if source.topology is None and options.get("topology") is None:
+            options["topology"] = own.get("topology")
         log = read_log(with_unit(source, own.get("unit")), **options)
         return log if options.get("where") else filtered(log, own.get("where"))
     return read_log(source, attributes=attributes, **options_with(spec, options))
+
+
+def read_topology(source: Any) -> Topology:
+    """The links in a file or a frame, whose first two columns are ids of sequences."""
+    if isinstance(source, Topology):
+        return source
+    is_path = isinstance(source, str | os.PathLike)
+    if not is_path and not hasattr(source, "columns"):
+        raise OptionError(f"topology={source!r:.60} is not a file or a frame. Give a table of two columns.")
+    topology = Topology.of(
+        [table.frame for table in tables_of(source, Settings.of({}))],
+        os.fspath(source) if is_path else "the topology",
+    )
+    return replace(topology, paths=tuple(absolute_names(source)))
+
+
+def with_topology(log: EventLog, topology: Topology) -> EventLog:
+    """The log with this topology. Ids that the two do not share are pointed out."""
+    topology.check_against((log if log.unfiltered is None else log.unfiltered).sequences.names)
+    return replace(log, topology=topology, paths=(*log.paths, *topology.paths))
 
 
 def with_unit(log: EventLog, unit: str | None) -> EventLog:

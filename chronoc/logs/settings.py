@@ -56,7 +56,7 @@ class Settings:
 
     @classmethod
     def of(cls, options: LogOptions, attributes: Collection[str] | None = None) -> "Settings":
-        given = set_options(options)
+        given = set_options({**options, "topology": None})  # It has no effect on how rows are read.
         _check_encoding(given.get("encoding"))
         filters = filter_conditions(cast(Mapping[str, object], given.get("where", {})))
         if attributes is not None:

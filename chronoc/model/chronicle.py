@@ -25,6 +25,12 @@ _NEEDS_QUOTES = re.compile(r"[<>=+*^]|\s[-/%][\s(-]*(?:\.?[0-9]|$)|[-/%]\s[\s(-]
 COUNTED = "it"
 """What a count's comparisons call the counted row."""
 
+_DERIVED = "\x1f"
+PART_PREFIX, NEIGHBOUR_PREFIX = f"{_DERIVED}part ", f"{_DERIVED}neighbour "
+"""These begin the types of derived rows: a part's matches, and the copies of neighbours' rows."""
+DURATION, NEIGHBOUR_ID = "duration", "neighbour:id"
+"""The attributes that those rows gain."""
+
 _DESCRIPTIVE = {"descriptive": True}
 """Marks a field of `Chronicle` that has no effect on its matches."""
 
@@ -61,7 +67,7 @@ class Selector:
 
     `types` is empty if `excepted` or `chronicle` stands in its place. With `excepted`, the rows have any type
     but those. With `chronicle`, they are the matches of the chronicle of that name. If `at_neighbour`,
-    they come from the neighbours of the match's sequence.
+    they come from the neighbours of the match's sequence. A `Spec` sets `part` to the chronicle so named.
     """
 
     types: tuple[str, ...]
@@ -69,10 +75,21 @@ class Selector:
     excepted: tuple[str, ...] | None = None
     chronicle: str | None = None
     at_neighbour: bool = False
+    part: "Chronicle | None" = field(default=None, hash=False, repr=False)
+
+    @cached_property
+    def row_types(self) -> tuple[str, ...]:
+        """The types that it names, as a log with derived rows has them."""
+        names = self.types if self.chronicle is None else (PART_PREFIX + self.chronicle,)
+        return tuple(NEIGHBOUR_PREFIX + name for name in names) if self.at_neighbour else names
 
     def takes(self, type_name: str) -> bool:
         """Whether a row of the log that has this type may be selected."""
-        return type_name in self.types if self.excepted is None else type_name not in self.excepted
+        if self.excepted is None:
+            return type_name in self.row_types
+        own = type_name.removeprefix(NEIGHBOUR_PREFIX)
+        is_in_place = (own != type_name) == self.at_neighbour
+        return is_in_place and own not in self.excepted and not own.startswith(_DERIVED)
 
     def type_text(self, separator: str = " or ") -> str:
         """The types that it takes, in words.
@@ -244,13 +261,48 @@ class Chronicle(Drawable):
 
     @cached_property
     def types(self) -> tuple[str, ...]:
-        """The types that its events and counts name, each once. With `except` it takes others too."""
-        return tuple(dict.fromkeys(name for selector in self.selectors for name in selector.types))
+        """The log's types that it and its parts name, each once. With `except` it takes others too."""
+        return tuple(dict.fromkeys(name for selector in self._all_selectors for name in selector.types))
+
+    @cached_property
+    def row_types(self) -> tuple[str, ...]:
+        """The types that its own events and counts name, as a log with derived rows has them."""
+        return tuple(dict.fromkeys(name for selector in self.selectors for name in selector.row_types))
+
+    @cached_property
+    def parts(self) -> tuple["Chronicle", ...]:
+        """The chronicles that its events and counts take as rows, each once."""
+        return tuple(
+            {one.chronicle: one.part for one in self.selectors if one.chronicle and one.part}.values()
+        )
+
+    @cached_property
+    def all_parts(self) -> tuple["Chronicle", ...]:
+        """Its parts at every level, each once, and after those that it uses."""
+        return tuple({one.name: one for part in self.parts for one in (*part.all_parts, part)}.values())
+
+    @cached_property
+    def depth(self) -> int:
+        """How many levels of parts it has."""
+        return max((part.depth + 1 for part in self.parts), default=0)
+
+    @cached_property
+    def is_derived(self) -> bool:
+        """Whether it takes derived rows: those of a part, or of a neighbour."""
+        return any(selector.chronicle or selector.at_neighbour for selector in self.selectors)
+
+    @cached_property
+    def needs_topology(self) -> bool:
+        return any(selector.at_neighbour for selector in self._all_selectors)
+
+    @property
+    def _all_selectors(self) -> Iterator[Selector]:
+        return (selector for one in (self, *self.all_parts) for selector in one.selectors)
 
     @cached_property
     def has_except(self) -> bool:
         """Whether it takes rows of types that are not in `types`."""
-        return any(selector.excepted is not None for selector in self.selectors)
+        return any(selector.excepted is not None for selector in self._all_selectors)
 
     def takes(self, type_name: str) -> bool:
         """Whether one of its events or counts may take a row of this type."""
@@ -262,12 +314,13 @@ class Chronicle(Drawable):
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
-        """The attributes that it tests, each once."""
+        """The attributes that it and its parts test, each once."""
         names = [*self.same, *(condition.attribute for one in self.selectors for condition in one.where)]
         for comparison in (*self.compare, *(c for count in self.counts for c in count.compare)):
             names += [comparison.left_attribute, comparison.right_attribute]
         for count in self.counts:
             names += [*(count.same or ()), *filter(None, (count.distinct, count.sum))]
+        names += [name for part in self.parts for name in part.attributes]
         return tuple(dict.fromkeys(names))
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from chronoc.drawable import Drawable
 from chronoc.model.chronicle import Chronicle, Source
+from chronoc.model.composition import linked
 from chronoc.model.delays import Delay
 from chronoc.options import LogOptions
 
@@ -28,6 +29,15 @@ class Spec(Drawable):
     expect: tuple[Expectation, ...] = ()
     default_state: str | None = None
     priors: tuple[tuple[str, Fraction], ...] = ()
+
+    def __post_init__(self) -> None:
+        # Done here, so that replacing a part also changes the chronicles that use it.
+        object.__setattr__(self, "chronicles", linked(self.chronicles))
+
+    @property
+    def reported(self) -> list[Chronicle]:
+        """The chronicles that are not `internal`."""
+        return [chronicle for chronicle in self.chronicles.values() if not chronicle.internal]
 
 
 class HasSpec(Protocol):

@@ -5,12 +5,12 @@ Imports inside functions keep the partitioned code, OR-Tools and Dask out of the
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.reading import LogSource, as_log, options_with, paths_of
+from chronoc.logs.reading import LogSource, as_log, options_with, paths_of, read_topology, with_topology
 from chronoc.logs.settings import Settings
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.partitioned.interface import Answer, Engine, Sample, Tightener
@@ -48,18 +48,20 @@ class MemoryEngine:
     """The `Engine` of a log that is held in this process."""
 
     outline: EventLog
+    whole: EventLog | None = None
+    """The log of all sequences, if `outline` has only some. Their neighbours' rows come from it."""
 
     def restricted_to(self, outline: EventLog) -> "MemoryEngine":
-        return MemoryEngine(outline)
+        return self if outline is self.outline else MemoryEngine(outline, self.outline)
 
     def recognize(self, query: RecognitionQuery) -> dict[str, Recognition]:
-        recognizer = _prepared(query.visible_rows(self.outline), query.chronicles, query.closed, query.warn)
+        recognizer = self.prepared(query)
         return outcomes_of(query.chronicles, recognizer, query.select, query.per)
 
     def map(
         self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool
     ) -> Iterator[Answer]:
-        yield question(_prepared(self.outline, chronicles, closed, warn=False))
+        yield question(self.prepared(RecognitionQuery(chronicles, closed=closed, warn=False)))
 
     def label_rows(
         self, chronicles: Sequence[Chronicle], columns: Sequence[str], types: Sequence[str]
@@ -69,7 +71,7 @@ class MemoryEngine:
     def tightener(
         self, chronicles: Sequence[Chronicle], closed: bool, per_row: bool, warn: bool = True
     ) -> Tightener:
-        return _MemoryTightener(_prepared(self.outline, chronicles, closed, warn))
+        return _MemoryTightener(self.prepared(RecognitionQuery(chronicles, closed=closed, warn=warn)))
 
     def episodes(self, query: "EpisodeQuery", by_sequence: bool, tighten: bool) -> "FrequentEpisodes":
         return query.run(self.outline, by_sequence)
@@ -77,13 +79,17 @@ class MemoryEngine:
     def sample(self) -> Sample:
         return Sample(self.outline, len(self.outline), is_whole=True)
 
-
-def _prepared(log: EventLog, chronicles: Sequence[Chronicle], closed: bool, warn: bool) -> Recognizer:
-    recognizer = Recognizer(log, closed)
-    recognizer.prepare(chronicles)
-    if warn:
-        warn_of_mismatches(chronicles, recognizer.domains)
-    return recognizer
+    def prepared(self, query: RecognitionQuery) -> Recognizer:
+        """A recogniser whose log has the derived rows that the query needs."""
+        log = self.outline
+        if self.whole is not None and any(chronicle.needs_topology for chronicle in query.chronicles):
+            derived = MemoryEngine(self.whole).prepared(replace(query, warn=False, hidden_from=None)).log
+            log = derived.of_sequences(log.sequences.names)
+        recognizer = Recognizer(query.visible_rows(log), query.closed)
+        recognizer.prepare(query.chronicles, query.shown, query.visible_rows)
+        if query.warn:
+            warn_of_mismatches(query.chronicles, recognizer.domains)
+        return recognizer
 
 
 @dataclass(frozen=True)
@@ -139,7 +145,10 @@ def open_engine(
         from chronoc.partitioned.chunks import ChunkReader
         from chronoc.partitioned.partitioned_engine import PartitionedEngine
 
+        topology = read_topology(all_options["topology"]) if "topology" in all_options else None
         chunks = read_chunks(runner, names, ChunkReader(Settings.of(all_options, attributes), types))
+        if topology is not None:
+            chunks = replace(chunks, outline=with_topology(chunks.outline, topology))
         yield PartitionedEngine(chunks, chunks.outline)
 
 

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from chronoc.errors import OptionError
 from chronoc.jit import Int32s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.partitioned.chunked_log import ChunkedLog
+from chronoc.partitioned.derived import with_derived_rows
 from chronoc.partitioned.interface import Answer, Sample, Tightener
 from chronoc.partitioned.recognition import PartitionedRecognition, PartitionRecognizer, cutting_for
 from chronoc.partitioned.sampling import sample_of
@@ -37,7 +39,7 @@ class PartitionedEngine:
         return PartitionedEngine(self._chunks, outline)
 
     def recognize(self, query: RecognitionQuery) -> dict[str, Recognition]:
-        recognition = PartitionedRecognition(self._partitions_for(query.chronicles), query)
+        recognition = PartitionedRecognition(self._with_derived_rows(query), query)
         if query.warn:
             recognition.warn_of_mismatches()
         return recognition.outcomes()
@@ -45,7 +47,8 @@ class PartitionedEngine:
     def map(
         self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool
     ) -> Iterator[Answer]:
-        return self._partitions_for(chronicles).map(partial(_ask, question, chronicles, closed))
+        log = self._with_derived_rows(RecognitionQuery(chronicles, closed=closed))
+        return log.map(partial(_ask, question, chronicles, closed))
 
     def label_rows(
         self, chronicles: Sequence[Chronicle], columns: Sequence[str], types: Sequence[str]
@@ -61,6 +64,7 @@ class PartitionedEngine:
             log = self._partitions_for(chronicles)
         else:
             log = self._partitions("Tightening chooses one match in all of it, unless --per names an event.")
+        log = with_derived_rows(log, RecognitionQuery(chronicles, closed=closed))
         if warn:
             warn_of_mismatches(chronicles, Domains(log.rows(partial(_rows_for_warnings, chronicles))))
         return PartitionedTightener(log, closed)
@@ -78,6 +82,14 @@ class PartitionedEngine:
 
     def sample(self) -> Sample:
         return sample_of(self._chunks)
+
+    def _with_derived_rows(self, query: RecognitionQuery) -> PartitionedLog:
+        whole = self._chunks.outline
+        if self.outline is whole or not any(chronicle.needs_topology for chronicle in query.chronicles):
+            return with_derived_rows(self._partitions_for(query.chronicles), query)
+        raise OptionError(
+            "with `at: neighbour`, --only needs a log that fits in memory. Leave it out, or raise --memory."
+        )
 
     def _partitions_for(self, chronicles: Sequence[Chronicle]) -> PartitionedLog:
         return self._partitions(cutting_for(chronicles, self.outline.clock))

@@ -42,7 +42,7 @@ def cutting_for(chronicles: Sequence[Chronicle], clock: Clock) -> Cutting:
     earliest. So the later margin covers a whole match as well as the look-ahead.
     """
     before = after = 0
-    for chronicle in chronicles:
+    for chronicle in (one for whole in chronicles for one in (*whole.all_parts, whole)):
         clock.ticks_per_unit(chronicle)
         try:
             horizon = horizon_of(chronicle).on(clock, chronicle)

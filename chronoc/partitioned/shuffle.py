@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ from chronoc.partitioned.resources import size_text
 from chronoc.partitioned.runners import Handle, Runner, Task, TaskResult, broadcast
 from chronoc.partitioned.worker_messages import captured_messages
 from chronoc.progress import notes, stage
+from chronoc.recognition.derived import with_rows
 from chronoc.text import counted
 
 _EARLIEST, _LATEST = -(2**63), 2**63 - 1
@@ -207,11 +208,20 @@ class Partition(NamedTuple):
 Work = Callable[[Partition], Answer]
 
 
+class DerivedRows(NamedTuple):
+    """Derived rows of one kind: their `outline`, and for each partition the handles on its `PackedRows`."""
+
+    outline: EventLog
+    pieces: Sequence[list[Handle]]
+
+
 @dataclass(frozen=True)
 class PartitionedLog:
     """`outline` is the log without its rows, and `sizes` has the number of rows of each sequence.
 
     `packed_rows` has, for each partition, a handle on the `PackedRows` that it got from each chunk.
+    `derived` has the rows that were derived since, whose types and attributes `outline` includes.
+    `outline_as_read` is the outline from before that.
     """
 
     runner: Runner
@@ -220,16 +230,23 @@ class PartitionedLog:
     bounds: Sequence[PartitionBounds]
     packed_rows: Sequence[Sequence[Handle]]
     debounce: Settings
+    plan: Partitioning
+    outline_as_read: EventLog
+    derived: Sequence[DerivedRows] = ()
 
     def task(self, number: int, work: Callable[[Partition], TaskResult[Answer]]) -> Task[Answer]:
-        bounds, outline = self.bounds[number], self.outline
+        bounds, outline = self.bounds[number], self.outline_as_read
         names = outline.sequences.names.gather(np.arange(bounds.first, bounds.end))
         own = replace(
             outline,
             types=Labels(outline.types.codes, outline.types.names),
             sequences=Labels(outline.sequences.codes, names),
+            topology=None,
         )
-        return Task(partial(_on_partition, work, own, bounds, self.debounce), self.packed_rows[number])
+        derived = [(rows.outline, len(rows.pieces[number])) for rows in self.derived]
+        pieces = [handle for rows in self.derived for handle in rows.pieces[number]]
+        inputs = [*pieces, *self.packed_rows[number]]
+        return Task(partial(_on_partition, work, own, bounds, self.debounce, derived), inputs)
 
     def each(self, works: Iterable[tuple[int, Work[Answer]]]) -> Iterator[Answer]:
         """Run each function on the partition with that number, and give the answers in order."""
@@ -257,11 +274,17 @@ def _on_partition(
     outline: EventLog,
     bounds: PartitionBounds,
     debounce: Settings,
+    derived: Sequence[tuple[EventLog, int]],
     *packed_rows: PackedRows,
 ) -> TaskResult[Answer]:
+    """`derived` has the outline of each kind of derived row, and how many of the first pieces are its."""
+    pieces, added = iter(packed_rows), []
+    for own, number in derived:
+        rows = unpack_rows(own, list(islice(pieces, number)), bounds.first)
+        added.append(rows.take(np.argsort(rows.row_numbers(), kind="stable").astype(np.int32)))
     with captured_messages():
-        log = shaped(unpack_rows(outline, packed_rows, bounds.first), None, debounce)
-    return work(Partition(log, bounds))
+        log = shaped(unpack_rows(outline, list(pieces), bounds.first), None, debounce)
+    return work(Partition(with_rows(log, added), bounds))
 
 
 def shuffle(log: ChunkedLog, cutting: Cutting, outline: EventLog) -> PartitionedLog:
@@ -295,7 +318,7 @@ def shuffle(log: ChunkedLog, cutting: Cutting, outline: EventLog) -> Partitioned
                 packed_rows[number].append(handle)
             advance(1)
     notes.info(f"working on {sizes.sum():,} rows in {counted(len(bounds), 'partition')}")
-    return PartitionedLog(runner, outline, sizes, bounds, packed_rows, debounce)
+    return PartitionedLog(runner, outline, sizes, bounds, packed_rows, debounce, plan, outline)
 
 
 def _split_chunk(

@@ -14,6 +14,7 @@ from chronoc.model import Chronicle, Interval
 from chronoc.model.network import Distances, shortest_paths
 from chronoc.recognition.constraints import comparison_records, fill_count, fill_observed
 from chronoc.recognition.domains import Domains, Rows
+from chronoc.recognition.horizon import observed_for
 from chronoc.recognition.layout import Layout, overlap
 from chronoc.recognition.problem import COUNT, EVENT, NONE, UNBOUNDED, Problem, Windows, clipped, shifted
 
@@ -38,7 +39,8 @@ class CompiledChronicle:
         self._counts = np.zeros(len(chronicle.counts), COUNT)
         for number, count in enumerate(chronicle.counts):
             fill_count(self._counts[number], number, layout, distance, scale)
-            fill_observed(self._counts[number], count, observed, self.origin, scale)
+            own_period = observed_for(count.selector, observed, self.log.clock)
+            fill_observed(self._counts[number], count, own_period, self.origin, scale)
         self._comparisons = comparison_records(layout)
         self._values, self._windows_at = layout.values(), UNBOUNDED
         if windows is not None:

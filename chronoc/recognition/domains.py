@@ -68,6 +68,14 @@ class TypeIndex:
             on_threads(self._sort, new)
             self._indexed |= wanted
 
+    def copy_from(self, other: "TypeIndex") -> None:
+        """Take over the indexed types of a log to which this one only adds rows of new types."""
+        if other.origin == self.origin:
+            for code in np.flatnonzero(other._indexed).tolist():
+                for own, theirs in zip(self.rows, other.rows, strict=True):
+                    own[self._range_of(code)] = theirs[self._range_of(code)]
+                self._indexed[code] = True
+
     def type_range(self, name: str) -> slice:
         """Where the rows of a type are in `rows`, once it has been added."""
         code = self._code_of.get(name)
@@ -158,19 +166,25 @@ class Domains:
     def rows(self, selector: Selector) -> Rows:
         """The rows that `selector` takes, grouped by sequence."""
         if selector not in self._known:
-            rows = self._of_types(selector.types)
+            rows = self._of_types(self.types_of(selector))
             for condition in selector.where:
                 cells = self.log.attribute(condition.attribute, rows.positions)
                 rows = rows.at(passes(cells, condition, self.log.spelling(condition.attribute)))
             self._known[selector] = rows
         return self._known[selector]
 
+    def types_of(self, selector: Selector) -> Sequence[str]:
+        """The names, in this log, of the types that `selector` takes."""
+        if selector.excepted is None:
+            return selector.row_types
+        return [name for name in self.log.types.code_of if selector.takes(name)]
+
     def _of_types(self, types: Sequence[str]) -> Rows:
         self.index.add(types)
         parts = [self.index.rows.at(self.index.type_range(name)) for name in dict.fromkeys(types)]
         if len(parts) == 1:
             return parts[0]
-        rows = Rows.joined(parts)
+        rows = Rows.joined([self.index.rows.at(slice(0)), *parts])
         rows = rows.at(stable_order(rows.positions))
         return rows.at(order_by(rows.groups, rows.dates))
 

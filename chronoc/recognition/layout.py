@@ -1,6 +1,7 @@
 """Where a chronicle's domains, and the attribute values that it tests, lie in the kernel's arrays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,9 @@ Key = tuple[str, ...]
 
 def overlap(first: Selector, second: Selector) -> bool:
     """Whether two selectors might take the same row."""
-    return not set(first.types).isdisjoint(second.types)
+    if first.excepted is not None and second.excepted is not None:
+        return first.at_neighbour == second.at_neighbour
+    return any(map(first.takes, second.row_types)) or any(map(second.takes, first.row_types))
 
 
 class Layout:
@@ -30,13 +33,13 @@ class Layout:
         selectors = [event.selector for event in chronicle.events] + list(
             map(_counted_selector, chronicle.counts)
         )
-        domains.index.add(name for selector in selectors for name in selector.types)
+        domains.index.add(name for selector in selectors for name in domains.types_of(selector))
         plain = not event_rows and all(
-            len(selector.types) == 1 and not selector.where for selector in selectors
+            len(selector.row_types) == 1 and not selector.where for selector in selectors
         )
         if plain and not self.keys[0] and not any(map(chronicle.key_of, chronicle.counts)):
             self.rows = domains.index.rows
-            ranges = [domains.index.type_range(selector.types[0]) for selector in selectors]
+            ranges = [domains.index.type_range(selector.row_types[0]) for selector in selectors]
         else:
             by_slot = [*event_rows, *map(domains.rows, selectors[len(event_rows) :])]
             self.rows, ranges = _concatenated(self._grouped(by_slot))
@@ -80,7 +83,7 @@ class Layout:
 def _counted_selector(count: Count) -> Selector:
     """The rows that a count takes. A count of distinct values leaves out the rows that have no value."""
     filled = (Condition(count.distinct),) if count.distinct else ()
-    return Selector(count.selector.types, count.selector.where + filled)
+    return replace(count.selector, where=count.selector.where + filled)
 
 
 def _concatenated(domains: Sequence[Rows]) -> tuple[Rows, list[slice]]:

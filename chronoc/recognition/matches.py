@@ -1,6 +1,6 @@
 """Matches as columns, and as frames: flat for tables, nested for JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.model.network import ticks_at_most
 from chronoc.recognition.domains import Rows, key_codes
+from chronoc.recognition.nesting import EventRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,11 @@ class Matches:
         """The last date of each match."""
         ends: Int64s = self.dates.max(axis=0)
         return ends
+
+    def events(self) -> Iterator[tuple[str, EventRows]]:
+        """The name and the rows of each event."""
+        for event, positions, dates in zip(self.chronicle.events, self.positions, self.dates, strict=True):
+            yield event.name, EventRows(event.selector, self.log, positions, dates)
 
     def at(self, chosen: Order | Flags) -> "Matches":
         def part(column: Any) -> Any:
@@ -105,9 +111,9 @@ def flat_frame(matches: Matches, attributes: Sequence[str] = ()) -> pl.DataFrame
     clock = matches.log.clock
     columns = _identity(matches)
     columns |= {f"key.{name}": cells for name, cells in _key(matches).items()}
-    for number, event in enumerate(matches.chronicle.events):
-        fields = {"time": clock.dates(matches.dates[number])} | _details(matches, number, attributes)
-        columns |= {f"{event.name}.{name}": cells for name, cells in fields.items()}
+    for path, rows in (one for name, own in matches.events() for one in own.descendants(name)):
+        fields = {"time": clock.dates(rows.dates)} | rows.details(attributes)
+        columns |= {f"{path}.{name}": cells for name, cells in fields.items()}
     columns |= {pair: clock.delays(ticks) for pair, ticks in delays_of(matches).items()}
     if matches.last is not None:
         columns |= {"repeats": pl.Series(matches.repeats), "last": clock.dates(matches.last)}
@@ -117,10 +123,7 @@ def flat_frame(matches: Matches, attributes: Sequence[str] = ()) -> pl.DataFrame
 def nested_frame(matches: Matches, attributes: Sequence[str] = ()) -> pl.DataFrame:
     """A row for each match, as JSON has it: `chronicle`, `sequence`, `events: {NAME: {time, row}}`..."""
     clock = matches.log.clock
-    events = {
-        event.name: _struct({"time": clock.plain_dates(matches.dates[n])} | _details(matches, n, attributes))
-        for n, event in enumerate(matches.chronicle.events)
-    }
+    events = {name: nested_event(rows, attributes) for name, rows in matches.events()}
     delays = {pair: clock.plain_delays(ticks) for pair, ticks in delays_of(matches).items()}
     parts = {"key": _key(matches), "events": events, "delays": delays}
     columns = _identity(matches) | {name: _struct(fields) for name, fields in parts.items() if fields}
@@ -147,14 +150,12 @@ def _key(matches: Matches) -> dict[str, pl.Series]:
     return {name: matches.log.attribute(name, matches.positions[0]) for name in matches.chronicle.same}
 
 
-def _details(matches: Matches, event: int, attributes: Sequence[str]) -> dict[str, pl.Series]:
-    log, positions = matches.log, matches.positions[event]
-    details = {"row": pl.Series(log.row_numbers(positions))}
-    if len(matches.chronicle.events[event].selector.types) > 1:
-        details["type"] = log.types.text(positions)
-    for name in attributes:
-        details[f"{name}_" if name in ("time", *details) else name] = log.attribute(name, positions)
-    return details
+def nested_event(rows: EventRows, attributes: Sequence[str] = ()) -> pl.Series:
+    """One event as JSON has it. A part has its own `events` within it."""
+    fields = {"time": rows.log.clock.plain_dates(rows.dates)} | rows.details(attributes)
+    if members := {name: nested_event(own, attributes) for name, own in rows.members()}:
+        fields["events"] = _struct(members)
+    return _struct(fields)
 
 
 def _struct(fields: dict[str, pl.Series]) -> pl.Series:

@@ -10,9 +10,12 @@ import numpy as np
 from chronoc.errors import SpecError, suggestion
 from chronoc.jit import Int32s
 from chronoc.logs.cells import as_numbers, as_text, passes
+from chronoc.logs.computed import computation
+from chronoc.logs.names import find
 from chronoc.logs.numbers import in_doubt
 from chronoc.logs.shaping import case_remedy, is_mostly_empty
 from chronoc.model import Chronicle, Selector
+from chronoc.model.chronicle import DURATION, NEIGHBOUR_ID
 from chronoc.progress import notes
 from chronoc.recognition.domains import Domains
 
@@ -24,7 +27,7 @@ _SAMPLE = 1_000
 
 def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> None:
     """Point out missing types, attributes and values, with the nearest that the log has."""
-    log = domains.log
+    log, chronicles = domains.log, _with_their_parts(chronicles)
     _refuse_expressions(chronicles, domains)
     for name in [c.name for c in chronicles if not c.network.consistent][:_MOST_WARNINGS]:
         notes.warning(f'"{name}" can never occur, since its bounds conflict. `chronoc check` shows how.')
@@ -60,12 +63,28 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
         for key in keys
         if never_carries(name, key)
     ]
+    warnings += [
+        f'a match of "{selector.chronicle}" has no "{key}", a `same` key of "{chronicle.name}": {effect}'
+        for chronicle in chronicles
+        for selector, keys, effect in _keyed_parts(chronicle)
+        for key in keys
+        if selector.part and not _is_attribute_of_match(key, selector)
+    ]
     warnings += [text for selector in _selectors(chronicles) for text in _unmet_conditions(selector, domains)]
     warnings += [
         text for selector in _selectors(chronicles) for text in _sparse_conditions(selector, domains)
     ]
     for warning in list(dict.fromkeys(warnings))[:_MOST_WARNINGS]:
         notes.warning(warning)
+
+
+def _is_attribute_of_match(name: str, selector: Selector) -> bool:
+    assert selector.part is not None
+    own = [*selector.part.same, DURATION, *[NEIGHBOUR_ID] * selector.at_neighbour]
+    computed = computation(name)
+    return find(name, own) is not None or (
+        computed is not None and (computed[0] != "lower" or _is_attribute_of_match(computed[1], selector))
+    )
 
 
 def _refuse_expressions(chronicles: Collection[Chronicle], domains: Domains) -> None:
@@ -82,12 +101,12 @@ def _refuse_expressions(chronicles: Collection[Chronicle], domains: Domains) -> 
 
 def telling_rows(chronicles: Collection[Chronicle], domains: Domains) -> Int32s:
     """The positions of a few rows of one partition. Those of all partitions give the whole log's warnings."""
-    samples = [np.zeros(0, np.int32)]
+    samples, chronicles = [np.zeros(0, np.int32)], _with_their_parts(chronicles)
     for selector in _selectors(chronicles):
         if selector.where:
-            samples.append(domains.rows(Selector(selector.types)).positions[: _SAMPLE // 10])
+            samples.append(domains.rows(replace(selector, where=())).positions[: _SAMPLE // 10])
             wheres = [selector.where] if domains.rows(selector).size else [(one,) for one in selector.where]
-            samples += [domains.rows(Selector(selector.types, where)).positions[:1] for where in wheres]
+            samples += [domains.rows(replace(selector, where=where)).positions[:1] for where in wheres]
     keyed = (part for chronicle in chronicles for part in _keyed_parts(chronicle))
     for name, key in {(name, key) for selector, keys, _ in keyed for name in selector.types for key in keys}:
         positions = domains.rows(Selector((name,))).positions
@@ -96,6 +115,10 @@ def telling_rows(chronicles: Collection[Chronicle], domains: Domains) -> Int32s:
                 break
         samples.append(positions[carrying[:1].to_numpy()] if len(carrying) else positions[:1])
     return np.unique(np.concatenate(samples))
+
+
+def _with_their_parts(chronicles: Collection[Chronicle]) -> list[Chronicle]:
+    return list({one.name: one for whole in chronicles for one in (*whole.all_parts, whole)}.values())
 
 
 def _selectors(chronicles: Collection[Chronicle]) -> list[Selector]:
@@ -124,7 +147,7 @@ def _sparse_conditions(selector: Selector, domains: Domains) -> Iterator[str]:
 def _unmet_conditions(selector: Selector, domains: Domains) -> Iterator[str]:
     if not selector.where or domains.rows(selector).size:
         return
-    positions, types = domains.rows(Selector(selector.types)).positions, " or ".join(selector.types)
+    positions, types = domains.rows(replace(selector, where=())).positions, selector.type_text()
     for condition in selector.where:
         cells = domains.log.attribute(condition.attribute, positions)
         spelling = domains.log.spelling(condition.attribute)

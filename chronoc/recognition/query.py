@@ -19,6 +19,7 @@ class RecognitionQuery:
     `listed` says which matches the caller needs, so that partitions send back no others. With
     `in_one_batch`, those come as a single batch. `hidden_from` has a date for each sequence, from which
     its rows are ignored. `warn` reports the types and attributes that a chronicle needs and the log lacks.
+    `shown` are the attributes that results will show of each event.
     """
 
     chronicles: Sequence[Chronicle]
@@ -29,6 +30,7 @@ class RecognitionQuery:
     in_one_batch: bool = False
     hidden_from: Int64s | None = None
     warn: bool = True
+    shown: Sequence[str] = ()
 
     def visible_rows(self, log: EventLog, first_sequence: int = 0) -> EventLog:
         """`log` without its hidden rows. Its sequence 0 is `first_sequence` of the whole log."""

@@ -1,7 +1,7 @@
 """The one recogniser, which batch runs, streams, mining, checking and clusters all call."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple, get_args
@@ -17,6 +17,14 @@ from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.options import Selection
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.counting import count_along, spanning_tree, total_of, type_of_sum
+from chronoc.recognition.derived import (
+    levels,
+    neighbour_rows,
+    part_rows,
+    required_topology,
+    used_attributes,
+    with_rows,
+)
 from chronoc.recognition.domains import Domains
 from chronoc.recognition.evaluating import CountResults, evaluate_comparison, evaluate_count
 from chronoc.recognition.kernel import find_all, find_disjoint
@@ -72,15 +80,42 @@ class Recognizer:
         self.domains = domains or Domains(log)
         self._observed = Interval() if closed else log.observed
         self._latest: CompiledChronicle | None = None
+        self._part_matches: dict[str, Matches] = {}
 
-    def prepare(self, chronicles: Iterable[Chronicle]) -> None:
-        """Index the types of many chronicles in one pass. Call it before using threads."""
-        self.domains.index.add(name for chronicle in chronicles for name in chronicle.types)
+    def prepare(
+        self,
+        chronicles: Iterable[Chronicle],
+        shown: Sequence[str] = (),
+        visible: Callable[[EventLog], EventLog] = lambda rows: rows,
+    ) -> None:
+        """Derive the rows that the chronicles need, and index their types. Call it before using threads.
+
+        Derived rows are added at the end of `log`. Results can show the `shown` attributes of the events
+        within parts. `visible` drops the rows that a sequence must not see of its neighbours.
+        """
+        chronicles = list(chronicles)
+        needed = levels(chronicles, self.log.types.code_of)
+        used = used_attributes(chronicles, shown) if needed else ()
+        for parts, copied in needed:
+            log, index = self.log, self.domains.index
+            if copied:
+                links = required_topology(log.topology, chronicles).adjacency(log.sequences.names)
+                rows = [visible(neighbour_rows(log, copied, links, used))]
+            else:
+                index.add(name for part in parts for name in part.row_types)
+                self._part_matches |= {part.name: self.find(part) for part in parts}
+                rows = [part_rows(self._part_matches[part.name].folded(), shown, used) for part in parts]
+            self.log, self._latest = with_rows(log, rows), None
+            self.domains = Domains(self.log)
+            self.domains.index.copy_from(index)
+        self.domains.index.add(name for chronicle in chronicles for name in chronicle.row_types)
 
     def compiled(self, chronicle: Chronicle) -> CompiledChronicle:
         """The chronicle compiled against this log. The most recent one is cached."""
         compiled = self._latest
         if compiled is None or compiled.chronicle is not chronicle:
+            if chronicle.is_derived:
+                self.prepare([chronicle])
             compiled = self._latest = CompiledChronicle(chronicle, self.domains, self._observed, self.windows)
         return compiled
 
@@ -96,6 +131,10 @@ class Recognizer:
         For a log that arrives in batches, `spent` marks the positions that earlier disjoint matches used.
         """
         require_choice("--select", select, get_args(Selection))
+        known = self._part_matches.get(chronicle.name)
+        is_plain = select == "disjoint" and spent is None and ending == (None, None)
+        if known is not None and known.chronicle is chronicle and is_plain:
+            return replace(known, log=self.log)
         if select == "all":
             return Matches.joined(list(self.batches(chronicle, ending)))
         compiled = self.compiled(chronicle)

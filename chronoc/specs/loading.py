@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from chronoc.errors import LimitError, SpecError, suggestion
 from chronoc.model import Chronicle, LogOptions, Spec
+from chronoc.model.composition import cycle_in, too_large, with_parts
 from chronoc.model.delays import DelayLike
 from chronoc.model.spec import HasSpec
 from chronoc.progress import notes
@@ -160,7 +161,12 @@ def _from_file(path: Path) -> _LoadedFile:
     except OSError as error:
         remedy = suggestion(path.name, (file.name for file in _specs_in(path.parent))) or " Check the path."
         raise SpecError(f"cannot read the spec {path}: {error.strerror}.{remedy}") from None
-    return (_from_crs if FORMATS.get(path.suffix.lower()) == "crs" else _from_yaml)(content, str(path))
+    read = _from_crs if FORMATS.get(path.suffix.lower()) == "crs" else _from_yaml
+    spec, problems = read(content, str(path))
+    if topology := spec.log.get("topology"):  # It is named from the spec's own folder.
+        named = (path.parent / os.path.expanduser(topology)).absolute()  # noqa: PTH111
+        spec = replace(spec, log={**spec.log, "topology": os.path.normpath(named)})
+    return _LoadedFile(spec, problems)
 
 
 def _within_limit(content: bytes, file: str) -> bytes:
@@ -195,8 +201,10 @@ def _merged(parts: Sequence[_LoadedFile], optional: Collection[str] = ()) -> Spe
                 message = f"chronicle {quoted(name)} is also at {place(chronicles[name].source)}. Rename one."
                 problems.add(chronicle.source.line if chronicle.source else 0, message)
             chronicles.setdefault(name, chronicle)
+    chronicles = with_parts(chronicles)
     for part in parts:
         _find_unknown_names(part, chronicles)
+    _find_bad_nesting(parts, chronicles)
     _raise_any([part.problems for part in parts])
     settings = _shared_settings(parts, optional)
     own = {key: settings.pop(key) for key in SETTING_KEYS if key in settings}
@@ -206,12 +214,28 @@ def _merged(parts: Sequence[_LoadedFile], optional: Collection[str] = ()) -> Spe
 
 
 def _find_unknown_names(part: _LoadedFile, chronicles: Mapping[str, Chronicle]) -> None:
-    for expectation in part.spec.expect:
-        for name in expectation.chronicles:
-            if name not in chronicles:
-                remedy = suggestion(name, chronicles) or " Name its file too, or their folder."
-                line = expectation.source.line if expectation.source else 0
-                part.problems.add(line, f"there is no chronicle {quoted(name)}.{remedy}")
+    uses = [(name, one.source) for one in part.spec.expect for name in one.chronicles]
+    for chronicle in part.spec.chronicles.values():
+        sources = [*(one.source for one in chronicle.events), *(one.source for one in chronicle.counts)]
+        named = zip((one.chronicle for one in chronicle.selectors), sources, strict=True)
+        uses += [(name, source) for name, source in named if name is not None]
+    for name, source in uses:
+        if name not in chronicles:
+            remedy = suggestion(name, chronicles) or " Name its file too, or their folder."
+            part.problems.add(source.line if source else 0, f"there is no chronicle {quoted(name)}.{remedy}")
+
+
+def _find_bad_nesting(files: Sequence[_LoadedFile], chronicles: Mapping[str, Chronicle]) -> None:
+    def add(chronicle: Chronicle, message: str) -> Problems:
+        problems = next((one for one in files if chronicle.name in one.spec.chronicles), files[0]).problems
+        line = chronicle.source.line if chronicle.source else 0
+        problems.add(line, f"chronicle {quoted(chronicle.name)} {message}")
+        return problems
+
+    if cycle := cycle_in(chronicles):
+        add(chronicles[cycle[0]], f"is a part of itself, in the cycle {' -> '.join(cycle)}. Remove one use.")
+    elif found := too_large(chronicles):
+        add(found[0], f"{found[1]}. Use fewer parts.").past_limit = True
 
 
 def _raise_any(files: Sequence[Problems]) -> None:
@@ -289,4 +313,6 @@ def chronicle(
     [{'from': 'down', 'to': 'up', 'min': '0s', 'max': '5s', 'min_open': True, 'max_open': False}]
     """
     body = {key: value for key, value in locals().items() if key != "name"}
-    return next(iter(load({"chronicles": {name: body}}).chronicles.values()))
+    spec, problems = _from_mapping({"chronicles": {name: body}})
+    _raise_any([problems])  # Its parts are looked up later, among the chronicles that it is given with.
+    return next(iter(spec.chronicles.values()))

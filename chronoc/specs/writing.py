@@ -22,6 +22,7 @@ from chronoc.model import (
     Spec,
     spell_delay,
 )
+from chronoc.model.composition import with_parts
 from chronoc.model.delays import format_number
 from chronoc.model.spec import HasSpec
 from chronoc.specs.keys import CHRONICLE_KEYS, SETTING_KEYS, VERSION, Form, field_of
@@ -83,7 +84,8 @@ def as_mapping(spec: Spec) -> dict[str, Any]:
     head = _non_empty(
         version=VERSION, resolution=settings.pop("resolution"), log=_non_empty(**spec.log), **settings
     )
-    chronicles = _BlockMapping({name: _chronicle(chronicle) for name, chronicle in spec.chronicles.items()})
+    every = with_parts(spec.chronicles)
+    chronicles = _BlockMapping({name: _chronicle(chronicle) for name, chronicle in every.items()})
     expect = _BlockList(_BlockMapping({expected.kind: list(expected.chronicles)}) for expected in spec.expect)
     return _BlockMapping(head | {"chronicles": chronicles} | _non_empty(expect=expect))
 
