@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-_WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DATE_PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "hour": lambda dates: dates.dt.hour().cast(pl.Int64),
-    "weekday": lambda dates: pl.Series(_WEEKDAYS).gather(dates.dt.weekday() - 1),
+    "weekday": lambda dates: pl.Series(WEEKDAYS).gather(dates.dt.weekday() - 1),
     "day": lambda dates: dates.dt.date().cast(pl.String),
     "month": lambda dates: dates.dt.date().cast(pl.String).str.head(-3),
     "year": lambda dates: dates.dt.year().cast(pl.Int64),

@@ -38,16 +38,14 @@ def trigger_outcomes(recognizer: Recognizer, chronicle: Chronicle, certain: bool
     Of the recogniser's windows, only `lag` applies: each sequence's observed period ends that much earlier.
     A stream sets `certain`, so that no later row can turn a violation into a match. See `pending_among`.
     """
-    if chronicle.trigger is None:
-        raise ValueError(f"{chronicle.name} has no trigger")
     recognizer.prepare([chronicle])
-    log, event = recognizer.log, chronicle.positions[chronicle.trigger]
+    log, event = recognizer.log, trigger_of(chronicle)
     triggers, lag = trigger_rows(recognizer.domains, chronicle), None
     if recognizer.windows is not None:
         lag = recognizer.windows.lag.clip(0, UNBOUNDED // 2)
         windows = Windows(np.full(len(lag), NEVER), np.full(len(lag), FOREVER), lag)
         recognizer = Recognizer(log, recognizer.closed, windows, recognizer.domains)
-    matches = recognizer.each(chronicle, chronicle.trigger)
+    matches = recognizer.each(chronicle, chronicle.events[event].name)
     is_met = np.zeros(len(log), np.bool_)
     is_met[matches.positions[event]] = True
     unmet = ~is_met.take(triggers.positions)
@@ -63,9 +61,16 @@ def trigger_outcomes(recognizer: Recognizer, chronicle: Chronicle, certain: bool
     return TriggerOutcomes(triggers.positions, triggers.groups, dates, outcomes, matches)
 
 
+def trigger_of(chronicle: Chronicle) -> int:
+    """The index of the trigger among the chronicle's events."""
+    if chronicle.trigger is None:
+        raise ValueError(f"{chronicle.name} has no trigger")
+    return chronicle.positions[chronicle.trigger]
+
+
 def trigger_rows(domains: Domains, chronicle: Chronicle) -> Rows:
     """The rows that the trigger can take, and whose `same` key is not empty."""
-    rows = domains.rows(chronicle.events[chronicle.positions[chronicle.trigger or ""]].selector)
+    rows = domains.rows(chronicle.events[trigger_of(chronicle)].selector)
     if not chronicle.same:
         return rows
     [keys] = key_codes(domains.log, [(rows, chronicle.same)])

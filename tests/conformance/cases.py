@@ -16,7 +16,7 @@ def random_rule(random, most_events=3, bounded=False):
 
 
 def rule_with_sliding_counts(random):
-    """Its counts hang on a later event, and reach back from it. So an imaginary date decides what they hold."""
+    """Its counts hang on a later event, and reach back from it. An imaginary date decides what they hold."""
 
     def count():
         start = random.randint(-8, -1)

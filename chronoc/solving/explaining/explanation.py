@@ -200,8 +200,12 @@ class Explanation:
 
     def sequences(self, codes: Int64s | None = None) -> dict[str, Record]:
         """A full record for each of these sequences, or for every sequence, by name."""
+        codes = np.arange(len(self.log.sequences)) if codes is None else codes
+        return dict(zip(self.log.sequences.names.gather(codes).to_list(), self.records(codes), strict=True))
+
+    def records(self, codes: Int64s) -> list[Record]:
+        """A full record for each of these distinct columns of the choice."""
         log, choice = self.log, self.choice
-        codes = np.arange(len(log.sequences)) if codes is None else codes
         records: dict[int, Record] = {
             code: {
                 "matched": matched,
@@ -236,7 +240,7 @@ class Explanation:
                     records[code]["missing"].append(missing)
                 else:
                     records[code]["violations"].append(record)
-        return dict(zip(log.sequences.names.gather(codes).to_list(), records.values(), strict=True))
+        return list(records.values())
 
     def to_frame(self) -> pl.DataFrame:
         schema: dict[str, Any] = {

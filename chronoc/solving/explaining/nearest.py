@@ -27,9 +27,9 @@ def _solve_group(scoring: Scoring, group: int, found: Nearest, budget: Budget) -
     """Use CP-SAT to prove that the group's rows in `found` are nearest, or to replace them with nearer
     ones.
     """
-    row_ranges = {
-        event: slice(*ends) for event, ends in enumerate(scoring.starts[:, group : group + 2].tolist())
-    }
+    row_ranges = dict(
+        enumerate(map(slice, scoring.starts[:, group].tolist(), scoring.stops[:, group].tolist()))
+    )
     row_ranges = {event: rows for event, rows in row_ranges.items() if rows.start < rows.stop}
     candidates = candidates_of(
         [(scoring.dates[rows], scoring.positions[rows]) for rows in row_ranges.values()]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from chronoc.arrays import first_at_least
 from chronoc.errors import LimitError
 from chronoc.jit import THREADS, Flags, Int32s, Int64s, even_slices, lean_kernel, on_threads, stop_flag
+from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.recognition.domains import Domains, Rows, key_codes, regrouped
 from chronoc.recognition.layout import overlap
@@ -28,18 +29,20 @@ class Scoring(NamedTuple):
     """The rows to choose from, and their costs. A broken arc costs `weight` for each step of excess, plus
     `tie`.
 
-    The rows of event e in group g are `starts[e, g]:starts[e, g + 1]`. A group is a sequence, or a key
-    within one. Events are in the order of the search. An event is `shared` if another may take its
-    rows.
+    The rows of event e in group g are `starts[e, g]:stops[e, g]`. A group is a sequence, a key within one,
+    or a trigger. Events are in the order of the search. An event is `shared` if another may take its
+    rows. If `has_trigger`, the first event is never left missing.
     """
 
     dates: Int64s
     positions: Int32s
     starts: Int64s
+    stops: Int64s
     shared: Flags
     arcs: NDArray[Any]
     weight: int
     tie: int
+    has_trigger: bool
 
 
 def scoring_of(chronicle: Chronicle, domains: Domains, wanted: Flags) -> tuple[Scoring, list[int], Int32s]:
@@ -50,29 +53,45 @@ def scoring_of(chronicle: Chronicle, domains: Domains, wanted: Flags) -> tuple[S
     if chronicle.same:
         rows = list(map(regrouped, rows, key_codes(log, [(own, chronicle.same) for own in rows])))
     order = _search_order(chronicle, [own.size for own in rows])
-    rows = [rows[event] for event in order]
     joined = Rows.joined(rows)
     groups, firsts = np.unique(joined.groups, return_index=True)
-    offsets = np.cumsum([0, *(own.size for own in rows)])
-    starts = [
-        offset + np.append(np.searchsorted(own.groups, groups), own.size)
-        for offset, own in zip(offsets, rows, strict=False)
-    ]
+    return _scoring(chronicle, log, order, rows, groups), order, log.sequences.codes[joined.positions[firsts]]
+
+
+def scoring_around(
+    triggers: Rows, event: int, rows: list[Rows], chronicle: Chronicle, log: EventLog
+) -> tuple[Scoring, list[int]]:
+    """The scoring with a group for each of `triggers`, which are rows of `event`; and its order of events."""
+    rows = [triggers if other == event else own for other, own in enumerate(rows)]
+    order = _search_order(chronicle, [own.size for own in rows], first=event)
+    scoring = _scoring(chronicle, log, order, rows, triggers.groups)
+    scoring.starts[0] = np.arange(triggers.size)
+    scoring.stops[0] = scoring.starts[0] + 1
+    return scoring._replace(has_trigger=True), order
+
+
+def _scoring(
+    chronicle: Chronicle, log: EventLog, order: list[int], rows: list[Rows], groups: Int32s
+) -> Scoring:
+    rows = [rows[event] for event in order]
+    joined = Rows.joined(rows)
+    offsets = np.cumsum([0, *(own.size for own in rows)])[:-1, None]
+    starts = offsets + np.array([np.searchsorted(own.groups, groups) for own in rows])
+    stops = offsets + np.array([np.searchsorted(own.groups, groups, "right") for own in rows])
     selectors = [chronicle.events[event].selector for event in order]
     shared = np.array([sum(overlap(own, other) for other in selectors) > 1 for own in selectors])
     dates, arcs, weight, tie = _costs(chronicle, order, joined.dates, log.clock.ticks_per_unit(chronicle))
-    scoring = Scoring(dates, joined.positions, np.array(starts), shared, arcs, weight, tie)
-    return scoring, order, log.sequences.codes[joined.positions[firsts]]
+    return Scoring(dates, joined.positions, starts, stops, shared, arcs, weight, tie, has_trigger=False)
 
 
-def _search_order(chronicle: Chronicle, sizes: list[int]) -> list[int]:
-    """The rarest event first, then always the one with the most bounds to those before it."""
+def _search_order(chronicle: Chronicle, sizes: list[int], first: int | None = None) -> list[int]:
+    """`first` or the rarest event, then always the one with the most bounds to those before it."""
     ties = np.zeros((len(sizes), len(sizes)), np.int64)
     for constraint in chronicle.constraints:
         ends = (constraint.interval.min is not None) + (constraint.interval.max is not None)
         ties[chronicle.positions[constraint.start], chronicle.positions[constraint.end]] += ends
     ties += ties.T
-    order: list[int] = []
+    order = [] if first is None else [first]
     while others := [event for event in range(len(sizes)) if event not in order]:
         order.append(
             min(others, key=lambda event: (not sizes[event], -ties[event, order].sum(), sizes[event]))
@@ -112,6 +131,8 @@ def _costs(
 STEPS = 50_000
 STEPS_FOR_A_ROW = 500
 """The search of a group may take `STEPS`, plus this many for each of its rows."""
+STEPS_FOR_A_TRIGGER = 10_000
+"""Many triggers may share the same rows, so each gets a fixed number of steps."""
 
 MISSING = -1
 ANY_SCORE = 2**61
@@ -136,7 +157,8 @@ class _SearchState(NamedTuple):
 
 
 def search(scoring: Scoring) -> Nearest:
-    events, groups = len(scoring.starts), scoring.starts.shape[1] - 1
+    events, groups = scoring.starts.shape
+    steps = (STEPS_FOR_A_TRIGGER, 0) if scoring.has_trigger else (STEPS, STEPS_FOR_A_ROW)
     found = Nearest(
         np.full((groups, events), MISSING), np.zeros(groups, np.int64), np.zeros(groups, np.bool_)
     )
@@ -144,9 +166,7 @@ def search(scoring: Scoring) -> Nearest:
 
     def work(piece: slice) -> None:
         state = _SearchState(*np.zeros((len(_SearchState._fields), events + 16), np.int64))
-        _search_groups(
-            scoring, piece.start, piece.stop, STEPS, STEPS_FOR_A_ROW, ANY_SCORE, state, found, interrupted
-        )
+        _search_groups(scoring, piece.start, piece.stop, *steps, ANY_SCORE, state, found, interrupted)
 
     on_threads(work, even_slices(groups, 8 * THREADS), interrupted)
     return found
@@ -197,7 +217,7 @@ def _advance(
 
     Return false when no choice is left.
     """
-    dates, row, end = scoring.dates, state.next[event], scoring.starts[event, group + 1]
+    dates, row, end = scoring.dates, state.next[event], scoring.stops[event, group]
     if row > end:
         return False
     low, high = _window(scoring, state, event, bound)
@@ -217,6 +237,8 @@ def _advance(
             return True
         row += 1
     state.row[event], state.next[event] = MISSING, end + 1
+    if event == 0 and scoring.has_trigger:
+        return False
     return may_miss > 0 or end == scoring.starts[event, group]
 
 
@@ -238,7 +260,7 @@ def _improve(
             event -= 1
             continue
         state.score[event + 1], score = _scores(scoring, state, event)
-        has_rows = scoring.starts[event, group] < scoring.starts[event, group + 1]
+        has_rows = scoring.starts[event, group] < scoring.stops[event, group]
         state.missing[event + 1] = state.missing[event] + (state.row[event] == MISSING and has_rows)
         if score < bound and event < final:
             event += 1
@@ -271,9 +293,7 @@ def _search_groups(
             return
         state.steps_left[0] = steps + 2 * size
         for event in range(size):
-            state.steps_left[0] += for_a_row * (
-                scoring.starts[event, group + 1] - scoring.starts[event, group]
-            )
+            state.steps_left[0] += for_a_row * (scoring.stops[event, group] - scoring.starts[event, group])
         may_miss, missing = size, size + 1
         while missing > 0:
             missing = _improve(scoring, state, group, any_score, missing - 1, any_score, found)
