@@ -1,5 +1,6 @@
 """Seeded small chronicles, in the whole language, and logs for them."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -42,7 +43,7 @@ def log_of(rows):
         np.array([row["time"] for row in rows]),
         Labels.encode(column("event")),
         Labels.encode(column("sequence")),
-        attributes={name: column(name) for name in ("host", "level")},
+        attributes={name: column(name) for name in rows[0] if name not in ("sequence", "time", "event")},
     )
 
 
@@ -117,3 +118,66 @@ def random_chronicle(random, types="ABC", rich=True, bounded=False):
         counts=tuple(random_count(random, names, types, bounded) for _ in range(maybe(0.55) + maybe(0.15))),
         cooldown=random_delay(random, 0, 3) if maybe(0.2) else None,
     )
+
+
+EXTRA_KEYS = ("throttle", "except", "own", "sum", "arithmetic", "subnet", "not")
+_ADDRESSES = ["192.0.2.1", "192.0.2.127", "192.0.2.128", "::ffff:192.0.2.9", "2001:db8::1", "gateway", None]
+
+
+def with_extra_cells(random, rows):
+    """The rows with a `size` to sum and an `address`. Some sets of sizes do not fit 64 bits."""
+    sizes = [
+        "0",
+        "1",
+        "2",
+        None,
+        *random.choice([["3"], ["0.1", "0.2", "1.50", "-"], ["0.1", "1e-25", "1e12"]]),
+    ]
+    return [{**row, "size": random.choice(sizes), "address": random.choice(_ADDRESSES)} for row in rows]
+
+
+def with_extra_keys(random, chronicle, keys, types="ABC"):
+    """The chronicle, changed to use some of `EXTRA_KEYS`. Its rows need `with_extra_cells`."""
+    names, counts = list(chronicle.positions), list(chronicle.counts)
+    if not counts and {"own", "sum"} & set(keys):
+        counts.append(random_count(random, names, types, bounded=True))
+    compare = list(chronicle.compare)
+    if "own" in keys:
+        counts = [replace(count, own=random.random() < 0.8) for count in counts]
+    if "sum" in keys:
+        least, most = random.choice([("0.3", None), ("2", None), ("0", "0.3"), ("0", "2"), ("1", "3.1")])
+        bounds = {"min": Fraction(least), "max": most and Fraction(most)}
+        counts[0] = replace(counts[0], sum="size", distinct=None, **bounds)
+    if "arithmetic" in keys:
+        counted = bool(counts) and random.random() < 0.4
+        sides = random.sample(["it" if counted else names[-1], names[0]], 2)
+        operator = random.choice(["==", "==", "!=", "<", "<=", ">", ">="])
+        factor, offset = (Fraction(random.choice(some.split())) for some in ("1 1 2 -1 0.5", "0 1 -1 0.1"))
+        comparison = Comparison(sides[0], "size", operator, sides[1], "size", factor, offset)
+        if counted:
+            counts[0] = replace(counts[0], compare=(comparison,))
+        else:
+            compare.append(comparison)
+    parts = [*chronicle.events, *counts]
+    for key in (key for key in ("except", "subnet", "not") if key in keys):
+        for place in {random.randrange(len(parts)), random.randrange(len(parts))}:
+            parts[place] = replace(parts[place], selector=_changed(random, parts[place].selector, key, types))
+    return replace(
+        chronicle,
+        events=tuple(parts[: len(names)]),
+        counts=tuple(parts[len(names) :]),
+        compare=tuple(compare),
+        throttle=random_delay(random, 0, 5) if "throttle" in keys else None,
+    )
+
+
+def _changed(random, selector, key, types):
+    if key == "except":
+        return replace(selector, types=(), excepted=tuple(random.sample(types, random.randrange(len(types)))))
+    subnets = random.choice([("192.0.2.0/25",), ("192.0.2.0/24", "2001:db8::/32")])
+    condition = Condition("address", subnets=subnets)
+    if key == "not":
+        others = Condition("level", range=Interval(Fraction(3))), Condition("level", matches="^h")
+        negated = random.choice([condition, *others])
+        condition = Condition(negated.attribute, negated=negated)
+    return replace(selector, where=(condition,))

@@ -10,6 +10,7 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.logs.addresses import in_subnets
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import FEW_ROWS, as_written, number_cells
 from chronoc.logs.numbers import LISTS, Spelling, contradiction, doubt_about, in_doubt, plainly_spelled
@@ -64,8 +65,12 @@ def passes(cells: pl.Series, condition: Condition, spelling: Spelling = frozense
         tests.append(_flags(as_written(items).str.contains(condition.matches)))
     if condition.values is not None:
         tests.append(_among(items, condition.values, spelling))
+    if condition.subnets:
+        tests.append(in_subnets(items, condition.subnets))
     passed = [any_item(np.logical_and.reduce(tests))] if tests else []
-    if condition.excluded or not tests:
+    if condition.negated is not None:
+        passed.append(_flags(as_written(cells).is_not_null()) & ~passes(cells, condition.negated, spelling))
+    if condition.excluded or not passed:
         filled = _flags(as_written(cells).is_not_null())
         passed.append(filled & ~any_item(_among(items, condition.excluded, spelling)))
     return cast(Flags, np.logical_and.reduce(passed))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from chronoc.errors import SpecError, suggestion
+from chronoc.errors import SpecError
 from chronoc.text import quoted
 
 _BRACES = re.compile(r"(\{\{|\}\}|\{[^{}]*\})")
@@ -19,6 +19,8 @@ class Placeholder(NamedTuple):
 
 def summary_pieces(summary: str, events: Collection[str]) -> Iterator[str | Placeholder]:
     """The fixed text and the placeholders of a summary, in order. A doubled brace is that brace.
+
+    `events` tell where a name with dots in it ends. A placeholder may still name another event.
 
     >>> list(summary_pieces("port {up.port} {{flaps}}", ["up"]))
     ['port ', Placeholder(event='up', attribute='port'), ' ', '{', 'flaps', '}']
@@ -39,8 +41,7 @@ def _placeholder(written: str, events: Collection[str]) -> Placeholder:
         return Placeholder(event, attribute)
     first, _, attribute = name.partition(".")
     if attribute:
-        remedy = suggestion(first, events) or f" The events are {quoted(', '.join(events))}."
-        raise SpecError(f"the summary has {quoted(written)}, but there is no event {quoted(first)}.{remedy}")
+        return Placeholder(first, attribute)
     raise SpecError(
         f"the summary cannot fill in {quoted(written)}. Write {{sequence}} or {{EVENT.ATTRIBUTE}},"
         " or double a brace to keep it as text."

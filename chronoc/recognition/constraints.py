@@ -13,6 +13,8 @@ from chronoc.logs.cells import EMPTY, compared_cells, equality_codes, order_code
 from chronoc.model import Anchor, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.network import ticks_at_most
+from chronoc.recognition.arithmetic import linear_codes, prefix_sums
+from chronoc.recognition.kernel import find_sum_reached
 from chronoc.recognition.layout import Layout, overlap
 from chronoc.recognition.problem import COMPARISON, NONE, UNBOUNDED, clipped
 
@@ -41,12 +43,13 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     record["start"], record["end"] = start, end
     record["start_offset"], record["end_offset"] = start_offset, end_offset
     record["empty_up_to"] = _empty_up_to(count.start, count.end, scale)
-    record["least"], record["most"] = min(count.min, UNBOUNDED // 2), clipped(count.max)
+    record["counts_own"] = count.own
 
     own = [
         position
         for position, event in enumerate(chronicle.events)
-        if overlap(event.selector, count.selector)
+        if not count.own
+        and overlap(event.selector, count.selector)
         and distance[start, position] >= start_offset
         and -distance[position, end] <= end_offset
     ]
@@ -58,9 +61,15 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     record["propagates"] = set(chronicle.key_of(count)) <= set(chronicle.same)
     record["exact"] = record["propagates"] and not own and not comparisons
     record["plain"] = not comparisons and not count.distinct
-    record["most_rows"] = UNBOUNDED if count.max is None or comparisons else clipped(count.max + len(own))
     if slot in layout.count_groups:
         record["own_groups"], record["groups_at"] = True, layout.store(0, layout.count_groups[slot])
+    record["tabled"] = bool(count.distinct or count.sum)
+    if count.sum:
+        _fill_sum(record, count, slot, layout, takes_every_row=not own and not comparisons)
+        return
+    most = None if count.max is None else int(count.max)
+    record["least"], record["most"] = min(int(count.min), UNBOUNDED // 2), clipped(most)
+    record["most_rows"] = UNBOUNDED if most is None or comparisons else clipped(most + len(own))
     if count.distinct:
         values = equality_codes([compared_cells(layout.log, count.distinct, layout.domain(slot).positions)])
         begin = layout.begin[slot]
@@ -74,6 +83,19 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
         record["excess_at"] = layout.store(
             slot, begin + _nth_value_rows(values, int(record["most_rows"]) + 1)
         )
+
+
+def _fill_sum(record: Any, count: Count, slot: int, layout: Layout, takes_every_row: bool) -> None:
+    limbs, record["places"] = prefix_sums(layout.log, count, layout.domain(slot).positions)
+    record["sums_at"], record["limbs"] = layout.store(slot, limbs.ravel()), len(limbs)
+    record["least"], record["most"] = count.min > 0, UNBOUNDED if count.max is None else 1
+    limits_rows = count.max is not None and takes_every_row
+    record["most_rows"] = 0 if limits_rows else UNBOUNDED
+    for table, is_maximum, is_used in (("enough_at", False, count.min > 0), ("excess_at", True, limits_rows)):
+        if is_used:
+            reached = np.empty(layout.domain(slot).size, np.int64)
+            find_sum_reached(limbs, is_maximum, reached)
+            record[table] = layout.store(slot, reached + layout.begin[slot])
 
 
 def fill_observed(record: Any, count: Count, observed: Interval, origin: int, scale: Fraction) -> None:
@@ -142,11 +164,15 @@ def _records(comparison: Comparison, count_slot: int | None, layout: Layout) -> 
     operator = comparison.operator
     slots = {**layout.chronicle.positions, **({} if count_slot is None else {COUNTED: count_slot})}
     left, right = slots[comparison.left], slots[comparison.right]
+    reading = "<" if comparison.numeric else "=="
     cells = [
-        compared_cells(layout.log, comparison.left_attribute, layout.domain(left).positions, operator),
-        compared_cells(layout.log, comparison.right_attribute, layout.domain(right).positions, operator),
+        compared_cells(layout.log, comparison.left_attribute, layout.domain(left).positions, reading),
+        compared_cells(layout.log, comparison.right_attribute, layout.domain(right).positions, reading),
     ]
-    coded = equality_codes(cells) if operator in ("==", "!=") else order_codes(cells)
+    if comparison.factor is not None:
+        coded = linear_codes(cells[0], cells[1], comparison.factor, comparison.offset)
+    else:
+        coded = order_codes(cells) if comparison.numeric else equality_codes(cells)
     left_codes, right_codes = np.split(coded, [len(cells[0])])
     left_at, right_at = layout.store(left, left_codes), layout.store(right, right_codes)
     less, equal, greater = "<" in operator, operator in ("==", "<=", ">="), ">" in operator

@@ -1,8 +1,9 @@
 """One count or comparison, evaluated by the recognition kernel on given rows that need not be a match."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chronoc.arrays import order_by, stable_order
 from chronoc.jit import Flags, Int32s, Int64s
@@ -16,11 +17,12 @@ from chronoc.recognition.problem import COUNT_RESULT, NONE, Problem
 class CountResults(NamedTuple):
     """A count's result for each occurrence. One that neither `holds` nor `fails` is undecided.
 
-    `found` is the number of rows, or of distinct values, and `first_position` the position of the first
-    row that was counted, or -1. The period is `observed` if it lies within the log's observed period.
+    `found` is the number of rows, or of distinct values, or a sum as a float. `first_position` is the
+    position of the first row that was counted, or -1.
+    The period is `observed` if it lies within the log's observed period.
     """
 
-    found: Int64s
+    found: NDArray[Any]
     first_position: Int32s
     observed: Flags
     holds: Flags
@@ -39,7 +41,10 @@ def evaluate_count(
     problem, occurrences = _compiled_on(alone, complete, domains, observed)
     results = np.zeros(len(occurrences), COUNT_RESULT)
     evaluate_first_count(problem, occurrences, results)
-    return CountResults._make(results[name] for name in CountResults._fields)
+    counted = CountResults._make(results[name] for name in CountResults._fields)
+    if count.sum is None:
+        return counted
+    return counted._replace(found=results["total"] / 10.0 ** min(int(problem.counts["places"][0]), 300))
 
 
 def evaluate_comparison(

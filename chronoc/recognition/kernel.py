@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from chronoc.arrays import first_at_least
 from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
-from chronoc.recognition.problem import NONE, UNBOUNDED, Cursors, Problem
+from chronoc.recognition.problem import LIMB_BITS, NONE, UNBOUNDED, Cursors, Problem
 
 _FEW_ROWS = 32
 """Up to this many rows are scanned one by one."""
@@ -89,14 +89,14 @@ def _propagate_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
             dates, at[place + 1], stop, date[count.end] + count.end_offset + 1
         )
         if past - first > count.most_rows and (
-            not count.distinct or problem.values[count.excess_at + first] < past
+            not count.tabled or problem.values[count.excess_at + first] < past
         ):
-            unwanted = first if count.distinct else past - count.most_rows - 1
+            unwanted = first if count.tabled else past - count.most_rows - 1
             lower_bound[count.start] = max(lower_bound[count.start], dates[unwanted] + 1 - count.start_offset)
             raised = True
         if count.least > 0 and (not count.lenient or date[count.start] >= count.observed_from):
             enough = first + count.least - 1
-            if count.distinct and first < stop:
+            if count.tabled and first < stop:
                 enough = problem.values[count.enough_at + first]
             wanted = dates[enough] - count.end_offset if enough < stop else UNBOUNDED
             if count.lenient:
@@ -222,26 +222,91 @@ def _comparisons_hold(problem: Problem, at: Int64s, owner: int, counted: int) ->
     return True
 
 
+@inlined_step
+def _events_left_out(count: Any) -> int:
+    """How many of the first events have rows that the count must not take."""
+    return 0 if count.counts_own else int(count.ready + 1)
+
+
 @kernel_step
 def _is_counted(problem: Problem, at: Int64s, number: int, row: int) -> bool:
     """Whether a row in a count's period passes its comparisons, and is not one of the occurrence's own."""
     positions = problem.rows.positions
-    for event in range(problem.counts[number].ready + 1):
+    for event in range(_events_left_out(problem.counts[number])):
         if positions[at[event]] == positions[row]:
             return False
     return _comparisons_hold(problem, at, len(problem.events) + number, row)
 
 
 @kernel_step
-def _own_rows(problem: Problem, at: Int64s, events: int, first: int, past: int) -> int:
-    """How many of the first `events` have their row in a count's range. Rows of one date are in log order."""
+def _own_rows(problem: Problem, at: Int64s, count: Any, first: int, past: int, sums_at: int) -> int:
+    """How many of the occurrence's rows a count leaves out of its range, or their sum if it bounds one.
+
+    Rows of one date are in log order.
+    """
     dates, positions, own = problem.rows.dates, problem.rows.positions, 0
-    for event in range(events):
+    for event in range(_events_left_out(count)):
         begin = first_at_least(dates, first, past, dates[at[event]])
         stop = first_at_least(dates, begin, past, dates[at[event]] + 1)
         row = first_at_least(positions, begin, stop, positions[at[event]])
-        own += row < stop and positions[row] == positions[at[event]]
+        if row < stop and positions[row] == positions[at[event]]:
+            own += problem.values[sums_at + row + 1] - problem.values[sums_at + row] if count.limbs else 1
     return own
+
+
+@kernel_step
+def _limb_of_sum(
+    problem: Problem, at: Int64s, number: int, first: int, past: int, sums_at: int, limit: int
+) -> int:
+    """One limb of the sum of the rows of a range that a count takes. It may stop adding past `limit`."""
+    count, values, total = problem.counts[number], problem.values, 0
+    if count.plain:
+        own = _own_rows(problem, at, count, first, past, sums_at)
+        return int(values[sums_at + past] - values[sums_at + first] - own)
+    for row in range(first, past):
+        if total > limit:
+            break
+        if _is_counted(problem, at, number, row):
+            total += values[sums_at + row + 1] - values[sums_at + row]
+    return total
+
+
+@inlined_step
+def _carried(difference: int, limb: int) -> int:
+    """A difference between two numbers, extended by their next limb. Once large, only its sign is kept."""
+    limit = 1 << (62 - LIMB_BITS)
+    return (max(-limit, min(difference, limit)) << LIMB_BITS) + limb
+
+
+@kernel_step
+def _sum_found(problem: Problem, at: Int64s, number: int, first: int, past: int) -> int:
+    """0 if the sum of the rows that a count takes is under its minimum, 2 if over its maximum, and else 1."""
+    count, slot = problem.counts[number], len(problem.events) + number
+    end, over_min, over_max = problem.end[slot], 0, 0
+    for limb in range(count.limbs):
+        sums_at = count.sums_at + limb * (end - problem.begin[slot] + 3)
+        least, most = problem.values[sums_at + end + 1], problem.values[sums_at + end + 2]
+        limit = UNBOUNDED if count.limbs > 1 else least if count.most == UNBOUNDED else most
+        total = _limb_of_sum(problem, at, number, first, past, sums_at, limit)
+        over_min, over_max = _carried(over_min, total - least), _carried(over_max, total - most)
+    return 2 if over_max > 0 else int(over_min >= 0)
+
+
+@lean_kernel
+def find_sum_reached(limbs: Int64s, is_maximum: bool, reached: Int64s) -> None:
+    """For each row, the first row by which the sum from it reaches the minimum, or exceeds the maximum."""
+    size, last = len(reached), 0
+    for row in range(size):
+        last = max(last, row)
+        while last < size:
+            over = 0
+            for limb in range(len(limbs)):
+                bound = limbs[limb, size + 1 + is_maximum]
+                over = _carried(over, limbs[limb, last + 1] - limbs[limb, row] - bound)
+            if over >= is_maximum:
+                break
+            last += 1
+        reached[row] = last
 
 
 @inlined_step
@@ -298,8 +363,10 @@ def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -
     first, past = at[size + 2 * number], at[size + 2 * number + 1]
     if not count.propagates:
         first, past = _rows_in_period(problem, at, number)
-    if count.plain and past > first:
-        found = past - first - _own_rows(problem, at, count.ready + 1, first, past)
+    if count.limbs:
+        found = _sum_found(problem, at, number, first, max(first, past))
+    elif count.plain and past > first:
+        found = past - first - _own_rows(problem, at, count, first, past, 0)
     else:
         limit = count.least if count.most == UNBOUNDED else count.most + 1
         found = _number_found(problem, at, number, first, past, limit)
@@ -500,7 +567,14 @@ def evaluate_first_count(problem: Problem, occurrences: Int64s, results: NDArray
         while first < past and not _is_counted(problem, at, 0, first):
             first += 1
         result.first_position = problem.rows.positions[first] if first < past else NONE
-        result.found = _number_found(problem, at, 0, first, past, UNBOUNDED)
+        if count.limbs:
+            result.found = _sum_found(problem, at, 0, first, past)
+        else:
+            result.found = _number_found(problem, at, 0, first, past, UNBOUNDED)
+        for limb in range(count.limbs):
+            sums_at = count.sums_at + limb * (problem.end[-1] - problem.begin[-1] + 3)
+            total = _limb_of_sum(problem, at, 0, first, past, sums_at, UNBOUNDED)
+            result.total = result.total * (1 << LIMB_BITS) + total
         result.observed = _is_observed(count, dates[at[count.start]], dates[at[count.end]], 0)
         result.holds = _satisfies(count, result.found, result.observed, False)
         result.fails = not _satisfies(count, result.found, result.observed, True)

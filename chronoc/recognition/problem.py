@@ -8,17 +8,19 @@ from numpy.typing import NDArray
 from chronoc.jit import Flags, Int64s
 from chronoc.recognition.domains import Rows
 
-# Compiled kernels hold these two values: clear Numba's cache after changing one.
+# Compiled kernels hold these values: clear Numba's cache after changing one.
 NONE = -1
 UNBOUNDED = 2**62
 """Greater than the distance between any two dates."""
+LIMB_BITS = 30
+"""The bits in each limb of a sum that is too large for one integer."""
 NEVER, FOREVER = -(2**63), 2**63 - 1
 """Dates before and after every other."""
 
 
-def _record(numbers: str, flags: str) -> np.dtype[np.void]:
+def _record(numbers: str, flags: str, reals: str = "") -> np.dtype[np.void]:
     fields = [(name, np.int64) for name in numbers.split()] + [(name, np.bool_) for name in flags.split()]
-    return np.dtype(fields, align=True)
+    return np.dtype(fields + [(name, np.float64) for name in reals.split()], align=True)
 
 
 EVENT = _record("earliest latest reach follows", "closes tested earliest_lags latest_lags")
@@ -47,8 +49,8 @@ skips_at: the offset of a table for skipping rows of `left`. For an equality, it
 
 COUNT = _record(
     "start end start_offset end_offset least most most_rows observed_from observed_to empty_up_to"
-    " ready groups_at previous_equal_at enough_at excess_at",
-    "own_groups propagates exact plain distinct lenient",
+    " ready groups_at previous_equal_at enough_at excess_at sums_at limbs places",
+    "own_groups counts_own propagates exact plain distinct tabled lenient",
 )
 """One count or absence.
 
@@ -62,14 +64,18 @@ ready: the event at which it is tested.
 propagates: its rows depend only on the current group, so it can move the cursors.
 exact: propagation alone settles its number.
 plain: it takes every row in the period except the occurrence's own.
+counts_own: it takes the occurrence's own rows too.
 lenient: it is accepted when undecided, as well as when it holds.
 own_groups, groups_at: its key is not the events' key, and this offset gives its group for each head.
-distinct: it counts distinct values. Then `previous_equal_at` gives each row the previous one of equal
-    value, and `enough_at` and `excess_at` the rows at which the values from it become enough, and too many.
+distinct: it counts distinct values. Then `previous_equal_at` gives each row the previous one of equal value.
+tabled: it counts distinct values or bounds a sum. Then `enough_at` and `excess_at` give each row the rows
+    at which the values from it become enough, and too many.
+sums_at, limbs, places: the `PrefixSums` of a sum. Any other count has no limb. The number found for a sum
+    is 0 if it is under `min`, 2 if it is over `max`, and otherwise 1.
 """
 
-COUNT_RESULT = _record("found first_position", "observed holds fails")
-"""The fields of `evaluating.CountResults`, for one occurrence."""
+COUNT_RESULT = _record("found first_position", "observed holds fails", "total")
+"""The fields of `evaluating.CountResults`, for one occurrence. A sum's `total` is in its units."""
 
 
 class Windows(NamedTuple):

@@ -125,7 +125,9 @@ class _ChronicleReader:
         return value if timed or self._unit is None else value * self._unit
 
     def _summary(self, node: Node) -> str:
-        list(summary_pieces(text(node) and phrase(node), self._names))  # raises if a placeholder is wrong
+        for piece in summary_pieces(text(node) and phrase(node), self._names):
+            if not isinstance(piece, str) and piece.event is not None:
+                phrases.event_name(piece.event, self._names)
         return text(node)
 
     def _names_in(self, node: Node | None) -> tuple[str, ...]:

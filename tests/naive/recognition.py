@@ -7,6 +7,7 @@ A match is a tuple of row numbers.
 import operator
 import re
 from fractions import Fraction
+from ipaddress import ip_address, ip_network
 from itertools import product
 
 from chronoc.model import Interval
@@ -26,6 +27,15 @@ def number(row, attribute):
         return None
 
 
+def in_subnets(value, subnets):
+    try:
+        address = ip_address(value)
+    except ValueError:
+        return False
+    readings = filter(None, [address, getattr(address, "ipv4_mapped", None)])
+    return any(one in ip_network(subnet) for one in readings for subnet in subnets)
+
+
 def meets(row, condition):
     value, amount = text(row, condition.attribute), number(row, condition.attribute)
     return (
@@ -34,11 +44,16 @@ def meets(row, condition):
         and value not in condition.excluded
         and (condition.range is None or (amount is not None and amount in condition.range))
         and (condition.matches is None or re.search(condition.matches, value) is not None)
+        and (not condition.subnets or in_subnets(value, condition.subnets))
+        and (condition.negated is None or not meets(row, condition.negated))
     )
 
 
 def selects(selector, row):
-    return row["event"] in selector.types and all(meets(row, condition) for condition in selector.where)
+    taken = (
+        row["event"] in selector.types if selector.excepted is None else row["event"] not in selector.excepted
+    )
+    return taken and all(meets(row, condition) for condition in selector.where)
 
 
 def agree(rows, attributes):
@@ -47,9 +62,11 @@ def agree(rows, attributes):
 
 
 def compares(comparison, named):
-    read = number if comparison.operator in OPERATORS else text
+    read = number if comparison.operator in OPERATORS or comparison.factor is not None else text
     left = read(named[comparison.left], comparison.left_attribute)
     right = read(named[comparison.right], comparison.right_attribute)
+    if right is not None and comparison.factor is not None:
+        right = comparison.factor * right + comparison.offset
     test = {**OPERATORS, "==": operator.eq, "!=": operator.ne}[comparison.operator]
     return left is not None and right is not None and test(left, right)
 
@@ -64,13 +81,15 @@ def count_status(chronicle, count, named, others, observed):
     )
     rows = [
         row
-        for row in others
+        for row in [*others, *(named.values() if count.own else ())]
         if selects(count.selector, row)
         and row["time"] in period
         and agree([row, *named.values()], chronicle.key_of(count))
         and all(compares(comparison, {**named, "it": row}) for comparison in count.compare)
     ]
     found = len({text(row, count.distinct) for row in rows} - {None}) if count.distinct else len(rows)
+    if count.sum:
+        found = sum(number(row, count.sum) or 0 for row in rows)
     whole = period <= observed
     if (count.max is not None and found > count.max) or (found < count.min and whole):
         return "fails"
@@ -136,3 +155,19 @@ def folded(chronicle, matches, rows):
             latest[key] = [match, 0, end]
             incidents.append(latest[key])
     return incidents
+
+
+def reported(chronicle, matches, rows):
+    """`[match, repeats, last]` for each match that stands after the cooldown and the throttle."""
+    if chronicle.cooldown is None:
+        incidents = [[match, 0, end_of(match, rows)] for match in matches]
+    else:
+        incidents = folded(chronicle, matches, rows)
+    kept, latest = [], {}
+    for incident in incidents:
+        head, end = rows[incident[0][0]], end_of(incident[0], rows)
+        key = (head.get("sequence"), *(text(head, attribute) for attribute in chronicle.same))
+        if key not in latest or end - latest[key] >= (chronicle.throttle or 0):
+            latest[key] = end
+            kept.append(incident)
+    return kept
