@@ -314,12 +314,13 @@ class Chronicle(Drawable):
 
     @cached_property
     def attributes(self) -> tuple[str, ...]:
-        """The attributes that it and its parts test, each once."""
+        """The attributes that it and its parts test, or that a summary shows, each once."""
         names = [*self.same, *(condition.attribute for one in self.selectors for condition in one.where)]
         for comparison in (*self.compare, *(c for count in self.counts for c in count.compare)):
             names += [comparison.left_attribute, comparison.right_attribute]
         for count in self.counts:
             names += [*(count.same or ()), *filter(None, (count.distinct, count.sum))]
+        names += [one.attribute for one in self.summary_pieces if not isinstance(one, str) and one.event]
         names += [name for part in self.parts for name in part.attributes]
         return tuple(dict.fromkeys(names))
 
@@ -373,6 +374,11 @@ class Chronicle(Drawable):
         """The chronicle with only the fields that decide its matches."""
         defaults: dict[str, Any] = {it.name: it.default for it in fields(self) if it.metadata == _DESCRIPTIVE}
         return replace(self, **defaults)
+
+    @property
+    def folds(self) -> bool:
+        """Whether a cooldown or a throttle lets a match leave out later ones."""
+        return self.cooldown is not None or self.throttle is not None
 
     def key_of(self, count: Count) -> tuple[str, ...]:
         """The attributes on which the rows of `count` agree with the events."""

@@ -67,6 +67,9 @@ class PartitionRecognizer(Recognizer):
     def owned(self) -> Flags:
         return self.bounds.owns(self.log.dates)
 
+    def folded(self, matches: Matches) -> Matches:
+        return matches.partly_folded() if self.bounds.is_cut else matches.folded()
+
     def count_all(self, chronicle: Chronicle, owned: Flags | None = None) -> MatchCounts:
         return super().count_all(chronicle, self.owned)
 
@@ -196,7 +199,7 @@ def _matches_to_send(
 ) -> Matches | None:
     """`None` if the matches outnumber the rows, so that it is cheaper to send the partition."""
     chronicle = outcome.chronicle
-    is_lazy = query.select == "all" and chronicle.cooldown is None
+    is_lazy = query.select == "all" and not chronicle.folds
     if query.listed == "every" and is_lazy and outcome.count > len(recognizer.log):
         return None
     batches = recognizer.batches(chronicle) if is_lazy else outcome.batches()
@@ -207,7 +210,7 @@ def _matches_to_send(
 
 def _is_chosen_across_cuts(query: RecognitionQuery, chronicle: Chronicle) -> bool:
     """Whether a match in an earlier partition of the sequence can displace one in this partition."""
-    return query.select == "first" or chronicle.cooldown is not None
+    return query.select == "first" or chronicle.folds
 
 
 def _listed(query: RecognitionQuery, matches: Matches) -> Matches:

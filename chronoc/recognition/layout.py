@@ -93,6 +93,10 @@ def _concatenated(domains: Sequence[Rows]) -> tuple[Rows, list[slice]]:
     return Rows.joined(list(distinct.values())), [slice(ends[id(r)] - r.size, ends[id(r)]) for r in domains]
 
 
+def _is_equality_of_text(comparison: Comparison) -> bool:
+    return comparison.operator == "==" and not comparison.numeric
+
+
 def _event_keys(chronicle: Chronicle, merge_equalities: bool) -> tuple[list[Key], list[Comparison]]:
     """The attributes that group each event's rows, and the comparisons that are left to test.
 
@@ -102,7 +106,7 @@ def _event_keys(chronicle: Chronicle, merge_equalities: bool) -> tuple[list[Key]
     if not merge_equalities:
         return keys, left
     classes: list[set[tuple[str, str]]] = []
-    for equality in (comparison for comparison in chronicle.compare if comparison.operator == "=="):
+    for equality in filter(_is_equality_of_text, chronicle.compare):
         tied = {(equality.left, equality.left_attribute), (equality.right, equality.right_attribute)}
         tied = tied.union(*(known for known in classes if known & tied))
         classes = [known for known in classes if not known & tied] + [tied]
@@ -114,5 +118,5 @@ def _event_keys(chronicle: Chronicle, merge_equalities: bool) -> tuple[list[Key]
             for second in chronicle.events
         ):
             keys = [(*key, attribute[event.name]) for key, event in zip(keys, chronicle.events, strict=True)]
-            left = [c for c in left if c.operator != "==" or (c.left, c.left_attribute) not in tied]
+            left = [c for c in left if not _is_equality_of_text(c) or (c.left, c.left_attribute) not in tied]
     return keys, left

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from chronoc.arrays import Order, followed_by, order_by, run_starts, stable_order
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Int32s, Int64s, lean_kernel
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.model.network import ticks_at_most
+from chronoc.recognition.annotations import annotations
 from chronoc.recognition.domains import Rows, key_codes
 from chronoc.recognition.nesting import EventRows
+from chronoc.recognition.problem import clipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +90,38 @@ class Matches:
         return self.at(run_starts(self.sequences))
 
     def folded(self) -> "Matches":
-        """Apply the chronicle's cooldown. Folded batches can be joined and then folded again."""
+        """Apply the chronicle's cooldown, and then its throttle."""
+        return (self if self.chronicle.cooldown is None else self.partly_folded()).throttled()
+
+    def throttled(self) -> "Matches":
+        """Apply the throttle alone. The matches must begin where their sequences do, or with a kept one."""
+        if not self.chronicle.throttle:
+            return self
+        length = self.chronicle.throttle * self.log.clock.ticks_per_unit(self.chronicle)
+        return self._spaced(clipped(ticks_at_most(length, strict=True)))
+
+    def _spaced(self, too_soon: int) -> "Matches":
+        """The matches that end more than `too_soon` ticks after the last one kept for their key."""
+        keys, kept = self._keys(), np.empty(len(self), np.bool_)
+        order = np.arange(len(self))[stable_order(keys)]
+        _mark_spaced(order, keys, self.ends, too_soon, kept)
+        return self.at(kept)
+
+    def _keys(self) -> Int64s:
+        """A code for each match's sequence and `same` key."""
+        heads = Rows(self.sequences, self.dates[0], self.positions[0])
+        return key_codes(self.log, [(heads, self.chronicle.same)])[0]
+
+    def partly_folded(self) -> "Matches":
+        """As much of `folded` as one batch allows, so that such batches can be joined and folded again.
+
+        That is the cooldown, or else keeping one match for each key and last date if there is a throttle.
+        """
         chronicle = self.chronicle
         if chronicle.cooldown is None:
-            return self
+            return self._spaced(0) if chronicle.throttle else self
         cooldown = ticks_at_most(chronicle.cooldown * self.log.clock.ticks_per_unit(chronicle), strict=False)
-        heads = Rows(self.sequences, self.dates[0], self.positions[0])
-        [keys] = key_codes(self.log, [(heads, chronicle.same)])
+        keys = self._keys()
         order = np.arange(len(self))[stable_order(keys)]
         ends = self.ends[order]
         last = ends if self.last is None else self.last[order]
@@ -104,6 +131,21 @@ class Matches:
         starts = np.flatnonzero(leads)
         repeats, last = np.add.reduceat(weights, starts) - 1, np.maximum.reduceat(last, starts)
         return replace(self.at(order[starts]), repeats=repeats, last=last).at(stable_order(order[starts]))
+
+    def annotations(self) -> dict[str, pl.Series]:
+        """The columns `severity`, `summary` and `labels`, as far as the chronicle has them."""
+        positions = dict(zip(self.chronicle.positions, self.positions, strict=True))
+        return annotations(self.chronicle, self.log, self.sequences, positions)
+
+
+@lean_kernel
+def _mark_spaced(order: Int64s, keys: Int64s, ends: Int64s, too_soon: int, kept: Flags) -> None:
+    """Go through the matches in `order`, which is by key and then by last date."""
+    latest = -1
+    for match in order:
+        kept[match] = latest < 0 or keys[match] != keys[latest] or ends[match] - ends[latest] > too_soon
+        if kept[match]:
+            latest = match
 
 
 def flat_frame(matches: Matches, attributes: Sequence[str] = ()) -> pl.DataFrame:
@@ -117,6 +159,9 @@ def flat_frame(matches: Matches, attributes: Sequence[str] = ()) -> pl.DataFrame
     columns |= {pair: clock.delays(ticks) for pair, ticks in delays_of(matches).items()}
     if matches.last is not None:
         columns |= {"repeats": pl.Series(matches.repeats), "last": clock.dates(matches.last)}
+    columns |= matches.annotations()
+    if (labels := columns.pop("labels", None)) is not None:
+        columns |= {f"labels.{cells.name}": cells for cells in labels.struct.unnest()}
     return pl.DataFrame(columns)
 
 
@@ -129,7 +174,7 @@ def nested_frame(matches: Matches, attributes: Sequence[str] = ()) -> pl.DataFra
     columns = _identity(matches) | {name: _struct(fields) for name, fields in parts.items() if fields}
     if matches.last is not None:
         columns |= {"repeats": pl.Series(matches.repeats), "last": clock.plain_dates(matches.last)}
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns | matches.annotations())
 
 
 def delays_of(matches: Matches) -> dict[str, Int64s]:

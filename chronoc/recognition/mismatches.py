@@ -43,7 +43,8 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
     for name in dict.fromkeys(name for chronicle in chronicles for name in chronicle.attributes):
         if not log.has_attribute(name):
             nearest = suggestion(name, [*log.columns, *log.attribute_names])
-            notes.warning(f'the log has no attribute "{name}", so no row passes a test of it.{nearest}')
+            effect = _effect_of_lacking(name, chronicles)
+            notes.warning(f'the log has no attribute "{name}", so {effect}.{nearest}')
 
     @cache
     def never_carries(type_name: str, attribute: str) -> bool:
@@ -78,6 +79,13 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
         notes.warning(warning)
 
 
+def _effect_of_lacking(name: str, chronicles: Collection[Chronicle]) -> str:
+    if any(count.sum == name for chronicle in chronicles for count in chronicle.counts):
+        return "its sum is always 0"
+    is_tested = any(name in chronicle.without_descriptive_fields().attributes for chronicle in chronicles)
+    return "no row passes a test of it" if is_tested else "it is blank in the summary"
+
+
 def _is_attribute_of_match(name: str, selector: Selector) -> bool:
     assert selector.part is not None
     own = [*selector.part.same, DURATION, *[NEIGHBOUR_ID] * selector.at_neighbour]
@@ -95,7 +103,8 @@ def _refuse_expressions(chronicles: Collection[Chronicle], domains: Domains) -> 
                 if _ARITHMETIC.search(name) and not domains.log.has_attribute(name):
                     raise SpecError(
                         f'in chronicle "{chronicle.name}", "{comparison.text()}" needs an attribute "{name}",'
-                        " which the log lacks. Write EVENT.ATTRIBUTE on each side, with no arithmetic."
+                        " which the log lacks. For arithmetic, write a factor and an offset with spaces,"
+                        ' as in "b.size > 0.5 * a.size - 1".'
                     )
 
 
@@ -131,7 +140,7 @@ def _keyed_parts(chronicle: Chronicle) -> Iterator[tuple[Selector, tuple[str, ..
     for event in chronicle.events:
         yield event.selector, chronicle.same, "it can never take part."
     for count in chronicle.counts:
-        effect = "its absence always holds" if count.max == 0 else "it is never counted"
+        effect = "its absence always holds" if count.max == 0 and not count.sum else "it is never counted"
         yield count.selector, chronicle.key_of(count), f"{effect}. Give that line `same: []`."
 
 

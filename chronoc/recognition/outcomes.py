@@ -90,9 +90,10 @@ def _outcome_of(
 ) -> Recognition:
     kept: Matches | None = None
     if select != "all":
-        kept = recognizer.find(chronicle, select).folded()
-    elif chronicle.cooldown is not None:
-        kept = Matches.joined([batch.folded() for batch in recognizer.batches(chronicle)]).folded()
+        kept = recognizer.folded(recognizer.find(chronicle, select))
+    elif chronicle.folds:
+        batches = [batch.partly_folded() for batch in recognizer.batches(chronicle)]
+        kept = recognizer.folded(Matches.joined(batches))
     tally = recognizer.count_all(chronicle) if kept is None else MatchCounts.of(kept.sequences)
     if kept is None and not len(tally.sequences):
         kept = Matches.none(chronicle, recognizer.log)

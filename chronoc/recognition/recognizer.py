@@ -65,8 +65,8 @@ class MatchCounts(NamedTuple):
 class Recognizer:
     """Finds chronicles in one log. With `closed`, nothing happened outside the log.
 
-    `find` and `batches` do not apply the cooldown: `Matches.folded` does. A stream gives `windows`, which
-    limit `find`, `batches` and `undecided` in each sequence.
+    `find` and `batches` apply neither the cooldown nor the throttle: `Matches.folded` does. A stream gives
+    `windows`, which limit `find`, `batches` and `undecided` in each sequence.
     """
 
     def __init__(
@@ -143,6 +143,10 @@ class Recognizer:
         if compiled.keyed:
             matches = matches.in_order(keyed=True)
         return matches.first_of_each_sequence() if select == "first" and compiled.keyed else matches
+
+    def folded(self, matches: Matches) -> Matches:
+        """The matches folded as far as this log allows, which is wholly unless its sequences are cut."""
+        return matches.folded()
 
     def batches(self, chronicle: Chronicle, ending: Ending = (None, None)) -> Iterator[Matches]:
         """Every match, in order, in one or more batches of bounded size."""
