@@ -1,5 +1,6 @@
 from .api.check import check as check
 from .api.common import common as common
+from .api.conform import conform as conform
 from .api.convert import convert as convert
 from .api.convert import example as example
 from .api.convert import schema as schema

@@ -135,6 +135,13 @@ _Select = Annotated[
     Option("In each sequence: the matches that share no row, the first, or all.", default="disjoint"),
 ]
 _Tighten = Annotated[bool, _switch("Give each result the narrowest bounds on its delays.")]
+_By = Annotated[
+    Names,
+    _repeatable(
+        "Give the rate for each value on the trigger's row, such as case:ward or date:month.", "ATTRIBUTE"
+    ),
+]
+_Trigger = Annotated[str | None, Option("The trigger of the chronicles that name none.", "EVENT")]
 
 
 class SearchKeywords(TypedDict, total=False):
@@ -210,6 +217,18 @@ class RecognizeKeywords(ResourceKeywords, LogOptions, total=False):
     per: Annotated[str | None, Option("Give the share of this event's rows that match.", "EVENT")]
     sequences: Annotated[Listing | None, Option("List these sequences in place of the matches.")]
     attribute: Annotated[Names, _repeatable("Show this column with each event.", "COLUMN")]
+
+
+class ConformKeywords(ResourceKeywords, LogOptions, total=False):
+    by: _By
+    per: _Trigger
+    fail_under: Annotated[
+        float | Fraction | str | None, Option("Fail if a rule's rate is under this, such as 0.95.", "SHARE")
+    ]
+    reasons: Annotated[bool, _switch("Add each violation's nearest miss, in words, to the rows.")]
+    closed: _Closed
+    chronicle: _Chronicles
+    only: _Only
 
 
 class ExplainKeywords(LogOptions, total=False):

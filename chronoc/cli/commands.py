@@ -126,6 +126,27 @@ def recognize(
 
 
 @command(
+    declared.ConformKeywords,
+    examples=["sla.yaml visits.csv --by date:month", "sla.yaml visits.csv --fail-under 0.95 -o triggers.csv"],
+)
+def conform(spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Find each row that broke a rule: what should have followed it came late, or never.
+
+    The exit status is 1 if a rate is under --fail-under.
+    """
+    if options.get("reasons") and format_of(format, output) not in ("csv", "jsonl", "parquet"):
+        raise OptionError(
+            "--reasons adds a column to the rows of triggers. Add -o FILE.csv, or --format jsonl."
+        )
+    result = chronoc.conform(spec, logs, **options)
+    emit(result, format, output)
+    if not result.ok:
+        if output is not None or format not in (None, "table"):
+            notes.warning(f"under --fail-under: {', '.join(result.failing)}")
+        raise Exit(1)
+
+
+@command(
     declared.ExplainKeywords,
     examples=[
         "specs/network.yaml examples/network.csv --chronicle congestion",

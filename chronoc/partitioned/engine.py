@@ -23,6 +23,8 @@ from chronoc.recognition.query import RecognitionQuery
 from chronoc.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
+    from chronoc.conformance.query import ConformanceQuery
+    from chronoc.conformance.rule import Conformance
     from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
     from chronoc.partitioned.runners import Runner
     from chronoc.solving.solver import Budget
@@ -50,6 +52,7 @@ class MemoryEngine:
     outline: EventLog
     whole: EventLog | None = None
     """The log of all sequences, if `outline` has only some. Their neighbours' rows come from it."""
+    has_all_attributes: bool = False
 
     def restricted_to(self, outline: EventLog) -> "MemoryEngine":
         return self if outline is self.outline else MemoryEngine(outline, self.outline)
@@ -57,6 +60,9 @@ class MemoryEngine:
     def recognize(self, query: RecognitionQuery) -> dict[str, Recognition]:
         recognizer = self.prepared(query)
         return outcomes_of(query.chronicles, recognizer, query.select, query.per)
+
+    def conform(self, query: "ConformanceQuery") -> "dict[str, Conformance]":
+        return query.run(self.prepared(RecognitionQuery(query.chronicles, closed=query.closed)))
 
     def map(
         self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool
@@ -119,10 +125,12 @@ def open_engine(
     resources: Resources,
     attributes: Collection[str],
     types: Collection[str] | None = None,
+    all_if_they_fit: bool = False,
 ) -> Iterator[Engine]:
     """Read the log into memory if it fits and no cluster is named, and otherwise in chunks.
 
     Only these `attributes` are read. Chunks also keep only the rows of `types`, if those are given.
+    With `all_if_they_fit`, every attribute is read if the log then still fits in memory.
     """
     memory = None if resources.memory is None else parse_size(resources.memory)
     names, all_options = file_names_in(source), options_with(spec, options)
@@ -137,9 +145,13 @@ def open_engine(
                     "only files go to the cluster. This log is here already, and is worked on here."
                 )
         elif names is not None:
-            runner = _runner_if_too_large(names, all_options, attributes, MemoryBudget.here(memory))
+            budget = MemoryBudget.here(memory)
+            runner = _runner_if_too_large(names, all_options, attributes, budget)
+            if all_if_they_fit and runner is None:
+                all_if_they_fit = _runner_if_too_large(names, all_options, None, budget) is None
         if runner is None or names is None:
-            yield MemoryEngine(as_log(source, spec, attributes=attributes, **options))
+            log = as_log(source, spec, attributes=None if all_if_they_fit else attributes, **options)
+            yield MemoryEngine(log, has_all_attributes=all_if_they_fit)
             return
         from chronoc.partitioned.chunked_log import read_chunks
         from chronoc.partitioned.chunks import ChunkReader
@@ -153,7 +165,7 @@ def open_engine(
 
 
 def _runner_if_too_large(
-    names: Sequence[str], options: LogOptions, attributes: Collection[str], budget: MemoryBudget
+    names: Sequence[str], options: LogOptions, attributes: Collection[str] | None, budget: MemoryBudget
 ) -> "Runner | None":
     """A runner on this machine, or `None` if the files fit in memory. Small files are judged by size."""
     is_local = not any(map(is_in_object_store, names))

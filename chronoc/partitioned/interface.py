@@ -11,6 +11,8 @@ from chronoc.recognition.query import RecognitionQuery
 from chronoc.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
+    from chronoc.conformance.query import ConformanceQuery
+    from chronoc.conformance.rule import Conformance
     from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
     from chronoc.solving.solver import Budget
     from chronoc.solving.tightening.tightened import Tightened, TighteningReport
@@ -49,11 +51,18 @@ class Engine(Protocol):
     def outline(self) -> EventLog:
         """The log's types, sequences, clock and period. It has the rows only if they are in memory."""
 
+    @property
+    def has_all_attributes(self) -> bool:
+        """Whether every column was read, as `all_if_they_fit` asks."""
+
     def restricted_to(self, outline: EventLog) -> "Engine":
         """The engine for some of the sequences, given as this engine's outline without the others."""
 
     def recognize(self, query: RecognitionQuery) -> dict[str, Recognition]:
         """The outcome of each chronicle, by name."""
+
+    def conform(self, query: "ConformanceQuery") -> "dict[str, Conformance]":
+        """The outcome of each trigger of each chronicle, by name."""
 
     def map(
         self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool

@@ -25,11 +25,15 @@ from chronoc.recognition.query import RecognitionQuery
 from chronoc.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
+    from chronoc.conformance.query import ConformanceQuery
+    from chronoc.conformance.rule import Conformance
     from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
 
 
 class PartitionedEngine:
     """Shuffles the chunks into partitions at the first call that needs them, and reuses those after."""
+
+    has_all_attributes = False
 
     def __init__(self, chunks: ChunkedLog, outline: EventLog) -> None:
         self.outline, self._chunks = outline, chunks
@@ -43,6 +47,12 @@ class PartitionedEngine:
         if query.warn:
             recognition.warn_of_mismatches()
         return recognition.outcomes()
+
+    def conform(self, query: "ConformanceQuery") -> "dict[str, Conformance]":
+        from chronoc.partitioned.conformance import conform_partition, joined_conformance
+
+        answers = self.map(partial(conform_partition, query), query.chronicles, query.closed)
+        return joined_conformance(query, self.outline, answers)
 
     def map(
         self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool

@@ -20,6 +20,7 @@ from chronoc.jit import Flags, Int64s
 from chronoc.model import Anchor, Chronicle, Comparison, Condition, Constraint, Count, Interval, Selector
 from chronoc.model.network import Edge, Network, ticks_at_most
 from chronoc.recognition.domains import Domains, Rows
+from chronoc.recognition.horizon import part_horizon
 from chronoc.recognition.problem import clipped
 from chronoc.recognition.recognizer import Recognizer
 
@@ -166,11 +167,15 @@ class _ScenarioSearch:
             self._choose(branch, rest, places, may_be_a_match)
 
     def _outside(self, part: int | Count) -> Iterator[tuple[Edge, ...]]:
-        """The ways for an event's date, or some of a count's period, to lie outside the observed period."""
+        """The ways for an event's date, or some of a count's period, to lie outside the observed period.
+
+        A part's rows are known over a shorter period than the log's own.
+        """
         if not isinstance(part, Count):
-            yield ((self._end, part, Interval(_ZERO, None, min_open=not self._observed.max_open)),)
+            back, ahead = part_horizon(self._chronicle.events[part].selector, self._domains.log.clock)
+            yield ((self._end, part, Interval(-ahead, None, min_open=not self._observed.max_open)),)
             if self._observed.min is not None:
-                yield ((part, self._start, Interval(_ZERO, None, min_open=not self._observed.min_open)),)
+                yield ((part, self._start, Interval(-back, None, min_open=not self._observed.min_open)),)
             return
         start, end, event = part.start, part.end, self._chronicle.positions
         if end is None or (start is None and self._observed.min is not None):
@@ -186,11 +191,16 @@ class _ScenarioSearch:
     def _inside(self, count: Count) -> Iterator[Edge]:
         """The edges that keep a count's period within the observed period."""
         event, observed = self._chronicle.positions, self._observed
+        back, ahead = part_horizon(count.selector, self._domains.log.clock)
         if end := count.end:
-            yield event[end.event], self._end, Interval(end.offset, None, observed.max_open and not end.open)
+            yield (
+                event[end.event],
+                self._end,
+                Interval(end.offset + ahead, None, observed.max_open and not end.open),
+            )
         if (start := count.start) and observed.min is not None:
             strict = observed.min_open and not start.open
-            yield self._start, event[start.event], Interval(-start.offset, None, strict)
+            yield self._start, event[start.event], Interval(back - start.offset, None, strict)
 
     def _network(self, scenario: _Scenario) -> Network:
         return Network(self._end + 1, scenario.edges)

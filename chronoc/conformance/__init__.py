@@ -1,0 +1,1 @@
+"""Rules that must hold: the outcome of each trigger, its nearest miss, and what goes with a violation."""
