@@ -160,7 +160,9 @@ def report(
             return ReportSection(one, figures, diagrams)
 
         sections = on_threads(section, chronicles)
-    result = ReportResult(options["title"] or _title(recognizer.log), recognizer.log, sections, checked)
+    result = ReportResult(
+        options["title"] or _title(recognizer.given_log), recognizer.given_log, sections, checked
+    )
     if output is not None:
         result.save(output)
     return result

@@ -252,10 +252,14 @@ def _spec_diagrams(
     """`only` is a recogniser for the chosen sequences, if any. Delays always come from the whole log."""
     if "hierarchy" in views:
         yield _hierarchy(spec)
+    drawn = set(spec.chronicles)
     with stage("drawing", len(spec.chronicles)) as advance:
         for chronicle in spec.chronicles.values():
             if "graph" in views:
                 yield checked_graph(chronicle, spec)
+                for part in (part for part in reversed(chronicle.all_parts) if part.name not in drawn):
+                    drawn.add(part.name)
+                    yield replace(checked_graph(part, spec), title=f"{part.name}, a part of {chronicle.name}")
             if recognizer is not None:
                 chosen = LogDiagrams.of(chronicle, only) if only else None
                 yield from _log_diagrams(views, LogDiagrams.of(chronicle, recognizer), chosen)

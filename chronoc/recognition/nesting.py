@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Int32s, Int64s
+from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Selector
 from chronoc.model.chronicle import NEIGHBOUR_ID, NEIGHBOUR_PREFIX, PART_PREFIX
@@ -21,6 +21,11 @@ _PLACES = "nested:places"
 
 def is_hidden(attribute: str) -> bool:
     return attribute.startswith("nested:")
+
+
+def real_types(log: EventLog) -> Flags:
+    """Which of the log's types are not those of derived rows."""
+    return (shown_types(log.types.names) == log.types.names).to_numpy()
 
 
 def shown_types(types: pl.Series) -> pl.Series:

@@ -77,6 +77,7 @@ class Recognizer:
         domains: Domains | None = None,
     ) -> None:
         self.log, self.closed, self.windows = log, closed, windows
+        self.given_log = log
         self.domains = domains or Domains(log)
         self._observed = Interval() if closed else log.observed
         self._latest: CompiledChronicle | None = None
@@ -90,7 +91,7 @@ class Recognizer:
     ) -> None:
         """Derive the rows that the chronicles need, and index their types. Call it before using threads.
 
-        Derived rows are added at the end of `log`. Results can show the `shown` attributes of the events
+        Derived rows are added at the end of `log`, and not to `given_log`. Results can show the `shown` attributes of the events
         within parts. `visible` drops the rows that a sequence must not see of its neighbours.
         """
         chronicles = list(chronicles)

@@ -1,13 +1,17 @@
 """What `recognize` shows in a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 from rich.console import Group, RenderableType
 
+from chronoc.jit import Int64s
+from chronoc.model.chronicle import NEIGHBOUR_ID
 from chronoc.model.delays import spell_delay
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.nesting import EventRows
 from chronoc.recognition.outcomes import Recognition
 from chronoc.text import counted
 from chronoc.views.terminal import line, spell_date, table
@@ -80,23 +84,32 @@ def _listed_sequence(row: dict[str, Any], event: str | None) -> str:
 def _match_table(matches: Matches, attributes: Sequence[str]) -> RenderableType:
     """Each match as its first date, then how long after that each event came."""
     chronicle, log = matches.chronicle, matches.log
-    starts = matches.dates.min(axis=0)
+    starts = np.min(
+        [rows.dates for name, own in matches.events() for _, rows in own.descendants(name)], axis=0
+    )
     columns: dict[str, Sequence[object]] = {
         "sequence": log.sequences.names.gather(matches.sequences).to_list()
     }
     columns |= {name: log.attribute(name, matches.positions[0]).to_list() for name in chronicle.same}
     columns["start"] = [spell_date(log.clock, date) for date in starts.tolist()]
     headers, cells = [*columns, *chronicle.positions], list(columns.values())
-    cells += [list(_event_cells(matches, number, attributes)) for number in range(len(chronicle.events))]
+    cells += [_event_cells(rows, starts, attributes) for _, rows in matches.events()]
     if matches.repeats is not None:
         headers.append("repeats")
         cells.append(matches.repeats.tolist())
     return table(headers, zip(*cells, strict=True))
 
 
-def _event_cells(matches: Matches, event: int, attributes: Sequence[str]) -> Iterator[str]:
-    log, positions = matches.log, matches.positions[event]
-    details = [log.attribute(name, positions) for name in attributes]
-    for number, ticks in enumerate(matches.dates[event] - matches.dates.min(axis=0)):
-        values = (f" {cells.name}={cells[number]}" for cells in details if cells[number] is not None)
-        yield "+" + spell_delay(log.clock.delay(ticks), log.clock.timed) + "".join(values)
+def _event_cells(rows: EventRows, starts: Int64s, attributes: Sequence[str]) -> list[str]:
+    """An event's delay in each match. The events within a part follow it, in brackets."""
+    clock, details = rows.log.clock, [rows.attribute(name) for name in attributes]
+    members = {name: _event_cells(own, starts, attributes) for name, own in rows.members()}
+    neighbours = rows.attribute(NEIGHBOUR_ID) if rows.selector.at_neighbour else None
+    cells = []
+    for number, ticks in enumerate(rows.dates - starts):
+        text = "+" + spell_delay(clock.delay(ticks), clock.timed)
+        text += "" if neighbours is None else f" at {neighbours[number]}"
+        text += "".join(f" {one.name}={one[number]}" for one in details if one[number] is not None)
+        inside = ", ".join(f"{name} {own[number]}" for name, own in members.items())
+        cells.append(f"{text} ({inside})" if inside else text)
+    return cells

@@ -5,7 +5,11 @@ from collections.abc import Collection, Iterator
 from chronoc.model import Anchor, Chronicle, Condition, Count, Event, Selector, spell_delay
 from chronoc.model.delays import format_number
 from chronoc.model.episode import event_names
+from chronoc.text import and_more
 from chronoc.views.pictures.diagrams import Kind
+
+MOST_NESTED = 8
+"""The most events of a part that are drawn under it."""
 
 Marks = Collection[tuple[str, int]]
 """The kind and index of each spec line to highlight, such as `("constraint", 2)`."""
@@ -15,8 +19,21 @@ def event_lines(event: Event) -> list[str]:
     """The event's name, types and conditions. A name that was derived from the type is left out."""
     types, conditions = event.selector.types, list(_conditions(event.selector))
     if len(types) == 1 and event.name in (types[0], *event_names(types)):
-        return [types[0], *conditions]
-    return [event.name, _types(event.selector), *conditions]
+        return [_types(event.selector), *conditions]
+    return [event.name, _types(event.selector), *conditions, *_part_lines(event.selector)]
+
+
+def _part_lines(selector: Selector) -> list[str]:
+    """The events within a part, with a dot for each level."""
+
+    def lines(part: Chronicle | None, dots: str) -> Iterator[str]:
+        for event in part.events if part else ():
+            yield f"{dots}{event.name}: {_types(event.selector)}"
+            yield from lines(event.selector.part, f"{dots}\N{MIDDLE DOT} ")
+
+    found = list(lines(selector.part, "\N{MIDDLE DOT} "))
+    left_out = len(found) - MOST_NESTED
+    return found if left_out <= 1 else [*found[:MOST_NESTED], and_more(left_out).strip()]
 
 
 def event_title(chronicle: Chronicle, name: str) -> str:
@@ -52,7 +69,7 @@ def count_lines(count: Count, timed: bool) -> list[str]:
 
 
 def _types(selector: Selector) -> str:
-    return " or ".join(selector.types)
+    return selector.type_text() + " at a neighbour" * selector.at_neighbour
 
 
 def _anchor(anchor: Anchor, timed: bool) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate, islice
 from math import ceil, floor, inf, isfinite
 from typing import TYPE_CHECKING
 
@@ -15,10 +16,11 @@ from chronoc.model import Anchor, Chronicle, Interval, Selector
 from chronoc.model.delays import spell_delay
 from chronoc.recognition.domains import Domains, Rows, key_codes
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.nesting import EventRows, real_types
 from chronoc.text import counted
 from chronoc.views.pictures.axis import in_seconds
 from chronoc.views.pictures.diagrams import Note, Timeline, TimelineBand, TimelineLane, TimelineLink
-from chronoc.views.pictures.labels import Marks, count_title, event_title, kind_of
+from chronoc.views.pictures.labels import MOST_NESTED, Marks, count_title, event_title, kind_of
 from chronoc.views.terminal import spell_date
 
 if TYPE_CHECKING:
@@ -106,7 +108,8 @@ def sequence_timelines(matches: Matches, domains: Domains, sequence: int) -> lis
     positions = np.flatnonzero(log.sequences.codes == sequence).astype(np.int32)
     dates = log.dates[positions]
     whole = _Viewport(own.chronicle, domains, sequence, int(dates.min()), int(dates.max()), int(dates.min()))
-    subtitle = f"{counted(len(own), 'match', 'matches')} among {counted(len(dates), 'event')}"
+    positions = positions[real_types(log)[log.types.codes[positions]]]
+    subtitle = f"{counted(len(own), 'match', 'matches')} among {counted(len(positions), 'event')}"
     timelines = [_timeline_of_matches(own, whole, subtitle, _other_lanes(whole, positions))]
     starts, ends = own.dates.min(axis=0), own.ends
     typical = int(np.median(ends - starts)) if len(own) else 0
@@ -172,7 +175,7 @@ def _other_lanes(viewport: _Viewport, positions: Int32s) -> list[TimelineLane]:
     log, chronicle = viewport.domains.log, viewport.chronicle
     codes, dates = log.types.codes[positions], log.dates[positions]
     sizes = np.bincount(codes, minlength=len(log.types))
-    sizes[[log.types.code_of[name] for name in chronicle.types if name in log.types.code_of]] = 0
+    sizes[[code for name, code in log.types.code_of.items() if chronicle.takes(name)]] = 0
     others = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     named = others if len(others) <= MOST_OTHER_TYPES else others[: MOST_OTHER_TYPES - 1]
     lanes = [
@@ -252,6 +255,8 @@ class _MatchTimeline:
         known = list(self._dates.values()) or [
             int(self._log.dates[np.argmax(self._log.sequences.codes == sequence)])
         ]
+        self._nested = {event: self._within(event, position) for event, position in taken.items()}
+        known += [int(rows.dates[0]) for own in self._nested.values() for _, rows in own]
         events = _Viewport(chronicle, domains, sequence, min(known), max(known), min(known))
         self._xs = {event: events.x_of(date) for event, date in self._dates.items()}
         self._bands = [*self._allowed_dates(), *self._counted_periods()]
@@ -264,18 +269,20 @@ class _MatchTimeline:
             for name in chronicle.same
             for value in self._log.attribute(name, self._first_row)
         ]
-        lanes = [
-            *map(self._event_lane, range(len(chronicle.events))),
-            *map(self._count_lane, range(len(chronicle.counts))),
-        ]
+        groups = [[self._event_lane(n), *self._nested_lanes(n)] for n in range(len(chronicle.events))]
+        groups += [[self._count_lane(n)] for n in range(len(chronicle.counts))]
+        lanes, lane_of = [lane for own in groups for lane in own], [0, *accumulate(map(len, groups))]
         links = [
-            TimelineLink(i, xs[i], j, xs[j], ("constraint", n) in self._marks)
+            TimelineLink(lane_of[i], xs[i], lane_of[j], xs[j], ("constraint", n) in self._marks)
             for n, (i, j) in enumerate(_linked_events(chronicle))
             if i in xs and j in xs
         ]
         timeline = self._viewport.timeline(", ".join([what, *key]), lanes, links)
         left, right = timeline.period
-        bands = (band._replace(low=max(left, band.low), high=min(right, band.high)) for band in self._bands)
+        bands = (
+            band._replace(lane=lane_of[band.lane], low=max(left, band.low), high=min(right, band.high))
+            for band in self._bands
+        )
         return replace(timeline, bands=[band for band in bands if band.low <= band.high])
 
     def _event_lane(self, index: int) -> TimelineLane:
@@ -286,13 +293,22 @@ class _MatchTimeline:
         )
         if index not in self._dates:
             return TimelineLane(name, others, remark="missing", marked=True)
-        delay = (self._dates[index] - self._viewport.origin) / self._viewport.per_unit
-        return TimelineLane(
-            name,
-            others,
-            [self._xs[index]],
-            "+" + spell_delay(delay, in_seconds(chronicle, self._log.clock)),
-        )
+        return self._taken_lane(name, others, self._dates[index])
+
+    def _taken_lane(self, name: str, others: Sequence[float], date: int) -> TimelineLane:
+        delay = (date - self._viewport.origin) / self._viewport.per_unit
+        remark = "+" + spell_delay(delay, in_seconds(self._chronicle, self._log.clock))
+        return TimelineLane(name, others, [self._viewport.x_of(date)], remark)
+
+    def _within(self, index: int, position: int) -> list[tuple[str, EventRows]]:
+        """The first few events within an event, if it is a part."""
+        event, positions = self._chronicle.events[index], np.array([position], np.int32)
+        rows = EventRows(event.selector, self._log, positions, self._log.dates[positions])
+        return list(islice(rows.descendants(event.name), 1, MOST_NESTED + 1))
+
+    def _nested_lanes(self, index: int) -> list[TimelineLane]:
+        dates = ((path, int(rows.dates[0])) for path, rows in self._nested.get(index, ()))
+        return [self._taken_lane(path, [self._viewport.x_of(date)], date) for path, date in dates]
 
     def _count_lane(self, index: int) -> TimelineLane:
         count = self._chronicle.counts[index]
