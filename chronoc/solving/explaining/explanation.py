@@ -13,8 +13,8 @@ import polars as pl
 from chronoc.jit import Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import as_written
-from chronoc.model import Chronicle, Interval
-from chronoc.model.delays import plain_delay, spell_delay
+from chronoc.model import Chronicle, Count, Interval
+from chronoc.model.delays import format_number, plain_delay, spell_delay
 from chronoc.recognition.layout import overlap
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.explaining.faults import Fault, faults_of
@@ -67,7 +67,7 @@ class _FaultWording:
         event = self._chronicle.events[fault.part.place]
         overlapping = [other for other in self._chronicle.events if overlap(other.selector, event.selector)]
         row = "free row" if len(overlapping) > 1 else "row"
-        text = f"{event.name} is missing: no {row} of {_either(event.selector.types)}"
+        text = f"{event.name} is missing: no {row} of {event.selector.type_text()}"
         text += f" that meets {_line(fault.part)}" * bool(event.selector.where)
         text += f" with the same {' and '.join(self._chronicle.same)}" * bool(self._chronicle.same)
         return repeat({"text": text}, len(fault.sequences))
@@ -108,7 +108,9 @@ class _FaultWording:
 
     def _counted(self, fault: Fault) -> Iterator[Record]:
         count, log, line = self._chronicle.counts[fault.part.place], self._log, _line(fault.part)
-        things = _either(count.selector.types)
+        things = count.selector.type_text()
+        if count.selector.excepted is not None:
+            things = f"rows of {things}"
         things = f"distinct {count.distinct} of {things}" if count.distinct else things
         rows = fault.rows[fault.rows >= 0]
         firsts = zip(
@@ -117,9 +119,12 @@ class _FaultWording:
             log.row_numbers(rows).tolist(),
             strict=True,
         )
-        for found, undecided in zip(fault.amounts.tolist(), fault.undecided.tolist(), strict=True):
-            kind, time, row = next(firsts) if found else (None, None, None)
-            if undecided:
+        columns = fault.amounts.tolist(), fault.undecided.tolist(), (fault.rows >= 0).tolist()
+        for found, undecided, has_row in zip(*columns, strict=True):
+            kind, time, row = next(firsts) if has_row else (None, None, None)
+            if count.sum:
+                text = _sum_text(count, things, found, undecided, line)
+            elif undecided:
                 text = f"{line} is undecided: its period runs past the log, with {found:,} {things} so far"
             elif found < count.min:
                 text = f"the period held {found:,} {things}, and {line} needs {count.min:,}"
@@ -139,16 +144,21 @@ class _FaultWording:
             }
 
 
+def _sum_text(count: Count, things: str, found: float, undecided: bool, line: str) -> str:
+    total = f"{count.sum} of {things} added up to {np.format_float_positional(found, trim='-')}"
+    if undecided:
+        return f"{line} is undecided: its period runs past the log, and so far {total}"
+    if count.max is None or found < float(count.min):
+        return f"{total} in the period, and {line} needs {format_number(Fraction(count.min))}"
+    return f"{total} in the period, and {line} allows {format_number(Fraction(count.max))}"
+
+
 def line_number(part: SpecLine) -> int | None:
     return (part.source.line or None) if part.source else None
 
 
 def _line(part: SpecLine) -> str:
     return f"line {line_number(part)}" if line_number(part) else f"`{part.text}`"
-
-
-def _either(types: tuple[str, ...]) -> str:
-    return " or ".join(types)
 
 
 EFFORT = 5.0

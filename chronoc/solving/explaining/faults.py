@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.model import Chronicle, Comparison, Count, Interval
@@ -19,13 +20,14 @@ from chronoc.solving.spec_lines import SpecLine, timing_parts, value_parts
 class Fault(NamedTuple):
     """A line, and the ascending codes of the sequences that break it.
 
-    For a bound, `amounts` are the delays in ticks. For a count, they are the numbers found, `rows` are the
-    positions of the first counted rows or -1, and `undecided` marks where it neither holds nor fails.
+    For a bound, `amounts` are the delays in ticks. For a count, they are the numbers or sums found, `rows`
+    are the positions of the first counted rows or -1, and `undecided` marks where it neither holds nor
+    fails.
     """
 
     part: SpecLine
     sequences: Int64s
-    amounts: Int64s = np.zeros(0, np.int64)
+    amounts: NDArray[Any] = np.zeros(0, np.int64)
     rows: Int32s = np.zeros(0, np.int32)
     undecided: Flags = np.zeros(0, np.bool_)
 
