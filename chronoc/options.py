@@ -260,6 +260,10 @@ class WatchKeywords(LogOptions, total=False):
     checkpoint: Annotated[OptionalPath, Option("Save the state to this file, and resume from it.", "FILE")]
     closed: Annotated[bool, _switch("Nothing happened outside the stream.")]
     chronicle: _Chronicles
+    kind: Annotated[
+        Names, _repeatable("Write only records of this kind: match, violation, repeats, forecast, late.", "KIND")
+    ]
+    attribute: Annotated[Names, _repeatable("Add this column to each event of a record.", "COLUMN")]
     max_leap: Annotated[
         DelayLike | None, Option("A row further ahead than this cannot move time on alone.", "DELAY")
     ]

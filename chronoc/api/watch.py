@@ -4,8 +4,9 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self, Unpack, get_args
@@ -16,7 +17,7 @@ import polars as pl
 from chronoc.api.choosing import chosen_chronicles
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
-from chronoc.errors import OptionError, require_choice, suggestion
+from chronoc.errors import ChronocError, OptionError, require_choice
 from chronoc.files import absolute_names, refuse_overwriting
 from chronoc.logs.batches import BatchReader
 from chronoc.logs.eventlog import EventLog
@@ -25,7 +26,7 @@ from chronoc.logs.plain_values import ExactFloat, with_durations
 from chronoc.logs.reading import options_with
 from chronoc.model import Chronicle, Event, LogOptions, Spec, parse_delay
 from chronoc.model.delays import DelayLike
-from chronoc.options import Selection, WatchKeywords, log_options_in
+from chronoc.options import Selection, WatchKeywords, listed, log_options_in
 from chronoc.progress import notes
 from chronoc.specs.loading import SpecSource, load
 from chronoc.streaming.checkpoint import (
@@ -36,10 +37,11 @@ from chronoc.streaming.checkpoint import (
     write_checkpoint,
 )
 from chronoc.streaming.following import State
-from chronoc.streaming.records import Batch, RecordSink, json_lines
+from chronoc.streaming.missing_names import MissingNames
+from chronoc.streaming.records import Batch, Kind, RecordSink, json_lines
 from chronoc.streaming.rotation import Families
 from chronoc.streaming.sources import Feed, FeedStatus, Source, feed_of, live_reader
-from chronoc.streaming.stream import Stream, StreamOptions
+from chronoc.streaming.stream import Stream, StreamOptions, finds_the_same
 from chronoc.text import counted
 
 if TYPE_CHECKING:
@@ -47,7 +49,7 @@ if TYPE_CHECKING:
 
 
 class WatchResult(Result):
-    """The records of one step of a stream: `match`, `repeats`, `forecast` and `late`, by date in each batch.
+    """The records of one step of a stream: such as `match` and `violation`, by date in each batch.
 
     Attributes
     ----------
@@ -63,7 +65,7 @@ class WatchResult(Result):
         self.batches = list(batches)
 
     def __len__(self) -> int:
-        return self.counts.total()
+        return sum(records.size for groups in self.batches for records in groups)
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -80,6 +82,8 @@ class WatchResult(Result):
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
+        if not self:
+            return []
         return list(json.loads(f"[{self.lines.str.join(',').item()}]", parse_float=ExactFloat))
 
     def to_dict(self) -> dict[str, Any]:
@@ -145,12 +149,24 @@ def watch(spec: SpecSource, **options: Unpack[WatchKeywords]) -> "Watcher":
     require_choice("--select", select, get_args(Selection))
     for option, delay in (("--lateness", lateness), ("--max-leap", max_leap)):
         _check_delay(option, delay)
-    loaded = load(spec)
-    chronicles = chosen_chronicles(loaded, options["chronicle"])
-    settings = StreamOptions(chronicles, select, options["closed"], options["forecast"], lateness, max_leap)
-    log_options: LogOptions = {"skip_bad_rows": True, **options_with(loaded, log_options_in(options))}
-    checkpoint = None if options["checkpoint"] is None else Path(options["checkpoint"])
-    return Watcher(loaded, settings, log_options, checkpoint, absolute_names(spec))
+    for kind in listed(options["kind"]):
+        require_choice("--kind", kind, get_args(Kind))
+    if "forecast" in listed(options["kind"]) and not options["forecast"]:
+        raise OptionError("--kind forecast needs --forecast, without which there are no such records.")
+    return Watcher(spec, options)
+
+
+def _settings(spec: Spec, options: WatchKeywords) -> tuple[StreamOptions, LogOptions]:
+    stream_options = StreamOptions(
+        chosen_chronicles(spec, options["chronicle"]),
+        options["select"],
+        options["closed"],
+        options["forecast"],
+        options["lateness"],
+        options["max_leap"],
+        listed(options["attribute"]),
+    )
+    return stream_options, {"skip_bad_rows": True, **options_with(spec, log_options_in(options))}
 
 
 def _check_delay(option: str, delay: DelayLike | None) -> None:
@@ -167,25 +183,22 @@ class Watcher:
     Its checkpoint is locked until it is closed, `follow` ends, or a `with` block on it ends.
     """
 
-    def __init__(
-        self,
-        spec: Spec,
-        settings: StreamOptions,
-        options: LogOptions,
-        checkpoint: Path | None,
-        spec_files: list[str],
-    ) -> None:
-        self.spec, self._options, self._checkpoint, self._spec_files = spec, options, checkpoint, spec_files
-        self._stream, self._is_closed = Stream(settings), False
-        self._select = settings.select
-        self._attributes = {name for chronicle in settings.chronicles for name in chronicle.attributes}
-        self._unseen = {name: "" for chronicle in settings.chronicles for name in chronicle.types}
+    def __init__(self, spec: SpecSource, keywords: WatchKeywords) -> None:
+        self.spec, self._source, self._keywords = load(spec), spec, keywords
+        settings, options = _settings(self.spec, keywords)
+        checkpoint = None if keywords["checkpoint"] is None else Path(keywords["checkpoint"])
+        self._options, self._checkpoint, self._spec_files = options, checkpoint, absolute_names(spec)
+        self._stream, self._kinds = Stream(settings), set(listed(keywords["kind"]))
+        self._is_closed = self._is_reloaded = False
+        self._feed: Feed | None = None
+        self._attributes, self._missing = _attributes_of(settings), MissingNames()
+        self._missing.expect(settings.chronicles, self._attributes)
         self._restored: State = {}
         self.rows = 0
         """The number of events that this run has been given."""
         self._lock = CheckpointLock(checkpoint)
         if checkpoint is not None:
-            refuse_overwriting(checkpoint, specs=spec_files)
+            refuse_overwriting(checkpoint, specs=self._spec_files)
             with ExitStack() as on_failure:
                 self._lock.take_over()
                 on_failure.callback(self._lock.release)
@@ -213,17 +226,49 @@ class Watcher:
 
     def push(self, rows: Any) -> WatchResult:
         """Take the next rows, as a data frame, a list of events or an `EventLog`."""
+        if isinstance(rows, EventLog):
+            rows = replace(rows, unfiltered=None)
         return WatchResult(list(self._take([self._reader.frame(rows)])))
 
     def wait(self, silence: DelayLike) -> WatchResult:
         """Move time on to this long after the latest date, as when the source has been quiet."""
         self._require_open()
-        return WatchResult(self._stream.wait(silence))
+        return WatchResult(self._wanted(self._stream.wait(silence)))
 
     def close(self) -> WatchResult:
         """End the stream. As in a whole log, a count whose period has not passed stays undecided."""
         with self:
             return WatchResult([] if self._is_closed else list(self._end()))
+
+    def reload(self, spec: SpecSource | None = None) -> None:
+        """Go on with another spec, or read the same files again.
+
+        Unchanged chronicles keep their partial matches. New or changed ones start from now. During `follow`,
+        call it between two steps; the output is then opened again too.
+
+        Raises
+        ------
+        SpecError, OptionError
+            If the spec cannot be watched in this stream. The old one then goes on.
+        """
+        self._require_open()
+        self._is_reloaded = True
+        source = self._source if spec is None else spec
+        settings, options = _settings(loaded := load(source), self._keywords)
+        for key in (key for key in {**self._options, **options} if self._options.get(key) != options.get(key)):
+            raise OptionError(
+                f"the spec's log option `{key}` has changed, and a running stream cannot read its rows in"
+                " another way. Undo that, or start a new watch."
+            )
+        if self._feed is not None and not _attributes_of(settings) <= self._attributes:
+            self._feed.load_attributes(self._attributes | _attributes_of(settings))
+        before = {chronicle.name: chronicle for chronicle in self._stream.options.chronicles}
+        self._stream.reload(settings)
+        self.spec, self._source = loaded, source
+        self._attributes = self._attributes | _attributes_of(settings)
+        self._reader.load_attributes(self._attributes)
+        self._missing.expect(settings.chronicles, _attributes_of(settings))
+        notes.info(f"reloaded the spec: {_changes(before, settings.chronicles)}")
 
     def save(self) -> None:
         """Write the checkpoint. Call it once the records so far are safe."""
@@ -242,18 +287,20 @@ class Watcher:
         follow: bool = True,
         wall_clock: bool = False,
         stop: Callable[[], bool] = lambda: False,
+        reload: Callable[[], bool] = lambda: False,
     ) -> Iterator[WatchResult]:
         """Read stdin or files, append the records to `output`, save checkpoints, and yield each step.
 
         Files, globs and folders are followed through rotation until `stop()` is true, or only read to their
-        end if `follow` is false. With `wall_clock`, time moves on while the source is quiet.
+        end if `follow` is false. With `wall_clock`, time moves on while the source is quiet. Whenever
+        `reload()` is true, the spec is read again; if that fails, there is a warning and the old one goes on.
         """
         self._require_open()
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         with self:
             self._lock.take_over()
             _check_distinct(log, self._spec_files, target, self._checkpoint)
-            _load_kernels(self._select)
+            _load_kernels(self._stream.options.select)
             # Live dates with no year are in the current year, which decides whether 29 February exists.
             options: LogOptions = {"year": time.localtime().tm_year if wall_clock else None, **self._options}
             earlier = self._restored.get("input", {}) if self._checkpoint else None
@@ -261,15 +308,25 @@ class Watcher:
                 closing(feed_of(log, follow is not False, options, self._attributes, earlier)) as feed,
                 closing(RecordSink(target, self._restored.get("output"))) as sink,
             ):
-                ended = yield from self._run(feed, sink, wall_clock, stop)
+                self._feed = feed
+                ended = yield from self._run(feed, sink, wall_clock, stop, reload)
                 yield from self._finish(feed, sink, ended)
 
     def _run(
-        self, feed: Feed, sink: RecordSink, wall_clock: bool, stop: Callable[[], bool]
+        self, feed: Feed, sink: RecordSink, wall_clock: bool, stop: Callable[[], bool], reload: Callable[[], bool]
     ) -> Generator[WatchResult, None, bool]:
         """Yield steps until the feed ends or the run is stopped. Return whether the feed ended."""
         moved_at, next_save, unsaved = time.monotonic(), 0.0, True
         while not stop():
+            if reload():
+                try:
+                    self.reload()
+                except ChronocError as error:
+                    notes.warning(f"the spec was not reloaded, and the old one goes on: {error}")
+            if self._is_reloaded:
+                sink.reopen()
+                self._is_reloaded, next_save, unsaved = False, 0.0, True
+            self._missing.note_overdue()
             if self._checkpoint and unsaved and (began := time.monotonic()) >= next_save:
                 self._save(self._state(feed.state()), sink)
                 next_save, unsaved = began + max(SAVE_SECONDS, 10 * (time.monotonic() - began)), False
@@ -277,7 +334,7 @@ class Watcher:
             if logs is FeedStatus.END:
                 return True
             if logs is FeedStatus.QUIET:
-                batches = self._stream.wait(f"{now - moved_at:.3f}s") if wall_clock else []
+                batches = self._wanted(self._stream.wait(f"{now - moved_at:.3f}s")) if wall_clock else []
                 unsaved |= yield from _written(batches, sink)
             else:
                 yield from _written(self._take(logs), sink)
@@ -298,7 +355,7 @@ class Watcher:
 
     def _end(self) -> Iterator[Batch]:
         self._is_closed = True
-        yield from self._stream.close()
+        yield from self._wanted(self._stream.close())
         self._note_at_end()
 
     def _save(self, state: State, sink: RecordSink) -> None:
@@ -321,34 +378,40 @@ class Watcher:
 
     def _take(self, logs: Iterable[EventLog]) -> Iterator[Batch]:
         self._require_open()
-        for log in filter(len, logs):
-            self._note_missing_names(log)
-            self.rows += len(log)
-            yield from self._stream.push(log)
+        for log in logs:
+            if len(whole := log if log.unfiltered is None else log.unfiltered):
+                self._missing.read(whole)
+                self.rows += len(whole)
+            yield from self._wanted(self._stream.push(log))
 
-    def _note_missing_names(self, log: EventLog) -> None:
-        if not self.rows:
-            for name in sorted(name for name in self._attributes if not log.has_attribute(name)):
-                nearest = suggestion(name, [*log.columns, *log.attribute_names])
-                notes.warning(f'the first rows have no attribute "{name}", so they fail its tests.{nearest}')
-        for name in list(self._unseen):
-            if name in log.types.code_of:
-                del self._unseen[name]
-            elif not self.rows:
-                self._unseen[name] = suggestion(name, log.types.code_of)
+    def _wanted(self, batches: Iterable[Batch]) -> Iterable[Batch]:
+        if not self._kinds:
+            return batches
+        return ([records for records in batch if records.kind in self._kinds] for batch in batches)
 
     def _note_at_end(self) -> None:
         if not self.rows and not self._restored:
             notes.warning("the stream had no events")
         elif not self._restored:
-            for name, nearest in list(self._unseen.items())[:10]:
-                notes.warning(f'the stream had no event of type "{name}".{nearest}')
+            self._missing.note_at_end()
         for name, number in self.undecided.items():
             if number:
                 notes.info(
                     f'"{name}" is undecided in {counted(number, "sequence")}: a count\'s period was'
                     " not wholly observed. --closed says that nothing happened outside the stream."
                 )
+
+
+def _attributes_of(settings: StreamOptions) -> set[str]:
+    return {*settings.attributes, *(name for chronicle in settings.chronicles for name in chronicle.attributes)}
+
+
+def _changes(before: Mapping[str, Chronicle], after: Sequence[Chronicle]) -> str:
+    kept = sum(it.name in before and finds_the_same(before[it.name], it) for it in after)
+    new = sum(it.name not in before for it in after)
+    counts = {"new": new, "changed": len(after) - new - kept, "removed": len(before) - len(after) + new}
+    others = [f"{number:,} {word}" for word, number in counts.items() if number]
+    return ", ".join([f"{counted(kept, 'chronicle')} unchanged", *others])
 
 
 def _written(

@@ -1,5 +1,6 @@
 """The `watch` command, which runs until it is stopped and has a live view."""
 
+import os
 import signal
 import sys
 import time
@@ -42,13 +43,13 @@ def watch(
         raise OptionError(
             f"watch writes JSON lines, which {output} would not be taken for. End it in .jsonl."
         )
-    with _stop_at_signals() as stop:
+    with _stop_at_signals() as stop, _reload_at_hangup() as reload:
         following = {name: options.pop(name) for name in FollowKeywords.__annotations__ if name in options}
         watcher = chronoc.watch(spec, **options)
         viewed = format == "table" or (format is None and sys.stdout.isatty())
         with watcher, sink(None) as stdout:
             target = output or (None if viewed else stdout)
-            steps = watcher.follow(logs or "-", target, stop=stop, **following)
+            steps = watcher.follow(logs or "-", target, stop=stop, reload=reload, **following)
             if viewed and sys.stdout.isatty():
                 _show_live(watcher, steps)
             elif viewed:
@@ -78,6 +79,31 @@ def _stop_at_signals() -> Iterator[Callable[[], bool]]:
         restore_handlers()
 
 
+@contextmanager
+def _reload_at_hangup() -> Iterator[Callable[[], bool]]:
+    """Yield a function that is true once after each SIGHUP. If the terminal has gone, SIGHUP ends the run."""
+    received: list[int] = []
+    terminals = [number for number in (1, 2) if os.isatty(number)]
+
+    def is_due() -> bool:
+        if not received:
+            return False
+        received.clear()
+        if not all(map(os.isatty, terminals)) and previous != signal.SIG_IGN:  # nohup ignores it.
+            signal.raise_signal(signal.SIGTERM)
+            return False
+        return True
+
+    if sys.platform == "win32":
+        yield is_due
+        return
+    previous = signal.signal(signal.SIGHUP, lambda number, _frame: received.append(number))
+    try:
+        yield is_due
+    finally:
+        signal.signal(signal.SIGHUP, previous)
+
+
 def _show_live(watcher: "Watcher", steps: Iterator["WatchResult"]) -> None:
     from rich.live import Live
 
@@ -86,7 +112,7 @@ def _show_live(watcher: "Watcher", steps: Iterator["WatchResult"]) -> None:
     board, drawn_at = StatusTable(watcher.spec), 0.0
     with Live(board, auto_refresh=False, redirect_stderr=sys.stderr.isatty()) as live:
         for step in steps:
-            board.add(step.lines, step.counts, watcher.rows)
+            board.add(step.lines, step.counts, watcher.rows, watcher.spec)
             if step:
                 live.console.print(step)
             if time.monotonic() - drawn_at > _REDRAW_SECONDS:
@@ -101,7 +127,7 @@ def _show_plainly(watcher: "Watcher", steps: Iterator["WatchResult"], stdout: IO
 
     board = StatusTable(watcher.spec)
     for step in steps:
-        board.add(step.lines, step.counts, watcher.rows)
+        board.add(step.lines, step.counts, watcher.rows, watcher.spec)
         stdout.writelines(f"{record_line(record).plain}\n".encode() for record in step.records)
         stdout.flush()
     stdout.write(f"{as_text(board)}\n".encode())

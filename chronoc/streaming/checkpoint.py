@@ -24,10 +24,12 @@ from chronoc.logs.joining import on_clock
 from chronoc.logs.labels import Labels, as_written
 from chronoc.model import Chronicle, Interval, LogOptions, Spec
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.problem import NEVER
 from chronoc.specs.loading import loads
 from chronoc.specs.writing import dump
 from chronoc.streaming.following import State
 from chronoc.streaming.held_rows import detached, laid_out, matches_on_clock, no_rows, rows_for
+from chronoc.streaming.late_start import LateStart
 from chronoc.streaming.sequence_times import SequenceTimes
 from chronoc.streaming.stream import Monitor, Stream
 from chronoc.streaming.tracker import Tracker
@@ -129,15 +131,28 @@ def state_of(stream: Stream, options: LogOptions) -> State:
         "clock": asdict(times.clock) | {"unit": _text(times.clock.unit)},
         "observed": {"from": _text(period.min), "to": _text(period.max), "open": period.max_open},
         "times": _times_state(times),
-        "chronicles": {it.tracker.chronicle.name: _monitor_state(it, times.clock) for it in stream.monitors},
+        "chronicles": {it.chronicle.name: _monitor_state(it, times) for it in stream.monitors},
     }
 
 
 def restore(stream: Stream, options: LogOptions, state: State, path: Path) -> None:
-    """Give a new stream the `state` from `path`. Raise `OptionError` if its chronicles or options differ."""
+    """Give a new stream the `state` from `path`. Raise `OptionError` if its options differ.
+
+    Chronicles that are new, or have changed since then, start from that state's time.
+    """
     _check_same(stream, options, state, path)
     if "clock" not in state:
         return
+    wanted = stream.options
+    # Both specs are compared as they are read back, because a later release may write one differently.
+    then, now = (loads(text).chronicles for text in (state["spec"], _spec_text(wanted.chronicles)))
+    unchanged = {it.name: it for it in wanted.chronicles if then.get(it.name) == now[it.name]}
+    stream.reload(replace(wanted, chronicles=list({**then, **unchanged}.values())))
+    _restore_stream(stream, state)
+    stream.reload(wanted)
+
+
+def _restore_stream(stream: Stream, state: State) -> None:
     clock = Clock(**state["clock"] | {"unit": _fraction(state["clock"]["unit"])})
     times = stream.times = SequenceTimes(stream.options.delays(clock), clock)
     if "times" in state:
@@ -177,7 +192,7 @@ def _times_state(times: SequenceTimes) -> State:
 
 
 def _restore_times(times: SequenceTimes, state: State) -> None:
-    codes = times.coded(Labels.encode(pl.Series(state["sequence"], dtype=pl.String))).codes
+    codes = times.coded(_labels(state["sequence"])).codes
     for name in SEQUENCE.names or ():
         times.clocks[name][codes] = state["clocks"][name]
         times.arrivals.clock[name] = state["arrivals"]["clock"][name]
@@ -188,7 +203,7 @@ def _restore_times(times: SequenceTimes, state: State) -> None:
 
 
 def _spec_text(chronicles: Sequence[Chronicle]) -> str:
-    """The chronicles without descriptive fields, so that editing those keeps a checkpoint valid."""
+    """The chronicles with only what decides their state."""
     return dump(Spec({it.name: it.without_descriptive_fields() for it in chronicles}))
 
 
@@ -203,11 +218,6 @@ def _options(stream: Stream, options: LogOptions) -> State:
 
 
 def _check_same(stream: Stream, options: LogOptions, state: State, path: Path) -> None:
-    # The parsed specs are compared, because a later release may write the same spec differently.
-    then, now = (loads(text).chronicles for text in (state["spec"], _spec_text(stream.options.chronicles)))
-    for name in (name for name in {**then, **now} if then.get(name) != now.get(name)):
-        change = "is new" if name not in then else "is gone" if name not in now else "has changed"
-        raise OptionError(f'{path} is a checkpoint of another spec: chronicle "{name}" {change}. {_REMEDY}')
     before, after = state["options"], _options(stream, options)
     for key in (key for key in {**before, **after} if before.get(key) != after.get(key)):
         raise OptionError(
@@ -222,8 +232,14 @@ def _shown(option: list[str] | str | bool | None) -> str:
     return option if isinstance(option, str) else "set" if option else "not set"
 
 
-def _monitor_state(monitor: Monitor, clock: Clock) -> State:
-    state = _tracker_state(monitor.tracker, clock)
+def _monitor_state(monitor: Monitor, times: SequenceTimes) -> State:
+    clock = times.clock
+    state = _tracker_state(monitor.tracker, clock) | _start_state(monitor.start, times)
+    if violations := monitor.violations:
+        state["triggers"] = _start_state(violations.start, times) | {
+            "held": _rows_state(on_clock(violations.held, clock)),
+            "pending": np.flatnonzero(violations.pending).tolist(),
+        }
     if monitor.cooldowns:
         state["incidents"] = _matches_state(monitor.cooldowns.open, clock)
     if monitor.forecaster:
@@ -237,6 +253,12 @@ def _monitor_state(monitor: Monitor, clock: Clock) -> State:
 
 def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> None:
     _restore_tracker(monitor.tracker, state, times)
+    monitor.start = _restored_start(state, times)
+    if violations := monitor.violations:
+        violations.held = _restored_rows(monitor.chronicle, state["triggers"]["held"], times)
+        violations.pending = np.zeros(len(violations.held), np.bool_)
+        violations.pending[state["triggers"]["pending"]] = True
+        violations.start = _restored_start(state["triggers"], times)
     if monitor.cooldowns:
         monitor.cooldowns.open = _restored_matches(monitor.tracker.chronicle, state["incidents"], times)
     if monitor.forecaster:
@@ -246,6 +268,28 @@ def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> No
             transition.waiting = _restored_matches(
                 transition.waiting.chronicle, state["forecasts"][transition.name], times
             )
+
+
+def _start_state(start: LateStart | None, times: SequenceTimes) -> State:
+    if start is None:
+        return {}
+    start = start.on(times.clock, len(times.clocks))
+    codes = np.flatnonzero(start.dates != NEVER)
+    names, dates = times.names.gather(codes).to_list(), start.dates[codes].tolist()
+    return {"start": {"sequence": names, "dates": dates, "others": start.others}}
+
+
+def _restored_start(state: State, times: SequenceTimes) -> LateStart | None:
+    if "start" not in state:
+        return None
+    codes = times.coded(_labels(state["start"]["sequence"])).codes
+    dates = np.full(len(times.clocks), NEVER)
+    dates[codes] = state["start"]["dates"]
+    return LateStart(dates, state["start"]["others"], times.clock)
+
+
+def _labels(names: list[str]) -> Labels:
+    return Labels.encode(pl.Series(names, dtype=pl.String))
 
 
 def _tracker_state(tracker: Tracker, clock: Clock) -> State:
@@ -290,7 +334,7 @@ def _rows_state(log: EventLog) -> State:
 
 
 def _restored_rows(chronicle: Chronicle, state: State, times: SequenceTimes) -> EventLog:
-    types, sequences = (Labels.encode(pl.Series(state[key], dtype=pl.String)) for key in ("type", "sequence"))
+    types, sequences = _labels(state["type"]), _labels(state["sequence"])
     attributes = {name: pl.Series(cells, dtype=pl.String) for name, cells in state["attributes"].items()}
     spellings = {name: frozenset(kinds) for name, kinds in state.get("spellings", {}).items()}
     log = EventLog.of(
@@ -298,7 +342,7 @@ def _restored_rows(chronicle: Chronicle, state: State, times: SequenceTimes) -> 
     )
     log = replace(log, rows=np.array(state["row"], np.int64), spellings=spellings)
     np.maximum.at(times.clocks["furthest"], log.sequences.codes, log.dates)
-    return rows_for(chronicle, log, no_rows(chronicle).types)
+    return rows_for(chronicle, log, no_rows(chronicle).types, list(attributes))
 
 
 def _text(number: Fraction | None) -> str | None:

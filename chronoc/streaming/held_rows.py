@@ -29,30 +29,38 @@ def matches_on_clock(matches: Matches, clock: Clock) -> Matches:
 def no_rows(chronicle: Chronicle) -> EventLog:
     """An empty log whose types are those of the chronicle."""
     codes, dates = np.zeros(0, np.int32), np.zeros(0, np.int64)
-    types, sequences = Labels(codes, pl.Series(chronicle.types)), Labels(codes, pl.Series(dtype=pl.String))
+    types, sequences = Labels(codes, pl.Series(chronicle.types, dtype=pl.String)), Labels(codes, pl.Series(dtype=pl.String))
     return EventLog(dates, types, sequences, Clock(), Interval(), rows=dates)
 
 
-def rows_for(chronicle: Chronicle, log: EventLog, types: Labels) -> EventLog:
-    """The rows of the chronicle's types, recoded to `types`, with only the attributes that it uses."""
+def rows_for(chronicle: Chronicle, log: EventLog, types: Labels, shown: Sequence[str] = ()) -> EventLog:
+    """The rows of the chronicle's types, recoded to `types`, with the attributes that it uses or shows."""
+    if chronicle.has_except:
+        others = [name for name in log.types.code_of if name not in types.code_of and chronicle.takes(name)]
+        types = Labels(types.codes, pl.concat([types.names, pl.Series(others, dtype=pl.String)])) if others else types
     codes = np.full(len(log.types), -1, np.int32)
-    for code, name in enumerate(chronicle.types):
+    for name, code in types.code_of.items():
         if name in log.types.code_of:
             codes[log.types.code_of[name]] = code
     positions = np.flatnonzero((codes >= 0).take(log.types.codes)).astype(np.int32)
     if not len(positions):
-        sequences = log.sequences.take(positions)
-        return replace(no_rows(chronicle), sequences=sequences, clock=log.clock, spellings=log.spellings)
+        nothing = replace(no_rows(chronicle), types=types.take(positions), sequences=log.sequences.take(positions))
+        return replace(nothing, clock=log.clock, spellings=log.spellings)
     return EventLog(
         log.dates.take(positions),
         Labels(codes.take(log.types.codes.take(positions)), types.names),
         log.sequences.take(positions),
         log.clock,
         Interval(),
-        pl.DataFrame([log.attribute(name, positions) for name in chronicle.attributes]),
+        pl.DataFrame([log.attribute(name, positions) for name in dict.fromkeys((*chronicle.attributes, *shown))]),
         log.row_numbers(positions),
         spellings=log.spellings,
     )
+
+
+def with_attributes(log: EventLog, names: Sequence[str]) -> EventLog:
+    """The log with exactly these attributes. Those that it lacked are empty."""
+    return replace(log, attributes=pl.DataFrame([log.attribute(name) for name in dict.fromkeys(names)]))
 
 
 def detached(matches: Matches) -> Matches:
@@ -74,7 +82,12 @@ def extended(old: Matches, new: Matches) -> Matches:
     if not len(old) or not len(new):
         return new if len(new) else old
     old = matches_on_clock(old, new.log.clock)
-    log = concatenated(new_rows := detached(new).log, [detached(old).log, new_rows])
+    old_rows, new_rows = detached(old).log, detached(new).log
+    if old.chronicle.has_except:  # The two logs may have met their types in another order.
+        types = Labels.encode(pl.concat([old_rows.types.text(), new_rows.types.text()]))
+        old_rows = replace(old_rows, types=Labels(types.codes[: len(old_rows)], types.names))
+        new_rows = replace(new_rows, types=Labels(types.codes[len(old_rows) :], types.names))
+    log = concatenated(new_rows, [old_rows, new_rows])
     if old.repeats is None or old.last is None or new.repeats is None or new.last is None:
         return laid_out(new.chronicle, log, None, None)
     return laid_out(new.chronicle, log, np.append(old.repeats, new.repeats), np.append(old.last, new.last))

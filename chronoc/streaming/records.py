@@ -4,29 +4,41 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from chronoc.arrays import run_starts
 from chronoc.errors import OptionError
-from chronoc.jit import Int64s
+from chronoc.jit import Int32s, Int64s
+from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.plain_values import json_rows
+from chronoc.model import Chronicle
 from chronoc.progress import notes
 from chronoc.recognition.matches import Matches, nested_frame
 from chronoc.streaming.following import Cursor, FollowedFiles, State
 
-Kind = Literal["match", "repeats", "forecast", "late"]
+Kind = Literal["match", "violation", "repeats", "forecast", "late"]
+_ID_BYTES = 12
 
 
 class RecordTable(NamedTuple):
-    """The fields of some records, with the date in ticks and the row number by which each is sorted."""
+    """The fields of some records, with the date in ticks and the row number by which each is sorted.
+
+    `identity` has the columns that tell a record from others of its kind. If it is None, the fields do.
+    `details` are the fields that come after the id, and that may be edited without making a new record.
+    """
 
     fields: pl.DataFrame
     dates: Int64s
     rows: Int64s
+    identity: pl.DataFrame | None = None
+    details: pl.DataFrame | None = None
 
 
 class RecordGroup(NamedTuple):
@@ -38,7 +50,7 @@ class RecordGroup(NamedTuple):
 
 
 Batch = list[RecordGroup]
-"""RecordGroup whose dates are on one clock."""
+"""Groups of records whose dates are on one clock."""
 
 
 def last_rows(matches: Matches) -> Int64s:
@@ -47,12 +59,62 @@ def last_rows(matches: Matches) -> Int64s:
     return rows
 
 
-def of_matches(kind: Kind, matches: Matches) -> RecordGroup:
+def of_matches(
+    kind: Kind, matches: Matches, chronicle: Chronicle, attributes: Sequence[str] = ()
+) -> RecordGroup:
+    """Records that take their details from `chronicle`, and show these `attributes` of each event."""
+
     def table() -> RecordTable:
         dates = matches.ends if matches.last is None else matches.last
-        return RecordTable(nested_frame(matches), dates, last_rows(matches))
+        fields, identity = nested_frame(matches, attributes), _identity(matches, chronicle)
+        return RecordTable(fields, dates, last_rows(matches), identity, _details(matches, chronicle))
 
     return RecordGroup(kind, len(matches), table)
+
+
+def _details(matches: Matches, chronicle: Chronicle) -> pl.DataFrame | None:
+    if not chronicle.description:
+        return None
+    return pl.select(description=pl.repeat(chronicle.description, len(matches)))
+
+
+def _identity(matches: Matches, chronicle: Chronicle) -> pl.DataFrame:
+    """Columns that identify each match, however the rows were numbered or cut into batches.
+
+    A row is known by its sequence, date and type, and by how many such rows came before it. A cooldown keeps
+    no other rows, but then the key and the dates are enough.
+    """
+    log, positions = matches.log, matches.positions
+    columns = [
+        pl.repeat(chronicle.name, len(matches), eager=True),
+        log.sequences.names.gather(matches.sequences),
+        *(_exact_text(dates, log.clock) for dates in matches.dates),
+        *(log.types.text(own) for own in positions),
+    ]
+    if matches.chronicle.cooldown is None:
+        columns += map(pl.Series, _ranks_among_equals(log, positions))
+    else:
+        columns += [as_text_or_whole(log.attribute(name, positions[0])) for name in chronicle.same]
+    return pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
+
+
+def _exact_text(ticks: Int64s, clock: Clock) -> pl.Series:
+    """Dates as text that does not depend on the clock's number of decimal places."""
+    digits = pl.Series(np.abs(ticks)).cast(pl.String).str.zfill(clock.places + 1)
+    cut = pl.lit(digits).str.len_bytes() - clock.places
+    whole, fraction = pl.lit(digits).str.head(cut), pl.lit(digits).str.slice(cut).str.strip_chars_end("0")
+    return pl.select(pl.concat_str(pl.lit(pl.Series(np.sign(ticks))), whole, fraction, separator=".")).to_series()
+
+
+def _ranks_among_equals(log: EventLog, positions: Int32s) -> Int64s:
+    """For each of `positions`, the number of earlier rows with the same sequence, date and type."""
+    tied = np.flatnonzero(np.isin(log.dates, log.dates[positions]))
+    columns = [column[tied] for column in (log.dates, log.types.codes, log.sequences.codes)]
+    order = np.lexsort(columns)
+    starts = run_starts(*(column[order] for column in columns))
+    ranks = np.zeros(len(log), np.int64)
+    ranks[tied[order]] = np.arange(len(tied)) - np.repeat(starts, np.diff(starts, append=len(tied)))
+    return ranks[positions]
 
 
 def of_late_rows(late: EventLog, behind: Int64s) -> RecordGroup:
@@ -75,12 +137,20 @@ def json_lines(groups: Sequence[RecordGroup]) -> pl.Series:
     if not groups:
         return pl.Series(dtype=pl.String)
     tables = [records.table() for records in groups]
-    lines = [
-        json_rows(table.fields.select(pl.lit(records.kind).alias("kind"), pl.all()))
-        for records, table in zip(groups, tables, strict=True)
-    ]
+    lines = [_lines(records.kind, table) for records, table in zip(groups, tables, strict=True)]
     dates, rows = (np.concatenate([table[column] for table in tables]) for column in (1, 2))
     return pl.concat(lines).gather(np.lexsort([rows, dates]))
+
+
+def _lines(kind: Kind, table: RecordTable) -> pl.Series:
+    if table.identity is None:
+        texts = _keys(json_rows(table.fields), keeps_rows=True)
+    else:
+        texts = table.identity.cast(pl.String).to_struct().struct.json_encode().to_list()
+    ids = [blake2b(f"{kind}{text}".encode(), digest_size=_ID_BYTES).hexdigest() for text in texts]
+    label = pl.lit(kind).alias("kind")
+    details = [] if table.details is None else table.details.get_columns()
+    return json_rows(table.fields.select(label, pl.all(), pl.Series("id", ids, pl.String), *details))
 
 
 class RecordSink:
@@ -158,6 +228,11 @@ class RecordSink:
         self._sink = _opened(self._path)
         return self._sink
 
+    def reopen(self) -> None:
+        """Begin a new file now if the old one has been rotated, and not only at the next record."""
+        if self._sink is not None:
+            self._current_sink(self._sink)
+
     def state(self) -> State:
         state: State = {
             "size": None,
@@ -189,11 +264,13 @@ def _opened(path: Path) -> IO[bytes]:
         raise OptionError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
-def _keys(lines: pl.Series) -> list[str]:
+def _keys(lines: pl.Series, keeps_rows: bool = False) -> list[str]:
     """The lines without the parts that may differ when a restart produces them again.
 
     Rows of several files may be numbered in another order, a date of 5 may be written 5.0, and a later
-    release may write a delay in another way.
+    release may write a delay in another way. The id and the details are left out, as 0.1.0 wrote none.
     """
-    bare = lines.str.replace_all(r',"row":[0-9]+|,"delays":\{[^}]*\}|,"behind":[^,}]*', "")
+    bare = lines.str.replace(f'^(.*),"id":"[0-9a-f]{{{2 * _ID_BYTES}}}".*$', "${1}}")
+    numbers = "" if keeps_rows else '|,"row":[0-9]+'
+    bare = bare.str.replace_all(r',"delays":\{[^}]*\}|,"behind":[^,}]*' + numbers, "")
     return bare.str.replace_all(r'(":-?[0-9]+)(?:\.0+|(\.[0-9]*[1-9])0*)([,}])', "$1$2$3").to_list()

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from chronoc.arrays import run_starts, stable_order
-from chronoc.jit import Int64s, read_only
+from chronoc.jit import Int32s, Int64s, read_only
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import ticks_on
@@ -21,6 +20,7 @@ from chronoc.streaming.watermark import ELAPSED, LAST_DATE, SEQUENCE, Arrivals, 
 
 REMEMBERED = 500
 """This many idle sequences keep their state indefinitely, in case their next rows were only delayed."""
+_NOTHING_PASSED = np.zeros((0, 3), np.int64)
 _AS_BYTES = np.dtype((np.void, SEQUENCE.itemsize))
 """NumPy copies records field by field, which is far slower than copying them as bytes."""
 
@@ -73,12 +73,14 @@ class SequenceTimes:
         self.delays, self.clock, self.limits, self.silence = delays, clock, delays.in_ticks(clock), 0
         self.names, self.clocks = pl.Series("name", dtype=pl.String), new_clocks(0)
         totals, first_dates, first_steps = (
-            np.zeros(size, np.int64) for size in (5, watermark.BLOCK, watermark.BLOCK)
+            np.zeros(size, np.int64) for size in (watermark.TOTALS, watermark.BLOCK, watermark.BLOCK)
         )
         totals[LAST_DATE] = NEVER
         self.arrivals = Arrivals(totals, new_clocks(1), first_dates, first_steps)
         self._in_use, self._hashes, self._added = np.zeros(0, np.bool_), np.zeros(0, np.uint64), 0
-        self._passed, self._has_waited = np.zeros((3, 0), np.int64), False
+        self._passed, self._has_waited = _NOTHING_PASSED, False
+        self.forgotten = 0
+        """How often a sequence has been forgotten, or its time has begun again."""
 
     @property
     def codes(self) -> Int64s:
@@ -124,6 +126,9 @@ class SequenceTimes:
             self.names, self._added = self.names + "", 0
         return codes
 
+    def change_delays(self, delays: StreamDelays) -> None:
+        self.delays, self.limits = delays, delays.in_ticks(self.clock)
+
     def change_clock(self, clock: Clock) -> None:
         old, self.clock, arrivals = self.clock, clock, self.arrivals
         if old.places == clock.places:
@@ -141,16 +146,22 @@ class SequenceTimes:
 
     def read(self, log: EventLog, in_order_of_arrival: bool = True) -> Int64s:
         """Update the clocks from rows with `coded` sequences. Return `behind` as `read_dates` sets it."""
-        behind = np.empty(len(log), np.int64)
-        steps = np.empty((len(log) * in_order_of_arrival, 3), np.int64)
         starts, ends, codes = read_only(_starts(log)), read_only(log.dates), read_only(log.sequences.codes)
+        return self.read_dates(starts, ends, codes, in_order_of_arrival)
+
+    def read_dates(
+        self, starts: Int64s, ends: Int64s, codes: Int32s, in_order_of_arrival: bool = True
+    ) -> Int64s:
+        """As `read`, from read-only columns."""
+        behind = np.empty(len(codes), np.int64)
+        steps = np.empty((len(codes) * in_order_of_arrival, 3), np.int64)
         size = watermark.read_dates(
             starts, ends, codes, self.clocks, self.arrivals, self.limits, behind, steps
         )
-        first_rows, lengths, gains = steps[:size][stable_order(steps[:size, 0])][::-1].T
-        passed = np.array([first_rows, np.cumsum(gains), np.maximum.accumulate(lengths)])
-        passed = passed[:, run_starts(passed[1], passed[2])]
-        self._passed, self._has_waited, self.silence = passed[:, ::-1].copy(), False, 0
+        self._passed, self._has_waited, self.silence = _NOTHING_PASSED, False, 0
+        if size:
+            passed = np.empty((size, 3), np.int64)
+            self._passed = passed[watermark.add_up_steps(steps, steps[:size, 0].argsort(), passed) :]
         return behind
 
     def wait(self, silence: int) -> None:
@@ -158,18 +169,21 @@ class SequenceTimes:
         silence = min(silence, UNBOUNDED // 2)
         gain, self.silence = max(silence - self.silence, 0), max(silence, self.silence)
         self.arrivals.totals[ELAPSED : ELAPSED + 1] += gain
-        self._passed, self._has_waited = np.array([[FOREVER], [gain], [0]], np.int64), True
+        self._passed, self._has_waited = np.array([[FOREVER, gain, 0]], np.int64), True
 
     def advance(self, observed: Interval) -> Watermarks:
         """Move each sequence's watermark, and forget those that have nothing left to report."""
         clocks, silence = self.clocks, self.silence if self._has_waited else -1
         columns, idle = np.empty((3, len(clocks)), np.int64), np.empty(len(clocks), np.int32)
-        idle = idle[: watermark.move_watermarks(clocks, self.limits, self._passed, silence, columns, idle)]
-        searched, reached, keeps_from = columns
-        if len(reset := np.flatnonzero(keeps_from == FOREVER)):
+        size, resets = watermark.move_watermarks(clocks, self.limits, self._passed, silence, columns, idle)
+        searched, reached, keeps_from = columns[0], columns[1], columns[2]
+        if resets:
+            reset = np.flatnonzero(keeps_from == FOREVER)
             clocks[reset] = new_clocks(1)
             clocks["was_reset"][reset] = True
-        if len(idle) > REMEMBERED:
+        self.forgotten += resets + max(size - REMEMBERED, 0)
+        if size > REMEMBERED:
+            idle = idle[:size]
             oldest = idle[np.argpartition(clocks["last_row"][idle], -REMEMBERED)[:-REMEMBERED]]
             keeps_from[oldest] = FOREVER
             clocks.view(_AS_BYTES)[oldest] = new_clocks(1).view(_AS_BYTES)

@@ -22,9 +22,12 @@ from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER
 from chronoc.streaming.forecasts import Forecaster
-from chronoc.streaming.records import Batch, RecordGroup, of_late_rows, of_matches
+from chronoc.streaming.held_rows import with_attributes
+from chronoc.streaming.late_start import LateStart
+from chronoc.streaming.records import Batch, Kind, RecordGroup, of_late_rows, of_matches
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks
 from chronoc.streaming.tracker import Cooldowns, Tracker
+from chronoc.streaming.violations import Violations
 from chronoc.streaming.watermark import LEAP, OVERTAKEN, RESTARTED, ROWS
 
 MOST_MATCHES = 1 << 15
@@ -42,6 +45,7 @@ class StreamOptions:
     forecast: bool = False
     lateness: DelayLike | None = None
     max_leap: DelayLike | None = None
+    attributes: Sequence[str] = ()
 
     def delays(self, clock: Clock) -> StreamDelays:
         def delay(value: DelayLike, option: str) -> Fraction:
@@ -49,7 +53,7 @@ class StreamOptions:
 
         lateness = Fraction(clock.timed) if self.lateness is None else delay(self.lateness, "--lateness")
         horizons = [sum(horizon_of(it).on(clock, it), Fraction(0)) for it in self.chronicles]
-        cooldowns = [(it.cooldown or 0) * clock.ticks_per_unit(it) * clock.tick for it in self.chronicles]
+        cooldowns = [max(it.cooldown or 0, it.throttle or 0) * clock.ticks_per_unit(it) * clock.tick for it in self.chronicles]
         horizon, cooldown = (max(delays, default=Fraction(0)) for delays in (horizons, cooldowns))
         if self.max_leap is not None:
             max_leap = max(lateness, delay(self.max_leap, "--max-leap"))
@@ -61,33 +65,79 @@ class StreamOptions:
 
 
 class Monitor:
-    """The tracker of one chronicle, with its cooldowns and its forecaster if it has them."""
+    """The tracker of one chronicle, with its cooldowns, forecaster and violations if it has them.
+
+    `start` is set if the chronicle was added to a running stream.
+    """
 
     def __init__(self, chronicle: Chronicle, options: StreamOptions) -> None:
+        self.chronicle, self._attributes = chronicle, options.attributes
         self.tracker = Tracker(chronicle, options.select, options.closed)
         self.cooldowns = None if chronicle.cooldown is None else Cooldowns(chronicle)
         self.forecaster = Forecaster(chronicle, options.select, options.closed) if options.forecast else None
+        self.violations = None if chronicle.trigger is None else Violations(chronicle, options.closed)
+        self.start: LateStart | None = None
+        self._show_attributes()
+
+    @property
+    def held(self) -> int:
+        return len(self.tracker.held) + (len(self.violations.held) if self.violations else 0)
+
+    def go_on_from(self, earlier: "Monitor | None", times: SequenceTimes) -> None:
+        """Take over the state of the `earlier` monitor of this name if it finds the same matches."""
+        if earlier is None or not finds_the_same(earlier.chronicle, self.chronicle):
+            self.start = LateStart.now(times)
+        else:
+            self.tracker, self.cooldowns = earlier.tracker, earlier.cooldowns
+            self.forecaster, self.start = earlier.forecaster, earlier.start
+            if earlier.chronicle.trigger == self.chronicle.trigger:
+                self.violations = earlier.violations
+        if self.violations and (earlier is None or self.violations is not earlier.violations):
+            self.violations.start = LateStart.now(times)
+        self._show_attributes()
+
+    def _show_attributes(self) -> None:
+        for holder in filter(None, (self.tracker, self.violations)):
+            holder.shown = (*self.chronicle.attributes, *self._attributes)
+            holder.held = with_attributes(holder.held, holder.shown)
+        if self.cooldowns:
+            groups = self.cooldowns.open
+            self.cooldowns.open = replace(groups, log=with_attributes(groups.log, self.tracker.shown))
+        reported = self.tracker.reported
+        self.tracker.reported = replace(reported, log=with_attributes(reported.log, self.tracker.shown))
 
     def push(self, log: EventLog) -> None:
-        self.tracker.push(log)
-        if self.forecaster:
-            self.forecaster.push(log)
+        for holder in filter(None, (self.tracker, self.forecaster, self.violations)):
+            holder.push(log)
 
     def advance(self, watermarks: Watermarks) -> tuple[Batch, Iterator[RecordGroup]]:
         """The first records, and an iterator that lists any further matches on demand."""
         records = list(self.forecaster.advance(watermarks)) if self.forecaster else []
-        found = self.tracker.advance(watermarks)
+        if self.violations and (violated := self.violations.advance(watermarks)):
+            records.append(self.records("violation", violated))
+        clock = self.tracker.held.clock
+        earliest = self.start and self.start.first_ends(self.chronicle, watermarks, clock)
+        found = self.tracker.advance(watermarks, earliest)
         if self.cooldowns is not None:
-            records += [of_matches("match", self.cooldowns.add(matches)) for matches in found]
+            records += [self.records("match", self.cooldowns.add(matches)) for matches in found]
             settled = self.tracker.settled(watermarks.reached)
             settled[watermarks.keeps_from == FOREVER] = FOREVER
-            records.append(of_matches("repeats", self.cooldowns.take_ended(settled, self.tracker.held.clock)))
+            records.append(self.records("repeats", self.cooldowns.take_ended(settled, clock)))
             return records, iter(())
         batches = _in_batches(found) if self.tracker.select == "all" else iter(found)
-        further = (of_matches("match", matches) for matches in batches)
+        further = (self.records("match", matches) for matches in batches)
         if first := next(further, None):
             records.append(first)
         return records, further
+
+    def records(self, kind: Kind, matches: Matches) -> RecordGroup:
+        return of_matches(kind, matches, self.chronicle, self._attributes)
+
+
+def finds_the_same(first: Chronicle, second: Chronicle) -> bool:
+    """Whether two chronicles differ only in what has no effect on their matches."""
+    first, second = (replace(it.without_descriptive_fields(), trigger=None) for it in (first, second))
+    return first == second
 
 
 class Stream:
@@ -111,15 +161,19 @@ class Stream:
 
     @property
     def held(self) -> int:
-        return sum(len(monitor.tracker.held) for monitor in self.monitors)
+        return sum(monitor.held for monitor in self.monitors)
 
     @property
     def undecided(self) -> dict[str, int]:
         return {it.tracker.chronicle.name: len(it.tracker.undecided) for it in self.monitors}
 
     def push(self, log: EventLog) -> Iterator[Batch]:
-        """Dates of another kind than the earlier ones raise a `LogError`, and change nothing."""
-        if not len(log):
+        """Dates of another kind than the earlier ones raise a `LogError`, and change nothing.
+
+        The rows that `--where` has left out, which `log.unfiltered` has too, move time like any others.
+        """
+        passing = None if log.unfiltered is None else log.row_numbers()
+        if not len(log := log if log.unfiltered is None else log.unfiltered):
             return iter(())
         times = self.times = self.times or SequenceTimes(self.options.delays(log.clock), log.clock)
         times.change_clock(shared_clock(times.clock, log))
@@ -127,10 +181,23 @@ class Stream:
         batches: list[Iterator[Batch]] = []
         while True:
             behind = times.read(log, in_order_of_arrival=not batches)
-            batches.append(self._accept(times, log, behind))
+            batches.append(self._accept(times, log, behind, passing))
             if not (restarted := behind == RESTARTED).any():
                 return chain(*batches)
             log = _only(log, restarted)
+
+    def reload(self, options: StreamOptions) -> None:
+        """Go on with other chronicles. Those that are new or changed start from now.
+
+        If they cannot be watched in this stream, an error is raised and nothing changes.
+        """
+        monitors = [Monitor(chronicle, options) for chronicle in options.chronicles]
+        if (times := self.times) is not None:
+            times.change_delays(options.delays(times.clock))
+            earlier = {monitor.chronicle.name: monitor for monitor in self.monitors}
+            for monitor in monitors:
+                monitor.go_on_from(earlier.get(monitor.chronicle.name), times)
+        self.options, self.monitors = options, monitors
 
     def wait(self, silence: DelayLike) -> Iterator[Batch]:
         """Advance every sequence's time, given that `silence` has passed since the stream's last row."""
@@ -149,16 +216,19 @@ class Stream:
             return iter(())
         return self._advance(times.close(self._observed_ticks(times)), [])
 
-    def _accept(self, times: SequenceTimes, log: EventLog, behind: Int64s) -> Iterator[Batch]:
+    def _accept(self, times: SequenceTimes, log: EventLog, behind: Int64s, passing: Int64s | None) -> Iterator[Batch]:
         records = []
         if behind.any():
             self._warn(log, behind)
-            if len(late := np.flatnonzero(behind > 0)):
+            is_late = behind > 0 if passing is None else (behind > 0) & np.isin(log.row_numbers(), passing)
+            if len(late := np.flatnonzero(is_late)):
                 records.append(of_late_rows(log.take(late.astype(np.int32)), behind[late]))
             log = _only(log, (behind <= 0) & (behind != RESTARTED))
         if len(log):
             period = log.observed.scaled(log.clock.tick)
             self.observed = period if self.observed is None else hull(self.observed, period)
+        if passing is not None:
+            log = _only(log, np.isin(log.row_numbers(), passing))
         for monitor in self.monitors:
             monitor.push(log)
         return self._advance(times.advance(self._observed_ticks(times)), records)
@@ -185,7 +255,9 @@ class Stream:
                 f"{row} is late by {delay} in its own sequence, and is left out"
                 f" ({self._warned['late']:,} so far). Check the source's order, or raise --lateness."
             )
-        has_deadlines = any(count.max is not None for it in self.options.chronicles for count in it.counts)
+        has_deadlines = any(
+            it.trigger or any(count.max is not None for count in it.counts) for it in self.options.chronicles
+        )
         if has_deadlines and (row := self._row_to_warn_of("overtaken", log, behind == OVERTAKEN)):
             notes.warning(
                 f"{row} came after other sequences had moved its time past it. It is kept, but an absence may"

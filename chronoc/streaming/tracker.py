@@ -1,6 +1,6 @@
 """Incremental recognition of one chronicle in a log that arrives in batches, and its cooldown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -69,8 +69,10 @@ class Tracker:
 
     def __init__(self, chronicle: Chronicle, select: Selection = "disjoint", closed: bool = False) -> None:
         self.chronicle, self.select, self.closed = chronicle, select, closed
+        self.shown: Sequence[str] = ()
+        """The attributes that are kept only for the records."""
         self._delays, self._optimistic = horizon_of(chronicle), _optimistic(chronicle)
-        self._matches_compete, self._wins_ties = _matches_compete(chronicle, select), dict[Fraction, bool]()
+        self.waits, self._wins_ties = _matches_compete(chronicle, select), dict[Fraction, bool]()
         self.held, self.spent = no_rows(chronicle), np.zeros(0, np.bool_)
         self.reported = Matches.none(chronicle, self.held)
         self.finished: set[str] = set()
@@ -86,29 +88,33 @@ class Tracker:
         return shifted(dates, -floor(self.horizon.ahead / self.held.clock.tick))
 
     def push(self, log: EventLog) -> None:
-        new = rows_for(self.chronicle, log, self.held.types)
+        new = rows_for(self.chronicle, log, self.held.types, self.shown)
         self.held = concatenated(new, [self.held, new])
         self.spent = np.append(self.spent, np.zeros(len(new), np.bool_))
 
-    def advance(self, watermarks: Watermarks) -> Iterable[Matches]:
-        """The matches that have become certain, in batches. All but the first two are listed lazily."""
+    def advance(self, watermarks: Watermarks, earliest: Int64s | None = None) -> Iterable[Matches]:
+        """The matches that have become certain, in batches. All but the first two are listed lazily.
+
+        `earliest` is, for each sequence, a date before which no match may end.
+        """
         if not len(self.held):
             return []
         if watermarks.last:
             self._note_undecided(watermarks, np.arange(len(self.held), dtype=np.int32))
-        found = self._search(watermarks)
+        found = self._search(watermarks, earliest)
         if not watermarks.last:
-            self._forget(watermarks)
+            self.forget(watermarks)
         return found
 
-    def _search(self, watermarks: Watermarks) -> Iterable[Matches]:
-        waits = self._matches_compete and not watermarks.last
+    def _search(self, watermarks: Watermarks, earliest: Int64s | None) -> Iterable[Matches]:
+        waits = self.waits and not watermarks.last
         low = np.where(watermarks.searched == FOREVER, FOREVER, self.settled(watermarks.searched))
+        low = low if earliest is None else np.maximum(low, earliest)
         high = watermarks.reached if waits else np.full(len(low), FOREVER)
         log, positions = _of_active_sequences(self.held, low, high)
         if not len(log):
             return []
-        if waits and not self._may_report_at_the_watermark():
+        if waits and not self.may_report_at_the_watermark():
             high = shifted(high, -1)
         recognizer = self._recognizer(log, watermarks, low, high)
         if self.select == "all" and not (waits and self.chronicle.counts):
@@ -129,27 +135,12 @@ class Tracker:
         return [found]
 
     def _recognizer(self, log: EventLog, watermarks: Watermarks, low: Int64s, high: Int64s) -> Recognizer:
-        """A recogniser whose counts see each sequence as observed up to its own watermark.
-
-        At the end of the stream, they see it as observed for at least as long as the whole log.
-        """
         observed, lag = watermarks.observed, np.zeros(len(low), np.int64)
-        start, end = observed.min, observed.max
-        assert start is not None and end is not None
-        if self.closed and watermarks.last:
-            observed = Interval()
-        elif self.chronicle.counts:
-            least = floor(end) if watermarks.last else ceil(start) - 1
-            beyond = shifted(watermarks.reached, -least).clip(0, UNBOUNDED - 1)
-            most = int(beyond.max())
-            if watermarks.last:
-                observed = replace(observed, max=end + most)
-            else:
-                observed = Interval(None if self.closed else start, Fraction(least + most), max_open=True)
-            lag = most - beyond
+        if self.chronicle.counts or (self.closed and watermarks.last):
+            observed, lag = observed_periods(watermarks, self.closed)
         return Recognizer(replace(log, observed=observed), windows=Windows(low, high, lag))
 
-    def _may_report_at_the_watermark(self) -> bool:
+    def may_report_at_the_watermark(self) -> bool:
         tick = self.held.clock.tick
         if tick not in self._wins_ties:
             no_row = self.held.take(np.zeros(0, np.int32))
@@ -188,7 +179,7 @@ class Tracker:
         possible = recognizer.find(self._optimistic, self.select, spent)
         return found.at(settled | _before_any_undecided(found, possible, self.select))
 
-    def _forget(self, watermarks: Watermarks) -> None:
+    def forget(self, watermarks: Watermarks) -> None:
         """Drop the rows and the reported matches that no future match can involve."""
         held, back = self.held, self.horizon.back / self.held.clock.tick
         settled, forgotten = self.settled(watermarks.keeps_from), watermarks.keeps_from == FOREVER
@@ -225,6 +216,23 @@ class Tracker:
         self.undecided.update(log.sequences.names.gather(recognizer.undecided(self.chronicle)))
 
 
+def observed_periods(watermarks: Watermarks, closed: bool) -> tuple[Interval, Int64s]:
+    """The longest observed period, and the lag of each sequence, which is observed up to its own watermark.
+
+    At the end of the stream, each is observed for at least as long as the whole log.
+    """
+    start, end = watermarks.observed.min, watermarks.observed.max
+    assert start is not None and end is not None
+    if closed and watermarks.last:
+        return Interval(), np.zeros_like(watermarks.reached)
+    least = floor(end) if watermarks.last else ceil(start) - 1
+    beyond = shifted(watermarks.reached, -least).clip(0, UNBOUNDED - 1)
+    most = int(beyond.max())
+    if watermarks.last:
+        return replace(watermarks.observed, max=end + most), most - beyond
+    return Interval(None if closed else start, Fraction(least + most), max_open=True), most - beyond
+
+
 def _without(found: Matches, reported: Matches) -> Matches:
     return found.at(~among(found, reported)) if len(found) and len(reported) else found
 
@@ -245,7 +253,7 @@ def _of_active_sequences(held: EventLog, low: Int64s, high: Int64s) -> tuple[Eve
 def _matches_compete(chronicle: Chronicle, select: Selection) -> bool:
     """Whether an earlier match can use a later one's rows, or cause it to be left out."""
     shares_nothing = select == "all" or (select == "disjoint" and len(chronicle.events) == 1)
-    return not shares_nothing or chronicle.cooldown is not None
+    return not shares_nothing or chronicle.cooldown is not None or chronicle.throttle is not None
 
 
 def _wins_ties(plan: CompiledChronicle, select: Selection) -> bool:

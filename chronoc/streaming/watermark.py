@@ -26,7 +26,7 @@ BLOCK = 16
 
 DATES = ("latest", "previous", "date_before", "furthest", "accepts_from", "keeps_from", "reached")
 DELAYS = ("step", "start_elapsed", "latest_elapsed", "allowance", "gained", "longest_step")
-COUNTERS = ("start_row", "latest_row", "last_row", "on_time", "late_run")
+COUNTERS = ("start_row", "latest_row", "last_row", "on_time", "late_run", "steady_since")
 FLAGS = ("unconfirmed", "leapt", "was_reset", "resetting", "has_new_rows")
 SEQUENCE = np.dtype(
     [(name, np.int64) for name in DATES + DELAYS + COUNTERS] + [(name, np.bool_) for name in FLAGS],
@@ -46,14 +46,16 @@ start_elapsed, latest_elapsed: the stream's elapsed time at those two rows, plus
 allowance: the gain that it forgoes after another clock has advanced, since rows may be out of order.
 gained, longest_step: the total gain and the longest step of other sequences since its last row.
 on_time, late_run: the number of its rows since its last jump, and of consecutive late rows.
+steady_since: the row since which none of its steps has been a jump, which is one longer than the horizon.
 unconfirmed: `latest` is its first date.
 leapt: `latest` is far ahead of the row before it.
 resetting, was_reset: its time is about to begin again, or has done so before.
 has_new_rows: it has had a row since the watermarks last moved.
 """
 
-ROWS, ELAPSED, LAST_DATE, NEW_SEQUENCES, BLOCKS = range(5)
-"""The indexes of `Arrivals.totals`."""
+TOTALS = 8
+ROWS, ELAPSED, LAST_DATE, NEW_SEQUENCES, BLOCKS, LAST_JUMP, STEADY_SINCE, STEADY_UNTIL = range(TOTALS)
+"""The indexes of `Arrivals.totals`. The last two are rows between which some clock ran with no jump."""
 
 
 class TickLimits(NamedTuple):
@@ -113,6 +115,25 @@ def _confirm_step(clock: Any, limits: TickLimits, totals: Int64s, steps: Int64s,
         return size
     steps[size, 0], steps[size, 1], steps[size, 2] = clock.start_row, clock.step, gain
     return size + 1
+
+
+@inlined_step
+def _note_step(clock: Any, step: int, limits: TickLimits, totals: Int64s) -> None:
+    """Keep the longest known run without a jump that has gone on past the last jump of any clock."""
+    if step > limits.horizon:
+        clock.steady_since = totals[LAST_JUMP] = totals[ROWS]
+    elif clock.steady_since <= totals[STEADY_SINCE] or totals[STEADY_UNTIL] <= totals[LAST_JUMP]:
+        totals[STEADY_SINCE], totals[STEADY_UNTIL] = clock.steady_since, totals[ROWS]
+
+
+@inlined_step
+def _is_outvoted(clock: Any, limits: TickLimits, totals: Int64s) -> bool:
+    """Whether the clock's step is a jump, and another clock ran without one from before it to after it.
+
+    That other clock has measured the same time, so nothing is lost if the jump is not counted.
+    """
+    covered = totals[STEADY_SINCE] < clock.start_row and totals[STEADY_UNTIL] > clock.latest_row
+    return bool(covered and clock.step > limits.horizon)
 
 
 @kernel_step
@@ -204,6 +225,7 @@ def read_dates(
             if is_new and len(steps):
                 size = _note_new_sequence(date, limits, arrivals, steps, size)
             clock.latest, clock.accepts_from = max(date, clock.previous), clock.keeps_from
+            clock.steady_since = totals[ROWS]
             clock.step, clock.allowance, clock.unconfirmed, clock.leapt = 0, limits.margin, True, False
         elif gap > limits.lateness or date < clock.accepts_from:
             is_far = gap - limits.lateness > limits.far
@@ -214,7 +236,7 @@ def read_dates(
             behind[row] = RESTARTED if clock.resetting else max(gap, waited)
             continue
         else:
-            if clock.step and len(steps):
+            if clock.step and len(steps) and not _is_outvoted(clock, limits, totals):
                 size = _confirm_step(clock, limits, totals, steps, size)
             clock.previous, clock.step = clock.latest, 0
             clock.leapt = min(-gap, _gap(date, totals[LAST_DATE])) > limits.max_leap
@@ -223,6 +245,7 @@ def read_dates(
                 clock.start_row, clock.start_elapsed = clock.latest_row, clock.latest_elapsed
                 clock.latest, clock.unconfirmed = date, False
                 clock.on_time *= -gap <= limits.far
+                _note_step(clock, -gap, limits, totals)
             behind[row] = LEAP if clock.leapt else OVERTAKEN if date < clock.reached else 0
         if date == clock.latest:
             clock.latest_row, clock.latest_elapsed = totals[ROWS], totals[ELAPSED]
@@ -235,25 +258,41 @@ def read_dates(
 
 
 @lean_kernel
+def add_up_steps(steps: Int64s, order: Int64s, passed: Int64s) -> int:
+    """Fill the end of `passed` as `move_watermarks` takes it, and return the place where that part begins.
+
+    `order` sorts the confirmed `steps` by their first row.
+    """
+    place, gained, longest = len(passed), 0, 0
+    for index in range(len(order) - 1, -1, -1):
+        step = order[index]
+        if steps[step, 2] or steps[step, 1] > longest:
+            place, gained, longest = place - 1, gained + steps[step, 2], max(longest, steps[step, 1])
+            passed[place, 0], passed[place, 1], passed[place, 2] = steps[step, 0], gained, longest
+    return place
+
+
+@lean_kernel
 def move_watermarks(
     clocks: NDArray[Any], limits: TickLimits, passed: Int64s, silence: int, watermarks: Int64s, idle: Int32s
-) -> int:
+) -> tuple[int, int]:
     """Fill `watermarks` with each clock's `searched`, `reached` and `keeps_from`, as `Watermarks` has them.
 
-    `passed` has three rows: ascending row numbers, then for a sequence whose last row is before each, its
+    `passed` has three columns: ascending row numbers, then for a sequence whose last row is before each, its
     gain and its longest step. The wall clock has measured `silence` since the stream's last row, unless that
-    is negative. List the sequences that have nothing left to report in `idle`, and return their number.
+    is negative. List the sequences that have nothing left to report in `idle`. Return their number, and that
+    of the sequences whose time begins again.
     """
-    size = 0
+    size = resets = 0
     for code in range(len(clocks)):
         clock = clocks[code]
         if clock.latest == _NEVER:
             watermarks[0, code], watermarks[1, code], watermarks[2, code] = _FOREVER, _NEVER, _NEVER
             continue
-        place = first_at_least(passed[0], 0, passed.shape[1], clock.last_row + 1)
-        if place < passed.shape[1]:
-            clock.gained = min(clock.gained + min(max(passed[1, place], 0), _FAR // 2), _FAR)
-            clock.longest_step = max(clock.longest_step, passed[2, place])
+        place = first_at_least(passed[:, 0], 0, len(passed), clock.last_row + 1)
+        if place < len(passed):
+            clock.gained = min(clock.gained + min(max(passed[place, 1], 0), _FAR // 2), _FAR)
+            clock.longest_step = max(clock.longest_step, passed[place, 2])
 
         quiet_for = max(clock.gained, clock.longest_step)
         trusted = clock.previous if clock.leapt and quiet_for <= limits.horizon else clock.latest
@@ -275,4 +314,5 @@ def move_watermarks(
         if not clock.resetting and _gap(reached, clock.furthest) > limits.horizon + limits.cooldown:
             idle[size] = code
             size += 1
-    return size
+        resets += clock.resetting
+    return size, resets

@@ -22,7 +22,7 @@ MOST_LISTED = 40
 """The most records that are printed at one step."""
 _MOST_TRACKED = 2_000
 """The most sequences on a board, and the most records of one step that it looks at."""
-_STYLES = {"match": "bold", "late": "yellow", "forecast": "dim", "repeats": "dim"}
+_STYLES = {"match": "bold", "violation": "bold red", "late": "yellow", "forecast": "dim", "repeats": "dim"}
 
 
 def listing(lines: pl.Series) -> RenderableType:
@@ -41,6 +41,8 @@ def record_line(record: Record) -> Text:
     if record["kind"] == "late":
         row = record["events"]["late"]
         what = f"{row['type']} in row {row['row']:,} is late by {record['behind']}"
+    elif record["kind"] == "violation":
+        what += " is violated"
     elif record["kind"] == "repeats":
         what += f" was repeated {counted(record['repeats'], 'time')}"
     elif record["kind"] == "forecast":
@@ -78,8 +80,8 @@ class StatusTable:
         self._counts: Counter[str] = Counter()
         self._sequences: dict[str, _SequenceStatus] = {}
 
-    def add(self, lines: pl.Series, counts: Counter[str], rows: int) -> None:
-        self._rows = rows
+    def add(self, lines: pl.Series, counts: Counter[str], rows: int, spec: Spec) -> None:
+        self._rows, self._spec = rows, spec
         self._counts += counts
         if len(lines) > _MOST_TRACKED:  # The skipped records may have ended earlier forecasts.
             for sequence in self._sequences.values():
@@ -120,6 +122,7 @@ class StatusTable:
             yield line()
             yield table(headers, [row[:width] for row in rows])
         totals = [counted(self._rows, "event"), counted(self._counts["match"], "match", "matches")]
+        totals += [counted(self._counts["violation"], "violation")] * bool(self._counts["violation"])
         totals += [f"{self._counts['late']:,} late"] * bool(self._counts["late"])
         totals += [f"the {len(recent)} latest sequences"] * (len(recent) < len(self._sequences))
         yield line(", ".join(totals), "dim")
@@ -131,5 +134,6 @@ class StatusTable:
             awaited = "{event} by {latest}".format(**furthest["expected"])
         if (match := sequence.match) is None:
             return [name, self._spec.default_state or "", "", "", awaited]
-        signals = self._spec.chronicles[match["chronicle"]].signals
+        chronicle = self._spec.chronicles.get(match["chronicle"])  # A reload may have removed it.
+        signals = chronicle.signals if chronicle else ()
         return [name, ", ".join(signals), match["chronicle"], str(_date(match)), awaited]
