@@ -261,7 +261,8 @@ class WatchKeywords(LogOptions, total=False):
     closed: Annotated[bool, _switch("Nothing happened outside the stream.")]
     chronicle: _Chronicles
     kind: Annotated[
-        Names, _repeatable("Write only records of this kind: match, violation, repeats, forecast, late.", "KIND")
+        Names,
+        _repeatable("Write only records of this kind: match, violation, repeats, forecast, late.", "KIND"),
     ]
     attribute: Annotated[Names, _repeatable("Add this column to each event of a record.", "COLUMN")]
     max_leap: Annotated[

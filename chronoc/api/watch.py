@@ -255,7 +255,9 @@ class Watcher:
         self._is_reloaded = True
         source = self._source if spec is None else spec
         settings, options = _settings(loaded := load(source), self._keywords)
-        for key in (key for key in {**self._options, **options} if self._options.get(key) != options.get(key)):
+        for key in (
+            key for key in {**self._options, **options} if self._options.get(key) != options.get(key)
+        ):
             raise OptionError(
                 f"the spec's log option `{key}` has changed, and a running stream cannot read its rows in"
                 " another way. Undo that, or start a new watch."
@@ -313,7 +315,12 @@ class Watcher:
                 yield from self._finish(feed, sink, ended)
 
     def _run(
-        self, feed: Feed, sink: RecordSink, wall_clock: bool, stop: Callable[[], bool], reload: Callable[[], bool]
+        self,
+        feed: Feed,
+        sink: RecordSink,
+        wall_clock: bool,
+        stop: Callable[[], bool],
+        reload: Callable[[], bool],
     ) -> Generator[WatchResult, None, bool]:
         """Yield steps until the feed ends or the run is stopped. Return whether the feed ended."""
         moved_at, next_save, unsaved = time.monotonic(), 0.0, True
@@ -379,7 +386,7 @@ class Watcher:
     def _take(self, logs: Iterable[EventLog]) -> Iterator[Batch]:
         self._require_open()
         for log in logs:
-            if len(whole := log if log.unfiltered is None else log.unfiltered):
+            if len(whole := log.unfiltered or log):
                 self._missing.read(whole)
                 self.rows += len(whole)
             yield from self._wanted(self._stream.push(log))
@@ -403,7 +410,10 @@ class Watcher:
 
 
 def _attributes_of(settings: StreamOptions) -> set[str]:
-    return {*settings.attributes, *(name for chronicle in settings.chronicles for name in chronicle.attributes)}
+    return {
+        *settings.attributes,
+        *(name for chronicle in settings.chronicles for name in chronicle.attributes),
+    }
 
 
 def _changes(before: Mapping[str, Chronicle], after: Sequence[Chronicle]) -> str:

@@ -135,6 +135,11 @@ class BatchReader:
         """Whether bytes are waiting for the rest of their record."""
         return bool(self._pending.strip())
 
+    def load_attributes(self, attributes: Collection[str]) -> None:
+        """Read these attributes from now on. This also holds for the readers that `for_file` has made."""
+        loaded = Settings.of(self._settings.given, attributes).attributes
+        self._builder.settings = replace(self._settings, attributes=loaded)
+
     def next_file(self) -> None:
         """Go on with another file or pipe. Its lines count from 1, and it may have a header of its own."""
         self._pending, self._next_line, self._in_new_file = b"", 1, True

@@ -29,7 +29,10 @@ def matches_on_clock(matches: Matches, clock: Clock) -> Matches:
 def no_rows(chronicle: Chronicle) -> EventLog:
     """An empty log whose types are those of the chronicle."""
     codes, dates = np.zeros(0, np.int32), np.zeros(0, np.int64)
-    types, sequences = Labels(codes, pl.Series(chronicle.types, dtype=pl.String)), Labels(codes, pl.Series(dtype=pl.String))
+    types, sequences = (
+        Labels(codes, pl.Series(chronicle.types, dtype=pl.String)),
+        Labels(codes, pl.Series(dtype=pl.String)),
+    )
     return EventLog(dates, types, sequences, Clock(), Interval(), rows=dates)
 
 
@@ -37,14 +40,20 @@ def rows_for(chronicle: Chronicle, log: EventLog, types: Labels, shown: Sequence
     """The rows of the chronicle's types, recoded to `types`, with the attributes that it uses or shows."""
     if chronicle.has_except:
         others = [name for name in log.types.code_of if name not in types.code_of and chronicle.takes(name)]
-        types = Labels(types.codes, pl.concat([types.names, pl.Series(others, dtype=pl.String)])) if others else types
+        types = (
+            Labels(types.codes, pl.concat([types.names, pl.Series(others, dtype=pl.String)]))
+            if others
+            else types
+        )
     codes = np.full(len(log.types), -1, np.int32)
     for name, code in types.code_of.items():
         if name in log.types.code_of:
             codes[log.types.code_of[name]] = code
     positions = np.flatnonzero((codes >= 0).take(log.types.codes)).astype(np.int32)
     if not len(positions):
-        nothing = replace(no_rows(chronicle), types=types.take(positions), sequences=log.sequences.take(positions))
+        nothing = replace(
+            no_rows(chronicle), types=types.take(positions), sequences=log.sequences.take(positions)
+        )
         return replace(nothing, clock=log.clock, spellings=log.spellings)
     return EventLog(
         log.dates.take(positions),
@@ -52,7 +61,9 @@ def rows_for(chronicle: Chronicle, log: EventLog, types: Labels, shown: Sequence
         log.sequences.take(positions),
         log.clock,
         Interval(),
-        pl.DataFrame([log.attribute(name, positions) for name in dict.fromkeys((*chronicle.attributes, *shown))]),
+        pl.DataFrame(
+            [log.attribute(name, positions) for name in dict.fromkeys((*chronicle.attributes, *shown))]
+        ),
         log.row_numbers(positions),
         spellings=log.spellings,
     )

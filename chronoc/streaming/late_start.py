@@ -66,6 +66,8 @@ def _reach_of_absences(chronicle: Chronicle) -> Fraction | None:
     reaches = []
     for count in chronicle.counts if chronicle.network.consistent else ():
         if count.max is not None and (start := count.start):
-            leads = [longest_delay(chronicle, start.event, name) - start.offset for name in chronicle.positions]
+            leads = [
+                longest_delay(chronicle, start.event, name) - start.offset for name in chronicle.positions
+            ]
             reaches += [max(leads)] * (min(leads) > 0)
     return max(reaches, default=None)

@@ -103,7 +103,9 @@ def _exact_text(ticks: Int64s, clock: Clock) -> pl.Series:
     digits = pl.Series(np.abs(ticks)).cast(pl.String).str.zfill(clock.places + 1)
     cut = pl.lit(digits).str.len_bytes() - clock.places
     whole, fraction = pl.lit(digits).str.head(cut), pl.lit(digits).str.slice(cut).str.strip_chars_end("0")
-    return pl.select(pl.concat_str(pl.lit(pl.Series(np.sign(ticks))), whole, fraction, separator=".")).to_series()
+    return pl.select(
+        pl.concat_str(pl.lit(pl.Series(np.sign(ticks))), whole, fraction, separator=".")
+    ).to_series()
 
 
 def _ranks_among_equals(log: EventLog, positions: Int32s) -> Int64s:

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from enum import Enum
 from itertools import pairwise
 from pathlib import Path
@@ -16,12 +17,13 @@ import numpy as np
 
 from chronoc.arrays import stable_order
 from chronoc.errors import LogError, OptionError
+from chronoc.jit import Int64s
 from chronoc.logs.batches import BatchReader
 from chronoc.logs.content import Content, plain_name
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats.registry import comes_in_lines
 from chronoc.logs.joining import joined_logs
-from chronoc.logs.reading import as_log, paths_of
+from chronoc.logs.reading import as_log, filtered, paths_of
 from chronoc.logs.settings import Settings
 from chronoc.model import LogOptions
 from chronoc.progress import notes
@@ -41,9 +43,11 @@ _OPENING_BYTES = 2**18
 
 def _merged_by_date(logs: Sequence[EventLog], attributes: Collection[str]) -> Iterator[EventLog]:
     """The rows of `logs`, whose row numbers ascend, in batches by date and with only these `attributes`."""
-    if not (logs := [log for log in logs if len(log)]):
+    logs = [log for log in logs if len(log.unfiltered or log)]
+    if not (wholes := [log.unfiltered or log for log in logs]):
         return
-    log = joined_logs(logs, attributes)
+    passing = None if wholes == logs else np.concatenate([log.row_numbers() for log in logs])
+    log = joined_logs(wholes, attributes)
     rows = log.row_numbers()
     # A row with an end is two events, which stay together at the date of the start.
     starts = log.dates[np.searchsorted(rows, rows)] if "end" in log.options else log.dates
@@ -51,7 +55,15 @@ def _merged_by_date(logs: Sequence[EventLog], attributes: Collection[str]) -> It
     cuts = np.arange(_BATCH_ROWS, len(log), _BATCH_ROWS)
     cuts -= rows[order[cuts]] == rows[order[cuts - 1]]
     for start, end in pairwise([0, *cuts, len(log)]):
-        yield log.take(order[start:end])
+        yield _filtered_batch(log.take(order[start:end]), passing)
+
+
+def _filtered_batch(batch: EventLog, passing: Int64s | None) -> EventLog:
+    """The rows whose numbers are `passing` `--where`, with the whole batch as `unfiltered`."""
+    if passing is None:
+        return replace(batch, unfiltered=None)
+    positions = np.flatnonzero(np.isin(batch.row_numbers(), passing)).astype(np.int32)
+    return replace(batch.take(positions), unfiltered=batch)
 
 
 class FeedStatus(Enum):
@@ -72,6 +84,9 @@ class Feed(Protocol):
 
     def unfinished(self) -> list[EventLog]:
         """If no later run will follow: the rows on last lines that have no line break."""
+
+    def load_attributes(self, attributes: Collection[str]) -> None:
+        """Give the rows to come these attributes, or raise `OptionError`."""
 
     def state(self) -> State: ...
 
@@ -103,7 +118,16 @@ def feed_of(
         return FileFeed(names, follow, options, attributes, state, sorts_first_rows=not is_one_file)
     if follow and whole and len(whole) < len(paths):
         notes.warning(f"{whole[0]} cannot be read line by line, so no file is followed. Leave it out.")
-    return ReplayFeed(as_log(paths, attributes=attributes, **options), state or {})
+    return ReplayFeed(_read_whole(paths, options, attributes), state or {})
+
+
+def _read_whole(paths: Sequence[Path], options: LogOptions, attributes: Collection[str]) -> EventLog:
+    """The log, with `unfiltered` as a live reader sets it: only `--where` is undone there."""
+    if "where" not in options or "debounce" in options:
+        return replace(as_log(paths, attributes=attributes, **options), unfiltered=None)
+    others, needed = options.copy(), Settings.of(options, attributes).attributes
+    where = others.pop("where")
+    return filtered(replace(as_log(paths, attributes=needed, **others), unfiltered=None), where)
 
 
 def _existing(names: Sequence[Name], followed_before: Collection[str]) -> list[Path]:
@@ -204,6 +228,9 @@ class PipeFeed:
 
     def unfinished(self) -> list[EventLog]:
         return list(self._reader.feed_past_faults(b"", last=True))
+
+    def load_attributes(self, attributes: Collection[str]) -> None:
+        self._reader.load_attributes(attributes)
 
     def state(self) -> State:
         return {"file": None, "reader": self._reader.state()}
@@ -376,6 +403,10 @@ class FileFeed:
     def unfinished(self) -> list[EventLog]:
         return [log for cursor in self._files.cursors for log in self._finish(cursor)]
 
+    def load_attributes(self, attributes: Collection[str]) -> None:
+        self._attributes = attributes
+        self._last_reader.load_attributes(attributes)
+
     def state(self) -> State:
         files = [
             cursor.state() | ({"reader": self._readers[cursor].state()} if cursor in self._readers else {})
@@ -391,6 +422,9 @@ class ReplayFeed:
     """Files that will not grow. They are read whole, and replayed in order of date."""
 
     def __init__(self, log: EventLog, state: State) -> None:
+        self._passing = None
+        if log.unfiltered is not None:
+            log, self._passing = log.unfiltered, log.row_numbers()
         self._log, self._order = log, np.arange(len(log), dtype=np.int32)[stable_order(log.dates)]
         self._done, rows = state.get("replayed", (0, len(log)))
         if rows != len(log) or "reader" in state:
@@ -400,12 +434,17 @@ class ReplayFeed:
     def read(self) -> list[EventLog] | FeedStatus:
         positions = self._order[self._done : self._done + _BATCH_ROWS]
         self._done += len(positions)
-        return [self._log.take(positions)] if len(positions) else FeedStatus.END
+        return (
+            [_filtered_batch(self._log.take(positions), self._passing)] if len(positions) else FeedStatus.END
+        )
 
     def taken(self) -> list[EventLog]:
         return []
 
     unfinished = taken
+
+    def load_attributes(self, attributes: Collection[str]) -> None:
+        raise OptionError("it needs more attributes than were read from this log at the start.")
 
     def state(self) -> State:
         return {"replayed": [self._done, len(self._log)]}

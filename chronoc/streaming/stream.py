@@ -53,7 +53,10 @@ class StreamOptions:
 
         lateness = Fraction(clock.timed) if self.lateness is None else delay(self.lateness, "--lateness")
         horizons = [sum(horizon_of(it).on(clock, it), Fraction(0)) for it in self.chronicles]
-        cooldowns = [max(it.cooldown or 0, it.throttle or 0) * clock.ticks_per_unit(it) * clock.tick for it in self.chronicles]
+        cooldowns = [
+            max(it.cooldown or 0, it.throttle or 0) * clock.ticks_per_unit(it) * clock.tick
+            for it in self.chronicles
+        ]
         horizon, cooldown = (max(delays, default=Fraction(0)) for delays in (horizons, cooldowns))
         if self.max_leap is not None:
             max_leap = max(lateness, delay(self.max_leap, "--max-leap"))
@@ -173,7 +176,7 @@ class Stream:
         The rows that `--where` has left out, which `log.unfiltered` has too, move time like any others.
         """
         passing = None if log.unfiltered is None else log.row_numbers()
-        if not len(log := log if log.unfiltered is None else log.unfiltered):
+        if not len(log := log.unfiltered or log):
             return iter(())
         times = self.times = self.times or SequenceTimes(self.options.delays(log.clock), log.clock)
         times.change_clock(shared_clock(times.clock, log))
@@ -216,7 +219,9 @@ class Stream:
             return iter(())
         return self._advance(times.close(self._observed_ticks(times)), [])
 
-    def _accept(self, times: SequenceTimes, log: EventLog, behind: Int64s, passing: Int64s | None) -> Iterator[Batch]:
+    def _accept(
+        self, times: SequenceTimes, log: EventLog, behind: Int64s, passing: Int64s | None
+    ) -> Iterator[Batch]:
         records = []
         if behind.any():
             self._warn(log, behind)

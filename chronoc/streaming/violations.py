@@ -93,7 +93,11 @@ class Violations:
         were_pending = self.pending[waiting]
         self.pending[rows], self.pending[waiting] = False, were_pending
         return Matches(
-            self._alone, log, found.positions[None, is_new], found.dates[None, is_new], found.sequences[is_new]
+            self._alone,
+            log,
+            found.positions[None, is_new],
+            found.dates[None, is_new],
+            found.sequences[is_new],
         )
 
     def _reach_before_trigger(self) -> int:
