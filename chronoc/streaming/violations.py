@@ -8,7 +8,7 @@ from math import ceil, floor
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.jit import Flags, Int32s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated
 from chronoc.model import Chronicle, Selector
@@ -66,7 +66,7 @@ class Violations:
         return np.flatnonzero(active.take(codes)).astype(np.int32)
 
     def _passed_a_deadline(self, watermarks: Watermarks) -> Flags:
-        """For each sequence, whether the latest date that some row allows for another event has just passed."""
+        """For each sequence, whether the last date that a row allows for another event has just passed."""
         held, chronicle = self.held, self.chronicle
         codes, scale = held.sequences.codes, held.clock.ticks_per_unit(chronicle)
         before, now = shifted(watermarks.searched, -1).take(codes), watermarks.reached.take(codes)

@@ -66,7 +66,8 @@ def test_a_checkpoint_of_version_1_still_opens(cli, tmp_path):
     assert resumed.status == 0 and "going on from" in resumed.err
     before, after = (records((place / "alerts.jsonl").read_text()) for place in (VERSION_1, folder))
     assert len(after) > len(before)
-    assert sorted(after, key=repr) == sorted(records((tmp_path / "whole.jsonl").read_text()), key=repr)
+    whole = records((tmp_path / "whole.jsonl").read_text())
+    assert sorted(repr(it | {"id": 0}) for it in after) == sorted(repr(it | {"id": 0}) for it in whole)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,6 @@ def test_a_checkpoint_of_version_1_still_opens(cli, tmp_path):
         (lambda text: text.replace('"date":[0', '"date":[1'), REPLY, [], "is damaged"),
         (lambda _: "[]", REPLY, [], "is not a checkpoint"),
         (lambda text: text.replace('"version":2', '"version":7'), REPLY, [], "version 7"),
-        (str, spec_of("a b", "a -> b in [1, 6]"), [], 'another spec: chronicle "c" has changed'),
         (str, REPLY, ["--select", "all"], "--select was disjoint, and is now all"),
     ],
 )

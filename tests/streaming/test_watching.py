@@ -4,6 +4,7 @@ import logging
 import os
 from collections import Counter
 from datetime import datetime, timedelta
+from unittest.mock import ANY
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,7 @@ def test_a_later_row_is_reported_and_the_run_goes_on():
     watcher = chronoc.watch(REPLY)
     assert watcher.push(rows("B7 A5")).records == [
         {
+            "id": ANY,
             "kind": "late",
             "chronicle": None,
             "sequence": "s",
@@ -145,6 +147,17 @@ def test_a_sequence_loses_nothing_to_its_own_wrong_date(wrong, batches, select):
 def test_a_date_a_little_ahead_is_outvoted_by_three_rows():
     [found, _] = steps(chronoc.watch(REPLY), "X0 X1 X500 X2 X3 A4 B5")
     assert sorted(found) == [("late", 2), ("late", 3), ("match", 4, 5)]
+
+
+@pytest.mark.parametrize("steady_first", [False, True])
+def test_a_clock_that_jumps_while_another_runs_on_moves_no_time(steady_first):
+    pairs = [(f"X{n + 25_200 * (n > 2)}/f", f"X{n}/g")[:: -1 if steady_first else 1] for n in range(1, 6)]
+    assert not any(steps(chronoc.watch(IDLE), "L0", *(row for pair in pairs for row in pair), "A6"))
+
+
+def test_a_jump_of_every_clock_is_time_that_has_passed():
+    others = [f"X{n + 25_200 * (n > 2)}/{name}" for n in range(1, 6) for name in "fg"]
+    assert steps(chronoc.watch(IDLE), "L0", " ".join(others)) == [[], [("match", 0)], []]
 
 
 def test_a_clock_three_seconds_slow():
