@@ -229,7 +229,10 @@ class LogBuilder:
         log = replace(log, observed=period_of(ticks, clock))
         if names is None and size:
             require_filtered_attributes(log, self.settings)
-        log, quiet = self.with_case_values(log), self.rows_read > size or names is not None
+        log, quiet = (
+            self.with_case_values(log),
+            self.rows_read > size or (names is not None and not self._in_stream),
+        )
         result = shaped(log, ends, self.settings, quiet)
         if not self._in_stream:
             return result

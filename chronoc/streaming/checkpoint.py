@@ -242,6 +242,8 @@ def _monitor_state(monitor: Monitor, times: SequenceTimes) -> State:
         }
     if monitor.cooldowns:
         state["incidents"] = _matches_state(monitor.cooldowns.open, clock)
+    if monitor.throttle:
+        state["throttled"] = _matches_state(monitor.throttle.kept, clock)
     if monitor.forecaster:
         trackers, transitions = monitor.forecaster.trackers, monitor.forecaster.transitions
         state["stages"] = {" ".join(stage): _tracker_state(it, clock) for stage, it in trackers.items()}
@@ -261,6 +263,8 @@ def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> No
         violations.start = _restored_start(state["triggers"], times)
     if monitor.cooldowns:
         monitor.cooldowns.open = _restored_matches(monitor.tracker.chronicle, state["incidents"], times)
+    if monitor.throttle:
+        monitor.throttle.kept = _restored_matches(monitor.tracker.chronicle, state["throttled"], times)
     if monitor.forecaster:
         for stage, tracker in monitor.forecaster.trackers.items():
             _restore_tracker(tracker, state["stages"][" ".join(stage)], times)

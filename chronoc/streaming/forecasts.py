@@ -5,7 +5,7 @@ adds one event to a stage. Each match of the smaller stage forecasts that event,
 stage show whether it came.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import combinations
@@ -27,7 +27,7 @@ from chronoc.recognition.layout import overlap
 from chronoc.recognition.matches import Matches, nested_frame
 from chronoc.recognition.problem import FOREVER, shifted
 from chronoc.streaming.held_rows import extended, matches_on_clock, no_rows, row_numbers
-from chronoc.streaming.records import RecordGroup, RecordTable, last_rows
+from chronoc.streaming.records import RecordGroup, RecordTable, details_of, last_rows
 from chronoc.streaming.sequence_times import Watermarks
 from chronoc.streaming.tracker import Tracker
 
@@ -50,6 +50,7 @@ class Transition:
     following: Stage
     shared: Stage
     waiting: Matches
+    attributes: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -115,7 +116,12 @@ class Transition:
     def _records(
         self, status: str, matches: Matches, came: tuple[Int64s, Int64s] | None = None
     ) -> RecordGroup:
+        chronicle, attributes = self.chronicle, self.attributes
+
         def table() -> RecordTable:
+            return bare_table()._replace(details=details_of(matches, chronicle))
+
+        def bare_table() -> RecordTable:
             clock, fine = matches.log.clock, self._clock_of_bounds(matches.log)
             factor = 10 ** (fine.places - clock.places)
             earliest, latest = self._window(matches, fine)
@@ -126,10 +132,10 @@ class Transition:
                 }
             ).select(
                 pl.lit(self.event.name).alias("event"),
-                pl.lit(list(self.event.selector.types)).alias("types"),
+                pl.lit(list(self.event.selector.types) or [self.event.selector.type_text()]).alias("types"),
                 pl.all(),
             )
-            fields = nested_frame(matches).drop("delays", strict=False)
+            fields = nested_frame(matches, attributes).drop("delays", strict=False)
             fields = fields.with_columns(status=pl.lit(status), expected=expected.to_struct())
             if came is not None:
                 arrival = pl.DataFrame({"time": clock.plain_dates(came[0]), "row": came[1]})

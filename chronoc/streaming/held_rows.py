@@ -74,6 +74,11 @@ def with_attributes(log: EventLog, names: Sequence[str]) -> EventLog:
     return replace(log, attributes=pl.DataFrame([log.attribute(name) for name in dict.fromkeys(names)]))
 
 
+def showing(matches: Matches, names: Sequence[str]) -> Matches:
+    """The matches, on a log with exactly these attributes."""
+    return replace(matches, log=with_attributes(matches.log, names))
+
+
 def detached(matches: Matches) -> Matches:
     """The matches, on a log that holds only their own rows, match after match."""
     return laid_out(

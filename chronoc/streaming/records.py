@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
@@ -20,6 +21,7 @@ from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.plain_values import json_rows
 from chronoc.model import Chronicle
 from chronoc.progress import notes
+from chronoc.recognition.annotations import annotations
 from chronoc.recognition.matches import Matches, nested_frame
 from chronoc.streaming.following import Cursor, FollowedFiles, State
 
@@ -66,23 +68,27 @@ def of_matches(
 
     def table() -> RecordTable:
         dates = matches.ends if matches.last is None else matches.last
-        fields, identity = nested_frame(matches, attributes), _identity(matches, chronicle)
-        return RecordTable(fields, dates, last_rows(matches), identity, _details(matches, chronicle))
+        bare = replace(matches, chronicle=matches.chronicle.without_descriptive_fields())
+        fields, identity = nested_frame(bare, attributes), _identity(matches, chronicle)
+        return RecordTable(fields, dates, last_rows(matches), identity, details_of(matches, chronicle))
 
     return RecordGroup(kind, len(matches), table)
 
 
-def _details(matches: Matches, chronicle: Chronicle) -> pl.DataFrame | None:
-    if not chronicle.description:
-        return None
-    return pl.select(description=pl.repeat(chronicle.description, len(matches)))
+def details_of(matches: Matches, chronicle: Chronicle) -> pl.DataFrame:
+    """The chronicle's severity, summary, labels and description, for matches of some of its events."""
+    positions = dict(zip(matches.chronicle.positions, matches.positions, strict=True))
+    columns = annotations(chronicle, matches.log, matches.sequences, positions)
+    if chronicle.description:
+        columns["description"] = pl.repeat(chronicle.description, len(matches), eager=True)
+    return pl.DataFrame(columns)
 
 
 def _identity(matches: Matches, chronicle: Chronicle) -> pl.DataFrame:
     """Columns that identify each match, however the rows were numbered or cut into batches.
 
-    A row is known by its sequence, date and type, and by how many such rows came before it. A cooldown keeps
-    no other rows, but then the key and the dates are enough.
+    A row is known by its sequence, date and type, and by how many such rows came before it. A cooldown or a
+    throttle keeps no other rows, but then the key and the dates are enough.
     """
     log, positions = matches.log, matches.positions
     columns = [
@@ -91,7 +97,7 @@ def _identity(matches: Matches, chronicle: Chronicle) -> pl.DataFrame:
         *(_exact_text(dates, log.clock) for dates in matches.dates),
         *(log.types.text(own) for own in positions),
     ]
-    if matches.chronicle.cooldown is None:
+    if matches.chronicle.cooldown is None and not matches.chronicle.throttle:
         columns += map(pl.Series, _ranks_among_equals(log, positions))
     else:
         columns += [as_text_or_whole(log.attribute(name, positions[0])) for name in chronicle.same]
@@ -119,10 +125,11 @@ def _ranks_among_equals(log: EventLog, positions: Int32s) -> Int64s:
     return ranks[positions]
 
 
-def of_late_rows(late: EventLog, behind: Int64s) -> RecordGroup:
+def of_late_rows(late: EventLog, behind: Int64s, attributes: Sequence[str]) -> RecordGroup:
     def table() -> RecordTable:
         rows = late.row_numbers()
         row = {"time": late.clock.plain_dates(late.dates), "row": rows, "type": late.types.text()}
+        row |= {f"{name}_" if name in row else name: late.attribute(name) for name in attributes}
         fields = {
             "chronicle": pl.repeat(None, len(late), dtype=pl.String, eager=True),
             "sequence": late.sequences.text(),

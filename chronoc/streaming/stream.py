@@ -22,10 +22,11 @@ from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER
 from chronoc.streaming.forecasts import Forecaster
-from chronoc.streaming.held_rows import with_attributes
+from chronoc.streaming.held_rows import showing, with_attributes
 from chronoc.streaming.late_start import LateStart
 from chronoc.streaming.records import Batch, Kind, RecordGroup, of_late_rows, of_matches
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks
+from chronoc.streaming.throttles import Throttle
 from chronoc.streaming.tracker import Cooldowns, Tracker
 from chronoc.streaming.violations import Violations
 from chronoc.streaming.watermark import LEAP, OVERTAKEN, RESTARTED, ROWS
@@ -68,7 +69,7 @@ class StreamOptions:
 
 
 class Monitor:
-    """The tracker of one chronicle, with its cooldowns, forecaster and violations if it has them.
+    """The tracker of one chronicle, with its cooldowns, throttle, forecaster and violations if it has them.
 
     `start` is set if the chronicle was added to a running stream.
     """
@@ -77,6 +78,7 @@ class Monitor:
         self.chronicle, self._attributes = chronicle, options.attributes
         self.tracker = Tracker(chronicle, options.select, options.closed)
         self.cooldowns = None if chronicle.cooldown is None else Cooldowns(chronicle)
+        self.throttle = None if chronicle.throttle is None else Throttle(chronicle)
         self.forecaster = Forecaster(chronicle, options.select, options.closed) if options.forecast else None
         self.violations = None if chronicle.trigger is None else Violations(chronicle, options.closed)
         self.start: LateStart | None = None
@@ -91,7 +93,7 @@ class Monitor:
         if earlier is None or not finds_the_same(earlier.chronicle, self.chronicle):
             self.start = LateStart.now(times)
         else:
-            self.tracker, self.cooldowns = earlier.tracker, earlier.cooldowns
+            self.tracker, self.cooldowns, self.throttle = earlier.tracker, earlier.cooldowns, earlier.throttle
             self.forecaster, self.start = earlier.forecaster, earlier.start
             if earlier.chronicle.trigger == self.chronicle.trigger:
                 self.violations = earlier.violations
@@ -100,14 +102,20 @@ class Monitor:
         self._show_attributes()
 
     def _show_attributes(self) -> None:
-        for holder in filter(None, (self.tracker, self.violations)):
-            holder.shown = (*self.chronicle.attributes, *self._attributes)
-            holder.held = with_attributes(holder.held, holder.shown)
+        """Give all the rows that are kept the attributes that the records need, which a reload may change."""
+        shown = (*self.chronicle.attributes, *self._attributes)
+        trackers = [self.tracker, *(self.forecaster.trackers.values() if self.forecaster else ())]
+        for holder in filter(None, (*trackers, self.violations)):
+            holder.shown, holder.held = shown, with_attributes(holder.held, shown)
+        for tracker in trackers:
+            tracker.reported = showing(tracker.reported, shown)
         if self.cooldowns:
-            groups = self.cooldowns.open
-            self.cooldowns.open = replace(groups, log=with_attributes(groups.log, self.tracker.shown))
-        reported = self.tracker.reported
-        self.tracker.reported = replace(reported, log=with_attributes(reported.log, self.tracker.shown))
+            self.cooldowns.open = showing(self.cooldowns.open, shown)
+        if self.throttle:
+            self.throttle.kept = showing(self.throttle.kept, shown)
+        for transition in self.forecaster.transitions if self.forecaster else ():
+            transition.chronicle, transition.attributes = self.chronicle, self._attributes
+            transition.waiting = showing(transition.waiting, shown)
 
     def push(self, log: EventLog) -> None:
         for holder in filter(None, (self.tracker, self.forecaster, self.violations)):
@@ -118,20 +126,30 @@ class Monitor:
         records = list(self.forecaster.advance(watermarks)) if self.forecaster else []
         if self.violations and (violated := self.violations.advance(watermarks)):
             records.append(self.records("violation", violated))
-        clock = self.tracker.held.clock
-        earliest = self.start and self.start.first_ends(self.chronicle, watermarks, clock)
+        earliest = self.start and self.start.first_ends(self.chronicle, watermarks, self.tracker.held.clock)
         found = self.tracker.advance(watermarks, earliest)
-        if self.cooldowns is not None:
-            records += [self.records("match", self.cooldowns.add(matches)) for matches in found]
-            settled = self.tracker.settled(watermarks.reached)
-            settled[watermarks.keeps_from == FOREVER] = FOREVER
-            records.append(self.records("repeats", self.cooldowns.take_ended(settled, clock)))
-            return records, iter(())
+        if self.cooldowns or self.throttle:
+            return records + self.thinned(found, watermarks, self.tracker.held.clock), iter(())
         batches = _in_batches(found) if self.tracker.select == "all" else iter(found)
         further = (self.records("match", matches) for matches in batches)
         if first := next(further, None):
             records.append(first)
         return records, further
+
+    def thinned(self, found: Iterable[Matches], watermarks: Watermarks, clock: Clock) -> Batch:
+        """The records of the matches that the cooldown and the throttle leave, and of ended cooldowns."""
+        cooldowns, throttle, records = self.cooldowns, self.throttle, []
+        for matches in found:
+            matches = cooldowns.add(matches) if cooldowns else matches
+            records.append(self.records("match", throttle.add(matches) if throttle else matches))
+        settled = self.tracker.settled(watermarks.reached)
+        settled[watermarks.keeps_from == FOREVER] = FOREVER
+        if cooldowns:
+            ended = cooldowns.take_ended(settled, clock)
+            records.append(self.records("repeats", throttle.reported(ended) if throttle else ended))
+        if throttle:
+            throttle.forget(settled, clock, cooldowns.open if cooldowns else None)
+        return records
 
     def records(self, kind: Kind, matches: Matches) -> RecordGroup:
         return of_matches(kind, matches, self.chronicle, self._attributes)
@@ -227,7 +245,9 @@ class Stream:
             self._warn(log, behind)
             is_late = behind > 0 if passing is None else (behind > 0) & np.isin(log.row_numbers(), passing)
             if len(late := np.flatnonzero(is_late)):
-                records.append(of_late_rows(log.take(late.astype(np.int32)), behind[late]))
+                records.append(
+                    of_late_rows(log.take(late.astype(np.int32)), behind[late], self.options.attributes)
+                )
             log = _only(log, (behind <= 0) & (behind != RESTARTED))
         if len(log):
             period = log.observed.scaled(log.clock.tick)

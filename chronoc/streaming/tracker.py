@@ -37,7 +37,7 @@ class Cooldowns:
         if not len(matches):
             return matches
         before = self.open
-        self.open = detached(extended(before, matches.folded()).folded())
+        self.open = detached(extended(before, matches.partly_folded()).partly_folded())
         return replace(self.open.at(~among(self.open, before)), repeats=None, last=None)
 
     def take_ended(self, settled: Int64s, clock: Clock) -> Matches:

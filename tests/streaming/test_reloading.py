@@ -137,6 +137,19 @@ def test_records_show_the_chosen_attributes_and_kinds(changed):
     assert record["events"] == {"a": {"time": 3, "row": 3, "user": "ann"}}
 
 
+def test_an_alert_carries_its_wording():
+    wording = {"severity": "critical", "labels": {"team": "noc"}, "description": "No answer."}
+    rule = spec_of("a b", "a -> b in [1, 5]", trigger="a", summary="{sequence} {a.user}{b.user}", **wording)
+    [record] = chronoc.watch(rule).push([row | {"user": "ann"} for row in rows("A1 X9")]).records
+    assert record.items() >= {"kind": "violation", "summary": "s ann", **wording}.items()
+
+
+def test_a_throttle_and_an_except_outlive_the_change(changed):
+    spec = {"version": 1, "chronicles": {"c": {"events": {"a": {"except": ["P"]}}, "throttle": 10}}}
+    records = changed(spec, "Z0 Y1 P2", spec).push(rows("A9 P10 B11 Z12 Z21 P30")).records
+    assert [(r["events"]["a"]["time"], r["events"]["a"]["type"]) for r in records] == [(11, "B"), (21, "Z")]
+
+
 def test_a_type_that_does_not_come_is_pointed_out_once_while_the_stream_runs(caplog):
     watcher = chronoc.watch(REPLY)
     watcher.push([(0, "a")])
