@@ -18,7 +18,7 @@ _COMMENT = re.compile(r"#[^\r\n]*")
 
 
 def with_comments(text: str, old: str) -> str:
-    """`text` with every comment of `old`. One whose entry is gone goes above the nearest enclosing entry.
+    r"""`text` with every comment of `old`. One whose entry is gone goes above the nearest enclosing entry.
 
     >>> print(with_comments("a:\n  b: 2\n", "# Agreed.\na:\n  b: 1  # Seconds.\n"), end="")
     # Agreed.
