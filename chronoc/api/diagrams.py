@@ -85,7 +85,8 @@ def _nearest_first(explanation: "Explanation") -> list[int]:
         kind, place = fault.part.kind, fault.part.place
         if kind == "count":
             count = chronicle.counts[place]
-            miscounted[fault.sequences] += abs(fault.amounts - fault.amounts.clip(count.min, count.max))
+            nearest = fault.amounts.clip(float(count.min), np.inf if count.max is None else float(count.max))
+            miscounted[fault.sequences] += abs(fault.amounts - nearest)
         elif kind in ("constraint", "within"):
             allowed = chronicle.constraints[place].interval if kind == "constraint" else chronicle.within
             delays = fault.amounts / float(log.clock.ticks_per_unit(chronicle))

@@ -19,7 +19,7 @@ Operator = Literal["==", "!=", "<", "<=", ">", ">="]
 MIRRORED: dict[Operator, Operator] = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 """The operator that says the same when the two sides are swapped."""
 
-_NEEDS_QUOTES = re.compile(r"[<>=+*^]|\s[-/%][\s(-]*(?:\.?[0-9]|$)|[-/%]\s[\s(-]*\.?[0-9]")
+_NEEDS_QUOTES = re.compile(r"[<>=+*^]|\s[-/%]|[-/%]\s")
 """What would make an attribute's name read as an expression in a comparison."""
 
 COUNTED = "it"

@@ -46,6 +46,12 @@ def comparison(source: Source, events: Collection[str]) -> Comparison:
         )
     left, right = (_side(part.strip(), source.text, events) for part in parts[::2])
     operator = cast(Operator, parts[1])
+    for side, other, written in ((left, right, parts[0]), (right, left, parts[2])):
+        # Against `b.size`, `a.size - margin` is arithmetic gone wrong, though `Cost - net` may be a name.
+        if '"' not in written and re.match(
+            rf"{re.escape(other.attribute)}(?:[*^]|\s+[-+*/%^])", side.attribute
+        ):
+            raise _malformed(source.text)
     if left.factor is not None and right.factor is not None:
         raise SpecError(f"{quoted(source.text)} has arithmetic on both sides. Move it all to one side.")
     if left.factor is not None:
@@ -62,12 +68,16 @@ def _side(text: str, whole: str, events: Collection[str]) -> _Side:
     if found := _FACTOR_FIRST.fullmatch(text) or _FACTOR_LAST.fullmatch(text):
         text, factor = found["rest"], (factor or 1) * number(found["number"])
     if _is_expression(_IN_QUOTES.sub("name", text), events):
-        raise SpecError(
-            f"{quoted(whole)} is not a comparison of two attributes. Write EVENT.ATTRIBUTE on each side."
-            ' One side may have a factor and an offset, with spaces, as in "b.size > 2 * a.size + 400".'
-            ' If that is a column\'s name, put it in double quotes: a."net + tax".'
-        )
+        raise _malformed(whole)
     return _Side(*_attribute(text, events), factor, offset)
+
+
+def _malformed(whole: str) -> SpecError:
+    return SpecError(
+        f"{quoted(whole)} is not a comparison of two attributes. Write EVENT.ATTRIBUTE on each side."
+        ' One side may have a factor and an offset, with spaces, as in "b.size > 2 * a.size + 400".'
+        ' If that is a column\'s name, put it in double quotes: a."net + tax".'
+    )
 
 
 def _sign(found: re.Match[str]) -> int:

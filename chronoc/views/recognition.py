@@ -62,6 +62,8 @@ def _count_table(recognitions: Sequence[Recognition], sequences: int) -> Rendera
     }
     if any(recognition.chronicle.counts for recognition in recognitions):
         columns["undecided"] = [len(recognition.undecided) for recognition in recognitions]
+    if any(recognition.chronicle.severity for recognition in recognitions):
+        columns["severity"] = [recognition.chronicle.severity or "" for recognition in recognitions]
     if any(recognition.chronicle.signals for recognition in recognitions):
         columns["signals"] = [", ".join(recognition.chronicle.signals) for recognition in recognitions]
     return table(list(columns), zip(*columns.values(), strict=True))
@@ -97,6 +99,9 @@ def _match_table(matches: Matches, attributes: Sequence[str]) -> RenderableType:
     if matches.repeats is not None:
         headers.append("repeats")
         cells.append(matches.repeats.tolist())
+    if chronicle.summary:
+        headers.append("summary")
+        cells.append(matches.annotations()["summary"].to_list())
     return table(headers, zip(*cells, strict=True))
 
 

@@ -45,7 +45,7 @@ def test_rules_that_users_of_other_tools_ask_for(case, tmp_path):
         ("b.v != a.v + 0", "b.v != 1 * a.v"),
         ("b.rx-bytes > a.rx-bytes - 1e3", "b.rx-bytes > a.rx-bytes - 1000"),
         ("b.date:hour == a.date:hour + 1", "b.date:hour == a.date:hour + 1"),
-        ("b.Cost - net > a.Cost - net", "b.Cost - net > a.Cost - net"),
+        ("b.Cost - net > a.Cost - net", 'b."Cost - net" > a."Cost - net"'),
         ('b."a > 1" > a."day - 1" - 1', 'b."a > 1" > a."day - 1" - 1'),
     ],
 )
@@ -69,6 +69,7 @@ def test_comparisons_as_they_are_read(written, meaning):
             "a.v + 10%",
             "a.v *2",
             "a.v +margin",
+            "a.v - margin",
         ),
     ],
 )

@@ -1,4 +1,4 @@
-"""Each of `EXTRA_KEYS`, alone and with others, against brute force: in memory, in partitions and in a stream."""
+"""Each of `EXTRA_KEYS` against brute force: in memory, in partitions and in a stream."""
 
 from collections import Counter
 from dataclasses import replace

@@ -88,6 +88,10 @@ def _notes(chronicle: Chronicle, marks: Marks) -> Iterator[Note]:
         yield Note(comparison.text(), ("compare", n) in marks)
     if chronicle.cooldown is not None:
         yield Note(f"cooldown {spell_delay(chronicle.cooldown, timed)}")
+    if chronicle.throttle is not None:
+        yield Note(f"throttle {spell_delay(chronicle.throttle, timed)}")
+    if chronicle.severity:
+        yield Note(f"severity {chronicle.severity}")
     if chronicle.signals:
         yield Note(f"signals {', '.join(chronicle.signals)}")
 

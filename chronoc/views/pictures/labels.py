@@ -1,6 +1,7 @@
 """How diagrams label the events and counts of a chronicle."""
 
 from collections.abc import Collection, Iterator
+from fractions import Fraction
 
 from chronoc.model import Anchor, Chronicle, Condition, Count, Event, Selector, spell_delay
 from chronoc.model.delays import format_number
@@ -46,14 +47,17 @@ def count_title(count: Count) -> str:
     ['no A', '≥ 3 × A', '2 to 5 × A']
     """  # noqa: RUF002
     what = _types(count.selector)
-    if count.max == 0 == count.min:
+    if kind_of(count) == "absent" and not count.min:
         return f"no {what}"
+    least, most = (format_number(Fraction(bound or 0)) for bound in (count.min, count.max))
     if count.max is None:
-        amount = f"≥ {count.min}"
+        amount = f"≥ {least}"
     elif count.min == count.max:
-        amount = str(count.min)
+        amount = least
     else:
-        amount = f"{count.min} to {count.max}" if count.min else f"≤ {count.max}"
+        amount = f"{least} to {most}" if count.min else f"≤ {most}"
+    if count.sum:
+        return f"{what}: sum of {count.sum} {amount}"
     return f"{amount} \N{MULTIPLICATION SIGN} {what}"
 
 
@@ -63,6 +67,8 @@ def count_lines(count: Count, timed: bool) -> list[str]:
     lines = [count_title(count), period or "at any time", *_conditions(count.selector)]
     if count.distinct:
         lines.append(f"distinct {count.distinct}")
+    if count.own:
+        lines.append("own rows too")
     if count.same is not None:
         lines.append(f"same {', '.join(count.same) or 'sequence only'}")
     return lines + [comparison.text() for comparison in count.compare]
@@ -93,7 +99,12 @@ def _tests(condition: Condition) -> Iterator[str]:
         yield f"{'<' if bounds.max_open else '≤'} {format_number(bounds.max)}"
     if condition.matches is not None:
         yield f"matches {condition.matches}"
+    if condition.subnets:
+        yield f"in {' or '.join(condition.subnets)}"
+    if condition.negated is not None:
+        inner = " and ".join(_tests(condition.negated))
+        yield f"not ({inner})" if " and " in inner or " or " in inner else f"not {inner}"
 
 
 def kind_of(count: Count) -> Kind:
-    return "absent" if count.max == 0 else "count"
+    return "absent" if count.max == 0 and not count.sum else "count"
