@@ -91,8 +91,8 @@ class Recognizer:
     ) -> None:
         """Derive the rows that the chronicles need, and index their types. Call it before using threads.
 
-        Derived rows are added at the end of `log`, and not to `given_log`. Results can show the `shown` attributes of the events
-        within parts. `visible` drops the rows that a sequence must not see of its neighbours.
+        Derived rows are added at the end of `log`, and not to `given_log`. Results can show the `shown`
+        attributes of the events within parts. `visible` drops the copies that a sequence must not see.
         """
         chronicles = list(chronicles)
         needed = levels(chronicles, self.log.types.code_of)

@@ -6,6 +6,7 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from chronoc.jit import Int64s
+from chronoc.model.chronicle import NEIGHBOUR_ID
 from chronoc.solving.explaining.explanation import Explanation, Record
 from chronoc.text import counted
 from chronoc.views.terminal import line, table
@@ -38,8 +39,9 @@ def _blame_table(ranking: list[Record]) -> RenderableType:
     columns = {"line": "line", "to blame": "what", "sequences": "sequences", "sole cause": "alone"}
     columns |= {"undecided": "undecided", "median miss": "median_by"}
     rows = [{**r, "what": f"{r['missing']} is missing" if r["missing"] else r["constraint"]} for r in ranking]
-    used = {title: key for title, key in columns.items() if any(row[key] for row in rows)}
-    return table(list(used), ([row[key] for key in used.values()] for row in rows))
+    columns = {"in part": "part", **columns}
+    used = {title: key for title, key in columns.items() if any(row.get(key) for row in rows)}
+    return table(list(used), ([row.get(key) for key in used.values()] for row in rows))
 
 
 def _examples(explanation: Explanation) -> Int64s:
@@ -55,5 +57,15 @@ def _sequence_lines(name: str, record: Record) -> Iterator[RenderableType]:
     yield line(f"{name}: {verdict}{'' if record['proven'] else ' (a nearer miss may exist)'}", "bold")
     for reason in record["reasons"]:
         yield line(f"  {reason}")
-    for event, row in record["events"].items():
-        yield line(f"    {event} at {row['time']} (row {row['row']})", "dim")
+    yield from (line(text, "dim") for text in _event_lines(record, "    "))
+
+
+def _event_lines(record: Record, indent: str) -> Iterator[str]:
+    """The rows that were taken. A part's events, or its nearest miss, are indented under it."""
+    for event, row in record.get("events", {}).items():
+        place = f" in {row[NEIGHBOUR_ID]}" if NEIGHBOUR_ID in row else ""
+        yield f"{indent}{event} at {row['time']}{place} (row {row['row']})"
+        yield from _event_lines(row, indent + "  ")
+    for name, part in record.get("parts", {}).items():
+        if lines := list(_event_lines(part, indent + "  ")):
+            yield from (f"{indent}the nearest miss of {name}:", *lines)

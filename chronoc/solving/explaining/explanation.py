@@ -1,6 +1,6 @@
 """A chronicle's nearest miss in every sequence of a log."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, cached_property, partial
@@ -16,9 +16,11 @@ from chronoc.logs.labels import as_written
 from chronoc.model import Chronicle, Count, Interval
 from chronoc.model.delays import format_number, plain_delay, spell_delay
 from chronoc.recognition.layout import overlap
+from chronoc.recognition.nesting import EventRows, shown_types
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.explaining.faults import Fault, faults_of
 from chronoc.solving.explaining.nearest import Choice, nearest_misses
+from chronoc.solving.explaining.parts import lacking_parts, nearest_misses_of_part
 from chronoc.solving.solver import Budget
 from chronoc.solving.spec_lines import SpecLine
 
@@ -66,8 +68,9 @@ class _FaultWording:
     def _missing(self, fault: Fault) -> Iterator[Record]:
         event = self._chronicle.events[fault.part.place]
         overlapping = [other for other in self._chronicle.events if overlap(other.selector, event.selector)]
-        row = "free row" if len(overlapping) > 1 else "row"
+        row = "free " * (len(overlapping) > 1) + ("match" if event.selector.chronicle else "row")
         text = f"{event.name} is missing: no {row} of {event.selector.type_text()}"
+        text += " at a neighbour" * event.selector.at_neighbour
         text += f" that meets {_line(fault.part)}" * bool(event.selector.where)
         text += f" with the same {' and '.join(self._chronicle.same)}" * bool(self._chronicle.same)
         return repeat({"text": text}, len(fault.sequences))
@@ -111,10 +114,11 @@ class _FaultWording:
         things = count.selector.type_text()
         if count.selector.excepted is not None:
             things = f"rows of {things}"
+        things += " at neighbours" * count.selector.at_neighbour
         things = f"distinct {count.distinct} of {things}" if count.distinct else things
         rows = fault.rows[fault.rows >= 0]
         firsts = zip(
-            log.types.text(rows),
+            shown_types(log.types.text(rows)),
             log.clock.plain_date_list(log.dates[rows]),
             log.row_numbers(rows).tolist(),
             strict=True,
@@ -153,6 +157,19 @@ def _sum_text(count: Count, things: str, found: float, undecided: bool, line: st
     return f"{total} in the period, and {line} allows {format_number(Fraction(count.max))}"
 
 
+def _event_records(rows: EventRows) -> list[Record]:
+    """The date and the number of each row, with the neighbour that it is in, and the events of a part."""
+    columns: dict[str, list[Any]] = {"time": rows.log.clock.plain_date_list(rows.dates)}
+    columns |= {name: cells.to_list() for name, cells in rows.details(()).items() if name != "type"}
+    if members := {name: _event_records(own) for name, own in rows.members()}:
+        columns["events"] = _transposed(members)
+    return _transposed(columns)
+
+
+def _transposed(columns: dict[str, list[Any]]) -> list[Record]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
 def line_number(part: SpecLine) -> int | None:
     return (part.source.line or None) if part.source else None
 
@@ -167,17 +184,37 @@ EFFORT = 5.0
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """The nearest miss of a chronicle in each sequence, and the lines that those misses break."""
+    """The nearest miss of a chronicle in each sequence, and the lines that those misses break.
+
+    `parts` explains the parts that gave too few rows, in the sequences where they did.
+    """
 
     chronicle: Chronicle
     log: EventLog
     choice: Choice
     faults: list[Fault]
+    parts: Sequence["Explanation"] = ()
 
     @classmethod
     def of(cls, recognizer: Recognizer, chronicle: Chronicle, budget: Budget) -> "Explanation":
-        choice = nearest_misses(recognizer, chronicle, budget)
-        return cls(chronicle, recognizer.log, choice, faults_of(recognizer, chronicle, choice))
+        recognizer.prepare([chronicle])
+        return cls._of_choice(
+            recognizer, chronicle, nearest_misses(recognizer, chronicle, budget), budget, set()
+        )
+
+    @classmethod
+    def _of_choice(
+        cls, recognizer: Recognizer, chronicle: Chronicle, choice: Choice, budget: Budget, seen: set[str]
+    ) -> "Explanation":
+        """`seen` has the parts that have been explained. One that is used in several places is explained once."""
+        faults, parts = faults_of(recognizer, chronicle, choice), []
+        for part, wanted in lacking_parts(chronicle, faults, len(choice.matched)):
+            if part.name not in seen:
+                seen.add(part.name)
+                heads = choice.positions.max(axis=0)
+                own = nearest_misses_of_part(recognizer, part, wanted, chronicle.same, heads, budget)
+                parts.append(cls._of_choice(recognizer, part, own, budget, seen))
+        return cls(chronicle, recognizer.log, choice, faults, parts)
 
     @cached_property
     def _wording(self) -> _FaultWording:
@@ -201,7 +238,7 @@ class Explanation:
                 "median_by": self._median_excess(fault),
             }
             for fault in sorted(self.faults, key=lambda fault: -len(fault.sequences))
-        ]
+        ] + [{"part": part.chronicle.name, **line} for part in self.parts for line in part.blame()]
 
     def _median_excess(self, fault: Fault) -> Any:
         if fault.part.kind not in ("constraint", "within"):
@@ -229,18 +266,14 @@ class Explanation:
                 codes.tolist(), choice.matched[codes].tolist(), choice.proven[codes].tolist(), strict=True
             )
         }
-        for name, positions, present in zip(
-            self.chronicle.positions, choice.positions, choice.present, strict=True
+        for event, positions, present in zip(
+            self.chronicle.events, choice.positions, choice.present, strict=True
         ):
             having = codes[present[codes]]
             rows = positions[having]
-            columns = (
-                having.tolist(),
-                log.clock.plain_date_list(log.dates[rows]),
-                log.row_numbers(rows).tolist(),
-            )
-            for code, time, row in zip(*columns, strict=True):
-                records[code]["events"][name] = {"time": time, "row": row}
+            taken = _event_records(EventRows(event.selector, log, rows, log.dates[rows]))
+            for code, fields in zip(having.tolist(), taken, strict=True):
+                records[code]["events"][event.name] = fields
         for fault in (fault.among(codes) for fault in self.faults):
             missing = self._missing(fault)
             own = self._wording.records(fault, partial(plain_delay, timed=log.clock.timed))
@@ -250,6 +283,11 @@ class Explanation:
                     records[code]["missing"].append(missing)
                 else:
                     records[code]["violations"].append(record)
+        for part in self.parts:
+            name, failed = part.chronicle.name, codes[~part.choice.matched[codes]]
+            for code, record in zip(failed.tolist(), part.records(failed), strict=True):
+                records[code].setdefault("parts", {})[name] = record
+                records[code]["reasons"] += [f"in {name}: {reason}" for reason in record["reasons"]]
         return list(records.values())
 
     def to_frame(self) -> pl.DataFrame:
@@ -277,7 +315,17 @@ class Explanation:
         column = self.log.clock.exact_delays(delays)
         column = column if self.log.clock.timed else column.cast(pl.Float64)
         frame = frame.with_columns(delay=column.gather(frame["delay"]), by=column.gather(frame["by"]))
-        return pl.DataFrame(identity).hstack(frame.drop("code"))
+        frame = pl.DataFrame(identity).hstack(frame.drop("code"))
+        return self._with_parts(frame) if self.chronicle.parts else frame
+
+    def _with_parts(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with the faults of the parts after those of each sequence, named in a column `part`."""
+        frames = [frame.with_columns(part=pl.lit(None, pl.String))]
+        for part in self.parts:
+            own, name = part.to_frame().filter(~pl.col("matched")), pl.lit(part.chronicle.name)
+            frames.append(own.with_columns(part=pl.coalesce("part", name) if "part" in own else name))
+        names = self.log.sequences.names
+        return pl.concat(frames).sort(pl.col("sequence").cast(pl.Enum(names)), maintain_order=True)
 
     def _missing(self, fault: Fault) -> str | None:
         return self.chronicle.events[fault.part.place].name if fault.part.kind == "event" else None

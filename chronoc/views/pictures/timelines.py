@@ -216,9 +216,8 @@ def miss_timeline(explanation: "Explanation", domains: Domains, sequence: int) -
     marks = {(fault.part.kind, fault.part.place) for fault in faults}
     what = "a match" if record["matched"] else "the nearest miss"
     timeline = _MatchTimeline(explanation.chronicle, domains, sequence, taken, marks).timeline(what)
-    captions = (
-        _caption(*pair, explanation.chronicle) for pair in zip(record["reasons"], faults, strict=True)
-    )
+    own, of_parts = record["reasons"][: len(faults)], record["reasons"][len(faults) :]
+    captions = [_caption(*pair, explanation.chronicle) for pair in zip(own, faults, strict=True)] + of_parts
     return replace(timeline, notes=[Note(caption, marked=True) for caption in captions])
 
 
