@@ -181,9 +181,9 @@ class SequenceTimes:
             reset = np.flatnonzero(keeps_from == FOREVER)
             clocks[reset] = new_clocks(1)
             clocks["was_reset"][reset] = True
-        self.forgotten += resets + max(size - REMEMBERED, 0)
-        if size > REMEMBERED:
-            idle = idle[:size]
+        self.forgotten += resets
+        if size > REMEMBERED + REMEMBERED // 5:  # Forgetting many at once costs little more than one.
+            idle, self.forgotten = idle[:size], self.forgotten + size - REMEMBERED
             oldest = idle[np.argpartition(clocks["last_row"][idle], -REMEMBERED)[:-REMEMBERED]]
             keeps_from[oldest] = FOREVER
             clocks.view(_AS_BYTES)[oldest] = new_clocks(1).view(_AS_BYTES)

@@ -188,10 +188,11 @@ class Stream:
     def undecided(self) -> dict[str, int]:
         return {it.tracker.chronicle.name: len(it.tracker.undecided) for it in self.monitors}
 
-    def push(self, log: EventLog) -> Iterator[Batch]:
+    def push(self, log: EventLog, behind: Int64s | None = None) -> Iterator[Batch]:
         """Dates of another kind than the earlier ones raise a `LogError`, and change nothing.
 
         The rows that `--where` has left out, which `log.unfiltered` has too, move time like any others.
+        `behind` is the result of `times.read`, if that has been called for these rows already.
         """
         passing = None if log.unfiltered is None else log.row_numbers()
         if not len(log := log.unfiltered or log):
@@ -201,7 +202,8 @@ class Stream:
         log = replace(on_clock(log, times.clock), sequences=times.coded(log.sequences))
         batches: list[Iterator[Batch]] = []
         while True:
-            behind = times.read(log, in_order_of_arrival=not batches)
+            if batches or behind is None:
+                behind = times.read(log, in_order_of_arrival=not batches)
             batches.append(self._accept(times, log, behind, passing))
             if not (restarted := behind == RESTARTED).any():
                 return chain(*batches)
