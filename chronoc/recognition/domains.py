@@ -166,7 +166,7 @@ class Domains:
     def rows(self, selector: Selector) -> Rows:
         """The rows that `selector` takes, grouped by sequence."""
         if selector not in self._known:
-            rows = self._of_types(self.types_of(selector))
+            rows = self._of_types(selector.row_types) if selector.excepted is None else self._taken(selector)
             for condition in selector.where:
                 cells = self.log.attribute(condition.attribute, rows.positions)
                 rows = rows.at(passes(cells, condition, self.log.spelling(condition.attribute)))
@@ -178,6 +178,16 @@ class Domains:
         if selector.excepted is None:
             return selector.row_types
         return [name for name in self.log.types.code_of if selector.takes(name)]
+
+    def _taken(self, selector: Selector) -> Rows:
+        """The rows of most types. One pass over the log is faster than merging those of each type."""
+        log = self.log
+        is_taken = np.array([selector.takes(name) for name in log.types.names], np.bool_)
+        positions = np.flatnonzero(is_taken[log.types.codes]).astype(np.int32)
+        dates = log.dates[positions]
+        dates -= self.index.origin
+        rows = Rows(log.sequences.codes[positions].astype(np.int32, copy=False), dates, positions)
+        return rows.at(order_by(rows.groups, rows.dates))
 
     def _of_types(self, types: Sequence[str]) -> Rows:
         self.index.add(types)

@@ -33,7 +33,7 @@ class Layout:
         selectors = [event.selector for event in chronicle.events] + list(
             map(_counted_selector, chronicle.counts)
         )
-        domains.index.add(name for selector in selectors for name in domains.types_of(selector))
+        domains.index.add(name for selector in selectors for name in selector.row_types)
         plain = not event_rows and all(
             len(selector.row_types) == 1 and not selector.where for selector in selectors
         )
