@@ -173,12 +173,6 @@ class Domains:
             self._known[selector] = rows
         return self._known[selector]
 
-    def types_of(self, selector: Selector) -> Sequence[str]:
-        """The names, in this log, of the types that `selector` takes."""
-        if selector.excepted is None:
-            return selector.row_types
-        return [name for name in self.log.types.code_of if selector.takes(name)]
-
     def _taken(self, selector: Selector) -> Rows:
         """The rows of most types. One pass over the log is faster than merging those of each type."""
         log = self.log
