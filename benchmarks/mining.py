@@ -1,6 +1,7 @@
 """How well and how fast `mine` finds what is there, and nothing else.
 
-python -m benchmarks.mining [planted] [noise] [real] [shifted] [causes] [large] [--seeds N]
+python -m benchmarks.mining [planted] [scales] [offices] [noise] [pages] [real] [shifted] [causes] [large]
+    [--seeds N]
 """
 
 import argparse
@@ -14,7 +15,17 @@ import numpy as np
 import polars as pl
 
 import chronoc
-from benchmarks.planted import Setting, across_types, end_to_end, plant, recovered, simulate
+from benchmarks.planted import (
+    SCALES,
+    Setting,
+    across_types,
+    end_to_end,
+    office,
+    plant,
+    recovered,
+    simulate,
+    three_scales,
+)
 from benchmarks.timing import command, header, row
 
 CLEAN = Setting()
@@ -39,9 +50,9 @@ ALARMS = {"time": "start_timestamp", "event": "alarm_id", "sequence": "device_id
 
 
 def timed_mine(log, **options):
-    began = time.perf_counter()
+    began = time.process_time()
     spec = chronoc.mine(log, **options).spec
-    return spec, time.perf_counter() - began
+    return spec, time.process_time() - began
 
 
 def planted(seeds):
@@ -64,6 +75,70 @@ def planted(seeds):
                     fresh += len(hosts)
         total = seeds * setting.chronicles
         row(title, f"{back} of {total}", others, f"{found / max(fresh, 1):.1%}", f"{slowest:.1f} s")
+
+
+def scales(seeds):
+    header("Log", *(f"{name.capitalize()} in the top five" for name in SCALES), "Others", "Slowest")
+    settings = {
+        "delays within 30%": {},
+        "delays within 5%": {"spread": 0.05},
+        "delays within 80%": {"spread": 0.8},
+        "eight fast chains": {"fast_kinds": 8},
+        "no noise types": {"noise": 0},
+        "40 sequences": {"sequences": 40},
+    }
+    for title, setting in settings.items():
+        runs = [timed_mine(three_scales(np.random.default_rng(seed), **setting)) for seed in range(seeds)]
+        found = [[sorted(one.types) for one in spec.chronicles.values()] for spec, _ in runs]
+        chains = [[types[0][:-1] if is_chain(types) else "" for types in page] for page in found]
+        hits = (sum(any(one.startswith(name) for one in page[:5]) for page in chains) for name in SCALES)
+        others, slowest = sum(page.count("") for page in chains), max(seconds for _, seconds in runs)
+        row(title, *(f"{hit} of {seeds}" for hit in hits), others, f"{slowest:.1f} s")
+
+
+def is_chain(types):
+    return types == [types[0][:-1] + step for step in "ABC"]
+
+
+def offices(seeds):
+    header("Logs", "Timers", "Other results")
+    pages = [chronoc.mine(office(np.random.default_rng(seed))).findings for seed in range(seeds)]
+    kinds = [one.kind for page in pages for one in page.values()]
+    row(seeds, kinds.count("timer"), len(kinds) - kinds.count("timer"))
+
+
+def pages(_seeds):
+    """A link is a repeat if a constraint between the same two types comes in an earlier result."""
+    data = Path(os.environ["CHRONOC_DATA"])
+    logs = {
+        "loans/bpic2012.xes.gz": {},
+        "sepsis/SEPSIS.xes.gz": {},
+        "telecom-alarms/microwave.csv": ALARMS,
+        "telecom-alarms/wireless.csv": ALARMS,
+        "router-syslog": {"year": 2017},
+        "plant-alarms": {"event": ["tag", "type"]},
+        "maintenance": {"event": ["errorID", "failure"]},
+    }
+    header("Log", "Results", "Timers in the top ten", "Repeats among their links", "Reading", "Mining")
+    for name, options in logs.items():
+        began = time.process_time()
+        log = chronoc.read_log(data / name, **options)
+        read = time.process_time()
+        found = list(chronoc.mine(log).findings.values())
+        seconds, seen, repeats = (read - began, time.process_time() - read), set(), []
+        for one in found[:10]:
+            types = {event.name: event.selector.types for event in one.chronicle.events}
+            links = [frozenset((types[c.start], types[c.end])) for c in one.chronicle.constraints]
+            repeats += [link in seen for link in links]
+            seen.update(links)
+        timers = sum(one.kind == "timer" for one in found[:10])
+        row(
+            name,
+            len(found),
+            timers,
+            f"{sum(repeats)} of {len(repeats)}",
+            *(f"{one:.1f} s" for one in seconds),
+        )
 
 
 def noise(seeds):
@@ -137,7 +212,9 @@ def large(_seeds):
 
 
 def main():
-    parts = {part.__name__: part for part in (planted, noise, real, shifted, causes, large)}
+    parts = {
+        part.__name__: part for part in (planted, scales, offices, noise, pages, real, shifted, causes, large)
+    }
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seeds", type=int, default=10)

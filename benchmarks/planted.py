@@ -117,3 +117,49 @@ def recovered(planted, spec, scale=1):
 
 def across_types(spec):
     return [chronicle for chronicle in spec.chronicles.values() if len(chronicle.types) > 1]
+
+
+SCALES = {"fast": 100, "middle": 600_000, "slow": 20 * 86_400_000}
+"""The typical delay, in milliseconds, of each chronicle of `three_scales`."""
+HOUR = 3_600_000
+
+
+def dated(parts):
+    """A log from arrays of sequences and of milliseconds since a Monday, with the name of their type."""
+    frames = [pl.DataFrame({"sequence": own, "time": dates, "event": name}) for own, dates, name in parts]
+    log = pl.concat(frame for frame in frames if len(frame))
+    return log.with_columns(pl.col("time").add(96 * HOUR).cast(pl.Datetime("ms")))
+
+
+def three_scales(rng, sequences=200, noise=40, spread=0.3, fast_kinds=1):
+    """A chain of three events at each of `SCALES`, whose delays vary by `spread` each way, among noise.
+
+    The fast chain comes in `fast_kinds` versions, each ten times as common as the slower chains.
+    """
+    span, parts = 200 * 24 * HOUR, []
+    for type_ in range(10):
+        size = sequences * noise // 10
+        parts.append((rng.integers(sequences, size=size), rng.integers(span, size=size), f"noise{type_}"))
+    for name in ["middle", "slow", "fast", *(f"fast{kind}_" for kind in range(1, fast_kinds))]:
+        delay = SCALES.get(name, SCALES["fast"])
+        size = sequences * (7 if name.startswith("fast") else 0.7)
+        hosts, dates = rng.integers(sequences, size=int(size)), rng.integers(span * 3 // 4, size=int(size))
+        for step in "ABC":
+            strays = len(hosts) // 5
+            parts.append((hosts, dates, name + step))
+            parts.append((rng.integers(sequences, size=strays), rng.integers(span, size=strays), name + step))
+            dates = dates + (delay * rng.uniform(1 - spread, 1 + spread, len(hosts))).astype(int)
+    return dated(parts)
+
+
+def office(rng, cases=1_500, steps=6):
+    """Cases whose steps take smooth, log-normal amounts of working time, from 9 to 17 on weekdays."""
+    worked, parts = rng.integers(50 * 40 * HOUR, size=cases), []
+    for step in range(steps):
+        days, rest = np.divmod(worked, 8 * HOUR)
+        parts.append(
+            (np.arange(cases), (days // 5 * 7 + days % 5) * 24 * HOUR + 9 * HOUR + rest, f"step{step}")
+        )
+        typical = HOUR * np.exp(rng.uniform(np.log(0.5), np.log(100)))
+        worked = worked + (typical * rng.lognormal(0, rng.uniform(0.5, 1.2), cases)).astype(int)
+    return dated(parts)

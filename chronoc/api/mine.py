@@ -157,7 +157,8 @@ def mine(log: LogSource, **options: Unpack[MineKeywords]) -> MiningResult:
     search = _mining_options(options, extended)
     miner_for(search)  # Refuses two ways of mining before the log is read.
     resources = Resources(options["memory"], options["scheduler"])
-    with open_engine(log, extended, log_options_in(options), resources, search.attributes) as engine:
+    attributes = None if search.seeks_keys else search.attributes
+    with open_engine(log, extended, log_options_in(options), resources, attributes) as engine:
         events, run = mine_with(engine, search)
     result = MiningResult(run, events.options, search.remedies(events))
     if report is not None:

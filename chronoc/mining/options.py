@@ -133,6 +133,12 @@ class MiningOptions:
         return (*self.same, *(self.extend.attributes if self.extend else ()), *label_columns(self.label))
 
     @property
+    def seeks_keys(self) -> bool:
+        """Whether any attribute may become a result's `same`. Pairs, and given events, are left as asked."""
+        other_miner = self.has_labels or self.complete or self.interval is not None
+        return not (other_miner or self.same or self.extend or self.max_size == 2)
+
+    @property
     def has_labels(self) -> bool:
         return self.label is not None or bool(self.label_event)
 

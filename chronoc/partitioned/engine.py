@@ -123,13 +123,13 @@ def open_engine(
     spec: Spec | None,
     options: LogOptions,
     resources: Resources,
-    attributes: Collection[str],
+    attributes: Collection[str] | None,
     types: Collection[str] | None = None,
     all_if_they_fit: bool = False,
 ) -> Iterator[Engine]:
     """Read the log into memory if it fits and no cluster is named, and otherwise in chunks.
 
-    Only these `attributes` are read. Chunks also keep only the rows of `types`, if those are given.
+    Only these `attributes` are read, or all if None. Chunks also keep only the rows of `types`, if given.
     With `all_if_they_fit`, every attribute is read if the log then still fits in memory.
     """
     memory = None if resources.memory is None else parse_size(resources.memory)

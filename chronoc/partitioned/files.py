@@ -100,11 +100,12 @@ class FileRange:
 
     def _of_rows(self, rows: int, settings: Settings) -> "FileRange":
         cells = pl.DataFrame()
-        if settings.attributes:
+        wanted = settings.attributes
+        if wanted is None or wanted:
             with frames.file_errors(self.name):
                 first = frames.read_rows(self._scanned().head(_SAMPLE_ROWS), self.name, settings).frame
-            cells = pl.DataFrame([column for column in first if find(column.name, settings.attributes)])
-        each = row_bytes(len(settings.attributes or ()), text_bytes(cells), cells.height)
+            cells = pl.DataFrame([column for column in first if wanted is None or find(column.name, wanted)])
+        each = row_bytes(cells.width if wanted is None else len(wanted), text_bytes(cells), cells.height)
         return replace(self, kind="rows", end=rows, memory=rows * each)
 
     def _content(self) -> Content:

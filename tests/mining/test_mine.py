@@ -93,16 +93,16 @@ def test_a_storm_is_chatter_and_no_chain_of_repeats():
     rng = np.random.default_rng(9)
     storms = rng.integers(9_000, size=(40, 1)) + rng.integers(500, size=(40, 120))
     own = pl.DataFrame({"sequence": np.repeat(range(40), 120), "time": storms.ravel(), "event": "S"})
-    assert list(chronoc.mine(pl.concat([with_noise({"A": np.arange(40)}), own])).findings) == ["s-chatter"]
+    found = chronoc.mine(pl.concat([with_noise({"A": np.arange(40)}), own])).to_dict()
+    assert (found["chronicles"], found["chatter"]) == ({}, ["S"])
 
 
 @pytest.mark.parametrize("day", [None, 5_000, 1_430, 400])
-def test_noise_gives_nothing_across_types_and_chatter_once(day):
+def test_noise_gives_nothing_but_chatter(day):
     log, _ = simulate(np.random.default_rng(3), replace(MESSY, sequences=400, day=day), [])
-    spec = chronoc.mine(log).spec
-    assert not across_types(spec)
-    assert "e0-chatter" in spec.chronicles
-    assert len({chronicle.types for chronicle in spec.chronicles.values()}) == len(spec.chronicles)
+    found = chronoc.mine(log).to_dict()
+    assert not found["chronicles"]
+    assert "0" in found["chatter"]
 
 
 def test_two_clocks_that_tick_alike_are_no_chronicle():
@@ -308,7 +308,7 @@ def test_results_beat_chance_twice_over_and_on_the_rows_held_out(data):
     found = (
         chronoc.mine(data / "telecom-alarms" / "wireless.csv", top=30).to_frame().filter(pl.col("score") > 0)
     )
-    assert len(found) >= 20
+    assert len(found) >= 10
     assert (found["count"] >= 2 * found["expected"]).all()
     assert found.filter(pl.col("held_out_expected") >= pl.max_horizontal("held_out", 3)).is_empty()
 

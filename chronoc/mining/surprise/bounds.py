@@ -140,7 +140,13 @@ def _with_margin(search_log: SearchLog, link: Link, count: int) -> Link:
         nearest = (high + margin + unit // 2) // unit * unit
         rounded = nearest if nearest >= high else nearest + unit
         # The margin never crosses 0, so an order that holds in every occurrence is kept.
-        return rounded if high > 0 or rounded < 0 else 0 if high == 0 else max(high, min(high + margin, -1))
+        if high >= 0 or rounded < 0:
+            return rounded if high else 0
+        nearer = max(-high - margin, 1) * search_log.step
+        own = round_unit(nearer // 4, search_log.log.clock)
+        return (
+            -nearer // search_log.step if own % search_log.step else -(nearer // own * own // search_log.step)
+        )
 
     return link._replace(low=-widened(-link.low), high=widened(link.high))
 

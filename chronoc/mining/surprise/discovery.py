@@ -1,33 +1,47 @@
-"""The surprise miner from start to end: choose the window, search, finish the bounds and measure."""
+"""The surprise miner from start to end: search at every scale and with every key, then choose the page."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from chronoc.arrays import run_starts
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.drafts import events_of, name_for
+from chronoc.mining.drafts import events_of
 from chronoc.mining.options import FEW_SEQUENCES, MiningOptions
-from chronoc.mining.results import ChanceFigures, MinedChronicle, MiningRun, SurpriseSummary
-from chronoc.mining.surprise import bounds, figures
+from chronoc.mining.results import MinedChronicle, MiningRun, SurpriseSummary
+from chronoc.mining.surprise.candidates import Candidate
 from chronoc.mining.surprise.fallback import most_in_common
-from chronoc.mining.surprise.search import Candidate, most_listed, search
+from chronoc.mining.surprise.keys import Keys
+from chronoc.mining.surprise.listing import Lister
+from chronoc.mining.surprise.search import FILLS_WINDOW, Search, most_listed
 from chronoc.mining.surprise.search_log import HELD_OUT, SearchLog
+from chronoc.mining.surprise.selection import Page
+from chronoc.mining.surprise.slow_pairs import with_slow_pairs
 from chronoc.mining.surprise.trees import SearchContext
 from chronoc.model import Chronicle
-from chronoc.model.delays import Delay, spell_delay
+from chronoc.model.delays import Delay
 from chronoc.progress import notes, stage
-from chronoc.recognition.recognizer import Recognizer
 
 TOP_CHECKED = 5
-WIDEN_ABOVE = 0.75
-"""The default window is doubled if a link of the `TOP_CHECKED` best chronicles takes up more than this
-share of it, since other links may then be too long for it."""
-NOT_SIGNIFICANT = "The sequences share this, but some such pattern could well be a coincidence."
+"""The first window is doubled if a link of this many first trees nearly fills it, since their other links may
+then be too long for it."""
+SCALE_STEP = 8
+"""Each further window is this many times as long. A link then spans 24 of the scan's bins at least, and nine
+windows lead from a second to a year."""
+LONG_SEQUENCES = 0.9
+"""The windows grow to this quantile of the sequences' lengths. Too few are longer to show a slower link."""
+
+
+class _Searched(NamedTuple):
+    """What was found with one key, or with none. `longest` is the longest delay searched, in ticks."""
+
+    search: Search
+    candidates: list[Candidate]
+    longest: int
 
 
 def mine_by_surprise(log: EventLog, options: MiningOptions) -> MiningRun:
@@ -35,93 +49,93 @@ def mine_by_surprise(log: EventLog, options: MiningOptions) -> MiningRun:
     if options.max_size == 1:
         raise OptionError("--max-size cannot be 1: a chronicle ties two events or more.")
     with stage("ordering the log"):
-        search_log = SearchLog(log, options.given.same, options.window_ticks(log), options.max_size == 2)
+        search_log = _search_log(log, options, options.given.same)
+        keys = Keys(log) if options.seeks_keys else None
     if not len(search_log.log):
-        return _run(log, [], search_log.window * search_log.step)
+        return _run(log, [], search_log.window * search_log.step, [])
+    plain = _searched(search_log, options)
+    keyed = [_searched(_search_log(log, options, (key,)), options) for key in (keys.searched if keys else ())]
+    _note_held_out(search_log)
+    lister = Lister(log, options, keys)
+    candidates = [
+        one for searched in (*keyed, plain) for one in searched.candidates if lister.is_eligible(one)
+    ]
+    with stage("choosing the results"):
+        found = _page(log, options, candidates, lister)
+    few = options.min_support == 1 or (options.min_support and len(log.sequences) <= FEW_SEQUENCES)
+    if few and not found:
+        found = [lister.measured(one) for one in _in_common(search_log, options)]
+    chatter = [] if options.target or options.extend or options.max_size == 2 else plain.search.chatter()
+    return _run(log, found, options.window_ticks(log) or plain.longest, chatter)
+
+
+def _search_log(log: EventLog, options: MiningOptions, same: tuple[str, ...]) -> SearchLog:
+    if not options.extend:  # the search copies its rows often, and has no use for other attributes
+        log = replace(log, attributes=pl.DataFrame([log.attribute(name) for name in same]))
+    return SearchLog(log, same, options.window_ticks(log), options.max_size == 2)
+
+
+def _run(log: EventLog, found: list[MinedChronicle], window_ticks: int, chatter: list[str]) -> MiningRun:
+    window = Delay(log.clock.delay(window_ticks), log.clock.timed)
+    return MiningRun.of(found, SurpriseSummary(window, chatter=tuple(chatter)))
+
+
+def _searched(search_log: SearchLog, options: MiningOptions) -> _Searched:
     context = _context(search_log, options)
-    search_logs, candidates = _searched(search_log, options, context)
-    _note_choices(search_logs[-1], options)
-    found = _listed(log, search_logs, options, candidates)
-    wants_fallback = options.min_support == 1 or (options.min_support and len(log.sequences) <= FEW_SEQUENCES)
-    if wants_fallback and not any(mined.score for mined in found):
-        first, last = search_log.extents
-        longest = float((last - first).max()) if options.window is None else 0
-        for wider in (search_log, *search_log.wider(longest)):
-            if shared := most_in_common(wider, options, context):
-                found = [*_measured(log, wider, options, shared), *found][: most_listed(options)]
-                search_logs.append(wider)
-                break
-    widest = max(one.window for one in search_logs) * search_log.step
-    return _run(log, found, options.window_ticks(log) or widest)
-
-
-def _run(log: EventLog, found: list[MinedChronicle], window_ticks: int) -> MiningRun:
-    return MiningRun.of(found, SurpriseSummary(Delay(log.clock.delay(window_ticks), log.clock.timed)))
-
-
-def _searched(
-    search_log: SearchLog, options: MiningOptions, context: SearchContext
-) -> tuple[list[SearchLog], Iterator[Candidate]]:
-    """The log at each window that was searched, widest last, and the candidates."""
-    if options.window is None and options.target is not None:
-        wider = _wider_for_target(search_log, options.target)
-        return [search_log, *wider], search(search_log, options, context, wider)
-    candidates = search(search_log, options, context)
-    best = list(islice(candidates, TOP_CHECKED))
-    if (
-        options.window is None
-        and _longest_link(one for one in best if one.score) > WIDEN_ABOVE * search_log.window
-    ):
-        search_log = search_log.widened(2)
-        return [search_log], search(search_log, options, context)
-    return [search_log], chain(best, candidates)
-
-
-def _longest_link(candidates: Iterable[Candidate]) -> int:
-    return max((max(-link.low, link.high) for one in candidates for link in one.tree.links), default=0)
-
-
-def _listed(
-    log: EventLog, search_logs: list[SearchLog], options: MiningOptions, candidates: Iterator[Candidate]
-) -> list[MinedChronicle]:
-    """The best candidates, up to the number asked for, without those that do not beat chance."""
-    listed: list[MinedChronicle] = []
-    while batch := list(islice(candidates, most_listed(options) - len(listed))):
-        longest = _longest_link(batch)
-        search_log = next((one for one in search_logs if longest <= one.window), search_logs[-1])
-        for mined in _measured(log, search_log, options, batch):
-            assert isinstance(mined.figures, ChanceFigures)
-            if options.max_size == 2 or not mined.score or figures.beats_chance(mined.count, mined.figures):
-                listed.append(mined)
-    return listed
-
-
-def _measured(
-    log: EventLog, search_log: SearchLog, options: MiningOptions, candidates: list[Candidate]
-) -> list[MinedChronicle]:
-    """The candidates with their final bounds, their counts in `log`, and their figures."""
-    chronicles, found = [], []
-    with stage("tightening", len(candidates)) as advance:
-        for candidate in candidates:
-            chronicles.append(_finished(search_log, options, candidate))
+    search = Search(search_log, options, context)
+    with stage("growing chronicles") as advance:
+        trees = search.candidates()
+        found = list(islice(trees, TOP_CHECKED))
+        is_free = options.window is None and options.target is None
+        if is_free and any(one.reach > FILLS_WINDOW * search_log.window for one in found):
+            search_log = search_log.widened(2)
+            search = Search(search_log, options, context)
+            found, trees = [], search.candidates()
+        for tree in trees:
+            found.append(tree)
             advance(1)
-    with stage("measuring chance"):
-        chance = figures.chance_figures(
-            search_log, chronicles, [candidate.trained for candidate in candidates]
-        )
-        recognizer = Recognizer(log)
-        recognizer.prepare(chronicles)
-        for candidate, unkeyed, measures in zip(candidates, chronicles, chance, strict=True):
-            chronicle = replace(unkeyed, same=options.given.same)
-            rounded = search_log.recognizer if search_log.rounded else None
-            if rounded and len(recognizer.find(chronicle)) < len(rounded.find(unkeyed)):
-                chronicle = bounds.widened_for_rounding(search_log, chronicle, candidate.tree.context)
-            if candidate.tree.context.target is not None:
-                measures = figures.warning_figures(recognizer, chronicle, measures)
-            matches = recognizer.find(chronicle).folded()
-            sequences = len(run_starts(matches.sequences))
-            found.append(MinedChronicle(chronicle, len(matches), sequences, candidate.score, measures))
-    return found
+    with stage("looking for slow chronicles"):
+        if is_free:
+            found += search.slower(_wider_for_sequences(search_log))
+        elif options.window is None and options.target is not None:
+            found += search.slower(_wider_for_target(search_log, options.target))
+    if not options.extend and options.max_size != 2:
+        found = with_slow_pairs(found, search_log, options, context)
+    first, last = search_log.extents
+    return _Searched(search, found, max(search_log.window, int((last - first).max())) * search_log.step)
+
+
+def _page(
+    log: EventLog, options: MiningOptions, candidates: list[Candidate], lister: Lister
+) -> list[MinedChronicle]:
+    if options.max_size == 2:
+        results = map(lister.measured, sorted(candidates, key=lambda one: -one.score))
+    else:
+        # What is added to given events is bound to repeat their links.
+        page = Page(len(log), thins_links=options.target is None and options.extend is None)
+        results = page.chosen(candidates, lister)
+    return list(islice(results, most_listed(options)))
+
+
+def _in_common(search_log: SearchLog, options: MiningOptions) -> list[Candidate]:
+    """What the sequences share, in the narrowest window that shows anything."""
+    first, last = search_log.extents
+    longest, context = (
+        float((last - first).max()) if options.window is None else 0,
+        _context(search_log, options),
+    )
+    shared = (most_in_common(wider, options, context) for wider in (search_log, *search_log.wider(longest)))
+    return next(filter(None, shared), [])
+
+
+def _wider_for_sequences(search_log: SearchLog) -> list[SearchLog]:
+    """Wider windows, until one holds a long sequence."""
+    first, last = search_log.extents
+    longest = float(np.quantile(last - first, LONG_SEQUENCES))
+    wider = list(search_log.wider(longest * search_log.radius / search_log.window, SCALE_STEP))
+    for one in wider:  # the controls may not fit in a sequence, so no link is let off with less contrast
+        one.query = one.query._replace(narrow=0)
+    return wider
 
 
 def _wider_for_target(search_log: SearchLog, target: str) -> list[SearchLog]:
@@ -135,14 +149,8 @@ def _wider_for_target(search_log: SearchLog, target: str) -> list[SearchLog]:
     return list(search_log.wider(float(np.median(durations / (incidents + 1)))))
 
 
-def _note_choices(search_log: SearchLog, options: MiningOptions) -> None:
-    clock = search_log.log.clock
-    if options.window is None:
-        window = spell_delay(clock.delay(search_log.window * search_log.step), clock.timed)
-        notes.info(
-            f"window: linked events are at most {window} apart, going by the log's gaps (--window sets it)"
-        )
-    part = "the sequences" if search_log.held_by_sequence else "each sequence, at its end"
+def _note_held_out(search_log: SearchLog) -> None:
+    part = "the sequences" if search_log.held_by_sequence else "each sequence"
     notes.info(f"held out from the search: 1/{HELD_OUT} of {part}")
 
 
@@ -161,22 +169,3 @@ def _context(search_log: SearchLog, options: MiningOptions) -> SearchContext:
         )
     window = None if options.window is None else search_log.window * step
     return SearchContext(given, step, places[-1] if places else None, window)
-
-
-def _finished(search_log: SearchLog, options: MiningOptions, candidate: Candidate) -> Chronicle:
-    """A candidate's chronicle, with its final names and bounds."""
-    tree, recognizer = candidate.tree, search_log.recognizer
-    if tree.chatter:
-        name, [type_] = name_for(tree.types[:1]), tree.chronicle.types
-        description = f"{type_} repeats itself. If that is chatter, --debounce folds it into one row."
-        return replace(tree.chronicle, name=f"{name}-chatter", description=description)
-    rarest = bounds.rarest(search_log, tree).name
-    if not candidate.significant:  # it only describes these sequences, so it gets no margin
-        tight = bounds.tightest(search_log, tree, per=None)
-        dates = search_log.dates[recognizer.each(tight, rarest).positions]
-        return replace(bounds.final_chronicle(tree, tight, dates), description=NOT_SIGNIFICANT)
-    tight = bounds.tightest(search_log, bounds.loosened(search_log, tree), per=rarest)
-    dates = search_log.dates[recognizer.each(tight, rarest).positions]
-    drop_outliers = options.min_support is None and options.min_count is None
-    general = bounds.generalised(search_log, tree, dates, drop_outliers)
-    return bounds.final_chronicle(tree, general.chronicle, dates)

@@ -9,9 +9,10 @@ import numpy as np
 from chronoc.jit import Int32s, Int64s
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
+from chronoc.mining.surprise.candidates import Candidate
 from chronoc.mining.surprise.delay_scan import neighbours
 from chronoc.mining.surprise.growth import TRIES, TreeGrower
-from chronoc.mining.surprise.search import Candidate, usable_types
+from chronoc.mining.surprise.search import usable_types
 from chronoc.mining.surprise.search_log import SEED, SearchLog
 from chronoc.mining.surprise.trees import Link, LinkTree, SearchContext
 from chronoc.solving.tightening.boxes import meeting_spans
@@ -43,7 +44,7 @@ def most_in_common(search_log: SearchLog, options: MiningOptions, context: Searc
     best = max(trees, key=growth.net_evidence)
     significant = growth.net_evidence(best) > 0
     chosen = best if significant else trees[-1]
-    return [Candidate(chosen, chosen.evidence, significant=significant)]
+    return [Candidate(search_log, chosen, chosen.evidence, significant=significant)]
 
 
 class _SupportGrowth:

@@ -1,6 +1,5 @@
 """Measuring a chronicle: its count by chance, its count in held-out rows, and how well it warns."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -9,8 +8,7 @@ import numpy as np
 from chronoc.jit import Floats, Int64s, on_threads
 from chronoc.mining.results import ChanceFigures, WarningFigures
 from chronoc.mining.surprise.bounds import generalised
-from chronoc.mining.surprise.delay_scan import CONTRAST
-from chronoc.mining.surprise.search_log import SEED, SearchLog
+from chronoc.mining.surprise.search_log import HELD_OUT, SEED, SearchLog
 from chronoc.mining.surprise.trees import LinkTree, warning_of
 from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import Delay
@@ -20,51 +18,45 @@ SHUFFLES = 4
 SHUFFLED_ROWS = 2_000_000
 """Chance is the mean of `SHUFFLES` shuffles, or of fewer if they would move more rows than this in all."""
 LEAST_TO_REFUTE = 3
-"""Held-out rows refute a chronicle only if chance alone would give at least this many matches in them."""
+"""Where this many matches are expected, finding none has a probability of 5%."""
 
 
-def beats_chance(count: int, figures: ChanceFigures) -> bool:
-    """Whether most of a chronicle's `count` matches are beyond chance, and the held-out rows agree."""
+def is_refuted(figures: ChanceFigures, lenient: bool) -> bool:
+    """Whether a chronicle does no better than chance in the held-out rows.
+
+    If `lenient`, it need not match in them, as long as chance would hardly match there either.
+    """
     held, by_chance = figures.held_out, figures.held_out_expected
-    refuted = held is not None and by_chance is not None and by_chance >= max(held, LEAST_TO_REFUTE)
-    return not refuted and count >= CONTRAST * figures.expected
+    return held is not None and by_chance is not None and by_chance >= max(held, LEAST_TO_REFUTE * lenient)
 
 
-def chance_figures(
-    search_log: SearchLog, chronicles: Sequence[Chronicle], trained: Sequence[LinkTree | None]
-) -> list[ChanceFigures]:
-    """For each chronicle, its matches by chance and its matches in the held-out rows.
+def chance_figures(search_log: SearchLog, chronicle: Chronicle, trained: LinkTree | None) -> ChanceFigures:
+    """A chronicle's matches by chance, and its matches in the held-out rows.
 
     The latter are counted for the `trained` tree, whose events and bounds were fitted without those rows.
     """
-    chance: dict[Chronicle, Floats] = {}
-    for alone in (False, True):
-        if own := [chronicle for chronicle in chronicles if (len(chronicle.types) == 1) == alone]:
-            chance |= zip(own, _shuffled_counts(search_log, own, each_row=alone), strict=True)
-    return [
-        ChanceFigures(
-            expected=round(float(chance[chronicle].sum()), 2),
-            held_out=None if tree is None else _held_out_count(search_log, tree),
-            held_out_expected=None if tree is None else round(float(chance[chronicle][1]), 2),
-        )
-        for chronicle, tree in zip(chronicles, trained, strict=True)
-    ]
+    chance = _shuffled_counts(search_log, chronicle)
+    held_out = None if trained is None else _held_out_count(search_log, trained)
+    return ChanceFigures(
+        expected=round(float(chance.sum()), 2),
+        held_out=held_out,
+        held_out_expected=None if held_out is None else round(float(chance[1]), 2),
+    )
 
 
-def _shuffled_counts(search_log: SearchLog, chronicles: list[Chronicle], each_row: bool) -> Floats:
-    """The mean matches in shuffled logs, as `[chronicle, 0]` in searched and `[chronicle, 1]` in held-out
-    rows.
+def _shuffled_counts(search_log: SearchLog, chronicle: Chronicle) -> Floats:
+    """The mean matches in shuffled logs: in the searched rows, and in the held-out rows.
 
-    Each type is shifted a little within each sequence, which keeps its bursts. With `each_row`, every row is
-    shifted independently.
+    Each type is shifted a little within each sequence, which keeps its bursts. In a chronicle of one type,
+    every row is shifted independently.
     """
-    used = np.isin(search_log.names, [name for chronicle in chronicles for name in chronicle.types])
-    rows = np.flatnonzero(used[search_log.types]).astype(np.int32)
+    used, each_row = np.isin(search_log.names, chronicle.types), len(chronicle.types) == 1
+    rows = np.sort(np.concatenate([search_log.rows_of(type_) for type_ in np.flatnonzero(used).tolist()]))
     log, groups, types = search_log.log.take(rows), search_log.groups[rows], search_log.types[rows]
     first, last = (ends[groups] for ends in search_log.periods)
     held = search_log.held_out[rows]
 
-    def count(shuffle: int) -> list[Int64s]:
+    def count(shuffle: int) -> Int64s:
         rng = np.random.default_rng([SEED, shuffle])
         if each_row:
             draws = rng.random(len(rows))
@@ -74,21 +66,21 @@ def _shuffled_counts(search_log: SearchLog, chronicles: list[Chronicle], each_ro
         dates = (first + (search_log.dates[rows] + shifts - first) % (last - first + 1)) * search_log.step
         observed = Interval(Fraction(int(dates.min())), Fraction(int(dates.max())))
         recognizer = Recognizer(replace(log, dates=dates, observed=observed))
-        recognizer.prepare(chronicles)
-        heads = (recognizer.find(chronicle).folded().positions[0] for chronicle in chronicles)
-        return [np.bincount(held[own], minlength=2) for own in heads]
+        return np.bincount(held[recognizer.find(chronicle).folded().positions[0]], minlength=2)
 
     return np.asarray(
         np.mean(on_threads(count, range(min(SHUFFLES, SHUFFLED_ROWS // len(rows) + 1))), axis=0)
     )
 
 
-def _held_out_count(search_log: SearchLog, trained: LinkTree) -> int:
+def _held_out_count(search_log: SearchLog, trained: LinkTree) -> int | None:
+    """The matches in the held-out rows, or `None` if the tree is too rare for none to be a failure."""
     rows = search_log.recognizer.find(trained.chronicle).positions
     seen = search_log.dates[rows[:, ~search_log.held_out[rows[0]]]]
-    if seen.size and not trained.chatter:
+    if seen.size:
         rows = search_log.recognizer.find(generalised(search_log, trained, seen).chronicle).positions
-    return int(search_log.held_out[rows[0]].sum())
+    held = int(search_log.held_out[rows[0]].sum())
+    return held if held or rows.shape[1] >= LEAST_TO_REFUTE * HELD_OUT else None
 
 
 def warning_figures(recognizer: Recognizer, chronicle: Chronicle, chance: ChanceFigures) -> WarningFigures:

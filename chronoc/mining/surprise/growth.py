@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -22,19 +23,25 @@ KEPT_SHARE = 0.5
 KEPT_IN_ALL = 1 / 3
 """A tree keeps at least this share of its seed's occurrences. Otherwise repeated halving would leave only
 a few coincidences."""
+KEPT_IF_SLOW = 0.6
+"""The same for a tree from a wider window. That holds much of a sequence, where many types come in half of
+the cases. Five events that each lose one row in ten still pass."""
 KEPT_RECALL = 0.9
 """An event that comes in this share of a target's warnings is added. The others may have lost its row."""
 COMMONER = 1.5
 """A part of a chronicle is listed too, if it occurs this many times as often as the whole."""
 TRIES = 6
 """How many of the best extensions are examined before a tree is taken to be complete."""
+SLOW_RANGE = 100
+"""The links of a tree from a wider window are within this factor of its slowest."""
 _CACHE_SIZE = 64
 
 
 class TreeGrower:
     """Adds events of the `usable` types to a tree, using the `searched` rows as anchors.
 
-    The caller marks as `covered` the rows that earlier trees explain.
+    The caller marks as `covered` the rows that earlier trees explain. A `slow` grower works in a wider
+    window than the first, and takes only links of that scale.
     """
 
     def __init__(
@@ -44,16 +51,22 @@ class TreeGrower:
         usable: Flags,
         searched: Flags,
         covered: Flags | None = None,
+        slow: bool = False,
     ) -> None:
+        self.slow = slow
         self.search_log, self.options, self.searched = search_log, options, searched
         self.covered = self.row_mask() if covered is None else covered
         self.all_types = search_log.sought_types(usable)
         self.types: list[int] = np.flatnonzero(usable).tolist()
         self.max_size = options.max_size or max(MAX_SIZE, options.least_size + 2)
         self._least_sequences = options.least_sequences(search_log.sequence_count)
-        self.periodicity = links.periodicity_of(search_log)
+        self._periodicity = cache(lambda: links.periodicity_of(search_log))
         self._occurrences: dict[LinkTree, Int32s] = {}
         self._sought: dict[int, SoughtRows] = {}
+
+    @property
+    def periodicity(self) -> float:
+        return self._periodicity()
 
     def searching_all(self) -> "TreeGrower":
         other = copy(self)
@@ -92,7 +105,7 @@ class TreeGrower:
         `purity` is the share of the seed's matches that chance does not explain.
         """
         settled, effective = 0, purity * self._effective_count(tree)
-        least, stages = KEPT_IN_ALL * effective, []
+        least, stages = (KEPT_IF_SLOW if self.slow else KEPT_IN_ALL) * effective, []
         while True:
             while larger := next(self.extensions(tree, max(KEPT_SHARE * effective, least), TRIES), None):
                 stages.append((tree, effective))
@@ -120,7 +133,11 @@ class TreeGrower:
         missing, effective = self.options.missing(tree.chronicle.types), self._effective_count(tree)
         for rough, event, type_, low, high in self._best_rough_links(tree, ends, used, needed)[:tries]:
             anchors, sought, name = ends[event], self.sought(type_), search_log.names[type_]
+            if name not in missing and search_log.are_phases(search_log.types[rows[event, 0]], type_):
+                continue
             fit = links.refined(anchors, sought, used, search_log.query, (low, high))
+            if self.slow and not self._is_slow_step(tree, anchors, sought, fit):
+                continue
             share = 0 if name in missing else least_count / effective
             if fit.evidence_despite(self.periodicity) < needed:
                 continue
@@ -137,6 +154,11 @@ class TreeGrower:
                 continue
             if links.beats_controls(search_log, anchors, sought, used, fit, exact=rough < needed):
                 yield larger
+
+    def _is_slow_step(self, tree: LinkTree, anchors: Anchors, sought: SoughtRows, fit: LinkFit) -> bool:
+        """Whether a link belongs in a slow tree. A much faster one is a finding of a narrower window."""
+        reaches = [max(-fit.low, fit.high), *(link.reach for link in tree.links)]
+        return min(reaches) * SLOW_RANGE >= max(reaches) and links.is_of_one_scale(anchors, sought, fit)
 
     def _warns_worse(self, tree: LinkTree, larger: LinkTree) -> bool:
         """Whether the added event is part of another warning, or lowers recall without raising precision."""

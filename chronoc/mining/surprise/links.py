@@ -39,6 +39,9 @@ CONTROLS = (-1, 1, -2, 2, -3, 3, -4, 4)
 CONTROL_FACTOR = 3.0
 """A link needs this many times the evidence of its controls. A periodic effect keeps at least half of its
 evidence in a control."""
+LONGEST_TAIL = 5
+"""A link from a wider window is at most this many times as long as its median delay. Uniform delays give 2,
+and exponential ones about 4. Types that merely share busy periods have far longer tails."""
 THINNING = 8
 """Periodicity is measured on one row in this many. On all rows, an interval of a few gaps would always
 hit."""
@@ -181,6 +184,18 @@ def stands_out_from(anchors: Anchors, sought: SoughtRows, fit: LinkFit, side: in
         anchors.weights @ hit(anchors, sought, fit.low + by, fit.high + by) for by in (0, shift)
     )
     return bool(inside > beside and exceeds(inside, beside, trials, CONTRAST))
+
+
+def is_of_one_scale(anchors: Anchors, sought: SoughtRows, fit: LinkFit) -> bool:
+    """Whether most of a link's hits need its length (see `LONGEST_TAIL`), and it leaves room for chance.
+
+    A link that fills over half of the neighbourhood only says that one type opens or closes its sequences.
+    """
+    if 2 * (fit.high - fit.low) > np.median(anchors.high - anchors.low):
+        return False
+    near = max(-fit.low, fit.high) // LONGEST_TAIL
+    low, high = max(fit.low, -near), min(fit.high, near)
+    return low > high or bool(2 * anchors.weights @ hit(anchors, sought, low, high) < fit.hits)
 
 
 def control_evidence(

@@ -1,23 +1,21 @@
-"""The search: find significant pairs, grow each into a tree, then rank the trees and drop redundant ones."""
+"""The search: find significant pairs, grow each into a tree, and go on in wider windows."""
 
-import heapq
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import islice
+from math import inf
 
 import numpy as np
 
-from chronoc.jit import Flags, Int32s, on_threads
+from chronoc.jit import Flags, on_threads
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
+from chronoc.mining.surprise.candidates import Candidate
 from chronoc.mining.surprise.delay_scan import Anchors, neighbours, peaks
 from chronoc.mining.surprise.growth import KEPT_SHARE, TreeGrower
 from chronoc.mining.surprise.links import LinkFit, RoughLink
 from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.mining.surprise.trees import Link, LinkTree, SearchContext
-from chronoc.model.rounding import round_number
 from chronoc.progress import stage
 
 LEAST_ROWS = 3
@@ -83,7 +81,11 @@ class Seeds:
             self._grower.sought(rough.end),
             self._sample(rough.start),
         )
-        if rough.start == rough.end and _is_chatter(rough):
+        if rough.start == rough.end and (self._grower.slow or _is_chatter(rough)):
+            return None
+        if self._grower.slow and max(-rough.low, rough.high) * SLOW_REACH < search_log.window:
+            return None
+        if search_log.are_phases(rough.start, rough.end) and not self._grower.options.require:
             return None
         sample = sample.at(searched[sample.own])
         covered = self._covered[sample.own]
@@ -96,6 +98,8 @@ class Seeds:
             _is_chatter(fit) or not links.stands_out_from(anchors, sought, fit, -1 if fit.low > 0 else 1)
         ):
             return None
+        if self._grower.slow and not links.is_of_one_scale(anchors, sought, fit):
+            return None
         if (
             fit.evidence_despite(self._grower.periodicity) >= self._needed
             and explained < fit.hits - fit.chance
@@ -107,8 +111,8 @@ class Seeds:
             return self._pair_tree(rough, Link(0, 1, *fit[:3])), 1 - fit.chance / fit.hits
         return None
 
-    def chatter(self, searched: Flags) -> Iterator[LinkTree]:
-        """A pair for each type that repeats itself in rows that no tree explains. Best first."""
+    def chatter(self, searched: Flags) -> list[str]:
+        """The types that repeat themselves in rows that no tree explains, the most evident first."""
         search_log, grower, covered = self._search_log, self._grower, self._covered
         query = search_log.query._replace(least=0, floor=links.threshold(len(grower.types)))
 
@@ -121,11 +125,8 @@ class Seeds:
             [peak] = peaks(anchors, neighbours(grower.sought(type_), anchors, covered), query)
             return RoughLink.of(peak, type_, type_)
 
-        for rough in sorted(on_threads(scan, grower.types), reverse=True):
-            if rough.evidence:
-                high = round_number(rough.high * search_log.step, search_log.log.clock) // search_log.step
-                link = Link(0, 1, 0, min(high, search_log.window), rough.evidence)
-                yield replace(self._pair_tree(rough, link), chatter=True)
+        found = sorted(on_threads(scan, grower.types), reverse=True)
+        return [search_log.names[rough.start] for rough in found if rough.evidence]
 
     def _pair_tree(self, rough: RoughLink, link: Link) -> LinkTree:
         return LinkTree(
@@ -142,30 +143,21 @@ TOP = 20
 """How many chronicles are listed by default."""
 SEEDS_PER_RESULT = 2
 """How many seeds are grown for each chronicle asked for. Growth can change their ranking."""
-LEAST_NOVELTY = 0.2
-"""The least share of a chronicle's rows that no better chronicle explains. A mere part of a better
-chronicle reaches about this share if one event in ten is lost."""
+SLOW_SEEDS = 5
+"""How many seeds are grown in each wider window. The scales take turns, so a page has room for no more."""
+SLOW_REACH = 32
+"""A wider window skips pairs that lie within its length divided by this. The window before it, which is at
+most eight times shorter, had a full view of them."""
+SMALL_LOG = 20_000
+"""In a wider window, only a log with fewer rows is searched again with those held out. The second search
+takes as long as the first, and in a larger log finds nothing that would reach the page."""
+FILLS_WINDOW = 0.75
+"""A link that takes up more than this share of a window may have been cut short by it."""
 CROWDED = 8
 """A wider window skips types with more rows than this in it. A narrower window already showed their links."""
 FEW_OCCURRENCES = 30
 """A tree with fewer occurrences is grown again with the held-out rows, which may make another event
 significant."""
-
-
-class Candidate(NamedTuple):
-    """A tree fitted to the whole log. `trained` is its fit without the held-out rows, if there is one."""
-
-    tree: LinkTree
-    score: float
-    trained: LinkTree | None = None
-    significant: bool = True
-
-
-def search(
-    search_log: SearchLog, options: MiningOptions, context: SearchContext, wider: Sequence[SearchLog] = ()
-) -> Iterator[Candidate]:
-    """The candidates, best first. Rows that remain unexplained are searched again in each `wider` window."""
-    return _Search(search_log, options, context).run(wider)
 
 
 def most_listed(options: MiningOptions) -> int:
@@ -178,67 +170,81 @@ def usable_types(search_log: SearchLog, options: MiningOptions, context: SearchC
     return (search_log.type_sizes > 0) & ~np.isin(search_log.names, [*options.exclude, *target])
 
 
-class _Search:
+def searchable_types(search_log: SearchLog, options: MiningOptions, context: SearchContext) -> Flags:
+    """The usable types that have enough rows to be told from chance."""
+    return usable_types(search_log, options, context) & (search_log.type_sizes >= LEAST_ROWS)
+
+
+class Search:
+    """The search of one log, in its own window and then in wider ones."""
+
     def __init__(self, search_log: SearchLog, options: MiningOptions, context: SearchContext) -> None:
-        self._search_log, self._options, self._context = search_log, options, context
-        self._usable = usable_types(search_log, options, context) & (search_log.type_sizes >= LEAST_ROWS)
+        self.search_log, self._options, self._context = search_log, options, context
+        self._usable = searchable_types(search_log, options, context)
         self._training = TreeGrower(search_log, options, self._usable, ~search_log.held_out)
-        self._whole = self._training.searching_all()
         self._only_pairs = options.max_size == 2
         self._covered = self._training.covered
-        self._seeds = Seeds(self._whole, context)
         self._paired: set[frozenset[int]] = set()
 
-    def run(self, wider: Sequence[SearchLog]) -> Iterator[Candidate]:
-        found = []
-        with stage("growing chronicles") as advance:
-            for training in chain([self._training], map(self._grower_of_rare_types, wider)):
-                for candidate in self._candidates(training):
-                    found.append(candidate)
-                    advance(1)
-        found = [candidate for candidate in found if self._wanted(candidate.tree)]
-        if self._only_pairs:
-            return iter(sorted(found, key=lambda one: -one.score))
-        return chain(self._thinned(found), () if self._context.size else self._chatter())
+    def candidates(self) -> Iterator[Candidate]:
+        """The trees within the log's own window, from the best seed on."""
+        return self._candidates(self._training, SEEDS_PER_RESULT * max(most_listed(self._options), TOP))
 
-    def _grower_of_rare_types(self, search_log: SearchLog) -> TreeGrower:
-        rare = search_log.rates * search_log.window <= CROWDED
-        return TreeGrower(search_log, self._options, self._usable & rare, ~search_log.held_out, self._covered)
+    def slower(self, wider: Sequence[SearchLog]) -> list[Candidate]:
+        """The trees that start from rows which are still unexplained, in each of the `wider` windows."""
+        found: list[Candidate] = []
+        slow = self._context.target is None
+        for search_log in wider:
+            usable = search_log.commonest(self._usable & (search_log.rates * search_log.window <= CROWDED))
+            if usable.any():
+                grower = TreeGrower(
+                    search_log, self._options, usable, ~search_log.held_out, self._covered, slow
+                )
+                longest = FILLS_WINDOW * search_log.window if slow and search_log is not wider[-1] else inf
+                found += self._candidates(grower, SLOW_SEEDS if slow else TOP, longest)
+        return found
 
-    def _candidates(self, training: TreeGrower) -> Iterator[Candidate]:
-        whole, remaining = training.searching_all(), SEEDS_PER_RESULT * max(most_listed(self._options), TOP)
-        for trained in islice(self._trees(training), remaining):
+    def chatter(self) -> list[str]:
+        return Seeds(self._training.searching_all(), self._context).chatter(self._training.searched)
+
+    def _candidates(self, training: TreeGrower, most: int, longest: float = inf) -> Iterator[Candidate]:
+        search_log, whole, remaining = training.search_log, training.searching_all(), most
+        seeds = Seeds(whole, self._context)
+        for trained in islice(self._trees(training, seeds, longest), most):
             remaining -= 1
             tree = whole.refitted(trained)
             if whole.occurrences(tree).shape[1] < FEW_OCCURRENCES:
                 tree = whole.grown(tree, 1.0)[0]
+            if training.slow and max(link.reach for link in tree.links) * SLOW_REACH < search_log.window:
+                continue  # it was only the tail of a faster link
             unseen = trained if tree.size == trained.size else training.confirmed(tree)
-            yield Candidate(tree, tree.evidence, unseen)
+            yield Candidate(search_log, tree, tree.evidence, unseen)
+        if training.slow and (not remaining or len(search_log.log) > SMALL_LOG):
+            return
         # Find pairs that need the held-out rows, and second delays between types already paired.
-        for tree in islice(self._trees(whole), max(remaining, TOP // 4)):
-            yield Candidate(tree, tree.evidence, training.confirmed(tree))
+        for tree in islice(self._trees(whole, seeds, longest), max(remaining, TOP // 4)):
+            yield Candidate(search_log, tree, tree.evidence, training.confirmed(tree))
 
-    def _wanted(self, tree: LinkTree) -> bool:
-        complete = not self._options.missing(tree.chronicle.types)
-        return complete and self._whole.frequent(self._whole.occurrences(tree))
-
-    def _trees(self, grower: TreeGrower) -> Iterator[LinkTree]:
-        for seed, purity in self._extensions(grower) if self._context.size else self._pairs(grower):
-            trees = grower.grown(seed, purity)
+    def _trees(self, grower: TreeGrower, seeds: Seeds, longest: float) -> Iterator[LinkTree]:
+        given = self._context.size
+        for seed, purity in self._extensions(grower) if given else self._pairs(grower, seeds):
+            trees = grower.grown(seed, purity) if seed.links[0].reach <= longest else [seed]
+            if any(link.reach > longest for link in trees[0].links):
+                continue  # the next window finds it whole
             if not self._only_pairs:
-                self._covered[self._explained_rows(trees[0])] = True
+                self._covered[self.search_log.explained_rows(trees[0].chronicle, given)] = True
             # With given events, also keep the smaller tree: an occasional event may cost much recall.
-            yield from trees if self._context.size else trees[:1]
+            yield from trees if given else trees[:1]
 
-    def _pairs(self, grower: TreeGrower) -> Iterator[tuple[LinkTree, float]]:
+    def _pairs(self, grower: TreeGrower, seeds: Seeds) -> Iterator[tuple[LinkTree, float]]:
         required = self._options.require
-        for rough in self._seeds.rough_links(grower.searched):
+        for rough in seeds.rough_links(grower.searched):
             ends = frozenset((rough.start, rough.end))
-            if required and not any(self._search_log.names[type_] in required for type_ in ends):
+            if required and not any(self.search_log.names[type_] in required for type_ in ends):
                 continue
             if self._only_pairs and (len(ends) == 1 or ends in self._paired):
                 continue
-            pair = self._seeds.pair(rough, grower.searched)
+            pair = seeds.pair(rough, grower.searched)
             if pair and grower.frequent(grower.occurrences(pair[0])):
                 self._paired.add(ends)
                 yield pair
@@ -246,44 +252,7 @@ class _Search:
     def _extensions(self, grower: TreeGrower) -> Iterator[tuple[LinkTree, float]]:
         for tree in grower.extensions(LinkTree(self._context), least_count=0):
             added = grower.occurrences(tree)[-1]
-            ends = frozenset(self._search_log.types[added[:1]].tolist())
+            ends = frozenset(self.search_log.types[added[:1]].tolist())
             if self._covered[added].mean() < KEPT_SHARE and not (self._only_pairs and ends in self._paired):
                 self._paired.add(ends)
                 yield tree, 1.0
-
-    def _explained_rows(self, tree: LinkTree) -> Int32s:
-        """The rows that match an added event in any match, disjoint or not."""
-        recognizer, added = self._search_log.recognizer, range(self._context.size, tree.size)
-        rows = [recognizer.each(tree.chronicle, tree.events[event].name).positions[event] for event in added]
-        return np.concatenate(rows)
-
-    def _thinned(self, candidates: list[Candidate]) -> Iterator[Candidate]:
-        """Lazy greedy selection: scale each score by the share of rows that better trees do not explain."""
-        covered = self._whole.row_mask()
-        rows = [self._whole.occurrences(candidate.tree) for candidate in candidates]
-        weights = [self._search_log.burst_weights(own[0]) for own in rows]
-        scores = [one.score * self._breadth(own[0]) for one, own in zip(candidates, rows, strict=True)]
-        queue = [(-score, number) for number, score in enumerate(scores)]
-        heapq.heapify(queue)
-        while queue:
-            _, number = heapq.heappop(queue)
-            novel = ~covered[rows[number][self._context.size :]]
-            novelty = float(np.average(novel.mean(axis=0), weights=weights[number]))
-            score = scores[number] * novelty
-            if novelty < LEAST_NOVELTY:
-                continue
-            if queue and score < -queue[0][0]:
-                heapq.heappush(queue, (-score, number))
-                continue
-            yield candidates[number]._replace(score=score)
-            covered[self._explained_rows(candidates[number].tree)] = True
-
-    def _breadth(self, rows: Int32s) -> float:
-        """A discount for few sequences, which may be peculiar: about 1/2 for one, and 2/3 for two."""
-        some, every = self._search_log.sequences_in(rows), self._search_log.sequence_count
-        return some / (some + 1) * (every + 1) / every
-
-    def _chatter(self) -> Iterator[Candidate]:
-        """Chatter relates no two types, so it has no score and comes last."""
-        trees = self._seeds.chatter(self._training.searched)
-        return (Candidate(tree, 0.0, tree) for tree in trees if self._wanted(tree))

@@ -1,5 +1,6 @@
 """A log prepared for the search: sorted, with dates in steps, a window, and some rows held out."""
 
+import re
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
@@ -10,8 +11,10 @@ import numpy as np
 from chronoc.arrays import run_starts, stable_order
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import JOINER
 from chronoc.mining.options import grouped
 from chronoc.mining.surprise.delay_scan import Anchors, ScanQuery, SoughtRows, row_ranges
+from chronoc.model import Chronicle
 from chronoc.model.rounding import round_number
 from chronoc.recognition.recognizer import Recognizer
 
@@ -48,6 +51,12 @@ BURST_SAMPLE = 8
 """About this many anchors are sampled from a burst, so that a storm does not take quadratic time."""
 GAP_DIGITS = 11
 """Dates are rounded if the typical gap has more digits than this, so that sums fit in 64 bits."""
+MOST_SLOW_TYPES = 200
+"""Slow links are sought among this many types, the commonest, since the work grows with their square."""
+_PHASE = re.compile(
+    rf"{re.escape(JOINER)}(schedule|assign|start|suspend|resume|complete|end)$", re.IGNORECASE
+)
+"""How `--end`, or the lifecycle column of XES, ends the name of a type."""
 _LONGEST_WINDOW = 2**50
 """The longest window, in steps. It keeps the sum of a chronicle's bounds within 64 bits."""
 
@@ -57,12 +66,14 @@ class SearchLog:
 
     A *row* is a position in `log`. `dates`, `window` and `radius` are in *steps* of `step` ticks, the
     greatest common divisor of all delays. An anchor's neighbourhood extends `radius` steps each way.
+    `positions` has the position of each row in the log that was given.
     """
 
     def __init__(
         self, log: EventLog, same: tuple[str, ...], window_ticks: int | None, only_pairs: bool = False
     ) -> None:
-        self.log, self.sequence_of = grouped(log, same)
+        self.log, self.sequence_of = grouped(replace(log, rows=None), same)
+        self.same, self.positions = same, self.log.row_numbers()
         self.sequence_count = len(log.sequences)
         self.groups, self.types = np.array(self.log.sequences.codes), np.array(self.log.types.codes)
         self.names: list[str] = log.types.names.to_list()
@@ -78,8 +89,9 @@ class SearchLog:
         self.recognizer = Recognizer(self.log)
         usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
         # A window past the log's span would only make the bins of a scan coarse.
-        span = max(int(self.dates.max(initial=0)), usual)
-        self.window = min(usual if window_ticks is None else window_ticks // self.step, span, _LONGEST_WINDOW)
+        self.span = max(int(self.dates.max(initial=0)), usual)
+        asked = usual if window_ticks is None else window_ticks // self.step
+        self.window = min(asked, self.span, _LONGEST_WINDOW)
         self._near = NEAR_GAPS * any_gap if window_ticks is None else self.window
         self.radius = min(
             max(RADIUS * self.window, (PAIRS_RADIUS if only_pairs else RADIUS) * usual), _LONGEST_WINDOW
@@ -108,11 +120,11 @@ class SearchLog:
             return 1, 1
         return int(np.median(gaps[changes if changes.any() else real])), int(np.median(gaps[real]))
 
-    def wider(self, longest: float) -> Iterator["SearchLog"]:
+    def wider(self, longest: float, factor: int = WIDENING) -> Iterator["SearchLog"]:
         """The same log with longer and longer windows, until the radius is at least `longest`."""
         search_log = self
-        while search_log.radius < min(longest, _LONGEST_WINDOW // WIDENING):
-            search_log = search_log.widened(WIDENING)
+        while search_log.radius < min(longest, _LONGEST_WINDOW // factor):
+            search_log = search_log.widened(factor)
             yield search_log
 
     def widened(self, factor: int) -> "SearchLog":
@@ -162,8 +174,30 @@ class SearchLog:
         if self.held_by_sequence:
             draws = np.random.default_rng(SEED).permutation(int(self.sequence_of[-1]) + 1)
             return np.repeat(draws[self.sequence_of] % HELD_OUT == 0, sizes)
+        if len(sizes) >= 2 * HELD_OUT * self.sequence_count:  # keys, which may have too few rows to cut
+            return np.repeat(np.random.default_rng(SEED).permutation(len(sizes)) % HELD_OUT == 0, sizes)
         cuts = self.dates[self.starts[1:] - 1 - sizes // HELD_OUT]
         return self.dates > np.repeat(cuts, sizes)
+
+    @cached_property
+    def activities(self) -> Int64s:
+        """A number for each type. The start and the end of one activity share theirs."""
+        return np.unique([_PHASE.sub("", name) for name in self.names], return_inverse=True)[1]
+
+    def are_phases(self, first: int, second: int) -> bool:
+        """Whether two types are different phases of one activity, whose link is no finding."""
+        return first != second and bool(self.activities[first] == self.activities[second])
+
+    def commonest(self, usable: Flags) -> Flags:
+        """At most `MOST_SLOW_TYPES` of the `usable` types."""
+        chosen = np.zeros_like(usable)
+        chosen[np.argsort(-self.type_sizes * usable, kind="stable")[:MOST_SLOW_TYPES]] = True
+        return chosen & usable
+
+    def explained_rows(self, chronicle: Chronicle, given: int) -> Int32s:
+        """The rows that match an event after the first `given` in any match, disjoint or not."""
+        events = list(enumerate(chronicle.events))[given:]
+        return np.concatenate([self.recognizer.each(chronicle, one.name).positions[n] for n, one in events])
 
     def rows_of(self, type_: int) -> Int32s:
         return self._by_type[self._type_ends[type_] - self.type_sizes[type_] : self._type_ends[type_]]

@@ -28,6 +28,11 @@ class Link(NamedTuple):
         delays = dates[end] - dates[start]
         return cls(start, end, int(delays.min()), int(delays.max()))
 
+    @property
+    def reach(self) -> int:
+        """The longest delay that it allows, in either direction."""
+        return max(-self.low, self.high)
+
     def widened(self, steps: int) -> "Link":
         return self._replace(low=self.low - steps, high=self.high + steps)
 
@@ -63,14 +68,12 @@ class SearchContext:
 class LinkTree:
     """The given events, then an event for each of `types`, joined by `links`.
 
-    A tree is `chatter` if it only says that one type repeats itself at once. Once its final bounds are
-    chosen, it may also have links that close a cycle.
+    Once its final bounds are chosen, it may also have links that close a cycle.
     """
 
     context: SearchContext
     types: tuple[str, ...] = ()
     links: tuple[Link, ...] = ()
-    chatter: bool = False
 
     @property
     def size(self) -> int:
@@ -110,7 +113,15 @@ class LinkTree:
         base = given if 0 in events else Chronicle("", (), timed=given.timed)
         return Draft(base, types, tuple(edges), window=self.context.window).chronicle
 
-    def side(self, event: int, cut: Link) -> set[int]:
+    def restricted(self, links: Sequence[Link]) -> "LinkTree":
+        """The tree of some links that are connected, and of their events. There must be no given events."""
+        events = list(dict.fromkeys(event for link in links for event in link[:2]))
+        renumbered = (
+            link._replace(start=events.index(link.start), end=events.index(link.end)) for link in links
+        )
+        return LinkTree(self.context, tuple(self.types[event] for event in events), tuple(renumbered))
+
+    def side(self, event: int, cut: Link | None) -> set[int]:
         """The events that stay joined to `event` when one link is cut."""
         joins = [link[:2] for link in self.links if link is not cut]
         joins += [(0, other) for other in range(1, self.context.size)]

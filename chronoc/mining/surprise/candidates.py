@@ -1,0 +1,64 @@
+"""A tree that a search proposes for the page."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from chronoc.jit import Int32s
+from chronoc.mining.surprise.search_log import SearchLog
+from chronoc.mining.surprise.successions import SAME_MOMENT
+from chronoc.mining.surprise.trees import LinkTree
+
+TIMER, HANDOVER = "timer", "hand-over"
+USUAL_SHARE = 0.25
+"""A result that has less than this share of the rows of each of its types is discounted in proportion. It
+tells a reader little of what to expect when one of them comes."""
+USUAL_RANGE = 100
+"""A hand-over whose longest delay is over this many times its shortest is discounted in proportion. From an
+hour to four days says something about the delay, and from a second to a month does not."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A tree fitted to the whole of `search_log`, which has the key and the window that it was found with.
+
+    `trained` is its fit without the held-out rows, if there is one. `kind` is `TIMER` or `HANDOVER` for a
+    pair that was found among successions. A *slow* timer is longer than the first window.
+    """
+
+    search_log: SearchLog
+    tree: LinkTree
+    score: float
+    trained: LinkTree | None = None
+    significant: bool = True
+    kind: str | None = None
+    is_slow_timer: bool = False
+
+    @cached_property
+    def rows(self) -> Int32s:
+        """The disjoint matches as `rows[event, match]`, sorted by the row of the first event."""
+        rows = self.search_log.recognizer.find(self.tree.chronicle).positions
+        return np.ascontiguousarray(rows[:, np.argsort(rows[0])])
+
+    @property
+    def reach(self) -> int:
+        """The longest delay of any link, in steps."""
+        return max(link.reach for link in self.tree.links)
+
+    @cached_property
+    def breadth(self) -> float:
+        """A discount for few sequences, which may be peculiar: about 1/2 for one, and 2/3 for two."""
+        some, every = self.search_log.sequences_in(self.rows[0]), self.search_log.sequence_count
+        return some / (some + 1) * (every + 1) / every
+
+    @cached_property
+    def relevance(self) -> float:
+        """A discount for being the exception, for vague bounds, and for having happened on one date only."""
+        search_log, matches = self.search_log, self.rows.shape[1]
+        share = matches / search_log.type_sizes[search_log.types[self.rows[:, 0]]].min()
+        shortest = min(abs(end) for end in self.tree.links[0][2:4])
+        precision = USUAL_RANGE * shortest / self.reach if self.kind == HANDOVER else 1
+        first, third = np.quantile(search_log.dates[self.rows[0]], [0.25, 0.75])
+        at_once = (third - first) * SAME_MOMENT < self.reach
+        return float(min(share / USUAL_SHARE, 1) * min(precision, 1) / (matches if at_once else 1))

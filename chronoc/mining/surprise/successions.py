@@ -1,0 +1,122 @@
+"""Successions: a row of one type, and the first row of another type after it, however late that comes.
+
+They need no window, so they show delays of any length. Timers and hand-overs are found among them.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chronoc.arrays import run_starts, stable_order
+from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.mining.surprise.delay_scan import locate
+from chronoc.mining.surprise.search_log import SEED, SearchLog
+
+MOST_VISITS = 8_000_000
+"""Each type takes one pass over the rows. Sequences are sampled to keep to this many rows in all passes,
+which take about half a second."""
+SAME_MOMENT = 100
+"""Two rows mark the same moment if their distance is under the delay in question divided by this. A
+transaction writes several rows, and each would otherwise get its own copy of a slow link."""
+
+
+class Successions(NamedTuple):
+    """Rows of the type `start`, each the last one before the row in `ends`. Sorted by `end_types`."""
+
+    start: int
+    starts: Int32s
+    ends: Int32s
+    end_types: Int32s
+    delays: Int64s
+
+    def towards(self, end: int) -> "Successions":
+        return self.at(slice(*np.searchsorted(self.end_types, [end, end + 1])))
+
+    def at(self, chosen: slice | Flags | Int64s) -> "Successions":
+        return Successions(self.start, *(column[chosen] for column in self[1:]))
+
+    @property
+    def end(self) -> int:
+        return int(self.end_types[0])
+
+
+class SlowLink(NamedTuple):
+    """Delays from `low` to `high` steps between two types, and the successions that are evidence of them."""
+
+    pairs: Successions
+    low: int
+    high: int
+    evidence: float
+
+    @property
+    def count(self) -> int:
+        return len(self.pairs.delays)
+
+    @property
+    def typical(self) -> float:
+        return float(np.median(self.pairs.delays))
+
+
+def sampled_rows(search_log: SearchLog, usable: Flags) -> Int32s:
+    """The rows of the `usable` types that are not held out, or a sample of their sequences."""
+    rows = np.flatnonzero(usable[search_log.types] & ~search_log.held_out).astype(np.int32)
+    most = MOST_VISITS // max(int(usable.sum()), 1)
+    if len(rows) <= most:
+        return rows
+    places = np.random.default_rng(SEED).permutation(len(search_log.starts)).astype(np.int32)
+    return np.sort(rows[stable_order(places[search_log.groups[rows]])][:most])
+
+
+def successions(search_log: SearchLog, rows: Int32s) -> Iterator[Successions]:
+    """For each type among the ascending `rows`, its successions by every other type, with a delay above 0."""
+    types, dates, groups = search_log.types[rows], search_log.dates[rows], search_log.groups[rows]
+    # Rows of one group and date share a moment, so that their order in the log does not matter.
+    firsts = run_starts(groups, dates)
+    moments = np.repeat(firsts, np.diff(firsts, append=len(rows)))
+    by_type = np.arange(len(rows))[stable_order(types)]
+    end_types, end_moments = types[by_type], moments[by_type]
+    earliest = np.searchsorted(groups, groups[by_type])
+    again = np.flatnonzero(end_types[1:] == end_types[:-1]) + 1
+    earliest[again] = np.maximum(earliest[again], end_moments[again - 1] + 1)
+    for start in np.unique(types).tolist():
+        latest = np.full(len(rows), -1)
+        own = moments[types == start]
+        latest[own] = np.flatnonzero(types == start)
+        latest = np.maximum.accumulate(latest)[end_moments]
+        found = np.flatnonzero(latest >= earliest)
+        found = found[(moments[latest[found]] >= earliest[found]) & (latest[found] < end_moments[found])]
+        starts, ends = latest[found], by_type[found]
+        yield Successions(start, rows[starts], rows[ends], end_types[found], dates[ends] - dates[starts])
+
+
+def share_at_moments(search_log: SearchLog, rows: Int32s, marked: Int32s, delay: float) -> float:
+    """The share of `rows` that mark the same moment as one of the `marked` rows. See `SAME_MOMENT`."""
+    sought, near = search_log.sought(np.sort(marked)), int(delay // SAME_MOMENT)
+    groups, dates = search_log.groups[rows], search_log.dates[rows]
+    return float(np.mean(locate(sought, groups, dates + (near + 1)) > locate(sought, groups, dates - near)))
+
+
+def without_copies(search_log: SearchLog, ranked: Sequence[SlowLink]) -> list[SlowLink]:
+    """The links, best first, of which most ends are not at the moment of a better link's end."""
+    kept: list[SlowLink] = []
+    credited = np.zeros(0, np.int32)
+    for link in ranked:
+        if share_at_moments(search_log, link.pairs.ends, credited, link.typical) < 1 / 2:
+            kept.append(link)
+            credited = np.append(credited, link.pairs.ends)
+    return kept
+
+
+def nearest_anchor(search_log: SearchLog, rivals: Sequence[SlowLink]) -> SlowLink:
+    """Of links that explain the same rows equally well, the one that starts last.
+
+    If another starts at the same moment and opens its sequence, that one is taken: the delay is then the age
+    of the case.
+    """
+    nearest = min(rivals, key=lambda link: link.typical)
+    for link in rivals:
+        opens = link.pairs.starts == search_log.starts[search_log.groups[link.pairs.starts]]
+        if opens.all() and link.typical - nearest.typical <= nearest.typical / SAME_MOMENT:
+            return link
+    return nearest

@@ -1,0 +1,186 @@
+"""Timers: a type that follows another after a nearly fixed delay, of any length.
+
+A timer is a sharp peak among the delays of one pair of types. Working hours, periodic jobs and batches also
+make peaks, so each peak has to pass controls for those.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import log
+
+import numpy as np
+
+from chronoc.arrays import run_starts
+from chronoc.jit import Int64s
+from chronoc.mining.surprise.delay_scan import surprise
+from chronoc.mining.surprise.search_log import SEED, SearchLog
+from chronoc.mining.surprise.successions import SlowLink, Successions, nearest_anchor, without_copies
+
+SHARPNESS = 4
+"""A timer's delay is at least this many times its width. A month of 28 to 31 days passes with room for a
+weekend, while the spread of human work does not."""
+SURROUNDINGS = 3
+"""A peak is compared with the pair's delays within this factor. Over that range, a smooth distribution is
+roughly flat on a logarithmic scale."""
+LEAST_IN_PEAK = 8
+"""Fewer delays could reach the evidence needed only by being equal, as rounded dates often are."""
+TESTS_PER_PAIR = 10_000
+"""Bonferroni's correction for one pair: about 100 independent intervals, at a level of 1%."""
+CONTROL_FACTOR = 4
+"""A peak holds over this many times the delays of any control. Working hours, 40 in 168, give about 4 at
+the very most."""
+LEAST_OF_ENDS = 0.05
+LEAST_OF_STARTS = 0.2
+"""A timer accounts for one of these shares of its two types. Smaller peaks come from dates typed by hand, as
+"four hours later"."""
+RIVAL_SHARE = 0.8
+"""Anchors are rivals if they explain this share of what the best one does, and are this nearly as sharp.
+The rest is the sampling error of a few dozen delays."""
+_DAY = 86_400
+_LOG_DELAYS = 64
+"""More than the logarithm of any delay, so that type and delay can be sorted as one number."""
+
+
+def timers_from(
+    search_log: SearchLog, found: Successions, sizes: Int64s, pair_count: int
+) -> Iterator[SlowLink]:
+    """The peaks among one type's successions that pass every control.
+
+    `sizes` counts the searched rows of each type, and `pair_count` the pairs of types that are tested.
+    """
+    needed = log(TESTS_PER_PAIR * pair_count)
+    for end, low, high, evidence in _peaks(found, needed):
+        pairs = found.towards(end)
+        delays = np.sort(pairs.delays)
+        low, high = _widened(delays, low, high)
+        inside = pairs.at((pairs.delays >= low) & (pairs.delays <= high))
+        if (
+            is_sharp(low, high)
+            and len(inside.delays) >= min(LEAST_OF_ENDS * sizes[end], LEAST_OF_STARTS * sizes[found.start])
+            and len(inside.delays) > CONTROL_FACTOR * max(_controls(search_log, pairs, delays, low, high))
+            and not _has_rival_peak(delays, low, high)
+            and not _is_batch(search_log, inside, high - low)
+        ):
+            yield SlowLink(inside, low, _with_late_firings(delays, low, high), evidence)
+
+
+def is_sharp(low: int, high: int) -> bool:
+    return SHARPNESS * (high - low + 1) <= high
+
+
+def _peaks(found: Successions, needed: float) -> Iterator[tuple[int, int, int, float]]:
+    """For each end type, the sharp interval with the most evidence, if that is over `needed`."""
+    keys = np.sort(found.end_types * float(_LOG_DELAYS) + np.log(found.delays))
+    size, passed = LEAST_IN_PEAK, []
+    while size <= len(keys):
+        firsts = np.arange(0, len(keys) - size + 1, size // 4)
+        lows, highs = keys[firsts], keys[firsts + size - 1]
+        sharp = highs - lows <= -log(1 - 1 / SHARPNESS)
+        lows, highs = lows[sharp], highs[sharp]
+        if not len(lows):
+            break
+        widths = highs - lows + np.exp(-(lows % _LOG_DELAYS))  # a delay stands for a whole step
+        middles, reach = (lows + highs) / 2, log(SURROUNDINGS)
+        around = np.searchsorted(keys, middles + reach) - np.searchsorted(keys, middles - reach)
+        chance = around * widths / (2 * reach)
+        high = np.flatnonzero(size > CONTROL_FACTOR / 2 * chance)
+        evidence = surprise(float(size), chance[high], around[high].astype(float))
+        passed.append(np.stack([lows[high], highs[high], evidence])[:, evidence >= needed])
+        size += size // 2
+    if not passed:
+        return
+    lows, highs, evidence = np.concatenate(passed, axis=1)
+    ends = (lows // _LOG_DELAYS).astype(np.int64)
+    order = np.lexsort((-evidence, ends))
+    for best in order[run_starts(ends[order])]:
+        delays = found.towards(ends[best]).delays
+        own = ends[best] * float(_LOG_DELAYS) + np.log(delays)
+        inside = delays[(own >= lows[best] - 1e-11) & (own <= highs[best] + 1e-11)]
+        yield int(ends[best]), int(inside.min()), int(inside.max()), float(evidence[best])
+
+
+def _count(delays: Int64s, low: int, high: int) -> int:
+    return int(np.searchsorted(delays, high, "right") - np.searchsorted(delays, low))
+
+
+def _widened(delays: Int64s, low: int, high: int) -> tuple[int, int]:
+    """The peak among sorted `delays`, out to where it falls to a quarter of its height."""
+    stride = (high - low) // 2 + 1
+    least = _count(delays, low, high) * stride / (high - low + 1) / CONTROL_FACTOR
+    while _count(delays, low - stride, low - 1) >= least:
+        low -= stride
+    while _count(delays, high + 1, high + stride) >= least:
+        high += stride
+    inside = delays[(delays >= low) & (delays <= high)]
+    return int(inside[0]), int(inside[-1])
+
+
+def _with_late_firings(delays: Int64s, low: int, high: int) -> int:
+    """The peak's upper end, moved past any lesser peak just after it, as when a job skips a day."""
+    stride, peak = 2 * (high - low + 1), _count(delays, low, high)
+    before = _count(delays, low - CONTROL_FACTOR * stride, low - 1)  # so many times the rate of one stride
+    late = delays[(delays > high) & (delays <= high + stride)]
+    stands_out = len(late) > max(before, peak / (2 * CONTROL_FACTOR), LEAST_IN_PEAK)
+    return int(late[-1]) if stands_out and is_sharp(low, int(late[-1])) else high
+
+
+def _controls(
+    search_log: SearchLog, pairs: Successions, delays: Int64s, low: int, high: int
+) -> Iterator[int]:
+    """The counts beside the peak, a day and a week from it, and with the ends' times of day or week shuffled.
+
+    Plain numbers are taken for seconds. If they are not, the calendar's controls find nothing.
+    """
+    width = high - low + 1
+    yield from (_count(delays, low + shift, high + shift) for shift in (-width, width))
+    rng, ends = np.random.default_rng(SEED), search_log.dates[pairs.ends]
+    for seconds in (_DAY, 7 * _DAY):
+        period = int(seconds * 10**search_log.log.clock.places) // search_log.step
+        if width <= period <= search_log.span:
+            yield from (_count(delays, low + shift, high + shift) for shift in (-period, period))
+            # Shuffling leaves width / period of any peak in place, so it can only judge a narrow one.
+            if 2 * CONTROL_FACTOR * width <= period:
+                moved = pairs.delays - ends % period + rng.permutation(ends % period)
+                yield int(((moved >= low) & (moved <= high)).sum())
+
+
+def _has_rival_peak(delays: Int64s, low: int, high: int) -> bool:
+    """Whether another interval nearby holds half as many delays, as with a periodic job or rounded dates."""
+    outside = (delays < low) | (delays > high)
+    others = delays[outside & (delays >= low // SURROUNDINGS) & (delays // SURROUNDINGS <= high)]
+    counts = np.searchsorted(others, others + (high - low), "right") - np.arange(len(others))
+    return bool(2 * counts.max(initial=0) >= _count(delays, low, high))
+
+
+def _is_batch(search_log: SearchLog, pairs: Successions, width: int) -> bool:
+    """Whether half of the ends come at one time, so that the date explains them as well as the delay."""
+    ends = np.sort(search_log.dates[pairs.ends])
+    together = np.searchsorted(ends, ends + width // SHARPNESS, "right") - np.arange(len(ends))
+    return bool(2 * together.max() >= len(ends))
+
+
+def true_timers(search_log: SearchLog, peaks: Sequence[SlowLink]) -> list[SlowLink]:
+    """One link for each timer. Every type that comes near its anchor, or near its end, has a peak too."""
+    chosen = []
+    for end in sorted({link.pairs.end for link in peaks}):
+        left = [link for link in peaks if link.pairs.end == end]
+        while left:
+            best = max(left, key=lambda link: link.evidence)
+            shared = [np.isin(link.pairs.ends, best.pairs.ends).mean() >= 1 / 2 for link in left]
+            copies = [link for link, is_copy in zip(left, shared, strict=True) if is_copy]
+            left = [link for link, is_copy in zip(left, shared, strict=True) if not is_copy]
+            rivals = [link for link in copies if link.count >= RIVAL_SHARE * best.count]
+            sharpest = min(map(_spread, rivals))
+            sharp = [link for link in rivals if RIVAL_SHARE * _spread(link) <= sharpest]
+            most = max(link.count for link in sharp)
+            # A later anchor must not lose more than one end in twenty.
+            chosen.append(
+                nearest_anchor(search_log, [link for link in sharp if 20 * link.count >= 19 * most])
+            )
+    # Of the types that mark a timer's end, the most specific says best what happened.
+    chosen.sort(key=lambda link: -(link.count**2) / search_log.type_sizes[link.pairs.end])
+    return without_copies(search_log, chosen)
+
+
+def _spread(link: SlowLink) -> float:
+    first, third = np.quantile(link.pairs.delays, [0.25, 0.75])
+    return float(third - first + 1)
