@@ -6,13 +6,13 @@ import sys
 import time
 
 
-def best_of(work, repeats=3):
+def best_of(work, repeats=3, clock=time.perf_counter):
     """The least time of `repeats` calls, in seconds, and the last answer."""
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         answer = work()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times), answer
 
 

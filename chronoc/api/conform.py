@@ -96,7 +96,13 @@ class ConformanceResult(ByChronicle[Conformance]):
         """A row for each trigger. With `reasons`, the column `reason` has each nearest miss in words."""
         frames = [rule.to_frame(self.by, reasons or self.with_reasons) for rule in self.chronicles.values()]
         self._warn_of_unproven()
-        return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+        if len(frames) == 1:
+            return frames[0]
+        events = pl.Enum(
+            list(dict.fromkeys(e for rule in self.chronicles.values() for e in rule.chronicle.positions))
+        )
+        missing = pl.col("missing").cast(pl.String).cast(events)
+        return pl.concat((frame.with_columns(missing) for frame in frames), how="diagonal_relaxed")
 
     def __rich__(self) -> "RenderableType":
         from chronoc.views.conformance import summary

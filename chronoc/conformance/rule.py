@@ -48,14 +48,26 @@ class MainFaults(NamedTuple):
     """For each trigger, the first fault of its nearest miss.
 
     `kinds` are indices into `FAULTS`, or `NO_FAULT`. `places` are indices into the explanation's faults, or
-    their number. `delays` are in ticks, for a late or early trigger. `counted` is the position of the first
+    their number. `excesses` say by how many ticks a bound is missed, and are floats if a bound is not whole.
+    `counted` is the position of the first
     row that a broken count holds, or `MISSING`.
     """
 
     kinds: NDArray[np.uint8]
     places: NDArray[np.uint16]
-    delays: Int64s
+    excesses: NDArray[Any]
     counted: Int32s
+
+
+class Occurrences(NamedTuple):
+    """An explanation with a column for each trigger, in place of each sequence; and each event's dates.
+
+    A trigger that is met has its match, one that is violated its nearest miss, and one that is pending only
+    its own row. The date of a missing event means nothing.
+    """
+
+    explanation: Explanation
+    dates: Sequence[Int64s]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,12 +88,11 @@ class Conformance:
     sequences: Int32s
     dates: Int64s
     outcomes: NDArray[np.uint8]
-    explain: Callable[[], Explanation]
+    find_occurrences: Callable[[], Occurrences]
 
     @classmethod
     def of(cls, recognizer: Recognizer, chronicle: Chronicle, found: TriggerOutcomes) -> "Conformance":
-        explain = partial(_explanation, recognizer, chronicle, found)
-        return cls(chronicle, recognizer.log, *found[:4], explain)
+        return cls(chronicle, recognizer.log, *found[:4], partial(_occurrences, recognizer, chronicle, found))
 
     def __repr__(self) -> str:
         return f"<Conformance of {self.chronicle.name}: {self.tally}>"
@@ -91,34 +102,40 @@ class Conformance:
         return Tally(*(int(np.count_nonzero(self.outcomes == code)) for code in range(len(OUTCOMES))))
 
     @cached_property
-    def explanation(self) -> Explanation:
-        """An explanation with a column for each trigger, in place of each sequence.
+    def _occurrences(self) -> Occurrences:
+        return self.find_occurrences()
 
-        A trigger that is met has its match, and one that is pending has only its own row.
-        """
-        return self.explain()
+    @property
+    def explanation(self) -> Explanation:
+        return self._occurrences.explanation
 
     @cached_property
     def main_faults(self) -> MainFaults:
         faults, size = self.explanation.faults, len(self.outcomes)
+        ends = [end for one in filter(None, map(self._interval_of, faults)) for end in (one.min, one.max)]
+        whole = all(end is None or (end.denominator == 1 and abs(end) < 2**62) for end in ends)
         found = MainFaults(
             np.full(size, NO_FAULT, np.uint8),
             np.full(size, len(faults), np.uint16),
-            np.zeros(size, np.int64),
-            np.full(size, MISSING, np.int32),
+            np.zeros(size, np.int64 if whole else np.float64),
+            np.full(size if self.chronicle.counts else 0, MISSING, np.int32),
         )
         # Earlier faults overwrite later ones. A count that is only undecided is never the main fault.
         for place, fault in reversed(list(enumerate(faults))):
             if fault.undecided.any():
                 fault = fault.among(fault.sequences[~fault.undecided])
-            found.kinds[fault.sequences], found.places[fault.sequences] = self._kinds(fault), place
-            if self.interval_of(fault) is not None:
-                found.delays[fault.sequences] = fault.amounts
+            kinds = self._kinds(fault)
+            found.kinds[fault.sequences], found.places[fault.sequences] = kinds, place
+            if (interval := self._interval_of(fault)) is not None:
+                bounds = np.array([interval.max or 0, interval.min or 0], found.excesses.dtype)
+                found.excesses[fault.sequences] = abs(fault.amounts - bounds[kinds])
+            else:
+                found.excesses[fault.sequences] = 0
             if self.chronicle.counts:
                 found.counted[fault.sequences] = fault.rows if len(fault.rows) else MISSING
         return found
 
-    def interval_of(self, fault: Fault) -> Interval | None:
+    def _interval_of(self, fault: Fault) -> Interval | None:
         """The delays, in ticks, that the fault's line allows. None if it is not a bound."""
         chronicle, (_, kind, place, *_) = self.chronicle, fault.part
         interval = chronicle.constraints[place].interval if kind == "constraint" else chronicle.within
@@ -127,7 +144,7 @@ class Conformance:
         return interval.scaled(self.log.clock.ticks_per_unit(chronicle))
 
     def _kinds(self, fault: Fault) -> Any:
-        if (interval := self.interval_of(fault)) is not None:
+        if (interval := self._interval_of(fault)) is not None:
             if interval.max is None:
                 return EARLY
             return np.less(fault.amounts, -(-interval.max // 1)).view(np.uint8)  # LATE is 0 and EARLY is 1
@@ -142,26 +159,12 @@ class Conformance:
         return dict(zip(FAULTS, counts.tolist(), strict=False))
 
     @cached_property
-    def excesses(self) -> NDArray[Any]:
-        """By how many ticks each late or early trigger misses its bound. They are floats if a bound is."""
-        main, intervals = self.main_faults, list(map(self.interval_of, self.explanation.faults))
-        ends = [end for one in intervals for end in ((one.max, one.min) if one else (None, None))]
-        whole = all(end is None or (end.denominator == 1 and abs(end) < 2**62) for end in ends)
-        bounds = np.array([(int if whole else float)(end or 0) for end in (*ends, 0, 0)])
-        excesses: NDArray[Any] = main.delays - bounds.take(2 * main.places + (main.kinds == EARLY))
-        return np.abs(excesses, out=excesses)
-
-    @cached_property
     def delays(self) -> Mapping[str, pl.Series]:
         """For each constraint, as `start -> end`, each trigger's delay in ticks: in its match, or in its
         nearest miss. It is null if an event is missing. With no constraint, there is one for the `span`.
         """
         chronicle, positions = self.chronicle, self.explanation.choice.positions
-        present, event = positions != MISSING, trigger_of(chronicle)
-        dates = [
-            self.dates if number == event else self.log.dates.take(own, mode="wrap")
-            for number, own in enumerate(positions)
-        ]
+        present, dates = positions != MISSING, self._occurrences.dates
         found = {}
         for bound in chronicle.constraints:
             start, end = chronicle.positions[bound.start], chronicle.positions[bound.end]
@@ -181,7 +184,7 @@ class Conformance:
     def worst(self, most: int) -> Int64s:
         """Up to `most` violated triggers: those furthest past a bound, and one of each other fault."""
         kinds, violated = self.main_faults.kinds, np.flatnonzero(self.outcomes == VIOLATED)
-        ranked = violated[np.lexsort((-self.excesses[violated], kinds[violated]))]
+        ranked = violated[np.lexsort((-self.main_faults.excesses[violated], kinds[violated]))]
         is_first = np.diff(kinds[ranked].astype(np.int8), prepend=-1) != 0
         return ranked[np.sort(np.argsort(~is_first, kind="stable")[:most])]
 
@@ -189,21 +192,19 @@ class Conformance:
         log, clock, main = self.log, self.log.clock, self.main_faults
         faults, positions = self.explanation.faults, self.explanation.choice.positions
         names = [event.name for event in self.chronicle.events]
-        missing = [names[one.part.place] if one.part.kind == "event" else None for one in faults]
-        places = pl.Series(main.places).cast(pl.UInt32)
+        missing = [one.part.place if one.part.kind == "event" else MISSING for one in faults]
+        absent = np.array([*missing, MISSING], np.int8 if len(names) < 128 else np.int32)[main.places]
+        lines = np.array([*(line_number(one.part) or 0 for one in faults), 0], np.int32)[main.places]
         columns = {
-            "chronicle": pl.repeat(self.chronicle.name, len(self.outcomes), dtype=pl.String, eager=True),
-            "sequence": log.sequences.names.gather(self.sequences.view(np.uint32)),
+            "sequence": log.sequences.names.gather(pl.Series(self.sequences.view(np.uint32))),
             "row": pl.Series(log.row_numbers(self.positions)),
             "time": clock.dates(self.dates),
-            "outcome": pl.Series(self.outcomes).cat.to(pl.Enum(OUTCOMES)),
+            "outcome": _named(pl.Series(self.outcomes), OUTCOMES),
             **{name: clock.delays(ticks) for name, ticks in self.delays.items()},
-            "fault": _nullable(main.kinds, main.kinds != NO_FAULT).cat.to(pl.Enum(FAULTS)),
+            "fault": _named(_nullable(main.kinds, main.kinds != NO_FAULT), FAULTS),
             "by": self._excess_column(),
-            "missing": pl.Series([*missing, None], dtype=pl.Categorical).gather(places),
-            "line": pl.Series([*(line_number(one.part) for one in faults), None], dtype=pl.Int32).gather(
-                places
-            ),
+            "missing": _named(_nullable(absent, absent != MISSING), names),
+            "line": _nullable(lines, lines > 0),
         }
         others = {f"{name}.row": own for name, own in zip(names, positions, strict=True)}
         del others[f"{self.chronicle.trigger}.row"]
@@ -215,10 +216,10 @@ class Conformance:
             violated = np.flatnonzero(self.outcomes == VIOLATED)
             empty = pl.Series(dtype=pl.String).clear(len(self.outcomes))
             columns["reason"] = empty.scatter(violated, pl.Series(self.reasons(violated), dtype=pl.String))
-        return pl.DataFrame(columns)
+        return pl.DataFrame(columns).select(pl.lit(self.chronicle.name).alias("chronicle"), pl.all())
 
     def _excess_column(self) -> pl.Series:
-        clock, excesses, applies = self.log.clock, self.excesses, self.main_faults.kinds <= EARLY
+        clock, excesses, applies = self.log.clock, self.main_faults.excesses, self.main_faults.kinds <= EARLY
         if excesses.dtype == np.int64:
             return clock.delays(_nullable(excesses, applies))
         if clock.timed:
@@ -230,20 +231,22 @@ def _nullable(values: NDArray[Any], valid: NDArray[np.bool_]) -> pl.Series:
     return pl.select(pl.when(pl.Series(valid)).then(pl.Series(values))).to_series()
 
 
-def _explanation(recognizer: Recognizer, chronicle: Chronicle, found: TriggerOutcomes) -> Explanation:
-    violated, size = np.flatnonzero(found.outcomes == VIOLATED), len(found.outcomes)
-    dates = found.dates.take(violated) - recognizer.domains.index.origin
-    triggers = Rows(found.sequences.take(violated), dates, found.positions.take(violated))
+def _named(codes: pl.Series, names: Sequence[str]) -> pl.Series:
+    return codes.cast(pl.UInt8 if len(names) < 256 else pl.UInt16).cat.to(pl.Enum(names))
+
+
+def _occurrences(recognizer: Recognizer, chronicle: Chronicle, found: TriggerOutcomes) -> Occurrences:
+    log, size, trigger = recognizer.log, len(found.outcomes), trigger_of(chronicle)
+    met, violated = np.flatnonzero(found.outcomes == MET), np.flatnonzero(found.outcomes == VIOLATED)
+    own_dates = found.dates.take(violated) - recognizer.domains.index.origin
+    triggers = Rows(found.sequences.take(violated), own_dates, found.positions.take(violated))
     misses, proven = nearest_misses_of(triggers, chronicle, recognizer)
-    positions, met = (
-        np.full((len(chronicle.events), size), MISSING, np.int32),
-        np.flatnonzero(found.outcomes == MET),
-    )
-    for event, own in enumerate(positions):
-        if event == trigger_of(chronicle):
-            own[:] = found.positions
-        else:
-            own[met], own[violated] = found.matches.positions[event], misses[event]
+    positions = np.full((len(chronicle.events), size), MISSING, np.int32)
+    positions[trigger], dates = found.positions, [found.dates] * len(chronicle.events)
+    for event in (event for event in range(len(chronicle.events)) if event != trigger):
+        positions[event][met], positions[event][violated] = found.matches.positions[event], misses[event]
+        own = dates[event] = found.dates.copy()
+        own[met], own[violated] = found.matches.dates[event], log.dates.take(misses[event])
     choice = Choice(positions, found.outcomes != VIOLATED, np.ones(size, np.bool_))
     choice.proven[violated[~proven]] = False
-    return Explanation(chronicle, recognizer.log, choice, faults_of(recognizer, chronicle, choice))
+    return Occurrences(Explanation(chronicle, log, choice, faults_of(recognizer, chronicle, choice)), dates)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from chronoc.arrays import run_starts
 from chronoc.conformance.misses import nearest_misses_of
 from chronoc.conformance.query import ConformanceQuery
-from chronoc.conformance.rule import Conformance
+from chronoc.conformance.rule import Conformance, Occurrences
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated, joined_logs
@@ -135,7 +135,8 @@ def _joined(chronicle: Chronicle, pieces: Sequence[_Piece], attributes: Sequence
     positions = choice.positions[trigger_of(chronicle)]
     outcomes = np.concatenate([piece.outcomes for piece in pieces])
     columns = positions, log.sequences.codes[positions], log.dates[positions], outcomes
-    return Conformance(chronicle, log, *columns, lambda: explanation)
+    occurrences = Occurrences(explanation, list(log.dates.take(choice.positions)))
+    return Conformance(chronicle, log, *columns, lambda: occurrences)
 
 
 def _look_across_cuts(

@@ -29,6 +29,7 @@ from chronoc.recognition.domains import Domains
 from chronoc.recognition.evaluating import CountResults, evaluate_comparison, evaluate_count
 from chronoc.recognition.kernel import find_all, find_disjoint
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.pairs import earliest_pairs, is_pair
 from chronoc.recognition.problem import UNBOUNDED, Cursors, Problem, Windows, clipped
 
 BATCH = 1 << 18
@@ -199,6 +200,8 @@ class Recognizer:
     def each(self, chronicle: Chronicle, event: str) -> Matches:
         """One match for each row of `event` that has any, in no stated order within a sequence."""
         compiled = self.compiled(_with_first_event(chronicle, event))
+        if is_pair(compiled.every):
+            return Matches(chronicle, self.log, *earliest_pairs(compiled, chronicle.positions[event]))
         in_spec_order = [compiled.chronicle.positions[name] for name in chronicle.positions]
         return replace(
             _matches(compiled, _one_for_each_head(compiled, compiled.every)[in_spec_order]),

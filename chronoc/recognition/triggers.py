@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s
+from chronoc.jit import Flags, Int32s, Int64s, lean_kernel
 from chronoc.logs.cells import EMPTY
 from chronoc.model import Chronicle
 from chronoc.recognition.domains import Domains, Rows, key_codes
@@ -46,12 +46,10 @@ def trigger_outcomes(recognizer: Recognizer, chronicle: Chronicle, certain: bool
         windows = Windows(np.full(len(lag), NEVER), np.full(len(lag), FOREVER), lag)
         recognizer = Recognizer(log, recognizer.closed, windows, recognizer.domains)
     matches = recognizer.each(chronicle, chronicle.events[event].name)
-    is_met = np.zeros(len(log), np.bool_)
-    is_met[matches.positions[event]] = True
-    unmet = ~is_met.take(triggers.positions)
-    if not np.array_equal(triggers.positions[~unmet], matches.positions[event]):  # they came by key
-        order = np.lexsort((matches.positions[event], matches.dates[event], matches.sequences))
-        matches = matches.at(order)
+    if chronicle.same or chronicle.compare:  # the matches may have come by key
+        matches = _in_order_of(triggers, matches, event)
+    unmet = np.ones(triggers.size, np.bool_)
+    _clear_matched(triggers.positions, np.ascontiguousarray(matches.positions[event]), unmet)
     outcomes = unmet.astype(np.uint8)  # MET is 0 and VIOLATED is 1
     if not recognizer.closed and unmet.any():
         places = np.flatnonzero(unmet)
@@ -59,6 +57,22 @@ def trigger_outcomes(recognizer: Recognizer, chronicle: Chronicle, certain: bool
         outcomes[places[pending]] = PENDING
     dates = triggers.dates + recognizer.domains.index.origin
     return TriggerOutcomes(triggers.positions, triggers.groups, dates, outcomes, matches)
+
+
+def _in_order_of(triggers: Rows, matches: Matches, event: int) -> Matches:
+    match_of = np.zeros(len(matches.log), np.int32)
+    match_of[matches.positions[event]] = np.arange(1, len(matches) + 1, dtype=np.int32)
+    numbers = match_of.take(triggers.positions)
+    return matches.at(numbers[numbers > 0].astype(np.int64) - 1)
+
+
+@lean_kernel
+def _clear_matched(positions: Int32s, matched: Int32s, unmet: Flags) -> None:
+    """Clear the flags of the positions that are among `matched`, which are in the same order."""
+    at = 0
+    for place in range(len(positions)):
+        if at < len(matched) and matched[at] == positions[place]:
+            unmet[place], at = False, at + 1
 
 
 def trigger_of(chronicle: Chronicle) -> int:

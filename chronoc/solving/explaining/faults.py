@@ -14,6 +14,7 @@ from chronoc.model.network import ticks_at_most
 from chronoc.recognition.problem import UNBOUNDED, clipped
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.explaining.nearest import Choice
+from chronoc.solving.explaining.search import MISSING
 from chronoc.solving.spec_lines import SpecLine, timing_parts, value_parts
 
 
@@ -50,14 +51,12 @@ class _FaultFinder:
     def __init__(self, recognizer: Recognizer, chronicle: Chronicle, choice: Choice) -> None:
         self._recognizer, self._log, self._chronicle = recognizer, recognizer.log, chronicle
         self._sequences = np.flatnonzero(~choice.matched)
-        self._positions, self._present = (
-            choice.positions[:, self._sequences],
-            choice.present[:, self._sequences],
-        )
+        self._positions = choice.positions.take(self._sequences, axis=1)
+        self._present = self._positions != MISSING
         self._dates = np.zeros(self._positions.shape, np.int64)
-        self._dates[self._present] = (
-            self._log.dates[self._positions[self._present]] - recognizer.domains.index.origin
-        )
+        if self._present.any():
+            dates, origin = self._log.dates.take(self._positions), recognizer.domains.index.origin
+            np.subtract(dates, origin, out=self._dates, where=self._present)
         self._scale = self._log.clock.ticks_per_unit(chronicle)
 
     def faults(self) -> Iterator[Fault]:

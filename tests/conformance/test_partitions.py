@@ -1,0 +1,38 @@
+"""In partitions, cut at random, each trigger has the outcome that brute force gives it."""
+
+from random import Random
+
+import polars as pl
+import pytest
+
+import chronoc
+from tests.conformance.cases import random_rule
+from tests.naive.conformance import outcomes
+from tests.partitioned.cases import DATES, little_memory, random_frame, written
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_outcomes_equal_those_of_brute_force(seed, tmp_path):
+    random = Random(seed)
+    rule, frame = random_rule(random, most_events=2 + seed % 2, bounded=True), random_frame(random, size=90)
+    log, closed = written(frame, tmp_path, random, ["parquet"]), seed % 4 == 0
+    result = chronoc.conform(rule, log, closed=closed, memory=little_memory(random) // 2, reasons=True)
+    assert not result.has_all_attributes
+    found = result.to_frame()
+    assert dict(found.select("row", "outcome").rows()) == outcomes(rule, frame.to_dicts(), closed)
+    assert found.filter(outcome="violated")["fault"].null_count() == 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_late_reply_is_found_beyond_the_partitions_margins(seed, tmp_path):
+    random = Random(seed)
+    frame = random_frame(random, size=200, types="AAAAAAAABC", sequences=["s"] * 9 + ["t"])
+    frame = frame.with_columns(time=DATES[list(DATES)[seed % len(DATES)]])
+    unit = "s" if frame["time"].dtype == pl.Datetime else ""
+    rule = {"trigger": "a", "events": {"a": "A", "b": "B"}, "constraints": [f"a -> b in [1{unit}, 3{unit}]"]}
+    spec = {"chronicles": {"any": rule, "keyed": {**rule, "same": ["host"]}}}
+    log, options = written(frame, tmp_path, random), {"by": ["level", "case:host"], "reasons": True}
+    whole, parted = chronoc.conform(spec, log, **options), chronoc.conform(spec, log, memory=8_000, **options)
+    assert whole.has_all_attributes and not parted.has_all_attributes
+    assert parted.to_dict() == whole.to_dict()
+    assert parted.to_frame().equals(whole.to_frame())
