@@ -82,10 +82,15 @@ def _recoded(parts: Sequence[Labels]) -> Labels:
 def stacked(
     columns: Sequence[pl.Series], as_text: Callable[[pl.Series], pl.Series] = as_written
 ) -> pl.Series:
-    """Columns end to end. If their data types differ, they all become text."""
+    """Columns end to end. If the data types of those that have values differ, they all become text."""
     if len(columns) == 1:
         return columns[0]
-    return pl.concat(columns if len({column.dtype for column in columns}) == 1 else map(as_text, columns))
+    if len({column.dtype for column in columns}) == 1:
+        return pl.concat(columns)
+    filled = [column for column in columns if column.count()]
+    if len({column.dtype for column in filled}) == 1 and as_text is as_written:
+        return pl.concat(column if column.count() else filled[0].clear(len(column)) for column in columns)
+    return pl.concat(map(as_text, columns))
 
 
 def hull(first: Interval, second: Interval) -> Interval:

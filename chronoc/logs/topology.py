@@ -95,10 +95,7 @@ class Topology:
             return
         if names.is_in(self.header).any() and len(set(self.header) & {*names, *self.ids}) == 2:
             raise LogError(f"{self.source} has no header. Add a first line such as device,neighbour.")
-        unlinked, silent = (
-            names.filter(~names.is_in(self.ids.implode())),
-            self.ids.filter(~self.ids.is_in(names.implode())),
-        )
+        unlinked = names.filter(~names.is_in(self.ids.implode()))
         if len(unlinked) == len(names):
             raise LogError(
                 f"no sequence of the log is in {self.source}. The log has ids such as {_examples(names)}, and"
@@ -109,6 +106,10 @@ class Topology:
                 f"{self.source} gives no neighbour to {counted(len(unlinked), 'sequence')} of the log:"
                 f" {first_few(unlinked.to_list())}"
             )
+        self.note_silent(self.ids.filter(~self.ids.is_in(names.implode())))
+
+    def note_silent(self, silent: pl.Series) -> None:
+        """Point out these ids, for which the log has no row."""
         if len(silent):
             notes.warning(
                 f"the log has no row for {counted(len(silent), 'id')} of {self.source}:"

@@ -28,6 +28,8 @@ COUNTED = "it"
 _DERIVED = "\x1f"
 PART_PREFIX, NEIGHBOUR_PREFIX = f"{_DERIVED}part ", f"{_DERIVED}neighbour "
 """These begin the types of derived rows: a part's matches, and the copies of neighbours' rows."""
+ALL_DERIVED = f"{_DERIVED}all"
+"""A type with no rows. A log that lists it is given its derived rows from elsewhere, as in a stream."""
 DURATION, NEIGHBOUR_ID = "duration", "neighbour:id"
 """The attributes that those rows gain."""
 

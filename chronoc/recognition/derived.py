@@ -20,7 +20,7 @@ from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import thousands_in
 from chronoc.logs.topology import Adjacency, Topology
 from chronoc.model import Chronicle
-from chronoc.model.chronicle import DURATION, NEIGHBOUR_ID, NEIGHBOUR_PREFIX, PART_PREFIX
+from chronoc.model.chronicle import ALL_DERIVED, DURATION, NEIGHBOUR_ID, NEIGHBOUR_PREFIX, PART_PREFIX
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.nesting import hidden_columns, is_hidden, shown_types
 
@@ -38,6 +38,8 @@ class Level(NamedTuple):
 def levels(chronicles: Collection[Chronicle], types: Collection[str]) -> list[Level]:
     """What the chronicles need and a log of these `types` lacks, in the order in which to derive it."""
     derived = [chronicle for chronicle in chronicles if chronicle.is_derived]
+    if not derived or ALL_DERIVED in types:
+        return []
     parts = {part.name: part for chronicle in derived for part in chronicle.all_parts}
     selectors = [one for chronicle in (*derived, *parts.values()) for one in chronicle.selectors]
     for selector in selectors:
@@ -50,9 +52,7 @@ def levels(chronicles: Collection[Chronicle], types: Collection[str]) -> list[Le
         return Level(copied=[n for n in missing if any(s.takes(NEIGHBOUR_PREFIX + n) for s in at_neighbours)])
 
     named = [name for selector in at_neighbours for name in selector.types]
-    found = (
-        [copies([*named, *(name for name in types if not name.startswith(PART_PREFIX))])] if derived else []
-    )
+    found = [copies([*named, *(name for name in types if not name.startswith(PART_PREFIX))])]
     for depth in sorted({part.depth for part in parts.values()}):
         own = [part for part in parts.values() if part.depth == depth]
         found.append(Level([part for part in own if PART_PREFIX + part.name not in types]))
@@ -160,7 +160,7 @@ def neighbour_rows(
     bases = {folded(name.rpartition("lower:")[2]) for name in used}
     names = [*log.attributes.columns, *filter(_describes_sequence, used)]
     names += [name for name in log.attribute_names if folded(name) in bases and not _is_the_date(log, name)]
-    names = [name for name in dict.fromkeys(names) if folded(name) != folded(NEIGHBOUR_ID)]
+    names = [name for name in dict.fromkeys(names) if name != NEIGHBOUR_ID]
     cells = [log.attribute(name, positions) for name in names if log.has_attribute(name)]
     cells.append(log.sequences.text(positions).alias(NEIGHBOUR_ID))
     codes = log.types.names.replace_strict(list(types), range(len(types)), default=0, return_dtype=pl.Int32)
@@ -209,7 +209,7 @@ def with_rows(log: EventLog, derived: Sequence[EventLog]) -> EventLog:
     names = pl.concat([one.types.names for one in logs])
     stored = list(log.attributes.columns)
     for name in (name for one in derived for name in one.attributes.columns):
-        if name not in stored and (is_hidden(name) or find(name, stored) is None):
+        if name not in stored and (_is_exact(name) or find(name, stored) is None):
             stored.append(name)
     aliases = {
         name: alias._replace(by_code=alias.by_code.extend_constant(None, len(names) - len(alias.by_code)))
@@ -234,9 +234,14 @@ def with_rows(log: EventLog, derived: Sequence[EventLog]) -> EventLog:
     )
 
 
+def _is_exact(name: str) -> bool:
+    """Whether an attribute must not be taken for a column that is spelled alike, such as `neighbour_id`."""
+    return name == NEIGHBOUR_ID or is_hidden(name)
+
+
 def _column(name: str, logs: Sequence[EventLog]) -> pl.Series:
     """One attribute of the logs, end to end. The pieces are not copied."""
-    has = [name in log.attributes if is_hidden(name) else log.has_attribute(name) for log in logs]
+    has = [name in log.attributes if _is_exact(name) else log.has_attribute(name) for log in logs]
     cells = [log.attribute(name) if held else None for log, held in zip(logs, has, strict=True)]
     like = next(one for one in cells if one is not None)
     return stacked(

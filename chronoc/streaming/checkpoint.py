@@ -127,6 +127,8 @@ def state_of(stream: Stream, options: LogOptions) -> State:
     state: State = {"spec": _spec_text(stream.options.chronicles), "options": _options(stream, options)}
     if (times := stream.times) is None or (period := stream.observed) is None:
         return state
+    if stream.neighbours:
+        state["neighbours"] = stream.neighbours.state()
     return state | {
         "clock": asdict(times.clock) | {"unit": _text(times.clock.unit)},
         "observed": {"from": _text(period.min), "to": _text(period.max), "open": period.max_open},
@@ -147,7 +149,10 @@ def restore(stream: Stream, options: LogOptions, state: State, path: Path) -> No
     # Both specs are compared as they are read back, because a later release may write one differently.
     then, now = (loads(text).chronicles for text in (state["spec"], _spec_text(wanted.chronicles)))
     unchanged = {it.name: it for it in wanted.chronicles if then.get(it.name) == now[it.name]}
-    stream.reload(replace(wanted, chronicles=list({**then, **unchanged}.values())))
+    watched = [it for name, it in {**then, **unchanged}.items() if name in state["chronicles"]]
+    stream.reload(
+        replace(wanted, chronicles=[it for it in watched if wanted.topology or not it.needs_topology])
+    )
     _restore_stream(stream, state)
     stream.reload(wanted)
 
@@ -159,6 +164,7 @@ def _restore_stream(stream: Stream, state: State) -> None:
         _restore_times(times, state["times"])
     else:
         state = state | _from_version_1(stream, times, state)
+    stream.link_sequences(times, state.get("neighbours"))
     for monitor in stream.monitors:
         _restore_monitor(monitor, state["chronicles"][monitor.tracker.chronicle.name], times)
     period = state["observed"]
@@ -235,6 +241,8 @@ def _shown(option: list[str] | str | bool | None) -> str:
 def _monitor_state(monitor: Monitor, times: SequenceTimes) -> State:
     clock = times.clock
     state = _tracker_state(monitor.tracker, clock) | _start_state(monitor.start, times)
+    if monitor.parts:
+        state["parts"] = {part.chronicle.name: _monitor_state(part, times) for part in monitor.parts}
     if violations := monitor.violations:
         state["triggers"] = _start_state(violations.start, times) | {
             "held": _rows_state(on_clock(violations.held, clock)),
@@ -256,6 +264,8 @@ def _monitor_state(monitor: Monitor, times: SequenceTimes) -> State:
 def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> None:
     _restore_tracker(monitor.tracker, state, times)
     monitor.start = _restored_start(state, times)
+    for part in monitor.parts:
+        _restore_monitor(part, state["parts"][part.chronicle.name], times)
     if violations := monitor.violations:
         violations.held = _restored_rows(monitor.chronicle, state["triggers"]["held"], times)
         violations.pending = np.zeros(len(violations.held), np.bool_)

@@ -29,7 +29,7 @@ from chronoc.recognition.problem import FOREVER, shifted
 from chronoc.streaming.held_rows import extended, matches_on_clock, no_rows, row_numbers
 from chronoc.streaming.records import RecordGroup, RecordTable, details_of, last_rows
 from chronoc.streaming.sequence_times import Watermarks
-from chronoc.streaming.tracker import Tracker
+from chronoc.streaming.tracker import Tracker, parts_decided
 
 Stage = tuple[str, ...]
 
@@ -70,7 +70,8 @@ class Transition:
         is_moot = self._window(waiting, clock)[1] < ends
         earlier = (dates < ends[places]) | ((dates == ends[places]) & (rows < last_rows(waiting)[places]))
         is_moot[places] = is_new[places] & earlier
-        expired, reached = np.zeros(len(waiting), np.bool_), watermarks.reached.take(waiting.sequences)
+        expired = np.zeros(len(waiting), np.bool_)
+        reached = parts_decided(self.chronicle, watermarks.reached, clock).take(waiting.sequences)
         for seen, (_, longest) in zip(waiting.dates, self._delays(clock), strict=True):
             expired |= seen < shifted(reached, -floor(longest))
         forgotten = watermarks.keeps_from.take(waiting.sequences) == FOREVER

@@ -12,6 +12,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated, on_clock, ticks_on
 from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle, Interval
+from chronoc.model.chronicle import ALL_DERIVED
 from chronoc.recognition.matches import Matches
 
 
@@ -29,10 +30,8 @@ def matches_on_clock(matches: Matches, clock: Clock) -> Matches:
 def no_rows(chronicle: Chronicle) -> EventLog:
     """An empty log whose types are those of the chronicle."""
     codes, dates = np.zeros(0, np.int32), np.zeros(0, np.int64)
-    types, sequences = (
-        Labels(codes, pl.Series(chronicle.types, dtype=pl.String)),
-        Labels(codes, pl.Series(dtype=pl.String)),
-    )
+    names = pl.Series([*chronicle.row_types, *[ALL_DERIVED] * chronicle.is_derived], dtype=pl.String)
+    types, sequences = Labels(codes, names), Labels(codes, pl.Series(dtype=pl.String))
     return EventLog(dates, types, sequences, Clock(), Interval(), rows=dates)
 
 
@@ -112,7 +111,10 @@ def extended(old: Matches, new: Matches) -> Matches:
 def row_numbers(matches: Matches, events: Sequence[str]) -> pl.DataFrame:
     """The row numbers of `events` in each match, which identify it across logs."""
     places = [matches.chronicle.positions[name] for name in events]
-    return pl.DataFrame([matches.log.row_numbers(matches.positions[place]) for place in places], orient="col")
+    columns = [matches.log.row_numbers(matches.positions[place]) for place in places]
+    if all(matches.chronicle.events[place].selector.at_neighbour for place in places):
+        columns.append(matches.sequences.astype(np.int64))  # Such rows are in several sequences.
+    return pl.DataFrame(columns, orient="col")
 
 
 def among(matches: Matches, others: Matches) -> Flags:

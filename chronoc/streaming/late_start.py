@@ -13,7 +13,7 @@ from chronoc.jit import Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.joining import ticks_on
 from chronoc.model import Chronicle
-from chronoc.recognition.horizon import longest_delay
+from chronoc.recognition.horizon import longest_delay, part_horizon
 from chronoc.recognition.problem import FOREVER, NEVER, shifted
 from chronoc.streaming.sequence_times import SequenceTimes, Watermarks
 from chronoc.streaming.watermark import LAST_DATE, NEW_SEQUENCES
@@ -45,20 +45,25 @@ class LateStart:
             dates = np.where(dates == NEVER, NEVER, ticks_on(dates, self.clock, clock))
         return LateStart(dates[:-1], int(dates[-1]), clock)
 
-    def first_seen(self, watermarks: Watermarks, clock: Clock) -> Int64s:
-        """For each sequence, the date from which the chronicle has all of its rows."""
+    def first_seen(self, chronicle: Chronicle, watermarks: Watermarks, clock: Clock) -> Int64s:
+        """For each sequence, the date from which the chronicle has all of its rows, derived ones too."""
         start = self.on(clock, len(watermarks.reached))
         # A clock that is behind `others` cannot be compared with it.
         others = np.where(watermarks.reached >= start.others, start.others, NEVER)
         missed = np.where(start.dates == NEVER, others, start.dates)
         self.dates[watermarks.keeps_from[: len(self.dates)] == FOREVER] = NEVER
-        return np.where(missed == NEVER, NEVER, shifted(missed, 1))
+        if chronicle.needs_topology:
+            missed[:] = missed.max(initial=NEVER)
+        back = max(part_horizon(selector, clock).back for selector in chronicle.selectors)
+        return np.where(missed == NEVER, NEVER, shifted(missed, 1 + ceil(back / clock.tick)))
 
     def first_ends(self, chronicle: Chronicle, watermarks: Watermarks, clock: Clock) -> Int64s | None:
         """For each sequence, the date from which a match's absences lie in what the chronicle has seen."""
         if (back := _reach_of_absences(chronicle)) is None:
             return None
-        return shifted(self.first_seen(watermarks, clock), ceil(back * clock.ticks_per_unit(chronicle)))
+        return shifted(
+            self.first_seen(chronicle, watermarks, clock), ceil(back * clock.ticks_per_unit(chronicle))
+        )
 
 
 def _reach_of_absences(chronicle: Chronicle) -> Fraction | None:
@@ -69,5 +74,7 @@ def _reach_of_absences(chronicle: Chronicle) -> Fraction | None:
             leads = [
                 longest_delay(chronicle, start.event, name) - start.offset for name in chronicle.positions
             ]
-            reaches += [max(leads)] * (min(leads) > 0)
+            reaches += [max(leads)] * (
+                min(leads) > 0 or count.selector.part is not None or count.selector.at_neighbour
+            )
     return max(reaches, default=None)

@@ -7,6 +7,7 @@ from chronoc.errors import suggestion
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.progress import notes
+from chronoc.recognition.derived import derived_attributes
 
 PATIENT_ROWS, PATIENT_SECONDS = 1_000, 10.0
 """A type is pointed out once this many rows, or this long after the first of them, have come without it."""
@@ -29,9 +30,10 @@ class MissingNames:
 
     def expect(self, chronicles: Sequence[Chronicle], attributes: Collection[str]) -> None:
         """Look for what these chronicles need in the rows to come."""
+        read = {*attributes} - {*derived_attributes(chronicles)}
         needed = dict.fromkeys(name for chronicle in chronicles for name in chronicle.types)
         self._types = [name for name in needed if name not in self._seen]
-        self._needed, self._attributes, self._rows = set(needed), sorted(attributes), 0
+        self._needed, self._attributes, self._rows = set(needed), sorted(read), 0
 
     def read(self, log: EventLog) -> None:
         for name in (name for name in self._attributes if not log.has_attribute(name)):

@@ -79,6 +79,8 @@ class SequenceTimes:
         self.arrivals = Arrivals(totals, new_clocks(1), first_dates, first_steps)
         self._in_use, self._hashes, self._added = np.zeros(0, np.bool_), np.zeros(0, np.uint64), 0
         self._passed, self._has_waited = _NOTHING_PASSED, False
+        self.remembered = np.zeros(0, np.int32)
+        """The codes of the sequences that are never forgotten."""
         self.forgotten = 0
         """How often a sequence has been forgotten, or its time has begun again."""
 
@@ -181,6 +183,9 @@ class SequenceTimes:
             reset = np.flatnonzero(keeps_from == FOREVER)
             clocks[reset] = new_clocks(1)
             clocks["was_reset"][reset] = True
+        if size and len(self.remembered):
+            idle = np.setdiff1d(idle[:size], self.remembered)
+            size = len(idle)
         self.forgotten += resets
         if size > REMEMBERED + REMEMBERED // 5:  # Forgetting many at once costs little more than one.
             idle, self.forgotten = idle[:size], self.forgotten + size - REMEMBERED

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, product
 from math import floor
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +15,21 @@ from chronoc.jit import Flags, Int64s, on_threads
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import hull, on_clock, shared_clock
+from chronoc.logs.topology import Topology
 from chronoc.model import Chronicle, Interval, parse_delay
+from chronoc.model.composition import linked
 from chronoc.model.delays import DelayLike, spell_delay
 from chronoc.options import Selection
 from chronoc.progress import notes
+from chronoc.recognition.derived import part_rows, required_topology
 from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
+from chronoc.recognition.nesting import hidden_attributes
 from chronoc.recognition.problem import FOREVER
 from chronoc.streaming.forecasts import Forecaster
 from chronoc.streaming.held_rows import showing, with_attributes
 from chronoc.streaming.late_start import LateStart
+from chronoc.streaming.neighbours import Neighbours, hops_of
 from chronoc.streaming.records import Batch, Kind, RecordGroup, of_late_rows, of_matches
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks
 from chronoc.streaming.throttles import Throttle
@@ -47,6 +53,11 @@ class StreamOptions:
     lateness: DelayLike | None = None
     max_leap: DelayLike | None = None
     attributes: Sequence[str] = ()
+    topology: Topology | None = None
+
+    def __post_init__(self) -> None:
+        if any(chronicle.needs_topology for chronicle in self.chronicles):
+            required_topology(self.topology, self.chronicles)
 
     def delays(self, clock: Clock) -> StreamDelays:
         def delay(value: DelayLike, option: str) -> Fraction:
@@ -56,7 +67,8 @@ class StreamOptions:
         horizons = [sum(horizon_of(it).on(clock, it), Fraction(0)) for it in self.chronicles]
         cooldowns = [
             max(it.cooldown or 0, it.throttle or 0) * clock.ticks_per_unit(it) * clock.tick
-            for it in self.chronicles
+            for whole in self.chronicles
+            for it in (*whole.all_parts, whole)
         ]
         horizon, cooldown = (max(delays, default=Fraction(0)) for delays in (horizons, cooldowns))
         if self.max_leap is not None:
@@ -71,11 +83,18 @@ class StreamOptions:
 class Monitor:
     """The tracker of one chronicle, with its cooldowns, throttle, forecaster and violations if it has them.
 
-    `start` is set if the chronicle was added to a running stream.
+    `start` is set if the chronicle was added to a running stream. `parts` has a monitor for each of its parts
+    at every level, after those that it uses. Such a monitor is given its `whole`, and has no `parts` itself.
     """
 
-    def __init__(self, chronicle: Chronicle, options: StreamOptions) -> None:
+    def __init__(self, chronicle: Chronicle, options: StreamOptions, whole: Chronicle | None = None) -> None:
         self.chronicle, self._attributes = chronicle, options.attributes
+        self._used, self._hops = (*(whole or chronicle).attributes, *options.attributes), hops_of(chronicle)
+        for_parts = replace(options, select="disjoint", forecast=False)
+        self.parts: list[Monitor] = [
+            Monitor(replace(part, trigger=None), for_parts, chronicle)
+            for part in (chronicle.all_parts if whole is None else ())
+        ]
         self.tracker = Tracker(chronicle, options.select, options.closed)
         self.cooldowns = None if chronicle.cooldown is None else Cooldowns(chronicle)
         self.throttle = None if chronicle.throttle is None else Throttle(chronicle)
@@ -86,11 +105,16 @@ class Monitor:
 
     @property
     def held(self) -> int:
-        return len(self.tracker.held) + (len(self.violations.held) if self.violations else 0)
+        own = len(self.tracker.held) + (len(self.violations.held) if self.violations else 0)
+        return own + sum(part.held for part in self.parts)
 
     def go_on_from(self, earlier: "Monitor | None", times: SequenceTimes) -> None:
         """Take over the state of the `earlier` monitor of this name if it finds the same matches."""
-        if earlier is None or not finds_the_same(earlier.chronicle, self.chronicle):
+        if earlier is not None and not finds_the_same(earlier.chronicle, self.chronicle):
+            earlier = None
+        for number, part in enumerate(self.parts):
+            part.go_on_from(earlier and earlier.parts[number], times)
+        if earlier is None:
             self.start = LateStart.now(times)
         else:
             self.tracker, self.cooldowns, self.throttle = earlier.tracker, earlier.cooldowns, earlier.throttle
@@ -103,7 +127,7 @@ class Monitor:
 
     def _show_attributes(self) -> None:
         """Give all the rows that are kept the attributes that the records need, which a reload may change."""
-        shown = (*self.chronicle.attributes, *self._attributes)
+        shown = (*self._used, *hidden_attributes(self.chronicle, self._attributes))
         trackers = [self.tracker, *(self.forecaster.trackers.values() if self.forecaster else ())]
         for holder in filter(None, (*trackers, self.violations)):
             holder.shown, holder.held = shown, with_attributes(holder.held, shown)
@@ -117,17 +141,42 @@ class Monitor:
             transition.chronicle, transition.attributes = self.chronicle, self._attributes
             transition.waiting = showing(transition.waiting, shown)
 
-    def push(self, log: EventLog) -> None:
-        for holder in filter(None, (self.tracker, self.forecaster, self.violations)):
-            holder.push(log)
+    def push(self, log: EventLog, neighbours: Neighbours | None = None) -> None:
+        self._share(log, [*self.parts, self], neighbours)
 
-    def advance(self, watermarks: Watermarks) -> tuple[Batch, Iterator[RecordGroup]]:
+    def _share(self, log: EventLog, monitors: Sequence["Monitor"], neighbours: Neighbours | None) -> None:
+        """Give some rows to these monitors, with the copies that they need for neighbours."""
+        shown = (*self._used, *log.attributes.columns)
+        copies = neighbours and neighbours.copies(log, [it.chronicle for it in monitors], shown)
+        for monitor, rows in product(monitors, (log, copies) if copies else (log,)):
+            for holder in filter(None, (monitor.tracker, monitor.forecaster, monitor.violations)):
+                holder.push(rows)
+
+    def _advance_parts(self, watermarks: Watermarks, neighbours: Neighbours | None) -> None:
+        """Give the rows of the parts' new matches to the chronicles that use them."""
+        for part in self.parts:
+            own = watermarks if neighbours is None else neighbours.watermarks[part._hops]
+            found = [matches for matches in map(part._kept, part._found(own)) if len(matches)]
+            part._ended_cooldowns(own, part.tracker.held.clock)
+            name = part.chronicle.name
+            users = [it for it in (*self.parts, self) if any(one.name == name for one in it.chronicle.parts)]
+            for matches in found:
+                self._share(part_rows(matches, self._attributes, self._used), users, neighbours)
+
+    def _found(self, watermarks: Watermarks) -> Iterable[Matches]:
+        earliest = self.start and self.start.first_ends(self.chronicle, watermarks, self.tracker.held.clock)
+        return self.tracker.advance(watermarks, earliest)
+
+    def advance(
+        self, watermarks: Watermarks, neighbours: Neighbours | None = None
+    ) -> tuple[Batch, Iterator[RecordGroup]]:
         """The first records, and an iterator that lists any further matches on demand."""
+        self._advance_parts(watermarks, neighbours)
+        watermarks = watermarks if neighbours is None else neighbours.watermarks[self._hops]
         records = list(self.forecaster.advance(watermarks)) if self.forecaster else []
         if self.violations and (violated := self.violations.advance(watermarks)):
             records.append(self.records("violation", violated))
-        earliest = self.start and self.start.first_ends(self.chronicle, watermarks, self.tracker.held.clock)
-        found = self.tracker.advance(watermarks, earliest)
+        found = self._found(watermarks)
         if self.cooldowns or self.throttle:
             return records + self.thinned(found, watermarks, self.tracker.held.clock), iter(())
         batches = _in_batches(found) if self.tracker.select == "all" else iter(found)
@@ -138,10 +187,16 @@ class Monitor:
 
     def thinned(self, found: Iterable[Matches], watermarks: Watermarks, clock: Clock) -> Batch:
         """The records of the matches that the cooldown and the throttle leave, and of ended cooldowns."""
+        records = [self.records("match", self._kept(matches)) for matches in found]
+        return records + self._ended_cooldowns(watermarks, clock)
+
+    def _kept(self, matches: Matches) -> Matches:
+        matches = self.cooldowns.add(matches) if self.cooldowns else matches
+        return self.throttle.add(matches) if self.throttle else matches
+
+    def _ended_cooldowns(self, watermarks: Watermarks, clock: Clock) -> Batch:
+        """The records of the cooldowns that have ended. What the throttle no longer needs is dropped too."""
         cooldowns, throttle, records = self.cooldowns, self.throttle, []
-        for matches in found:
-            matches = cooldowns.add(matches) if cooldowns else matches
-            records.append(self.records("match", throttle.add(matches) if throttle else matches))
         settled = self.tracker.settled(watermarks.reached)
         settled[watermarks.keeps_from == FOREVER] = FOREVER
         if cooldowns:
@@ -157,8 +212,12 @@ class Monitor:
 
 def finds_the_same(first: Chronicle, second: Chronicle) -> bool:
     """Whether two chronicles differ only in what has no effect on their matches."""
-    first, second = (replace(it.without_descriptive_fields(), trigger=None) for it in (first, second))
-    return first == second
+
+    def bare(chronicle: Chronicle) -> Chronicle:
+        every = (it.without_descriptive_fields() for it in (*chronicle.all_parts, chronicle))
+        return linked({it.name: replace(it, trigger=None, internal=False) for it in every})[chronicle.name]
+
+    return bare(first) == bare(second)
 
 
 class Stream:
@@ -172,6 +231,7 @@ class Stream:
         self.options = options
         self.monitors = [Monitor(chronicle, options) for chronicle in options.chronicles]
         self.times: SequenceTimes | None = None
+        self.neighbours: Neighbours | None = None
         self.observed: Interval | None = None
         self._warned: Counter[str] = Counter()
 
@@ -197,7 +257,9 @@ class Stream:
         passing = None if log.unfiltered is None else log.row_numbers()
         if not len(log := log.unfiltered or log):
             return iter(())
-        times = self.times = self.times or SequenceTimes(self.options.delays(log.clock), log.clock)
+        if (times := self.times) is None:
+            times = self.times = SequenceTimes(self.options.delays(log.clock), log.clock)
+            self.link_sequences(times)
         times.change_clock(shared_clock(times.clock, log))
         log = replace(on_clock(log, times.clock), sequences=times.coded(log.sequences))
         batches: list[Iterator[Batch]] = []
@@ -221,6 +283,15 @@ class Stream:
             for monitor in monitors:
                 monitor.go_on_from(earlier.get(monitor.chronicle.name), times)
         self.options, self.monitors = options, monitors
+        if times is not None:
+            self.link_sequences(times, self.neighbours.state() if self.neighbours else None)
+
+    def link_sequences(self, times: SequenceTimes, state: dict[str, Any] | None = None) -> None:
+        """Set `neighbours`, if some chronicle needs them. They go on from the `state` of earlier ones."""
+        hops, topology = max(map(hops_of, self.options.chronicles), default=0), self.options.topology
+        self.neighbours = Neighbours(topology, hops, times) if hops and topology else None
+        if self.neighbours and state:
+            self.neighbours.restore(state)
 
     def wait(self, silence: DelayLike) -> Iterator[Batch]:
         """Advance every sequence's time, given that `silence` has passed since the stream's last row."""
@@ -256,8 +327,10 @@ class Stream:
             self.observed = period if self.observed is None else hull(self.observed, period)
         if passing is not None:
             log = _only(log, np.isin(log.row_numbers(), passing))
+        if self.neighbours:
+            self.neighbours.note_unlinked(log)
         for monitor in self.monitors:
-            monitor.push(log)
+            monitor.push(log, self.neighbours)
         return self._advance(times.advance(self._observed_ticks(times)), records)
 
     def _observed_ticks(self, times: SequenceTimes) -> Interval:
@@ -265,8 +338,10 @@ class Stream:
         return self.observed.scaled(1 / times.clock.tick)
 
     def _advance(self, watermarks: Watermarks, late: Batch) -> Iterator[Batch]:
+        if self.neighbours:
+            self.neighbours.advance(watermarks)
         # One task for each monitor is cheaper than one for each of its small searches.
-        found = on_threads(lambda monitor: monitor.advance(watermarks), self.monitors)
+        found = on_threads(lambda monitor: monitor.advance(watermarks, self.neighbours), self.monitors)
         first = late + [records for batch, _ in found for records in batch if records.size]
         return chain([first], ([records] for _, further in found for records in further))
 

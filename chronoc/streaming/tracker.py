@@ -10,6 +10,7 @@ from math import ceil, floor
 import numpy as np
 import polars as pl
 
+from chronoc.arrays import ascending
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
@@ -18,7 +19,7 @@ from chronoc.model import Chronicle, Interval
 from chronoc.options import Selection
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.domains import Rows, key_codes
-from chronoc.recognition.horizon import Horizon, ends_in_the_past, horizon_of
+from chronoc.recognition.horizon import Horizon, ends_in_the_past, horizon_of, part_horizon
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED, Windows, shifted
 from chronoc.recognition.recognizer import Recognizer
@@ -91,6 +92,10 @@ class Tracker:
         new = rows_for(self.chronicle, log, self.held.types, self.shown)
         self.held = concatenated(new, [self.held, new])
         self.spent = np.append(self.spent, np.zeros(len(new), np.bool_))
+        # Ties go to the lower row number, and a part's row can be decided after later rows have come.
+        if self.chronicle.parts and not ascending(numbers := self.held.row_numbers()):
+            order = np.argsort(numbers, kind="stable").astype(np.int32)
+            self.held, self.spent = self.held.take(order), self.spent[order]
 
     def advance(self, watermarks: Watermarks, earliest: Int64s | None = None) -> Iterable[Matches]:
         """The matches that have become certain, in batches. All but the first two are listed lazily.
@@ -110,7 +115,8 @@ class Tracker:
         waits = self.waits and not watermarks.last
         low = np.where(watermarks.searched == FOREVER, FOREVER, self.settled(watermarks.searched))
         low = low if earliest is None else np.maximum(low, earliest)
-        high = watermarks.reached if waits else np.full(len(low), FOREVER)
+        reached = parts_decided(self.chronicle, watermarks.reached, self.held.clock)
+        high = reached if waits else np.full(len(low), FOREVER)
         log, positions = _of_active_sequences(self.held, low, high)
         if not len(log):
             return []
@@ -216,6 +222,14 @@ class Tracker:
         self.undecided.update(log.sequences.names.gather(recognizer.undecided(self.chronicle)))
 
 
+def parts_decided(chronicle: Chronicle, dates: Int64s, clock: Clock) -> Int64s:
+    """For each of the watermark `dates`, the date before which the rows of every part have come."""
+    if not chronicle.parts:
+        return dates
+    ahead = max(part_horizon(selector, clock).ahead for selector in chronicle.selectors)
+    return shifted(dates, -floor(ahead / clock.tick))
+
+
 def observed_periods(watermarks: Watermarks, closed: bool) -> tuple[Interval, Int64s]:
     """The longest observed period, and the lag of each sequence, which is observed up to its own watermark.
 
@@ -262,6 +276,8 @@ def _wins_ties(plan: CompiledChronicle, select: Selection) -> bool:
     Where propagation needs no search, the earliest match is the pointwise minimum of all. A later row
     is after every known one, so it is in that minimum only if there was no match without it.
     """
+    if any(part.counts or part.is_derived for part in plan.chronicle.parts):
+        return False  # Such a part may yet give a row of that date, with a lower number.
     if plan.size == 1:
         return True
     if plan.chronicle.compare or (plan.keyed and select == "first"):

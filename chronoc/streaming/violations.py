@@ -61,7 +61,8 @@ class Violations:
         active[codes[self.pending]] = True
         if not watermarks.last:
             active &= watermarks.searched != FOREVER
-            if active.any() and not self.chronicle.counts and self.chronicle.network.consistent:
+            has_only_deadlines = not (self.chronicle.counts or self.chronicle.parts)
+            if active.any() and has_only_deadlines and self.chronicle.network.consistent:
                 active &= self._passed_a_deadline(watermarks)
         return np.flatnonzero(active.take(codes)).astype(np.int32)
 
@@ -87,7 +88,7 @@ class Violations:
         found = trigger_outcomes(recognizer, self.chronicle, certain=not watermarks.last)
         is_new = self.pending[rows[found.positions]] & (found.outcomes == VIOLATED)
         if self.start is not None:
-            seen_from = self.start.first_seen(watermarks, log.clock)
+            seen_from = self.start.first_seen(self.chronicle, watermarks, log.clock)
             is_new &= found.dates >= shifted(seen_from, self._reach_before_trigger()).take(found.sequences)
         waiting = rows[found.positions[found.outcomes == PENDING]]
         were_pending = self.pending[waiting]
@@ -112,7 +113,8 @@ class Violations:
 
     def _forget(self, watermarks: Watermarks) -> None:
         """A trigger is decided a horizon after its date, and depends on rows as far back before it."""
-        held, (back, ahead) = self.held, map(self._in_ticks, self._horizon)
+        held, clock = self.held, self.held.clock
+        back, ahead = (ceil(delay / clock.tick) for delay in self._horizon.on(clock, self.chronicle))
         keeps_from = watermarks.keeps_from.take(held.sequences.codes)
         self.pending &= held.dates >= shifted(keeps_from, -back - ahead)
         kept = (held.dates >= shifted(keeps_from, -2 * back - ahead)) & (keeps_from != FOREVER)

@@ -206,7 +206,7 @@ class Explanation:
     def _of_choice(
         cls, recognizer: Recognizer, chronicle: Chronicle, choice: Choice, budget: Budget, seen: set[str]
     ) -> "Explanation":
-        """`seen` has the parts that have been explained. One that is used in several places is explained once."""
+        """`seen` has the parts that have been explained, so that each is explained only once."""
         faults, parts = faults_of(recognizer, chronicle, choice), []
         for part, wanted in lacking_parts(chronicle, faults, len(choice.matched)):
             if part.name not in seen:
