@@ -76,6 +76,14 @@ class LogOptions(TypedDict, total=False):
     pattern: Annotated[
         str | None, Option("Read raw lines: named groups, or cisco, syslog, rfc3164, rfc5424.", "REGEX")
     ]
+    templates: Annotated[
+        str | Mapping[str, Any] | None,
+        Option(
+            "Make each row's type the template of this column's text.",
+            "COLUMN",
+            in_python="It may be a mapping with `column` and `types`, as in a spec.",
+        ),
+    ]
     extract: Annotated[Texts, _repeatable("Make attributes of the named groups.", "COLUMN:REGEX")]
     input_format: Annotated[
         str | None, Option("csv, jsonl, parquet, arrow, excel, xes or spmf. Default: detected.", "NAME")

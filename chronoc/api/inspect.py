@@ -13,9 +13,10 @@ from chronoc.api.result import Result
 from chronoc.logs.columns import likely_sequence
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
-from chronoc.logs.settings import as_names, set_options
+from chronoc.logs.settings import Inference, as_names, set_options
 from chronoc.logs.summary import LogSummary, survey
 from chronoc.model import LogOptions
+from chronoc.model.templates import Templates, template_texts
 from chronoc.options import flag_of
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class InspectionResult(Result):
             "files": files,
             "sequences": found.sequences,
             "sequence_sizes": dict(zip(("min", "median", "max"), found.sizes, strict=True)),
-            "types": found.types.to_dicts(),
+            "types": self.to_frame().to_dicts(),
             "equal_dates": found.equal_dates,
             "median_gap": None if found.median_gap is None else clock.plain_delay(found.median_gap),
             "bursts": {
@@ -71,8 +72,10 @@ class InspectionResult(Result):
         }
 
     def to_frame(self) -> pl.DataFrame:
-        """A row for each event type."""
-        return self.survey.types
+        """A row for each event type, with its template if it has one."""
+        if not (texts := template_texts(self.log.options)):
+            return self.survey.types
+        return self.survey.types.with_columns(template=pl.col("type").replace_strict(texts, default=None))
 
     def __rich__(self) -> "RenderableType":
         from chronoc.views.inspection import render
@@ -107,12 +110,14 @@ def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> InspectionResu
     >>> found["events"], found["equal_dates"], found["types"][0]["type"]
     (3, 2, 'A')
     """
-    read = as_log(log, **log_options)
+    read = as_log(log, inference=Inference.FINER_TYPES, **log_options)
     options = set_options(log_options)
     if not isinstance(where := log_options.get("where"), Mapping) and where:
         options["where"] = where  # as it was typed
     else:
         options.pop("where", None)
+    if "templates" in options:
+        options["templates"] = Templates.of(options["templates"]).column
     if not read.options.keys() & {"sequence", "pattern"} and (likely := likely_sequence(read.columns)):
         options["sequence"] = likely
     return InspectionResult(read, survey(read), _next_command(log, options))

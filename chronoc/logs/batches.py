@@ -30,6 +30,7 @@ from chronoc.logs.reading import filtered, with_unit
 from chronoc.logs.settings import Settings
 from chronoc.logs.summary import file_periods, note_files
 from chronoc.logs.table import RawTable
+from chronoc.logs.years import LastMonths
 from chronoc.model import LogOptions
 from chronoc.progress import Counted, notes
 
@@ -210,7 +211,7 @@ class BatchReader:
     def restore(self, state: dict[str, Any]) -> None:
         state = state if "plan" in state else self._migrated(state)
         self._builder.rows_read, self._builder.plan = state["rows"], ReadingPlan.from_json(state["plan"])
-        self._builder.dates.last_month = state["last_month"] and tuple(state["last_month"])
+        self._builder.dates.last_month = state["last_month"] and LastMonths(*state["last_month"])
         self._builder.case_values = state.get("case_values", {})
         self._file_names = FileNames(*state["names"])
         self._pending, self._next_line = state["pending"].encode("latin-1"), state["line"]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from chronoc.errors import LimitError, LogError
+from chronoc.errors import LimitError, LogError, OptionError
 from chronoc.jit import Int32s
 from chronoc.logs.case_values import CaseValues, with_case_values
 from chronoc.logs.clock import MAX_SPAN, Clock
@@ -26,6 +26,7 @@ from chronoc.logs.stacking import StackedTables, begins_with_numbers
 from chronoc.logs.summary import file_periods, note_columns, note_files, note_unmatched
 from chronoc.logs.table import RawTable
 from chronoc.model import Interval, LogOptions, parse_delay
+from chronoc.model.templates import TYPE_COLUMN
 from chronoc.progress import Counted, notes
 from chronoc.text import and_more, quoted
 
@@ -137,6 +138,10 @@ class LogBuilder:
 
     def __init__(self, settings: Settings, dates: DateReader | None = None, in_stream: bool = False) -> None:
         self.settings, self._keeps_starts = settings, in_stream and settings.skip_bad_rows
+        if in_stream and settings.templates and settings.templates.types is None:
+            raise OptionError(
+                "a stream cannot learn templates. Mine a saved part of the log, and watch with that spec's `log` section."
+            )
         self._in_stream = in_stream
         self.case_values: CaseValues = {}
         """The values of `case:` attributes, where a call of `log` sees only part of the log."""
@@ -288,12 +293,18 @@ class LogBuilder:
             if len(found) == 1 and (value := found.pop()):
                 names = [value] if isinstance(value, str) else [name for name in value if name]
                 options[role] = names[0] if len(names) == 1 else names
-        if pattern := rows.tables[0].defaults.get("pattern"):
+        patterns = {table.defaults.get("pattern") for table in rows.tables}
+        # With templates, files whose headers differ each have theirs found again.
+        if (pattern := rows.tables[0].defaults.get("pattern")) and not (
+            self.settings.templates and len(patterns) > 1
+        ):
             options["pattern"] = pattern
         if self.dates.order:
             options["time_format"] = self.dates.order
+        if options.get("event") == TYPE_COLUMN and self.settings.templates:
+            del options["event"]
         for key, value in cast(dict[str, Any], self.settings.given).items():
-            if key == "where":
+            if key in ("where", "templates"):
                 options[key] = value
             elif key not in ("since", "until", "skip_bad_rows"):
                 texts = list(as_names(str(parse_delay(value)) if key == "debounce" else value))
@@ -315,6 +326,7 @@ def _origins(rows: StackedTables, sequences: Labels, cells: int) -> Origins:
         runs=lambda: for_each_cell(rows.table_numbers().astype(np.int64) * len(sequences) + sequences.codes),
         place=lambda cell: rows.place(cell % size),
         sources=[table.source for table in rows.tables for _ in range(1 if cells == size else 2)],
+        sequences=lambda: pl.concat([sequences.text()] * (1 if cells == size else 2)),
     )
 
 

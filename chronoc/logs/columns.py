@@ -8,6 +8,7 @@ from chronoc.errors import LogError, suggestion
 from chronoc.logs.names import find, folded
 from chronoc.logs.settings import Settings
 from chronoc.model import LogOptions
+from chronoc.model.templates import TYPE_COLUMN
 
 # In order of preference. Case, spaces and punctuation do not count.
 _USUAL = {
@@ -89,14 +90,18 @@ def likely_sequence(names: Sequence[str]) -> str | None:
 def is_header(cells: Sequence[str], settings: Settings) -> bool:
     """Whether these cells name a column of dates and one of types. `Date:` is a caption, not a name."""
     names = [cell for cell in cells if not cell.rstrip().endswith(":")]
+    event = (settings.templates.column,) if settings.templates else settings.event
     return all(
         any(find(name, names) for name in given) or usual(role, names)
-        for role, given in (("time", settings.time), ("event", settings.event))
+        for role, given in (("time", settings.time), ("event", event))
     )
 
 
 def find_columns(source: str, names: Sequence[str], settings: Settings, defaults: LogOptions) -> Columns:
     """The columns that the options name, else those that the format implies, else those with usual names."""
+    own = names  # A slot takes a role only if an option says so.
+    if settings.templates:
+        names = list(dict.fromkeys([*names, TYPE_COLUMN, *settings.templates.slots]))
 
     def named(name: str, option: str) -> str:
         if (column := find(name, names)) is None:
@@ -107,9 +112,11 @@ def find_columns(source: str, names: Sequence[str], settings: Settings, defaults
         return column
 
     def found(role: str) -> tuple[str, ...]:
-        if (column := usual(role, [name for name in names if name not in taken])) is None:
+        if (column := usual(role, [name for name in own if name not in taken])) is None:
             is_data = role == "time" and any(re.search("^[0-9]|[0-9]:[0-9]", name) for name in names)
             remedy = f"Say --{role} NAME." + _NO_HEADER * is_data
+            if role == "event" and (text := find("message", names) or find("msg", names)):
+                remedy += f" For free text, say --templates {text}."
             raise LogError(f"{source}: which column holds the {_HOLDS[role]}? {_column_list(names)} {remedy}")
         return (column,)
 
@@ -120,7 +127,7 @@ def find_columns(source: str, names: Sequence[str], settings: Settings, defaults
         named(settings.event[0], "event")
     taken = {*time, *end, *event, find(settings.sequence or "", names)}
     if settings.sequence is None:
-        free = [name for name in names if name not in taken]
+        free = [name for name in own if name not in taken]
         sequence = find(defaults.get("sequence") or "", free) or usual("sequence", free)
     elif is_built_in(settings.sequence, names):
         sequence = None
@@ -155,7 +162,7 @@ def is_built_in(sequence: str, names: Sequence[str]) -> bool:
 
 def needed(names: Sequence[str], settings: Settings) -> list[str]:
     """The columns that a reader has to load."""
-    if settings.attributes is None or settings.extractions:
+    if settings.attributes is None or settings.extractions or settings.templates:
         return list(names)
     try:
         columns = find_columns("", names, settings, LogOptions())

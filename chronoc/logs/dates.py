@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, OptionError
@@ -17,14 +16,12 @@ from chronoc.logs.datetimes import (
     DateTimes,
     as_instants,
     format_for,
-    in_years,
-    month_runs,
     nanoseconds,
     parse_datetimes,
-    years_of,
 )
 from chronoc.logs.numbers import NUMBER, exact_numbers
 from chronoc.logs.settings import Settings
+from chronoc.logs.years import LastMonths, in_years, month_runs, years_of
 from chronoc.logs.zones import meaning_of
 from chronoc.model.delays import decimal_places
 from chronoc.progress import notes
@@ -49,27 +46,29 @@ class Origins(NamedTuple):
     """Where each date comes from. Few logs need this, so it is computed on demand.
 
     `files` gives each date the index of its path in `sources`. `runs` gives it a number that is the same
-    within one sequence of one file. `place` describes its row for a message.
+    within one sequence of one file. `place` describes its row for a message. `sequences` gives it the name
+    of its sequence.
     """
 
     files: Callable[[], Int32s]
     runs: Callable[[], Int32s]
     place: Callable[[int], str]
     sources: Sequence[str] = ()
+    sequences: Callable[[], pl.Series] | None = None
 
 
 @dataclass
 class DateReader:
     """Reads the dates of one log. Later batches are read by what the first one settled.
 
-    `order` is the order of day and month. `last_month` is the year and month of the last date that was
-    written without a year.
+    `order` is the order of day and month. `last_month` is where the dates that were written without a
+    year have got to.
     """
 
     settings: Settings
     order: str | None = None
     clock: Clock | None = None
-    last_month: tuple[int, int] | None = None
+    last_month: LastMonths | None = None
     _refused_zones: dict[str, str] = field(default_factory=dict, init=False)
 
     def read(self, column: pl.Series, origins: Origins) -> DateTicks:
@@ -104,7 +103,7 @@ class DateReader:
         if re.match(TIME_OF_DAY, str(cell)):
             return "It has no day. Say --time DAY --time TIME, or --time-format '%H:%M:%S' within one day."
         if self.last_month and re.search(r"(?i)feb +29|29 +feb", str(cell)):
-            return f"It was put in {self.last_month[0]}, which has no such day: --year sets the year."
+            return f"It was put in {self.last_month.year}, which has no such day: --year sets the year."
         zone = "its zone" if self.settings.zones.by_glob else self.zone
         skipped = f", or clocks in {zone} skipped it" if zone else ""
         return f"It does not exist{skipped}, or it needs a --time-format such as '%d/%m/%Y %H:%M:%S'."
@@ -132,8 +131,10 @@ class DateReader:
             return True
         sample = column.drop_nulls().head(25).str.strip_chars()
         numbers = sample.filter(sample.str.contains(NUMBER))
-        dotted_days = sum(text.count(".") > 1 and bool(format_for(text, "day-first")) for text in numbers)
-        return 2 * (len(numbers) - dotted_days) >= (sample != "").sum()
+        # Points and spaces part thousands, but also the fields of `01.03.2024` and `240301 100000`.
+        parted = (text for text in numbers if text.count(".") > 1 or re.fullmatch(r"\d{6,8} \d{6}", text))
+        dates = sum(format_for(text, "day-first") is not None for text in parted)
+        return 2 * (len(numbers) - dates) >= (sample != "").sum()
 
     def _is_compact(self, column: pl.Series) -> bool:
         """Whether all numbers look like 20240301 or 20240301083000, which plain numbers hardly ever do."""
@@ -202,12 +203,12 @@ class DateReader:
         if rows.is_empty():
             return micros
         dates = micros.gather(rows).cast(pl.Datetime("us"))
-        runs = month_runs(
-            dates, text.gather(rows).str.contains(_UNSET_CLOCK), origins.files()[rows.to_numpy()]
-        )
+        unset, files = text.gather(rows).str.contains(_UNSET_CLOCK), origins.files()[rows.to_numpy()]
+        sequences = origins.sequences().gather(rows) if origins.sequences else pl.Series(files).cast(str)
+        runs, run_of_date = month_runs(dates, unset, files, sequences)
         dated_year: Any = micros.filter(~yearless).cast(pl.Datetime("us")).dt.year().min()
-        years = np.repeat(self._years(runs, dated_year, origins).to_numpy(), runs["rows"].to_numpy())
-        return micros.scatter(rows, in_years(dates, pl.Series(years)).to_physical())
+        years = self._years(runs, dated_year, origins).gather(run_of_date)
+        return micros.scatter(rows, in_years(dates, years).to_physical())
 
     def _years(self, runs: pl.DataFrame, dated_year: int | None, origins: Origins) -> pl.Series:
         years, self.last_month = years_of(runs, self.settings.year, dated_year, self.last_month)

@@ -10,7 +10,6 @@ import polars as pl
 from chronoc.errors import LogError, OptionError
 from chronoc.jit import Int32s
 from chronoc.logs.table import computed
-from chronoc.progress import notes
 from chronoc.text import quoted
 
 ORDERS = {
@@ -55,6 +54,9 @@ _TIMES = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%I:%M:%S%.f%p",
 _TIMES += ["%I.%M.%S%.f %p", "%H%M%S%.f", "%H%M"]
 _ZONES = ["", "%#z", " %#z", " %Y", " %#z %Y"]
 _NUMERIC_DAY = re.compile(r"[0-9]{1,2}([/.-])[0-9]{1,2}\1([0-9]{4}|[0-9]{2})(?![0-9])")
+_SHORT_DAY = re.compile(r"[0-9]{2}([/.-])[0-9]{2}(?= [0-9]{1,2}:)")
+"""A day and a month, in either order, as Android writes them."""
+_PACKED_DAY = re.compile(r"[0-9]{6}(?= (?:[0-9]{6}$|[0-9]{1,2}:))")
 
 
 def _regex(format: str) -> str:
@@ -75,7 +77,9 @@ def _loose_part(part: str) -> str:
 
 def _has_ambiguous_order(text: str) -> bool:
     """Whether it is unclear which number of `text` is the day. With points, the day comes first."""
-    return (numeric := _NUMERIC_DAY.match(text)) is not None and numeric[1] != "."
+    if numeric := _NUMERIC_DAY.match(text):
+        return numeric[1] != "."
+    return bool(_SHORT_DAY.match(text) or _PACKED_DAY.match(text))
 
 
 def format_for(text: str, order: str) -> str | None:
@@ -90,6 +94,12 @@ def format_for(text: str, order: str) -> str | None:
     if numeric := _NUMERIC_DAY.match(text):
         day = numeric[1].join(ORDERS[order])
         days = [day if len(numeric[2]) == 4 else day.replace("%Y", "%y")]
+    elif short := _SHORT_DAY.match(text):
+        days = [short[1].join(ORDERS[order][:2])] * (order != "year-first")
+    elif _PACKED_DAY.match(text):
+        days = ["".join(ORDERS[order]).replace("%Y", "%y")]
+    elif re.match(r"[01][0-9][0-3][0-9] [0-9]{2}:", text):  # As glog writes it.
+        days = ["%m%d"]
     for day in days:
         if start := re.match(_regex(day), text, re.IGNORECASE):
             rest = text[start.end() :]
@@ -244,7 +254,21 @@ def _tidied(text: pl.Series) -> pl.Series:
             "$1$2",
         )
     )
-    return computed(text, cell)
+    return computed(_with_padded_clock(text), cell)
+
+
+def _with_padded_clock(text: pl.Series) -> pl.Series:
+    """`20240301-9:5:7:42` as `20240301 09:05:07.042`. Java's `H:m:s:S` ends in a number of milliseconds."""
+    if not text.head(100).str.contains("^[0-9]{8}-[0-9]+:").any():
+        return text
+    parts = text.str.extract_groups(
+        "^([0-9]{8})-([0-9]+):([0-9]+):([0-9]+)(?::([0-9]{1,3}))?$"
+    ).struct.unnest()
+    day, *clock, millis = parts.iter_columns()
+    hour, minute, second = (part.str.zfill(2) for part in clock)
+    return (
+        day + " " + hour + ":" + minute + ":" + second + "." + millis.fill_null("").str.zfill(3)
+    ).fill_null(text)
 
 
 def _without_zone_names(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:
@@ -284,6 +308,11 @@ def _in_the_order_that_fits(text: pl.Series, samples: list[str]) -> DateTimes:
     readings = {order: _parse_each(text, samples, order) for order in ORDERS}
     fewest = min(reading.micros.null_count() for reading in readings.values())
     best, *others = (order for order in ORDERS if readings[order].micros.null_count() == fewest)
+    if others and fewest < len(text) and all(map(_PACKED_DAY.match, samples)):
+        # Days that follow one another in one order are whole months or years apart in the others.
+        spans = {order: np.ptp(readings[order].micros.drop_nulls().to_numpy()) for order in (best, *others)}
+        best = min(spans, key=spans.__getitem__)
+        others = [order for order, span in spans.items() if order != best and span <= 5 * spans[best]]
     for other in others:
         differing = text.filter(readings[best].micros.ne_missing(readings[other].micros))
         if len(differing):
@@ -295,82 +324,6 @@ def _in_the_order_that_fits(text: pl.Series, samples: list[str]) -> DateTimes:
                 f"{parts} cannot be told apart in {quoted(differing[0])}. Say {' or '.join(choices)}."
             )
     return replace(readings[best], order=None if others else best)
-
-
-_NEW_YEAR = -6
-"""A step back of this many months is a step forward into the next year."""
-_LATE_LINE = 11
-"""A step forward of this many months, from January to December, is a late line from the year before."""
-
-
-def month_runs(dates: pl.Series, unset: pl.Series, files: Int32s) -> pl.DataFrame:
-    """Dates with no year as runs of one `file` and `month`: all that is needed to find their years.
-
-    A run has its number of `rows`, and says whether it is on a `leap_day` or from a clock that is `unset`.
-    """
-    month = dates.dt.month().cast(pl.Int32)
-    leap_day = (month == 2) & (dates.dt.day() == 29)
-    rows = pl.DataFrame({"file": files, "month": month, "leap_day": leap_day, "unset": unset})
-    return rows.to_struct().rle().struct.unnest().unnest("value").rename({"len": "rows"})
-
-
-def years_of(
-    runs: pl.DataFrame, first_year: int | None, dated_year: int | None, before: tuple[int, int] | None = None
-) -> tuple[pl.Series, tuple[int, int] | None]:
-    """The year of each of the `month_runs`, and the last year and month, for the next batch.
-
-    `before` is that pair from the previous batch. Without it, the log begins in `first_year`, or else in the
-    `dated_year` of its other dates, or else in a year chosen so that any 29 February is valid.
-    """
-    year, month = before or (first_year, None)
-    # A router that restarts on 1 March or 1 January begins no new year, unless December came before.
-    trusted = pl.when(~pl.col("unset")).then("month")
-    after_december = trusted.forward_fill().over("file").fill_null(month or 0) == 12
-    months = runs.select(trusted.fill_null(pl.when(after_december, month=1).then(1))).to_series()
-    if all_unset := months.null_count() == len(months):
-        months = months.fill_null(month or 1)
-    years = _years_elapsed(months, runs["file"].to_numpy(), month)
-    if year is None:
-        leap = years.filter(runs["leap_day"])
-        year = dated_year or (LEAP_YEAR - leap[0] if len(leap) else LEAP_YEAR + 1)
-        notes.info(f"dates have no year, so the first is put in {year}. --year sets it.")
-    years += year
-    return years, before if all_unset else (years[-1], months.drop_nulls()[-1])
-
-
-def _years_elapsed(months: pl.Series, files: Int32s, month_before: int | None) -> pl.Series:
-    """How many New Years have passed at each row, given its month and its file.
-
-    `month_before` is the last month of the batch before, in a stream.
-
-    >>> _years_elapsed(pl.Series([12, 1, 12, 1, 2]), np.array([0, 0, 0, 0, 1]), None).to_list()
-    [0, 1, 0, 1, 1]
-    """
-    month = pl.col("month").cast(pl.Int32).forward_fill()
-    month = month.fill_null(month_before) if month_before else month.backward_fill()
-    step = month.diff().fill_null(month - month_before if month_before else 0).fill_null(0)
-    turns = ((step <= _NEW_YEAR).cast(pl.Int32) - (step >= _LATE_LINE).cast(pl.Int32)).cum_sum()
-    frame = pl.DataFrame({"month": months, "file": files}).select(
-        turns=turns.over("file"), opening=month.first().over("file")
-    )
-    if month_before:
-        return frame["turns"]
-    first_month = _after_the_longest_gap(frame["opening"].drop_nulls().unique().sort())
-    years = frame["turns"] + (frame["opening"] < first_month).fill_null(False).cast(pl.Int32)
-    return years - years.min()
-
-
-def _after_the_longest_gap(months: pl.Series) -> int:
-    """The month in which files that open in `months` begin: December, if others open in January."""
-    gaps = np.diff(months.to_numpy(), prepend=months[-1] - 12)
-    return int(months[int(gaps.argmax())])
-
-
-def in_years(dates: pl.Series, years: pl.Series) -> pl.Series:
-    """Each date in its year. It is null if that year has no such day."""
-    offsets = (years - dates.dt.year()).cast(pl.String) + "y"
-    moved = dates.dt.offset_by(offsets)
-    return moved.set((moved.dt.day() != dates.dt.day()).fill_null(False), None)
 
 
 def as_instants(local: pl.Series, zone: str, runs: Int32s) -> tuple[pl.Series, pl.Series]:

@@ -15,11 +15,13 @@ from chronoc.logs.building import LogBuilder
 from chronoc.logs.content import NOT_A_LOG, Content, ending_of
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats import frames, registry
-from chronoc.logs.settings import Settings, as_names, set_options
+from chronoc.logs.settings import Inference, Settings, as_names, set_options
 from chronoc.logs.shaping import require_filtered_attributes, shaped
 from chronoc.logs.table import RawTable
+from chronoc.logs.templates.tables import may_learn, sample_of, with_learnt_templates
 from chronoc.logs.topology import Topology
 from chronoc.model import LogOptions, Spec
+from chronoc.model.templates import Templates
 from chronoc.progress import notes, stage
 from chronoc.text import first_few, quoted
 
@@ -63,15 +65,23 @@ def read_log(
     >>> log.dates.tolist(), log.clock.places
     ([1, 3], 1)
     """
+    return _read(source, options, attributes, Inference.HEADERS)
+
+
+def _read(
+    source: LogSource, options: LogOptions, attributes: Collection[str] | None, inference: Inference
+) -> EventLog:
     if "topology" in set_options(options):
         topology = read_topology(options.pop("topology"))
-        return with_topology(read_log(source, attributes=attributes, **options), topology)
+        return with_topology(_read(source, options, attributes, inference), topology)
     if isinstance(source, EventLog):
         return _adjusted(source, set_options(options))
-    settings = Settings.of(options, attributes)
+    settings = Settings.of(options, attributes, inference)
     with stage("reading the log"):
         tables = tables_of(source, settings)
         _check_not_empty(tables)
+        if may_learn(settings):
+            settings = with_learnt_templates(settings, (sample_of(table, settings) for table in tables))
         return replace(LogBuilder(settings).log(tables), paths=tuple(absolute_names(source)))
 
 
@@ -80,6 +90,7 @@ def as_log(
     spec: Spec | None = None,
     *,
     attributes: Collection[str] | None = None,
+    inference: Inference | None = None,
     **options: Unpack[LogOptions],
 ) -> EventLog:
     """Read `source` by the spec's `log` section and the `options`, which take precedence.
@@ -92,7 +103,12 @@ def as_log(
             options["topology"] = own.get("topology")
         log = read_log(with_unit(source, own.get("unit")), **options)
         return log if options.get("where") else filtered(log, own.get("where"))
-    return read_log(source, attributes=attributes, **options_with(spec, options))
+    return _read(source, options_with(spec, options), attributes, inference or inference_for(spec))
+
+
+def inference_for(spec: Spec | None) -> Inference:
+    """By default, headers and templates are learnt unasked only where there is no spec."""
+    return Inference.HEADERS if spec is None else Inference.NOTHING
 
 
 def read_topology(source: Any) -> Topology:
@@ -131,7 +147,10 @@ def filtered(log: EventLog, where: Any, quiet: bool = False) -> EventLog:
 
 def options_with(spec: Spec | None, options: LogOptions) -> LogOptions:
     """The spec's `log` section, overridden by the `options` that are set."""
-    return {**(spec.log if spec else {}), **set_options(options)}
+    own, given = spec.log if spec else LogOptions(), set_options(options)
+    if "templates" in own and given.get("templates") == Templates.of(own["templates"]).column:
+        del given["templates"]  # Naming the spec's column again does not discard its templates.
+    return {**own, **given}
 
 
 def _check_not_empty(tables: list[RawTable]) -> None:
@@ -149,6 +168,12 @@ def _check_not_empty(tables: list[RawTable]) -> None:
 def _adjusted(log: EventLog, options: LogOptions) -> EventLog:
     """Apply options to a log that has been read. Refuse those that would have changed the reading."""
     for key, value in options.items():
+        if (
+            key == "templates"
+            and key in log.options
+            and value == Templates.of(log.options["templates"]).column
+        ):
+            continue
         if key not in _AFTER_READING and as_names(log.options.get(key)) != as_names(value):
             raise OptionError(
                 f"the log is read already, so {key}={value!r} comes too late. Give it to read_log."

@@ -3,7 +3,8 @@
 import codecs
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from fractions import Fraction
 from typing import Any, NamedTuple, cast
 
@@ -15,10 +16,25 @@ from chronoc.logs.names import find
 from chronoc.logs.zones import FileZones
 from chronoc.model import Condition, LogOptions
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
+from chronoc.model.templates import TYPE_COLUMN, Templates
+from chronoc.progress import notes
 from chronoc.specs.filters import filter_conditions, filter_mapping
 
 _TEXT_OPTIONS = {"pattern", "encoding", "time_format", "input_format"}
 """Options that Python users may give as objects, such as a compiled expression."""
+
+
+class Inference(Enum):
+    """What is learnt from free text unasked."""
+
+    NOTHING = auto()
+    """For a spec, whose types must mean what they meant when it was written."""
+    HEADERS = auto()
+    """The header and the templates of raw lines that fit no preset."""
+    FINER_TYPES = auto()
+    """Those, and templates where the types of a detected preset do not tell events apart."""
+    MORE_TEMPLATES = auto()
+    """Templates for the text that fits none of those given."""
 
 
 class Extraction(NamedTuple):
@@ -53,16 +69,23 @@ class Settings:
     extractions: tuple[Extraction, ...]
     skip_bad_rows: bool
     filters: tuple[Condition, ...] = ()
+    templates: Templates | None = None
+    inference: Inference = Inference.NOTHING
 
     @classmethod
-    def of(cls, options: LogOptions, attributes: Collection[str] | None = None) -> "Settings":
+    def of(
+        cls,
+        options: LogOptions,
+        attributes: Collection[str] | None = None,
+        inference: Inference = Inference.NOTHING,
+    ) -> "Settings":
         given = set_options({**options, "topology": None})  # It has no effect on how rows are read.
         _check_encoding(given.get("encoding"))
         filters = filter_conditions(cast(Mapping[str, object], given.get("where", {})))
         if attributes is not None:
             names = [attributes] if isinstance(attributes, str) else attributes
             attributes = with_sources([*names, *(condition.attribute for condition in filters)])
-        return cls(
+        settings = cls(
             given,
             attributes,
             time=as_names(given.get("time")),
@@ -75,7 +98,25 @@ class Settings:
             extractions=tuple(map(_extraction, as_names(given.get("extract")))),
             skip_bad_rows=_flag(given.get("skip_bad_rows")),
             filters=filters,
+            inference=inference,
         )
+        return settings.with_templates(Templates.of(given["templates"])) if "templates" in given else settings
+
+    def with_templates(self, templates: Templates) -> "Settings":
+        """The settings in which templates make the types, joined to other columns if `event` lists them."""
+        given: LogOptions = {**self.given, "templates": templates.as_option()}
+        event = self.event if find(TYPE_COLUMN, self.event) else (TYPE_COLUMN,)
+        if self.event not in ((), event):
+            notes.warning(
+                f"templates make the types, so --event is not used. To join both, add --event {TYPE_COLUMN}."
+            )
+            del given["event"]
+        return replace(self, given=given, event=event, templates=templates)
+
+    @property
+    def finds_headers(self) -> bool:
+        """Whether raw lines that fit no preset are read."""
+        return self.templates is not None or self.inference in (Inference.HEADERS, Inference.FINER_TYPES)
 
 
 def set_options(options: LogOptions) -> LogOptions:

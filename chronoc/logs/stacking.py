@@ -18,6 +18,7 @@ from chronoc.logs.numbers import LISTS, NUMBER, Spelling, merged_spellings, spel
 from chronoc.logs.plan import FilePlan
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import RawTable, computed
+from chronoc.logs.templates.tables import with_template_columns
 
 MAX_ROWS = 2**31 - 1
 
@@ -191,7 +192,10 @@ def _with_roles(table: RawTable, file: str, plan: FilePlan, settings: Settings) 
         frame = table.frame.with_columns(file=pl.lit(file, pl.String))
         table = replace(table, frame=frame, columns=[*table.columns, "file"])
     table = _with_extractions(table, settings)
-    columns = plan.roles or find_columns(table.source, table.columns, settings, table.defaults)
+    found_among = table.columns
+    if settings.templates:
+        table = with_template_columns(table, settings.templates)
+    columns = plan.roles or find_columns(table.source, found_among, settings, table.defaults)
     if adds_file and columns.sequence == "file":  # Such a sequence is named by its file's stem instead.
         columns = replace(columns, sequence=None)
     for name in columns.used:

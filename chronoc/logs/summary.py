@@ -14,6 +14,7 @@ from chronoc.logs.clock import Clock
 from chronoc.logs.columns import LIFECYCLE, likely_sequence
 from chronoc.logs.content import plain_name
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.formats.presets import PRESETS
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
@@ -164,9 +165,11 @@ def note_columns(rows: StackedTables, settings: Settings, files: int) -> None:
     """Say which columns were found, and where another choice may be what the user means."""
     pattern = rows.tables[0].defaults.get("pattern")
     used = {
-        "pattern": [pattern] if pattern else [],
+        "pattern": [pattern] if pattern and pattern in PRESETS else [],
         "time": [name for columns in rows.columns for name in columns.time],
-        "event": [name for columns in rows.columns for name in columns.event if name],
+        "event": [
+            name for columns in rows.columns for name in columns.event if name and not settings.templates
+        ],
         "sequence": [columns.sequence for columns in rows.columns if columns.sequence],
     }
     found = {role: dict.fromkeys(names) for role, names in used.items() if role not in settings.given}

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from chronoc.logs.dates import DateReader, DateTicks, Origins, instants_in
-from chronoc.logs.datetimes import years_of
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.settings import Settings
+from chronoc.logs.years import years_of
 
 
 @dataclass
@@ -93,7 +93,7 @@ def settled_hours(chunks: Sequence[pl.DataFrame | None], settings: Settings) -> 
 
 def settled_years(chunks: Sequence[pl.DataFrame | None], settings: Settings) -> list[pl.Series | None]:
     """The year of each of a chunk's `month_runs`. Empty if every date has its year."""
-    yearless = [chunk if chunk is not None and "rows" in chunk else None for chunk in chunks]
+    yearless = [chunk if chunk is not None and "month" in chunk else None for chunk in chunks]
     if all(chunk is None for chunk in yearless):
         return []
     runs = pl.concat(chunk for chunk in yearless if chunk is not None)

@@ -23,6 +23,7 @@ from chronoc.logs.reading import note_blanks
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import require_filtered_attributes, shaped
 from chronoc.logs.summary import note_files
+from chronoc.logs.templates.tables import TextSample, may_learn, sample_of, with_learnt_templates
 from chronoc.model import LogOptions, parse_delay
 from chronoc.partitioned.chunk_dates import settled_hours, settled_years
 from chronoc.partitioned.chunks import (
@@ -37,7 +38,7 @@ from chronoc.partitioned.files import FileRange, list_files
 from chronoc.partitioned.packing import codes_in
 from chronoc.partitioned.resources import row_bytes, size_text
 from chronoc.partitioned.runners import Handle, Runner, Task, TaskResult
-from chronoc.partitioned.worker_messages import log_once
+from chronoc.partitioned.worker_messages import captured_messages, log_once
 from chronoc.progress import notes, stage
 
 _SPARE_NAMES = 1_000_000
@@ -75,6 +76,11 @@ def read_chunks(runner: Runner, names: Sequence[str], reader: ChunkReader) -> Ch
     logs = [file for file in files if file.kind != "blank"]
     note_blanks([file.name for file in files if file.kind == "blank"], others=bool(logs))
     jobs = _jobs(runner, logs, reader.settings)
+    has_text = reader.settings.templates or any(file.dialect and file.dialect.pattern for file in logs)
+    if has_text and may_learn(reader.settings):
+        tasks = (Task(partial(_text_samples, reader.settings, *job.ranges), job.stored) for job in jobs)
+        samples = (sample for result in runner.run(tasks) for sample in result.answer)
+        reader = replace(reader, settings=with_learnt_templates(reader.settings, samples))
     results, sizes = _read_by_one_plan(runner, jobs, reader)
     summaries = _summaries_or_error(results)
     spellings = merged_spellings(result.answer.plan.spellings for result in results)
@@ -89,6 +95,11 @@ def read_chunks(runner: Runner, names: Sequence[str], reader: ChunkReader) -> Ch
     rows, text = sizes["rows"].to_numpy(), sum(summary.text_bytes for summary in summaries)
     each = row_bytes(outline.attributes.width, text, int(rows.sum()))
     return ChunkedLog(runner, reader, outline, chunks, rows, sample, each)
+
+
+def _text_samples(settings: Settings, *ranges: FileRange) -> TaskResult[list[TextSample | None]]:
+    with captured_messages():  # They are given when the chunk is read for its rows.
+        return TaskResult([sample_of(one.table(settings), settings) for one in ranges])
 
 
 def _jobs(runner: Runner, files: Sequence[FileRange], settings: Settings) -> list[ChunkJob]:
@@ -269,7 +280,7 @@ def _options(logs: Sequence[EventLog], reader: ChunkReader) -> LogOptions:
     """The options that were used. As in memory, a column is named only if all chunks agree on it."""
     each = [cast(dict[str, Any], log.options) for log in logs]
     options = {key: value for own in each for key, value in own.items()}
-    for role in ("time", "event", "sequence"):
+    for role in ("time", "event", "sequence", *["pattern"] * ("templates" in options)):
         if any(own.get(role) != options.get(role) for own in each):
             del options[role]
     if (debounce := reader.settings.given.get("debounce")) is not None:

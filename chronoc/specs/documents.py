@@ -5,9 +5,10 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
 
-from chronoc.errors import SpecError
+from chronoc.errors import OptionError, SpecError
 from chronoc.model import Chronicle, Delay, Expectation, LogOptions, Spec
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
+from chronoc.model.templates import checked_template
 from chronoc.specs import phrases
 from chronoc.specs.chronicles import read_chronicle, read_weights
 from chronoc.specs.fields import Problems, entries, filled, flag, phrase, text
@@ -92,6 +93,8 @@ def _log_option(problems: Problems, key: str, node: Node) -> Any:
     if key == "where":
         read_conditions(node, problems)
         return plain_tree(node)
+    if key == "templates":
+        return _templates(problems, node)
     option_type = LOG_SHAPES[key]
     if option_type == "texts" and isinstance(node.value, list):
         return [text(filled(item)) for item in node.value]
@@ -101,6 +104,25 @@ def _log_option(problems: Problems, key: str, node: Node) -> Any:
     if option_type == "flag":
         return flag(key, node)
     return phrases.whole_number(written) if option_type == "number" else written
+
+
+def _templates(problems: Problems, node: Node) -> Any:
+    if not isinstance(node.value, dict):
+        return text(node)
+    fields = problems.fields(node, ("column", "types"), '"templates"')
+    column = text(fields["column"]) if "column" in fields else "message"
+    if "types" not in fields:
+        return column
+
+    def template(name: str, written: Node) -> str:
+        try:
+            return checked_template(name, text(filled(written)))
+        except OptionError as error:
+            raise SpecError(str(error)) from None
+
+    types = entries(fields["types"], '"types"')
+    read = {name: problems.attempt(partial(template, name), written) for name, written in types.items()}
+    return {"column": column, "types": {name: one for name, one in read.items() if one}}
 
 
 def _chronicles(problems: Problems, unit: Fraction | None, node: Node) -> dict[str, Chronicle]:

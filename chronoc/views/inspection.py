@@ -1,6 +1,7 @@
 """What `inspect` shows in a terminal."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 import polars as pl
@@ -8,9 +9,11 @@ from rich.console import Group, RenderableType
 
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.formats.presets import PRESETS
 from chronoc.logs.settings import as_names
 from chronoc.logs.summary import BURST_SIZE, LogSummary, could_be_another_zone
 from chronoc.model.delays import spell_delay
+from chronoc.model.templates import Templates, template_texts
 from chronoc.text import counted
 from chronoc.views.terminal import line, table
 
@@ -28,6 +31,7 @@ def render(log: EventLog, survey: LogSummary, next_command: str) -> RenderableTy
     if survey.files.height > 1:
         parts += _files(survey.files, log.clock)
     parts += _types(survey.types, len(log))
+    parts += _templates(survey.types, template_texts(log.options))
     parts += [line(), line(f"Next: {next_command}")]
     if survey.types["in_bursts"].sum() >= _MANY_IN_BURSTS * len(log) and "debounce" not in log.options:
         gap = log.clock.delay_text(survey.burst_gap)
@@ -42,7 +46,15 @@ def _facts(log: EventLog, survey: LogSummary) -> Iterator[tuple[str, str]]:
     clock, first, last = log.clock, int(log.dates.min()), int(log.dates.max())
     one_each = "one for each file" if survey.sequences > 1 else "one in all"
     yield "date", f"{columns('time', 'a column of each file')} ({_kind_of_dates(log)})"
-    yield "type", columns("event", "a column of each file")
+    if (pattern := log.options.get("pattern")) and pattern not in PRESETS:
+        yield "pattern", shlex.quote(pattern)
+    if "templates" in log.options:
+        yield (
+            "type",
+            columns("event", "the template") + f" of {Templates.of(log.options['templates']).column}",
+        )
+    else:
+        yield "type", columns("event", "a column of each file")
     yield "sequence", f"{columns('sequence', one_each)}{_sizes(survey)}"
     attributes = [name for name in log.attribute_names if name not in log.aliases]
     yield (
@@ -109,6 +121,13 @@ def _types(types: pl.DataFrame, events: int) -> Iterator[RenderableType]:
     yield table(["type", "events", " share", "sequences", "largest burst"], rows)
     if types.height > _MOST_ROWS:
         yield line(f"and {counted(types.height - _MOST_ROWS, 'more type')} (--format csv lists all)", "dim")
+
+
+def _templates(types: pl.DataFrame, texts: Mapping[str, str]) -> Iterator[RenderableType]:
+    if rows := [(name, texts[name]) for name in types["type"].head(_MOST_ROWS) if name in texts]:
+        width = max(len(name) for name, _ in rows)
+        yield line()
+        yield from (line(f"{name:<{width}}  {text}") for name, text in rows)
 
 
 def _share(part: int, whole: int) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from chronoc.logs.datetimes import LEAP_YEAR
+from chronoc.progress import notes
+from chronoc.text import quoted
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"
@@ -18,9 +20,16 @@ _COMMON_ZONE = r"(?:UTC|MSK|[A-Z]{2}T|(?:CE|EE|ME|AE|AC|AW|AK|NZ|SA|BR|CL|ED)[SD
 _LEVEL = r"(?:<[a-z0-9]+\.[a-z]+>|(?i:[a-z]+[0-7]?\.(?:emerg|alert|crit|err|warn|notice|info|debug)[a-z]*))"
 """A facility and level, as some collectors write before the host."""
 
+_FACILITY = "(?:kern|user|mail|daemon|auth|authpriv|syslog|lpr|news|uucp|cron|ftp|local[0-7])"
+_SEVERITY = "(?:emerg|panic|alert|crit|err|error|warn|warning|notice|info|debug)"
+SELECTOR = rf"{_FACILITY}\.{_SEVERITY}"
+"""What BusyBox writes after the host, and OpenWrt in place of it."""
+_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+
 _RFC3164_START = (
-    rf"^{_PRIORITY}(?P<time>{_STAMP}(?: [+-][0-9]{{4}}\b)?)\s+(?:<[a-z0-9]+\.[a-z]+> +)?"
-    r"(?:(?P<host>\S*[^\s:]|[0-9A-Fa-f:]+::)\s+)?"
+    rf"^{_PRIORITY}(?:{_WEEKDAY} )?(?P<time>{_STAMP}(?: [+-][0-9]{{4}}\b| (?:19|20)[0-9]{{2}}\b)?)\s+"
+    rf"(?:<[a-z0-9]+\.[a-z]+> +)?"
+    rf"(?:{SELECTOR} +|(?P<host>\S*[^\s:]|[0-9A-Fa-f:]+::)\s+(?:{SELECTOR} +)?)?"
 )
 _TAG = r"(?P<program>[^\s:\[]+)(?:\[(?P<pid>[^\]]*)\])?"
 _RFC3164 = _RFC3164_START + _TAG + ":? ?(?P<message>.*)"
@@ -46,7 +55,7 @@ _CISCO_START = (
     rf"(?:{_COLLECTOR}(?:{_COUNTER}+(?P<counted_origin>{_NAME}) ?:? +)?"
     rf"|{_COUNTER}*(?P<origin>{_NAME}) ?: +|)"
     rf"(?:{_COUNTER}*(?P<node_origin>{_NAME}) +{_XR_NODE})?"
-    rf"[^%]*?(?P<mark>[*.])?(?P<time>{_STAMP})"
+    rf"(?P<before_date>[^%]*?)(?P<mark>[*.])?(?P<time>{_STAMP})"
     rf"(?: (?P<zone>[A-Za-z]{{2,}}|(?:UTC|GMT)?[+-][0-9:]*[0-9]):|(?: (?P<spaced_zone>{_COMMON_ZONE})\b)?"
     rf"(?:\s+(?:{_LEVEL}\s+)?(?:(?P<host>{_NAME})[\s:]|(?P<numbered_host>[0-9]+)\s))?)"
 )
@@ -54,8 +63,16 @@ CISCO_CODE = r"%(?P<code>(?P<facility>[A-Z][A-Za-z0-9_-]*?)-(?P<severity>[0-7])-
 _CISCO_GAP = r"(?:[^%]|%\$[^%]*%\$)*?"
 """Whatever comes before the code, with NX-OS's `%$ VDC-1 %$`."""
 _CISCO = (
-    rf"{_CISCO_START}{_CISCO_GAP}(?:(?P<process>[\w-]+)\[[0-9]+\]: )?{CISCO_CODE}(?: ?:| |$) ?(?P<message>.*)"
+    rf"{_CISCO_START}(?P<after_date>{_CISCO_GAP})(?:(?P<process>[\w-]+)\[[0-9]+\]: )?"
+    rf"{CISCO_CODE}(?: ?:| |$) ?(?P<message>.*)"
 )
+_UPTIME = r"(?:[0-9]+[ywd][0-9]+[wdh]|[0-9]+:[0-9:.]+[0-9])"
+_NOT_A_HOST = (
+    rf"%\$[^%]*%\$|<[0-9]+>|{_XR_NODE}|{_LEVEL}|[\w-]+\[[0-9]+\]:|(?:^|\s)[0-9]+:(?:\s+[0-9]+:)*(?:\s|$)"
+    r"|\((?i:active|standby)\)|\.(?:log|txt)(?:\.[0-9]+)?:(?:[0-9]+:)?"
+    rf"|\b(?:{_WEEKDAY}|{_COMMON_ZONE}|r?syslogd?|syslog-ng|[SR]P|STDBY|[CD]FC[0-9]+|SLOT ?[0-9]+|{_UPTIME})(?:[:,]|\s|$)"
+)
+"""Counters, cards, processes and the like, which a line may have around its date."""
 _NEIGHBOUR = (
     r"(?i:neighbou?r|nbr|peer|adjacency to):? ([0-9A-Fa-f]*[.:][0-9A-Fa-f.:]*[0-9A-Fa-f])",
     r"Adjacency to (\S+)",
@@ -91,18 +108,48 @@ def _finish_cisco(groups: pl.DataFrame) -> pl.DataFrame:
     """Choose the host and the date. The device's own name is preferred: the collector may see a relay."""
     origins = ["counted_origin", "origin", "node_origin"]
     relays = ["relay", "numbered_relay"]
+    before, after = (_unexplained(groups, name) for name in ("before_date", "after_date"))
+    # A name after the device's counter is the device's, so the name before it is a relay's.
+    is_counted = groups.get_column("after_date", default=after).str.contains(rf"^\s*{_COUNTER}")
+    counted = pl.when(is_counted).then(_as_host(after))
+    own_name = pl.coalesce(*origins, _as_host(before), counted, "host", "numbered_host")
     groups = groups.with_columns(
         relay=pl.coalesce(relays),
-        host=pl.coalesce(*origins, "host", "numbered_host", *relays),
+        host=pl.coalesce(own_name, *relays, _as_host(after)),
         zone=pl.coalesce("zone", "spaced_zone"),
+    )
+    _warn_of_unexplained(
+        (before + " " + after).filter(groups["host"].is_null() & groups["time"].is_not_null())
     )
     time = pl.concat_str(pl.col("mark").replace(".", None), "time", " " + pl.col("zone"), ignore_nulls=True)
     own = groups.select(time.replace("", None)).to_series()
     if groups["received"].null_count() < groups.height:
         own = _dates_by_collector(groups).fill_null(own)
     used = [*origins, "numbered_relay", "numbered_host", "mark", "zone", "spaced_zone"]
-    groups = groups.with_columns(time=own).drop(used)
+    groups = groups.with_columns(time=own).drop(*used, "before_date", "after_date", strict=False)
     return groups.select("time", "host", pl.exclude("time", "host", "received", "relay"), "received", "relay")
+
+
+def _unexplained(groups: pl.DataFrame, name: str) -> pl.Series:
+    """The text of the group `name`, less all that is known not to name a device."""
+    text = groups.get_column(name, default=pl.repeat("", groups.height, eager=True)).fill_null("")
+    text = text.str.replace(r'^.*\bs_id ?="([^"]*?)(?::[0-9]+)?".*', "$1").str.replace_all(_NOT_A_HOST, " ")
+    return text.str.strip_chars(" \t:[]()-")
+
+
+def _as_host(text: pl.Series) -> pl.Series:
+    """The texts that are one name, or the few words of an origin id."""
+    return text.str.extract(rf"^(?:[\w./-]*/)?({_NAME}(?: [\w.-]+){{0,2}})$")
+
+
+def _warn_of_unexplained(texts: pl.Series) -> None:
+    """Lines with no host are one sequence, which is wrong if some other text tells their devices apart."""
+    kinds = texts.str.replace_all(r"\b[0-9]+(?:[:/-][0-9]+)+(?:\.[0-9]+)?", "").str.strip_chars()
+    if len(kinds := kinds.filter(kinds.str.contains(r"\w")).unique(maintain_order=True)) > 1:
+        notes.warning(
+            f"lines differ in text that is not read, such as {quoted(kinds[0])} and {quoted(kinds[1])}."
+            " If it names the device, give a --pattern with a group for it, and --sequence."
+        )
 
 
 def _dates_by_collector(groups: pl.DataFrame) -> pl.Series:
@@ -177,7 +224,9 @@ PRESETS = {
                 r"\bfrom [A-Z0-9]+ to ([A-Z][A-Z0-9]+|2WAY)\b",
                 r"\bstate \w+ -> (\w+)",
                 r"^(ASSERT|CLEAR)\b",
+                r"(?i:\balarm\b.*?\b(raised|cleared|asserted|deasserted)\b)",
                 r"(?:^|\s)(?i:(up|down))(?:$|[\s,.:])",
+                r"\b(?i:(raised|cleared))(?:$|[.:,]| alarm)",
             ),
             "port": (
                 r"\b(?:[Ii]nterface|[Pp]ort) ([A-Za-z-]*[0-9][\w/.:-]*\w|[A-Za-z-]*[0-9])",

@@ -10,7 +10,8 @@ import polars.selectors as cs
 from chronoc.errors import LimitError, require_choice
 from chronoc.logs.columns import usual
 from chronoc.logs.content import Content, plain_name
-from chronoc.logs.formats.presets import CISCO_CODE, PRESETS, Preset
+from chronoc.logs.formats.headers import HAS_DATE, LEVEL, UNIX_TIME, found_pattern
+from chronoc.logs.formats.presets import CISCO_CODE, PRESETS, SELECTOR, Preset
 from chronoc.logs.settings import Settings, named_groups
 from chronoc.logs.table import RawTable, Unmatched
 from chronoc.model import LogOptions
@@ -27,23 +28,33 @@ _LAST_REPEATED = (
 _QUOTED_REPEATED = r"(?i)^(?<head>.*?)message repeated (?<times>[0-9]+) times?: \[ ?(?<message>.*?) ?\]$"
 _NX_OS_REPEATED = rf"^(?<message>.*{CISCO_CODE}.*?) *\(message repeated (?<times>[0-9]+) times?\)$"
 _SYSLOG_DAEMON = r"^(?:-|r?syslogd?|syslog-ng)$"
+_APPLICATION = rf"^[^:]+:[0-9]+:\S+ +(?:[\[|-]|(?:[^\s:]+ +)?(?:{LEVEL}\s|[A-Z]+:[\w.]+:)|{LEVEL}:)"
+_LONGEST_RECORD = 2**15
 _COLOUR = r"\x1b\[[0-9;]*m"
 _LINE, _TIMES, _NOTICE, _UNMATCHED = "\0line", "\0times", "\0notice", "\0unmatched"
 
 
 def read_on(
-    content: Content, settings: Settings, earlier: pl.DataFrame | None = None
+    content: Content, pattern: str | None, settings: Settings, earlier: pl.DataFrame | None = None
 ) -> tuple[RawTable, pl.DataFrame]:
     """The rows of `content`, and the value of `earlier` for the lines that follow it.
 
     `earlier` holds, as text, the lines that a "last message repeated" line may still refer to.
     """
-    pattern = settings.given.get("pattern") or fitting_preset(content) or "syslog"
+    pattern = pattern or settings.given.get("pattern") or fitting_preset(content) or "syslog"
     preset = _preset(pattern)
     lines = content.lines(lenient=True)
     lines = lines.with_columns(_without_colours(lines["text"], pattern in PRESETS))
     text, times, notices = _repeat_notices(lines["text"], preset)
     rows, matched = _columns(text, preset.patterns)
+    is_found = pattern not in PRESETS and "pattern" not in settings.given
+    is_free_text = is_found or (pattern not in PRESETS and settings.templates is not None)
+    if is_free_text and not matched.all():
+        rows, kept = _with_continuations(rows, text, matched, follows=earlier is not None)
+        lines, text, times, notices, matched = (
+            lines.filter(kept),
+            *(one.filter(kept) for one in (text, times, notices, matched)),
+        )
     rows = preset.finish(rows)
     for name, expressions in preset.details.items():
         rows = rows.with_columns(
@@ -63,7 +74,9 @@ def read_on(
     unmatched_lines = lines.filter(~matched)
     rows = _repeated(rows.filter(matched), content.name)
     frame, defaults = rows.drop(*marks), LogOptions(pattern=pattern, event=preset.event)
-    if pattern in PRESETS:
+    if UNIX_TIME in frame:
+        frame = _with_unix_time(frame, settings)
+    if pattern in PRESETS or (is_free_text and "host" in frame):
         if frame["host"].null_count() < frame.height:
             defaults["sequence"] = "host"
         frame = frame.with_columns(pl.col("host").fill_null(PurePath(plain_name(content.name)).stem))
@@ -74,6 +87,63 @@ def read_on(
     return table, _last_lines(history)
 
 
+def _with_continuations(
+    rows: pl.DataFrame, text: pl.Series, matched: pl.Series, follows: bool
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows with each undated line added to the `message` above it, and which lines are still rows.
+
+    If these lines `follow` others, those before the first record belong to one that has been read.
+    """
+    kept = matched | text.str.contains(HAS_DATE)
+    if not follows:
+        kept |= kept.cum_sum() == 0
+    rows = rows.filter(kept)
+    if "message" in rows and rows.height:
+        added = pl.DataFrame({"record": kept.cum_sum().cast(pl.Int64) - 1, "text": text}).filter(~kept)
+        added = added.filter(pl.col("record") >= 0).group_by("record").agg(pl.col("text").str.join("\n"))
+        whole = rows["message"].gather(added["record"]) + "\n" + added["text"]
+        rows = rows.with_columns(rows["message"].clone().scatter(added["record"], whole))
+    return rows, kept
+
+
+def last_record_start(data: bytes, pattern: str | None) -> int:
+    """Where the last record begins in `data`, which ends within a line, if that line may continue it.
+
+    This keeps a stack trace with its record where a stream is read in blocks. Otherwise it is 0.
+    """
+    if pattern is None or pattern in PRESETS:
+        return 0
+    lines = data[-_LONGEST_RECORD:].split(b"\n")[1:]
+    are_dated = pl.Series([line.decode(errors="replace").strip() for line in lines], dtype=pl.String)
+    starts = are_dated.str.contains(HAS_DATE).arg_true()
+    if starts.is_empty() or lines[-1][:1].isdigit():
+        return 0
+    return len(data) - len(b"\n".join(lines[starts[-1] :]))
+
+
+def _with_unix_time(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """The frame with `time`, made from seconds or milliseconds since 1970."""
+    if "time" in frame or "time_format" in settings.given or "unit" in settings.given:
+        return frame if "time" in frame else frame.rename({UNIX_TIME: "time"})
+    number = pl.col(UNIX_TIME).cast(pl.Float64, strict=False)
+    micros = (number * pl.when(number < 1e11).then(1e6).otherwise(1e3)).round().cast(pl.Int64, strict=False)
+    return frame.with_columns(micros.cast(pl.Datetime("us", "UTC")).alias(UNIX_TIME)).rename(
+        {UNIX_TIME: "time"}
+    )
+
+
+def fitting_pattern(content: Content, settings: Settings) -> str | None:
+    """The preset that reads the first lines of `content`, or else the pattern that is found for them."""
+    preset = fitting_preset(content)
+    if preset == "cisco" or not settings.finds_headers:
+        return preset
+    lines = _without_colours(pl.Series(content.head.split("\n"), dtype=pl.String), for_preset=False)
+    # The syslog preset would take an application's level or thread for the host.
+    if preset and 2 * lines.str.contains(_APPLICATION).sum() <= lines.str.contains(HAS_DATE).sum():
+        return preset
+    return found_pattern(lines.to_list()) or preset
+
+
 def fitting_preset(content: Content) -> str | None:
     """The preset that reads the first lines of `content`, if one does."""
     lines = pl.Series([line for line in content.head.splitlines()[:200] if line.strip()], dtype=pl.String)
@@ -82,7 +152,9 @@ def fitting_preset(content: Content) -> str | None:
     if cisco and 2 * cisco >= syslog:
         return "cisco"
     # An ISO date and two words could be any program's log, so most lines must also have a `program:` tag.
-    tagged = lines.str.contains(r"^\S+(?: +\S+){1,4}: |^(?:<[0-9]+>)?1 |message repeated").sum()
+    tagged = lines.str.contains(
+        rf"^\S+(?: +\S+){{1,4}}: |^(?:<[0-9]+>)?1 |message repeated| {SELECTOR} "
+    ).sum()
     return "syslog" if 2 * min(syslog, int(tagged)) > len(lines) else None
 
 

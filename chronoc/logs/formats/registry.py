@@ -56,8 +56,16 @@ def _has_header(head: Content, settings: Settings) -> bool:
     return dialect is not None and dialect.sure
 
 
+def _is_raw_text(head: Content, settings: Settings) -> bool:
+    if json_events.has_object_lines(head, settings):
+        return raw_text.fitting_preset(head) is not None
+    return raw_text.fitting_pattern(head, settings) is not None
+
+
 def _settle_raw_text(head: Content, settings: Settings, complete: bool) -> Dialect:
-    return Dialect("raw_text", pattern=settings.given.get("pattern") or raw_text.fitting_preset(head))
+    return Dialect(
+        "raw_text", pattern=settings.given.get("pattern") or raw_text.fitting_pattern(head, settings)
+    )
 
 
 FORMATS = {
@@ -80,7 +88,7 @@ FORMATS = {
         read_records=delimited.read_records,
         records_end=quoting.records_end,
     ),
-    "raw_text": Format((), fits=lambda head, _: bool(raw_text.fitting_preset(head)), settle=_settle_raw_text),
+    "raw_text": Format((), fits=_is_raw_text, settle=_settle_raw_text),
     "json_lines": Format(
         ("jsonl", "ndjson"),
         fits=json_events.has_object_lines,
@@ -192,6 +200,8 @@ def records_end(data: bytes, dialect: Dialect) -> int:
     if len(data) - end > MAX_LINE:
         hole_end = data.rfind(b"\0", end) + 1
         return hole_end if len(data) - hole_end <= MAX_LINE else len(data)
+    if dialect.format == "raw_text" and end < len(data):
+        return raw_text.last_record_start(data, dialect.pattern) or end
     hook = FORMATS[dialect.format].records_end
     return hook(data[:end], dialect) if hook else end
 
@@ -232,8 +242,7 @@ def read_on(
     lines = content.as_lines(settings.given.get("encoding"), dialect.line_end, lenient or hook is None)
     if hook is not None:
         return with_partition_columns(hook(lines, dialect, settings), settings), None
-    given: Any = {**settings.given, "pattern": dialect.pattern} if dialect.pattern else settings.given
-    return raw_text.read_on(lines, replace(settings, given=given), earlier)
+    return raw_text.read_on(lines, dialect.pattern, settings, earlier)
 
 
 _PARTITION = re.compile(r"\w[^=]*=.*")
