@@ -140,7 +140,8 @@ class LogBuilder:
         self.settings, self._keeps_starts = settings, in_stream and settings.skip_bad_rows
         if in_stream and settings.templates and settings.templates.types is None:
             raise OptionError(
-                "a stream cannot learn templates. Mine a saved part of the log, and watch with that spec's `log` section."
+                "a stream cannot learn templates. Mine a saved part of the log, "
+                "and watch with that spec's `log` section."
             )
         self._in_stream = in_stream
         self.case_values: CaseValues = {}

@@ -70,7 +70,8 @@ _UPTIME = r"(?:[0-9]+[ywd][0-9]+[wdh]|[0-9]+:[0-9:.]+[0-9])"
 _NOT_A_HOST = (
     rf"%\$[^%]*%\$|<[0-9]+>|{_XR_NODE}|{_LEVEL}|[\w-]+\[[0-9]+\]:|(?:^|\s)[0-9]+:(?:\s+[0-9]+:)*(?:\s|$)"
     r"|\((?i:active|standby)\)|\.(?:log|txt)(?:\.[0-9]+)?:(?:[0-9]+:)?"
-    rf"|\b(?:{_WEEKDAY}|{_COMMON_ZONE}|r?syslogd?|syslog-ng|[SR]P|STDBY|[CD]FC[0-9]+|SLOT ?[0-9]+|{_UPTIME})(?:[:,]|\s|$)"
+    rf"|\b(?:{_WEEKDAY}|{_COMMON_ZONE}|r?syslogd?|syslog-ng|[SR]P|STDBY"
+    rf"|[CD]FC[0-9]+|SLOT ?[0-9]+|{_UPTIME})(?:[:,]|\s|$)"
 )
 """Counters, cards, processes and the like, which a line may have around its date."""
 _NEIGHBOUR = (

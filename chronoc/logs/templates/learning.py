@@ -48,7 +48,7 @@ Key = tuple[str, ...]
 
 @dataclass
 class _Example:
-    """The `text` of a message with its variables masked, their `values`, and where each token is in `text`."""
+    """A message's `text` with its variables masked, their `values`, and where each token is in `text`."""
 
     text: str
     values: list[str]
@@ -218,7 +218,7 @@ def _written(key: Key, group: _Group, taken: Collection[str]) -> str:
 
 
 def _without_special_cases(templates: Sequence[str]) -> Iterator[str]:
-    """Drop a template if an earlier one has a slot in place of its `LOCAL(<*>)`, and is otherwise the same."""
+    """Drop a template if an earlier one has a slot in place of its `LOCAL(<*>)`, and is otherwise equal."""
     seen = set()
     for template in templates:
         plain = re.sub(_RUN, VARIABLE, SLOT.sub(VARIABLE, template))

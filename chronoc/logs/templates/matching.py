@@ -31,8 +31,8 @@ class _Tables(NamedTuple):
 
     Template t is the literals `first_literal[t]:first_literal[t + 1]`, with a slot between each two. Literal
     i is `text[starts[i]:starts[i + 1]]`, and `names[i]` numbers the slot before it, or is -1. A message can
-    fit t only if it has a word whose hash is `keys[t]`. `buckets` and `chain` list the templates by that hash,
-    and the last bucket has those with no whole word.
+    fit t only if it has a word whose hash is `keys[t]`. `buckets` and `chain` list the templates by that
+    hash, and the last bucket has those with no whole word.
     """
 
     text: Bytes
