@@ -12,6 +12,7 @@ from chronoc.api.result import ByChronicle
 from chronoc.errors import OptionError
 from chronoc.logs.clock import duration_column
 from chronoc.logs.reading import LogSource
+from chronoc.logs.settings import Inference
 from chronoc.mining.miners import miner_for
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import SHARE_PLACES, MinedChronicle, MiningRun, WarningFigures
@@ -19,6 +20,7 @@ from chronoc.model import Spec
 from chronoc.options import LogOptions, MineKeywords, Names, keywords_of, listed, log_options_in
 from chronoc.partitioned.engine import Resources, open_engine
 from chronoc.partitioned.mining import mine_with
+from chronoc.progress import notes
 from chronoc.specs.loading import load
 from chronoc.views.pictures.formats import require_report
 
@@ -158,7 +160,10 @@ def mine(log: LogSource, **options: Unpack[MineKeywords]) -> MiningResult:
     miner_for(search)  # Refuses two ways of mining before the log is read.
     resources = Resources(options["memory"], options["scheduler"])
     attributes = None if search.seeks_keys else search.attributes
-    with open_engine(log, extended, log_options_in(options), resources, attributes) as engine:
+    inference = Inference.FINER_TYPES if extended is None else Inference.MORE_TEMPLATES
+    with open_engine(
+        log, extended, log_options_in(options), resources, attributes, inference=inference
+    ) as engine:
         events, run = mine_with(engine, search)
     result = MiningResult(run, events.options, search.remedies(events))
     if report is not None:
@@ -175,7 +180,12 @@ def _mining_options(options: MineKeywords, extended: Spec | None) -> MiningOptio
         one.name: tuple(listed(given[one.name])) for one in keywords_of(MineKeywords) if one.type == Names
     }
     given["target"] = one_name("--target", options["target"])
-    if extended is not None:
+    if extended is not None and "templates" in extended.log and len(extended.chronicles) != 1:
+        notes.info(
+            "--extend keeps this spec's templates. It has several chronicles, so none is grown."
+        )
+        given["extend"] = None
+    elif extended is not None:
         if (number := len(extended.chronicles)) != 1:
             raise OptionError(f"--extend takes a spec with one chronicle, and this has {number}.")
         [given["extend"]] = extended.chronicles.values()

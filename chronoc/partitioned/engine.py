@@ -10,8 +10,16 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.reading import LogSource, as_log, options_with, paths_of, read_topology, with_topology
-from chronoc.logs.settings import Settings
+from chronoc.logs.reading import (
+    LogSource,
+    as_log,
+    inference_for,
+    options_with,
+    paths_of,
+    read_topology,
+    with_topology,
+)
+from chronoc.logs.settings import Inference, Settings
 from chronoc.model import Chronicle, LogOptions, Spec
 from chronoc.partitioned.interface import Answer, Engine, Sample, Tightener
 from chronoc.partitioned.resources import MemoryBudget, file_names_in, is_in_object_store, parse_size
@@ -126,6 +134,7 @@ def open_engine(
     attributes: Collection[str] | None,
     types: Collection[str] | None = None,
     all_if_they_fit: bool = False,
+    inference: Inference | None = None,
 ) -> Iterator[Engine]:
     """Read the log into memory if it fits and no cluster is named, and otherwise in chunks.
 
@@ -150,7 +159,13 @@ def open_engine(
             if all_if_they_fit and runner is None:
                 all_if_they_fit = _runner_if_too_large(names, all_options, None, budget) is None
         if runner is None or names is None:
-            log = as_log(source, spec, attributes=None if all_if_they_fit else attributes, **options)
+            log = as_log(
+                source,
+                spec,
+                attributes=None if all_if_they_fit else attributes,
+                inference=inference,
+                **options,
+            )
             yield MemoryEngine(log, has_all_attributes=all_if_they_fit)
             return
         from chronoc.partitioned.chunked_log import read_chunks
@@ -158,7 +173,8 @@ def open_engine(
         from chronoc.partitioned.partitioned_engine import PartitionedEngine
 
         topology = read_topology(all_options["topology"]) if "topology" in all_options else None
-        chunks = read_chunks(runner, names, ChunkReader(Settings.of(all_options, attributes), types))
+        settings = Settings.of(all_options, attributes, inference or inference_for(spec))
+        chunks = read_chunks(runner, names, ChunkReader(settings, types))
         if topology is not None:
             chunks = replace(chunks, outline=with_topology(chunks.outline, topology))
         yield PartitionedEngine(chunks, chunks.outline)
@@ -178,7 +194,8 @@ def _runner_if_too_large(
         runner = LocalRunner(budget)
         if not is_local:
             return runner
-        needed = sum(file.memory for file in list_files(runner, names, Settings.of(options, attributes)))
+        settings = Settings.of(options, attributes, Inference.HEADERS)
+        needed = sum(file.memory for file in list_files(runner, names, settings))
     return None if budget.fits(needed) else runner
 
 
