@@ -17,7 +17,13 @@ from chronoc.files import replacing
 from chronoc.model import Spec
 from chronoc.options import CheckKeywords
 from chronoc.solving.checking import relations
-from chronoc.solving.checking.diagnostics import Diagnostic, diagnostics_of, history_line, shared_delays
+from chronoc.solving.checking.diagnostics import (
+    Diagnostic,
+    diagnostics_of,
+    history_line,
+    meaning_of,
+    shared_delays,
+)
 from chronoc.solving.checking.relations import Hierarchy
 from chronoc.solving.checking.settings import CheckSettings, in_one_unit
 from chronoc.solving.checking.verdicts import ExpectationVerdict, Verdicts
@@ -91,8 +97,13 @@ class CheckResult(Result):
     def to_dict(self) -> dict[str, Any]:
         return {
             "ok": self.ok,
+            "unknown": self.verdicts.unknown,
             "chronicles": {name: self._chronicle(name) for name in self.spec.chronicles},
             "relations": [self._relation(relation) for relation in self.verdicts.relations.values()],
+            "clashes": [
+                {"a": one.a, "b": one.b, "clash": as_records(one.history, one.timed), "reason": one.reason}
+                for one in self.verdicts.clashes
+            ],
             "equivalent": [list(group) for group in self.hierarchy.equivalent],
             "hierarchy": [{"a": a[0], "b": b[0]} for a, b in self.hierarchy.links],
             "expectations": [self._expectation(outcome) for outcome in self.verdicts.outcomes],
@@ -103,7 +114,7 @@ class CheckResult(Result):
                     "history": history_text(example.history, chronicle.timed),
                     "ok": bool(holds),
                 }
-                for chronicle, example, holds in self.verdicts.trials
+                for chronicle, example, holds, _ in self.verdicts.trials
             ],
             "diagnostics": [_plain(diagnostic) for diagnostic in self.diagnostics],
         }
@@ -141,7 +152,7 @@ class CheckResult(Result):
         return plain
 
     def _expectation(self, outcome: ExpectationVerdict) -> dict[str, Any]:
-        joint = outcome.joint
+        joint, gap, clash = outcome.joint, outcome.gap, outcome.clash
         return {
             "kind": outcome.expectation.kind,
             "chronicles": list(outcome.expectation.chronicles),
@@ -151,6 +162,16 @@ class CheckResult(Result):
             "conflict": [f"{part.chronicle}: {part.text}" for part in joint.conflict] if joint else [],
             "witness": joint and as_records(joint.witness, joint.timed),
             "reason": outcome.reason,
+            "meaning": meaning_of(outcome.expectation),
+            "gap": gap and as_records(gap.history, gap.timed),
+            "gap_bounds": gap
+            and [
+                {"from": gap.history[0].type, "to": gap.history[place].type, **interval.to_dict(gap.timed)}
+                for place, intervals in gap.delays.items()
+                for interval in intervals
+            ],
+            "clash": clash and as_records(clash.history, clash.timed),
+            "clash_between": clash and [clash.a, clash.b],
         }
 
     def to_frame(self) -> pl.DataFrame:
@@ -182,10 +203,10 @@ class CheckResult(Result):
 
         return check_graphs(self.verdicts, self.hierarchy, top)
 
-    def __rich__(self, brief: bool = False) -> "RenderableType":
+    def __rich__(self, brief: bool = False, verbose: bool = False) -> "RenderableType":
         from chronoc.views.checking import check_view
 
-        return check_view(self.verdicts, self.hierarchy, self.diagnostics, self.ok, brief)
+        return check_view(self.verdicts, self.hierarchy, self.diagnostics, self.ok, brief, verbose)
 
 
 def _plain(diagnostic: Diagnostic) -> dict[str, Any]:
@@ -199,7 +220,8 @@ def check(spec: SpecSource, **options: Unpack[CheckKeywords]) -> CheckResult:
     """Prove that each chronicle can occur, and decide for each pair: `implies`, `overlaps` or `excludes`.
 
     The set fails if a chronicle is inconsistent, an expectation or an example is false, or one incident can
-    match two rival states. A question that runs out of time is `unknown`. Without `time_limit`, each
+    match two rival states. `covers` and `partition` prove that the rules on a trigger leave no gap.
+    A question that runs out of time is `unknown`. Without `time_limit`, each
     question gets a fixed effort, so the results are repeatable.
 
     Parameters

@@ -83,6 +83,9 @@ def tighten(spec: SpecFile, logs: Logs, format: Format = None, output: Output = 
 def check(
     specs: Annotated[list[Path], Argument(metavar="SPEC", help="Files or folders, which make one set.")],
     brief: Annotated[bool, Option("--brief", help="Show only errors, warnings and the summary.")] = False,
+    verbose: Annotated[
+        bool, Option("--verbose", help="Also show each chronicle's tightest bounds, and the witnesses.")
+    ] = False,
     format: Annotated[
         Literal["text", "table", "json", "github", "jsonl", "csv", "parquet"] | None, _FORMAT_OPTION
     ] = None,
@@ -94,6 +97,8 @@ def check(
     The exit status is 1 if the set fails.
     """
     chosen = format_of("table" if format == "text" else format, output)
+    if brief and verbose:
+        raise chronoc.OptionError("--brief and --verbose ask for opposite things. Keep one.")
     from chronoc.views.checking import github_annotations
 
     witnesses = options.pop("witnesses", None)
@@ -107,7 +112,7 @@ def check(
         with sink(output) as file:
             file.writelines(f"{line}\n".encode() for line in github_annotations(result.diagnostics))
     elif chosen == "table":
-        display(result.__rich__(brief), output)
+        display(result.__rich__(brief, verbose), output)
     else:
         emit(result, None if format == "text" else format, output)
     if not result.ok:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.text import Text
 
 from chronoc.model import Chronicle, Constraint, Interval, Source
-from chronoc.solving.checking.diagnostics import Diagnostic, history_line
+from chronoc.solving.checking.diagnostics import Diagnostic, history_line, meaning_of
 from chronoc.solving.checking.relations import Hierarchy
 from chronoc.solving.checking.verdicts import ChronicleVerdict, Verdicts
 from chronoc.specs.fields import place
@@ -15,23 +15,48 @@ from chronoc.views.terminal import line
 
 MAX_LISTED = 30
 """The most chronicles, bounds or pairs in one list. JSON has them all."""
+MAX_DIAGNOSTICS = 100
+"""The most errors or warnings of one code, unless the view is verbose."""
 
 _WIDTH = 96
 _STYLES = {"error": "bold red", "warning": "bold yellow"}
 
 
 def check_view(
-    verdicts: Verdicts, hierarchy: Hierarchy, diagnostics: Sequence[Diagnostic], ok: bool, brief: bool = False
+    verdicts: Verdicts,
+    hierarchy: Hierarchy,
+    diagnostics: Sequence[Diagnostic],
+    ok: bool,
+    brief: bool = False,
+    verbose: bool = False,
 ) -> Text:
-    """Each chronicle, how they relate, what is wrong, and a summary. If `brief`, only the last two."""
-    blocks = [] if brief else [_chronicles(verdicts), *_relations(verdicts, hierarchy)]
-    blocks += [*map(_diagnostic, diagnostics), [_summary(verdicts, diagnostics, ok)]]
+    """How the chronicles relate, what was proved, what is wrong, and a summary.
+
+    If `brief`, only the last two. If `verbose`, also each chronicle's bounds and the witnesses.
+    """
+    blocks = [_chronicles(verdicts)] if verbose else []
+    blocks += [] if brief else _relations(verdicts, hierarchy, verbose)
+    shown = [
+        one
+        for one, rank in zip(diagnostics, _ranks(diagnostics), strict=True)
+        if verbose or rank < MAX_DIAGNOSTICS
+    ]
+    blocks += map(_diagnostic, shown)
+    if hidden := len(diagnostics) - len(shown):
+        blocks.append([line(f"... and {hidden:,} more (--verbose lists them)")])
+    blocks.append([_summary(verdicts, diagnostics, ok)])
     return Text("\n\n").join(Text("\n").join(block) for block in blocks if block)
 
 
+def _ranks(diagnostics: Iterable[Diagnostic]) -> Iterator[int]:
+    """For each diagnostic, how many of the same code came before it."""
+    seen: Counter[str] = Counter()
+    for diagnostic in diagnostics:
+        yield seen[diagnostic.code]
+        seen[diagnostic.code] += 1
+
+
 def _chronicles(verdicts: Verdicts) -> list[Text]:
-    if len(verdicts.findings) > MAX_LISTED:
-        return []
     chronicles = verdicts.spec.chronicles
     return [
         text for name, checked in verdicts.findings.items() for text in _chronicle(chronicles[name], checked)
@@ -71,7 +96,7 @@ def _truncated(items: Sequence[str]) -> list[str]:
     return [*items[:MAX_LISTED], *more * (len(items) > MAX_LISTED)]
 
 
-def _relations(verdicts: Verdicts, hierarchy: Hierarchy) -> Iterator[list[Text]]:
+def _relations(verdicts: Verdicts, hierarchy: Hierarchy, verbose: bool) -> Iterator[list[Text]]:
     relations = verdicts.relations
     implying = {frozenset(pair) for pair, one in relations.items() if one.verdict == "implies"}
     overlaps = {
@@ -82,9 +107,16 @@ def _relations(verdicts: Verdicts, hierarchy: Hierarchy) -> Iterator[list[Text]]
         "implication": [f"{' = '.join(a)} => {' = '.join(b)}" for a, b in hierarchy.links]
         + [" = ".join(group) for group in hierarchy.equivalent if group not in linked],
         "overlaps": [
-            f"{one.a} and {one.b}" + (f": {history_line(one.both, one.timed)}" if one.both else "")
+            f"{one.a} and {one.b}"
+            + (f": {history_line(one.both, one.timed)}" if verbose and one.both else "")
             for pair, one in reversed(overlaps.items())
             if pair not in implying
+        ],
+        "proved": [
+            f"{one.kind}: [{', '.join(one.chronicles)}]"
+            + (f"\n    {meaning_of(one)}" if one.kind != "implies" else "")
+            for one in (outcome.expectation for outcome in verdicts.outcomes if outcome.holds)
+            if one.kind != "may_overlap"
         ],
         "unknown": [
             f"{one.a} against {one.b}: {one.reason}" for one in relations.values() if one.verdict == "unknown"
@@ -92,7 +124,10 @@ def _relations(verdicts: Verdicts, hierarchy: Hierarchy) -> Iterator[list[Text]]
     }
     for title, items in lists.items():
         if items:
-            yield [line(title, "bold"), *(line(f"  {item}") for item in _truncated(items))]
+            yield [
+                line(title, "bold"),
+                *(line(text) for item in _truncated(items) for text in f"  {item}".split("\n")),
+            ]
 
 
 def _diagnostic(diagnostic: Diagnostic) -> list[Text]:
@@ -126,6 +161,11 @@ def _summary(verdicts: Verdicts, diagnostics: Sequence[Diagnostic], ok: bool) ->
         counted(severities[severity], severity) for severity in ("error", "warning") if severities[severity]
     )
     verdict = line("ok", "bold green") if ok else line("failed", "bold red")
+    if unknown := verdicts.unknown:
+        doubt = f"{counted(unknown, 'verdict')} unknown"
+        verdict = (
+            line(f"no fault found, but {doubt}", "bold yellow") if ok else verdict + line(f", with {doubt}")
+        )
     return verdict + line(f": {checked}" + (f"; {found}" if found else ""))
 
 

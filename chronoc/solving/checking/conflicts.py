@@ -13,19 +13,20 @@ from chronoc.solving.spec_lines import SpecLine, timing_parts, value_parts, with
 
 
 def conflict_of(
-    chronicles: Sequence[Chronicle], settings: CheckSettings
+    chronicles: Sequence[Chronicle], cores: Sequence[Chronicle], settings: CheckSettings
 ) -> tuple[list[SpecLine], str | None]:
     """A minimal conflict: lines that cannot hold together, but can if any one is removed.
 
     The lines are constraints, `within` and counts, unless the events' types and values conflict by
     themselves. The second result is a caveat, if a limit kept minimality from being proven.
+    `cores` are the chronicles in the core language.
     """
     caveat = None
 
     def conflicting(lines: Sequence[SpecLine]) -> bool:
         nonlocal caveat
         try:
-            return find_history(with_only(chronicles, lines), settings) is None
+            return find_history(with_only(cores, lines), settings) is None
         except Undecided as undecided:
             caveat = f"Fewer of these may be enough to conflict: {undecided}."
             return False
@@ -51,13 +52,13 @@ def _minimal_conflict(lines: list[SpecLine], conflicting: Callable[[list[SpecLin
     return lines
 
 
-def redundant_lines(chronicle: Chronicle, settings: CheckSettings) -> list[SpecLine]:
+def redundant_lines(chronicle: Chronicle, core: Chronicle, settings: CheckSettings) -> list[SpecLine]:
     """Constraints, `within` and counts that follow from the others, and can all be removed together."""
-    return _redundant_bounds(chronicle, settings) + _redundant_counts(chronicle, settings)
+    return _redundant_bounds(chronicle, settings) + _redundant_counts(chronicle, core, settings)
 
 
-def _redundant_counts(chronicle: Chronicle, settings: CheckSettings) -> list[SpecLine]:
-    places, reduced = [], chronicle
+def _redundant_counts(chronicle: Chronicle, core: Chronicle, settings: CheckSettings) -> list[SpecLine]:
+    places, reduced = [], core
     for place in reversed(range(len(chronicle.counts))):
         with suppress(Undecided):
             if _always_holds(reduced, place, settings):
@@ -70,7 +71,10 @@ def _redundant_counts(chronicle: Chronicle, settings: CheckSettings) -> list[Spe
 def _always_holds(chronicle: Chronicle, place: int, settings: CheckSettings) -> bool:
     """Whether the count at index `place` follows from the rest of the chronicle."""
     count, size = chronicle.counts[place], len(chronicle.events)
-    if sum(not {*count.selector.types}.isdisjoint(one.selector.types) for one in chronicle.counts) > 1:
+    if (
+        sum(not {*count.selector.types}.isdisjoint(one.selector.types) for one in chronicle.counts) > 1
+        or count.own
+    ):
         from chronoc.solving.checking.solver_queries import count_violation
 
         return count_violation(chronicle, place, settings) is None

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from chronoc.model import Chronicle, Network, Row
+from chronoc.model import Chronicle, Count, Network, Row
 from chronoc.model.network import limits_of
 from chronoc.solving.checking.difference_constraints import (
     Bounds,
@@ -19,6 +19,7 @@ from chronoc.solving.checking.difference_constraints import (
 )
 from chronoc.solving.checking.replay import SHARED_VALUE, History
 from chronoc.solving.checking.settings import CheckSettings, Undecided
+from chronoc.solving.checking.translation import is_computed
 
 MAX_COPIES = 100_000
 """The most rows that are added to a witness for one count."""
@@ -37,14 +38,16 @@ def find_history(chronicles: Sequence[Chronicle], settings: CheckSettings) -> Hi
     if history is None or any(count.max is not None and count.min > count.max for count in counts):
         return None
     has_values = any(one.compare or any(event.selector.where for event in one.events) for one in chronicles)
-    if not has_values and not any(count.min or len(chronicles) > 1 for count in counts):
+    if not has_values and not any(count.min or count.own or len(chronicles) > 1 for count in counts):
         return history
     try:
         return _solve_history(chronicles, settings)
     except Undecided:
         # Retry with smaller minimum counts. If that has no solution, neither has the original.
         relaxed = [
-            replace(c, counts=tuple(replace(n, min=min(n.min, _RELAXED_COUNT)) for n in c.counts))
+            replace(
+                c, counts=tuple(n if n.sum else replace(n, min=min(n.min, _RELAXED_COUNT)) for n in c.counts)
+            )
             for c in chronicles
         ]
         if relaxed != list(chronicles) and _solve_history(relaxed, settings) is None:
@@ -60,21 +63,41 @@ def _solve_history(chronicles: Sequence[Chronicle], settings: CheckSettings) -> 
     # If a count shares no type with another, solve it for one row and then copy that row.
     [chronicle] = chronicles
     uses = Counter(name for count in chronicle.counts for name in count.selector.types)
-    copied = [
-        count
+    copies = {
+        count: number
         for count in chronicle.counts
-        if 1 < count.min <= MAX_COPIES
-        and not count.distinct
-        and all(uses[n] == 1 for n in count.selector.types)
-    ]
-    counts = tuple(replace(count, min=1) if count in copied else count for count in chronicle.counts)
+        if 0 < (number := int(count.min) - 1 - count.own * len(chronicle.events)) < MAX_COPIES
+        and _rows_can_be_copied(chronicle, count)
+        and all(uses[name] == 1 for name in count.selector.types)
+    }
+    counts = tuple(
+        replace(one, min=one.min - copies[one], max=one.max and one.max - copies[one])
+        if one in copies
+        else one
+        for one in chronicle.counts
+    )
     history = bare_match(replace(chronicle, counts=counts), settings)
     if history is None:
         return None
-    copies = {name: count.min - 1 for count in copied for name in count.selector.types}
-    return history + tuple(
-        row for row in history[len(chronicle.events) :] for _ in range(copies.get(row.type, 0))
-    )
+    taken = {cell for row in history for _, cell in row.attributes}
+    for count, number in copies.items():
+        row = next(row for row in reversed(history) if row.type in count.selector.types)
+        if count.distinct:
+            fresh = [text for serial in range(number + len(taken)) if (text := f"x{serial + 1}") not in taken]
+            cells = (dict(row.attributes) | {count.distinct: text} for text in fresh[:number])
+            history += tuple(row._replace(attributes=tuple(one.items())) for one in cells)
+        else:
+            history += (row,) * number
+    return history
+
+
+def _rows_can_be_copied(chronicle: Chronicle, count: Count) -> bool:
+    """Whether each copy of a counted row adds 1, once it is given a new value for `distinct`."""
+    if count.distinct is None:
+        return count.sum is None
+    tested = [*chronicle.key_of(count), *(one.attribute for one in count.selector.where)]
+    tested += [name for one in count.compare for name in (one.left_attribute, one.right_attribute)]
+    return count.distinct not in tested and not is_computed(count.distinct)
 
 
 def _history_from_bounds(chronicles: Sequence[Chronicle], settings: CheckSettings) -> History | None:
@@ -97,7 +120,7 @@ def tight_bounds(chronicle: Chronicle, settings: CheckSettings) -> Bounds:
     """The tightest interval around each delay. The chronicle must be able to occur."""
     needed = [count for count in chronicle.counts if count.min]
     capped = [count for count in chronicle.counts if count.max is not None]
-    if any(
+    if any(count.own for count in capped) or any(
         one is not cap and {*one.selector.types} & {*cap.selector.types} for one in needed for cap in capped
     ):
         from chronoc.solving.checking.solver_queries import solved_bounds

@@ -4,12 +4,31 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from chronoc.model import Chronicle, Constraint, Interval, Network, Row, Source, spell_delay
+from chronoc.model import (
+    Chronicle,
+    Constraint,
+    Count,
+    Event,
+    Expectation,
+    Interval,
+    Network,
+    Row,
+    Source,
+    spell_delay,
+)
 from chronoc.model.network import Edge
+from chronoc.solving.checking.coverage import Clash, Gap
 from chronoc.solving.checking.difference_constraints import bounds_of, period_edges, shared_edges
 from chronoc.solving.checking.relations import Hierarchy, Relation
 from chronoc.solving.checking.replay import Embedding, History
-from chronoc.solving.checking.verdicts import ChronicleVerdict, ExampleVerdict, ExpectationVerdict, Verdicts
+from chronoc.solving.checking.translation import is_computed
+from chronoc.solving.checking.verdicts import (
+    ChronicleVerdict,
+    ExampleVerdict,
+    ExpectationVerdict,
+    Rivalry,
+    Verdicts,
+)
 from chronoc.solving.spec_lines import SpecLine, with_only
 from chronoc.specs.writing import history_text
 from chronoc.text import listed
@@ -84,12 +103,14 @@ _MAX_DISTINCT_ROWS = 100
 def shared_delays(verdicts: Verdicts, relation: Relation) -> list[Constraint] | None:
     """The bounds of A that tighten when its rows must also match B, embedded as in the witness.
 
-    The result is `None` if there is no witness, or it has too many distinct rows.
+    The result is `None` if there is no witness, it has too many distinct rows, or more than bounds decide.
     """
     history, embedding, spec = relation.both, relation.embedding, verdicts.spec
     if history is None or embedding is None:
         return None
     a, b = spec.chronicles[relation.a], spec.chronicles[relation.b]
+    if any(one.is_derived or any(map(is_computed, one.attributes)) for one in (a, b)):
+        return None
     own = tuple(range(len(a.events)))
     taken = dict.fromkeys((*own, *embedding))
     # Identical rows can share one date variable.
@@ -117,7 +138,8 @@ def _match_preserving_edges(
     """Bounds under which a match stays valid: no count loses a needed row or gains a forbidden one."""
     yield from ((places[rows[i]], places[rows[j]], interval) for i, j, interval in chronicle.network.edges)
     for count in chronicle.counts:
-        for row in (row for row in places if row not in rows and history[row].type in count.selector.types):
+        others = (row for row in places if count.own or row not in rows)
+        for row in (row for row in others if count.selector.takes(history[row].type)):
             ends = [(rows[event], interval) for event, _, interval in period_edges(chronicle, count, row)]
             passed = [
                 (anchor, _complement(interval))
@@ -134,7 +156,9 @@ def _complement(half: Interval) -> Interval:
 
 
 Severity = Literal["error", "warning"]
-Code = Literal["inconsistent", "ambiguous", "expectation", "example", "equivalent", "redundant", "unknown"]
+Code = Literal[
+    "inconsistent", "ambiguous", "expectation", "example", "equivalent", "redundant", "type", "unknown"
+]
 
 _NO_SOURCE = Source("<spec>", 0, "")
 _WEIGHTED_NOTE = "This is no error, since both have weights, by which `diagnose` chooses."
@@ -163,7 +187,12 @@ def diagnostics_of(verdicts: Verdicts, hierarchy: Hierarchy) -> list[Diagnostic]
         *(_failed_example(tested) for tested in verdicts.trials if not tested.holds),
         *_ambiguities(verdicts),
         *(_failed_expectation(expected, verdicts) for expected in verdicts.outcomes if not expected.holds),
-        *(_equivalence([chronicles[name] for name in group]) for group in hierarchy.equivalent),
+        *(one for group in hierarchy.equivalent for one in _equivalences([chronicles[n] for n in group])),
+        *(
+            one
+            for chronicle in chronicles.values()
+            for one in _types_named_as_chronicles(chronicle, chronicles)
+        ),
     ]
     return sorted(found, key=lambda diagnostic: diagnostic.severity)
 
@@ -211,7 +240,7 @@ def _chronicle_diagnostics(chronicle: Chronicle, verdict: ChronicleVerdict) -> I
 def _failed_example(tested: ExampleVerdict) -> Diagnostic:
     name, example = tested.chronicle.name, tested.example
     if tested.holds is None:
-        message = f'an example of "{name}" cannot be run: its dates need more than 18 digits'
+        message = f'an example of "{name}" cannot be run: {tested.reason}'
     elif example.matches:
         message = f'chronicle "{name}" misses an example that it should match'
     else:
@@ -220,39 +249,131 @@ def _failed_example(tested: ExampleVerdict) -> Diagnostic:
     return Diagnostic("error", "example", message, (name,), (place,))
 
 
-def _equivalence(group: Sequence[Chronicle]) -> Diagnostic:
-    names = tuple(one.name for one in group)
-    note = "Every history that holds one holds the other" + "s" * (len(group) > 2) + ". Keep one."
-    return Diagnostic(
-        "warning", "equivalent", f"{_quoted(names)} are equivalent", names, _sources_of(group), (note,)
-    )
+def _equivalences(group: Sequence[Chronicle]) -> Iterator[Diagnostic]:
+    """A warning for those that serve the same purpose. A part, or a rule on other triggers, does not."""
+    parts = {part.name for one in group for part in one.all_parts}
+    alike: dict[object, list[Chronicle]] = {}
+    for one in (one for one in group if one.name not in parts):
+        alike.setdefault(one.trigger and one.events[one.positions[one.trigger]].selector, []).append(one)
+    for same in (same for same in alike.values() if len(same) > 1):
+        names = tuple(one.name for one in same)
+        note = "Every history that holds one holds the other" + "s" * (len(same) > 2) + ". Keep one."
+        message = f"{_quoted(names)} are equivalent"
+        yield Diagnostic("warning", "equivalent", message, names, _sources_of(same), (note,))
+
+
+def _types_named_as_chronicles(
+    chronicle: Chronicle, chronicles: Mapping[str, Chronicle]
+) -> Iterator[Diagnostic]:
+    lines: tuple[Event | Count, ...] = (*chronicle.events, *chronicle.counts)
+    for line in lines:
+        for name in line.selector.types:
+            if name in chronicles and name != chronicle.name:
+                message = f'the type "{name}" in "{chronicle.name}" is also the name of a chronicle'
+                note = (
+                    f"A type takes rows of the log. To take the chronicle's matches, write chronicle: {name}."
+                )
+                places = (line.source,) if line.source else _sources_of([chronicle])
+                yield Diagnostic("warning", "type", message, (chronicle.name, name), places, (note,))
 
 
 def _ambiguities(verdicts: Verdicts) -> Iterator[Diagnostic]:
-    """One diagnostic for each pair of chronicles that signal different states and are not exclusive."""
-    chronicles = verdicts.spec.chronicles
+    """One diagnostic for each pair of rivals that a bare match, or a shared trigger, can confuse."""
+    chronicles, rivalry = verdicts.spec.chronicles, Rivalry(verdicts.spec)
     by_pair: dict[frozenset[str], list[Relation]] = {}
     for pair, relation in verdicts.relations.items():
-        first, second = (set(chronicles[name].signals) for name in pair)
-        if relation.verdict != "excludes" and first - second and second - first:
+        if relation.verdict != "excludes" and rivalry.between(chronicles[pair[0]], chronicles[pair[1]]):
             by_pair.setdefault(frozenset(pair), []).append(relation)
-    for relations in by_pair.values():
+    clashes = {frozenset((clash.a, clash.b)): clash for clash in verdicts.clashes}
+    for names, relations in by_pair.items():
         relation = min(relations, key=_strongest_first)
         a, b = chronicles[relation.a], chronicles[relation.b]
-        states = (
-            next(state for state in one.signals if state not in other.signals)
-            for one, other in ((a, b), (b, a))
+        if relation.verdict != "unknown" or relation.both:
+            yield _ambiguity(a, b, list(_overlap_notes(relation, verdicts)), None)
+        elif names not in clashes:
+            yield _ambiguity(a, b, [], relation.reason)
+    for clash in clashes.values():
+        a, b = chronicles[clash.a], chronicles[clash.b]
+        remedy = (
+            f"Set them apart with an absence. If both can be true, expect may_overlap: [{a.name}, {b.name}]."
         )
-        claim = f"one incident can pass for both {_quoted(states)}"
-        names, places = (a.name, b.name), _sources_of([a, b])
-        if relation.verdict == "unknown" and not relation.both:
-            yield Diagnostic(
-                "warning", "unknown", f"it is not known whether {claim}: {relation.reason}", names, places
-            )
-        else:
-            weighted = bool(a.weights and b.weights)
-            notes = *_overlap_notes(relation, verdicts), *[_WEIGHTED_NOTE] * weighted
-            yield Diagnostic("warning" if weighted else "error", "ambiguous", claim, names, places, notes)
+        yield _ambiguity(a, b, [*_clash_notes(clash), remedy], clash.reason)
+
+
+def _ambiguity(a: Chronicle, b: Chronicle, notes: Sequence[str], unknown: str | None) -> Diagnostic:
+    states = (
+        next(state for state in one.signals if state not in other.signals) for one, other in ((a, b), (b, a))
+    )
+    claim = f"one incident can pass for both {_quoted(states)}"
+    names, places = (a.name, b.name), _sources_of([a, b])
+    if unknown:
+        return Diagnostic("warning", "unknown", f"it is not known whether {claim}: {unknown}", names, places)
+    weighted = bool(a.weights and b.weights)
+    all_notes = *notes, *[_WEIGHTED_NOTE] * weighted
+    return Diagnostic("warning" if weighted else "error", "ambiguous", claim, names, places, all_notes)
+
+
+def _clash_notes(clash: Clash) -> Iterator[str]:
+    if clash.history:
+        row = history_line(clash.history[:1], clash.timed)
+        yield f"The row {row} is the trigger of both {_quoted([clash.a, clash.b])}."
+        yield f"This history holds both: {history_line(clash.history, clash.timed)}"
+
+
+def _gap_notes(gap: Gap) -> Iterator[str]:
+    """The gap in words and as bounds, then its history."""
+    trigger, *others = gap.history
+    if not others:
+        yield f"Here nothing covers {_described(trigger)} with no other row."
+    for place, intervals in gap.delays.items():
+        row = gap.history[place]
+        given = ", with the other rows as shown below" * (len(others) > 1)
+        for interval in intervals:
+            when = f"{_when(interval, gap.timed)} {trigger.type}"
+            bounds = Constraint(trigger.type, row.type, interval).text(gap.timed)
+            yield f"Here nothing covers {_described(row)} {when}{given}: {bounds}."
+    where = f"the row {history_line((trigger,), gap.timed)} triggers" if others else "the row triggers"
+    yield f"In this history, {where} no match: {history_line(gap.history, gap.timed)}"
+
+
+def _described(row: Row) -> str:
+    return f"{'an' if row.type[:1].lower() in 'aeiou' else 'a'} {row.type}"
+
+
+def _when(interval: Interval, timed: bool) -> str:
+    """Words for the delays of a row, to be followed by the row that they are measured from.
+
+    >>> _when(Interval(Fraction(5), Fraction(9)), True), _when(Interval(None, Fraction(-2)), False)
+    ('between 5s and 9s after', 'at least 2 before')
+    """
+    if interval.min == interval.max:
+        if not interval.min:
+            return "at any date before or after" if interval.min is None else "at the same date as"
+        return f"exactly {spell_delay(abs(interval.min), timed)} {'after' if interval.min > 0 else 'before'}"
+    side = "after"
+    if interval.min is None or (interval.max is not None and interval.max <= 0):
+        interval, side = -interval, "before"
+    low, high, opposite = interval.min or Fraction(0), interval.max, "before" if side == "after" else "after"
+    if low < 0:
+        until = "any date" if high is None else spell_delay(high, timed)
+        return f"between {spell_delay(-low, timed)} {opposite} and {until} {side}"
+    if high is None:
+        return f"{_amount(low, interval.min_open, False, timed)} {side}"
+    return f"between {spell_delay(low, timed)} and {spell_delay(high, timed)} {side}"
+
+
+def meaning_of(expectation: Expectation) -> str:
+    """What is proved when the expectation holds."""
+    names = expectation.chronicles
+    return {
+        "implies": f'every history that holds "{names[0]}" holds "{names[-1]}"',
+        "exclusive": "the rows that make up a match of one never hold another, though with further rows"
+        " both can match",
+        "compatible": "one history holds them all",
+        "covers": f'each row that the trigger of "{names[0]}" can take triggers at least one of them',
+        "partition": f'each row that the trigger of "{names[0]}" can take triggers exactly one of them',
+        "may_overlap": "an ambiguity between them is accepted",
+    }[expectation.kind]
 
 
 def _strongest_first(relation: Relation) -> int:
@@ -281,12 +402,20 @@ def _failed_expectation(expected: ExpectationVerdict, verdicts: Verdicts) -> Dia
         expected.expectation.source,
     )
     places: tuple[Source, ...] = (source or _NO_SOURCE._replace(text=f"{kind}: [{', '.join(names)}]"),)
-    claim = f'"{names[0]}" implies "{names[1]}"' if kind == "implies" else f"{_quoted(names)} are {kind}"
+    claim = {
+        "implies": f'"{names[0]}" implies "{names[-1]}"',
+        "covers": f"{_quoted(names)} cover{'s' * (len(names) == 1)} every case",
+        "partition": f"{_quoted(names)} are a partition",
+    }.get(kind, f"{_quoted(names)} are {kind}")
     if expected.holds is None:
         return Diagnostic(
             "error", "unknown", f"it is not known whether {claim}: {expected.reason}", names, places
         )
     notes = [f"{expected.reason}."] if expected.reason else []
+    if kind == "exclusive" and expected.against:
+        notes.append("Exclusive means that the rows that make up a match of one never hold another.")
+    notes += _gap_notes(expected.gap) if expected.gap else ()
+    notes += _clash_notes(expected.clash) if expected.clash else ()
     if expected.joint:
         group = [verdicts.spec.chronicles[name] for name in names]
         places += _sources_of_lines(expected.joint.conflict)

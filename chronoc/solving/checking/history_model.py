@@ -1,19 +1,26 @@
 """An unknown history as a CP-SAT model: a fixed number of rows, of which some may be left out."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from math import gcd, lcm
 
 from ortools.sat.python import cp_model
 
 from chronoc.model import Chronicle, Interval, Row, Selector
+from chronoc.model.chronicle import NEIGHBOUR_ID
 from chronoc.model.network import Arc, Limit, limits_of
 from chronoc.solving.checking.cell_encoding import CellEncoding, CellVariables
 from chronoc.solving.checking.difference_constraints import Grid, negative_cycles
 from chronoc.solving.checking.formula import Formula, Truth, negation
 from chronoc.solving.checking.replay import History
 from chronoc.solving.checking.settings import CheckSettings, Undecided
+from chronoc.solving.checking.translation import (
+    CALENDAR,
+    is_at_neighbour,
+    is_computed,
+    is_derived_type,
+)
 from chronoc.solving.dates import ROOM
 from chronoc.solving.solver import Answer, Budget, Status, solve
 
@@ -44,7 +51,7 @@ class HistoryModel(Formula):
         self, chronicles: Sequence[Chronicle], size: int, settings: CheckSettings, budget: Budget
     ) -> None:
         super().__init__()
-        delays = {abs(delay) for one in chronicles for delay in replace(one, cooldown=None).delays()} - {0}
+        delays = {abs(delay) for one in chronicles for delay in one.delays()} - {0}
         step = settings.resolution or _greatest_common_divisor(delays)
         self.grid = Grid(settings.resolution or step / (size + 1))
         self.step, self._budget = step, budget
@@ -59,7 +66,10 @@ class HistoryModel(Formula):
         self.rows: list[RowSlot] = []
         self.used: list[RowSlot] = []
         """The rows that are present in the latest solution."""
+        self._latest: Answer
         self._slots: list[RowSlot] = []
+        self._case_cells: dict[str, CellVariables] = {}
+        self._delays: dict[tuple[int, int, Interval], Truth] = {}
         self._limits: dict[Arc, tuple[Limit, Truth]] = {}
 
     def row(self, types: Sequence[str], optional: bool = False) -> RowSlot:
@@ -69,15 +79,22 @@ class HistoryModel(Formula):
             slot.present = present = self.boolean()
             self.model.add_hint(present, False)
         self.rows.append(slot)
+        for name in filter(is_computed, self._attributes):
+            self.cell(slot, name)
         return slot
 
-    def one_of(self, rows: Sequence[RowSlot], types: Sequence[str]) -> tuple[RowSlot, dict[RowSlot, Truth]]:
+    def one_of(
+        self, rows: Sequence[RowSlot], types: Sequence[str], optional: bool = False
+    ) -> tuple[RowSlot, dict[RowSlot, Truth]]:
         """A slot equal to one of `rows` that has one of `types`, and a literal for each choice."""
         chosen = self._slot(types)
         choices: dict[RowSlot, Truth] = {
             row: self.boolean() for row in rows if not row.types.keys().isdisjoint(types)
         }
-        self.require(*choices.values())
+        if optional:
+            chosen.present = self.any_of(choices.values())
+        else:
+            self.require(*choices.values())
         self.require(self.at_most_true(list(choices.values()), 1))
         for row, choice in choices.items():
             self.imply(choice, row.present)
@@ -85,9 +102,10 @@ class HistoryModel(Formula):
             for name, has_type in chosen.types.items():
                 self.require(negation(choice), negation(has_type), row.types.get(name, False))
             for name in self._attributes:
-                self.model.add(self.cell(chosen, name).code == self.cell(row, name).code).only_enforce_if(
-                    choice
-                )
+                if len(choices) == 1 and not optional:
+                    chosen.cells[name] = self.cell(row, name)
+                elif self.cell(chosen, name) is not self.cell(row, name):
+                    self.values.copy_if(choice, self.cell(chosen, name), self.cell(row, name))
         return chosen, choices
 
     def _slot(self, types: Sequence[str]) -> RowSlot:
@@ -99,9 +117,31 @@ class HistoryModel(Formula):
         return self._slots[-1]
 
     def cell(self, slot: RowSlot, attribute: str) -> CellVariables:
-        if attribute not in slot.cells:
+        if attribute in slot.cells:
+            return slot.cells[attribute]
+        in_log = not any(map(is_derived_type, slot.types))
+        if in_log and attribute.startswith("case:"):
+            if attribute not in self._case_cells:
+                self._case_cells[attribute] = self.values.cell()
+            slot.cells[attribute] = self._case_cells[attribute]
+        else:
             slot.cells[attribute] = self.values.cell()
-        return slot.cells[attribute]
+        cell = slot.cells[attribute]
+        if attribute == NEIGHBOUR_ID:
+            self.require(cell.filled, *(it for name, it in slot.types.items() if not is_at_neighbour(name)))
+        if in_log and attribute == NEIGHBOUR_ID:
+            self.require(negation(cell.filled))
+        if in_log and attribute in CALENDAR:
+            self.require(self.values.meets(cell, CALENDAR[attribute]))
+        if in_log and (column := self._folded_column(attribute)):
+            self.imply(cell.filled, self.cell(slot, column).filled)
+            self.imply(self.cell(slot, column).filled, cell.filled)
+        return cell
+
+    def _folded_column(self, attribute: str) -> str | None:
+        """For `lower:COLUMN`, the column, if the model has it too."""
+        column = attribute.removeprefix("lower:")
+        return column if column != attribute and column in self._attributes else None
 
     def selects(self, selector: Selector, slot: RowSlot) -> Truth:
         """Whether the row has one of the selector's types and meets its conditions."""
@@ -113,10 +153,17 @@ class HistoryModel(Formula):
 
     def agree(self, first: RowSlot, second: RowSlot, attribute: str) -> Truth:
         """Whether both rows have the attribute, with equal values."""
-        return self.values.compares(self.cell(first, attribute), "==", self.cell(second, attribute))
+        equal = self.values.compares(self.cell(first, attribute), "==", self.cell(second, attribute))
+        column = self._folded_column(attribute)
+        if column and not any(map(is_derived_type, (*first.types, *second.types))):
+            self.imply(self.agree(first, second, column), equal)
+        return equal
 
     def delay_in(self, start: RowSlot, end: RowSlot, interval: Interval) -> Truth:
-        return self.all_of([self._holds(limit) for limit in limits_of(start.number, end.number, interval)])
+        key = start.number, end.number, interval
+        if (truth := self._delays.get(key)) is None:
+            truth = self._delays[key] = self.all_of([self._holds(limit) for limit in limits_of(*key)])
+        return truth
 
     def _holds(self, limit: Limit) -> Truth:
         if limit.start > limit.end:
@@ -133,10 +180,21 @@ class HistoryModel(Formula):
         """A history that satisfies the model, its rows in the order of `rows`; or `None` if there is none."""
         solution = self._solution(self.values.concrete)
         if solution is not None:
+            if self.values.whole is not False:
+                solution = self._solution(self.values.whole) or solution
+            self._latest = solution
             return self._history(solution)
         if self.values.concrete is not True and self._solution(True) is not None:
-            raise Undecided("it depends on what a regular expression can match")
+            raise Undecided("it depends on values that a regular expression, subnet, factor or sum may take")
         return None
+
+    def is_infeasible(self) -> bool:
+        """Whether it is proved that no history satisfies the model."""
+        return self._solution(True) is None
+
+    def is_true(self, truth: Truth) -> bool:
+        """The value of a truth in the latest solution."""
+        return truth if isinstance(truth, bool) else bool(self._latest.value(truth))
 
     def greatest_delay(self, start: RowSlot, end: RowSlot) -> tuple[Fraction | None, bool]:
         """The least upper bound of a delay, and whether it is open. The model must be feasible."""
@@ -180,9 +238,7 @@ class HistoryModel(Formula):
         return answer if answer.found else None
 
     def _history(self, solution: Answer) -> History:
-        def true(truth: Truth) -> bool:
-            return truth if isinstance(truth, bool) else bool(solution.value(truth))
-
+        true = self.is_true
         # Any dates that give each bound the same truth value will do, so use the roundest.
         present = {slot.number for slot in self._slots if true(slot.present)}
         arcs = [

@@ -1,16 +1,36 @@
 """The CP-SAT encoding of "these rows are a match of this chronicle", which every query shares."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
+
+from ortools.sat.python import cp_model
 
 from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.solving.checking.difference_constraints import period_edges
 from chronoc.solving.checking.formula import Truth, negation
 from chronoc.solving.checking.history_model import HistoryModel, RowSlot
+from chronoc.solving.checking.replay import rows_needed
 
 NOT_EARLIER = Interval(Fraction(0), None)
+
+
+def count_identity(chronicle: Chronicle, count: Count, rows: Sequence[Hashable]) -> Hashable:
+    """A key that two counts share only if they measure the same thing. `rows` names each event's row."""
+    row_of: dict[str, Hashable] = {**dict(zip(chronicle.positions, rows, strict=True)), COUNTED: COUNTED}
+    key, types = frozenset(chronicle.key_of(count)), set(count.selector.types)
+    skipped = (one.name for one in chronicle.events if not count.own and types & {*one.selector.types})
+    return (
+        (count.selector, count.distinct, count.sum),
+        tuple(end and (row_of[end.event], end.offset, end.open) for end in (count.start, count.end)),
+        tuple(
+            (row_of[one.left], row_of[one.right], replace(one, left="", right="")) for one in count.compare
+        ),
+        key and (key, frozenset(rows)),
+        frozenset(row_of[name] for name in skipped),
+    )
 
 
 class OccurrenceModel:
@@ -31,6 +51,7 @@ class OccurrenceModel:
         self._named = dict(zip(chronicle.positions, events, strict=True))
         self._added_rows: list[tuple[Count, list[RowSlot]]] = []
         self._counted: dict[Count, dict[RowSlot, Truth]] = {}
+        self._summed: dict[Count, dict[RowSlot, cp_model.IntVar]] = {}
 
     @classmethod
     def of_choices(
@@ -67,16 +88,22 @@ class OccurrenceModel:
     def add_needed_rows(self) -> None:
         """Add enough optional rows to reach every minimum count."""
         for count in self.chronicle.counts:
-            self.add_counted_rows(count, count.min)
+            self.add_counted_rows(count, rows_needed(count))
+
+    def require_added_rows_counted(self) -> None:
+        for count, rows in self._added_rows:
+            for row in rows:
+                self.model.imply(row.present, self.counted_rows(count)[row])
 
     def require_outcome(self, matches: bool) -> None:
         """Require that this is a match, or that it is not."""
-        for count, rows in self._added_rows:
-            for row in rows:
-                self.model.imply(row.present, self._counted_rows(count)[row])
+        self.require_added_rows_counted()
         if matches:
             for truth in self.conditions():
                 self.model.require(truth)
+            for count, rows in self._added_rows:
+                if count.sum and rows:
+                    self.model.require(*self.counted_rows(count).values())
         else:
             self.model.require(*map(negation, self.conditions()))
 
@@ -84,10 +111,17 @@ class OccurrenceModel:
         """Allow an added row only if its count would fall short without it."""
         model = self.model
         for count, rows in self._added_rows:
-            if rows:
-                model.imply(rows[0].present, model.at_most_true(self._tally(count), count.min))
+            if count.sum:
+                for row in rows:
+                    others = [
+                        term for other, term in self._terms(count, count.sum).items() if other is not row
+                    ]
+                    short = model.values.sum_at_most(object(), others, count.min, strict=True)
+                    model.imply(row.present, short)
+            elif rows:
+                model.imply(rows[0].present, model.at_most_true(self._tally(count), int(count.min)))
             for row in rows if count.distinct else ():
-                for other in self._counted_rows(count):
+                for other in self.counted_rows(count):
                     if other is not row:
                         model.imply(row.present, negation(self._repeats(count, row, other)))
 
@@ -122,18 +156,34 @@ class OccurrenceModel:
 
     def _count_conditions(self) -> Iterator[Truth]:
         for count in self.chronicle.counts:
-            tally = self._tally(count)
-            yield negation(self.model.at_most_true(tally, count.min - 1))
-            yield count.max is None or self.model.at_most_true(tally, count.max)
+            if count.sum:
+                terms, values = list(self._terms(count, count.sum).values()), self.model.values
+                quantity = count_identity(self.chronicle, count, self.events)
+                yield negation(values.sum_at_most(quantity, terms, count.min, strict=True))
+                yield count.max is None or values.sum_at_most(quantity, terms, count.max, strict=False)
+            else:
+                tally = self._tally(count)
+                yield negation(self.model.at_most_true(tally, int(count.min) - 1))
+                yield count.max is None or self.model.at_most_true(tally, int(count.max))
+
+    def _terms(self, count: Count, attribute: str) -> dict[RowSlot, cp_model.IntVar]:
+        if count not in self._summed:
+            self._summed[count] = {
+                row: self.model.values.term(self.model.cell(row, attribute), counted)
+                for row, counted in self.counted_rows(count).items()
+            }
+        return self._summed[count]
 
     def _compares(self, comparison: Comparison, named: Mapping[str, RowSlot]) -> Truth:
         left = self.model.cell(named[comparison.left], comparison.left_attribute)
         right = self.model.cell(named[comparison.right], comparison.right_attribute)
+        if comparison.factor is not None:
+            return self.model.values.compares_amounts(left, comparison, right)
         return self.model.values.compares(left, comparison.operator, right)
 
     def _tally(self, count: Count) -> list[Truth]:
         """Truths whose sum is the count: one per counted row, or per first row of a distinct value."""
-        counted = self._counted_rows(count)
+        counted = self.counted_rows(count)
         if count.distinct is None or (count.min <= 1 and not count.max):
             return list(counted.values())
         rows = list(counted)
@@ -151,10 +201,10 @@ class OccurrenceModel:
         ):
             return False
         return self.model.all_of(
-            [self._counted_rows(count)[other], self.model.agree(row, other, count.distinct)]
+            [self.counted_rows(count)[other], self.model.agree(row, other, count.distinct)]
         )
 
-    def _counted_rows(self, count: Count) -> dict[RowSlot, Truth]:
+    def counted_rows(self, count: Count) -> dict[RowSlot, Truth]:
         """For each row of a suitable type, whether `count` counts it."""
         if count not in self._counted:
             rows = (row for row in self.model.rows if not row.types.keys().isdisjoint(count.selector.types))
@@ -165,7 +215,7 @@ class OccurrenceModel:
 
     def _counted_row_conditions(self, count: Count, row: RowSlot) -> Iterator[Truth]:
         model = self.model
-        yield negation(self._own.get(row, False))
+        yield count.own or negation(self._own.get(row, False))
         yield row.present
         yield model.selects(count.selector, row)
         for event, _, delays in period_edges(self.chronicle, count, row.number):

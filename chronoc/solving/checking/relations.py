@@ -4,21 +4,27 @@ Plain chronicles are compared by zones. `solver_queries` is imported only when n
 is slow.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
-from operator import or_
 from typing import Literal, NamedTuple
 
 from chronoc.model import Chronicle
+from chronoc.solving.checking.candidate_pairs import may_hold
 from chronoc.solving.checking.consistency import find_history
 from chronoc.solving.checking.difference_constraints import Grid
-from chronoc.solving.checking.replay import Embedding, History, bare_match_size, holds
+from chronoc.solving.checking.layouts import layouts
+from chronoc.solving.checking.replay import Embedding, History, first_matches, holds
 from chronoc.solving.checking.settings import CheckSettings, Undecided, timed_together
-from chronoc.solving.checking.zones import PlainChronicle, StepLimitReached, ZoneSearch, is_plain
+from chronoc.solving.checking.translation import Translation, is_computed
+from chronoc.solving.checking.zones import (
+    PlainChronicle,
+    StepLimitReached,
+    ZoneSearch,
+    is_plain,
+    placement_options,
+)
 
 Verdict = Literal["implies", "overlaps", "excludes", "unknown"]
 
@@ -51,7 +57,8 @@ def implies(a: Chronicle, b: Chronicle, resolution: Fraction | None = None) -> b
     >>> implies(three, chronicle("two", {"x": "A", "y": "A"}, within=5))
     True
     """
-    if not next(candidates([a, b])):
+    a, b = map(Translation([a, b]).core, (a, b))
+    if not may_hold(a, b):
         return False
     timed_together([a, b])
     with suppress(Undecided):
@@ -59,39 +66,8 @@ def implies(a: Chronicle, b: Chronicle, resolution: Fraction | None = None) -> b
     return False
 
 
-def candidates(chronicles: Sequence[Chronicle]) -> Iterator[list[int]]:
-    """For each chronicle, the indexes of the others that its bare matches could match, judging by types."""
-    # For each requirement (types, number of rows), a bit set of the chronicles that have it.
-    needing: dict[tuple[tuple[str, ...], int], int] = defaultdict(int)
-    for place, chronicle in enumerate(chronicles):
-        needs = Counter(event.selector.types for event in chronicle.events)
-        for need in (
-            *needs.items(),
-            *((count.selector.types, count.min) for count in chronicle.counts if count.min),
-        ):
-            needing[need] |= 1 << place
-    for place, chronicle in enumerate(chronicles):
-        supply = Counter(name for event in chronicle.events for name in event.selector.types)
-        total = bare_match_size(chronicle)
-        for count in chronicle.counts:
-            supply.update(dict.fromkeys(count.selector.types, count.min))
-        short = (
-            others
-            for (types, rows), others in needing.items()
-            if total < rows or sum(supply.get(n, 0) for n in types) < rows
-        )
-        yield list(_set_bits(~reduce(or_, short, 1 << place) & ((1 << len(chronicles)) - 1)))
-
-
-def _set_bits(bits: int) -> Iterator[int]:
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
-
-
 class RelationSolver:
-    """Decides the relations among chronicles that can occur."""
+    """Decides the relations among chronicles of the core language that can occur."""
 
     def __init__(self, chronicles: Sequence[Chronicle], settings: CheckSettings) -> None:
         self._settings = settings
@@ -99,7 +75,8 @@ class RelationSolver:
         self._grid = Grid.of(
             (delay for one in chronicles for delay in one.delays()), size, settings.resolution
         )
-        self._plain_by_id: dict[int, PlainChronicle | None] = {}
+        # Each entry holds its chronicle, so that the id is not reused.
+        self._skeletons: dict[int, tuple[Chronicle, PlainChronicle]] = {}
 
     def relation(self, a: Chronicle, b: Chronicle, bare: History) -> Relation:
         """The verdict on `a` and `b`, given a bare match of `a`. The caller replays its witnesses."""
@@ -118,42 +95,68 @@ class RelationSolver:
 
     def both(self, a: Chronicle, b: Chronicle, bare: History) -> History | None:
         """A bare match of `a` that matches `b`, or `None` if there is none."""
-        if search := self._zone_search(a, b):
-            with suppress(StepLimitReached):
+        search = self._zone_search(a, b)
+        with suppress(StepLimitReached):
+            if search and _zones_decide(a, b):
                 return search.with_b()
-        if not next(candidates([a, b])):
+            if (
+                search
+                and not any(count.min for count in a.counts)
+                and not search.may_embed(placement_options(a, b))
+            ):
+                return None
+        if not may_hold(a, b):
             return None
-        if holds(b, bare):
-            return bare
+        if found := self._among_layouts(a, b, bare, matching=True):
+            return found
         from chronoc.solving.checking.solver_queries import bare_match
 
-        return bare_match(a, self._settings, holding=b)
+        found = bare_match(a, self._settings, holding=b)
+        if not found and any(one.sum and one.min and {*one.selector.types} & {*b.types} for one in a.counts):
+            raise Undecided("any number of rows can make up a sum")
+        return found
 
     def only_a(self, a: Chronicle, b: Chronicle, bare: History | None = None) -> History | None:
         """A history that matches `a` and not `b`, or `None` if `a` implies `b`."""
-        if search := self._zone_search(a, b):
+        if _zones_decide(a, b) and (search := self._zone_search(a, b)):
             with suppress(StepLimitReached):
                 return search.without_b()
         bare = bare or find_history([a], self._settings)
-        if bare is None or not holds(b, bare):
-            return bare
+        if bare is None:
+            return None
+        if found := self._among_layouts(a, b, bare, matching=False):
+            return found
+        from chronoc.solving.checking.counting import implies_by_counting
         from chronoc.solving.checking.solver_queries import CounterexampleSearch
 
+        if a.counts and b.counts and implies_by_counting(a, b, self._settings):
+            return None
         return CounterexampleSearch(a, b, self._settings).find()
 
-    def _zone_search(self, a: Chronicle, b: Chronicle) -> ZoneSearch | None:
-        first, second = self._plain(a), self._plain(b)
-        return (
-            ZoneSearch(first, second, self._settings)
-            if first and second and set(b.same) <= set(a.same)
-            else None
-        )
+    def _among_layouts(self, a: Chronicle, b: Chronicle, bare: History, matching: bool) -> History | None:
+        """`bare` or another dating of its counted rows, if one matches `b`, or does not, as asked."""
+        if any(map(is_computed, b.attributes)):  # `bare` may lack cells that a real log would compute
+            return None
+        with suppress(Undecided):
+            if holds(b, bare) == matching:
+                return bare
+            if others := list(dict.fromkeys(layouts(a, b, bare, self._settings.resolution))):
+                matches = zip(others, first_matches(a, others), first_matches(b, others), strict=True)
+                return next((one for one, of_a, of_b in matches if of_a and bool(of_b) == matching), None)
+        return None
 
-    def _plain(self, chronicle: Chronicle) -> PlainChronicle | None:
-        if id(chronicle) not in self._plain_by_id:
-            plain = PlainChronicle(chronicle, self._grid) if is_plain(chronicle) else None
-            self._plain_by_id[id(chronicle)] = plain if plain and plain.zone else None
-        return self._plain_by_id[id(chronicle)]
+    def _zone_search(self, a: Chronicle, b: Chronicle) -> ZoneSearch | None:
+        first, second = self._skeleton(a), self._skeleton(b)
+        return ZoneSearch(first, second, self._settings) if first.zone and second.zone else None
+
+    def _skeleton(self, chronicle: Chronicle) -> PlainChronicle:
+        if id(chronicle) not in self._skeletons:
+            self._skeletons[id(chronicle)] = chronicle, PlainChronicle(chronicle, self._grid)
+        return self._skeletons[id(chronicle)][1]
+
+
+def _zones_decide(a: Chronicle, b: Chronicle) -> bool:
+    return is_plain(a) and is_plain(b) and set(b.same) <= set(a.same)
 
 
 Group = tuple[str, ...]

@@ -5,20 +5,27 @@ needs: one for each event, and those that its minimum counts require.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC
 from fractions import Fraction
-from math import lcm
+from math import ceil, lcm
 
 import numpy as np
 import polars as pl
 
+from chronoc.errors import LogError, SpecError
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
-from chronoc.model import Chronicle, Row
+from chronoc.logs.topology import Topology
+from chronoc.model import Chronicle, Count, Row
+from chronoc.model.chronicle import NEIGHBOUR_ID
 from chronoc.model.delays import decimal_places
+from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.checking.settings import Undecided
+from chronoc.solving.checking.translation import ORIGIN, is_computed, is_derived_type
 
 History = tuple[Row, ...]
 Embedding = tuple[int, ...]
@@ -32,9 +39,31 @@ _MAX_EVENTS_OF_A_TYPE = 4
 """With more events of one type, listing their matches takes factorial time."""
 
 
+_MAX_SUMMED_ROWS = 30
+_MAX_SHRUNK_ROWS = 200
+
+
+def rows_to_reach(count: Count, amount: int | Fraction) -> int:
+    """How many rows a model needs for the count to reach `amount`. For a sum this is only a guess."""
+    if not count.sum or not amount:
+        return int(amount)
+    tests = [one for one in count.selector.where if one.attribute == count.sum]
+    most = min((one.range.max for one in tests if one.range and one.range.max), default=None)
+    return min(ceil(amount / most) + 1, _MAX_SUMMED_ROWS) if most and most > 0 else 3
+
+
+def rows_needed(count: Count) -> int:
+    return rows_to_reach(count, count.min)
+
+
+def rows_to_exceed(count: Count) -> int:
+    """How many rows a model needs to break the count's maximum, or 0 if it has none."""
+    return 0 if count.max is None else rows_to_reach(count, count.max + 1)
+
+
 def bare_match_size(chronicle: Chronicle) -> int:
-    """The most rows that a bare match can have."""
-    return len(chronicle.events) + sum(count.min for count in chronicle.counts)
+    """The most rows that a bare match can have, unless it needs a sum."""
+    return len(chronicle.events) + sum(map(rows_needed, chronicle.counts))
 
 
 def fits_a_log(history: Sequence[Row]) -> bool:
@@ -44,17 +73,71 @@ def fits_a_log(history: Sequence[Row]) -> bool:
 
 def first_matches(chronicle: Chronicle, histories: Sequence[History]) -> list[Embedding | None]:
     """The first match in each history, if it has one."""
+    return _one_match_each(chronicle, histories, lambda recognizer: recognizer.find(chronicle, "first"))
+
+
+def triggered_matches(chronicle: Chronicle, histories: Sequence[History]) -> list[Embedding | None]:
+    """For each history, a match whose trigger is its first row, if there is one."""
+    trigger = chronicle.trigger or ""
+    return _one_match_each(
+        chronicle,
+        histories,
+        lambda recognizer: recognizer.each(chronicle, trigger),
+        chronicle.positions[trigger],
+    )
+
+
+def _one_match_each(
+    chronicle: Chronicle,
+    histories: Sequence[History],
+    search: Callable[[Recognizer], Matches],
+    on_first_row: int | None = None,
+) -> list[Embedding | None]:
     try:
-        log = _log_of(chronicle, histories)
+        found = _recognized(chronicle, histories, search)
     except Undecided:
         if len(histories) == 1:
             raise
-        return [first_matches(chronicle, [history])[0] for history in histories]  # each may fit by itself
-    found = Recognizer(log, closed=True).find(chronicle, "first")
+        # The dates of each history may fit a log by themselves.
+        return [_one_match_each(chronicle, [history], search, on_first_row)[0] for history in histories]
     starts = np.cumsum([0, *map(len, histories)])
-    embeddings = (found.positions - starts[found.sequences]).T.tolist()
-    by_history = dict(zip(found.sequences.tolist(), map(tuple, embeddings), strict=True))
+    owners = _history_of_sequence(found)
+    embeddings = (found.positions - starts[owners]).T.tolist()
+    by_history = {
+        number: tuple(rows)
+        for number, rows in zip(owners, embeddings, strict=True)
+        if on_first_row is None or rows[on_first_row] == 0
+    }
     return [by_history.get(number) for number in range(len(histories))]
+
+
+def _history_of_sequence(found: Matches) -> list[int]:
+    """The number of the history that each match lies in. A sequence's name starts with that number."""
+    if found.log.topology is None:
+        return list(found.sequences.tolist())
+    return [int(name.partition(" ")[0]) for name in found.log.sequences.names.gather(found.sequences)]
+
+
+def _recognized(
+    chronicle: Chronicle, histories: Sequence[History], search: Callable[[Recognizer], Matches]
+) -> Matches:
+    try:
+        return search(Recognizer(_log_of(chronicle, histories), closed=True))
+    except (LogError, SpecError) as error:
+        raise Undecided(f"the recogniser refuses the history: {str(error).rstrip('.')}") from None
+
+
+def without_spare_rows(
+    history: History, still_holds: Callable[[Sequence[History]], Sequence[bool]], kept: int = 0
+) -> History:
+    """Drop rows after the first `kept`, one at a time, for as long as a property of the history holds."""
+    while max(kept, 1) < len(history) <= _MAX_SHRUNK_ROWS:
+        shorter = [history[:place] + history[place + 1 :] for place in range(kept, len(history))]
+        holding = [one for one, held in zip(shorter, still_holds(shorter), strict=True) if held]
+        if not holding:
+            break
+        history = holding[-1]
+    return history
 
 
 def holds(chronicle: Chronicle, history: History) -> bool:
@@ -68,7 +151,7 @@ def some_matches(chronicle: Chronicle, history: History) -> list[Embedding]:
         > _MAX_EVENTS_OF_A_TYPE
     ):
         return [match for match in first_matches(chronicle, [history]) if match is not None]
-    batch = next(Recognizer(_log_of(chronicle, [history]), closed=True).batches(chronicle))
+    batch = _recognized(chronicle, [history], lambda recognizer: next(recognizer.batches(chronicle)))
     return [tuple(embedding) for embedding in batch.positions[:, :_MAX_LISTED_MATCHES].T.tolist()]
 
 
@@ -83,18 +166,64 @@ def _as_ticks(rows: Sequence[Row]) -> tuple[int, list[int]] | None:
 def _log_of(chronicle: Chronicle, histories: Sequence[History]) -> EventLog:
     """A log with one sequence per history. Its unit is the second, so it suits numbers and durations."""
     rows = [row for history in histories for row in history]
-    clock = _as_ticks(rows)
-    if clock is None:
+    scaled = _as_ticks(rows)
+    if scaled is None:
         raise Undecided("its dates need more than 18 digits, which no log can hold")
-    places, ticks = clock
+    places, ticks = scaled
     codes: dict[str, int] = {}
     types = np.array([codes.setdefault(row.type, len(codes)) for row in rows], np.int32)
-    sequences = np.repeat(np.arange(len(histories), dtype=np.int32), list(map(len, histories)))
-    cells = [dict(row.attributes) for row in rows] if chronicle.attributes else []
-    return EventLog.of(
+    tested = [name for name in chronicle.attributes if name != NEIGHBOUR_ID or not chronicle.needs_topology]
+    cells = [dict(row.attributes) for row in rows] if tested else []
+    # The log computes an attribute such as `lower:user` from its column, unless some row spells it out.
+    columns = [name for name in tested if not is_computed(name)]
+    if len(columns) < len(tested):
+        columns += [name.partition(":")[2] for name in tested if name.startswith(("case:", "lower:"))]
+        columns += [name for row in cells for name in row]
+    clock = Clock(places, unit=Fraction(1))
+    if any(name.startswith("date:") and name not in columns for name in tested):
+        clock, ticks = _on_calendar(places, ticks)
+    sequences, topology = _sequences_of(histories, chronicle.needs_topology)
+    log = EventLog.of(
         np.array(ticks, np.int64),
         Labels(types, pl.Series(list(codes), dtype=pl.String)),
-        Labels(sequences, pl.Series(list(map(str, range(len(histories)))))),
-        Clock(places, unit=Fraction(1)),
-        {name: pl.Series([row.get(name) for row in cells], dtype=pl.String) for name in chronicle.attributes},
+        sequences,
+        clock,
+        {
+            name: pl.Series([row.get(name) for row in cells], dtype=pl.String)
+            for name in dict.fromkeys(columns)
+        },
     )
+    return replace(log, topology=topology) if topology else log
+
+
+def _sequences_of(histories: Sequence[History], linked: bool) -> tuple[Labels, Topology | None]:
+    """A sequence for each history, and one for each neighbour that its rows name."""
+    codes = {str(number): number for number in range(len(histories))}
+    sequences = [
+        codes.setdefault(f"{number} {place}", len(codes)) if (place := neighbour_of(row)) else number
+        for number, history in enumerate(histories)
+        for row in history
+    ]
+    labels = Labels(np.array(sequences, np.int32), pl.Series(list(codes), dtype=pl.String))
+    if not linked and len(codes) == len(histories):
+        return labels, None
+    # A topology needs a link, so each history also has a neighbour with no rows.
+    links = [(name.partition(" ")[0], name if " " in name else f"{name}+") for name in codes]
+    return labels, Topology.of([pl.DataFrame(links, ["sequence", "neighbour"], orient="row")])
+
+
+def neighbour_of(row: Row) -> str | None:
+    """The neighbour that a row of a real history lies in, if it is not in the history's own sequence."""
+    return (
+        dict(row.attributes).get(NEIGHBOUR_ID) if row.attributes and not is_derived_type(row.type) else None
+    )
+
+
+def _on_calendar(places: int, ticks: list[int]) -> tuple[Clock, list[int]]:
+    """A clock of date-times, and its ticks for dates that count from `ORIGIN`."""
+    finer = max(3, ceil(places / 3) * 3)
+    origin = int(ORIGIN.replace(tzinfo=UTC).timestamp()) * 10**finer
+    ticks = [origin + tick * 10 ** (finer - places) for tick in ticks]
+    if finer > 9 or max(map(abs, ticks), default=0) > MAX_SPAN // 2:
+        raise Undecided("its dates do not fit the calendar")
+    return Clock(finer, timed=True), ticks

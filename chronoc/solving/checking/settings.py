@@ -13,6 +13,8 @@ from chronoc.specs.fields import place
 
 EFFORT = 3.0
 """CP-SAT's deterministic time for one query, when no time limit is given."""
+_EFFORT_PER_FURTHER_QUERY = 0.02
+NOT_CONFIRMED = "the recogniser did not confirm the witness"
 
 
 class Undecided(Exception):
@@ -33,13 +35,21 @@ class CheckSettings:
             raise Undecided("the time limit was reached")
         return left
 
-    def budget(self) -> Budget:
-        """A new budget for one query."""
-        return Budget(EFFORT, self.seconds_left())
+    def budget(self, queries: int = 1) -> Budget:
+        """A new budget for one query, or for several that share a model."""
+        return Budget(EFFORT + _EFFORT_PER_FURTHER_QUERY * (queries - 1), self.seconds_left())
 
 
 def in_one_unit(spec: Spec) -> Spec:
     """Convert the spec's bare numbers to durations, if it mixes the two and declares `log.unit`."""
+    # A chronicle that states no delay is in seconds if its parts are, or if it reads the calendar.
+    dated = {
+        name: replace(one, timed=True)
+        for name, one in spec.chronicles.items()
+        if not any(one.delays())
+        and (any(it.timed for it in one.all_parts) or any(it.startswith("date:") for it in one.attributes))
+    }
+    spec = replace(spec, chronicles={**spec.chronicles, **dated})
     unit, resolution = unit_of(spec.log), spec.resolution
     kinds = {chronicle.timed for chronicle in spec.chronicles.values() if any(chronicle.delays())}
     if unit and len(kinds | ({resolution.timed} if resolution else set())) > 1:

@@ -1,16 +1,16 @@
 """The queries that `check` puts to CP-SAT. A query for a history returns `None` if there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, product
 from typing import NamedTuple
 
-from chronoc.model import Chronicle, Interval, Selector
+from chronoc.model import Chronicle, Event, Interval
 from chronoc.model.interval import LATER
-from chronoc.solving.checking.formula import negation
+from chronoc.solving.checking.formula import Truth, negation
 from chronoc.solving.checking.history_model import HistoryModel, RowSlot
 from chronoc.solving.checking.occurrence_model import NOT_EARLIER, OccurrenceModel
-from chronoc.solving.checking.replay import History, bare_match_size, some_matches
+from chronoc.solving.checking.replay import History, bare_match_size, rows_to_exceed, some_matches
 from chronoc.solving.checking.settings import CheckSettings, Undecided
 from chronoc.solving.checking.zones import twins
 from chronoc.solving.solver import Budget
@@ -25,7 +25,7 @@ _EXCLUSIONS_PER_ROUND = 16
 _EFFORT_PER_ROUND = 0.005
 
 
-def _new_model(
+def new_history_model(
     chronicles: Sequence[Chronicle], size: int, settings: CheckSettings, budget: Budget | None = None
 ) -> HistoryModel:
     if size > MAX_ROWS:
@@ -42,7 +42,7 @@ def _add_match(model: HistoryModel, chronicle: Chronicle) -> OccurrenceModel:
 
 def bare_match(a: Chronicle, settings: CheckSettings, holding: Chronicle | None = None) -> History | None:
     """A bare match of `a` that also matches `holding`, if that is given."""
-    model = _new_model([a, holding] if holding else [a], bare_match_size(a), settings)
+    model = new_history_model([a, holding] if holding else [a], bare_match_size(a), settings)
     match = _add_match(model, a)
     match.require_outcome(matches=True)
     match.require_bare()
@@ -52,9 +52,26 @@ def bare_match(a: Chronicle, settings: CheckSettings, holding: Chronicle | None 
     return model.solve()
 
 
+def spaced_match(
+    chronicle: Chronicle, gaps: Mapping[str, Interval], settings: CheckSettings
+) -> History | None:
+    """A bare match in which the delay between any two rows of a type in `gaps` is in that interval."""
+    # The model's grid must hold the gaps, so they are given to it as bounds.
+    rulers = [Chronicle("", (Event.of("", name),), within=gap) for name, gap in gaps.items()]
+    model = new_history_model([chronicle, *rulers], bare_match_size(chronicle), settings)
+    match = _add_match(model, chronicle)
+    match.require_outcome(matches=True)
+    match.require_bare()
+    for name, gap in gaps.items():
+        for first, second in combinations([row for row in model.rows if name in row.types], 2):
+            apart = model.delay_in(first, second, gap), model.delay_in(second, first, gap)
+            model.require(negation(first.present), negation(second.present), *apart)
+    return model.solve()
+
+
 def joint_match(chronicles: Sequence[Chronicle], settings: CheckSettings) -> History | None:
     """A history that matches them all. Events of the same name share a row, and others may."""
-    model = _new_model(chronicles, sum(map(bare_match_size, chronicles)), settings)
+    model = new_history_model(chronicles, sum(map(bare_match_size, chronicles)), settings)
     picks = {}
     for event in (event for chronicle in chronicles for event in chronicle.events):
         if event.name not in picks:
@@ -73,7 +90,7 @@ def joint_match(chronicles: Sequence[Chronicle], settings: CheckSettings) -> His
 
 def solved_bounds(chronicle: Chronicle, settings: CheckSettings) -> dict[tuple[int, int], Interval]:
     """The tightest interval around each delay. The chronicle must be able to occur."""
-    model = _new_model([chronicle], bare_match_size(chronicle), settings)
+    model = new_history_model([chronicle], bare_match_size(chronicle), settings)
     match = _add_match(model, chronicle)
     match.require_outcome(matches=True)
     bounds = {}
@@ -89,8 +106,8 @@ def solved_bounds(chronicle: Chronicle, settings: CheckSettings) -> dict[tuple[i
 def count_violation(chronicle: Chronicle, place: int, settings: CheckSettings) -> History | None:
     """A history with an occurrence that meets every count except the one at index `place`."""
     count, counts = chronicle.counts[place], chronicle.counts
-    too_many = 0 if count.max is None else count.max + 1
-    model = _new_model([chronicle], bare_match_size(chronicle) + too_many, settings)
+    too_many = rows_to_exceed(count)
+    model = new_history_model([chronicle], bare_match_size(chronicle) + too_many, settings)
     match = _add_match(model, replace(chronicle, counts=counts[:place] + counts[place + 1 :]))
     failure = OccurrenceModel(model, chronicle, match.events)
     failure.add_counted_rows(count, too_many)
@@ -118,7 +135,7 @@ class CounterexampleSearch:
     def __init__(self, a: Chronicle, b: Chronicle, settings: CheckSettings) -> None:
         self._a, self._b, self._settings, self._budget = a, b, settings, settings.budget()
         # Each count of B that has a maximum, and the number of rows that exceeds it.
-        self._caps = [(count, count.max + 1) for count in b.counts if count.max is not None]
+        self._caps = [(count, rows_to_exceed(count)) for count in b.counts if count.max is not None]
         capped = {name for count, _ in self._caps for name in count.selector.types}
         # Events of B that a row added to break a count could itself match.
         self._recurring = list(
@@ -164,7 +181,7 @@ class CounterexampleSearch:
         """The model, and each row's generation: the length of the chain of matches that added it."""
         a, rows_per_exclusion = self._a, sum(number for _, number in self._caps)
         size = bare_match_size(a) + 2 * len(self._recurring) + rows_per_exclusion * len(self._excluded)
-        model = _new_model([a, self._b], size, self._settings, self._budget)
+        model = new_history_model([a, self._b], size, self._settings, self._budget)
         match = _add_match(model, a)
         for later, first in twins(a, _exact_distances(a)).items():
             model.require(model.delay_in(match.events[first], match.events[later], NOT_EARLIER))
@@ -181,7 +198,8 @@ class CounterexampleSearch:
         for failure in failures:
             failure.require_outcome(matches=False)
         for selector in self._recurring:
-            _require_first_and_last(model, selector, first_rows)
+            selected = {row: model.all_of([row.present, model.selects(selector, row)]) for row in model.rows}
+            require_first_and_last(model, selected, len(first_rows))
         if self._recurring and not a.counts:
             _require_narrowest(model, match)
         return model, generations
@@ -190,15 +208,16 @@ class CounterexampleSearch:
         return OccurrenceModel(model, self._b, [model.rows[place] for place in excluded.places])
 
 
-def _require_first_and_last(model: HistoryModel, selector: Selector, first_rows: Sequence[RowSlot]) -> None:
-    """Require the earliest and latest rows that `selector` selects to be among `first_rows`.
+def require_first_and_last(model: HistoryModel, selected: Mapping[RowSlot, Truth], leading: int) -> None:
+    """Require the earliest and the latest of the `selected` rows to be among the model's `leading` rows.
 
     Every finite history has such rows, so no case is lost. This ends chains in which each row that breaks an
     absence starts another match further out.
     """
-    ends = {row: model.all_of([row.present, model.selects(selector, row)]) for row in first_rows}
-    for row in model.rows[len(first_rows) :]:
-        taken = model.all_of([row.present, model.selects(selector, row)])
+    ends = {row: selected.get(row, False) for row in model.rows[:leading]}
+    for row in model.rows[leading:]:
+        if (taken := selected.get(row, False)) is False:
+            continue
         for side in (NOT_EARLIER, -NOT_EARLIER):
             beyond = (
                 model.all_of([is_end, model.delay_in(row, end, side)])

@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from fractions import Fraction
 from typing import Any
 
 import polars as pl
 
 from chronoc.model import LogOptions
+from chronoc.model.chronicle import NEIGHBOUR_ID
 from chronoc.model.delays import format_number, plain_delay
 from chronoc.solving.checking.diagnostics import in_order
-from chronoc.solving.checking.replay import History
+from chronoc.solving.checking.replay import History, neighbour_of
+from chronoc.solving.checking.translation import ORIGIN
 from chronoc.solving.checking.verdicts import Verdicts
 from chronoc.specs.documents import unit_of
-
-ORIGIN = datetime(2000, 1, 1)
-"""The date-time at which a history of durations starts."""
 
 
 def as_records(history: History | None, timed: bool) -> list[dict[str, Any]] | None:
@@ -51,6 +50,9 @@ def as_logs(verdicts: Verdicts) -> Iterator[tuple[str, pl.DataFrame]]:
                 name = f"{stem}~{len(taken)}"
             taken.add(name.casefold())
             yield name, _frame(in_order(history), timed, name, verdicts.spec.log)
+            if neighbours := list(dict.fromkeys(filter(None, map(neighbour_of, history)))):
+                taken.add(f"{name}.topology".casefold())
+                yield f"{name}.topology", pl.DataFrame({"sequence": name, "neighbour": neighbours})
 
 
 def _witnesses(verdicts: Verdicts) -> Iterator[tuple[str, History | None, bool]]:
@@ -64,6 +66,10 @@ def _witnesses(verdicts: Verdicts) -> Iterator[tuple[str, History | None, bool]]
     for outcome in verdicts.outcomes:
         if outcome.joint:
             yield ".with.".join(outcome.expectation.chronicles), outcome.joint.witness, outcome.joint.timed
+        if outcome.gap:
+            yield ".".join(("gap", *outcome.expectation.chronicles)), outcome.gap.history, outcome.gap.timed
+    for clash in (*verdicts.clashes, *(outcome.clash for outcome in verdicts.outcomes if outcome.clash)):
+        yield f"{clash.a}.clash.{clash.b}", clash.history, clash.timed
 
 
 def _frame(history: History, timed: bool, name: str, log: LogOptions) -> pl.DataFrame:
@@ -74,9 +80,10 @@ def _frame(history: History, timed: bool, name: str, log: LogOptions) -> pl.Data
     dates = [row.date / unit if timed and unit else row.date for row in history]
     as_numbers = not timed or (unit and not any(10**18 % date.denominator for date in dates))
     cells = [dict(row.attributes) for row in history]
+    sequences = [row.pop(NEIGHBOUR_ID, name) for row in cells]
     sequence = column(log.get("sequence"), "sequence")
     return pl.DataFrame(
-        {sequence: [name] * len(history)}
+        {sequence: sequences}
         | {key: [row.get(key) for row in cells] for key in dict.fromkeys(key for row in cells for key in row)}
         | {
             column(log.get("time"), "time"): [

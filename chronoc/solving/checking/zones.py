@@ -7,11 +7,14 @@ one.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, lru_cache
+from itertools import combinations, product
 from math import inf
 
-from chronoc.model import Chronicle, Row
+import polars as pl
+
+from chronoc.logs.cells import as_value
+from chronoc.model import Chronicle, Row, Selector
 from chronoc.model.network import Arc, shortest_paths
 from chronoc.solving.checking.difference_constraints import Grid
 from chronoc.solving.checking.replay import SHARED_VALUE, Embedding, History
@@ -41,8 +44,34 @@ def is_plain(chronicle: Chronicle) -> bool:
     return not chronicle.counts and not chronicle.compare and all(simple)
 
 
+def may_share_a_row(first: Selector, second: Selector) -> bool:
+    """A quick test, which is false only if types, ranges or lists of values keep the selectors apart."""
+    if set(first.types).isdisjoint(second.types):
+        return False
+    for one, other in product(first.where, second.where):
+        if one.attribute == other.attribute:
+            if one.range and other.range and (one.range & other.range).empty:
+                return False
+            if one.values and other.values and _values(one.values).isdisjoint(_values(other.values)):
+                return False
+    return True
+
+
+def placement_options(a: Chronicle, b: Chronicle) -> list[list[int]]:
+    """For each event of B, the events of A whose row it might take."""
+    return [
+        [place for place, own in enumerate(a.events) if may_share_a_row(own.selector, event.selector)]
+        for event in b.events
+    ]
+
+
+@lru_cache(maxsize=10_000)
+def _values(written: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(as_value(pl.Series(written, dtype=pl.String).str.strip_chars()))
+
+
 class PlainChronicle:
-    """A plain chronicle with its bounds in ticks. Its `zone` is empty if it cannot occur."""
+    """The first types and the bounds of a chronicle, in ticks. Its `zone` is empty if it cannot occur."""
 
     def __init__(self, chronicle: Chronicle, grid: Grid) -> None:
         self.grid = grid
@@ -111,6 +140,12 @@ class ZoneSearch:
             places = found[0]
             pending += _difference(zone, ((places[i], places[j], ticks) for i, j, ticks in self._b.arcs))
         return None
+
+    def may_embed(self, options: Sequence[Sequence[int]]) -> bool:
+        """Whether B's bounds can hold with each of its events on one of its `options` among those of A."""
+        return (
+            find_embedding(self._a.zone, self._b.zone, options, False, self._b.twins, self._step) is not None
+        )
 
     @cached_property
     def _holds_in_sample(self) -> bool:

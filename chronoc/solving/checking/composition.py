@@ -1,0 +1,263 @@
+"""Chronicles made of chronicles: their witnesses in real rows, and their relations to other chronicles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from itertools import islice, permutations
+
+from chronoc.model import Chronicle, Condition, Constraint, Interval, Row
+from chronoc.model.chronicle import DURATION, NEIGHBOUR_ID
+from chronoc.solving.checking.consistency import MAX_COPIES, find_history
+from chronoc.solving.checking.relations import Relation, RelationSolver
+from chronoc.solving.checking.replay import (
+    SHARED_VALUE,
+    History,
+    bare_match_size,
+    first_matches,
+    holds,
+    without_spare_rows,
+)
+from chronoc.solving.checking.settings import CheckSettings, Undecided, timed_together
+from chronoc.solving.checking.translation import (
+    Translation,
+    durations_of,
+    is_at_neighbour,
+    is_computed,
+    needed_parts,
+    needed_selectors,
+    with_real_columns,
+    without_place,
+)
+
+_MAX_SPACED_ROWS = 40
+_MAX_GAPS_TRIED = 4
+
+
+class Composer:
+    """Turns core histories into real ones, by writing out a match of a part for each of the part's rows."""
+
+    def __init__(self, translation: Translation, settings: CheckSettings) -> None:
+        self.translation, self.settings = translation, settings
+        self._impossible: dict[str, bool] = {}
+        self._matches: dict[tuple[object, ...], History] = {}
+
+    def never_occurs(self, chronicle: Chronicle) -> bool:
+        """Whether it is proved that the chronicle, or a part that it needs, has no match."""
+        if chronicle.name not in self._impossible:
+            self._impossible[chronicle.name] = (
+                any(map(self.never_occurs, needed_parts(chronicle)))
+                or find_history([self.translation.core(chronicle)], self.settings) is None
+            )
+        return self._impossible[chronicle.name]
+
+    def real(self, history: History, longest: bool = False) -> History:
+        """The real rows for a core history, not yet replayed. With `longest`, each part is stretched."""
+        rows: list[Row] = []
+        for row in history:
+            cells = dict(row.attributes)
+            place = cells.pop(NEIGHBOUR_ID, SHARED_VALUE)
+            own = Row(without_place(row.type), row.date, tuple(cells.items()))
+            part = self.translation.parts.get(own.type)
+            written = [own] if part is None else self._rows_of(part, own, longest)
+            if is_at_neighbour(row.type):
+                if part and part.needs_topology:
+                    raise Undecided("its witness would need the neighbours of a neighbour")
+                written = [it._replace(attributes=(*it.attributes, (NEIGHBOUR_ID, place))) for it in written]
+            rows += written
+            if len(rows) > MAX_COPIES and len(rows) > len(history):
+                raise Undecided(f"its parts call for more than {MAX_COPIES:,} rows")
+        if len(rows) > len(history) and (start := min(row.date for row in rows)):
+            rows = [row._replace(date=row.date - start) for row in rows]
+        return with_real_columns(rows)
+
+    def witness(self, chronicle: Chronicle, core: History) -> History:
+        """A real bare match, given one in the core language. Only a composed one has been replayed."""
+        if not chronicle.is_derived:
+            return with_real_columns(core)
+        for history in self.witnesses(chronicle, core):
+            return history
+        raise Undecided(_why_no_witness(chronicle))
+
+    def witnesses(
+        self, chronicle: Chronicle, core: History, gaps: Sequence[Fraction] = ()
+    ) -> Iterator[History]:
+        """Real bare matches of a composed chronicle, with its parts together, spaced out or stretched."""
+        for history in self._spacings(chronicle, core, gaps):
+            for real in dict.fromkeys(self.real(history, longest) for longest in (False, True)):
+                if holds(chronicle, real):
+                    yield bare_of(chronicle, real)
+
+    def _spacings(self, chronicle: Chronicle, core: History, gaps: Sequence[Fraction]) -> Iterator[History]:
+        from chronoc.solving.checking.solver_queries import spaced_match
+
+        yield core
+        translated = self.translation.core(chronicle)
+        parts = {
+            name: self.translation.parts[name] for name in translated.types if name in self.translation.parts
+        }
+        if bare_match_size(translated) > _MAX_SPACED_ROWS:
+            return
+        options = {name: [*_separating_gaps(part), *gaps] for name, part in parts.items()}
+        for attempt in zip(*options.values(), strict=True):
+            spacing = {
+                name: _least_gap(part) & Interval(gap, min_open=True)
+                for (name, part), gap in zip(parts.items(), attempt, strict=True)
+            }
+            if history := spaced_match(translated, spacing, self.settings):
+                yield history
+
+    def _rows_of(self, part: Chronicle, row: Row, longest: bool) -> list[Row]:
+        """A match of the part that ends at the row's date, with the row's key and duration."""
+        key = part.name, row.attributes, longest
+        if key not in self._matches:
+            self._matches[key] = self._match_ending_at_zero(part, dict(row.attributes), longest)
+        return [own._replace(date=own.date + row.date) for own in self._matches[key]]
+
+    def _match_ending_at_zero(self, part: Chronicle, cells: Mapping[str, str], longest: bool) -> History:
+        key = tuple(Condition(name, (cells[name],)) for name in part.same if name in cells)
+        first = replace(part.events[0].selector, where=part.events[0].selector.where + key)
+        keyed = replace(part, events=(replace(part.events[0], selector=first), *part.events[1:]))
+        variants = [keyed]
+        if DURATION in cells:
+            with suppress(ValueError):
+                variants = [*_lasting(keyed, Fraction(cells[DURATION])), keyed]
+        elif longest and (most := durations_of(part).max):
+            variants = [*_lasting(keyed, most), keyed]
+        for variant in variants:
+            if core := find_history([self.translation.core(variant)], self.settings):
+                rows = self.witness(variant, core)
+                end = max(row.date for row in (core[: len(part.events)] if not part.is_derived else rows))
+                end += 0 if part.is_derived else rows[0].date - core[0].date
+                inherited = tuple(it for it in cells.items() if is_computed(it[0]) and it[0] not in part.same)
+                return tuple(
+                    Row(row.type, row.date - end, row.attributes + inherited * (row.date == end))
+                    for row in rows
+                )
+        raise Undecided(f'no match of its part "{part.name}" was found that has the values it asks for')
+
+
+def bare_of(chronicle: Chronicle, history: History) -> History:
+    """A history that matches the chronicle, less the rows that it can do without."""
+    return without_spare_rows(history, lambda many: [it is not None for it in first_matches(chronicle, many)])
+
+
+def _least_gap(part: Chronicle) -> Interval:
+    """The delays at which a second match survives the part's cooldown and throttle."""
+    return Interval(part.cooldown, min_open=True) & Interval(part.throttle)
+
+
+def _separating_gaps(part: Chronicle) -> tuple[Fraction, Fraction, Fraction]:
+    """Ever wider gaps between the ends of two matches. The widest keeps their rows and periods apart."""
+    reach = sum((abs(delay) for one in (part, *part.all_parts) for delay in one.delays()), Fraction(0))
+    return Fraction(0), (durations_of(part).min or Fraction(0)) + 1, reach + 1
+
+
+def _lasting(chronicle: Chronicle, duration: Fraction) -> Iterator[Chronicle]:
+    """Variants of the chronicle whose matches last exactly this long, one for each first and last event."""
+    within = Interval(max=duration) & (chronicle.within or Interval())
+    for (i, first), (j, last) in permutations(enumerate(chronicle.events), 2):
+        if chronicle.network.consistent and duration in chronicle.network.bound(i, j):
+            exact = Constraint(first.name, last.name, Interval(duration, duration))
+            yield replace(chronicle, constraints=(*chronicle.constraints, exact), within=within)
+
+
+def _why_no_witness(chronicle: Chronicle) -> str:
+    for selector in chronicle.selectors:
+        tested = [one.attribute for one in selector.where]
+        tested += chronicle.same if any(event.selector is selector for event in chronicle.events) else ()
+        if part := selector.part:
+            for name in tested:
+                if name not in (DURATION, *part.same) and not is_computed(name):
+                    return f'it tests "{name}", but a match of "{part.name}" has only its key and duration'
+    return "no arrangement of its parts that was tried gave a match"
+
+
+class ComposedRelations:
+    """Decides pairs with parts or neighbours. Proofs come from the core, and witnesses are replayed."""
+
+    def __init__(self, composer: Composer, solver: RelationSolver) -> None:
+        self._composer, self._solver, self._core = composer, solver, composer.translation.core
+        self._proved: dict[tuple[str, str], bool] = {}
+
+    def relation(self, a: Chronicle, b: Chronicle, bare: History, core: History) -> Relation:
+        """The verdict on `a` and `b`, given a real bare match of `a` and its form in the core."""
+        relation = Relation(a.name, b.name, "unknown", timed=timed_together([a, b]))
+        try:
+            self._composer.settings.seconds_left()
+            if not holds(b, bare):
+                relation.only_a = bare
+                if self._excludes(a, b, core):
+                    relation.verdict = "excludes"
+                    return relation
+            else:
+                relation.both = bare
+                if self._implies(a, b):
+                    relation.verdict = "implies"
+                    return relation
+            for history in self._trials(a, b, core):
+                if holds(b, history):
+                    relation.both = relation.both or history
+                else:
+                    relation.only_a = relation.only_a or history
+                if relation.both and relation.only_a:
+                    relation.verdict = "overlaps"
+                    return relation
+            relation.reason = "neither a proof nor a witness was found among its parts or neighbours"
+        except Undecided as undecided:
+            relation.reason = str(undecided)
+        return relation
+
+    def _implies(self, a: Chronicle, b: Chronicle) -> bool:
+        if (a.name, b.name) not in self._proved:
+            self._proved[a.name, b.name] = (
+                a.name == b.name
+                or any(self._implies(part, b) for part in needed_parts(a))
+                or any(self._implies(a, part) for part in _merely_renamed(b))
+                or self._implies_in_core(a, b)
+            )
+        return self._proved[a.name, b.name]
+
+    def _implies_in_core(self, a: Chronicle, b: Chronicle) -> bool:
+        with suppress(Undecided):
+            return self._solver.only_a(self._core(a), self._core(b)) is None
+        return False
+
+    def _excludes(self, a: Chronicle, b: Chronicle, core: History) -> bool:
+        """Whether no bare match of `a`, which is not composed, has a part or a neighbour that `b` needs."""
+        if a.is_derived:
+            return False
+        if any(selector.at_neighbour for selector in needed_selectors(b)):
+            return True
+        with suppress(Undecided):
+            return any(
+                self._excludes(a, part, core)
+                if part.is_derived
+                else self._solver.both(self._core(a), self._core(part), core) is None
+                for part in needed_parts(b)
+            )
+        return False
+
+    def _trials(self, a: Chronicle, b: Chronicle, core: History) -> Iterator[History]:
+        """Real bare matches of `a` that stand a chance of matching `b`, or of not matching it."""
+        first, second = self._core(a), self._core(b)
+        for query in (self._solver.only_a, self._solver.both):
+            for other in (second, *map(self._core, b.all_parts)):
+                with suppress(Undecided):
+                    if (found := query(first, other, core)) and holds(a, real := self._composer.real(found)):
+                        yield bare_of(a, real)
+        if not a.is_derived:
+            for variant in _lasting(first, durations_of(a).max or Fraction(0)):
+                if (found := find_history([variant], self._composer.settings)) and holds(
+                    a, real := self._composer.real(found)
+                ):
+                    yield real
+        else:
+            gaps = sorted({abs(delay) for one in (b, *b.all_parts) for delay in one.delays()} - {0})
+            yield from self._composer.witnesses(a, core, list(islice(gaps, _MAX_GAPS_TRIED)))
+
+
+def _merely_renamed(chronicle: Chronicle) -> Iterator[Chronicle]:
+    """The part, if the chronicle asks for nothing but one match of it."""
+    if len(chronicle.selectors) == 1 and not chronicle.selectors[0].where and not chronicle.compare:
+        yield from (part for part in needed_parts(chronicle) if {*chronicle.same} <= {*part.same})
