@@ -75,13 +75,43 @@ def test_files_that_read_different_logs_are_one_set(cli, tmp_path):
 )
 def test_saved_witnesses_are_logs_that_recognize_reads(tmp_path, spec):
     chronoc.check(spec, witnesses=tmp_path)
-    logs = list(tmp_path.iterdir())
+    logs = [log for log in tmp_path.iterdir() if not log.stem.endswith(".topology")]
     assert logs
+    chronicles = chronoc.load(spec).chronicles
     for log in logs:
-        found = chronoc.recognize(spec, log, count=True, closed=True).to_dict()["chronicles"]
         name, *rest = log.stem.split(".")
-        assert found[name]["count"]
-        assert not rest or bool(found[rest[1]]["count"]) == (rest[0] != "without")
+        topology = log.with_suffix(".topology.csv")
+        options = {"topology": topology} if topology.exists() else {}
+
+        def count(name, log=log, options=options):
+            found = chronoc.recognize(spec, log, chronicle=name, count=True, closed=True, **options)
+            return found.to_dict()["chronicles"][name]["count"]
+
+        if name in chronicles:
+            assert count(name)
+            assert not rest or bool(count(rest[1])) == (rest[0] != "without")
+
+
+def test_bounds_and_witnesses_come_only_with_verbose(cli):
+    quiet, verbose, brief = (
+        cli("check", SPECS / "network.yaml", *option).out for option in ([], ["--verbose"], ["--brief"])
+    )
+    assert [("witness" in out, "=>" in out) for out in (quiet, verbose, brief)] == [
+        (False, True),
+        (True, True),
+        (False, False),
+    ]
+    assert "with further rows both can match" in quiet
+    assert cli("check", FAULTY, "--brief", "--verbose").status == 2
+
+
+def test_the_last_line_owns_up_to_what_is_unknown(cli, tmp_path):
+    rules = (
+        f"{name}: {{events: {{a: {{type: A, where: {{x: {{matches: '{name}'}}}}}}}}}}" for name in ("^G", "G")
+    )
+    (tmp_path / "s.yaml").write_text(f"chronicles: {{{', '.join(rules)}}}")
+    run = cli("check", tmp_path, "--brief")
+    assert (run.status, run.out) == (0, "no fault found, but 1 verdict unknown: 2 chronicles\n")
 
 
 def test_a_chronicle_s_name_cannot_leave_the_folder(tmp_path):

@@ -55,3 +55,19 @@ def verdict(a, b, histories_of_a):
     if all(holds for holds, _ in holding):
         return "implies"
     return "overlaps" if any(holds and is_bare(a, rows) for holds, rows in holding) else "excludes"
+
+
+def triggered(chronicles, rows):
+    """The names of the chronicles that have a match whose trigger is the first row."""
+    return [
+        one.name
+        for one in chronicles
+        if any(match[one.positions[one.trigger]] == 0 for match in matches(one, rows))
+    ]
+
+
+def gap_and_clash(chronicles, trigger, others, most):
+    """Whether a history of the row `trigger` and up to `most` of `others` is a gap, and whether one is a clash."""
+    histories = (rows for size in range(most + 1) for rows in combinations_with_replacement(others, size))
+    counts = {len(triggered(chronicles, [trigger, *rows])) for rows in histories}
+    return 0 in counts, max(counts) > 1

@@ -32,6 +32,7 @@ chronicles:
         - [{type: FAN_STALL, time: 0s, note: two words}]
   outage:
     events: {down: LINK_DOWN}
+    trigger: down
   exfiltration:
     internal: true
     events:

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from chronoc.model import Chronicle, Count
 from chronoc.solving.checking.difference_constraints import Grid
-from chronoc.solving.checking.replay import History
+from chronoc.solving.checking.replay import SHARED_VALUE, History
 
 _MAX_ROWS = 20_000
 
@@ -16,6 +16,22 @@ def layouts(a: Chronicle, b: Chronicle, bare: History, resolution: Fraction | No
 
     Each is a bare match of A if it matches A at all, because the rows stay in their period.
     """
+    for history in dict.fromkeys([bare, _with_cells_for(b, bare)]):
+        yield from [history] * (history is not bare)
+        yield from _datings(a, b, history, resolution)
+
+
+def _with_cells_for(b: Chronicle, bare: History) -> History:
+    """The history with its empty cells filled: alike for B's keys, and all different for its `distinct`."""
+    keys = dict.fromkeys((*b.same, *(name for count in b.counts for name in b.key_of(count))), SHARED_VALUE)
+    distinct = [count.distinct for count in b.counts if count.distinct]
+    filled = (keys | dict.fromkeys(distinct, f"x{n}") | dict(row.attributes) for n, row in enumerate(bare, 1))
+    return tuple(
+        row._replace(attributes=tuple(cells.items())) for row, cells in zip(bare, filled, strict=True)
+    )
+
+
+def _datings(a: Chronicle, b: Chronicle, bare: History, resolution: Fraction | None) -> Iterator[History]:
     uses = Counter(name for count in a.counts for name in count.selector.types)
     for count in a.counts if len(bare) <= _MAX_ROWS else ():
         places = [n for n in range(len(a.events), len(bare)) if bare[n].type in count.selector.types]
