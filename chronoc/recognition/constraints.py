@@ -65,7 +65,7 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
         record["own_groups"], record["groups_at"] = True, layout.store(0, layout.count_groups[slot])
     record["tabled"] = bool(count.distinct or count.sum)
     if count.sum:
-        _fill_sum(record, count, slot, layout, takes_every_row=not own and not comparisons)
+        _fill_sum(record, count, slot, layout, left_out=None if comparisons else len(own))
         return
     most = None if count.max is None else int(count.max)
     record["least"], record["most"] = min(int(count.min), UNBOUNDED // 2), clipped(most)
@@ -85,17 +85,24 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
         )
 
 
-def _fill_sum(record: Any, count: Count, slot: int, layout: Layout, takes_every_row: bool) -> None:
+def _fill_sum(record: Any, count: Count, slot: int, layout: Layout, left_out: int | None) -> None:
+    """`left_out` is the most rows of its period that the sum may leave out, if that is known."""
+    size, begin = layout.domain(slot).size, layout.begin[slot]
     limbs, record["places"] = prefix_sums(layout.log, count, layout.domain(slot).positions)
     record["sums_at"], record["limbs"] = layout.store(slot, limbs.ravel()), len(limbs)
     record["least"], record["most"] = count.min > 0, UNBOUNDED if count.max is None else 1
-    limits_rows = count.max is not None and takes_every_row
-    record["most_rows"] = 0 if limits_rows else UNBOUNDED
-    for table, is_maximum, is_used in (("enough_at", False, count.min > 0), ("excess_at", True, limits_rows)):
-        if is_used:
-            reached = np.empty(layout.domain(slot).size, np.int64)
-            find_sum_reached(limbs, is_maximum, reached)
-            record[table] = layout.store(slot, reached + layout.begin[slot])
+    record["most_rows"] = UNBOUNDED
+    reached = np.empty(size, np.int64)
+    if count.min > 0:
+        find_sum_reached(limbs, False, reached)
+        record["enough_at"] = layout.store(slot, begin + reached)
+    if count.max is not None and left_out is not None:
+        find_sum_reached(limbs, True, reached)
+        # Of `left_out` + 1 runs of rows that each exceed the maximum, one is counted whole.
+        excess, from_next_row = reached, np.append(reached, [size, size])[1:]
+        for _ in range(left_out):
+            excess = from_next_row[excess]
+        record["most_rows"], record["excess_at"] = 0, layout.store(slot, begin + excess)
 
 
 def fill_observed(record: Any, count: Count, observed: Interval, origin: int, scale: Fraction) -> None:

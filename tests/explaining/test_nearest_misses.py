@@ -7,7 +7,14 @@ import chronoc
 from chronoc.solving.explaining import search
 from tests.naive.explaining import broken_bounds, broken_rules, nearest
 from tests.naive.recognition import agree, occurrences, selects
-from tests.random_cases import log_of, random_chronicle, random_rows
+from tests.random_cases import (
+    EXTRA_KEYS,
+    log_of,
+    random_chronicle,
+    random_rows,
+    with_extra_cells,
+    with_extra_keys,
+)
 
 
 @pytest.mark.parametrize(("solver", "cases"), [("kernel", 150), ("cp-sat", 60)])
@@ -16,8 +23,11 @@ def test_the_miss_is_the_nearest_and_its_faults_are_true(monkeypatch, solver, ca
         monkeypatch.setattr(search, "STEPS", 0)
         monkeypatch.setattr(search, "STEPS_FOR_A_ROW", 0)
     random, sequences = Random(solver), 0
-    for _ in range(cases):
+    for number in range(cases):
         chronicle, rows = random_chronicle(random), random_rows(random, span=random.choice([8, 30]))
+        if number % 3 == 2:
+            chronicle = with_extra_keys(random, chronicle, random.sample(EXTRA_KEYS, 2))
+            rows = with_extra_cells(random, rows)
         chronicle = replace(
             chronicle, constraints=tuple(c for c in chronicle.constraints if not c.interval.empty)
         )
