@@ -341,6 +341,8 @@ class ShowKeywords(LogOptions, total=False):
 
 class ReportKeywords(LogOptions, total=False):
     title: Annotated[str | None, Option("The heading of the page.", "TEXT")]
+    by: _By
+    per: _Trigger
     chronicle: _Chronicles
     top: Annotated[int | None, Option("Draw pictures for this many chronicles. Default: 50.", "N")]
     closed: _Closed

@@ -13,10 +13,14 @@ import polars as pl
 
 from chronoc.api.check import CheckResult, check
 from chronoc.api.choosing import chosen_chronicles
+from chronoc.api.conform import ConformanceResult, require_groupings, rules_among
 from chronoc.api.diagrams import LogDiagrams, graph_with_conflict
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.api.show import recognizer_for, restricted_spec
+from chronoc.conformance.query import ConformanceQuery
+from chronoc.conformance.rule import Tally
+from chronoc.errors import OptionError
 from chronoc.files import write_text
 from chronoc.jit import on_threads
 from chronoc.logs.eventlog import EventLog
@@ -26,9 +30,10 @@ from chronoc.mining.options import require_positive
 from chronoc.mining.results import Figure, plain_figure
 from chronoc.model import Chronicle
 from chronoc.model.delays import Delay, spell_delay
-from chronoc.options import ReportKeywords, log_options_in
+from chronoc.options import ReportKeywords, listed, log_options_in
 from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
+from chronoc.views.conformance import percent
 from chronoc.views.pictures.formats import require_report
 from chronoc.views.report import ReportSection, SectionDiagrams, Statistic, report_html
 from chronoc.views.terminal import table
@@ -54,18 +59,29 @@ class ReportResult(Result):
         The page's heading.
     checked : CheckResult
         What `check` found in the chronicles.
+    conformance : ConformanceResult
+        What `conform` found for those that have a trigger.
     """
 
     title: str
     log: EventLog
     sections: Sequence[ReportSection]
     checked: CheckResult
+    conformance: ConformanceResult
 
     @cached_property
     def html(self) -> str:
         checked = self.checked
         return report_html(
-            self.title, checked.spec, self.log, self.sections, checked.hierarchy, repr(checked), checked.ok
+            self.title,
+            checked.spec,
+            self.log,
+            self.sections,
+            checked.hierarchy,
+            repr(checked),
+            checked.ok,
+            list(self.conformance.chronicles.values()),
+            self.conformance.by,
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -106,7 +122,8 @@ def report(
 ) -> ReportResult:
     """Describe chronicles in a log, as one self-contained HTML page.
 
-    The page has a sortable overview; each chronicle's graph, figures, delays, example matches and YAML; and
+    Rules, which are the chronicles with a trigger, come first, with their rates and worst cases.
+    The page then has a sortable overview; each chronicle's graph, figures, delays, example matches and YAML; and
     the findings of `check`.
 
     Parameters
@@ -138,7 +155,21 @@ def report(
     require_positive(top=options["top"])
     loaded = load(spec)
     chronicles = chosen_chronicles(loaded, options["chronicle"])
-    recognizer = recognizer_for(chronicles, loaded, log, options["closed"], log_options_in(options))
+    query = ConformanceQuery(
+        rules_among(chronicles, options["per"]), options["closed"], listed(options["by"])
+    )
+    if query.by and not query.chronicles:
+        raise OptionError("--by groups the triggers of rules. Add a `trigger` to the spec, or --per EVENT.")
+    recognizer = recognizer_for(
+        chronicles,
+        loaded,
+        log,
+        options["closed"],
+        log_options_in(options),
+        all_attributes=bool(query.chronicles),
+    )
+    require_groupings(recognizer.given_log, query)
+    conformance = ConformanceResult(query.run(recognizer), query.by)
     checked = check(restricted_spec(loaded, chronicles))
     drawn = {one.name for one in chronicles[: options["top"] or DRAWN]}
     findings = getattr(spec, "findings", {})
@@ -147,6 +178,8 @@ def report(
         def section(one: Chronicle) -> ReportSection:
             in_log, diagrams = LogDiagrams.of(one, recognizer), None
             figures = _match_figures(in_log)
+            if rule := conformance.chronicles.get(one.name):
+                figures |= _rule_figures(rule.tally)
             if finding := findings.get(one.name):
                 mined = {"score": round(finding.score, 3), **finding.figures.named()}
                 figures |= {key: _mined_figure(value) for key, value in mined.items() if key not in figures}
@@ -161,7 +194,7 @@ def report(
 
         sections = on_threads(section, chronicles)
     result = ReportResult(
-        options["title"] or _title(recognizer.given_log), recognizer.given_log, sections, checked
+        options["title"] or _title(recognizer.given_log), recognizer.given_log, sections, checked, conformance
     )
     if output is not None:
         result.save(output)
@@ -186,6 +219,11 @@ def _match_figures(in_log: LogDiagrams) -> dict[str, Statistic]:
     if chronicle.signals:
         figures["signals"] = Statistic.of(", ".join(chronicle.signals))
     return figures
+
+
+def _rule_figures(tally: Tally) -> dict[str, Statistic]:
+    rate = None if tally.rate is None else float(tally.rate)
+    return {"rate": Statistic(rate, percent(tally.rate), rate), "violated": Statistic.of(tally.violated)}
 
 
 def _mined_figure(figure: Figure) -> Statistic:

@@ -230,10 +230,15 @@ def restricted_spec(spec: Spec, chronicles: Sequence[Chronicle]) -> Spec:
 
 
 def recognizer_for(
-    chronicles: Sequence[Chronicle], spec: Spec, log: LogSource, closed: bool, options: LogOptions
+    chronicles: Sequence[Chronicle],
+    spec: Spec,
+    log: LogSource,
+    closed: bool,
+    options: LogOptions,
+    all_attributes: bool = False,
 ) -> Recognizer:
     """Read the log, and warn about types and values that the chronicles need and it lacks."""
-    attributes = {name for chronicle in chronicles for name in chronicle.attributes}
+    attributes = None if all_attributes else {name for one in chronicles for name in one.attributes}
     recognizer = Recognizer(as_log(log, spec, attributes=attributes, **options), closed)
     recognizer.prepare(chronicles)
     warn_of_mismatches(chronicles, recognizer.domains)

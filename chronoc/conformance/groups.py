@@ -26,14 +26,14 @@ _MANY_NUMBERS = 12
 """An attribute with more distinct numbers than this is split at its deciles."""
 
 
-class Group(NamedTuple):
+class TriggerGroup(NamedTuple):
     """The triggers that have these values. An empty cell is None."""
 
     by: dict[str, str | int | None]
     tally: Tally
 
 
-def groups_of(rule: Conformance, by: Sequence[str]) -> list[Group]:
+def groups_of(rule: Conformance, by: Sequence[str]) -> list[TriggerGroup]:
     """The groups, in the order of their values."""
     if not by:
         return []
@@ -43,7 +43,7 @@ def groups_of(rule: Conformance, by: Sequence[str]) -> list[Group]:
     counted = pl.DataFrame([*keys, pl.Series("outcome", rule.outcomes)]).group_by(names).agg(tallies)
     order = [part for name in names for part in (_sort_key(counted[name]), name)]
     return [
-        Group(dict(zip(by, row, strict=False)), Tally(*row[len(by) :]))
+        TriggerGroup(dict(zip(by, row, strict=False)), Tally(*row[len(by) :]))
         for row in counted.sort(order, nulls_last=True).iter_rows()
     ]
 

@@ -1,7 +1,7 @@
 """How one rule fared in a log: the outcome of each trigger, and the faults of the violated ones."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -175,10 +175,17 @@ class Conformance:
             found["span"] = _nullable(np.ptp(dates, axis=0), present.all(axis=0))
         return found
 
-    def reasons(self, triggers: Sequence[int] | Int64s) -> list[str]:
-        """The nearest miss of each of these triggers in words, or "" for one that is not violated."""
+    def reasons(self, triggers: Sequence[int] | Int64s, quote_lines: bool = False) -> list[str]:
+        """The nearest miss of each of these triggers in words, or "" for one that is not violated.
+
+        Lines of the spec are cited by number or, for a reader who has no spec at hand, with `quote_lines`.
+        """
+        explanation = self.explanation
+        if quote_lines:
+            faults = [one._replace(part=one.part._replace(source=None)) for one in explanation.faults]
+            explanation = replace(explanation, faults=faults)
         codes = np.unique(np.asarray(triggers, np.int64))
-        records = dict(zip(codes.tolist(), self.explanation.records(codes), strict=True))
+        records = dict(zip(codes.tolist(), explanation.records(codes), strict=True))
         return ["; ".join(records[trigger]["reasons"]) for trigger in triggers]
 
     def worst(self, most: int) -> Int64s:

@@ -7,12 +7,13 @@ from math import ceil
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from chronoc.conformance.groups import Factor, factors_of, groups_of
+from chronoc.conformance.groups import Factor, TriggerGroup, factors_of, groups_of
 from chronoc.conformance.rule import Conformance, Tally
 from chronoc.conformance.summary import allowed_delays, delay_summaries
 from chronoc.logs.clock import Clock
-from chronoc.model import Interval
+from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import spell_delay
+from chronoc.solving.spec_lines import timing_parts, value_parts
 from chronoc.text import counted
 from chronoc.views.terminal import line, spell_date, table
 
@@ -25,7 +26,7 @@ FAULT_NAMES = {"absence": "broken absence", "count": "wrong count", "compare": "
 FACTOR_HEADERS = ["where", "met", "of", "against", "met", "of"]
 
 
-def percent(share: Fraction | None) -> str:
+def percent(share: Fraction | None, decimals: int = 1) -> str:
     """A rate, which is never rounded to all or to none.
 
     >>> percent(Fraction(342, 1049)), percent(Fraction(99999, 100000)), percent(Fraction(1))
@@ -33,7 +34,10 @@ def percent(share: Fraction | None) -> str:
     """
     if share is None:
         return ""
-    return f"{float(share):.0%}" if share in (0, 1) else f"{min(max(float(share), 0.001), 0.999):.1%}"
+    if share in (0, 1):
+        return f"{float(share):.0%}"
+    step = 10 ** -(decimals + 2)
+    return f"{min(max(float(share), step), 1 - step):.{decimals}%}"
 
 
 def headline(rule: Conformance) -> str:
@@ -79,16 +83,29 @@ def factor_row(factor: Factor) -> list[object]:
     ]
 
 
-def worst_rows(rule: Conformance, most: int) -> list[list[object]]:
+def worst_rows(rule: Conformance, most: int, quote_lines: bool = False) -> list[list[object]]:
     """The sequence, the date, the row and the nearest miss of the worst violations."""
     log, worst = rule.log, rule.worst(most)
     columns = (
         log.sequences.text(rule.positions[worst]),
         [spell_date(log.clock, date) for date in rule.dates[worst].tolist()],
         list(map(str, log.row_numbers(rule.positions[worst]).tolist())),
-        rule.reasons(worst),
+        rule.reasons(worst, quote_lines),
     )
     return list(map(list, zip(*columns, strict=True)))
+
+
+def rule_lines(chronicle: Chronicle) -> list[str]:
+    """What a rule asks, apart from its events."""
+    parts = (*timing_parts(chronicle), *value_parts(chronicle))
+    return [part.text for part in parts if part.kind != "event"] or ["its events, at any dates"]
+
+
+def shown_groups(groups: list[TriggerGroup]) -> list[TriggerGroup]:
+    """All the groups or, if there are too many, those with most violations."""
+    if len(groups) <= MOST_GROUPS:
+        return groups
+    return sorted(groups, key=lambda group: -group.tally.violated)[:MOST_GROUPS]
 
 
 def group_label(value: object) -> str:
@@ -144,9 +161,7 @@ def _rule_parts(rule: Conformance, by: Sequence[str], has_all_attributes: bool) 
             table(["delay", "allowed", "triggers with it", "median", "90th percentile"], rows),
         )
     if groups := groups_of(rule, by):
-        shown = groups
-        if len(groups) > MOST_GROUPS:
-            shown = sorted(groups, key=lambda group: -group.tally.violated)[:MOST_GROUPS]
+        shown = shown_groups(groups)
         cells = ([*map(group_label, one.by.values()), *_tally_cells(one.tally)] for one in shown)
         yield from (line(), table([*by, "rate", *Tally._fields], cells))
         if shown is not groups:

@@ -3,16 +3,20 @@
 Jinja and Matplotlib are optional, so they are imported only when the page is written.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from chronoc.conformance.rule import Conformance
 from chronoc.errors import LimitError
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Spec
 from chronoc.progress import stage
 from chronoc.specs.writing import dump
 from chronoc.text import counted, printable
+from chronoc.views.conformance import lowest_first
+from chronoc.views.conformance_report import rule_details, rule_overview
 from chronoc.views.pictures.diagrams import Diagram, Graph, Histogram, Timeline
 from chronoc.views.pictures.graphs import hierarchy_graph
 from chronoc.views.pictures.rendering import render
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
 
 _CHART_WIDTH = 840
 _HEADINGS = {"count": "matches", "expected": "by chance"}
+_BESIDE_RULES = {**_HEADINGS, "median_duration": "median duration of the matches only"}
 
 
 class Statistic(NamedTuple):
@@ -64,8 +69,10 @@ def report_html(
     hierarchy: "Hierarchy",
     checked: str,
     ok: bool,
+    rules: Sequence[Conformance] = (),
+    by: Sequence[str] = (),
 ) -> str:
-    """`checked` is what `check` prints, and `ok` its verdict."""
+    """`checked` is what `check` prints, and `ok` its verdict. `rules` come first, grouped `by` attributes."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -81,15 +88,26 @@ def report_html(
         for section in sections:
             entries.append(_entry(section, spec, log))
             advance(1)
+    drawn = {section.chronicle.name for section in sections if section.diagrams}
+    rule_entries = [
+        {**rule_overview(rule), "details": rule.chronicle.name in drawn and rule_details(rule, by)}
+        for rule in lowest_first(rules)
+    ]
+    if rules:
+        checked = re.sub(r"^ok: (?=.*\Z)", "no error in the spec: ", checked, flags=re.MULTILINE)
     keys = dict.fromkeys(key for section in sections for key in section.figures)
     related = hierarchy.links or hierarchy.equivalent
     return templates.get_template("report.html").render(
         title=title,
         facts=_log_summary(log),
-        columns={key: _HEADINGS.get(key, key.replace("_", " ")) for key in keys},
+        columns={
+            key: (_BESIDE_RULES if rules else _HEADINGS).get(key, key.replace("_", " ")) for key in keys
+        },
         textual={key for one in sections for key, cell in one.figures.items() if isinstance(cell.rank, str)},
         entries=entries,
-        drawn=sum(section.diagrams is not None for section in sections),
+        rules=rule_entries,
+        by=by,
+        drawn=len(drawn),
         checked=checked,
         ok=ok,
         hierarchy=related and _graph(hierarchy_graph(spec.chronicles, hierarchy)),

@@ -70,3 +70,20 @@ def test_a_report_never_takes_the_place_of_a_log(cli, network, tmp_path, option)
     (command, flag), log = option.split(), shutil.copy(network[1], tmp_path)
     run = cli(command, *network[: command == "report"], log, flag, log)
     assert (run.status, Path(log).read_bytes()) == (2, Path(network[1]).read_bytes())
+
+
+def test_a_rule_comes_first_and_is_not_called_ok():
+    rule = chronoc.chronicle("reply", {"ask": "ASK", "answer": "ANSWER"}, "ask -> answer in [0, 5]")
+    rows = [
+        {"sequence": f"<i>{case}", "time": 1_000 * case + time, "event": event, "team": f"<i>{case % 2}"}
+        for case, delay in enumerate([1, 8, 9, 700])
+        for time, event in [(0, "ASK"), (delay, "ANSWER")]
+    ]
+    report = chronoc.report(rule, rows, per="ask", by="team")
+    page = report.html.partition("<body>")[2]
+    order = ["25.0% met (1 of 4)", "Rate in each", "Rate by team", "695 past", "logarithmic", 'id="overview"']
+    assert sorted(order, key=page.index) == order
+    assert not re.search(r"\bok\b|<i>", page)
+    assert report.to_dict()["chronicles"]["reply"]["rate"] == 0.25
+    with pytest.raises(chronoc.OptionError, match="trigger"):
+        chronoc.report(rule, rows, by="team")
