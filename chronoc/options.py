@@ -171,6 +171,9 @@ class SearchKeywords(TypedDict, total=False):
 class MineKeywords(SearchKeywords, LabelKeywords, ResourceKeywords, LogOptions, total=False):
     min_count: Annotated[int | None, Option("Found at least this many times.", "N")]
     target: Annotated[str | int | None, Option("Find what comes before this type.", "TYPE")]
+    attribute: Annotated[
+        Names, _repeatable("With labels, events may have conditions on this column.", "COLUMN")
+    ]
     complete: Annotated[bool, _switch("Every frequent chronicle that no stricter frequent one implies.")]
     interval: Annotated[
         Any,
@@ -196,6 +199,7 @@ class TightenKeywords(ResourceKeywords, LogOptions, total=False):
         float | Fraction | str | None,
         Option("Keep only this share, such as 0.95, and drop the outliers.", "SHARE"),
     ]
+    round: Annotated[bool, _switch("Widen the bounds to round numbers.")]
     per: Annotated[
         str | None, Option("Keep a match for each row of this event, not one in each sequence.", "EVENT")
     ]
@@ -306,6 +310,9 @@ class EpisodesKeywords(ResourceKeywords, LogOptions, total=False):
     in_all: Annotated[bool, _switch("Each sequence must meet the threshold by itself.")]
     max_size: Annotated[int | None, Option("At most this many events in an episode.", "N")]
     maximal: Annotated[bool, _switch("Only episodes that are part of no other, or rules that conclude one.")]
+    closed_only: Annotated[
+        bool, _switch("Only episodes that no larger one equals in count, or rules that conclude one.")
+    ]
     tighten: _Tighten
     max_episodes: Annotated[
         int | None, Option("Give up past this many results. Default: 2000000, within 1 GB.", "N")

@@ -256,9 +256,9 @@ def diagnose(spec: SpecSource, log: LogSource, **options: Unpack[DiagnoseKeyword
         raise OptionError("--hold only bears on --timeline. Add that, or leave --hold out.")
     scorer = StateScorer(load(spec))
     needed = {*label_columns(label), *(name for c in scorer.chronicles for name in c.attributes)}
-    types = {*label_events, *(name for c in scorer.chronicles for name in c.types)}
+    types = {name for c in scorer.chronicles for name in c.types}
     resources = Resources(options["memory"], options["scheduler"])
-    kept_types = None if label_columns(label) else types
+    kept_types = None if label_columns(label) or label_events else types
     with open_engine(log, scorer.spec, log_options_in(options), resources, needed, kept_types) as engine:
         events = chosen_sequences(engine.outline, options["only"])
         held = 0 if hold is None else floor(events.clock.ticks(hold, "--hold"))

@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, Unpack
 
@@ -14,11 +14,11 @@ import polars as pl
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import LimitError, OptionError
-from chronoc.jit import Int64s
+from chronoc.jit import Flags, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource
 from chronoc.mining.drafts import name_for
-from chronoc.mining.episodes.catalogue import episodes_in, frame_of
+from chronoc.mining.episodes.catalogue import Catalogue, episodes_in, frame_of
 from chronoc.mining.episodes.query import EpisodeQuery, FrequentEpisodes
 from chronoc.mining.episodes.rules import RuleFinder, RulePairs, least_confidences
 from chronoc.mining.options import share
@@ -289,7 +289,9 @@ def episodes(log: LogSource, window: DelayLike, **options: Unpack[EpisodesKeywor
     """
     query = _query(window, options)
 
-    def make_result(mined: FrequentEpisodes, events: EventLog) -> EpisodesResult:
+    def make_result(mined: FrequentEpisodes, events: EventLog, kept: Flags | None) -> EpisodesResult:
+        if kept is not None:
+            mined = mined._replace(catalogue=mined.catalogue.where(kept))
         if options["maximal"]:
             mined = mined._replace(catalogue=mined.catalogue.maximal(query.quota()))
         return EpisodesResult(query, mined, events)
@@ -339,9 +341,11 @@ def rules(log: LogSource, window: DelayLike, **options: Unpack[RulesKeywords]) -
             " Use windows, nonoverlapping or sequences."
         )
 
-    def make_result(mined: FrequentEpisodes, events: EventLog) -> RulesResult:
+    def make_result(mined: FrequentEpisodes, events: EventLog, kept: Flags | None) -> RulesResult:
         quota = query.quota(f"Raise --min-confidence{', or leave --all-rules out' * all_rules}. ")
         pairs = RuleFinder(mined.catalogue, confidence).find(all_rules, options["maximal"], quota)
+        if kept is not None:
+            pairs = pairs.take(kept[pairs.consequents])
         return RulesResult(query, mined, events, pairs.ranked(mined.catalogue))
 
     return _search(log, options, query, make_result, by_sequence=True)
@@ -357,13 +361,31 @@ def _search(
     source: LogSource,
     options: EpisodesKeywords,
     query: EpisodeQuery,
-    make_result: Callable[[FrequentEpisodes, EventLog], AnyResult],
+    make_result: Callable[[FrequentEpisodes, EventLog, Flags | None], AnyResult],
     by_sequence: bool = False,
 ) -> AnyResult:
     resources = Resources(options["memory"], options["scheduler"])
     with open_engine(source, None, log_options_in(options), resources, attributes=()) as engine:
-        result = make_result(engine.episodes(query, by_sequence, options["tighten"]), engine.outline)
+        search = partial(engine.episodes, by_sequence=by_sequence, tighten=options["tighten"])
+        mined = search(query)
+        kept = _closed(mined.catalogue, query, search) if options["closed_only"] else None
+        result = make_result(mined, engine.outline, kept)
         return _tightened(result, engine) if options["tighten"] else result
+
+
+def _closed(
+    catalogue: Catalogue, query: EpisodeQuery, search: Callable[[EpisodeQuery], FrequentEpisodes]
+) -> Flags:
+    """Flag the closed episodes. `top` may cut a tie short, so the rest of that tie is searched for too."""
+    is_monotone = query.frequency not in ("minimal", "head")
+    if query.top is None or len(catalogue) < query.top:
+        return catalogue.closed(is_monotone, query.quota())
+    tied = (
+        query if query.in_all else replace(query, min_count=int(catalogue.counts.min()), min_frequency=None)
+    )
+    whole = search(replace(tied, top=None)).catalogue
+    numbers = np.concatenate([whole.find(array) for array in catalogue.by_size.values()])
+    return whole.closed(is_monotone, query.quota())[numbers]
 
 
 def _tightened(result: AnyResult, engine: Engine) -> AnyResult:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -27,7 +28,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.plain_values import with_durations, with_spelled_durations
 from chronoc.logs.reading import LogSource
 from chronoc.mining.options import require_positive
-from chronoc.mining.results import Figure, plain_figure
+from chronoc.mining.results import SHARE_PLACES, Figure, MinedChronicle, plain_figure
 from chronoc.model import Chronicle
 from chronoc.model.delays import Delay, spell_delay
 from chronoc.options import ReportKeywords, listed, log_options_in
@@ -123,8 +124,8 @@ def report(
     """Describe chronicles in a log, as one self-contained HTML page.
 
     Rules, which are the chronicles with a trigger, come first, with their rates and worst cases.
-    The page then has a sortable overview; each chronicle's graph, figures, delays, example matches and YAML; and
-    the findings of `check`.
+    The page then has a sortable overview; each chronicle's graph, figures, delays, example matches and YAML;
+    and the findings of `check`.
 
     Parameters
     ----------
@@ -181,6 +182,7 @@ def report(
             if rule := conformance.chronicles.get(one.name):
                 figures |= _rule_figures(rule.tally)
             if finding := findings.get(one.name):
+                figures |= _coverage_figures(finding)
                 mined = {"score": round(finding.score, 3), **finding.figures.named()}
                 figures |= {key: _mined_figure(value) for key, value in mined.items() if key not in figures}
             if one.name in drawn:
@@ -224,6 +226,20 @@ def _match_figures(in_log: LogDiagrams) -> dict[str, Statistic]:
 def _rule_figures(tally: Tally) -> dict[str, Statistic]:
     rate = None if tally.rate is None else float(tally.rate)
     return {"rate": Statistic(rate, percent(tally.rate), rate), "violated": Statistic.of(tally.violated)}
+
+
+def _coverage_figures(finding: MinedChronicle) -> dict[str, Statistic]:
+    """`explained` counts the chronicles above this one too."""
+    event, confidence = finding.most_confident
+    return {
+        "confidence": Statistic(
+            round(confidence, SHARE_PLACES), f"{percent(Fraction(confidence))} of {event}", confidence
+        ),
+        "typical": Statistic.of(finding.typical_text()),
+        "explained": Statistic(
+            round(finding.explained, SHARE_PLACES), percent(Fraction(finding.explained)), finding.explained
+        ),
+    }
 
 
 def _mined_figure(figure: Figure) -> Statistic:

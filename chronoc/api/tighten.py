@@ -74,6 +74,7 @@ def tighten(spec: SpecSource, log: LogSource, **options: Unpack[TightenKeywords]
 
     The width is the sum, over all pairs of events, of the greatest delay less the least. In a log of one
     sequence, `per` defaults to the first event. With a `quorum`, the solver chooses what to leave out.
+    Each report also gives the width at a few other quorums. `round` widens the bounds to round numbers.
 
     The problem is NP-hard. The search ends after a fixed effort for each chronicle, after `time_limit` for
     them all, or at Ctrl-C. It then gives its best bounds and a proven lower bound on the width.
@@ -113,7 +114,9 @@ def tighten(spec: SpecSource, log: LogSource, **options: Unpack[TightenKeywords]
         events = engine.outline
         tasks = [(one, _per_event(one, per, events)) for one in chronicles]
         tightener = engine.tightener(chronicles, options["closed"], per_row=any(event for _, event in tasks))
-        reports = {report.name: report for report in _reports(tightener, tasks, share, seconds)}
+        reports = {
+            report.name: report for report in _reports(tightener, tasks, share, seconds, options["round"])
+        }
     results = {name: report.tightened.chronicle for name, report in reports.items()}
     return TighteningResult(
         replace(loaded, chronicles={**loaded.chronicles, **results}, log=loaded.log | events.options), reports
@@ -136,6 +139,7 @@ def _reports(
     chronicles: Sequence[tuple[Chronicle, str | None]],
     quorum: Fraction,
     seconds: float | None,
+    rounded: bool,
 ) -> Iterator[TighteningReport]:
     """Tighten each chronicle, given with its `per` event. They share the time that is left equally."""
     whole, interrupted = Budget(EFFORT, seconds), False
@@ -143,7 +147,7 @@ def _reports(
         for done, (chronicle, per) in enumerate(chronicles):
             part = None if seconds is None else whole.seconds / (len(chronicles) - done)
             budget = Budget(0) if interrupted or part == 0 else Budget(EFFORT, part)
-            report = tightener.report(chronicle, per, quorum, budget)
+            report = tightener.report(chronicle, per, quorum, budget, rounded)
             interrupted |= report.tightened.interrupted
             _warn(report, quorum)
             advance(1)

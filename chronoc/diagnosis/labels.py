@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from chronoc.diagnosis.censoring import comparable_cuts
 from chronoc.errors import LogError, OptionError, suggestion
 from chronoc.jit import Int32s, Int64s
+from chronoc.logs.cells import as_text
 from chronoc.logs.columns import usual
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels, as_text_or_whole, labels_of
@@ -18,7 +20,6 @@ from chronoc.logs.names import find
 from chronoc.logs.reading import tables_of
 from chronoc.logs.settings import Settings, as_names
 from chronoc.progress import notes
-from chronoc.recognition.cells import as_text
 from chronoc.text import quoted
 
 LabelSource = Any
@@ -66,7 +67,7 @@ def labelled(log: EventLog, label: LabelSource, label_events: Sequence[str]) -> 
     """Return the log and the class of each of its sequences.
 
     With `label_events`, the log loses each sequence's rows from its label event on, since they would
-    reveal the class.
+    reveal the class. The sequences without one are cut short in a comparable way.
     """
     if label is not None and label_events:
         raise OptionError("--label and --label-event both say what the classes are. Keep one.")
@@ -170,7 +171,10 @@ def _from_pairs(log: EventLog, cells: pl.DataFrame, where: str) -> Classes:
 
 
 def _from_events(log: EventLog, types: Sequence[str]) -> tuple[EventLog, Classes]:
-    """The first row of one of `types` names its sequence's class. Rows from its date on are hidden."""
+    """The first row of one of `types` names its sequence's class. Rows from its date on are hidden.
+
+    The other sequences are cut short too, or their length and their endings would give their class away.
+    """
     code_of = log.types.code_of
     for name in types:
         if name not in code_of:
@@ -181,8 +185,7 @@ def _from_events(log: EventLog, types: Sequence[str]) -> tuple[EventLog, Classes
     label_rows = label_rows[np.lexsort((log.types.codes[label_rows], log.dates[label_rows]))]
     sequences, firsts = np.unique(log.sequences.codes[label_rows], return_index=True)
     firsts = label_rows[firsts]
-    hidden_from = np.full(len(log.sequences), np.iinfo(np.int64).max)
-    hidden_from[sequences] = log.dates[firsts]
+    hidden_from = comparable_cuts(log, sequences, log.dates[firsts])
     labels = pl.repeat(f"no {' or '.join(types)}", len(log.sequences), dtype=pl.String, eager=True)
     shown = np.flatnonzero(log.dates < hidden_from[log.sequences.codes]).astype(np.int32)
     classes = Classes.of(labels.scatter(sequences, log.types.text(firsts.astype(np.int32))))

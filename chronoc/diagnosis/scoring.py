@@ -51,7 +51,7 @@ class StateScorer:
     @cached_property
     def chronicles(self) -> list[Chronicle]:
         """The chronicles that signal a state or have weights."""
-        every = list(self.spec.chronicles.values())
+        every = list(self.spec.reported)
         relevant = [chronicle for chronicle in every if chronicle.signals or chronicle.weights]
         return relevant or [replace(chronicle, signals=(chronicle.name,)) for chronicle in every]
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import product
 from math import ceil
 from numbers import Integral
 from typing import Any
@@ -18,6 +19,7 @@ from chronoc.logs.cells import EMPTY
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
+from chronoc.logs.names import find
 from chronoc.model import Chronicle
 from chronoc.options import DelayLike
 from chronoc.progress import notes
@@ -98,6 +100,7 @@ class MiningOptions:
     target: str | None = None
     label: LabelSource = None
     label_event: tuple[str, ...] = ()
+    attribute: tuple[str, ...] = ()
     complete: bool = False
     interval: IntervalSource = None
     closed: bool = False
@@ -106,6 +109,14 @@ class MiningOptions:
         require_positive(max_size=self.max_size, min_count=self.min_count, top=self.top)
         if self.min_support is not None:
             share(self.min_support, "--min-support", " For a number of matches, use --min-count.")
+        if self.attribute and not self.has_labels:
+            raise OptionError(
+                "--attribute needs --label or --label-event. To link rows by a column, use --same."
+            )
+        if any(find(column, self.attribute) for column in label_columns(self.label)):
+            raise OptionError(
+                f'--attribute: "{self.label}" holds the labels, and would give the classes away.'
+            )
         if both := [name for name in self.require if name in self.exclude]:
             raise OptionError(f'"{both[0]}" is both required and excluded. Drop one of the two.')
         if self.extend is not None and not self.extend.network.consistent:
@@ -130,7 +141,12 @@ class MiningOptions:
     @property
     def attributes(self) -> tuple[str, ...]:
         """The attributes that must be read from the log."""
-        return (*self.same, *(self.extend.attributes if self.extend else ()), *label_columns(self.label))
+        return (
+            *self.same,
+            *self.attribute,
+            *(self.extend.attributes if self.extend else ()),
+            *label_columns(self.label),
+        )
 
     @property
     def seeks_keys(self) -> bool:
@@ -188,10 +204,10 @@ class MiningOptions:
 
     def check_against(self, log: EventLog) -> None:
         """Refuse attributes that the log lacks, and note types that it lacks."""
-        for name in self.same:
+        for flag, name in (*product(["--same"], self.same), *product(["--attribute"], self.attribute)):
             if not log.has_attribute(name):
                 hint = suggestion(name, log.columns) or f" Its columns are {', '.join(log.columns)}."
-                raise OptionError(f'--same: the log has no column "{name}".{hint}')
+                raise OptionError(f'{flag}: the log has no column "{name}".{hint}')
         for name in (*self.require, *self.exclude, *self.given_types, *filter(None, [self.target])):
             note_if_absent(name, log)
 

@@ -29,6 +29,13 @@ class TickSize(Protocol):
     def timed(self) -> bool: ...
 
 
+class _Nanoticks(NamedTuple):
+    """A tick size for delays that belong to no log."""
+
+    timed: bool
+    places: int = 9
+
+
 class RoundDelays(NamedTuple):
     """Which delays count as round.
 
@@ -97,12 +104,13 @@ def unit_for(width: int, clock: TickSize) -> int:
     return max([round_unit(width // ROUNDING, clock), *(u for u in calendar if width >= WHOLE_UNITS * u)])
 
 
-def rounded_outwards(chronicle: Chronicle, draft: Chronicle, scale: Fraction, clock: TickSize) -> Chronicle:
+def rounded_outwards(chronicle: Chronicle, draft: Chronicle) -> Chronicle:
     """The chronicle with each constraint widened to round bounds, but not beyond the bounds of `draft`.
 
-    One unit of the chronicle is `scale` ticks. An order that the bounds impose is kept: a positive bound
-    is never rounded to include 0.
+    An order that the bounds impose is kept: a positive bound is never rounded to include 0.
     """
+    clock = _Nanoticks(chronicle.timed)
+    scale = Fraction(10**clock.places)
 
     def rounded(interval: Interval) -> Interval:
         if interval.min is None or interval.max is None:
@@ -128,11 +136,6 @@ def rounded_outwards(chronicle: Chronicle, draft: Chronicle, scale: Fraction, cl
     result = replace(result, constraints=(*constraints, *broken))
     limited = replace(result, within=draft.within)
     return result if limited.bounds() == result.bounds() else limited
-
-
-class _Nanoticks(NamedTuple):
-    timed: bool
-    places: int = 9
 
 
 def approximate(delay: Delay, bounds: Interval) -> Delay:

@@ -118,11 +118,13 @@ class _MemoryTightener:
         return tightened(self.recognizer, chronicle, per, quorum, budget)
 
     def report(
-        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: "Budget"
+        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: "Budget", rounded: bool
     ) -> "TighteningReport":
-        from chronoc.solving.tightening.tightened import report_of
+        from chronoc.solving.tightening.tightened import finder_for, report_of, tightened_for_report
 
-        return report_of(self.recognizer, chronicle, self.tightened(chronicle, per, quorum, budget))
+        finder = finder_for(self.recognizer, chronicle, per)
+        result = tightened_for_report(finder, chronicle, per, quorum, budget, rounded)
+        return report_of(self.recognizer, chronicle, result)
 
 
 @contextmanager

@@ -35,9 +35,9 @@ class Tightener(Protocol):
         """The narrowest bounds that keep a match in each sequence, or for each row of the event `per`."""
 
     def report(
-        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: "Budget"
+        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: "Budget", rounded: bool
     ) -> "TighteningReport":
-        """Those bounds, with the number of matches before and after."""
+        """Those bounds, `rounded` outwards if asked, with the number of matches before and after."""
 
 
 class Engine(Protocol):

@@ -6,7 +6,6 @@ from fractions import Fraction
 from math import ceil
 
 from chronoc.errors import LimitError
-from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.finishing import LEAST_EFFORT
 from chronoc.mining.miners import mine_log, miner_for
@@ -65,7 +64,7 @@ def _measured_on_whole_log(
         return {}
     tightener = engine.tightener(chronicles, closed=False, per_row=True, warn=False)
     with stage("tightening on the whole log"):
-        chronicles = [_tightened(tightener, one, engine.outline.clock) for one in chronicles]
+        chronicles = [_tightened(tightener, one) for one in chronicles]
     least_sequences, least_count = options.least_sequences(sequences), options.min_count or 0
     return {
         name: _recounted(mined[name], outcome, sample)
@@ -86,7 +85,7 @@ def _recounted(mined: MinedChronicle, outcome: Recognition, sample: Sample) -> M
     )
 
 
-def _tightened(tightener: Tightener, chronicle: Chronicle, clock: Clock) -> Chronicle:
+def _tightened(tightener: Tightener, chronicle: Chronicle) -> Chronicle:
     """The narrowest round bounds found that keep a match for each row of the first event that has one."""
     try:
         result = tightener.tightened(chronicle, chronicle.events[0].name, Fraction(1), Budget(LEAST_EFFORT))
@@ -95,4 +94,4 @@ def _tightened(tightener: Tightener, chronicle: Chronicle, clock: Clock) -> Chro
         return chronicle
     if result.interrupted:
         raise KeyboardInterrupt
-    return rounded_outwards(result.chronicle, chronicle, clock.ticks_per_unit(result.chronicle), clock)
+    return rounded_outwards(result.chronicle, chronicle)

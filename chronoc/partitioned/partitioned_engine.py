@@ -135,14 +135,14 @@ def _rows_for_warnings(chronicles: Sequence[Chronicle], partition: Partition) ->
 
 
 def _label_rows(columns: Sequence[str], types: Sequence[str], partition: Partition) -> Int32s:
-    """In each sequence, one row for each value of the label column, or the first row of each of `types`."""
+    """In each sequence, a row for each value of the label column, or each type's first and last rows."""
     log = partition.log
     rows = pl.DataFrame({"sequence": log.sequences.codes, "date": log.dates, "label": log.types.codes})
     rows = rows.with_row_index("position").filter(partition.bounds.owns(log.dates))
     if columns and log.has_attribute(columns[0]):
         rows = rows.with_columns(label=log.attribute(columns[0]).gather(rows["position"]))
+        kept = rows.unique(["sequence", "label"], keep="first")["position"]
     else:
-        codes = [log.types.code_of.get(name, -1) for name in types]
-        rows = rows.filter(pl.col("label").is_in(codes)).sort("date")
-    firsts = rows.unique(["sequence", "label"], keep="first")["position"].sort()
-    return firsts.to_numpy().astype(np.int32)
+        by_type = rows.head(len(rows) if types else 0).sort("date").group_by("sequence", "label")
+        kept = pl.concat([by_type.first(), by_type.last()])["position"].unique()
+    return kept.sort().to_numpy().astype(np.int32)

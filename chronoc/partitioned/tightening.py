@@ -25,6 +25,7 @@ from chronoc.solving.tightening.tightened import (
     Tightened,
     TighteningReport,
     prepared_for_finder,
+    tightened_for_report,
     tightened_with,
 )
 
@@ -138,10 +139,10 @@ class PartitionedTightener:
         return tightened_with(self._finder(chronicle, per), chronicle, per, quorum, budget)
 
     def report(
-        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget
+        self, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget, rounded: bool
     ) -> TighteningReport:
         finder = self._finder(chronicle, per)
-        result = tightened_with(finder, chronicle, per, quorum, budget)
+        result = tightened_for_report(finder, chronicle, per, quorum, budget, rounded)
         both = [replace(chronicle, name="before"), replace(result.chronicle, name="after")]
         before, after = (
             PartitionedRecognition(self._log, RecognitionQuery(both, closed=self._closed)).outcomes().values()

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from chronoc.solving.checking.relations import Hierarchy
 
 _CHART_WIDTH = 840
-_HEADINGS = {"count": "matches", "expected": "by chance"}
+_HEADINGS = {"count": "matches", "expected": "by chance", "explained": "rows explained so far"}
 _BESIDE_RULES = {**_HEADINGS, "median_duration": "median duration of the matches only"}
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from rich.console import Group, RenderableType
 
-from chronoc.model.delays import spell_delay
+from chronoc.model import Interval
+from chronoc.model.delays import Delay, spell_delay
+from chronoc.model.rounding import approximate
 from chronoc.solving.tightening.tightened import TighteningReport
 from chronoc.text import and_more, counted
 from chronoc.views.terminal import line
@@ -27,7 +29,7 @@ def _section(report: TighteningReport) -> Iterator[RenderableType]:
     )
     gap = "" if result.optimal else f"{1 - result.lower_bound / result.width:.1%}"
     proof = "proven least" if result.optimal else f"not proven least: none is under {least} (gap {gap})"
-    yield line(f"{report.name}: width {width}, {proof}", "bold")
+    yield line(f"{report.name}: width {width}{' before rounding' * result.is_rounded}, {proof}", "bold")
     for constraint in result.chronicle.constraints:
         yield line(f"  {constraint.text(result.chronicle.timed)}", "cyan")
     units = counted(result.units, f"{result.per} row" if result.per else "sequence")
@@ -37,6 +39,15 @@ def _section(report: TighteningReport) -> Iterator[RenderableType]:
     )
     if len(result.left_out):
         yield line(f"  leaves out {_left_out(report)}")
+    if len(result.quorum_widths) > 1:
+        yield line(f"  width by --quorum: {', '.join(_quorum_widths(report))}", "dim")
+
+
+def _quorum_widths(report: TighteningReport) -> Iterator[str]:
+    clock = report.log.clock
+    for quorum, ticks in report.tightened.quorum_widths.items():
+        width = Delay(clock.delay(ticks), clock.timed)
+        yield f"{approximate(width, Interval()) if clock.timed else width} at {float(quorum):g}"
 
 
 def _left_out(report: TighteningReport) -> str:

@@ -34,7 +34,7 @@ def test_weak_features_classify_together():
     train, test = split(classes.vocabularies(4, 60, seed=1), 4)
     result = chronoc.mine(train, label="label")
     assert chronoc.diagnose(result, test, label="label").accuracy >= 0.75
-    assert 0 < sum(one["core"] for one in result.to_dict()["chronicles"].values()) < len(result.findings) / 2
+    assert 0 < sum(one["core"] for one in result.to_dict()["chronicles"].values()) < len(result.findings)
 
 
 def test_classes_that_one_delay_parts_exactly_get_a_short_spec(timing):

@@ -159,3 +159,8 @@ def similar_windows(sequences, needed):
     shared = {multiset: found for multiset, found in windows.items() if len(found) >= needed}
     longest = max(map(len, shared), default=0)
     return {multiset: found for multiset, found in shared.items() if len(multiset) == longest}
+
+
+def closed(counts):
+    """The episodes that are maximal among those of their own count."""
+    return {e: n for e, n in counts.items() if e in maximal({f for f in counts if counts[f] == n})}

@@ -15,6 +15,8 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.mining.discriminating.boosting import learn
 from chronoc.mining.discriminating.bounds import EvidenceScorer
 from chronoc.mining.discriminating.cases import Cases, stratified_sample
+from chronoc.mining.discriminating.conditions import derive_types
+from chronoc.mining.discriminating.pruning import pruned
 from chronoc.mining.discriminating.regression import LogisticModel, weights_of_subset
 from chronoc.mining.drafts import name_for
 from chronoc.mining.options import MiningOptions
@@ -36,17 +38,21 @@ def mine_discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
     log, classes = labelled(log, options.label, options.label_event)
     _check_classes(classes)
     names = classes.names
-    patterns, weights, reliability = learn(Cases(log, classes, options), len(names), options)
+    derived = derive_types(log, classes, options)
+    patterns, weights, reliability = learn(Cases(derived.log, classes, options), len(names), options)
     chronicles = [pattern.finished(log.clock, options) for pattern in patterns]
-    matched, counts = _recognised(chronicles, Recognizer(log, options.closed))
+    matched, counts = _recognised(chronicles, Recognizer(derived.log, options.closed))
     sequences = matched.sum(axis=1)
-    frequent = (counts >= (options.min_count or 1)) & (
-        sequences >= options.least_sequences(len(log.sequences))
-    )
+    usable = (counts >= (options.min_count or 1)) & (sequences >= options.least_sequences(len(log.sequences)))
+    if derived.selectors:
+        chronicles = [derived.restored(one) for one in chronicles]
+        # Drop a pattern that took one row twice, under its own type and under a derived one.
+        really_matched, counts = _recognised(chronicles, Recognizer(log, options.closed))
+        usable &= (really_matched == matched).all(axis=1) & (counts >= (options.min_count or 1))
 
     sample = stratified_sample(log, classes, MOST_RANKED, len(log))
     ranker = _Ranker(matched[:, sample], classes.codes[sample], len(names), reliability)
-    ranked = ranker.ranked(np.flatnonzero(frequent))[: options.top]
+    ranked = ranker.ranked(_kept(ranker, weights, np.flatnonzero(usable), options.top))[: options.top]
     rows = np.array([entry.row for entry in ranked], np.int64)
     weights = _rounded(weights_of_subset(weights, ranker.matched, rows))
     model = LogisticModel.with_fitted_priors(weights, ranker.matched[rows], ranker.labels)
@@ -59,7 +65,18 @@ def mine_discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
     if not found:
         notes.warning("nothing tells the classes apart better than chance")
     unmatched = ranker.labels[~ranker.matched[rows].any(axis=0)]
-    return MiningRun.of(found, ClassSummary(names[_default_class(model, unmatched)], _priors(names, model)))
+    summary = ClassSummary(names[_default_class(model, unmatched)], _priors(names, model))
+    return replace(MiningRun.of(found, summary), visible=log)
+
+
+def _kept(ranker: "_Ranker", weights: Floats, rows: Int64s, top: int | None) -> Int64s:
+    """As few of `rows` as classify well, or `top` if that is more. Each class keeps its best chronicle."""
+    if not len(rows):
+        return rows
+    best = {entry.label: entry.row for entry in reversed(ranker.ranked(rows))}
+    first = np.searchsorted(rows, sorted(best.values()))
+    own = weights_of_subset(weights, ranker.matched, rows)
+    return rows[pruned(own, ranker.matched[rows], ranker.labels, ranker.reliability[rows], first, top or 0)]
 
 
 def _recognised(chronicles: Sequence[Chronicle], recognizer: Recognizer) -> tuple[Flags, Int64s]:

@@ -12,7 +12,13 @@ from chronoc.diagnosis.scoring import softmax
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.mining.discriminating.cases import Cases
 from chronoc.mining.discriminating.patterns import TreePattern
-from chronoc.mining.discriminating.regression import Association, LogisticModel, fit_logistic
+from chronoc.mining.discriminating.regression import (
+    FOLDS,
+    Association,
+    LogisticModel,
+    fit_logistic,
+    stratified_folds,
+)
 from chronoc.mining.discriminating.scanning import LEAST_CASES, UNBOUNDED
 from chronoc.mining.options import MiningOptions
 from chronoc.model.rounding import round_between
@@ -29,7 +35,6 @@ _NEIGHBOURS = 32
 _SOON = 0.1
 """One event is *soon* after another if the delay is within this share of a sequence's median length."""
 
-FOLDS = 4
 MOST_FEATURES = 2_000
 """One model takes this many counts and this many pairs: those with the most evidence."""
 MOST_WORK = 12_000_000
@@ -195,14 +200,12 @@ class _ModelFamily(NamedTuple):
 def _model_factors(models: _ModelFamily) -> Floats:
     """The factor for each model's weights, by cross-validation. All are 0 if none beats chance."""
     labels = models.labels
-    shuffled = np.random.default_rng(0).permutation(len(labels))
-    stratified = shuffled[np.argsort(labels[shuffled], kind="stable")]
     priors, gains = np.log(np.bincount(labels) / len(labels)), []
     with stage("weighting weak features", FOLDS) as advance:
-        for held_out in (stratified[fold::FOLDS] for fold in range(min(FOLDS, len(labels)))):
+        for training, held_out in stratified_folds(labels):
             supports = [
                 models.sets[rows][:, held_out].T @ model.weights + model.priors - priors
-                for rows, model in models.fit(np.setdiff1d(stratified, held_out))
+                for rows, model in models.fit(training)
             ]
             gains.append(
                 [[_gain(v * own, priors, labels[held_out]) for v in _MULTIPLIERS] for own in supports]

@@ -1,5 +1,6 @@
 """The weight of each pattern for each class, by sparse multinomial logistic regression."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from chronoc.diagnosis.scoring import softmax
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 
+FOLDS = 4
 _TRANSFER_RIDGE = 5.0
 _SCALING_ITERATIONS = 40
 _POWER_ITERATIONS = 12
@@ -76,12 +78,25 @@ def _greatest_eigenvalue(features: NDArray[np.float32]) -> float:
     return 1.1 * float(np.linalg.norm(vector))
 
 
+def stratified_folds(labels: Int32s) -> Iterator[tuple[Int64s, Int64s]]:
+    """The training cases and the held-out cases of each fold of a cross-validation."""
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    stratified = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    for fold in range(min(FOLDS, len(labels))):
+        yield np.setdiff1d(stratified, stratified[fold::FOLDS]), stratified[fold::FOLDS]
+
+
+def regularised_gram(matched: Flags) -> tuple[Floats, Floats]:
+    """The centred rows, and their Gram matrix with the ridge that damps the transfer of weight."""
+    centred = matched - matched.mean(axis=1, keepdims=True)
+    return centred, centred @ centred.T + _TRANSFER_RIDGE * np.eye(len(matched))
+
+
 def weights_of_subset(weights: Floats, matched: Flags, rows: Int64s) -> Floats:
     """The weights of these `rows`, adjusted by ridge regression to make up for dropping the others."""
-    kept = matched[rows] - matched[rows].mean(axis=1, keepdims=True)
+    kept, gram = regularised_gram(matched[rows])
     dropped = weights.copy()
     dropped[rows] = 0
-    gram = kept @ kept.T + _TRANSFER_RIDGE * np.eye(len(rows))
     adjusted: Floats = weights[rows] + np.linalg.solve(gram, kept @ (matched.T @ dropped))
     return adjusted
 

@@ -103,7 +103,28 @@ class Catalogue:
                 yield rows + self.numbers[size].start, self.find(smaller)
 
     def maximal(self, quota: Quota) -> "Catalogue":
-        """The episodes that are a subepisode of no other.
+        """The episodes that are a subepisode of no other."""
+        return self.where(~self._covered(quota))
+
+    def closed(self, is_monotone: bool, quota: Quota) -> Flags:
+        """Flag the episodes that are a subepisode of no other with the same count.
+
+        If the frequency `is_monotone`, a count never rises as an episode grows. Then all the episodes between
+        two of one count have that count too, and immediate subepisodes are enough.
+        """
+        covered = np.zeros(len(self), np.bool_)
+        if is_monotone:
+            for larger, smaller in self.subepisodes():
+                covered[smaller[(smaller >= 0) & (self.counts[smaller] == self.counts[larger])]] = True
+        else:
+            counts, sizes = np.unique(self.counts, return_counts=True)
+            for count in counts[sizes > 1]:
+                equal = self.counts == count
+                covered[equal] = self.where(equal)._covered(quota)
+        return ~covered
+
+    def _covered(self, quota: Quota) -> Flags:
+        """Flag the episodes that are a subepisode of another.
 
         Under the "head" and "minimal" frequencies a subepisode may be infrequent, so those are followed too.
         """
@@ -121,7 +142,7 @@ class Catalogue:
                     covered[numbers[numbers >= 0]] = True
                     if (numbers < 0).any():
                         pending[smaller.size].append(smaller[numbers < 0].unique())
-        return self.where(~covered)
+        return covered
 
 
 def frame_of(catalogue: Catalogue, numbers: Int64s, names: pl.Series, total: int) -> pl.DataFrame:

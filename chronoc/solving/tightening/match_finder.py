@@ -75,7 +75,11 @@ class Finder:
 
     def stated(self) -> Int64s:
         """The box of the chronicle's own bounds, limited to the log's span."""
-        distances = self.chronicle.network.distances(self._scale) or []
+        return self.box_of(self.chronicle)
+
+    def box_of(self, chronicle: Chronicle) -> Int64s:
+        """As `stated`, for a chronicle with the same events in the same order."""
+        distances = chronicle.network.distances(self._scale) or []
         sides = [*zip(self._earlier, self._later, strict=True), *zip(self._later, self._earlier, strict=True)]
         ticks = [self._span if (most := distances[i][j]) is None else min(most, self._span) for i, j in sides]
         if sum(map(abs, ticks)) // self.step >= FAR // _HEADROOM:
@@ -155,7 +159,7 @@ class Finder:
         """A recogniser and a chronicle that match only in the chosen units, and within the box."""
         head, *others = self.chronicle.events
         rows = self._recognizer.domains.rows(head.selector)
-        selector = Selector(head.selector.types, (*head.selector.where, _CHOSEN))
+        selector = replace(head.selector, where=(*head.selector.where, _CHOSEN))
         recognizer = copy(self._recognizer)
         kept = np.append(chosen, False)[self._unit_of(rows.positions)]
         recognizer.domains = _DomainsWithChosenRows(self._recognizer.domains, selector, rows.at(kept))

@@ -1,6 +1,7 @@
 """Tightening one chronicle on one log, and the result in that log's terms."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import combinations
 from math import ceil
@@ -9,21 +10,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Int32s
+from chronoc.arrays import run_starts
+from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.plain_values import plain_values
 from chronoc.model import Chronicle, Interval
 from chronoc.model.reduction import reduced
+from chronoc.model.rounding import rounded_outwards
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening.boxes import width
+from chronoc.solving.tightening.boxes import DelayTable, cover_near, improve_cover, width
 from chronoc.solving.tightening.match_finder import Finder
 from chronoc.solving.tightening.occurrence_store import OccurrenceStore
 from chronoc.solving.tightening.search import narrowest
 
 EFFORT = 4.0
 """The default budget for one chronicle, in CP-SAT's deterministic time."""
+QUORUMS = tuple(Fraction(percent, 100) for percent in (100, 99, 95, 90, 80))
+QUORUM_SAMPLE = 2_000
+"""The widths at `QUORUMS` are only a guide, so they come from a heuristic, on at most this many units."""
+QUORUM_OCCURRENCES = 20_000
+"""Past this many occurrences, the heuristic sees only one for each unit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +39,8 @@ class Tightened:
     """A chronicle with new bounds, of total `width` in ticks. No valid bounds are below `lower_bound`.
 
     `units` is the number of units in which the input matched. `left_out` has the position of one row of each
-    unit that lost its match. If there are no units, `chronicle` is the input.
+    unit that lost its match. If there are no units, `chronicle` is the input. If its bounds are rounded,
+    `width` is still that of the exact ones. `quorum_widths` estimates the width at other quorums.
     """
 
     chronicle: Chronicle
@@ -41,6 +50,8 @@ class Tightened:
     units: int
     left_out: Int32s
     interrupted: bool = False
+    quorum_widths: Mapping[Fraction, int] = field(default_factory=dict)
+    is_rounded: bool = False
 
     @property
     def optimal(self) -> bool:
@@ -63,10 +74,11 @@ def tightened(
     With a `quorum`, only that share of them must keep a match. Ctrl-C ends the search early, and sets
     `interrupted`.
     """
-    finder = Finder(
-        recognizer, prepared_for_finder(chronicle, per, recognizer.log.clock), per_row=per is not None
-    )
-    return tightened_with(finder, chronicle, per, quorum, budget)
+    return tightened_with(finder_for(recognizer, chronicle, per), chronicle, per, quorum, budget)
+
+
+def finder_for(recognizer: Recognizer, chronicle: Chronicle, per: str | None) -> Finder:
+    return Finder(recognizer, prepared_for_finder(chronicle, per, recognizer.log.clock), per is not None)
 
 
 def prepared_for_finder(chronicle: Chronicle, per: str | None, clock: Clock) -> Chronicle:
@@ -95,6 +107,60 @@ def tightened_with(
     result = reduced(replace(chronicle, constraints=finder.constraints(box), within=None, timed=timed))
     ticks = width(box) * finder.step, lower_bound * finder.step
     return Tightened(result, per, *ticks, finder.units, first_rows[left_out], interrupted)
+
+
+def tightened_for_report(
+    finder: Finder, chronicle: Chronicle, per: str | None, quorum: Fraction, budget: Budget, rounded: bool
+) -> Tightened:
+    """Like `tightened_with`, with the widths at other quorums, and with round bounds if `rounded`."""
+    result = tightened_with(finder, chronicle, per, quorum, budget)
+    if not result.units or len(chronicle.events) == 1:
+        return result
+    if not result.interrupted:
+        result = replace(result, quorum_widths=_quorum_widths(finder, quorum, result))
+    return _rounded(finder, chronicle, result) if rounded else result
+
+
+def _quorum_widths(finder: Finder, chosen: Fraction, result: Tightened) -> dict[Fraction, int]:
+    """The width at the chosen quorum, and at each of `QUORUMS` that keeps another number of units."""
+    by_units = {ceil(quorum * finder.units): quorum for quorum in (*reversed(QUORUMS), chosen)}
+    if len(by_units) == 1:
+        return {chosen: result.width}
+    box = finder.box_of(replace(result.chronicle, events=finder.chronicle.events))
+    table = _sampled_occurrences(finder, box)
+    widths = {chosen: result.width}
+    for quorum in sorted(set(by_units.values()) - {chosen}, reverse=True):
+        needed = ceil(quorum * table.units)
+        found = width(improve_cover(table, cover_near(table, box, needed), needed)) * finder.step
+        # Bounds that keep more units are also enough for fewer.
+        widths[quorum] = min([found, *(ticks for other, ticks in widths.items() if other > quorum)])
+    return dict(sorted(widths.items(), reverse=True))
+
+
+def _sampled_occurrences(finder: Finder, box: Int64s) -> DelayTable:
+    """Occurrences of a sample of the units: all of them if they are few, or else those in `box`."""
+    sample = np.random.default_rng(0).permutation(finder.units) < QUORUM_SAMPLE
+    batches = [(np.flatnonzero(sample).astype(np.int32), finder.delays(finder.first_matches.at(sample)))]
+    batches.append(finder.one(box, sample))
+    for limits in (finder.stated(), box):
+        if finder.sizes(limits, sample).sum(dtype=float) <= QUORUM_OCCURRENCES:
+            batches += finder.every(limits, sample)
+            break
+    units, delays = map(np.concatenate, zip(*batches, strict=True))
+    order = np.argsort(units, kind="stable")
+    return DelayTable(delays[order], np.append(run_starts(units[order]), len(units)))
+
+
+def _rounded(finder: Finder, draft: Chronicle, exact: Tightened) -> Tightened:
+    """The result with round bounds, which may take back units that a quorum left out."""
+    first_rows = finder.first_matches.positions[0]
+    chronicle = rounded_outwards(exact.chronicle, draft)
+    left_out = np.isin(first_rows, exact.left_out)
+    if left_out.any():
+        left_out[
+            finder.one(finder.box_of(replace(chronicle, events=finder.chronicle.events)), left_out)[0]
+        ] = False
+    return replace(exact, chronicle=chronicle, left_out=first_rows[left_out], is_rounded=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +208,10 @@ class TighteningReport:
             "left_out": lost if result.per else left_out["sequence"].to_list(),
             "matches": self.matches,
             "input_matches": self.input_matches,
+            "quorums": [
+                {"quorum": float(quorum), "width": clock.plain_delay(ticks)}
+                for quorum, ticks in result.quorum_widths.items()
+            ],
         }
 
     def to_frame(self) -> pl.DataFrame:

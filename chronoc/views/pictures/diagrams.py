@@ -27,7 +27,10 @@ class GraphNode(NamedTuple):
 
 
 class GraphEdge(NamedTuple):
-    """An arrow between two nodes, given by index. It is `backwards` if its end is earlier than its start."""
+    """An arrow between two nodes, given by index. It is `backwards` if its end is earlier than its start.
+
+    Between simultaneous events it is not `directed`, and has no head.
+    """
 
     start: int
     end: int
@@ -35,6 +38,7 @@ class GraphEdge(NamedTuple):
     kind: Kind = "plain"
     marked: bool = False
     backwards: bool = False
+    directed: bool = True
 
 
 class Note(NamedTuple):

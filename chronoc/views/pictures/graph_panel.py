@@ -113,7 +113,12 @@ def _draw_arrow(canvas: TextCanvas, edge: GraphEdge, route: Sequence[Point]) -> 
     (x, y), colour = route[-1], colours.of(edge)
     base = x - copysign(_ARROWHEAD, x - next(a for a, _ in reversed(route) if abs(a - x) > 1e-6))
     shaft = PathPatch(
-        _smoothed([*(point for point in route if dist(point, (x, y)) > _ARROWHEAD), (base, y)]),
+        _smoothed(
+            [
+                *(point for point in route if dist(point, (x, y)) > _ARROWHEAD),
+                (base if edge.directed else x, y),
+            ]
+        ),
         fill=False,
         edgecolor=colour,
         linewidth=(2 if edge.marked else 1.1) * canvas.scale,
@@ -122,7 +127,8 @@ def _draw_arrow(canvas: TextCanvas, edge: GraphEdge, route: Sequence[Point]) -> 
         snap=False,
     )
     canvas.ax.add_artist(shaft)
-    canvas.ax.add_artist(Polygon([(x, y), (base, y - 3), (base, y + 3)], color=colour, linewidth=0))
+    if edge.directed:
+        canvas.ax.add_artist(Polygon([(x, y), (base, y - 3), (base, y + 3)], color=colour, linewidth=0))
 
 
 def _smoothed(points: Sequence[Point]) -> Path:

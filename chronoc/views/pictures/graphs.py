@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from chronoc.model import Chronicle, Interval, spell_delay
-from chronoc.model.episode import Episode
+from chronoc.model.episode import SIMULTANEOUS, Episode
 from chronoc.model.interval import LATER
 from chronoc.text import counted
 from chronoc.views.pictures.diagrams import Graph, GraphEdge, GraphLayout, GraphNode, Note, Size
@@ -42,9 +42,10 @@ def chronicle_graph(chronicle: Chronicle, marks: Marks = (), conflict: str | Non
         GraphEdge(
             chronicle.positions[one.start],
             chronicle.positions[one.end],
-            [] if one.interval == LATER else [one.interval.text(chronicle.timed)],
+            _edge_label(one.interval, chronicle.timed),
             marked=("constraint", n) in marks,
             backwards=_runs_backwards(one.interval),
+            directed=one.interval != SIMULTANEOUS,
         )
         for n, one in enumerate(chronicle.constraints)
         if one.start != one.end
@@ -68,6 +69,10 @@ def chronicle_graph(chronicle: Chronicle, marks: Marks = (), conflict: str | Non
     if conflict is not None:
         notes.append(Note(f"It can never occur. {conflict}", marked=True))
     return _graph(chronicle.name, nodes, edges, " ".join(chronicle.description.split()), notes)
+
+
+def _edge_label(interval: Interval, timed: bool) -> list[str]:
+    return [] if interval == LATER else ["together" if interval == SIMULTANEOUS else interval.text(timed)]
 
 
 def _runs_backwards(interval: Interval) -> bool:

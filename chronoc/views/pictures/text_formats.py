@@ -47,7 +47,8 @@ def _dot_statements(graph: Graph, prefix: str) -> Iterator[str]:
     for index, node in enumerate(graph.nodes):
         yield f"{prefix}{index} [{_dot_attributes(node)}]"
     for edge in graph.edges:
-        yield f"{prefix}{edge.start} -> {prefix}{edge.end} [{_dot_attributes(edge)}]"
+        head = "" if edge.directed else ", dir=none"
+        yield f"{prefix}{edge.start} -> {prefix}{edge.end} [{_dot_attributes(edge)}{head}]"
 
 
 def _dot_attributes(element: GraphNode | GraphEdge) -> str:
@@ -86,7 +87,8 @@ def _mermaid_statements(graph: Graph, prefix: str) -> Iterator[str]:
             yield f"style {prefix}{index} stroke:{colours.of(node)}{dashes}"
     for edge in graph.edges:
         label = f"|{_mermaid_text(edge.lines)}|" if edge.lines else ""
-        yield f"{prefix}{edge.start} {'-->' if edge.kind == 'plain' else '-.->'}{label} {prefix}{edge.end}"
+        link = "-.->" if edge.kind != "plain" else "-->" if edge.directed else "---"
+        yield f"{prefix}{edge.start} {link}{label} {prefix}{edge.end}"
     if graph.notes:
         yield f"{prefix}otes[{_mermaid_text([note.text for note in graph.notes])}]"
         yield f"style {prefix}otes fill:none,stroke:none"
@@ -155,7 +157,8 @@ def _node(node: GraphNode) -> Text:
 
 def _arrow(edge: GraphEdge) -> Text:
     shaft, label = "─" if edge.kind == "plain" else "╌", "✗ " * edge.marked + visible(", ".join(edge.lines))
-    text = f"{shaft} {label.strip()} {shaft}▶ " if label else f"{shaft}▶ "
+    end = f"{shaft}▶ " if edge.directed else f"{shaft}{shaft} "
+    text = f"{shaft} {label.strip()} {end}" if label else end
     return line(text, "red" if edge.marked else _STYLES[edge.kind])
 
 
