@@ -36,11 +36,12 @@ _RUN = rf"(?:/(?={VARIABLE}))?{VARIABLE}(?:[ ,:;/.|-]*{VARIABLE}| ?\({VARIABLE}?
 """Variables that follow one another count as one, so that lists of any length are alike."""
 _TOKEN = re.compile(rf"{_RUN}|[\w$@%+~#*-]+(?:[./\\]+[\w$@%+~#*-]+)*|\S")
 _STATE = re.compile(
-    r"(?i)[a-z]{2,}(?:ed|ing)$|(?:up|down|on|off|ok|not?|start|stop|open|close|begin|end|done|success(?:ful)?"
+    r"(?i)(?:up|down|on|off|ok|not?|start|stop|open|close|begin|end|done|success(?:ful)?"
     r"|fail(?:ure)?|error|timeout|complete|lost|ready|(?:in)?active|(?:un)?available|unknown|invalid"
-    r"|get|put|post|delete|patch|head)$"
+    r"|get|put|post|delete|patch|head|failed|started|stopped|denied|refused)$"
 )
 """Words that say what happened, and so tell types apart however many there are."""
+_PARTICIPLE = re.compile("(?i)[a-z]{2,}(?:ed|ing)$")
 _BEFORE_NAME = {"user", "username", "account", "login", "customer", "host"}
 
 Key = tuple[str, ...]
@@ -134,14 +135,15 @@ def _is_word(token: str) -> bool:
 
 def _merged(groups: dict[Key, _Group]) -> dict[Key, _Group]:
     """Merge groups that differ in one word, and then in two, until none do."""
+    # Words that are values in one template, such as users, are likely to be values in another.
+    known = {value for group in groups.values() for one in group.examples for value in one.values}
     for width in (1, 1, 2, 1, 1):
         targets: dict[Key, Key] = {}
-        for general, members in sorted(_alike(groups, width).items(), key=lambda pair: -len(pair[1])):
-            key, places = general
-            members = [one for one in members if one not in targets]
-            members = [one for one in members if not any(_is_state(one, place) for place in places)]
-            if len(members) > 1 and all(_varies(key, place, members, width) for place in places):
+        for (key, places), alike in sorted(_alike(groups, width).items(), key=lambda pair: -len(pair[1])):
+            members = _without_states([one for one in alike if one not in targets], places)
+            if len(members) > 1 and all(_varies(key, place, members, width, known) for place in places):
                 targets |= dict.fromkeys(members, key)
+                known.update(one[place] for one in members for place in places)
         merged: dict[Key, _Group] = {}
         for key, group in groups.items():
             _add(merged, targets.get(key, key), group)
@@ -167,15 +169,25 @@ def _with_variables(key: Key, places: Sequence[int]) -> Key:
     return key
 
 
-def _is_state(key: Key, place: int) -> bool:
-    return _STATE.match(key[place]) is not None and _word_before(key, place) not in _BEFORE_NAME
+def _without_states(keys: Sequence[Key], places: Sequence[int]) -> list[Key]:
+    """The keys that have no state at these places. Among many names, `billing` and `fred` are names too."""
+
+    def without(kind: re.Pattern[str], own: Sequence[Key]) -> list[Key]:
+        return [
+            key
+            for key in own
+            if not any(kind.match(key[at]) and _word_before(key, at) not in _BEFORE_NAME for at in places)
+        ]
+
+    names = without(_PARTICIPLE, others := without(_STATE, keys))
+    return others if len(others) >= _MANY_VALUES and 3 * len(names) >= 2 * len(keys) else names
 
 
 def _word_before(key: Key, place: int) -> str:
     return next((token.lower() for token in reversed(key[max(place - 3, 0) : place]) if _is_word(token)), "")
 
 
-def _varies(key: Key, place: int, members: Sequence[Key], width: int) -> bool:
+def _varies(key: Key, place: int, members: Sequence[Key], width: int, known: set[str]) -> bool:
     """Whether the word at `place`, in which the `members` differ, is a variable of the template `key`."""
     values, words = {one[place] for one in members}, sum(map(_is_word, key))
     follows_name = _word_before(key, place) in _BEFORE_NAME
@@ -185,7 +197,7 @@ def _varies(key: Key, place: int, members: Sequence[Key], width: int) -> bool:
     if place == 0:
         return len(values) > _MANY_VALUES
     is_quoted = key[place - 1] in "'\"" and key[place + 1 : place + 2] == (key[place - 1],)
-    has_cue = follows_name or is_quoted or (VARIABLE in values and width == 1)
+    has_cue = follows_name or is_quoted or values <= known or (VARIABLE in values and width == 1)
     if sum(value.isupper() for value in values) > len(values) / 2 and VARIABLE not in values:
         return follows_name or len(values) >= 3 * _MANY_VALUES  # Capitals usually name a state.
     return has_cue or len(values) >= (3 if key[place - 1] == "=" else _MANY_VALUES)

@@ -34,7 +34,7 @@ _VARIABLE_WORD = re.compile(
     r"(?i:true|false|null|[a-f]{8,})$|.*[0-9]|[\w.+-]+@[\w-]+\.|(?:[^/\\]+[/\\]+){2}"
     r"|[\w-]+(?:\.[\w-]+)*\.(?:com|net|org|edu|gov|io|local|internal|cn|de|uk|fr|jp"
     r"|txt|log|csv|json|xml|pdf|jpg|png|zip|gz|tmp|html?)$"
-    r"|(?:[a-z_-]+\.){2,}(?![A-Z_]+$)[\w$-]+(?<!Exception)(?<!Error)(?:/.*)?$"
+    r"|(?:[a-z_-]+\.){2,}(?![A-Z_]+$)[\w$-]+(?<!Exception)(?<!Error)(?<!ed)(?:/.*)?$"
 )
 
 

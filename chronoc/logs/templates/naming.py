@@ -25,6 +25,7 @@ _FILLERS = (
     "a an the of for to from in on at by with is are was were be been has have had and or as its this that"
 )
 _SMALL_WORDS = frozenset(_FILLERS.split())
+_FAILURES = ("failed", "failure", "failures", "refused", "denied")
 _MAX_WORDS, _MAX_NAME = 3, 32
 
 
@@ -77,6 +78,8 @@ def type_names(templates: Sequence[str], known: Mapping[str, str]) -> Iterator[s
             others = (word for word in words[size:] if word not in holders[name])
             if name in holders and (word := next(others, None)):
                 name = f"{name}_{word[:_MAX_NAME]}"
+        if name in holders and len(lacking := holders[name] - set(words)) == 1 and name != UNKNOWN:
+            name = f"{name}_no_{lacking.pop()}"
         base, number = name, 1
         while name in holders:
             number += 1
@@ -99,6 +102,12 @@ def _words(template: str) -> tuple[list[str], int]:
     size = min(size, _MAX_WORDS + ("not" in words[:_MAX_WORDS]))
     while size > 1 and len("_".join(words[:size])) > _MAX_NAME:
         size -= 1
+    # What happened belongs in the name, as in `payment_order_failed`.
+    outcomes = [word for word in words[size:] if word in _FAILURES] + [
+        word for word in words[size : size + 1] if word.endswith("ed")
+    ]
+    if outcomes and not any(word in _FAILURES or word.endswith("ed") for word in words[:size]):
+        return [*words[:size], outcomes[0], *(word for word in words[size:] if word != outcomes[0])], size + 1
     return words, size
 
 
