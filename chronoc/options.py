@@ -194,6 +194,18 @@ class EstimatorKeywords(SearchKeywords, total=False):
     log_options: Annotated[LogOptions | None, Option("The log options with which samples are read.")]
 
 
+class GenerateKeywords(TypedDict, total=False):
+    chronicle: _Chronicles
+    sequences: Annotated[
+        int | None,
+        Option("How many sequences. Default: 10, or one for each instance of an unbounded chronicle.", "N"),
+    ]
+    matches: Annotated[int, Option("Plant this many matches of each chronicle.", "N", default=100)]
+    near_misses: Annotated[int, Option("Plant this many near misses of each chronicle.", "N", default=20)]
+    noise: Annotated[float, Option("The share of rows that belong to no chronicle.", "SHARE", default=0.5)]
+    seed: Annotated[int, Option("The same seed gives the same log.", "N", default=0)]
+
+
 class TightenKeywords(ResourceKeywords, LogOptions, total=False):
     quorum: Annotated[
         float | Fraction | str | None,

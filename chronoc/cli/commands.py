@@ -254,6 +254,12 @@ def report(spec: SpecFile, logs: Logs, output: Output = None, **options: Any) ->
         file.write(result.html.encode())
 
 
+@command(declared.GenerateKeywords, examples=["specs/network.yaml --chronicle congestion -o simulated.csv"])
+def generate(spec: SpecFile, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Simulate a log with planted matches, near misses and noise, to test rules on."""
+    emit(chronoc.generate(spec, **options), format, output)
+
+
 @command(
     declared.ConvertKeywords, examples=["legacy.crs -o chronicles.yaml", "mined.yaml -o mined.crs --unit s"]
 )

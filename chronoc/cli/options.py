@@ -68,4 +68,4 @@ def _parsed_type(keyword: Keyword) -> Any:
     if keyword.option.repeatable:
         return list[str] | None
     is_choice = any(get_origin(one) is Literal for one in (keyword.type, *get_args(keyword.type)))
-    return keyword.type if is_choice or keyword.type in (float, int | None, float | None) else str | None
+    return keyword.type if is_choice or keyword.type in (int, float, int | None, float | None) else str | None

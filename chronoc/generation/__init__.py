@@ -1,0 +1,1 @@
+"""Simulated logs, with matches and near misses planted in them."""
