@@ -9,6 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from chronoc.arrays import run_starts
 from chronoc.jit import Floats, Int64s
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.delay_scan import SoughtRows, locate, surprise
@@ -52,7 +53,7 @@ def handovers(
 ) -> list[SlowLink]:
     """For each type, the step that leads to it, if any. `counts[a, b]` counts the successions of a by b."""
     needed, by_end = links.threshold(int(np.count_nonzero(sizes)) ** 2), dict[int, list[SlowLink]]()
-    places = cache(partial(_places, search_log))
+    places = cache(partial(_places, search_log, _steps(search_log)))
     for pairs in possible:
         forwards, backwards = len(pairs.delays), counts.get((pairs.end, pairs.start), 0)
         trials = float(forwards + backwards)
@@ -80,14 +81,19 @@ def handovers(
     return without_copies(search_log, chosen)
 
 
-def _places(search_log: SearchLog, type_: int) -> Floats:
-    """The rank of each row of a type in its sequence, from 0 to 1, sorted. It is uniform for random rows."""
-    rows = search_log.rows_of(type_)
-    groups, dates = search_log.groups[rows], search_log.dates[rows]
-    every = SoughtRows(search_log.groups, search_log.dates, rows, rows, 1)
-    earlier, up_to = locate(every, groups, dates), locate(every, groups, dates + 1)
-    ranks = earlier + (up_to - earlier) * np.random.default_rng([SEED, type_]).random(len(rows))
-    return np.sort((ranks - search_log.starts[groups]) / np.diff(search_log.starts)[groups])
+def _steps(search_log: SearchLog) -> SoughtRows:
+    """The rows that are not a repeat of the type before them, so that a storm takes up one rank."""
+    return search_log.sought(run_starts(search_log.groups, search_log.types).astype(np.int32))
+
+
+def _places(search_log: SearchLog, steps: SoughtRows, type_: int) -> Floats:
+    """The ranks of a type's `steps` in their sequences, from 0 to 1, sorted. They are uniform for noise."""
+    own = search_log.types[steps.rows] == type_
+    groups, dates = steps.groups[own], steps.dates[own]
+    first, past = np.searchsorted(steps.groups, groups), np.searchsorted(steps.groups, groups, "right")
+    earlier, up_to = locate(steps, groups, dates), locate(steps, groups, dates + 1)
+    ranks = earlier + (up_to - earlier) * np.random.default_rng([SEED, type_]).random(len(dates))
+    return np.sort((ranks - first) / (past - first))
 
 
 def _has_usual_place(places: Floats) -> bool:

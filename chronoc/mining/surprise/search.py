@@ -98,18 +98,30 @@ class Seeds:
             _is_chatter(fit) or not links.stands_out_from(anchors, sought, fit, -1 if fit.low > 0 else 1)
         ):
             return None
-        if self._grower.slow and not links.is_of_one_scale(anchors, sought, fit):
-            return None
         if (
             fit.evidence_despite(self._grower.periodicity) >= self._needed
             and explained < fit.hits - fit.chance
             and search_log.plausible(fit.low, fit.high)
+            and (not self._grower.slow or self._is_slow_link(rough, anchors, fit, searched))
             and links.beats_controls(
                 search_log, anchors, sought, self._nothing, fit, rough.evidence < self._needed
             )
         ):
             return self._pair_tree(rough, Link(0, 1, *fit[:3])), 1 - fit.chance / fit.hits
         return None
+
+    def _is_slow_link(self, rough: RoughLink, anchors: Anchors, fit: LinkFit, searched: Flags) -> bool:
+        """Whether a link belongs to a wider window, and also shows from its other end.
+
+        A type that opens its sequences is never spread over a neighbourhood that wide, so it seems tied to
+        any other type. From its own side, nothing stands out.
+        """
+        if not links.is_of_one_scale(anchors, self._grower.sought(rough.end), fit):
+            return False
+        others, query = self._sample(rough.end), self._search_log.query
+        others, sought = others.at(searched[others.own]), self._grower.sought(rough.start)
+        back = links.refined(others, sought, self._nothing, query, (-fit.high, -fit.low))
+        return back.evidence >= links.threshold(1)
 
     def chatter(self, searched: Flags) -> list[str]:
         """The types that repeat themselves in rows that no tree explains, the most evident first."""
@@ -143,6 +155,9 @@ TOP = 20
 """How many chronicles are listed by default."""
 SEEDS_PER_RESULT = 2
 """How many seeds are grown for each chronicle asked for. Growth can change their ranking."""
+USUAL_SIZE = 5
+"""A larger tree counts as several seeds, by the square of its size, as its cost does. It also fills more of
+the page."""
 SLOW_SEEDS = 5
 """How many seeds are grown in each wider window. The scales take turns, so a page has room for no more."""
 SLOW_REACH = 32
@@ -208,10 +223,11 @@ class Search:
         return Seeds(self._training.searching_all(), self._context).chatter(self._training.searched)
 
     def _candidates(self, training: TreeGrower, most: int, longest: float = inf) -> Iterator[Candidate]:
-        search_log, whole, remaining = training.search_log, training.searching_all(), most
+        search_log, whole, remaining = training.search_log, training.searching_all(), float(most)
         seeds = Seeds(whole, self._context)
-        for trained in islice(self._trees(training, seeds, longest), most):
-            remaining -= 1
+        trees = self._trees(training, seeds, longest)
+        while remaining > 0 and (trained := next(trees, None)):
+            remaining -= max(trained.size / USUAL_SIZE, 1) ** 2
             tree = whole.refitted(trained)
             if whole.occurrences(tree).shape[1] < FEW_OCCURRENCES:
                 tree = whole.grown(tree, 1.0)[0]
@@ -219,10 +235,10 @@ class Search:
                 continue  # it was only the tail of a faster link
             unseen = trained if tree.size == trained.size else training.confirmed(tree)
             yield Candidate(search_log, tree, tree.evidence, unseen)
-        if training.slow and (not remaining or len(search_log.log) > SMALL_LOG):
+        if training.slow and (remaining <= 0 or len(search_log.log) > SMALL_LOG):
             return
         # Find pairs that need the held-out rows, and second delays between types already paired.
-        for tree in islice(self._trees(whole, seeds, longest), max(remaining, TOP // 4)):
+        for tree in islice(self._trees(whole, seeds, longest), max(int(remaining), TOP // 4)):
             yield Candidate(search_log, tree, tree.evidence, training.confirmed(tree))
 
     def _trees(self, grower: TreeGrower, seeds: Seeds, longest: float) -> Iterator[LinkTree]:

@@ -82,13 +82,13 @@ class Page:
         novel = ~self._covered[search_log.positions[rows[candidate.tree.context.size :]]]
         return float(np.average(novel.mean(axis=0), weights=search_log.burst_weights(rows[0])))
 
-    def _on_its_scale(self, candidate: Candidate) -> float:
+    def _on_its_scale(self, candidate: Candidate) -> int:
         """How many listed results compete with it.
 
-        Slow timers compete only with each other, and count for half: each is a rule of its own.
+        Slow timers compete only with each other, and the second comes free: each is a rule of its own.
         """
         if candidate.is_slow_timer:
-            return sum(other.is_slow_timer for other, _ in self._listed) / 2
+            return max(sum(other.is_slow_timer for other, _ in self._listed) - 1, 0)
         scales = (_ticks(other) / _ticks(candidate) for other, _ in self._listed if not other.is_slow_timer)
         return sum(1 / SCALE_FACTOR <= ratio <= SCALE_FACTOR for ratio in scales)
 

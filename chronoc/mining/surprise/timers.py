@@ -57,6 +57,7 @@ def timers_from(
             is_sharp(low, high)
             and len(inside.delays) >= min(LEAST_OF_ENDS * sizes[end], LEAST_OF_STARTS * sizes[found.start])
             and len(inside.delays) > CONTROL_FACTOR * max(_controls(search_log, pairs, delays, low, high))
+            and not _depends_on_the_hour(search_log, pairs, inside)
             and not _has_rival_peak(delays, low, high)
             and not _is_batch(search_log, inside, high - low)
         ):
@@ -134,13 +135,34 @@ def _controls(
     yield from (_count(delays, low + shift, high + shift) for shift in (-width, width))
     rng, ends = np.random.default_rng(SEED), search_log.dates[pairs.ends]
     for seconds in (_DAY, 7 * _DAY):
-        period = int(seconds * 10**search_log.log.clock.places) // search_log.step
+        period = _in_steps(seconds, search_log)
         if width <= period <= search_log.span:
             yield from (_count(delays, low + shift, high + shift) for shift in (-period, period))
-            # Shuffling leaves width / period of any peak in place, so it can only judge a narrow one.
-            if 2 * CONTROL_FACTOR * width <= period:
+            # Shuffling leaves width / period of any peak in place, so it can only judge a narrow one. But
+            # nights and weekends make wide peaks in delays of a few days, so those always face it.
+            is_overnight = seconds == _DAY and high <= SHARPNESS * period
+            if is_overnight or 2 * CONTROL_FACTOR * width <= period:
                 moved = pairs.delays - ends % period + rng.permutation(ends % period)
                 yield int(((moved >= low) & (moved <= high)).sum())
+
+
+def _in_steps(seconds: int, search_log: SearchLog) -> int:
+    return int(seconds * 10**search_log.log.clock.places) // search_log.step
+
+
+def _depends_on_the_hour(search_log: SearchLog, pairs: Successions, peak: Successions) -> bool:
+    """Whether a peak of a few days or less only has starts at one time of day, like work left overnight.
+
+    The hours that hold the middle half of a timer's starts also hold about half of the pair's.
+    """
+    day = _in_steps(_DAY, search_log)
+    if not day // SHARPNESS <= peak.delays.max() <= SHARPNESS * day:
+        return False
+    own, every = (search_log.dates[one.starts] % day / day for one in (peak, pairs))
+    opposite = np.angle(-np.exp(2j * np.pi * own).sum()) / (2 * np.pi)
+    first, third = np.quantile((own - opposite) % 1, [0.25, 0.75])
+    hours = (every - opposite) % 1
+    return bool(np.mean((hours >= first) & (hours <= third)) < 1 / 4)
 
 
 def _has_rival_peak(delays: Int64s, low: int, high: int) -> bool:
