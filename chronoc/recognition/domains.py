@@ -76,6 +76,14 @@ class TypeIndex:
                     own[self._range_of(code)] = theirs[self._range_of(code)]
                 self._indexed[code] = True
 
+    def of_many_types(self, wanted: Flags) -> Rows:
+        """The rows of the marked type codes. One pass over the log is faster than merging each type's."""
+        size = int(np.diff(self._starts)[: len(wanted)][wanted].sum())
+        rows = Rows(np.zeros(size + 1, np.int32), np.empty(size + 1, np.int64), np.empty(size + 1, np.int32))
+        _select(self._dates, self._types, self._sequences, self.origin, wanted, rows)
+        rows = rows.at(slice(size))
+        return rows.at(order_by(rows.groups, rows.dates))
+
     def type_range(self, name: str) -> slice:
         """Where the rows of a type are in `rows`, once it has been added."""
         code = self._code_of.get(name)
@@ -155,6 +163,17 @@ def _scatter(
                 rows.groups[place] = sequences[position]
 
 
+@lean_kernel
+def _select(dates: Int64s, types: Int32s, sequences: Int32s, origin: int, wanted: Flags, rows: Rows) -> None:
+    """Copy the rows of the wanted types, in the log's order. `rows` has one spare place, to save a branch."""
+    place = 0
+    for position in range(len(types)):
+        rows.dates[place], rows.positions[place] = dates[position] - origin, position
+        if len(sequences):
+            rows.groups[place] = sequences[position]
+        place += wanted[types[position]]
+
+
 class Domains:
     """The rows of each selector in one log. Chronicles that share a selector share its rows."""
 
@@ -174,14 +193,7 @@ class Domains:
         return self._known[selector]
 
     def _taken(self, selector: Selector) -> Rows:
-        """The rows of most types. One pass over the log is faster than merging those of each type."""
-        log = self.log
-        is_taken = np.array([selector.takes(name) for name in log.types.names], np.bool_)
-        positions = np.flatnonzero(is_taken[log.types.codes]).astype(np.int32)
-        dates = log.dates[positions]
-        dates -= self.index.origin
-        rows = Rows(log.sequences.codes[positions].astype(np.int32, copy=False), dates, positions)
-        return rows.at(order_by(rows.groups, rows.dates))
+        return self.index.of_many_types(np.array(list(map(selector.takes, self.log.types.names)), np.bool_))
 
     def _of_types(self, types: Sequence[str]) -> Rows:
         self.index.add(types)
