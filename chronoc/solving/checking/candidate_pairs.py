@@ -83,9 +83,9 @@ def _selected_alone(part: Chronicle, owner: Chronicle) -> bool:
     return not (part.counts or part.is_derived or owner.has_except or shared)
 
 
-def may_hold(a: Chronicle, b: Chronicle) -> bool:
-    """Whether a bare match of `a` could match `b`, judging by types. Both are in the core language."""
-    return TypeProfile(a, {}, None).may_hold(TypeProfile(b, {}, None))
+def may_hold(a: Chronicle, b: Chronicle, translation: Translation | None = None) -> bool:
+    """Whether a bare match of `a` could match `b`, judging by types."""
+    return TypeProfile(a, {}, translation).may_hold(TypeProfile(b, {}, translation))
 
 
 def candidates(chronicles: Sequence[Chronicle], translation: Translation) -> Iterator[list[int]]:

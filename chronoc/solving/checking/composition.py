@@ -1,15 +1,14 @@
-"""Chronicles made of chronicles: their witnesses in real rows, and their relations to other chronicles."""
+"""Witnesses made of real rows, for chronicles that have parts or neighbours."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice, permutations
+from itertools import permutations
 
 from chronoc.model import Chronicle, Condition, Constraint, Interval, Row
 from chronoc.model.chronicle import DURATION, NEIGHBOUR_ID
 from chronoc.solving.checking.consistency import MAX_COPIES, find_history
-from chronoc.solving.checking.relations import Relation, RelationSolver
 from chronoc.solving.checking.replay import (
     SHARED_VALUE,
     History,
@@ -18,20 +17,18 @@ from chronoc.solving.checking.replay import (
     holds,
     without_spare_rows,
 )
-from chronoc.solving.checking.settings import CheckSettings, Undecided, timed_together
+from chronoc.solving.checking.settings import CheckSettings, Undecided
 from chronoc.solving.checking.translation import (
     Translation,
     durations_of,
     is_at_neighbour,
     is_computed,
     needed_parts,
-    needed_selectors,
     with_real_columns,
     without_place,
 )
 
 _MAX_SPACED_ROWS = 40
-_MAX_GAPS_TRIED = 4
 
 
 class Composer:
@@ -75,20 +72,17 @@ class Composer:
         """A real bare match, given one in the core language. Only a composed one has been replayed."""
         if not chronicle.is_derived:
             return with_real_columns(core)
-        for history in self.witnesses(chronicle, core):
-            return history
+        for history in self.arrangements(chronicle, core):
+            if holds(chronicle, history):
+                return bare_of(chronicle, history)
         raise Undecided(_why_no_witness(chronicle))
 
-    def witnesses(
-        self, chronicle: Chronicle, core: History, gaps: Sequence[Fraction] = ()
-    ) -> Iterator[History]:
-        """Real bare matches of a composed chronicle, with its parts together, spaced out or stretched."""
-        for history in self._spacings(chronicle, core, gaps):
-            for real in dict.fromkeys(self.real(history, longest) for longest in (False, True)):
-                if holds(chronicle, real):
-                    yield bare_of(chronicle, real)
+    def arrangements(self, chronicle: Chronicle, core: History) -> Iterator[History]:
+        """Real histories that may match a composed chronicle: its parts together, spaced out or stretched."""
+        for history in self._spacings(chronicle, core):
+            yield from dict.fromkeys(self.real(history, longest) for longest in (False, True))
 
-    def _spacings(self, chronicle: Chronicle, core: History, gaps: Sequence[Fraction]) -> Iterator[History]:
+    def _spacings(self, chronicle: Chronicle, core: History) -> Iterator[History]:
         from chronoc.solving.checking.solver_queries import spaced_match
 
         yield core
@@ -98,7 +92,7 @@ class Composer:
         }
         if bare_match_size(translated) > _MAX_SPACED_ROWS:
             return
-        options = {name: [*_separating_gaps(part), *gaps] for name, part in parts.items()}
+        options = {name: _separating_gaps(part) for name, part in parts.items()}
         for attempt in zip(*options.values(), strict=True):
             spacing = {
                 name: _least_gap(part) & Interval(gap, min_open=True)
@@ -121,9 +115,9 @@ class Composer:
         variants = [keyed]
         if DURATION in cells:
             with suppress(ValueError):
-                variants = [*_lasting(keyed, Fraction(cells[DURATION])), keyed]
+                variants = [*lasting(keyed, Fraction(cells[DURATION])), keyed]
         elif longest and (most := durations_of(part).max):
-            variants = [*_lasting(keyed, most), keyed]
+            variants = [*lasting(keyed, most), keyed]
         for variant in variants:
             if core := find_history([self.translation.core(variant)], self.settings):
                 rows = self.witness(variant, core)
@@ -153,7 +147,7 @@ def _separating_gaps(part: Chronicle) -> tuple[Fraction, Fraction, Fraction]:
     return Fraction(0), (durations_of(part).min or Fraction(0)) + 1, reach + 1
 
 
-def _lasting(chronicle: Chronicle, duration: Fraction) -> Iterator[Chronicle]:
+def lasting(chronicle: Chronicle, duration: Fraction) -> Iterator[Chronicle]:
     """Variants of the chronicle whose matches last exactly this long, one for each first and last event."""
     within = Interval(max=duration) & (chronicle.within or Interval())
     for (i, first), (j, last) in permutations(enumerate(chronicle.events), 2):
@@ -171,93 +165,3 @@ def _why_no_witness(chronicle: Chronicle) -> str:
                 if name not in (DURATION, *part.same) and not is_computed(name):
                     return f'it tests "{name}", but a match of "{part.name}" has only its key and duration'
     return "no arrangement of its parts that was tried gave a match"
-
-
-class ComposedRelations:
-    """Decides pairs with parts or neighbours. Proofs come from the core, and witnesses are replayed."""
-
-    def __init__(self, composer: Composer, solver: RelationSolver) -> None:
-        self._composer, self._solver, self._core = composer, solver, composer.translation.core
-        self._proved: dict[tuple[str, str], bool] = {}
-
-    def relation(self, a: Chronicle, b: Chronicle, bare: History, core: History) -> Relation:
-        """The verdict on `a` and `b`, given a real bare match of `a` and its form in the core."""
-        relation = Relation(a.name, b.name, "unknown", timed=timed_together([a, b]))
-        try:
-            self._composer.settings.seconds_left()
-            if not holds(b, bare):
-                relation.only_a = bare
-                if self._excludes(a, b, core):
-                    relation.verdict = "excludes"
-                    return relation
-            else:
-                relation.both = bare
-                if self._implies(a, b):
-                    relation.verdict = "implies"
-                    return relation
-            for history in self._trials(a, b, core):
-                if holds(b, history):
-                    relation.both = relation.both or history
-                else:
-                    relation.only_a = relation.only_a or history
-                if relation.both and relation.only_a:
-                    relation.verdict = "overlaps"
-                    return relation
-            relation.reason = "neither a proof nor a witness was found among its parts or neighbours"
-        except Undecided as undecided:
-            relation.reason = str(undecided)
-        return relation
-
-    def _implies(self, a: Chronicle, b: Chronicle) -> bool:
-        if (a.name, b.name) not in self._proved:
-            self._proved[a.name, b.name] = (
-                a.name == b.name
-                or any(self._implies(part, b) for part in needed_parts(a))
-                or any(self._implies(a, part) for part in _merely_renamed(b))
-                or self._implies_in_core(a, b)
-            )
-        return self._proved[a.name, b.name]
-
-    def _implies_in_core(self, a: Chronicle, b: Chronicle) -> bool:
-        with suppress(Undecided):
-            return self._solver.only_a(self._core(a), self._core(b)) is None
-        return False
-
-    def _excludes(self, a: Chronicle, b: Chronicle, core: History) -> bool:
-        """Whether no bare match of `a`, which is not composed, has a part or a neighbour that `b` needs."""
-        if a.is_derived:
-            return False
-        if any(selector.at_neighbour for selector in needed_selectors(b)):
-            return True
-        with suppress(Undecided):
-            return any(
-                self._excludes(a, part, core)
-                if part.is_derived
-                else self._solver.both(self._core(a), self._core(part), core) is None
-                for part in needed_parts(b)
-            )
-        return False
-
-    def _trials(self, a: Chronicle, b: Chronicle, core: History) -> Iterator[History]:
-        """Real bare matches of `a` that stand a chance of matching `b`, or of not matching it."""
-        first, second = self._core(a), self._core(b)
-        for query in (self._solver.only_a, self._solver.both):
-            for other in (second, *map(self._core, b.all_parts)):
-                with suppress(Undecided):
-                    if (found := query(first, other, core)) and holds(a, real := self._composer.real(found)):
-                        yield bare_of(a, real)
-        if not a.is_derived:
-            for variant in _lasting(first, durations_of(a).max or Fraction(0)):
-                if (found := find_history([variant], self._composer.settings)) and holds(
-                    a, real := self._composer.real(found)
-                ):
-                    yield real
-        else:
-            gaps = sorted({abs(delay) for one in (b, *b.all_parts) for delay in one.delays()} - {0})
-            yield from self._composer.witnesses(a, core, list(islice(gaps, _MAX_GAPS_TRIED)))
-
-
-def _merely_renamed(chronicle: Chronicle) -> Iterator[Chronicle]:
-    """The part, if the chronicle asks for nothing but one match of it."""
-    if len(chronicle.selectors) == 1 and not chronicle.selectors[0].where and not chronicle.compare:
-        yield from (part for part in needed_parts(chronicle) if {*chronicle.same} <= {*part.same})

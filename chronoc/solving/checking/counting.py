@@ -1,4 +1,4 @@
-"""Implications that are proved by treating counts as numbers, whatever their size.
+"""Relations that are proved by treating counts as numbers, whatever their size.
 
 The solver is asked only about a *generic row*: whether every row that one count takes is taken by another.
 Arithmetic on the limits does the rest. Each proof is sound, but finding none proves nothing.
@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice, product
-from math import ceil
+from math import ceil, prod
 
 from chronoc.model import Chronicle, Count, Interval
 from chronoc.model.network import ticks_at_most
 from chronoc.solving.checking.formula import Truth, negation
 from chronoc.solving.checking.history_model import HistoryModel
-from chronoc.solving.checking.occurrence_model import OccurrenceModel
+from chronoc.solving.checking.occurrence_model import OccurrenceModel, count_identity
 from chronoc.solving.checking.replay import Embedding
 from chronoc.solving.checking.settings import CheckSettings
 from chronoc.solving.checking.zones import placement_options
@@ -27,6 +27,31 @@ def implies_by_counting(a: Chronicle, b: Chronicle, settings: CheckSettings) -> 
     """Whether `a` implies `b` count by count, or by the pigeonhole principle."""
     prover = _Prover(a, b, settings)
     return any(map(prover.by_pigeonhole, a.counts)) or any(map(prover.by_inclusion, _embeddings(a, b)))
+
+
+def excludes_by_counting(a: Chronicle, b: Chronicle) -> bool:
+    """Whether B can only take A's events, and would then put other limits on one of A's counts."""
+    added = {name for count in a.counts if count.min for name in count.selector.types}
+    options = placement_options(a, b)
+    if (
+        any(added & {*event.selector.types} for event in b.events)
+        or prod(map(len, options)) > _MAX_EMBEDDINGS
+    ):
+        return False
+    return all(
+        any(
+            _limits_conflict(own, other)
+            and count_identity(a, own, range(len(a.events))) == count_identity(b, other, places)
+            for own, other in product(a.counts, b.counts)
+        )
+        for places in _embeddings(a, b)
+    )
+
+
+def _limits_conflict(first: Count, second: Count) -> bool:
+    return any(
+        one.max is not None and one.max < other.min for one, other in ((first, second), (second, first))
+    )
 
 
 def _embeddings(a: Chronicle, b: Chronicle) -> Iterator[Embedding]:

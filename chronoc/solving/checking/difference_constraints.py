@@ -15,6 +15,8 @@ from chronoc.model import Chronicle, Count, Interval, Network
 from chronoc.model.delays import decimal_places
 from chronoc.model.network import Arc, Edge, Limit
 
+NOT_EARLIER = Interval(Fraction(0), None)
+
 Bounds = dict[tuple[int, int], Interval]
 """The interval of the delay between each pair of event positions (i, j), with i < j."""
 

@@ -2,19 +2,16 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from itertools import pairwise
 
 from ortools.sat.python import cp_model
 
-from chronoc.model import Chronicle, Comparison, Count, Interval
+from chronoc.model import Chronicle, Comparison, Count
 from chronoc.model.chronicle import COUNTED
-from chronoc.solving.checking.difference_constraints import period_edges
+from chronoc.solving.checking.difference_constraints import NOT_EARLIER, period_edges
 from chronoc.solving.checking.formula import Truth, negation
 from chronoc.solving.checking.history_model import HistoryModel, RowSlot
 from chronoc.solving.checking.replay import rows_needed
-
-NOT_EARLIER = Interval(Fraction(0), None)
 
 
 def count_identity(chronicle: Chronicle, count: Count, rows: Sequence[Hashable]) -> Hashable:

@@ -107,10 +107,13 @@ class RelationSolver:
                 return None
         if not may_hold(a, b):
             return None
-        if found := self._among_layouts(a, b, bare, matching=True):
-            return found
+        from chronoc.solving.checking.counting import excludes_by_counting
         from chronoc.solving.checking.solver_queries import bare_match
 
+        if excludes_by_counting(a, b):
+            return None
+        if found := self._among_layouts(a, b, bare, matching=True):
+            return found
         found = bare_match(a, self._settings, holding=b)
         if not found and any(one.sum and one.min and {*one.selector.types} & {*b.types} for one in a.counts):
             raise Undecided("any number of rows can make up a sum")
@@ -135,7 +138,7 @@ class RelationSolver:
 
     def _among_layouts(self, a: Chronicle, b: Chronicle, bare: History, matching: bool) -> History | None:
         """`bare` or another dating of its counted rows, if one matches `b`, or does not, as asked."""
-        if any(map(is_computed, b.attributes)):  # `bare` may lack cells that a real log would compute
+        if any(map(is_computed, (*a.attributes, *b.attributes))):  # `bare` may lack cells that a log has
             return None
         with suppress(Undecided):
             if holds(b, bare) == matching:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from chronoc.model import Chronicle, Event, Interval
 from chronoc.model.interval import LATER
+from chronoc.solving.checking.difference_constraints import NOT_EARLIER
 from chronoc.solving.checking.formula import Truth, negation
 from chronoc.solving.checking.history_model import HistoryModel, RowSlot
-from chronoc.solving.checking.occurrence_model import NOT_EARLIER, OccurrenceModel
+from chronoc.solving.checking.occurrence_model import OccurrenceModel
 from chronoc.solving.checking.replay import History, bare_match_size, rows_to_exceed, some_matches
 from chronoc.solving.checking.settings import CheckSettings, Undecided
 from chronoc.solving.checking.zones import twins

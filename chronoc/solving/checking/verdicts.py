@@ -10,7 +10,8 @@ from chronoc.errors import SpecError
 from chronoc.model import Chronicle, Example, Expectation, Spec
 from chronoc.progress import stage
 from chronoc.solving.checking.candidate_pairs import candidates
-from chronoc.solving.checking.composition import ComposedRelations, Composer
+from chronoc.solving.checking.composed_relations import ComposedRelations
+from chronoc.solving.checking.composition import Composer
 from chronoc.solving.checking.conflicts import conflict_of, redundant_lines
 from chronoc.solving.checking.consistency import find_history, outer_bounds, tight_bounds
 from chronoc.solving.checking.coverage import Clash, Gap, find_clash, find_clashes, find_gap, trigger_rows
