@@ -40,6 +40,7 @@ from chronoc.streaming.following import State
 from chronoc.streaming.missing_names import MissingNames
 from chronoc.streaming.records import Batch, Kind, RecordSink, json_lines
 from chronoc.streaming.rotation import Families
+from chronoc.streaming.small_pushes import SmallPushes
 from chronoc.streaming.sources import Feed, FeedStatus, Source, feed_of, live_reader
 from chronoc.streaming.stream import Stream, StreamOptions, finds_the_same
 from chronoc.text import counted
@@ -65,7 +66,7 @@ class WatchResult(Result):
         self.batches = list(batches)
 
     def __len__(self) -> int:
-        return sum(records.size for groups in self.batches for records in groups)
+        return sum([records.size for groups in self.batches for records in groups])
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -191,6 +192,7 @@ class Watcher:
         self._stream, self._kinds = Stream(settings), set(listed(keywords["kind"]))
         self._is_closed = self._is_reloaded = False
         self._feed: Feed | None = None
+        self._small_pushes: SmallPushes | None = None
         self._attributes, self._missing = _attributes_of(settings), MissingNames()
         self._missing.expect(settings.chronicles, self._attributes)
         self._restored: State = {}
@@ -217,6 +219,7 @@ class Watcher:
     @property
     def held(self) -> int:
         """The number of rows that are kept for the matches to come."""
+        self._flush()
         return self._stream.held
 
     @property
@@ -226,13 +229,23 @@ class Watcher:
 
     def push(self, rows: Any) -> WatchResult:
         """Take the next rows, as a data frame, a list of events or an `EventLog`."""
-        if isinstance(rows, EventLog):
-            rows = replace(rows, unfiltered=None)
-        return WatchResult(list(self._take([self._reader.frame(rows)])))
+        self._require_open()
+        if self._small_pushes and (taken := self._small_pushes.push(rows)):
+            self.rows += taken[0]
+            return WatchResult(self._wanted(taken[1]))
+        self._flush()
+        log = self._reader.frame(replace(rows, unfiltered=None) if isinstance(rows, EventLog) else rows)
+        batches = list(self._take([log]))
+        if not (self._small_pushes and self._small_pushes.resume(rows, len(log))):
+            self._small_pushes = SmallPushes.after(
+                rows, log, self._stream, self._reader, self._missing, self._options
+            )
+        return WatchResult(batches)
 
     def wait(self, silence: DelayLike) -> WatchResult:
         """Move time on to this long after the latest date, as when the source has been quiet."""
         self._require_open()
+        self._flush()
         return WatchResult(self._wanted(self._stream.wait(silence)))
 
     def close(self) -> WatchResult:
@@ -252,7 +265,8 @@ class Watcher:
             If the spec cannot be watched in this stream. The old one then goes on.
         """
         self._require_open()
-        self._is_reloaded = True
+        self._flush()
+        self._is_reloaded, self._small_pushes = True, None
         source = self._source if spec is None else spec
         settings, options = _settings(loaded := load(source), self._keywords)
         for key in (
@@ -277,6 +291,7 @@ class Watcher:
         self._require_open()
         if self._checkpoint is None:
             raise OptionError("there is no file to save to. Call watch with checkpoint=FILE.")
+        self._flush()
         self._lock.acquire()
         write_checkpoint(self._checkpoint, self._state({"file": None, "reader": self._reader.state()}))
         self._lock.allow_takeover()
@@ -298,6 +313,7 @@ class Watcher:
         `reload()` is true, the spec is read again; if that fails, there is a warning and the old one goes on.
         """
         self._require_open()
+        self._flush()
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         with self:
             self._lock.take_over()
@@ -361,6 +377,7 @@ class Watcher:
         self._save(state, sink)
 
     def _end(self) -> Iterator[Batch]:
+        self._flush()
         self._is_closed = True
         yield from self._wanted(self._stream.close())
         self._note_at_end()
@@ -378,6 +395,10 @@ class Watcher:
 
     def _state(self, source: State) -> State:
         return state_of(self._stream, self._options) | {"input": source}
+
+    def _flush(self) -> None:
+        if self._small_pushes:
+            self._small_pushes.flush()
 
     def _require_open(self) -> None:
         if self._is_closed:

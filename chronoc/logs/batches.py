@@ -136,6 +136,15 @@ class BatchReader:
         """Whether bytes are waiting for the rest of their record."""
         return bool(self._pending.strip())
 
+    @property
+    def rows_read(self) -> int:
+        """The number of the next row. A caller that reads some rows itself adds their number."""
+        return self._builder.rows_read
+
+    @rows_read.setter
+    def rows_read(self, number: int) -> None:
+        self._builder.rows_read = number
+
     def load_attributes(self, attributes: Collection[str]) -> None:
         """Read these attributes from now on. This also holds for the readers that `for_file` has made."""
         loaded = Settings.of(self._settings.given, attributes).attributes

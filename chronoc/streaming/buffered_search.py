@@ -1,0 +1,214 @@
+"""One chronicle's search after a small push: the recogniser's kernel, on a problem that is compiled once.
+
+The problem is the chronicle's *relaxation*, which has no test on attributes, and so has every match of the
+chronicle. If the two are the same, its matches are reported. Otherwise it only tells when a search is needed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from itertools import permutations
+from math import ceil, floor
+
+import numpy as np
+import polars as pl
+
+from chronoc.jit import Int32s, Int64s, stop_flag
+from chronoc.logs.clock import Clock
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import Labels
+from chronoc.model import Chronicle, Count, Interval, Selector
+from chronoc.recognition.compiling import CompiledChronicle
+from chronoc.recognition.domains import Domains, Rows
+from chronoc.recognition.horizon import horizon_of, longest_delay
+from chronoc.recognition.kernel import find_disjoint
+from chronoc.recognition.layout import overlap
+from chronoc.recognition.matches import Matches
+from chronoc.recognition.problem import UNBOUNDED, Cursors, shifted
+from chronoc.streaming import buffer_kernels as kernels
+from chronoc.streaming.buffer_kernels import DATE, ROW, SEQUENCE, SPENT, TYPE
+from chronoc.streaming.held_rows import no_rows
+from chronoc.streaming.plain_rows import MOST_ROWS
+from chronoc.streaming.records import RecordGroup
+from chronoc.streaming.sequence_times import Watermarks
+from chronoc.streaming.stream import Monitor
+
+LONGEST_SPAN = UNBOUNDED // 4
+"""The most ticks from the stream's first date to any other, and in any delay."""
+NEW_ROWS = 2_000
+"""A buffer is full once it has gained this many rows, or as many as it began with if that is more."""
+_NO_LIMIT = 2**40
+
+
+def can_be_buffered(monitor: Monitor, clock: Clock) -> bool:
+    """Whether the chronicle takes only the log's own rows, of the types that it names."""
+    chronicle = monitor.chronicle
+    plain = all(one.types and not one.at_neighbour for one in chronicle.selectors)
+    longest = sum(horizon_of(chronicle)) * clock.ticks_per_unit(chronicle)
+    return plain and chronicle.network.consistent and not monitor.forecaster and longest < LONGEST_SPAN // 4
+
+
+def relaxation(chronicle: Chronicle) -> Chronicle:
+    """The chronicle with no test on attributes. A count with a `max` only waits for its period to pass."""
+
+    def relaxed(count: Count) -> Count:
+        least, most = 0 if count.sum else count.min, None if count.max is None else _NO_LIMIT
+        return Count(Selector(count.selector.types), count.start, count.end, least, most, own=count.own)
+
+    return Chronicle(
+        chronicle.name,
+        tuple(replace(event, selector=Selector(event.selector.types)) for event in chronicle.events),
+        chronicle.constraints,
+        chronicle.timed,
+        chronicle.within,
+        counts=tuple(map(relaxed, chronicle.counts)),
+    )
+
+
+class BufferedSearch:
+    """A copy of a monitor's held rows that new rows are appended to, and the problem that searches them.
+
+    `types` names the codes of the types in a push. `origin` is the first observed date, in ticks.
+    """
+
+    def __init__(self, monitor: Monitor, types: Sequence[str], clock: Clock, origin: int) -> None:
+        self.monitor, self._clock = monitor, clock
+        chronicle, tracker = monitor.chronicle, monitor.tracker
+        self._types = tracker.held.types.names
+        code_of = tracker.held.types.code_of
+        self._own_types = np.array([code_of.get(name, -1) for name in types], np.int32)
+        self._is_exact = tracker.select == "disjoint" and not (
+            tracker.shown or monitor.cooldowns or monitor.throttle or (monitor.start and chronicle.counts)
+        )
+        searched = chronicle if self._is_exact else relaxation(chronicle)
+        # The observed period is as long as it can be, and each sequence's lag cuts it short.
+        period = Interval(Fraction(origin), Fraction(origin + 2 * LONGEST_SPAN), max_open=True)
+        log = replace(no_rows(chronicle), clock=clock, observed=period)
+        compiled = CompiledChronicle(
+            searched, Domains(log), replace(period, min=None) if tracker.closed else period
+        )
+        self._problem = compiled.earliest(compiled.every)
+
+        domains = list(dict.fromkeys(searched.selectors))
+        self._domain_of = np.array(list(map(domains.index, searched.selectors)), np.int64)
+        self._takes = np.array([[name in domain.types for name in code_of] for domain in domains])
+        self._closes = self._takes[self._domain_of[: compiled.size][self._problem.events["closes"]]].any(
+            axis=0
+        )
+        back, ahead = (delay * compiled.scale for delay in horizon_of(chronicle))
+        hold_back = int(not tracker.may_report_at_the_watermark()) if tracker.waits else -1
+        end = 2 * LONGEST_SPAN if chronicle.counts else 0
+        self._limits = np.array([origin, end, ceil(back), floor(ahead), hold_back], np.int64)
+        self._cooldown = floor((chronicle.cooldown or 0) * compiled.scale) + floor(ahead)
+        if chronicle.trigger is not None:
+            self._prepare_deadlines(chronicle, chronicle.trigger, compiled.scale)
+        self._capacity = 0
+        self.load()
+
+    def _prepare_deadlines(self, chronicle: Chronicle, trigger: str, scale: Fraction) -> None:
+        place, code_of = chronicle.positions[trigger], self.monitor.tracker.held.types.code_of
+        others = chronicle.events[:place] + chronicle.events[place + 1 :]
+        self._trigger_types = self._takes[self._domain_of[place]]
+        self._spent_is_met = not any(overlap(chronicle.events[place].selector, it.selector) for it in others)
+        deadlines = [
+            (code_of[name], floor(longest_delay(chronicle, first.name, second.name) * scale))
+            for first, second in permutations(() if chronicle.counts else chronicle.events, 2)
+            for name in first.selector.types
+        ]
+        self._deadlines = np.array(deadlines, np.int64).reshape(-1, 2)
+
+    def load(self) -> None:
+        """Copy the monitor's rows. The buffer is a new one, since earlier records may still read the old."""
+        held, spent = self.monitor.tracker.held, self.monitor.tracker.spent
+        self._size, self._full_size = len(held), len(held) + max(len(held), NEW_ROWS)
+        self._buffer = np.empty((5, self._full_size + MOST_ROWS + 1), np.int64)
+        self._buffer[:, : len(held)] = (
+            held.dates,
+            held.types.codes,
+            held.sequences.codes,
+            held.row_numbers(),
+            spent,
+        )
+        if not self._buffer.shape[1] <= self._capacity <= 4 * self._buffer.shape[1]:
+            self._allocate(2 * self._buffer.shape[1])
+        self._repeats_due = None
+        if self.monitor.cooldowns and (groups := self.monitor.cooldowns.open).last is not None:
+            repeated = np.flatnonzero(groups.repeats)
+            self._repeats_due = groups.sequences[repeated], shifted(groups.last[repeated], self._cooldown)
+
+    def _allocate(self, capacity: int) -> None:
+        length, problem = capacity * len(self._takes), self._problem
+        rows = Rows(np.empty(length, np.int32), np.empty(length, np.int64), np.empty(length, np.int32))
+        self._ranges, windows = (
+            np.zeros((2, len(self._domain_of)), np.int64),
+            np.empty(3 * capacity, np.int64),
+        )
+        begin, end = self._ranges
+        self._problem = problem._replace(rows=rows, begin=begin, end=end, values=windows, windows_at=0)
+        self._cursors = Cursors.at_start(self._problem, stop_flag())._replace(
+            spent=np.zeros(capacity, np.bool_)
+        )
+        self._found, self._capacity = np.empty((len(problem.events), capacity), np.int32), capacity
+        tables = self._limits, self._closes, self._takes, self._domain_of
+        self._layout = (*tables, *rows, self._ranges, windows, self._cursors.spent)
+
+    def store(self) -> None:
+        """Tell the monitor which rows are spent, once it has been given all of the buffer's rows."""
+        self.monitor.tracker.spent = self._buffer[SPENT, : self._size].astype(np.bool_)
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= self._full_size
+
+    def push(
+        self, dates: Int64s, types: Int32s, sequences: Int32s, first_row: int, watermarks: Watermarks
+    ) -> Int32s | bool:
+        """Append rows. Return the places of the new matches' rows, or else whether the monitor must advance."""
+        buffer, old_size, searched, reached = (
+            self._buffer,
+            self._size,
+            watermarks.searched,
+            watermarks.reached,
+        )
+        size = self._size = kernels.append_rows(
+            buffer, old_size, self._own_types, dates, types, sequences, first_row
+        )
+        if (
+            self._repeats_due is not None
+            and (reached.take(self._repeats_due[0]) > self._repeats_due[1]).any()
+        ):
+            return True
+        if self.monitor.violations and kernels.may_be_violated(
+            buffer,
+            old_size,
+            size,
+            searched,
+            reached,
+            self._limits,
+            self._trigger_types,
+            self._spent_is_met,
+            self._deadlines,
+        ):
+            return True
+        if (outcome := kernels.lay_out(buffer, size, searched, reached, *self._layout)) != kernels.SEARCH:
+            return outcome == kernels.TOO_DISORDERED
+        problem, cursors, found = self._problem, self._cursors, self._found
+        cursors.ahead[: len(problem.begin)] = problem.begin
+        number = find_disjoint(problem, cursors, 0, UNBOUNDED - 1, not self._is_exact, found)
+        if not number or not self._is_exact:
+            return number > 0
+        if not kernels.take_matches(buffer, found, number, problem.rows.positions, reached, self._limits):
+            return True
+        return found[:, :number].copy()
+
+    def records(self, positions: Int32s, sequence_names: pl.Series) -> RecordGroup:
+        """The records of the matches that `push` has just returned. They are built only on demand."""
+        rows, monitor = self._buffer[:, : self._size], self.monitor
+
+        def matches() -> Matches:
+            types, sequences = rows[TYPE].astype(np.int32), rows[SEQUENCE].astype(np.int32)
+            labels = Labels(types, self._types), Labels(sequences, sequence_names)
+            log = EventLog(rows[DATE], *labels, self._clock, Interval(), rows=rows[ROW])
+            return Matches(monitor.chronicle, log, positions, log.dates[positions], sequences[positions[0]])
+
+        return RecordGroup("match", positions.shape[1], lambda: monitor.records("match", matches()).table())

@@ -1,0 +1,215 @@
+"""Turning a small push into arrays with few calls, if it is shaped like one that the log reader has read.
+
+Only plain cells are taken: typed dates, and names in printable ASCII. Anything else is left to that reader.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from chronoc.jit import Int32s, Int64s, lean_kernel
+from chronoc.logs.clock import Clock
+from chronoc.logs.eventlog import EventLog
+
+Cells = Sequence[Any] | pl.Series
+
+MOST_ROWS = 5_000
+"""A larger push goes through the log reader, whose fixed cost no longer matters."""
+_HASHED_ROWS = 300
+"""From this many rows, hashing a column of text is faster than making Python strings of it."""
+_MOST_HASHES = 10_000
+"""Up to this many names, the chance that two share a 64-bit hash is below 1e-11."""
+_SHORT_FLOAT = 1e15
+"""Below this many ticks, no other decimal of as many places gives the same float."""
+_PLACES = {"ms": 3, "us": 6, "ns": 9}
+_EPOCHS = {False: datetime(1970, 1, 1), True: datetime(1970, 1, 1, tzinfo=UTC)}
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class NotPlainError(Exception):
+    """The rows must go through the log reader."""
+
+
+class Shape(NamedTuple):
+    """What pushes have in common: the `container` of their rows, and its columns, keys or length.
+
+    `roles` are the columns, keys or places of the date, the type and, if there is one, the sequence.
+    """
+
+    container: type
+    layout: Any
+    roles: tuple[Any, ...]
+
+    @classmethod
+    def candidates(cls, rows: Any, log: EventLog) -> list["Shape"]:
+        """The shapes that `rows` may have, given the `log` that the reader made of them."""
+        names = [log.options.get(role) for role in ("time", "event", "sequence")]
+        roles = tuple(name for name in names if name is not None)
+        if type(rows) is pl.DataFrame:
+            return [cls(pl.DataFrame, (rows.columns, rows.dtypes), roles)]
+        first = rows[0] if type(rows) is list else rows
+        if type(first) is dict:
+            return [cls(dict, set(first), roles)]
+        if type(rows) is not list or type(first) not in (tuple, list):
+            return []
+        orders = [(0, 1), (1, 0)] if len(first) == 2 else [(0, 1, 2), (1, 2, 0), (2, 1, 0)]
+        return [cls(type(first), len(first), places) for places in orders]
+
+    def columns(self, rows: Any) -> list[Cells]:
+        """The cells of each role."""
+        if self.container is pl.DataFrame:
+            fits = type(rows) is pl.DataFrame and (rows.columns, rows.dtypes) == self.layout
+            if fits and 0 < rows.height <= MOST_ROWS:
+                return [rows.get_column(name) for name in self.roles]
+        elif type(rows := [rows] if type(rows) is dict else rows) is list and 0 < len(rows) <= MOST_ROWS:
+            if self.container is dict:
+                if all(type(row) is dict and row.keys() == self.layout for row in rows):
+                    return [[row[key] for row in rows] for key in self.roles]
+            elif type(rows[0]) is self.container:
+                columns = _unzipped(rows, self.layout)
+                return [columns[place] for place in self.roles]
+        raise NotPlainError
+
+
+def _unzipped(rows: list[Any], width: int) -> list[list[Any]]:
+    """Unpacking checks each row's length, and is several times as fast as `zip`."""
+    try:
+        if width == 2:
+            return [[first for first, _ in rows], [row[1] for row in rows]]
+        return [[first for first, _, _ in rows], [row[1] for row in rows], [row[2] for row in rows]]
+    except (TypeError, ValueError, KeyError):
+        raise NotPlainError from None
+
+
+def ticks_of(cells: Cells, clock: Clock) -> Int64s:
+    """The dates in ticks of `clock`, read-only. They must be exact on it."""
+    try:
+        ticks, places = _of_series(cells, clock) if isinstance(cells, pl.Series) else _of_values(cells, clock)
+    except (TypeError, ValueError, ArithmeticError, struct.error):
+        raise NotPlainError from None
+    if places != clock.places:
+        factor = 10 ** (clock.places - places)
+        if factor < 1 or max(int(ticks.max()), -int(ticks.min())) * factor >= 2**63:
+            raise NotPlainError
+        ticks = ticks * factor
+    ticks.setflags(write=False)
+    return ticks
+
+
+def _of_series(cells: pl.Series, clock: Clock) -> tuple[Int64s, int]:
+    dtype = cells.dtype
+    if cells.has_nulls():
+        raise NotPlainError
+    if isinstance(dtype, pl.Datetime) and clock.timed and (dtype.time_zone is None) == (clock.zone is None):
+        return cells.to_physical().to_numpy().copy(), _PLACES[dtype.time_unit]
+    if not clock.timed and dtype.is_integer():
+        return cells.to_numpy().astype(np.int64, casting="safe"), 0
+    if not clock.timed and dtype == pl.Float64:
+        return _of_floats(cells.to_numpy(), clock.places), clock.places
+    raise NotPlainError
+
+
+def _of_values(cells: Sequence[Any], clock: Clock) -> tuple[Int64s, int]:
+    if clock.timed:
+        epoch = _EPOCHS[clock.zone is not None]
+        if any(type(cell) is not datetime for cell in cells):  # pandas' subclass has nanoseconds.
+            raise NotPlainError
+        return _packed([(cell - epoch) // _MICROSECOND for cell in cells]), 6
+    if type(cells[0]) is int:
+        return _packed(cells), 0
+    if any(type(cell) is not float for cell in cells):
+        raise NotPlainError
+    return _of_floats(np.array(cells), clock.places), clock.places
+
+
+def _of_floats(values: NDArray[np.float64], places: int) -> Int64s:
+    """A float counts as the shortest decimal that gives it back."""
+    scale = 10.0**places
+    ticks = np.rint(values * scale)
+    if ((np.abs(ticks) < _SHORT_FLOAT) & (ticks / scale == values)).all():
+        return ticks.astype(np.int64)
+    exact = [Decimal(repr(value)).scaleb(places) for value in values.tolist()]
+    if any(number != int(number) for number in exact):
+        raise NotPlainError
+    return _packed(list(map(int, exact)))
+
+
+def _packed(numbers: Sequence[int]) -> Int64s:
+    return np.frombuffer(struct.pack(f"{len(numbers)}q", *numbers), np.int64)
+
+
+class NameCodes:
+    """Remembers the code of each name. `look_up` gives the codes of names that are not remembered."""
+
+    def __init__(self, look_up: Callable[[list[str]], list[int]]) -> None:
+        self._look_up = look_up
+        self.clear()
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def clear(self, known: dict[str, int] | None = None) -> None:
+        """Forget all the names but those that are `known`."""
+        self._codes: dict[Any, int] = known or {}
+        self._slots: Int64s | None = None
+
+    def of(self, cells: Cells) -> Int32s:
+        """The code of each cell, read-only."""
+        if not isinstance(cells, pl.Series):
+            return self._of_values(cells)
+        if len(cells) < _HASHED_ROWS or len(self._codes) > _MOST_HASHES or cells.dtype == pl.Categorical:
+            return self._of_values(cells.to_list())
+        if self._slots is None:
+            self._slots = np.full((1 << 16, 2), -1, np.int64)
+        hashes = cells.to_frame().hash_rows().to_numpy().view(np.int64)
+        codes = np.full(len(cells), -1, np.int32)
+        if not _match_hashes(hashes, self._slots, codes):
+            _match_hashes(hashes, self._slots, codes := self._of_values(cells.to_list()).copy())
+        codes.setflags(write=False)
+        return codes
+
+    def _of_values(self, cells: Sequence[Any]) -> Int32s:
+        try:
+            codes = itemgetter(*cells)(self._codes)
+        except KeyError:
+            self._learn(cells)
+            codes = itemgetter(*cells)(self._codes)
+        except TypeError:
+            raise NotPlainError from None
+        packed = struct.pack("i", codes) if len(cells) == 1 else struct.pack(f"{len(cells)}i", *codes)
+        return np.frombuffer(packed, np.int32)
+
+    def _learn(self, cells: Sequence[Any]) -> None:
+        if not set(map(type, cells)) <= {str, int}:
+            raise NotPlainError
+        new = [cell for cell in dict.fromkeys(cells) if cell not in self._codes]
+        names = list(map(str, new))
+        if not all(name and name.isascii() and name.isprintable() and name == name.strip() for name in names):
+            raise NotPlainError
+        self._codes.update(zip(new, self._look_up(names), strict=True))
+
+
+@lean_kernel
+def _match_hashes(hashes: Int64s, slots: Int64s, codes: Int32s) -> bool:
+    """Look up each negative code in an open-addressed table of hashes, and store each other one there.
+
+    Return whether all were found.
+    """
+    mask = len(slots) - 1
+    for row in range(len(hashes)):
+        slot = hashes[row] & mask
+        while slots[slot, 1] >= 0 and slots[slot, 0] != hashes[row]:
+            slot = (slot + 1) & mask
+        if codes[row] >= 0:
+            slots[slot, 0], slots[slot, 1] = hashes[row], codes[row]
+        elif slots[slot, 1] < 0:
+            return False
+        codes[row] = slots[slot, 1]
+    return True

@@ -1,0 +1,142 @@
+"""The fast path of small pushes, against the usual path: the same records at the same push."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+import numpy as np
+import polars as pl
+import pytest
+
+import chronoc
+from chronoc.model import Selector, Spec
+from chronoc.streaming import buffered_search, plain_rows, sequence_times
+from chronoc.streaming.small_pushes import SmallPushes
+from tests.conformance.cases import random_rule
+from tests.random_cases import random_rows
+from tests.streaming.cases import REPLY, spec_of, told
+
+
+@pytest.fixture
+def fast_pushes(monkeypatch):
+    """The results of the pushes that took the fast path."""
+    taken, push = [], SmallPushes.push
+
+    def spy(self, rows):
+        if result := push(self, rows):
+            taken.append(result)
+        return result
+
+    monkeypatch.setattr(SmallPushes, "push", spy)
+    return taken
+
+
+def both_paths(spec, pushes, between=lambda watcher, number: None, **options):
+    """What each path tells. An iterator of rows always takes the usual one."""
+    stories = []
+    for wrapped in (
+        lambda rows: rows,
+        lambda rows: rows.lazy() if isinstance(rows, pl.DataFrame) else iter(rows),
+    ):
+        watcher, results = chronoc.watch(spec, **options), []
+        for number, rows in enumerate(pushes):
+            results.append(watcher.push(wrapped(rows)))
+            results += filter(None, [between(watcher, number)])
+        results.append(watcher.close())
+        stories.append(([sorted(result.lines) if result else [] for result in results], watcher.undecided))
+    return stories
+
+
+def without_attributes(chronicle):
+    def bare(part, **more):
+        return replace(part, selector=Selector(part.selector.types), **more)
+
+    counts = tuple(bare(count, same=None, compare=(), distinct=None) for count in chronicle.counts)
+    return replace(chronicle, events=tuple(map(bare, chronicle.events)), counts=counts, same=(), compare=())
+
+
+def test_both_paths_tell_the_same_at_each_push(fast_pushes, monkeypatch):
+    monkeypatch.setattr(buffered_search, "NEW_ROWS", 6)
+    monkeypatch.setattr(sequence_times, "REMEMBERED", 1)
+    kinds = set()
+    for seed in range(45):
+        random = Random(seed)
+        rule = random_rule(random, bounded=True)
+        rule = replace(rule, trigger=rule.trigger if seed % 3 == 0 else None)
+        rule = replace(without_attributes(rule), cooldown=None) if seed % 4 else rule
+        lateness, log = random.choice([0, 0, 2]), random_rows(random, 30, "ABC", span=random.choice([12, 50]))
+        log.sort(key=lambda row: row["time"] + random.randint(0, lateness) + 9 * (random.random() < 0.03))
+        log = [{**row, "time": int(row["time"])} for row in log]
+        size = random.choice([2, 2, 4])
+        options = {"lateness": lateness, "closed": seed % 5 == 0}
+        options["select"] = random.choice(["disjoint"] * 4 + ["all", "first"])
+        pushes = [log[begin : begin + size] for begin in range(0, len(log), size)]
+        fast, usual = both_paths(Spec({rule.name: rule}), pushes, **options)
+        assert fast == usual, (seed, rule, log)
+        kinds |= {line.split('"')[3] for lines in fast[0] for line in lines}
+    assert len(fast_pushes) > 150 and kinds >= {"match", "violation", "late"}
+
+
+START = datetime(2026, 3, 1)
+DATES = {
+    "whole": lambda n: n,
+    "halves": lambda n: n / 2 + 0.5,
+    "epoch": lambda n: 1_700_000_000.1234567 + n,
+    "naive": lambda n: START + timedelta(seconds=n),
+    "aware": lambda n: START.replace(tzinfo=UTC) + timedelta(seconds=n),
+}
+CONTAINERS = {
+    "tuples": lambda rows: rows,
+    "sequence first": lambda rows: [(name, kind, date) for date, kind, name in rows],
+    "pairs": lambda rows: [row[:2] for row in rows],
+    "mappings": lambda rows: [dict(zip(("time", "event", "sequence"), row, strict=True)) for row in rows],
+    "frame": lambda rows: pl.DataFrame(rows, ["time", "event", "sequence"], orient="row"),
+}
+
+
+@pytest.mark.parametrize(
+    ("dates", "container"),
+    [("whole", name) for name in CONTAINERS]
+    + [(name, it) for name in list(DATES)[1:] for it in ("tuples", "frame")],
+)
+def test_each_shape_of_push_is_read_as_the_log_reader_reads_it(dates, container, fast_pushes, monkeypatch):
+    monkeypatch.setattr(plain_rows, "_HASHED_ROWS", 2)
+    log = [(DATES[dates](n), "ABX"[n % 3], "st"[n // 6 % 2]) for n in range(15)]
+    pushes = [CONTAINERS[container](log[begin : begin + 3]) for begin in range(0, 15, 3)]
+    fast, usual = both_paths(spec_of("a b", "a -> b in (0s, 5s]"), pushes, unit="s")
+    assert fast == usual and sum(map(len, fast[0])) == 5 and len(fast_pushes) == 4
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [(3, " B ", "s"), (3, "B", "s "), (3.25, "B", "s"), ("3", "B", "s"), (None, "B", "s"), (3, "B", None)],
+)
+def test_a_row_that_is_not_plain_takes_the_usual_path(odd):
+    pushes = [[(0, "X", "s")], [(1, "A", "s")], [odd], [(4, "A", "s")], [(5, "B", "s")], [(6, "B", "s")]]
+    fast, usual = both_paths(REPLY, pushes)
+    assert fast == usual and any(fast[0])
+
+
+def test_waiting_saving_and_reloading_see_every_row(tmp_path):
+    spec = spec_of("a b", "a -> b in [1, 5]", trigger="a")
+    watcher = chronoc.watch(spec, unit="s", checkpoint=tmp_path / "state.json")
+    for row in [(0, "X"), (1, "A"), (2, "B"), (3, "A")]:
+        watcher.push([row])
+    watcher.reload(spec)
+    watcher.push([(4, "X")])
+    watcher.push([(5, "A")])
+    watcher.save()
+    watcher = chronoc.watch(spec, unit="s", checkpoint=tmp_path / "state.json")
+    watcher.push([(6, "X")])
+    [match] = watcher.push([(7, "B")]).records
+    assert match["events"] == {"a": {"time": 3, "row": 3}, "b": {"time": 7, "row": 7}}
+    watcher.push([(8, "A")])
+    assert told(watcher.wait("9s")) == [("violation", 8)]
+
+
+def test_a_caller_may_reuse_what_it_pushed():
+    watcher, users = chronoc.watch(spec_of("a b", "a -> b in [1, 5]", same=["user"])), np.zeros(1, np.int64)
+    found = []
+    for date, (kind, users[0]) in enumerate([("X", 0), ("A", 1), ("A", 2), ("B", 2)]):
+        found += told(watcher.push(pl.DataFrame({"time": [date], "event": [kind], "user": users})))
+    assert found == [("match", 2, 3)]
