@@ -23,7 +23,7 @@ from chronoc.logs.batches import BatchReader
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
 from chronoc.logs.plain_values import ExactFloat, with_durations
-from chronoc.logs.reading import options_with
+from chronoc.logs.reading import options_with, read_topology
 from chronoc.model import Chronicle, Event, LogOptions, Spec, parse_delay
 from chronoc.model.delays import DelayLike
 from chronoc.options import Selection, WatchKeywords, listed, log_options_in
@@ -158,6 +158,8 @@ def watch(spec: SpecSource, **options: Unpack[WatchKeywords]) -> "Watcher":
 
 
 def _settings(spec: Spec, options: WatchKeywords) -> tuple[StreamOptions, LogOptions]:
+    log_options = options_with(spec, log_options_in(options))
+    topology = log_options.pop("topology", None)
     stream_options = StreamOptions(
         chosen_chronicles(spec, options["chronicle"]),
         options["select"],
@@ -166,8 +168,9 @@ def _settings(spec: Spec, options: WatchKeywords) -> tuple[StreamOptions, LogOpt
         options["lateness"],
         options["max_leap"],
         listed(options["attribute"]),
+        None if topology is None else read_topology(topology),
     )
-    return stream_options, {"skip_bad_rows": True, **options_with(spec, log_options_in(options))}
+    return stream_options, {"skip_bad_rows": True, **log_options}
 
 
 def _check_delay(option: str, delay: DelayLike | None) -> None:
@@ -317,7 +320,10 @@ class Watcher:
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         with self:
             self._lock.take_over()
-            _check_distinct(log, self._spec_files, target, self._checkpoint)
+            topology = self._stream.options.topology
+            _check_distinct(
+                log, [*self._spec_files, *(topology.paths if topology else ())], target, self._checkpoint
+            )
             _load_kernels(self._stream.options.select)
             # Live dates with no year are in the current year, which decides whether 29 February exists.
             options: LogOptions = {"year": time.localtime().tm_year if wall_clock else None, **self._options}
