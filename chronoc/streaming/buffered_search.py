@@ -26,16 +26,15 @@ from chronoc.recognition.layout import overlap
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import UNBOUNDED, Cursors, shifted
 from chronoc.streaming import buffer_kernels as kernels
-from chronoc.streaming.buffer_kernels import DATE, ROW, SEQUENCE, SPENT, TYPE
+from chronoc.streaming.buffer_kernels import CLOSER, DATE, ROW, SEQUENCE, SPENT, TYPE
 from chronoc.streaming.held_rows import no_rows
 from chronoc.streaming.plain_rows import MOST_ROWS
 from chronoc.streaming.records import RecordGroup
-from chronoc.streaming.sequence_times import Watermarks
 from chronoc.streaming.stream import Monitor
 
 LONGEST_SPAN = UNBOUNDED // 4
 """The most ticks from the stream's first date to any other, and in any delay."""
-NEW_ROWS = 2_000
+NEW_ROWS = 20_000
 """A buffer is full once it has gained this many rows, or as many as it began with if that is more."""
 _NO_LIMIT = 2**40
 
@@ -120,15 +119,14 @@ class BufferedSearch:
     def load(self) -> None:
         """Copy the monitor's rows. The buffer is a new one, since earlier records may still read the old."""
         held, spent = self.monitor.tracker.held, self.monitor.tracker.spent
-        self._size, self._full_size = len(held), len(held) + max(len(held), NEW_ROWS)
-        self._buffer = np.empty((5, self._full_size + MOST_ROWS + 1), np.int64)
-        self._buffer[:, : len(held)] = (
-            held.dates,
-            held.types.codes,
-            held.sequences.codes,
-            held.row_numbers(),
-            spent,
-        )
+        new_rows = NEW_ROWS // 10 if self.monitor.violations else NEW_ROWS  # Deadlines scan the buffer.
+        self.size, self.full_size = len(held), len(held) + max(len(held), new_rows)
+        self._buffer = np.empty((CLOSER + 1, self.full_size + MOST_ROWS + 1), np.int64)
+        columns = held.dates, held.types.codes, held.sequences.codes, held.row_numbers(), spent
+        self._buffer[: len(columns), : len(held)] = columns
+        self._sizes, self._latest = np.zeros(2, np.int64), np.full(len(held.sequences), -1)
+        order = held.dates.argsort(kind="stable")
+        kernels.link_rows(self._buffer, self._sizes, self._latest, order, self._closes)
         if not self._buffer.shape[1] <= self._capacity <= 4 * self._buffer.shape[1]:
             self._allocate(2 * self._buffer.shape[1])
         self._repeats_due = None
@@ -149,61 +147,69 @@ class BufferedSearch:
             spent=np.zeros(capacity, np.bool_)
         )
         self._found, self._capacity = np.empty((len(problem.events), capacity), np.int32), capacity
-        tables = self._limits, self._closes, self._takes, self._domain_of
-        self._layout = (*tables, *rows, self._ranges, windows, self._cursors.spent)
+        outputs = (*rows, self._ranges, self._cursors.ahead, windows, self._cursors.spent)
+        self._layout = (self._limits, self._takes, self._domain_of, *outputs)
 
     def store(self) -> None:
         """Tell the monitor which rows are spent, once it has been given all of the buffer's rows."""
-        self.monitor.tracker.spent = self._buffer[SPENT, : self._size].astype(np.bool_)
-
-    @property
-    def is_full(self) -> bool:
-        return self._size >= self._full_size
+        self.monitor.tracker.spent = self._buffer[SPENT, : self.size].astype(np.bool_)
 
     def push(
-        self, dates: Int64s, types: Int32s, sequences: Int32s, first_row: int, watermarks: Watermarks
+        self, dates: Int64s, types: Int32s, sequences: Int32s, first_row: int, watermarks: Int64s
     ) -> Int32s | bool:
-        """Append rows. Return the places of the new matches' rows, or else whether the monitor must advance."""
-        buffer, old_size, searched, reached = (
+        """Append rows. Return the places of the new matches' rows, or whether the monitor must advance.
+
+        `watermarks` is as `SequenceTimes.move` returns it.
+        """
+        if len(self._latest) < watermarks.shape[1]:
+            self._latest = np.append(self._latest, np.full(watermarks.shape[1] - len(self._latest), -1))
+        buffer, sizes, latest, limits, old_size = (
             self._buffer,
-            self._size,
-            watermarks.searched,
-            watermarks.reached,
+            self._sizes,
+            self._latest,
+            self._limits,
+            self.size,
         )
-        size = self._size = kernels.append_rows(
-            buffer, old_size, self._own_types, dates, types, sequences, first_row
+        outcome = kernels.append_rows(
+            dates,
+            types,
+            sequences,
+            first_row,
+            watermarks,
+            buffer,
+            sizes,
+            latest,
+            self._own_types,
+            self._closes,
+            limits,
         )
-        if (
-            self._repeats_due is not None
-            and (reached.take(self._repeats_due[0]) > self._repeats_due[1]).any()
-        ):
+        self.size = sizes.item(kernels.SIZE)
+        if self._repeats_due and (watermarks[1].take(self._repeats_due[0]) > self._repeats_due[1]).any():
             return True
         if self.monitor.violations and kernels.may_be_violated(
             buffer,
             old_size,
-            size,
-            searched,
-            reached,
-            self._limits,
+            self.size,
+            watermarks,
+            limits,
             self._trigger_types,
             self._spent_is_met,
             self._deadlines,
         ):
             return True
-        if (outcome := kernels.lay_out(buffer, size, searched, reached, *self._layout)) != kernels.SEARCH:
+        if outcome != kernels.SEARCH or not kernels.lay_out(watermarks, buffer, sizes, latest, *self._layout):
             return outcome == kernels.TOO_DISORDERED
-        problem, cursors, found = self._problem, self._cursors, self._found
-        cursors.ahead[: len(problem.begin)] = problem.begin
-        number = find_disjoint(problem, cursors, 0, UNBOUNDED - 1, not self._is_exact, found)
+        problem, found = self._problem, self._found
+        number = find_disjoint(problem, self._cursors, 0, UNBOUNDED - 1, not self._is_exact, found)
         if not number or not self._is_exact:
             return number > 0
-        if not kernels.take_matches(buffer, found, number, problem.rows.positions, reached, self._limits):
+        if not kernels.take_matches(buffer, found, number, problem.rows.positions, watermarks, limits):
             return True
         return found[:, :number].copy()
 
     def records(self, positions: Int32s, sequence_names: pl.Series) -> RecordGroup:
         """The records of the matches that `push` has just returned. They are built only on demand."""
-        rows, monitor = self._buffer[:, : self._size], self.monitor
+        rows, monitor = self._buffer[:, : self.size], self.monitor
 
         def matches() -> Matches:
             types, sequences = rows[TYPE].astype(np.int32), rows[SEQUENCE].astype(np.int32)

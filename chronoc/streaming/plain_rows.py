@@ -5,9 +5,11 @@ Only plain cells are taken: typed dates, and names in printable ASCII. Anything 
 
 import struct
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from operator import itemgetter
+from functools import reduce
+from operator import iadd, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from chronoc.jit import Int32s, Int64s, lean_kernel
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 
-Cells = Sequence[Any] | pl.Series
+Cells = list[Any] | pl.Series
 
 MOST_ROWS = 5_000
 """A larger push goes through the log reader, whose fixed cost no longer matters."""
@@ -40,12 +42,14 @@ class NotPlainError(Exception):
 class Shape(NamedTuple):
     """What pushes have in common: the `container` of their rows, and its columns, keys or length.
 
-    `roles` are the columns, keys or places of the date, the type and, if there is one, the sequence.
+    `roles` are the columns, keys or places of the date, the type and, if there is one, the sequence. A frame
+    whose dates are numbers, and so lose nothing as Python values, also has their `places`.
     """
 
     container: type
     layout: Any
     roles: tuple[Any, ...]
+    places: tuple[int, ...] = ()
 
     @classmethod
     def candidates(cls, rows: Any, log: EventLog) -> list["Shape"]:
@@ -53,7 +57,11 @@ class Shape(NamedTuple):
         names = [log.options.get(role) for role in ("time", "event", "sequence")]
         roles = tuple(name for name in names if name is not None)
         if type(rows) is pl.DataFrame:
-            return [cls(pl.DataFrame, (rows.columns, rows.dtypes), roles)]
+            if not all(name in rows.columns for name in roles):
+                return []
+            places = tuple(map(rows.columns.index, roles))
+            is_plain = bool(places) and rows.dtypes[places[0]] in (pl.Int64, pl.Float64)
+            return [cls(pl.DataFrame, (rows.columns, rows.dtypes), roles, places if is_plain else ())]
         first = rows[0] if type(rows) is list else rows
         if type(first) is dict:
             return [cls(dict, set(first), roles)]
@@ -66,6 +74,9 @@ class Shape(NamedTuple):
         """The cells of each role."""
         if self.container is pl.DataFrame:
             fits = type(rows) is pl.DataFrame and (rows.columns, rows.dtypes) == self.layout
+            if fits and self.places and rows.height == 1:
+                row = rows.row(0)
+                return [[row[place]] for place in self.places]
             if fits and 0 < rows.height <= MOST_ROWS:
                 return [rows.get_column(name) for name in self.roles]
         elif type(rows := [rows] if type(rows) is dict else rows) is list and 0 < len(rows) <= MOST_ROWS:
@@ -73,23 +84,20 @@ class Shape(NamedTuple):
                 if all(type(row) is dict and row.keys() == self.layout for row in rows):
                     return [[row[key] for row in rows] for key in self.roles]
             elif type(rows[0]) is self.container:
-                columns = _unzipped(rows, self.layout)
-                return [columns[place] for place in self.roles]
+                try:  # This is several times as fast as `zip`.
+                    cells: list[Any] = reduce(iadd, rows, [])
+                except TypeError:
+                    raise NotPlainError from None
+                if len(cells) == self.layout * len(rows):
+                    return [cells[place :: self.layout] for place in self.roles]
         raise NotPlainError
-
-
-def _unzipped(rows: list[Any], width: int) -> list[list[Any]]:
-    """Unpacking checks each row's length, and is several times as fast as `zip`."""
-    try:
-        if width == 2:
-            return [[first for first, _ in rows], [row[1] for row in rows]]
-        return [[first for first, _, _ in rows], [row[1] for row in rows], [row[2] for row in rows]]
-    except (TypeError, ValueError, KeyError):
-        raise NotPlainError from None
 
 
 def ticks_of(cells: Cells, clock: Clock) -> Int64s:
     """The dates in ticks of `clock`, read-only. They must be exact on it."""
+    if type(cells) is list and type(cells[0]) is int and not clock.places:
+        with suppress(struct.error):
+            return _packed(cells)
     try:
         ticks, places = _of_series(cells, clock) if isinstance(cells, pl.Series) else _of_values(cells, clock)
     except (TypeError, ValueError, ArithmeticError, struct.error):
@@ -162,7 +170,7 @@ class NameCodes:
 
     def of(self, cells: Cells) -> Int32s:
         """The code of each cell, read-only."""
-        if not isinstance(cells, pl.Series):
+        if isinstance(cells, list):
             return self._of_values(cells)
         if len(cells) < _HASHED_ROWS or len(self._codes) > _MOST_HASHES or cells.dtype == pl.Categorical:
             return self._of_values(cells.to_list())

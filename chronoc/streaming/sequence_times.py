@@ -21,6 +21,7 @@ from chronoc.streaming.watermark import ELAPSED, LAST_DATE, SEQUENCE, Arrivals, 
 REMEMBERED = 500
 """This many idle sequences keep their state indefinitely, in case their next rows were only delayed."""
 _NOTHING_PASSED = np.zeros((0, 3), np.int64)
+_STEP_AS_PASSED = np.array([0, 2, 1])
 _AS_BYTES = np.dtype((np.void, SEQUENCE.itemsize))
 """NumPy copies records field by field, which is far slower than copying them as bytes."""
 
@@ -149,22 +150,24 @@ class SequenceTimes:
     def read(self, log: EventLog, in_order_of_arrival: bool = True) -> Int64s:
         """Update the clocks from rows with `coded` sequences. Return `behind` as `read_dates` sets it."""
         starts, ends, codes = read_only(_starts(log)), read_only(log.dates), read_only(log.sequences.codes)
-        return self.read_dates(starts, ends, codes, in_order_of_arrival)
+        return self.read_dates(starts, ends, codes, in_order_of_arrival)[0]
 
     def read_dates(
         self, starts: Int64s, ends: Int64s, codes: Int32s, in_order_of_arrival: bool = True
-    ) -> Int64s:
-        """As `read`, from read-only columns."""
+    ) -> tuple[Int64s, bool]:
+        """As `read`, from read-only columns. Also return whether any of the result is not 0."""
         behind = np.empty(len(codes), np.int64)
         steps = np.empty((len(codes) * in_order_of_arrival, 3), np.int64)
-        size = watermark.read_dates(
+        size, is_unusual = watermark.read_dates(
             starts, ends, codes, self.clocks, self.arrivals, self.limits, behind, steps
         )
         self._passed, self._has_waited, self.silence = _NOTHING_PASSED, False, 0
-        if size:
+        if size == 1:  # A step's columns are those of `passed` in another order.
+            self._passed = steps[:1].take(_STEP_AS_PASSED, axis=1)
+        elif size:
             passed = np.empty((size, 3), np.int64)
             self._passed = passed[watermark.add_up_steps(steps, steps[:size, 0].argsort(), passed) :]
-        return behind
+        return behind, is_unusual
 
     def wait(self, silence: int) -> None:
         """Record that `silence` ticks in all have passed since the stream's last row."""
@@ -175,12 +178,16 @@ class SequenceTimes:
 
     def advance(self, observed: Interval) -> Watermarks:
         """Move each sequence's watermark, and forget those that have nothing left to report."""
+        searched, reached, keeps_from = self.move()
+        return Watermarks(searched, reached, keeps_from, observed)
+
+    def move(self) -> Int64s:
+        """As `advance`, with `searched`, `reached` and `keeps_from` as the rows of one array."""
         clocks, silence = self.clocks, self.silence if self._has_waited else -1
         columns, idle = np.empty((3, len(clocks)), np.int64), np.empty(len(clocks), np.int32)
         size, resets = watermark.move_watermarks(clocks, self.limits, self._passed, silence, columns, idle)
-        searched, reached, keeps_from = columns[0], columns[1], columns[2]
         if resets:
-            reset = np.flatnonzero(keeps_from == FOREVER)
+            reset = np.flatnonzero(columns[2] == FOREVER)
             clocks[reset] = new_clocks(1)
             clocks["was_reset"][reset] = True
         if size and len(self.remembered):
@@ -190,10 +197,10 @@ class SequenceTimes:
         if size > REMEMBERED + REMEMBERED // 5:  # Forgetting many at once costs little more than one.
             idle, self.forgotten = idle[:size], self.forgotten + size - REMEMBERED
             oldest = idle[np.argpartition(clocks["last_row"][idle], -REMEMBERED)[:-REMEMBERED]]
-            keeps_from[oldest] = FOREVER
+            columns[2, oldest] = FOREVER
             clocks.view(_AS_BYTES)[oldest] = new_clocks(1).view(_AS_BYTES)
             self._in_use[oldest] = False
-        return Watermarks(searched, reached, keeps_from, observed)
+        return columns
 
     def close(self, observed: Interval) -> Watermarks:
         reached = self.clocks["reached"].copy()

@@ -65,7 +65,7 @@ class SmallPushes:
         ]
         self._waiting: list[_Push] = []
         self._waiting_rows, self._first_row, self._forgotten = 0, reader.rows_read, -1
-        self._watermarks: Watermarks | None = None
+        self._watermarks: Int64s | None = None
         self._is_loaded = False
 
     @classmethod
@@ -120,8 +120,8 @@ class SmallPushes:
             return None
         if self._missing.is_waiting:
             self._missing.read_types((), len(dates))
-        behind = times.read_dates(dates, dates, sequences)
-        if np.count_nonzero(behind):
+        behind, is_unusual = times.read_dates(dates, dates, sequences)
+        if is_unusual:
             self.flush()
             return len(dates), list(self._stream.push(self._reader.frame(rows), behind))
         first_row = self._first_row + self._waiting_rows
@@ -129,7 +129,7 @@ class SmallPushes:
             _Push(dates, types, sequences, _copied(rows) if self._needs_attributes else None)
         )
         self._waiting_rows, self._last_date = self._waiting_rows + len(dates), max(self._last_date, last)
-        watermarks = self._watermarks = times.advance(_UNKNOWN_PERIOD)
+        watermarks = self._watermarks = times.move()
 
         records, due, is_full = [], [], len(self._waiting) >= _MOST_PUSHES
         for search in self._searches:
@@ -138,7 +138,7 @@ class SmallPushes:
                 due.append(search.monitor)
             elif found is not False:
                 records.append(search.records(found, times.names))
-            is_full = is_full or search.is_full
+            is_full = is_full or search.size >= search.full_size
         if (
             times.forgotten != self._forgotten
         ):  # Each monitor must drop those sequences before their codes are reused.
@@ -155,13 +155,15 @@ class SmallPushes:
             self._advance([], [], self._watermarks)
         self._is_loaded = False
 
-    def _advance(self, due: list[Monitor], records: Batch, watermarks: Watermarks) -> list[Batch]:
+    def _advance(self, due: list[Monitor], records: Batch, columns: Int64s) -> list[Batch]:
         """Hand over the rows. Only the monitors that are `due` search them."""
         stream, log, further = self._stream, self._waiting_log(), []
         assert stream.observed is not None
         last = Fraction(self._last_date) * self._clock.tick
         stream.observed = hull(stream.observed, Interval(last, last))
-        watermarks = watermarks._replace(observed=stream.observed.scaled(1 / self._clock.tick))
+        watermarks = Watermarks(
+            columns[0], columns[1], columns[2], stream.observed.scaled(1 / self._clock.tick)
+        )
         unchanged = watermarks._replace(searched=np.full(len(watermarks.searched), FOREVER))
         for search in self._searches:
             search.monitor.push(log)
@@ -208,9 +210,6 @@ class SmallPushes:
         labels = Labels(np.array([distinct[name] for name in names], np.int32), pl.Series(list(distinct)))
         codes: list[int] = self._times.coded(labels).codes.tolist()
         return codes
-
-
-_UNKNOWN_PERIOD = Interval()
 
 
 def _first_date(stream: Stream, times: SequenceTimes) -> int:

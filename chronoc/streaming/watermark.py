@@ -206,11 +206,12 @@ def read_dates(
     limits: TickLimits,
     behind: Int64s,
     steps: Int64s,
-) -> int:
+) -> tuple[int, bool]:
     """Update each row's clock, and set `behind` to how late the row is: 0, a delay, or a special value.
 
-    List the confirmed steps in `steps`, as their first row, length and gain, and return their number. If
-    `steps` is empty, the rows are not in their order of arrival, and measure no time.
+    List the confirmed steps in `steps`, as their first row, length and gain, and return their number, and
+    whether any `behind` is not 0. If `steps` is empty, the rows are not in their order of arrival, and
+    measure no time.
     """
     totals, size = arrivals.totals, 0
     for row in range(len(dates)):
@@ -254,7 +255,10 @@ def read_dates(
         clock.on_time, clock.late_run, clock.has_new_rows = clock.on_time + 1, 0, True
         clock.gained = clock.longest_step = 0
         totals[LAST_DATE] = date
-    return size
+    is_unusual = False
+    for value in behind:
+        is_unusual |= value != 0
+    return size, is_unusual
 
 
 @lean_kernel

@@ -56,7 +56,7 @@ def without_attributes(chronicle):
 
 
 def test_both_paths_tell_the_same_at_each_push(fast_pushes, monkeypatch):
-    monkeypatch.setattr(buffered_search, "NEW_ROWS", 6)
+    monkeypatch.setattr(buffered_search, "NEW_ROWS", 10)
     monkeypatch.setattr(sequence_times, "REMEMBERED", 1)
     kinds = set()
     for seed in range(45):
