@@ -60,6 +60,7 @@ COMMANDS = {
         f"recognize {BOTH} --sequences matching -f csv",
         f"recognize {BOTH} --memory 200KB -f json",
     ],
+    "conform": [f"conform strict.yaml {LOG} --per drop --by interface{form}" for form in ("", " -f json")],
     "explain": [f"explain strict.yaml {LOG}{form}" for form in ("", " -f json", " -f csv")],
     "diagnose": [
         f"diagnose {BOTH}",

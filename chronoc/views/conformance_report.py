@@ -20,7 +20,8 @@ _MOST_LABELS = 9
 
 
 class Column(NamedTuple):
-    """A column of a chart. `met` and `violated` are heights in percent, and `figure` is written above."""
+    """A column of a chart. `met`, `violated` and `pending` are heights in percent, and
+    `figure` is written above."""
 
     label: str
     figure: str
@@ -28,6 +29,7 @@ class Column(NamedTuple):
     violated: float
     tooltip: str
     shaded: bool = False
+    pending: float = 0
 
 
 def rule_overview(rule: Conformance) -> dict[str, Any]:
@@ -79,17 +81,20 @@ def _trend(rule: Conformance) -> dict[str, Any] | None:
         return None
     every, columns = ceil(len(periods) / _MOST_LABELS), []
     for number, (label, tally) in enumerate(periods):
-        met = 100 * float(tally.rate or 0)
+        met, violated, pending = (100 * part / max(tally.triggers, 1) for part in tally)
+        # Triggers are met sooner than they are violated, so many pending ones make a rate look too good.
+        is_open = tally.rate is None or pending > 10
         columns.append(
             Column(
                 label if number % every == 0 else "",
-                "" if tally.rate is None else words.percent(tally.rate, decimals=0),
+                "" if is_open else words.percent(tally.rate, decimals=0),
                 met,
-                0 if tally.rate is None else 100 - met,
+                violated,
                 f"{label}: {tally.met:,} met, {tally.violated:,} violated, {tally.pending:,} pending",
+                pending=pending,
             )
         )
-    sizes = [tally.met + tally.violated for _, tally in periods]
+    sizes = [tally.triggers for _, tally in periods]
     return {"unit": unit if rule.log.clock.timed else f"period of {unit}", "columns": columns, "sizes": sizes}
 
 

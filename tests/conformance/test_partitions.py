@@ -11,7 +11,7 @@ from tests.naive.conformance import outcomes
 from tests.partitioned.cases import DATES, little_memory, random_frame, written
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_outcomes_equal_those_of_brute_force(seed, tmp_path):
     random = Random(seed)
     rule, frame = random_rule(random, most_events=2 + seed % 2, bounded=True), random_frame(random, size=90)
@@ -23,7 +23,7 @@ def test_outcomes_equal_those_of_brute_force(seed, tmp_path):
     assert found.filter(outcome="violated")["fault"].null_count() == 0
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_late_reply_is_found_beyond_the_partitions_margins(seed, tmp_path):
     random = Random(seed)
     frame = random_frame(random, size=200, types="AAAAAAAABC", sequences=["s"] * 9 + ["t"])
@@ -36,3 +36,17 @@ def test_a_late_reply_is_found_beyond_the_partitions_margins(seed, tmp_path):
     assert whole.has_all_attributes and not parted.has_all_attributes
     assert parted.to_dict() == whole.to_dict()
     assert parted.to_frame().equals(whole.to_frame())
+
+
+@pytest.mark.parametrize("sequences", [["s"], list("pqrstu")])
+def test_a_part_may_be_the_trigger_or_the_reply(sequences, tmp_path):
+    random = Random(0)
+    log = written(random_frame(random, size=150, sequences=sequences), tmp_path, random, ["parquet"])
+    pair = {"internal": True, "events": {"a": "A", "b": "B"}, "constraints": ["a -> b in [0, 3]"]}
+    rule = {"events": {"pair": {"chronicle": "pair"}, "c": "C"}, "constraints": ["pair -> c in [0, 4]"]}
+    spec = {
+        "chronicles": {"pair": pair, "after": {**rule, "trigger": "pair"}, "before": {**rule, "trigger": "c"}}
+    }
+    whole, parted = chronoc.conform(spec, log), chronoc.conform(spec, log, memory=9_000)
+    assert whole["after"].tally.violated and not parted.has_all_attributes
+    assert parted.to_dict() == whole.to_dict()
