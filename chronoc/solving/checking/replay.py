@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.errors import LogError, SpecError
+from chronoc.jit import on_threads
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.labels import Labels
@@ -122,7 +123,10 @@ def _recognized(
     chronicle: Chronicle, histories: Sequence[History], search: Callable[[Recognizer], Matches]
 ) -> Matches:
     try:
-        return search(Recognizer(_log_of(chronicle, histories), closed=True))
+        # One hand-over to a thread costs less than one for each of the recogniser's steps.
+        return on_threads(lambda log: search(Recognizer(log, closed=True)), [_log_of(chronicle, histories)])[
+            0
+        ]
     except (LogError, SpecError) as error:
         raise Undecided(f"the recogniser refuses the history: {str(error).rstrip('.')}") from None
 

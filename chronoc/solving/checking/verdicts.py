@@ -7,6 +7,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from chronoc.errors import SpecError
+from chronoc.jit import on_threads
 from chronoc.model import Chronicle, Example, Expectation, Spec
 from chronoc.progress import stage
 from chronoc.solving.checking.candidate_pairs import candidates
@@ -22,6 +23,9 @@ from chronoc.solving.checking.settings import NOT_CONFIRMED, CheckSettings, Unde
 from chronoc.solving.checking.translation import Translation, is_computed, with_real_columns
 from chronoc.solving.spec_lines import SpecLine, timing_parts, value_parts
 from chronoc.specs.fields import place
+
+_REPLAYED_AT_ONCE = 50
+"""The chronicles that are handed to a thread together, because a hand-over costs as much as a replay."""
 
 
 @dataclass(slots=True)
@@ -293,19 +297,29 @@ def _replay(
             if history:
                 claims[relation.a].append(_Claim(history, True, relation))
                 claims[relation.b].append(_Claim(history, holds_b, relation))
-    with stage("replaying witnesses", len(claims)) as advance:
-        for name, made in claims.items():
-            histories = {id(claim.history): claim.history for claim in made}  # many claims share one
-            try:
-                found = first_matches(chronicles[name], [*histories.values()])
-            except Undecided as undecided:
-                for claim in made:
-                    _withdraw(claim.owner, str(undecided))
-            else:
-                matches = dict(zip(histories, found, strict=True))
-                for claim in made:
-                    _settle(claim, name, matches[id(claim.history)])
-            advance(1)
+
+    def replay(names: Sequence[str]) -> None:
+        for name in names:
+            _replay_claims(chronicles[name], claims[name])
+
+    names = list(claims)
+    with stage("replaying witnesses", len(names)) as advance:
+        for start in range(0, len(names), _REPLAYED_AT_ONCE):
+            batch = names[start : start + _REPLAYED_AT_ONCE]
+            on_threads(replay, [batch])
+            advance(len(batch))
+
+
+def _replay_claims(chronicle: Chronicle, claims: Sequence[_Claim]) -> None:
+    histories = {id(claim.history): claim.history for claim in claims}  # many claims share one
+    try:
+        matches = dict(zip(histories, first_matches(chronicle, [*histories.values()]), strict=True))
+    except Undecided as undecided:
+        for claim in claims:
+            _withdraw(claim.owner, str(undecided))
+        return
+    for claim in claims:
+        _settle(claim, chronicle.name, matches[id(claim.history)])
 
 
 def _replayable(history: History | None) -> History | None:
