@@ -19,7 +19,7 @@ _OFFSET_LAST = re.compile(rf"(?P<rest>.*\S)\s+(?P<sign>[+-])\s+(?P<number>{_SIGN
 _OFFSET_FIRST = re.compile(rf"(?P<number>{_SIGNED})\s+(?P<sign>[+-])\s+(?P<rest>.+)")
 _FACTOR_FIRST = re.compile(rf"(?P<number>{_SIGNED})\s+\*\s+(?P<rest>.+)")
 _FACTOR_LAST = re.compile(rf"(?P<rest>.*\S)\s+\*\s+(?P<number>{_SIGNED})")
-_ARITHMETIC = re.compile(r"(?:[+*^]|\s[-/%]|[-/%]\s)[\s(-]*\.?[0-9]|\s[-+*/^]$|=$|\s[+*^]+\s")
+_ARITHMETIC = re.compile(r"(?:[+*^]|\s[-/%]|[-/%]\s)[\s(-]*\.?[0-9]|\s[-+*/^]$|=$")
 _IN_QUOTES = re.compile(r'"[^"]+"')
 
 
@@ -47,10 +47,7 @@ def comparison(source: Source, events: Collection[str]) -> Comparison:
     left, right = (_side(part.strip(), source.text, events) for part in parts[::2])
     operator = cast(Operator, parts[1])
     for side, other, written in ((left, right, parts[0]), (right, left, parts[2])):
-        # Against `b.size`, `a.size - margin` is arithmetic gone wrong, though `Cost - net` may be a name.
-        if '"' not in written and re.match(
-            rf"{re.escape(other.attribute)}(?:[*^]|\s+[-+*/%^])", side.attribute
-        ):
+        if '"' not in written and _reads_as_arithmetic(side.attribute, other.attribute):
             raise _malformed(source.text)
     if left.factor is not None and right.factor is not None:
         raise SpecError(f"{quoted(source.text)} has arithmetic on both sides. Move it all to one side.")
@@ -78,6 +75,16 @@ def _malformed(whole: str) -> SpecError:
         ' One side may have a factor and an offset, with spaces, as in "b.size > 2 * a.size + 400".'
         ' If that is a column\'s name, put it in double quotes: a."net + tax".'
     )
+
+
+def _reads_as_arithmetic(name: str, other: str) -> bool:
+    """Whether a name, compared with the attribute `other`, is likelier to be an expression gone wrong.
+
+    >>> [_reads_as_arithmetic("net - tax", other) for other in ("net", "gross", "net - tax")]
+    [True, False, False]
+    """
+    extends_other = re.match(rf"{re.escape(other)}(?:[*^]|\s+[-+*/%^])", name)
+    return name != other and bool(extends_other or re.search(r"\s[+*^]+\s", name))
 
 
 def _sign(found: re.Match[str]) -> int:

@@ -42,6 +42,7 @@ def test_rules_that_users_of_other_tools_ask_for(case, tmp_path):
         ("b.v >= 2 * a.v + 400", "b.v >= 2 * a.v + 400"),
         ("a.v * 2 - 0.5 < b.v", "b.v > 2 * a.v - 0.5"),
         ("b.v == 100 - a.v", "b.v == -1 * a.v + 100"),
+        ("b.net + tax > a.net + tax", 'b."net + tax" > a."net + tax"'),
         ("b.v != a.v + 0", "b.v != 1 * a.v"),
         ("b.rx-bytes > a.rx-bytes - 1e3", "b.rx-bytes > a.rx-bytes - 1000"),
         ("b.date:hour == a.date:hour + 1", "b.date:hour == a.date:hour + 1"),
