@@ -181,9 +181,7 @@ def _mining_options(options: MineKeywords, extended: Spec | None) -> MiningOptio
     }
     given["target"] = one_name("--target", options["target"])
     if extended is not None and "templates" in extended.log and len(extended.chronicles) != 1:
-        notes.info(
-            "--extend keeps this spec's templates. It has several chronicles, so none is grown."
-        )
+        notes.info("--extend keeps this spec's templates. It has several chronicles, so none is grown.")
         given["extend"] = None
     elif extended is not None:
         if (number := len(extended.chronicles)) != 1:

@@ -25,6 +25,7 @@ from chronoc.partitioned.interface import Answer, Engine, Sample, Tightener
 from chronoc.partitioned.resources import MemoryBudget, file_names_in, is_in_object_store, parse_size
 from chronoc.partitioned.worker_messages import captured_messages
 from chronoc.progress import notes
+from chronoc.recognition.composed import composed_outcomes
 from chronoc.recognition.mismatches import warn_of_mismatches
 from chronoc.recognition.outcomes import Recognition, outcomes_of
 from chronoc.recognition.query import RecognitionQuery
@@ -66,8 +67,9 @@ class MemoryEngine:
         return self if outline is self.outline else MemoryEngine(outline, self.outline)
 
     def recognize(self, query: RecognitionQuery) -> dict[str, Recognition]:
-        recognizer = self.prepared(query)
-        return outcomes_of(query.chronicles, recognizer, query.select, query.per)
+        if self.whole is None and any(chronicle.is_derived for chronicle in query.chronicles):
+            return composed_outcomes(query, query.visible_rows(self.outline))
+        return outcomes_of(query.chronicles, self.prepared(query), query.select, query.per)
 
     def conform(self, query: "ConformanceQuery") -> "dict[str, Conformance]":
         return query.run(self.prepared(RecognitionQuery(query.chronicles, closed=query.closed)))

@@ -12,7 +12,7 @@ import polars as pl
 
 from chronoc.arrays import stable_order
 from chronoc.errors import LimitError, OptionError, SpecError
-from chronoc.jit import Int32s
+from chronoc.jit import Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import stacked
 from chronoc.logs.labels import Labels
@@ -24,7 +24,7 @@ from chronoc.model.chronicle import ALL_DERIVED, DURATION, NEIGHBOUR_ID, NEIGHBO
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.nesting import hidden_columns, is_hidden, shown_types
 
-MOST_COPIES = 15_000_000
+MOST_COPIES = 10_000_000
 """The most copies of neighbours' rows that are made at once."""
 
 
@@ -80,15 +80,15 @@ def _describes_sequence(attribute: str) -> bool:
 def part_rows(matches: Matches, shown: Sequence[str] = (), used: Sequence[str] = ()) -> EventLog:
     """A row for each match of a part, at its last date, with its key and its `duration`.
 
-    It has the number of the match's last row in its own sequence, and rows are in the order of those numbers.
+    It has the number of the match's last row in its own sequence, which orders the rows of one date.
     It keeps the `case:` attributes that are stored or `used`. Results can show the `shown` attributes of the
     part's own events.
     """
     part, log = matches.chronicle, matches.log
     closing = _closing_positions(matches)
-    order = stable_order(log.row_numbers(closing))
-    matches, closing = matches.at(order), closing[order]
     ends = matches.ends
+    if (order := _ties_by_number(matches.sequences, ends, log.row_numbers(closing))) is not None:
+        matches, closing = matches.at(order), closing[order]
     kept = filter(_describes_sequence, [*log.attributes.columns, *used])
     columns = {name: log.attribute(name, closing) for name in kept if log.has_attribute(name)}
     columns |= {name: log.attribute(name, matches.positions[0]) for name in part.same}
@@ -106,6 +106,17 @@ def part_rows(matches: Matches, shown: Sequence[str] = (), used: Sequence[str] =
         log.row_numbers(closing),
         spellings=log.spellings,
     )
+
+
+def _ties_by_number(sequences: Int32s, dates: Int64s, numbers: Int64s) -> Int64s | None:
+    """The order that sorts each run of one sequence and date by number. None if they are all sorted."""
+    ties = np.flatnonzero(dates[1:] == dates[:-1])
+    ties = ties[sequences[ties] == sequences[ties + 1]]
+    if (numbers[ties] <= numbers[ties + 1]).all():
+        return None
+    order, tied = np.arange(len(dates)), np.union1d(ties, ties + 1)
+    order[tied] = tied[np.lexsort((numbers[tied], dates[tied], sequences[tied]))]
+    return order
 
 
 def _closing_positions(matches: Matches) -> Int32s:
@@ -143,6 +154,8 @@ def required_topology(topology: Topology | None, chronicles: Iterable[Chronicle]
 
 def positions_of(log: EventLog, types: Collection[str]) -> Int32s:
     wanted = log.types.names.is_in(list(types)).to_numpy()
+    if not wanted.any():
+        return np.zeros(0, np.int32)
     return np.flatnonzero(wanted.take(log.types.codes)).astype(np.int32)
 
 
@@ -156,6 +169,7 @@ def neighbour_rows(
     """
     positions = positions_of(log, types)
     _require_few_copies(log, positions, links)
+    positions = positions[stable_order(log.row_numbers(positions))]
     sources, targets = links.expanded(log.sequences.codes.take(positions))
     bases = {folded(name.rpartition("lower:")[2]) for name in used}
     names = [*log.attributes.columns, *filter(_describes_sequence, used)]

@@ -104,13 +104,19 @@ class Recognizer:
                 links = required_topology(log.topology, chronicles).adjacency(log.sequences.names)
                 rows = [visible(neighbour_rows(log, copied, links, used))]
             else:
-                index.add(name for part in parts for name in part.row_types)
-                self._part_matches |= {part.name: self.find(part) for part in parts}
-                rows = [part_rows(self._part_matches[part.name].folded(), shown, used) for part in parts]
+                rows = self.rows_of_parts(parts, shown, used)
             self.log, self._latest = with_rows(log, rows), None
             self.domains = Domains(self.log)
             self.domains.index.copy_from(index)
         self.domains.index.add(name for chronicle in chronicles for name in chronicle.row_types)
+
+    def rows_of_parts(
+        self, parts: Sequence[Chronicle], shown: Sequence[str], used: Sequence[str]
+    ) -> list[EventLog]:
+        """The `part_rows` of each part. Its matches are kept, since it may be reported too."""
+        self.domains.index.add(name for part in parts for name in part.row_types)
+        self._part_matches |= {part.name: self.find(part) for part in parts}
+        return [part_rows(self._part_matches[part.name].folded(), shown, used) for part in parts]
 
     def compiled(self, chronicle: Chronicle) -> CompiledChronicle:
         """The chronicle compiled against this log. The most recent one is cached."""
