@@ -289,6 +289,12 @@ class WatchKeywords(LogOptions, total=False):
         _repeatable("Write only records of this kind: match, violation, repeats, forecast, late.", "KIND"),
     ]
     attribute: Annotated[Names, _repeatable("Add this column to each event of a record.", "COLUMN")]
+    webhook: Annotated[str | None, Option("POST each alert to this URL, as its JSON record.", "URL")]
+    alertmanager: Annotated[str | None, Option("Send each alert to the Alertmanager at this URL.", "URL")]
+    metrics: Annotated[
+        str | int | None,
+        Option("Serve Prometheus metrics at /metrics, on loopback unless a host is named.", "[HOST:]PORT"),
+    ]
     max_leap: Annotated[
         DelayLike | None, Option("A row further ahead than this cannot move time on alone.", "DELAY")
     ]

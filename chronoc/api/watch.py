@@ -29,6 +29,7 @@ from chronoc.model.delays import DelayLike
 from chronoc.options import Selection, WatchKeywords, listed, log_options_in
 from chronoc.progress import notes
 from chronoc.specs.loading import SpecSource, load
+from chronoc.streaming.alerts import Alerts
 from chronoc.streaming.checkpoint import (
     CheckpointLock,
     read_checkpoint,
@@ -202,21 +203,26 @@ class Watcher:
         self.rows = 0
         """The number of events that this run has been given."""
         self._lock = CheckpointLock(checkpoint)
-        if checkpoint is not None:
-            refuse_overwriting(checkpoint, specs=self._spec_files)
-            with ExitStack() as on_failure:
+        with ExitStack() as on_failure:
+            if checkpoint is not None:
+                refuse_overwriting(checkpoint, specs=self._spec_files)
                 self._lock.take_over()
                 on_failure.callback(self._lock.release)
                 if checkpoint.exists():
                     self._restored = read_checkpoint(checkpoint)
                     restore(self._stream, options, self._restored, checkpoint)
                     notes.info(f"going on from {checkpoint}")
-                on_failure.pop_all()
+            self._alerts = Alerts(self._restored.get("alerts", {}))
+            on_failure.callback(self._alerts.close)
+            self._alerts.start(keywords["webhook"], keywords["alertmanager"], keywords["metrics"])
+            self._alerts.expect(settings.chronicles)
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_error: object) -> None:
+        self._alerts.close()
         self._lock.release()
 
     @property
@@ -239,6 +245,8 @@ class Watcher:
         self._flush()
         log = self._reader.frame(replace(rows, unfiltered=None) if isinstance(rows, EventLog) else rows)
         batches = list(self._take([log]))
+        if self._alerts.has_metrics:  # The quick path for small pushes keeps no figures.
+            return WatchResult(batches)
         if not (self._small_pushes and self._small_pushes.resume(rows, len(log))):
             self._small_pushes = SmallPushes.after(
                 rows, log, self._stream, self._reader, self._missing, self._options
@@ -283,6 +291,7 @@ class Watcher:
             self._feed.load_attributes(self._attributes | _attributes_of(settings))
         before = {chronicle.name: chronicle for chronicle in self._stream.options.chronicles}
         self._stream.reload(settings)
+        self._alerts.expect(settings.chronicles)
         self.spec, self._source = loaded, source
         self._attributes = self._attributes | _attributes_of(settings)
         self._reader.load_attributes(self._attributes)
@@ -296,7 +305,8 @@ class Watcher:
             raise OptionError("there is no file to save to. Call watch with checkpoint=FILE.")
         self._flush()
         self._lock.acquire()
-        write_checkpoint(self._checkpoint, self._state({"file": None, "reader": self._reader.state()}))
+        state = self._state({"file": None, "reader": self._reader.state()})
+        write_checkpoint(self._checkpoint, state | {"alerts": self._alerts.state()})
         self._lock.allow_takeover()
 
     def follow(
@@ -356,6 +366,7 @@ class Watcher:
                 sink.reopen()
                 self._is_reloaded, next_save, unsaved = False, 0.0, True
             self._missing.note_overdue()
+            unsaved |= self._alerts.has_changed
             if self._checkpoint and unsaved and (began := time.monotonic()) >= next_save:
                 self._save(self._state(feed.state()), sink)
                 next_save, unsaved = began + max(SAVE_SECONDS, 10 * (time.monotonic() - began)), False
@@ -379,8 +390,12 @@ class Watcher:
             return
         state = self._state(feed.state())
         if ended:
+            self._alerts.provisional = True
             yield from _written(self._end(), sink, provisional=True)
         self._save(state, sink)
+        self._alerts.close(are_saved=True)
+        if self._alerts.has_changed:
+            self._save(state, sink)
 
     def _end(self) -> Iterator[Batch]:
         self._flush()
@@ -390,7 +405,7 @@ class Watcher:
 
     def _save(self, state: State, sink: RecordSink) -> None:
         assert self._checkpoint is not None
-        write_checkpoint(self._checkpoint, state | {"output": sink.state()})
+        write_checkpoint(self._checkpoint, state | {"output": sink.state(), "alerts": self._alerts.state()})
 
     @cached_property
     def _reader(self) -> BatchReader:
@@ -417,8 +432,14 @@ class Watcher:
                 self._missing.read(whole)
                 self.rows += len(whole)
             yield from self._wanted(self._stream.push(log))
+            if self._alerts.has_metrics:
+                bad_rows = (self._feed or self._reader).bad_rows
+                self._alerts.figures.update(whole, bad_rows, self._stream.held)
 
     def _wanted(self, batches: Iterable[Batch]) -> Iterable[Batch]:
+        """The records that `kind` asks for. Receivers and metrics see them all first."""
+        if self._alerts.is_active:
+            batches = map(self._alerts.take, batches)
         if not self._kinds:
             return batches
         return ([records for records in batch if records.kind in self._kinds] for batch in batches)

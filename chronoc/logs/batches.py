@@ -132,6 +132,11 @@ class BatchReader:
         return other
 
     @property
+    def bad_rows(self) -> int:
+        """How many rows have been skipped, in all the files that share this plan."""
+        return self._builder.bad_rows
+
+    @property
     def has_unfinished_record(self) -> bool:
         """Whether bytes are waiting for the rest of their record."""
         return bool(self._pending.strip())
@@ -345,6 +350,7 @@ class BatchReader:
             else:
                 notes.warning(f"skipped 1 bad row: {error}")
                 builder.rows_read += 1
+                builder.bad_rows += 1
         else:
             yield from () if log is None else [log]
 

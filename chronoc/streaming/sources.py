@@ -79,6 +79,10 @@ class Feed(Protocol):
     def read(self) -> Iterable[EventLog] | FeedStatus:
         """The batches that have arrived. `state` is valid only after all of them have been consumed."""
 
+    @property
+    def bad_rows(self) -> int:
+        """How many rows this run has skipped."""
+
     def taken(self) -> list[EventLog]:
         """On stopping: the rows that were received and that a later run could not read again."""
 
@@ -219,6 +223,10 @@ class PipeFeed:
         logs = list(self._reader.feed_past_faults(bytes(data)))
         # No later run can finish the last line of a pipe that has closed.
         return logs + self.unfinished() if self._ended else logs
+
+    @property
+    def bad_rows(self) -> int:
+        return self._reader.bad_rows
 
     def taken(self) -> list[EventLog]:
         self._stopped, logs = True, []
@@ -397,6 +405,10 @@ class FileFeed:
     def _finish(self, cursor: Cursor) -> list[EventLog]:
         return self._feed(cursor, b"", last=True) if cursor in self._unfinished else []
 
+    @property
+    def bad_rows(self) -> int:
+        return self._last_reader.bad_rows
+
     def taken(self) -> list[EventLog]:
         return []
 
@@ -437,6 +449,10 @@ class ReplayFeed:
         return (
             [_filtered_batch(self._log.take(positions), self._passing)] if len(positions) else FeedStatus.END
         )
+
+    @property
+    def bad_rows(self) -> int:
+        return 0  # They were counted in a warning when the files were read.
 
     def taken(self) -> list[EventLog]:
         return []

@@ -175,7 +175,9 @@ def test_saved_templates_read_a_later_file_partitions_and_a_stream_alike(saved, 
 
 def test_partitions_learn_what_memory_does(saved):
     folder = [saved(jobs(), f"many/{number}.log") for number in range(8)][0].parent
-    whole, parts = (chronoc.episodes(folder, window="3s", top=2, memory=size).spec.log for size in (None, "100kB"))
+    whole, parts = (
+        chronoc.episodes(folder, window="3s", top=2, memory=size).spec.log for size in (None, "100kB")
+    )
     assert parts == whole and list(whole["templates"]["types"]) == ["job_started", "job_done"]
 
 
