@@ -63,7 +63,7 @@ class DerivedTypes(NamedTuple):
 
 def derive_types(log: EventLog, classes: Classes, options: MiningOptions) -> DerivedTypes:
     """The log with a derived type for each of the best conditions on the attributes that the user named."""
-    candidates = []
+    candidates: list[_Candidate] = []
     is_labelled = classes.codes[log.sequences.codes] != UNLABELLED
     for code, type_ in enumerate(log.types.names if options.attribute else ()):
         if type_ not in options.exclude:
