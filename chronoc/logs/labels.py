@@ -12,7 +12,7 @@ FEW_ROWS = 200_000
 """Below this, Polars encodes a column in less time than a kernel takes to load."""
 _BLOCK = 1 << 18
 """Rows hashed at a time, so that their keys stay in the cache."""
-_TRUSTED_HASHES = 10_000
+TRUSTED_HASHES = 10_000
 """Up to this many texts, the chance that two share a 64-bit hash is below 1e-11. More are verified."""
 _SAMPLE = 10_000
 _INT128_TYPES = (pl.Int128, pl.UInt128)
@@ -135,13 +135,13 @@ def number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
         keys = (block.hash() if hashed else block.to_physical()).to_numpy()
         key_array, done = read_only(keys.view(np.int64) if keys.itemsize == 8 else keys.astype(np.int64)), 0
         while True:
-            done, seen = _number_keys(key_array, done, begin, slots, seen, codes, first_rows)
+            done, seen = number_keys(key_array, done, begin, slots, seen, codes, first_rows)
             if done == len(block):
                 break
             slots, full = np.full((4 * len(slots), 2), -1, np.int64), slots
             _rehash(full, slots)
     firsts = column.gather(first_rows[:seen])
-    if hashed and seen > _TRUSTED_HASHES and not firsts.gather(codes).equals(column):
+    if hashed and seen > TRUSTED_HASHES and not firsts.gather(codes).equals(column):
         codes[:] = np.arange(len(column))
         return column
     return firsts
@@ -158,7 +158,7 @@ def _slot_of(slots: Int64s, key: int) -> int:
 
 
 @lean_kernel
-def _number_keys(
+def number_keys(
     keys: Int64s, done: int, begin: int, slots: Int64s, seen: int, codes: Int32s, first_rows: Int64s
 ) -> tuple[int, int]:
     """Number `keys[done:]`, which are the rows from `begin`, until the table is half full."""

@@ -28,7 +28,6 @@ from chronoc.recognition.problem import UNBOUNDED, Cursors, shifted
 from chronoc.streaming import buffer_kernels as kernels
 from chronoc.streaming.buffer_kernels import CLOSER, DATE, ROW, SEQUENCE, SPENT, TYPE
 from chronoc.streaming.held_rows import no_rows
-from chronoc.streaming.plain_rows import MOST_ROWS
 from chronoc.streaming.records import RecordGroup
 from chronoc.streaming.stream import Monitor
 
@@ -45,6 +44,12 @@ def can_be_buffered(monitor: Monitor, clock: Clock) -> bool:
     plain = all(one.types and not one.at_neighbour for one in chronicle.selectors)
     longest = sum(horizon_of(chronicle)) * clock.ticks_per_unit(chronicle)
     return plain and chronicle.network.consistent and not monitor.forecaster and longest < LONGEST_SPAN // 4
+
+
+def is_exact(monitor: Monitor) -> bool:
+    """Whether the kernel's matches on the types and dates alone are the monitor's match records."""
+    has_more = monitor.cooldowns or monitor.throttle or (monitor.start and monitor.chronicle.counts)
+    return monitor.tracker.select == "disjoint" and not monitor.tracker.shown and not has_more
 
 
 def relaxation(chronicle: Chronicle) -> Chronicle:
@@ -76,10 +81,8 @@ class BufferedSearch:
         self._types = tracker.held.types.names
         code_of = tracker.held.types.code_of
         self._own_types = np.array([code_of.get(name, -1) for name in types], np.int32)
-        self._is_exact = tracker.select == "disjoint" and not (
-            tracker.shown or monitor.cooldowns or monitor.throttle or (monitor.start and chronicle.counts)
-        )
-        searched = chronicle if self._is_exact else relaxation(chronicle)
+        self.is_exact = is_exact(monitor)
+        searched = chronicle if self.is_exact else relaxation(chronicle)
         # The observed period is as long as it can be, and each sequence's lag cuts it short.
         period = Interval(Fraction(origin), Fraction(origin + 2 * LONGEST_SPAN), max_open=True)
         log = replace(no_rows(chronicle), clock=clock, observed=period)
@@ -121,14 +124,14 @@ class BufferedSearch:
         held, spent = self.monitor.tracker.held, self.monitor.tracker.spent
         new_rows = NEW_ROWS // 10 if self.monitor.violations else NEW_ROWS  # Deadlines scan the buffer.
         self.size, self.full_size = len(held), len(held) + max(len(held), new_rows)
-        self._buffer = np.empty((CLOSER + 1, self.full_size + MOST_ROWS + 1), np.int64)
+        self._buffer = np.empty((CLOSER + 1, 2 * self.full_size), np.int64)
         columns = held.dates, held.types.codes, held.sequences.codes, held.row_numbers(), spent
         self._buffer[: len(columns), : len(held)] = columns
         self._sizes, self._latest = np.zeros(2, np.int64), np.full(len(held.sequences), -1)
         order = held.dates.argsort(kind="stable")
         kernels.link_rows(self._buffer, self._sizes, self._latest, order, self._closes)
-        if not self._buffer.shape[1] <= self._capacity <= 4 * self._buffer.shape[1]:
-            self._allocate(2 * self._buffer.shape[1])
+        if not self._buffer.shape[1] <= self._capacity <= 16 * self._buffer.shape[1]:
+            self._allocate(self._buffer.shape[1])
         self._repeats_due = None
         if self.monitor.cooldowns and (groups := self.monitor.cooldowns.open).last is not None:
             repeated = np.flatnonzero(groups.repeats)
@@ -161,6 +164,11 @@ class BufferedSearch:
 
         `watermarks` is as `SequenceTimes.move` returns it.
         """
+        if (needed := self.size + len(dates) + 1) > self._buffer.shape[1]:
+            smaller, self._buffer = self._buffer, np.empty((CLOSER + 1, needed + self.full_size), np.int64)
+            self._buffer[:, : self.size] = smaller[:, : self.size]
+            if self._buffer.shape[1] > self._capacity:
+                self._allocate(self._buffer.shape[1])
         if len(self._latest) < watermarks.shape[1]:
             self._latest = np.append(self._latest, np.full(watermarks.shape[1] - len(self._latest), -1))
         buffer, sizes, latest, limits, old_size = (
@@ -200,8 +208,8 @@ class BufferedSearch:
         if outcome != kernels.SEARCH or not kernels.lay_out(watermarks, buffer, sizes, latest, *self._layout):
             return outcome == kernels.TOO_DISORDERED
         problem, found = self._problem, self._found
-        number = find_disjoint(problem, self._cursors, 0, UNBOUNDED - 1, not self._is_exact, found)
-        if not number or not self._is_exact:
+        number = find_disjoint(problem, self._cursors, 0, UNBOUNDED - 1, not self.is_exact, found)
+        if not number or not self.is_exact:
             return number > 0
         if not kernels.take_matches(buffer, found, number, problem.rows.positions, watermarks, limits):
             return True

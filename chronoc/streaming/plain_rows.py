@@ -1,6 +1,6 @@
-"""Turning a small push into arrays with few calls, if it is shaped like one that the log reader has read.
+"""Turning a push into arrays with few calls, if it is shaped like one that the log reader has read.
 
-Only plain cells are taken: typed dates, and names in printable ASCII. Anything else is left to that reader.
+Only plain cells are taken: typed dates, and names that need no trimming. Anything else is left to that reader.
 """
 
 import struct
@@ -11,23 +11,21 @@ from decimal import Decimal
 from functools import reduce
 from operator import iadd, itemgetter
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from chronoc.jit import Int32s, Int64s, lean_kernel
+from chronoc.jit import Int32s, Int64s, read_only
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.labels import TRUSTED_HASHES, number_keys
 
 Cells = list[Any] | pl.Series
 
-MOST_ROWS = 5_000
-"""A larger push goes through the log reader, whose fixed cost no longer matters."""
 _HASHED_ROWS = 300
 """From this many rows, hashing a column of text is faster than making Python strings of it."""
-_MOST_HASHES = 10_000
-"""Up to this many names, the chance that two share a 64-bit hash is below 1e-11."""
 _SHORT_FLOAT = 1e15
 """Below this many ticks, no other decimal of as many places gives the same float."""
 _PLACES = {"ms": 3, "us": 6, "ns": 9}
@@ -70,16 +68,16 @@ class Shape(NamedTuple):
         orders = [(0, 1), (1, 0)] if len(first) == 2 else [(0, 1, 2), (1, 2, 0), (2, 1, 0)]
         return [cls(type(first), len(first), places) for places in orders]
 
-    def columns(self, rows: Any) -> list[Cells]:
-        """The cells of each role."""
+    def columns(self, rows: Any, most: int) -> list[Cells]:
+        """The cells of each role, if there are at `most` this many rows."""
         if self.container is pl.DataFrame:
             fits = type(rows) is pl.DataFrame and (rows.columns, rows.dtypes) == self.layout
             if fits and self.places and rows.height == 1:
                 row = rows.row(0)
                 return [[row[place]] for place in self.places]
-            if fits and 0 < rows.height <= MOST_ROWS:
+            if fits and 0 < rows.height <= most:
                 return [rows.get_column(name) for name in self.roles]
-        elif type(rows := [rows] if type(rows) is dict else rows) is list and 0 < len(rows) <= MOST_ROWS:
+        elif type(rows := [rows] if type(rows) is dict else rows) is list and 0 < len(rows) <= most:
             if self.container is dict:
                 if all(type(row) is dict and row.keys() == self.layout for row in rows):
                     return [[row[key] for row in rows] for key in self.roles]
@@ -166,22 +164,26 @@ class NameCodes:
     def clear(self, known: dict[str, int] | None = None) -> None:
         """Forget all the names but those that are `known`."""
         self._codes: dict[Any, int] = known or {}
-        self._slots: Int64s | None = None
+        self._hashed: tuple[Int64s, Int32s] | None = None
+        """A table that numbers the hashes of names, and the code for each number."""
 
     def of(self, cells: Cells) -> Int32s:
         """The code of each cell, read-only."""
         if isinstance(cells, list):
             return self._of_values(cells)
-        if len(cells) < _HASHED_ROWS or len(self._codes) > _MOST_HASHES or cells.dtype == pl.Categorical:
+        if len(cells) < _HASHED_ROWS or len(self._codes) > TRUSTED_HASHES or cells.dtype == pl.Categorical:
             return self._of_values(cells.to_list())
-        if self._slots is None:
-            self._slots = np.full((1 << 16, 2), -1, np.int64)
-        hashes = cells.to_frame().hash_rows().to_numpy().view(np.int64)
-        codes = np.full(len(cells), -1, np.int32)
-        if not _match_hashes(hashes, self._slots, codes):
-            _match_hashes(hashes, self._slots, codes := self._of_values(cells.to_list()).copy())
-        codes.setflags(write=False)
-        return codes
+        # The table is taken out until it is valid again, since a name may be refused.
+        slots, known = self._hashed or (np.full((1 << 16, 2), -1, np.int64), np.zeros(0, np.int32))
+        hashes, self._hashed = read_only(cells.to_frame().hash_rows().to_numpy().view(np.int64)), None
+        numbers, first_rows = np.empty(len(cells), np.int32), np.empty(len(known) + len(cells), np.int64)
+        _, seen = number_keys(hashes, 0, 0, slots, len(known), numbers, first_rows)
+        if seen > TRUSTED_HASHES:
+            return self._of_values(cells.to_list())
+        if seen > len(known):
+            known = np.append(known, self._of_values(cells.gather(first_rows[len(known) : seen]).to_list()))
+        self._hashed = slots, known
+        return read_only(known.take(numbers))
 
     def _of_values(self, cells: Sequence[Any]) -> Int32s:
         try:
@@ -199,25 +201,6 @@ class NameCodes:
             raise NotPlainError
         new = [cell for cell in dict.fromkeys(cells) if cell not in self._codes]
         names = list(map(str, new))
-        if not all(name and name.isascii() and name.isprintable() and name == name.strip() for name in names):
+        if not all(name and name.isprintable() and name == normalize("NFC", name.strip()) for name in names):
             raise NotPlainError
         self._codes.update(zip(new, self._look_up(names), strict=True))
-
-
-@lean_kernel
-def _match_hashes(hashes: Int64s, slots: Int64s, codes: Int32s) -> bool:
-    """Look up each negative code in an open-addressed table of hashes, and store each other one there.
-
-    Return whether all were found.
-    """
-    mask = len(slots) - 1
-    for row in range(len(hashes)):
-        slot = hashes[row] & mask
-        while slots[slot, 1] >= 0 and slots[slot, 0] != hashes[row]:
-            slot = (slot + 1) & mask
-        if codes[row] >= 0:
-            slots[slot, 0], slots[slot, 1] = hashes[row], codes[row]
-        elif slots[slot, 1] < 0:
-            return False
-        codes[row] = slots[slot, 1]
-    return True

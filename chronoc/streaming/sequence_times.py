@@ -82,6 +82,8 @@ class SequenceTimes:
         self._passed, self._has_waited = _NOTHING_PASSED, False
         self.remembered = np.zeros(0, np.int32)
         """The codes of the sequences that are never forgotten."""
+        self._last_coded: tuple[int, pl.Series, Int32s] | None = None
+        """The large pushes of a steady fleet have the same names each time."""
         self.forgotten = 0
         """How often a sequence has been forgotten, or its time has begun again."""
 
@@ -93,6 +95,12 @@ class SequenceTimes:
     def coded(self, sequences: Labels) -> Labels:
         """The same sequences, by the stream's codes."""
         sequences = compacted(sequences)
+        if (
+            self._last_coded
+            and (last := self._last_coded)[0] == self.forgotten
+            and last[1].equals(sequences.names)
+        ):
+            return Labels(last[2].take(sequences.codes), self.names)
         names, codes = sequences.names.alias("name"), np.full(len(sequences), -1, np.int32)
         # Joining hashes is several times as fast as joining text, so the text only confirms each pair.
         hashes = names.hash().to_numpy()
@@ -104,6 +112,7 @@ class SequenceTimes:
         if len(unknown := np.flatnonzero(codes < 0)):
             codes[unknown] = added = self._add(names.gather(unknown))
             self._hashes[added] = hashes[unknown]
+        self._last_coded = self.forgotten, names, codes
         return Labels(codes.take(sequences.codes), self.names)
 
     def _add(self, names: pl.Series) -> Int64s:

@@ -16,19 +16,20 @@ from chronoc.jit import Int32s, Int64s
 from chronoc.logs.batches import BatchReader
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import hull, on_clock
-from chronoc.logs.labels import Labels
+from chronoc.logs.labels import TRUSTED_HASHES, Labels
 from chronoc.model import Interval, LogOptions
 from chronoc.recognition.problem import FOREVER
 from chronoc.streaming.buffer_kernels import extremes
-from chronoc.streaming.buffered_search import LONGEST_SPAN, BufferedSearch, can_be_buffered
+from chronoc.streaming.buffered_search import LONGEST_SPAN, BufferedSearch, can_be_buffered, is_exact
 from chronoc.streaming.missing_names import MissingNames
-from chronoc.streaming.plain_rows import MOST_ROWS, NameCodes, NotPlainError, Shape, ticks_of
+from chronoc.streaming.plain_rows import NameCodes, NotPlainError, Shape, ticks_of
 from chronoc.streaming.records import Batch
 from chronoc.streaming.sequence_times import SequenceTimes, Watermarks
 from chronoc.streaming.stream import Monitor, Stream
 
 _PLAIN_OPTIONS = {"skip_bad_rows", "time", "event", "sequence", "unit"}
 """The log options that leave each row as it is."""
+_SMALL, _LARGE = 5_000, 250_000
 _MOST_PUSHES, _MOST_WAITING_ROWS, _MOST_TYPES = 5_000, 100_000, 100_000
 
 
@@ -66,7 +67,7 @@ class SmallPushes:
         self._waiting: list[_Push] = []
         self._waiting_rows, self._first_row, self._forgotten = 0, reader.rows_read, -1
         self._watermarks: Int64s | None = None
-        self._is_loaded = False
+        self._is_loaded, self._most_rows = False, _most_rows(stream, times)
 
     @classmethod
     def after(
@@ -80,7 +81,11 @@ class SmallPushes:
     ) -> "SmallPushes | None":
         """The fast path for pushes like `rows`, if it reads them as the reader did, which made `log`."""
         times = stream.times
-        if times is None or not 0 < len(log) <= MOST_ROWS or not options.keys() <= _PLAIN_OPTIONS:
+        if (
+            times is None
+            or not 0 < len(log) <= _most_rows(stream, times)
+            or not options.keys() <= _PLAIN_OPTIONS
+        ):
             return None
         shape = next((it for it in Shape.candidates(rows, log) if _reads_alike(it, rows, log)), None)
         if shape is None or abs(_first_date(stream, times)) > 2 * LONGEST_SPAN:
@@ -95,8 +100,8 @@ class SmallPushes:
         """Whether it still suits the stream, which has just taken `size` rows by the usual path."""
         stream, times = self._stream, self._times
         try:
-            if 0 < size <= MOST_ROWS:
-                self._shape.columns(rows)
+            if size:
+                self._shape.columns(rows, size)
         except NotPlainError:
             return False
         return (times.clock, _first_date(stream, times)) == (self._clock, self._origin)
@@ -104,10 +109,10 @@ class SmallPushes:
     def push(self, rows: Any) -> tuple[int, list[Batch]] | None:
         """The number of rows and their records, or None if they must take the usual path."""
         times = self._times
-        if not self._is_loaded:
-            self._load()
         try:
-            columns = self._shape.columns(rows)
+            columns = self._shape.columns(rows, self._most_rows)
+            if not self._is_loaded:
+                self._load()
             dates = ticks_of(columns[0], self._clock)
             first, last = extremes(dates)
             if first < self._origin or last - self._origin > LONGEST_SPAN:
@@ -193,6 +198,7 @@ class SmallPushes:
 
     def _load(self) -> None:
         times, self._first_row, self._is_loaded = self._times, self._reader.rows_read, True
+        self._most_rows = _most_rows(self._stream, times)
         for search in self._searches:
             search.load()
         if self._forgotten != times.forgotten:
@@ -212,6 +218,12 @@ class SmallPushes:
         return codes
 
 
+def _most_rows(stream: Stream, times: SequenceTimes) -> int:
+    """The largest push that is faster here. It is small if the monitors may have to search the rows again."""
+    settles_all = all(is_exact(monitor) and not monitor.violations for monitor in stream.monitors)
+    return _LARGE if settles_all and len(times.clocks) <= TRUSTED_HASHES else _SMALL
+
+
 def _first_date(stream: Stream, times: SequenceTimes) -> int:
     assert stream.observed is not None and stream.observed.min is not None
     return int(stream.observed.min / times.clock.tick)
@@ -227,15 +239,12 @@ def _copied(rows: Any) -> Any:
 def _reads_alike(shape: Shape, rows: Any, log: EventLog) -> bool:
     """Whether the shape gives the same dates, types and sequences as the log reader has."""
     try:
-        dates, *names = shape.columns(rows)
-        expected = (log.types.text().to_list(), log.sequences.text().to_list())
-        same_names = all(list(map(str, cells)) == own for cells, own in zip(names, expected, strict=False))
-        has_sequences = len(names) == 2 or len(log.sequences) == 1
-        return (
-            bool(names)
-            and same_names
-            and has_sequences
-            and np.array_equal(ticks_of(dates, log.clock), log.dates)
-        )
+        dates, *names = shape.columns(rows, len(log))
+        if not np.array_equal(ticks_of(dates, log.clock), log.dates):
+            return False
+        sample = np.arange(min(len(log), _SMALL), dtype=np.int32)
+        own = [list(map(str, cells[: len(sample)])) for cells in names]
+        expected = [labels.text(sample).to_list() for labels in (log.types, log.sequences)]
+        return own == (expected if len(log.sequences) > 1 or len(own) > 1 else expected[:1])
     except (NotPlainError, KeyError, TypeError, pl.exceptions.PolarsError):
         return False

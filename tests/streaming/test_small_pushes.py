@@ -140,3 +140,14 @@ def test_a_caller_may_reuse_what_it_pushed():
     for date, (kind, users[0]) in enumerate([("X", 0), ("A", 1), ("A", 2), ("B", 2)]):
         found += told(watcher.push(pl.DataFrame({"time": [date], "event": [kind], "user": users})))
     assert found == [("match", 2, 3)]
+
+
+def test_pushes_that_outgrow_the_buffer_among_sequences_that_come_and_go(fast_pushes, monkeypatch):
+    monkeypatch.setattr(buffered_search, "NEW_ROWS", 10)
+    monkeypatch.setattr(sequence_times, "REMEMBERED", 3)
+    random, dates = np.random.default_rng(0), np.arange(4_000)
+    names = "é" + pl.Series(dates // 40 + random.integers(0, 3, len(dates))).cast(pl.String)
+    log = pl.DataFrame({"time": dates, "event": random.choice(list("ABX"), len(dates)), "sequence": names})
+    fast, usual = both_paths(REPLY, list(log.iter_slices(400)))
+    assert fast == usual and len(fast_pushes) == 9
+    assert sum(map(len, fast[0])) == chronoc.recognize(REPLY, log, count=True)["c"].count > 100
