@@ -1,6 +1,7 @@
 """Streams: events a second through `push` and through a pipe, the delay of a match, and memory.
 
-Run as `python -m benchmarks.streaming [push] [fleets] [pipe] [delay] [memory]`. The streams are simulated.
+Run as `python -m benchmarks.streaming [small] [push] [fleets] [pipe] [delay] [memory]`.
+The streams are simulated.
 """
 
 import json
@@ -50,10 +51,42 @@ def events(size, first=0, new_keys=False, fleet=100):
     )
 
 
+def small():
+    """CPU time, without the first two pushes, which load the kernels and compile the problem."""
+    header("Chronicle", "Pushes of", "By ones", "By hundreds", "By thousands")
+    log = events(400_000)
+    rule = {"events": {"a": "A", "b": "B"}, "constraints": ["a -> b in [1, 20000]"], "trigger": "a"}
+    cases = [("chain", "tuples"), ("chain", "frames"), ("chain", "tuples, with `.records` read")]
+    cases += [(name, "frames") for name in [*list(CHRONICLES)[1:], "a deadline with a trigger"]]
+    for name, form in cases:
+        spec, rates = spec_of(CHRONICLES.get(name, rule)), []
+        is_fast = name in ("chain", "with an absence") and "records" not in form
+        for batch, number in ((1, 10_000), (100, 1_500), (1_000, 400)):
+            part = log.head(batch * (number if is_fast else number // 5))
+            pushes = list(part.iter_slices(batch))
+            if form.startswith("tuples"):
+                pushes = [frame.select("time", "event", "sequence").rows() for frame in pushes]
+            seconds, matches = min(_small_pushes(spec, pushes, "records" in form) for _ in range(2))
+            assert matches == chronoc.recognize(spec, part, count=True)["chain"].count
+            rates.append(f"{(len(part) - 2 * batch) / seconds:,.0f}")
+        row(name, form, *rates)
+
+
+def _small_pushes(spec, pushes, reads_records):
+    watcher = chronoc.watch(spec)
+    results, began = [watcher.push(rows) for rows in pushes[:2]], time.process_time()
+    for rows in pushes[2:]:
+        result = watcher.push(rows)
+        if result.records if reads_records else result:
+            results.append(result)
+    seconds = time.process_time() - began
+    return seconds, sum(result.counts["match"] for result in [*results, watcher.close()])
+
+
 def push(size=4_000_000):
     header("Chronicle", "Rows a push", "Matches", "Events a second", "With `.records` read")
     log = events(size)
-    cases = [("chain", batch) for batch in (1_000, 10_000, 30_000, 100_000)]
+    cases = [("chain", batch) for batch in (10_000, 30_000, 100_000)]
     for name, batch in cases + [(name, 100_000) for name in list(CHRONICLES)[1:]]:
         spec, part = spec_of(CHRONICLES[name]), log.head(200 * batch)
 
@@ -153,7 +186,7 @@ def memory(size=100_000_000, batch=100_000):
 
 if __name__ == "__main__":
     # Memory comes first, since a process's peak never falls.
-    for part in (memory, push, fleets, pipe, delay):
+    for part in (memory, small, push, fleets, pipe, delay):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
             print()
