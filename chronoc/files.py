@@ -89,6 +89,7 @@ def refuse_overwriting(
     specs: Any = (),
     labels: Any = (),
     intervals: Any = (),
+    topologies: Any = (),
     followed: bool = False,
 ) -> None:
     """Refuse an `output` that is also an input, however each is named.
@@ -104,6 +105,7 @@ def refuse_overwriting(
         ("the spec", specs, ending in SPEC_ENDINGS),
         ("the log of labels", labels, ending not in _NEVER_LOGS),
         ("the file of intervals", intervals, False),
+        ("the topology", topologies, ending not in _NEVER_LOGS),
     ):
         if is_among(path, sources, read_in_folders):
             raise OptionError(f"writing {output} would overwrite {what} itself. Name another file.")

@@ -20,6 +20,7 @@ class Inputs(NamedTuple):
     labels: tuple[str, ...] = ()
     intervals: tuple[str, ...] = ()
     revised: tuple[str, ...] = ()
+    topologies: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, command: str, arguments: Mapping[str, Any]) -> "Inputs":
@@ -36,12 +37,25 @@ class Inputs(NamedTuple):
         ):  # An EventLog, whose module is slow to import.
             logs += getattr(log, "paths", ())
         earlier: Inputs = getattr(arguments.get("spec"), "inputs", cls())
-        return cls(logs + earlier.logs, specs, named("label") + earlier.labels, named("interval"), revised)
+        labels, topologies = named("label") + earlier.labels, named("topology") + earlier.topologies
+        return cls(logs + earlier.logs, specs, labels, named("interval"), revised, topologies)
 
     def refuse_overwriting(self, output: FileName) -> None:
         in_place = Path(output).suffix.lower() in _YAML_ENDINGS and self.revises(output)
         specs = self.specs if in_place else self.specs + self.revised
         refuse_overwriting(output, logs=self.logs, specs=specs, labels=self.labels, intervals=self.intervals)
+        if Path(output).is_file():
+            refuse_overwriting(output, topologies=[*self.topologies, *self._topologies_of_specs()])
+
+    def _topologies_of_specs(self) -> list[str]:
+        """The file that the specs name as their `topology`. A pipe is left unread."""
+        from chronoc.specs.loading import files_of, load
+
+        with suppress(ChronocError, OSError):
+            files = [file for name in self.specs + self.revised for file in files_of(name)]
+            if all(map(Path.is_file, files)) and any(b"topology" in file.read_bytes() for file in files):
+                return list(absolute_names(load(files).log.get("topology")))
+        return []
 
     def revises(self, output: FileName) -> bool:
         """Whether the revised spec came from `output` alone. One of several files must not be replaced."""

@@ -1,7 +1,7 @@
 """Derived rows over partitions: each level is made from all of them, then sent to those that need it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -14,11 +14,19 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated
 from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle
-from chronoc.partitioned.packing import PackedColumn, PackedRows, without_names
+from chronoc.partitioned.interface import Answer
+from chronoc.partitioned.packing import PackedColumn, PackedRows, codes_in, without_names
 from chronoc.partitioned.recognition import PartitionedRecognition
 from chronoc.partitioned.resources import size_text
 from chronoc.partitioned.runners import Handle, Task, TaskResult
-from chronoc.partitioned.shuffle import DerivedRows, Partition, PartitionedLog, Partitioning
+from chronoc.partitioned.shuffle import (
+    DerivedRows,
+    Partition,
+    PartitionBounds,
+    PartitionedLog,
+    Partitioning,
+    Work,
+)
 from chronoc.recognition.derived import (
     levels,
     neighbour_rows,
@@ -43,6 +51,41 @@ def with_derived_rows(log: PartitionedLog, query: RecognitionQuery) -> Partition
         outline = with_rows(log.outline, [rows.outline for rows in derived])
         log = replace(log, outline=outline, derived=[*log.derived, *derived])
     return log
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SomeSequences(PartitionedLog):
+    """Some sequences of the `whole` log, which has them in the partitions of these `numbers`."""
+
+    whole: PartitionedLog
+    numbers: Sequence[int]
+
+    def task(self, number: int, work: Callable[[Partition], TaskResult[Answer]]) -> Task[Answer]:
+        bounds = self.bounds[number]
+        names = self.outline.sequences.names[bounds.first : bounds.end].to_list()
+        return self.whole.task(self.numbers[number], partial(_on_sequences, work, names, bounds))
+
+
+def _on_sequences(
+    work: Work[TaskResult[Answer]], names: Sequence[str], bounds: PartitionBounds, partition: Partition
+) -> TaskResult[Answer]:
+    return work(Partition(partition.log.of_sequences(names), bounds))
+
+
+def of_sequences(log: PartitionedLog, names: pl.Series) -> PartitionedLog:
+    """The log with only these sequences, which keep the derived rows that they have."""
+    codes = np.sort(codes_in(log.outline.sequences, names))
+    renumbered = (
+        one._replace(first=int(codes.searchsorted(one.first)), end=int(codes.searchsorted(one.end)))
+        for one in log.bounds
+    )
+    bounds = {number: one for number, one in enumerate(renumbered) if one.first < one.end}
+    own = {
+        "outline": log.outline.of_sequences(names),
+        "sizes": log.sizes[codes],
+        "bounds": [*bounds.values()],
+    }
+    return _SomeSequences(**vars(log) | own, whole=log, numbers=list(bounds))
 
 
 def _matches(

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from chronoc.errors import OptionError
 from chronoc.jit import Int32s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle
 from chronoc.partitioned.chunked_log import ChunkedLog
-from chronoc.partitioned.derived import with_derived_rows
+from chronoc.partitioned.derived import of_sequences, with_derived_rows
 from chronoc.partitioned.interface import Answer, Sample, Tightener
 from chronoc.partitioned.recognition import PartitionedRecognition, PartitionRecognizer, cutting_for
 from chronoc.partitioned.sampling import sample_of
@@ -38,6 +37,7 @@ class PartitionedEngine:
     def __init__(self, chunks: ChunkedLog, outline: EventLog) -> None:
         self.outline, self._chunks = outline, chunks
         self._shuffled: tuple[PartitionedLog, Cutting] | None = None
+        self._unrestricted: PartitionedEngine | None = None
 
     def restricted_to(self, outline: EventLog) -> "PartitionedEngine":
         return PartitionedEngine(self._chunks, outline)
@@ -97,9 +97,9 @@ class PartitionedEngine:
         whole = self._chunks.outline
         if self.outline is whole or not any(chronicle.needs_topology for chronicle in query.chronicles):
             return with_derived_rows(self._partitions_for(query.chronicles), query)
-        raise OptionError(
-            "with `at: neighbour`, --only needs a log that fits in memory. Leave it out, or raise --memory."
-        )
+        # The rows of neighbours come from the sequences that were not chosen too.
+        self._unrestricted = self._unrestricted or PartitionedEngine(self._chunks, whole)
+        return of_sequences(self._unrestricted._with_derived_rows(query), self.outline.sequences.names)
 
     def _partitions_for(self, chronicles: Sequence[Chronicle]) -> PartitionedLog:
         return self._partitions(cutting_for(chronicles, self.outline.clock))

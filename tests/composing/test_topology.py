@@ -103,6 +103,8 @@ def test_the_output_may_not_replace_the_topology(cli, tmp_path):
     pl.DataFrame(ROWS).write_csv(log := tmp_path / "log.csv")
     (spec := tmp_path / "spec.yaml").write_text(json.dumps(SPEC))
     assert cli("recognize", spec, log, "--topology", links, "-o", links).status == 2
+    spec.write_text(json.dumps({"log": {"topology": "links.csv"}, **SPEC}))
+    assert "would overwrite the topology" in cli("recognize", spec, log, "-o", links).err
     assert pl.read_csv(links).equals(LINKS)
 
 
