@@ -180,6 +180,8 @@ def open_engine(
         settings = Settings.of(all_options, attributes, inference or inference_for(spec))
         if spec is not None and any(chronicle.has_except for chronicle in spec.chronicles.values()):
             types = None  # `except` takes types that the spec does not name.
+        if spec is not None and any(chronicle.has_except for chronicle in spec.chronicles.values()):
+            types = None  # `except` takes types that the spec does not name
         chunks = read_chunks(runner, names, ChunkReader(settings, types))
         if topology is not None:
             chunks = replace(chunks, outline=with_topology(chunks.outline, topology))
