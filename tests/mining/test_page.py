@@ -115,16 +115,16 @@ def test_a_start_and_its_own_end_are_no_finding():
 def test_a_lifecycle_is_no_finding():
     rng = np.random.default_rng(4)
     starts = rng.integers(100 * DAY, size=300)
-    ends = starts + rng.integers(50_000, 60_000, 300)
+    ends = starts + rng.integers(72 * HOUR, 80 * HOUR, 300)
     log = dated([*background(rng), (CASES, starts, "start"), (CASES, ends, "complete")])
     phases = pl.col("event").is_in(["start", "complete"])
     log = log.with_columns(
         pl.col("event").alias("lifecycle:transition"),
         event=pl.when(phases).then(pl.lit("A")).otherwise("event"),
     )
-    assert not page(log, window="10min")
+    assert not page(log)
     assert not page(log, event=["event", "lifecycle:transition"])
-    assert types_of(page(log.drop("lifecycle:transition"), window="10min")) == [("A",)]
+    assert types_of(page(log.drop("lifecycle:transition"))) == [("A",)]
 
 
 def test_a_key_is_found_where_sessions_overlap_too_much_to_see_without_it():

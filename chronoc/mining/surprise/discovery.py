@@ -24,6 +24,7 @@ from chronoc.mining.surprise.slow_pairs import with_slow_pairs
 from chronoc.mining.surprise.trees import SearchContext
 from chronoc.model import Chronicle
 from chronoc.model.delays import Delay
+from chronoc.model.rounding import round_number
 from chronoc.progress import notes, stage
 
 TOP_CHECKED = 5
@@ -102,7 +103,8 @@ def _searched(search_log: SearchLog, options: MiningOptions) -> _Searched:
     if not options.extend and options.max_size != 2:
         found = with_slow_pairs(found, search_log, options, context)
     first, last = search_log.extents
-    return _Searched(search, found, max(search_log.window, int((last - first).max())) * search_log.step)
+    longest = max(search_log.window, int((last - first).max())) * search_log.step
+    return _Searched(search, found, round_number(longest, search_log.log.clock))
 
 
 def _page(

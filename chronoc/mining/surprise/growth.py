@@ -133,7 +133,9 @@ class TreeGrower:
         missing, effective = self.options.missing(tree.chronicle.types), self._effective_count(tree)
         for rough, event, type_, low, high in self._best_rough_links(tree, ends, used, needed)[:tries]:
             anchors, sought, name = ends[event], self.sought(type_), search_log.names[type_]
-            if name not in missing and search_log.are_phases(search_log.types[rows[event, 0]], type_):
+            if name not in missing and any(
+                search_log.are_phases(own, type_) for own in search_log.types[every[:, 0]]
+            ):
                 continue
             fit = links.refined(anchors, sought, used, search_log.query, (low, high))
             if self.slow and not self._is_slow_step(tree, anchors, sought, fit):

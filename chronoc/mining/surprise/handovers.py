@@ -76,7 +76,7 @@ def handovers(
         rivals = [link for link in rivals if link.count >= RIVAL_ENDS * most]
         surest = max(link.count / sizes[link.pairs.start] for link in rivals)
         rivals = [link for link in rivals if link.count / sizes[link.pairs.start] >= RIVAL_STARTS * surest]
-        chosen.append(nearest_anchor(search_log, rivals))
+        chosen.append(nearest_anchor(search_log, rivals, rivals))
     chosen.sort(key=lambda link: -(link.count**2) / sizes[link.pairs.end])
     return without_copies(search_log, chosen)
 

@@ -108,15 +108,19 @@ def without_copies(search_log: SearchLog, ranked: Sequence[SlowLink]) -> list[Sl
     return kept
 
 
-def nearest_anchor(search_log: SearchLog, rivals: Sequence[SlowLink]) -> SlowLink:
-    """Of links that explain the same rows equally well, the one that starts last.
+def nearest_anchor(search_log: SearchLog, best: Sequence[SlowLink], rivals: Sequence[SlowLink]) -> SlowLink:
+    """Of the `best` links, which explain the same rows equally well, the one that starts last.
 
-    If another starts at the same moment and opens its sequence, that one is taken: the delay is then the age
-    of the case.
+    If one of the `rivals` starts at the same moment and opens its sequence, that one is taken: the delay is
+    then the age of the case.
     """
-    nearest = min(rivals, key=lambda link: link.typical)
+    nearest = min(best, key=lambda link: link.typical)
     for link in rivals:
-        opens = link.pairs.starts == search_log.starts[search_log.groups[link.pairs.starts]]
-        if opens.all() and link.typical - nearest.typical <= nearest.typical / SAME_MOMENT:
+        starts = link.pairs.starts
+        opens = search_log.dates[starts] == search_log.extents[0][search_log.groups[starts]]
+        if (
+            opens.all()
+            and share_at_moments(search_log, nearest.pairs.starts, starts, nearest.typical) >= 1 / 2
+        ):
             return link
     return nearest

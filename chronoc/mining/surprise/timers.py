@@ -195,9 +195,8 @@ def true_timers(search_log: SearchLog, peaks: Sequence[SlowLink]) -> list[SlowLi
             sharp = [link for link in rivals if RIVAL_SHARE * _spread(link) <= sharpest]
             most = max(link.count for link in sharp)
             # A later anchor must not lose more than one end in twenty.
-            chosen.append(
-                nearest_anchor(search_log, [link for link in sharp if 20 * link.count >= 19 * most])
-            )
+            complete = [link for link in sharp if 20 * link.count >= 19 * most]
+            chosen.append(nearest_anchor(search_log, complete, rivals))
     # Of the types that mark a timer's end, the most specific says best what happened.
     chosen.sort(key=lambda link: -(link.count**2) / search_log.type_sizes[link.pairs.end])
     return without_copies(search_log, chosen)
