@@ -143,6 +143,23 @@ def test_a_gap_may_lie_between_the_matches_of_a_part():
     assert sorted(row["type"] for row in covering("(0, 5]")["gap"]) == ["D", "T", "U"]
 
 
+def test_the_trigger_may_be_the_match_of_a_part():
+    flap, events = (
+        {"events": {"d": "D", "u": "U"}, "constraints": "d -> u in (0, 1]"},
+        {"t": {"chronicle": "flap"}},
+    )
+    rules = {
+        "fixed": rule(events | {"x": "X"}, "t -> x in [2, 9]"),
+        "left": rule(events, absent={"type": "X", "after": "t", "to": "t + 5"}),
+    }
+    result = chronoc.check({"chronicles": rules | {"flap": flap}, "expect": [{"partition": list(rules)}]})
+    [diagnostic] = result.diagnostics
+    assert diagnostic.notes[0].startswith(
+        'In this history, the match of "flap" that ends with U@1 triggers no'
+    )
+    assert diagnostic.notes[1].endswith('U@1 is the trigger of both "fixed" and "left".')
+
+
 def test_rivals_on_one_trigger_are_ambiguous_unless_that_is_accepted():
     rules = {
         "started": rule({"b": "RUNNING"}, "t -> b in (0, 5]", signals="up"),
@@ -158,7 +175,7 @@ def test_rivals_on_one_trigger_are_ambiguous_unless_that_is_accepted():
 
 
 def test_covers_needs_triggers():
-    with pytest.raises(chronoc.SpecError, match='"p" has none. Give it one, such as trigger: a'):
+    with pytest.raises(chronoc.SpecError, match=r'"p" has none\. Give it one, such as trigger: a'):
         check({"p": {"events": {"a": "A"}}}, "covers")
 
 

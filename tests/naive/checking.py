@@ -67,7 +67,7 @@ def triggered(chronicles, rows):
 
 
 def gap_and_clash(chronicles, trigger, others, most):
-    """Whether a history of the row `trigger` and up to `most` of `others` is a gap, and whether one is a clash."""
+    """Whether the row `trigger` and up to `most` of `others` can make a gap, and a clash."""
     histories = (rows for size in range(most + 1) for rows in combinations_with_replacement(others, size))
     counts = {len(triggered(chronicles, [trigger, *rows])) for rows in histories}
     return 0 in counts, max(counts) > 1

@@ -102,7 +102,7 @@ class Composer:
                 yield history
 
     def _rows_of(self, part: Chronicle, row: Row, longest: bool) -> list[Row]:
-        """A match of the part that ends at the row's date, with the row's key and duration."""
+        """A match of the part with the row's date, key and duration. Its last row is first."""
         key = part.name, row.attributes, longest
         if key not in self._matches:
             self._matches[key] = self._match_ending_at_zero(part, dict(row.attributes), longest)
@@ -126,7 +126,7 @@ class Composer:
                 inherited = tuple(it for it in cells.items() if is_computed(it[0]) and it[0] not in part.same)
                 return tuple(
                     Row(row.type, row.date - end, row.attributes + inherited * (row.date == end))
-                    for row in rows
+                    for row in sorted(rows, key=lambda row: row.date != end)
                 )
         raise Undecided(f'no match of its part "{part.name}" was found that has the values it asks for')
 

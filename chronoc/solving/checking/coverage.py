@@ -8,10 +8,10 @@ from fractions import Fraction
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from chronoc.model import Chronicle, Condition, Constraint, Interval, Selector
+from chronoc.model import Chronicle, Condition, Constraint, Event, Interval, Selector
 from chronoc.solving.checking.composition import Composer
 from chronoc.solving.checking.consistency import find_history
-from chronoc.solving.checking.replay import History, triggered_matches, without_spare_rows
+from chronoc.solving.checking.replay import History, holds, triggered_matches, without_spare_rows
 from chronoc.solving.checking.settings import NOT_CONFIRMED, Undecided, timed_together
 from chronoc.solving.checking.translation import asking_only
 from chronoc.solving.checking.zones import is_plain, may_share_a_row
@@ -24,12 +24,13 @@ class Gap(NamedTuple):
     """A history whose first row is the trigger of no match. Its dates are seconds if `timed`.
 
     `delays` has, for some of its other rows, the delays from the first row at which the gap remains while the
-    rest stays put.
+    rest stays put. If the trigger is a match of a `part`, the first row is the last of that match.
     """
 
     history: History
     timed: bool
     delays: dict[int, list[Interval]]
+    part: str | None
 
 
 class Clash(NamedTuple):
@@ -40,6 +41,7 @@ class Clash(NamedTuple):
     history: History | None
     timed: bool
     reason: str | None = None
+    part: str | None = None
 
 
 def trigger_rows(chronicle: Chronicle) -> Selector:
@@ -57,8 +59,6 @@ def find_gap(chronicles: Sequence[Chronicle], composer: Composer) -> Gap | None:
     found = GapSearch(trigger, cores, composer.settings).find()
     if found is None:
         return None
-    if found[0].type in composer.translation.parts:
-        raise Undecided("a gap whose trigger is the match of a part cannot be replayed")
     asked = asking_only(trigger_rows(chronicles[0]))
 
     def are_gaps(histories: Sequence[History]) -> list[bool]:
@@ -84,7 +84,7 @@ def find_gap(chronicles: Sequence[Chronicle], composer: Composer) -> Gap | None:
             ]
             with suppress(Undecided):
                 delays[place] = _joined([piece for piece, _ in pieces], are_gaps(moved))
-    return Gap(history, timed, delays)
+    return Gap(history, timed, delays, trigger_rows(chronicles[0]).chronicle)
 
 
 def _pieces(
@@ -196,11 +196,16 @@ def _replayed(a: Chronicle, b: Chronicle, found: History, composer: Composer) ->
 
     timed = timed_together([a, b])
     try:
-        if found[0].type in composer.translation.parts:
-            raise Undecided("a clash whose trigger is the match of a part cannot be replayed")
-        history = composer.real(found)
+        history, trigger = composer.real(found), replace(trigger_rows(a), where=())
         if not are_clashes([history])[0]:
             raise Undecided(NOT_CONFIRMED)
-        return Clash(a.name, b.name, without_spare_rows(history, are_clashes, kept=1), timed)
+        history = without_spare_rows(history, are_clashes, kept=1)
+        # A part's match is known by its date, so no other may end on that date.
+        twice = Chronicle(
+            "twice", (Event("a", trigger), Event("b", trigger)), within=Interval(max=Fraction(0))
+        )
+        if trigger.part and holds(twice, history):
+            raise Undecided(NOT_CONFIRMED)
+        return Clash(a.name, b.name, history, timed, part=trigger.chronicle)
     except Undecided as undecided:
         return Clash(a.name, b.name, None, timed, str(undecided))

@@ -315,15 +315,15 @@ def _ambiguity(a: Chronicle, b: Chronicle, notes: Sequence[str], unknown: str | 
 
 def _clash_notes(clash: Clash) -> Iterator[str]:
     if clash.history:
-        row = history_line(clash.history[:1], clash.timed)
-        yield f"The row {row} is the trigger of both {_quoted([clash.a, clash.b])}."
+        row = _trigger_in(clash.history, clash.timed, clash.part)
+        yield f"The {row} is the trigger of both {_quoted([clash.a, clash.b])}."
         yield f"This history holds both: {history_line(clash.history, clash.timed)}"
 
 
 def _gap_notes(gap: Gap) -> Iterator[str]:
     """The gap in words and as bounds, then its history."""
     trigger, *others = gap.history
-    if not others:
+    if not others and not gap.part:
         yield f"Here nothing covers {_described(trigger)} with no other row."
     for place, intervals in gap.delays.items():
         row = gap.history[place]
@@ -332,8 +332,13 @@ def _gap_notes(gap: Gap) -> Iterator[str]:
             when = f"{_when(interval, gap.timed)} {trigger.type}"
             bounds = Constraint(trigger.type, row.type, interval).text(gap.timed)
             yield f"Here nothing covers {_described(row)} {when}{given}: {bounds}."
-    where = f"the row {history_line((trigger,), gap.timed)} triggers" if others else "the row triggers"
-    yield f"In this history, {where} no match: {history_line(gap.history, gap.timed)}"
+    row_text = _trigger_in(gap.history, gap.timed, gap.part) if others or gap.part else "row"
+    yield f"In this history, the {row_text} triggers no match: {history_line(gap.history, gap.timed)}"
+
+
+def _trigger_in(history: History, timed: bool, part: str | None) -> str:
+    row = history_line(history[:1], timed)
+    return f'match of "{part}" that ends with {row}' if part else f"row {row}"
 
 
 def _described(row: Row) -> str:

@@ -7,7 +7,7 @@ from math import gcd, lcm
 
 from ortools.sat.python import cp_model
 
-from chronoc.model import Chronicle, Interval, Row, Selector
+from chronoc.model import Chronicle, Condition, Interval, Row, Selector
 from chronoc.model.chronicle import NEIGHBOUR_ID
 from chronoc.model.network import Arc, Limit, limits_of
 from chronoc.solving.checking.cell_encoding import CellEncoding, CellVariables
@@ -131,8 +131,8 @@ class HistoryModel(Formula):
             self.require(cell.filled, *(it for name, it in slot.types.items() if not is_at_neighbour(name)))
         if in_log and attribute == NEIGHBOUR_ID:
             self.require(negation(cell.filled))
-        if in_log and attribute in CALENDAR:
-            self.require(self.values.meets(cell, CALENDAR[attribute]))
+        if in_log and attribute.startswith("date:"):
+            self.require(self.values.meets(cell, CALENDAR.get(attribute, Condition(attribute))))
         if in_log and (column := self._folded_column(attribute)):
             self.imply(cell.filled, self.cell(slot, column).filled)
             self.imply(self.cell(slot, column).filled, cell.filled)

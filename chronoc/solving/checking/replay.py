@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC
 from fractions import Fraction
+from itertools import compress
 from math import ceil, lcm
 
 import numpy as np
@@ -78,7 +79,10 @@ def first_matches(chronicle: Chronicle, histories: Sequence[History]) -> list[Em
 
 
 def triggered_matches(chronicle: Chronicle, histories: Sequence[History]) -> list[Embedding | None]:
-    """For each history, a match whose trigger is its first row, if there is one."""
+    """For each history, a match whose trigger is its first row, if there is one.
+
+    If the trigger takes a part, it is a match of the part that ends at the date of the first row.
+    """
     trigger = chronicle.trigger or ""
     return _one_match_each(
         chronicle,
@@ -104,10 +108,14 @@ def _one_match_each(
     starts = np.cumsum([0, *map(len, histories)])
     owners = _history_of_sequence(found)
     embeddings = (found.positions - starts[owners]).T.tolist()
+    if on_first_row is None:
+        wanted = np.ones(len(owners), np.bool_)
+    elif chronicle.events[on_first_row].selector.part:
+        wanted = found.dates[on_first_row] == found.log.dates[starts[owners]]
+    else:
+        wanted = found.positions[on_first_row] == starts[owners]
     by_history = {
-        number: tuple(rows)
-        for number, rows in zip(owners, embeddings, strict=True)
-        if on_first_row is None or rows[on_first_row] == 0
+        number: tuple(rows) for number, rows in compress(zip(owners, embeddings, strict=True), wanted)
     }
     return [by_history.get(number) for number in range(len(histories))]
 

@@ -115,7 +115,7 @@ class Translation:
             types = tuple(filter(selector.takes, self._types))
         elif part := selector.part:
             types, where = (part_type(part),), (*where, *map(Condition, part.same))
-            if self._bounds_durations and DURATION in owner.attributes:
+            if self._bounds_durations and DURATION in owner.attributes and not part.parts:
                 where += (Condition(DURATION, range=durations_of(part)),)
         if selector.at_neighbour:
             return Selector(tuple(_NEIGHBOUR + name for name in types), where)
