@@ -165,7 +165,7 @@ def test_saved_templates_read_a_later_file_partitions_and_a_stream_alike(saved, 
     found = chronoc.recognize(spec, path)
     assert [found[name].count for name in ("run", "new")] == [30, 1]
     assert "has the type unknown. The first is" in caplog.text and "Disk full" in caplog.text
-    records = list(chronoc.watch(spec).follow(path, follow=False))
+    records = [record for part in chronoc.watch(spec).follow(path, follow=False) for record in part.records]
     assert sum(record["kind"] == "match" for record in records) == 31
     for number in range(8):
         saved(jobs(), f"many/{number}.log")
@@ -175,10 +175,8 @@ def test_saved_templates_read_a_later_file_partitions_and_a_stream_alike(saved, 
 
 def test_partitions_learn_what_memory_does(saved):
     folder = [saved(jobs(), f"many/{number}.log") for number in range(8)][0].parent
-    whole, parts = (
-        chronoc.episodes(folder, window="3s", top=2, memory=size).spec.log for size in (None, "100kB")
-    )
-    assert parts == whole and list(whole["templates"]["types"]) == ["job_started", "job_done"]
+    whole, parts = (chronoc.episodes(folder, window="3s", top=2, memory=size).spec.log for size in (None, "100kB"))
+    assert parts == whole and set(whole["templates"]["types"]) == {"job_started", "job_done"}
 
 
 def test_syslog_gets_templates_only_from_mine_and_inspect_with_no_other_choice(saved):

@@ -41,3 +41,15 @@ def test_a_file_that_lies_apart_is_pointed_out(same, tmp_path, caplog):
         write(tmp_path / f"{name}.csv", first, timedelta(seconds=5), zone, "%Y-%m-%d %H:%M:%S")
     same(LITTLE, "recognize", SPEC, tmp_path)
     assert "c.csv lies apart from the rest of the log: it ends 9h later" in caplog.text
+
+
+def test_a_sequence_far_ahead_turns_no_year_for_another(same, tmp_path):
+    first = datetime(2023, 1, 1)
+    rows = (
+        f"{first + timedelta(days=ahead, seconds=n):%b %d %H:%M:%S},{'AB'[n % 2]},{name}\n"
+        for n in range(200)
+        for name, ahead in (("r1", 0), ("r2", 200))
+    )
+    (log := tmp_path / "log.csv").write_text("time,event,device\n" + "".join(rows))
+    found = same(LITTLE, "recognize", SPEC, log, year=2023).to_frame()
+    assert found.height == 200 and found["a.time"].dt.year().unique().to_list() == [2023]
