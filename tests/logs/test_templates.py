@@ -174,8 +174,9 @@ def test_saved_templates_read_a_later_file_partitions_and_a_stream_alike(saved, 
 
 
 def test_partitions_learn_what_memory_does(saved):
-    folder = [saved(jobs(), f"many/{number}.log") for number in range(8)][0].parent
-    whole, parts = (chronoc.episodes(folder, window="3s", top=2, memory=size).spec.log for size in (None, "100kB"))
+    sizes = None, "100kB"
+    [folder] = {saved(jobs(), f"many/{number}.log").parent for number in range(8)}
+    whole, parts = (chronoc.episodes(folder, window="3s", top=2, memory=size).spec.log for size in sizes)
     assert parts == whole and set(whole["templates"]["types"]) == {"job_started", "job_done"}
 
 
@@ -204,7 +205,7 @@ def test_a_slot_takes_no_role_unasked():
 
 
 def test_mistakes_are_named(saved):
-    with pytest.raises(LogError, match='no column "mesage". Did you mean'):
+    with pytest.raises(LogError, match='Did you mean "message"'):
         read_log([{"time": 1, "message": "a"}], templates="mesage")
     with pytest.raises(SpecError, match="the name <a> is taken"):
         chronoc.load({**SPEC, "log": {"templates": {"types": {"t": "<a> and <a>"}}}})

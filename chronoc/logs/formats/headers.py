@@ -18,7 +18,9 @@ _NEARLY_ALL = 0.9
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _FRACTION = r"(?:[.,:]\d+)?"
 _CLOCK = rf"\d\d?:\d\d:\d\d{_FRACTION}"
-_ZONE = r"(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT|[A-Z]{1,2}[ECMPSD]T)\b)?"
+_HALF_DAY, _OFFSET = r"(?: ?[AP]M\b)?", r"(?:Z| ?[+-]\d\d:?\d\d)?"
+_ZONE_NAME = r"(?: (?:UTC|GMT|MSK|[CEW]ES?T|(?:[ECMPBIJKH]|A[ECWK]|NZ|SA)[SD]T|HKT|SGT|BRT)\b)?"
+_ZONE = _HALF_DAY + _OFFSET + _ZONE_NAME
 _WEEKDAY = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 _DATES = (
     rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?[T _-]+{_CLOCK}",
@@ -44,6 +46,7 @@ LEVEL = (
 )
 _END = r"(?:(?:\s+[-|:]+)+\s+|\s*[|:]\s*|,?\s+|$)"
 """What follows a field."""
+_AFTER_DATE = r"""[\]")]?(?:\s+[-|:]+\s+|\s*[|:,;]\s*|\s+)"""
 _BRACKET = r"(?:[^\[\]]|\[[^\]]*\])*"
 _HOST = re.compile(r"(?!.*\.log)[A-Za-z][\w:.-]*\d[\w:.-]*$|(?:\d+\.){3}\d+$")
 _ACCESS_LOG = (
@@ -75,6 +78,18 @@ _COMPONENT_FIELDS = (
     _Kind("component", r"(?P<{}>[A-Za-z]\w*)\s\s+"),
 )
 _AFTER_COLON = _Kind("component", r"(?P<{}>[\w.]+):")
+_SEPARATORS = (r"\s+", r":\s+", r"\s+-\s+", r"\s*\|\s*", r",\s+")
+_PLAINER = (
+    *((part, ("",)) for part in (_HALF_DAY, _OFFSET, _ZONE_NAME, _WEEKDAY, "(?:level=)?", r"(?:\w+:)??")),
+    (f"(?:{_AFTER_DATE})?", (r"\s*", r"\]\s*", r",\s*", r"\|", r"\s*-\s*")),
+    *((part, ("",)) for part in (r"[\[<]?", r"\s*[\]>]?", r"[\[#]?", r"(?:#\d+)?\]?", r"(?::\d+)?")),
+    (_END, _SEPARATORS),
+    (LEVEL, ("[A-Z]{3,}",)),
+    (_MONTH, ("[A-Z][a-z]+",)),
+    (r"(?:\[\d+\])?", ("",)),
+    (r"(?:\s*:(?:\s+|$)|\] )", (r"\s*:(?:\s+|$)",)),
+)
+"""Parts of a found pattern, each with plainer forms that suit most logs."""
 
 
 class _Header:
@@ -140,13 +155,31 @@ def found_pattern(lines: Sequence[str]) -> str | None:
     header = _Header(starts)
     start = _before_date(header)
     header.rests, header.pattern = rests, ""
-    header.add(r"""[\]")]?(?:\s+[-|:]+\s+|\s*[|:,;]\s*|\s+)""")
+    header.add(_AFTER_DATE)
     for _ in range(10):
         if not _add_field(header):
             break
     if 2 * sum(re.search(r"[^\W\d]", rest) is not None for rest in header.rests) <= len(rests):
         return None
-    return f"^{start}(?P<{UNIX_TIME if shape == _EPOCH else 'time'}>{shape}){header.pattern}(?P<message>.*)"
+    time = UNIX_TIME if shape == _EPOCH else "time"
+    pattern = f"^{start}(?P<{time}>{shape}){header.pattern}(?P<message>.*)"
+    return _simplified(pattern, [one.string for one in found])
+
+
+def _simplified(pattern: str, lines: Sequence[str]) -> str:
+    """The pattern in a form that is easier to read and edit, and that reads the `lines` just as it does."""
+
+    def cells(regex: str) -> list[dict[str, str | None] | None]:
+        return [found and found.groupdict() for found in map(re.compile(regex).match, lines)]
+
+    expected = cells(pattern)
+    for part, plainer in _PLAINER:
+        at = 0
+        while (at := pattern.find(part, at)) >= 0:
+            forms = (pattern[:at] + form + pattern[at + len(part) :] for form in plainer)
+            pattern = next((form for form in forms if cells(form) == expected), pattern)
+            at += 1
+    return pattern
 
 
 def _date_of(lines: Sequence[str]) -> tuple[str, list[re.Match[str]]] | None:
@@ -159,7 +192,7 @@ def _date_of(lines: Sequence[str]) -> tuple[str, list[re.Match[str]]] | None:
         places = Counter(len(one.string[: one.start()].split()) for one in found)
         for words, count in places.most_common(1):
             own = [one for one in found if len(one.string[: one.start()].split()) == words]
-            candidates += [(shape, own[:_SAMPLE], count, words)] * (words <= 6)
+            candidates += [(shape, own[:: len(own) // _SAMPLE + 1], count, words)] * (words <= 6)
     if not candidates:
         return None
     most = max(count for _, _, count, _ in candidates)

@@ -44,11 +44,11 @@ def read_on(
     pattern = pattern or settings.given.get("pattern") or fitting_preset(content) or "syslog"
     preset = _preset(pattern)
     lines = content.lines(lenient=True)
-    lines = lines.with_columns(_without_colours(lines["text"], pattern in PRESETS))
-    text, times, notices = _repeat_notices(lines["text"], preset)
-    rows, matched = _columns(text, preset.patterns)
     is_found = pattern not in PRESETS and "pattern" not in settings.given
     is_free_text = is_found or (pattern not in PRESETS and settings.templates is not None)
+    lines = lines.with_columns(_without_colours(lines["text"], pattern in PRESETS or is_free_text))
+    text, times, notices = _repeat_notices(lines["text"], preset)
+    rows, matched = _columns(text, preset.patterns)
     if is_free_text and not matched.all():
         rows, kept = _with_continuations(rows, text, matched, follows=earlier is not None)
         lines, text, times, notices, matched = (
@@ -137,7 +137,7 @@ def fitting_pattern(content: Content, settings: Settings) -> str | None:
     preset = fitting_preset(content)
     if preset == "cisco" or not settings.finds_headers:
         return preset
-    lines = _without_colours(pl.Series(content.head.split("\n"), dtype=pl.String), for_preset=False)
+    lines = _without_colours(pl.Series(content.head.split("\n"), dtype=pl.String), plain_spaces=True)
     # The syslog preset would take an application's level or thread for the host.
     if preset and 2 * lines.str.contains(_APPLICATION).sum() <= lines.str.contains(HAS_DATE).sum():
         return preset
@@ -147,7 +147,7 @@ def fitting_pattern(content: Content, settings: Settings) -> str | None:
 def fitting_preset(content: Content) -> str | None:
     """The preset that reads the first lines of `content`, if one does."""
     lines = pl.Series([line for line in content.head.splitlines()[:200] if line.strip()], dtype=pl.String)
-    lines = _without_colours(lines, for_preset=True)
+    lines = _without_colours(lines, plain_spaces=True)
     cisco, syslog = (int(_columns(lines, PRESETS[name].patterns)[1].sum()) for name in ("cisco", "syslog"))
     if cisco and 2 * cisco >= syslog:
         return "cisco"
@@ -158,10 +158,10 @@ def fitting_preset(content: Content) -> str | None:
     return "syslog" if 2 * min(syslog, int(tagged)) > len(lines) else None
 
 
-def _without_colours(lines: pl.Series, for_preset: bool) -> pl.Series:
-    """Lines without colour codes. A preset also takes a no-break space, from a web page, for a space."""
+def _without_colours(lines: pl.Series, plain_spaces: bool) -> pl.Series:
+    """Lines without colour codes. With `plain_spaces`, a no-break space, as from a web page, is a space."""
     lines = lines.str.replace_all(_COLOUR, "")
-    return lines.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True) if for_preset else lines
+    return lines.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True) if plain_spaces else lines
 
 
 def _preset(pattern: str) -> Preset:
