@@ -88,8 +88,8 @@ def _are_finer(shapes: pl.DataFrame, templates: list[str]) -> bool:
         .agg(pl.sum("rows"))
     )
     usual = pairs.group_by("type").agg(pl.max("rows"))
-    is_mixed = pairs["rows"].sum() - usual["rows"].sum() >= _MIXED * shapes["rows"].sum()
-    return is_mixed and pairs["template"].n_unique() > usual.height
+    fitted, commonest, total = (int(frame["rows"].sum()) for frame in (pairs, usual, shapes))
+    return fitted - commonest >= _MIXED * total and pairs["template"].n_unique() > usual.height
 
 
 def with_template_columns(table: RawTable, templates: Templates) -> RawTable:
