@@ -211,3 +211,10 @@ def test_mistakes_are_named(saved):
         chronoc.load({**SPEC, "log": {"templates": {"types": {"t": "<a> and <a>"}}}})
     with pytest.raises(OptionError, match="a stream cannot learn templates"):
         BatchReader({"templates": "message"})
+
+
+def test_pushed_rows_get_their_templates():
+    watcher = chronoc.watch({**SPEC, "log": {**SPEC["log"], "unit": "s"}})
+    texts = (f"Job {n} {text}" for n in range(4) for text in ("started by ann", "done in 1 ms"))
+    results = [watcher.push([{"time": n, "message": text}]) for n, text in enumerate(texts)]
+    assert sum(len(result.records) for result in [*results, watcher.close()]) == 4
