@@ -130,7 +130,7 @@ def histogram_of(rule: Conformance, name: str) -> DelayHistogram | None:
     allowed = allowed_delays(rule, name).scaled(clock.ticks_per_unit(rule.chronicle))
     low, high = Fraction(int(delays.min())), Fraction(int(delays.max()))
     bounds = {end for end in (allowed.min, allowed.max) if end is not None and low <= end <= high}
-    typical = [np.median(abs(delays)), *map(abs, bounds - {0})]
+    typical = [float(np.median(abs(delays))), *(float(abs(end)) for end in bounds if end)]
     logarithmic = high - low > 8 * max(min(typical), 1)
     if logarithmic:
         edges = _growing_edges(delays, clock)

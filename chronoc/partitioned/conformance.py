@@ -70,7 +70,8 @@ def joined_conformance(
 def _piece(recognizer: PartitionRecognizer, chronicle: Chronicle, attributes: Sequence[str]) -> _Piece:
     found, log = trigger_outcomes(recognizer, chronicle), recognizer.log
     owned = recognizer.owned[found.positions]
-    found = TriggerOutcomes(*(column[owned] for column in found[:4]), found.matches)
+    positions, sequences, dates, outcomes, matches = found
+    found = TriggerOutcomes(positions[owned], sequences[owned], dates[owned], outcomes[owned], matches)
     explanation = Conformance.of(recognizer, chronicle, found).explanation
     named = [explanation.choice.positions.ravel(), *(fault.rows for fault in explanation.faults)]
     unsettled = np.zeros(len(found.outcomes), np.bool_)
@@ -93,7 +94,7 @@ def _outermost_rows(recognizer: PartitionRecognizer, chronicle: Chronicle, event
     rows = rows.at(recognizer.owned[rows.positions])
     rows = regrouped(rows, key_codes(recognizer.log, [(rows, chronicle.same)])[0])
     firsts = run_starts(rows.groups)
-    return rows.positions[np.concatenate([firsts, firsts - 1])]
+    return rows.at(np.concatenate([firsts, firsts - 1])).positions
 
 
 def _on_log(explanation: Explanation, log: EventLog, moved: Int32s) -> Explanation:
