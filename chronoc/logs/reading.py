@@ -122,7 +122,9 @@ def read_topology(source: Any) -> Topology:
         [table.frame for table in tables_of(source, Settings.of({}))],
         os.fspath(source) if is_path else "the topology",
     )
-    return replace(topology, paths=tuple(absolute_names(source)))
+    topology = replace(topology, paths=tuple(absolute_names(source)))
+    topology.require_header()
+    return topology
 
 
 def with_topology(log: EventLog, topology: Topology) -> EventLog:

@@ -1,6 +1,6 @@
 """A topology: which sequences are neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from chronoc.errors import LogError
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.labels import as_text_or_whole, labels_of
 from chronoc.progress import notes
-from chronoc.text import counted, first_few, quoted
+from chronoc.text import counted, first_few, listed, quoted
 
 
 class Adjacency(NamedTuple):
@@ -89,12 +89,19 @@ class Topology:
             np.append(0, np.cumsum(degrees)), pairs["code_of_neighbour"].cast(pl.Int32).to_numpy()
         )
 
+    def require_header(self, names: Iterable[str] = ()) -> None:
+        """Refuse a file whose first line is a link that it has nowhere else, between its ids or `names`."""
+        if self.paths and {*self.header} <= {*names, *self.ids} and self.header not in self.links.rows():
+            raise LogError(
+                f"{self.source} has no header: its first line names the sequences {listed(self.header)}."
+                " Begin it with a line such as device,neighbour."
+            )
+
     def check_against(self, names: pl.Series) -> None:
         """Point out the ids that only the log's sequences, or only the topology, have."""
         if not len(names):
             return
-        if names.is_in(self.header).any() and len(set(self.header) & {*names, *self.ids}) == 2:
-            raise LogError(f"{self.source} has no header. Add a first line such as device,neighbour.")
+        self.require_header(names)
         unlinked = names.filter(~names.is_in(self.ids.implode()))
         if len(unlinked) == len(names):
             raise LogError(

@@ -44,6 +44,7 @@ def test_two_sequences_may_use_the_same_row_of_a_neighbour():
     [
         "device,peer\n1,2\n2,1\n3,2\n3,3\n",
         "\ufeffdevice;peer;cost\r\n 1 ;2;0,5\r\n2;3;1\r\n4;;\r\n",
+        "2,1\n1,2\n2,3\n",
         "from\tto\n2\t1\n2\t3\n",
     ],
 )
@@ -155,7 +156,7 @@ PAIR = {"internal": True, "events": {"a": "A", "b": "B"}, "constraints": ["a -> 
 SPREAD = {
     "trigger": "here",
     "events": {"here": {"chronicle": "pair"}, "there": {"chronicle": "pair", "at": "neighbour"}},
-    "constraints": ["here -> there in [0, 4]"],
+    "constraints": ["here -> there in [-6, 6]"],
 }
 
 
@@ -171,7 +172,7 @@ SPREAD = {
 )
 def test_partitions_answer_as_memory_does(command, options, tmp_path, caplog):
     caplog.set_level("INFO", "chronoc")
-    rows = random_rows(Random(0), 150, "sssstu", span=120) + rows_of("t:90:END")
+    rows = random_rows(Random(0), 150, "ssstttu", span=120) + rows_of("t:90:END")
     pl.DataFrame(rows).write_parquet(log := tmp_path / "log.parquet")
     spec = {"chronicles": {"pair": PAIR, "spread": SPREAD}}
     options = {**options, "topology": frame_of([("s", "t"), ("s", "u")])}
