@@ -39,7 +39,7 @@ from chronoc.streaming.checkpoint import (
 )
 from chronoc.streaming.following import State
 from chronoc.streaming.missing_names import MissingNames
-from chronoc.streaming.records import Batch, Kind, RecordSink, json_lines
+from chronoc.streaming.records import Batch, Kind, RecordSink, json_lines, plain_records
 from chronoc.streaming.rotation import Families
 from chronoc.streaming.small_pushes import SmallPushes
 from chronoc.streaming.sources import Feed, FeedStatus, Source, feed_of, live_reader
@@ -86,6 +86,8 @@ class WatchResult(Result):
     def records(self) -> list[dict[str, Any]]:
         if not self:
             return []
+        if (records := plain_records(self.batches)) is not None:
+            return records
         return list(json.loads(f"[{self.lines.str.join(',').item()}]", parse_float=ExactFloat))
 
     def to_dict(self) -> dict[str, Any]:

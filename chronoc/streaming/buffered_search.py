@@ -28,14 +28,15 @@ from chronoc.recognition.problem import UNBOUNDED, Cursors, shifted
 from chronoc.streaming import buffer_kernels as kernels
 from chronoc.streaming.buffer_kernels import CLOSER, DATE, ROW, SEQUENCE, SPENT, TYPE
 from chronoc.streaming.held_rows import no_rows
-from chronoc.streaming.records import RecordGroup
+from chronoc.streaming.records import RecordGroup, plain_matches
 from chronoc.streaming.stream import Monitor
 
 LONGEST_SPAN = UNBOUNDED // 4
 """The most ticks from the stream's first date to any other, and in any delay."""
 NEW_ROWS = 20_000
 """A buffer is full once it has gained this many rows, or as many as it began with if that is more."""
-_NO_LIMIT = 2**40
+_NO_LIMIT, _FEW_MATCHES = 2**40, 200
+_ANY_PERIOD, _NO_ATTRIBUTES = Interval(), pl.DataFrame()
 
 
 def can_be_buffered(monitor: Monitor, clock: Clock) -> bool:
@@ -217,12 +218,18 @@ class BufferedSearch:
 
     def records(self, positions: Int32s, sequence_names: pl.Series) -> RecordGroup:
         """The records of the matches that `push` has just returned. They are built only on demand."""
-        rows, monitor = self._buffer[:, : self.size], self.monitor
+        buffer, monitor, size = self._buffer[: ROW + 1, : self.size], self.monitor, positions.shape[1]
 
         def matches() -> Matches:
+            dates = buffer[DATE][positions]
+            first = int((buffer[DATE] >= dates.min()).argmax())  # The rows before this one play no part.
+            rows = buffer[:, first:]
             types, sequences = rows[TYPE].astype(np.int32), rows[SEQUENCE].astype(np.int32)
             labels = Labels(types, self._types), Labels(sequences, sequence_names)
-            log = EventLog(rows[DATE], *labels, self._clock, Interval(), rows=rows[ROW])
-            return Matches(monitor.chronicle, log, positions, log.dates[positions], sequences[positions[0]])
+            log = EventLog(rows[DATE], *labels, self._clock, _ANY_PERIOD, _NO_ATTRIBUTES, rows[ROW])
+            return Matches(monitor.chronicle, log, positions - first, dates, sequences[positions[0] - first])
 
-        return RecordGroup("match", positions.shape[1], lambda: monitor.records("match", matches()).table())
+        records = RecordGroup("match", size, lambda: monitor.records("match", matches()).table())
+        if size > _FEW_MATCHES or monitor.chronicle.summary:
+            return records
+        return records._replace(plain=lambda: plain_matches(matches()))

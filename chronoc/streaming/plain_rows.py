@@ -1,6 +1,6 @@
 """Turning a push into arrays with few calls, if it is shaped like one that the log reader has read.
 
-Only plain cells are taken: typed dates, and names that need no trimming. Anything else is left to that reader.
+Only plain cells are taken: typed dates, and names that need no trimming. That reader takes the rest.
 """
 
 import struct

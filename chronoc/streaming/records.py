@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import chain, repeat
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,14 +16,14 @@ import polars as pl
 from chronoc.arrays import run_starts
 from chronoc.errors import OptionError
 from chronoc.jit import Int32s, Int64s
-from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import as_text_or_whole
-from chronoc.logs.plain_values import json_rows
+from chronoc.logs.labels import Labels, as_text_or_whole
+from chronoc.logs.numbers import MAX_PLACES
+from chronoc.logs.plain_values import json_rows, plain_values
 from chronoc.model import Chronicle
 from chronoc.progress import notes
 from chronoc.recognition.annotations import annotations
-from chronoc.recognition.matches import Matches, nested_frame
+from chronoc.recognition.matches import Matches, delays_of, nested_frame
 from chronoc.streaming.following import Cursor, FollowedFiles, State
 
 Kind = Literal["match", "violation", "repeats", "forecast", "late"]
@@ -32,23 +33,32 @@ _ID_BYTES = 12
 class RecordTable(NamedTuple):
     """The fields of some records, with the date in ticks and the row number by which each is sorted.
 
-    `identity` has the columns that tell a record from others of its kind. If it is None, the fields do.
+    `identity` has a text that tells each record from others of its kind. If it is None, the fields do.
     `details` are the fields that come after the id, and that may be edited without making a new record.
     """
 
     fields: pl.DataFrame
     dates: Int64s
     rows: Int64s
-    identity: pl.DataFrame | None = None
+    identity: list[str] | None = None
     details: pl.DataFrame | None = None
 
 
+class PlainRecord(NamedTuple):
+    """A record as a dictionary, with the date in ticks and the row number by which it is sorted."""
+
+    date: int
+    row: int
+    fields: dict[str, Any]
+
+
 class RecordGroup(NamedTuple):
-    """`size` records of one kind. Calling `table` computes their fields."""
+    """`size` records of one kind. Calling `table` computes their fields. `plain` may do that sooner."""
 
     kind: Kind
     size: int
     table: Callable[[], RecordTable]
+    plain: Callable[[], list[PlainRecord]] | None = None
 
 
 Batch = list[RecordGroup]
@@ -69,7 +79,7 @@ def of_matches(
     def table() -> RecordTable:
         dates = matches.ends if matches.last is None else matches.last
         bare = replace(matches, chronicle=matches.chronicle.without_descriptive_fields())
-        fields, identity = nested_frame(bare, attributes), _identity(matches, chronicle)
+        fields, identity = nested_frame(bare, attributes), _identity(matches)
         return RecordTable(fields, dates, last_rows(matches), identity, details_of(matches, chronicle))
 
     return RecordGroup(kind, len(matches), table)
@@ -84,39 +94,92 @@ def details_of(matches: Matches, chronicle: Chronicle) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _identity(matches: Matches, chronicle: Chronicle) -> pl.DataFrame:
-    """Columns that identify each match, however the rows were numbered or cut into batches.
+def _identity(matches: Matches) -> list[str]:
+    """A text that identifies each match, however the rows were numbered or cut into batches.
 
     A row is known by its sequence, date and type, and by how many such rows came before it. A cooldown or a
     throttle keeps no other rows, but then the key and the dates are enough.
     """
-    log, positions = matches.log, matches.positions
+    log, positions, chronicle = matches.log, matches.positions, matches.chronicle
+    types, factor = log.types.names.to_list(), 10 ** (MAX_PLACES - log.clock.places)
     columns = [
-        pl.repeat(chronicle.name, len(matches), eager=True),
-        log.sequences.names.gather(matches.sequences),
-        *(_exact_text(dates, log.clock) for dates in matches.dates),
-        *(log.types.text(own) for own in positions),
+        _names(log.sequences, matches.sequences),
+        *([ticks * factor for ticks in dates] for dates in matches.dates.tolist()),
+        *([types[code] for code in codes] for codes in log.types.codes[positions].tolist()),
     ]
-    if matches.chronicle.cooldown is None and not matches.chronicle.throttle:
-        columns += map(pl.Series, _ranks_among_equals(log, positions))
+    if chronicle.cooldown is None and not chronicle.throttle:
+        columns += _ranks_among_equals(log, positions).tolist()
     else:
-        columns += [as_text_or_whole(log.attribute(name, positions[0])) for name in chronicle.same]
-    return pl.DataFrame({str(place): cells for place, cells in enumerate(columns)})
+        columns += [as_text_or_whole(log.attribute(name, positions[0])).to_list() for name in chronicle.same]
+    return list(map(("{}\x1f" * (len(columns) + 1)).format, repeat(chronicle.name), *columns))
 
 
-def _exact_text(ticks: Int64s, clock: Clock) -> pl.Series:
-    """Dates as text that does not depend on the clock's number of decimal places."""
-    digits = pl.Series(np.abs(ticks)).cast(pl.String).str.zfill(clock.places + 1)
-    cut = pl.lit(digits).str.len_bytes() - clock.places
-    whole, fraction = pl.lit(digits).str.head(cut), pl.lit(digits).str.slice(cut).str.strip_chars_end("0")
-    return pl.select(
-        pl.concat_str(pl.lit(pl.Series(np.sign(ticks))), whole, fraction, separator=".")
-    ).to_series()
+def _names(labels: Labels, codes: Int32s) -> list[str]:
+    return (
+        [labels.names.item(code) for code in codes.tolist()]
+        if len(codes) < 32
+        else labels.names.gather(codes).to_list()
+    )
+
+
+def _ids(kind: Kind, identities: list[str]) -> list[str]:
+    return [blake2b(f"{kind}{text}".encode(), digest_size=_ID_BYTES).hexdigest() for text in identities]
+
+
+def plain_matches(matches: Matches) -> list[PlainRecord]:
+    """The records that `of_matches` gives, made with no frame, which is far quicker if they are few.
+
+    The chronicle must have no key, summary, cooldown, parts or neighbours.
+    """
+    chronicle, log, clock = matches.chronicle, matches.log, matches.log.clock
+    dates, rows = matches.dates.T.tolist(), log.row_numbers(matches.positions).T.tolist()
+    times = clock.plain_date_list(matches.dates.T.ravel()) if clock.places else [*chain(*dates)]
+    delays = {
+        pair: list(map(clock.delay_text, ticks))
+        if clock.timed
+        else plain_values(clock.delays(ticks))
+        if clock.places
+        else ticks.tolist()
+        for pair, ticks in delays_of(matches).items()
+    }
+    names, ids, records = _names(log.sequences, matches.sequences), _ids("match", _identity(matches)), []
+    for number, name in enumerate(names):
+        events: dict[str, Any] = {}
+        for place, event in enumerate(chronicle.events):
+            events[event.name] = {
+                "time": times[number * len(chronicle.events) + place],
+                "row": rows[number][place],
+            }
+            if len(event.selector.types) > 1:
+                events[event.name]["type"] = log.types.names.item(
+                    int(log.types.codes[matches.positions[place, number]])
+                )
+        record: dict[str, Any] = {
+            "kind": "match",
+            "chronicle": chronicle.name,
+            "sequence": name,
+            "events": events,
+        }
+        optional = {
+            "delays": {pair: values[number] for pair, values in delays.items()},
+            "id": ids[number],
+            "severity": chronicle.severity,
+            "labels": dict(chronicle.labels),
+            "description": chronicle.description,
+        }
+        record |= {key: value for key, value in optional.items() if value}
+        records.append(PlainRecord(max(dates[number]), max(rows[number]), record))
+    return records
 
 
 def _ranks_among_equals(log: EventLog, positions: Int32s) -> Int64s:
     """For each of `positions`, the number of earlier rows with the same sequence, date and type."""
-    tied = np.flatnonzero(np.isin(log.dates, log.dates[positions]))
+    if not positions.size:
+        return np.zeros(positions.shape, np.int64)
+    own = np.sort(log.dates[positions], axis=None)
+    tied = np.flatnonzero(own.take(own.searchsorted(log.dates), mode="clip") == log.dates)
+    if len(tied) == len(run_starts(own)):  # No two rows share one of these dates.
+        return np.zeros(positions.shape, np.int64)
     columns = [column[tied] for column in (log.dates, log.types.codes, log.sequences.codes)]
     order = np.lexsort(columns)
     starts = run_starts(*(column[order] for column in columns))
@@ -141,6 +204,14 @@ def of_late_rows(late: EventLog, behind: Int64s, attributes: Sequence[str]) -> R
     return RecordGroup("late", len(late), table)
 
 
+def plain_records(batches: Sequence[Batch]) -> list[dict[str, Any]] | None:
+    """The records in the order of `json_lines`, or None unless every group has a `plain`."""
+    if not all(records.plain for groups in batches for records in groups):
+        return None
+    made = ([it for records in groups if records.plain for it in records.plain()] for groups in batches)
+    return [record.fields for batch in made for record in sorted(batch, key=lambda it: it[:2])]
+
+
 def json_lines(groups: Sequence[RecordGroup]) -> pl.Series:
     """A line of JSON for each record, by date, then by row, then in the order of `groups`."""
     if not groups:
@@ -152,11 +223,8 @@ def json_lines(groups: Sequence[RecordGroup]) -> pl.Series:
 
 
 def _lines(kind: Kind, table: RecordTable) -> pl.Series:
-    if table.identity is None:
-        texts = _keys(json_rows(table.fields), keeps_rows=True)
-    else:
-        texts = table.identity.cast(pl.String).to_struct().struct.json_encode().to_list()
-    ids = [blake2b(f"{kind}{text}".encode(), digest_size=_ID_BYTES).hexdigest() for text in texts]
+    texts = _keys(json_rows(table.fields), keeps_rows=True) if table.identity is None else table.identity
+    ids = _ids(kind, texts)
     label = pl.lit(kind).alias("kind")
     details = [] if table.details is None else table.details.get_columns()
     return json_rows(table.fields.select(label, pl.all(), pl.Series("id", ids, pl.String), *details))

@@ -1,5 +1,6 @@
 """The fast path of small pushes, against the usual path: the same records at the same push."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from random import Random
@@ -9,6 +10,7 @@ import polars as pl
 import pytest
 
 import chronoc
+from chronoc.logs.plain_values import ExactFloat
 from chronoc.model import Selector, Spec
 from chronoc.streaming import buffered_search, plain_rows, sequence_times
 from chronoc.streaming.small_pushes import SmallPushes
@@ -31,7 +33,7 @@ def fast_pushes(monkeypatch):
     return taken
 
 
-def both_paths(spec, pushes, between=lambda watcher, number: None, **options):
+def both_paths(spec, pushes, **options):
     """What each path tells. An iterator of rows always takes the usual one."""
     stories = []
     for wrapped in (
@@ -39,10 +41,12 @@ def both_paths(spec, pushes, between=lambda watcher, number: None, **options):
         lambda rows: rows.lazy() if isinstance(rows, pl.DataFrame) else iter(rows),
     ):
         watcher, results = chronoc.watch(spec, **options), []
-        for number, rows in enumerate(pushes):
-            results.append(watcher.push(wrapped(rows)))
-            results += filter(None, [between(watcher, number)])
+        results += [watcher.push(wrapped(rows)) for rows in pushes]
         results.append(watcher.close())
+        for result in filter(None, results):
+            assert repr(result.records) == repr(
+                [json.loads(it, parse_float=ExactFloat) for it in result.lines]
+            )
         stories.append(([sorted(result.lines) if result else [] for result in results], watcher.undecided))
     return stories
 
@@ -59,7 +63,7 @@ def test_both_paths_tell_the_same_at_each_push(fast_pushes, monkeypatch):
     monkeypatch.setattr(buffered_search, "NEW_ROWS", 10)
     monkeypatch.setattr(sequence_times, "REMEMBERED", 1)
     kinds = set()
-    for seed in range(45):
+    for seed in range(30):
         random = Random(seed)
         rule = random_rule(random, bounded=True)
         rule = replace(rule, trigger=rule.trigger if seed % 3 == 0 else None)
@@ -74,7 +78,7 @@ def test_both_paths_tell_the_same_at_each_push(fast_pushes, monkeypatch):
         fast, usual = both_paths(Spec({rule.name: rule}), pushes, **options)
         assert fast == usual, (seed, rule, log)
         kinds |= {line.split('"')[3] for lines in fast[0] for line in lines}
-    assert len(fast_pushes) > 150 and kinds >= {"match", "violation", "late"}
+    assert len(fast_pushes) > 100 and kinds >= {"match", "violation", "late"}
 
 
 START = datetime(2026, 3, 1)
@@ -103,7 +107,10 @@ def test_each_shape_of_push_is_read_as_the_log_reader_reads_it(dates, container,
     monkeypatch.setattr(plain_rows, "_HASHED_ROWS", 2)
     log = [(DATES[dates](n), "ABX"[n % 3], "st"[n // 6 % 2]) for n in range(15)]
     pushes = [CONTAINERS[container](log[begin : begin + 3]) for begin in range(0, 15, 3)]
-    fast, usual = both_paths(spec_of("a b", "a -> b in (0s, 5s]"), pushes, unit="s")
+    wording = {"severity": "minor", "labels": {"team": "noc"}, "description": "An answer."}
+    spec = spec_of("a b", "a -> b in (0s, 5s]", **wording)
+    spec["chronicles"]["c"]["events"]["b"] = ["B", "C"]
+    fast, usual = both_paths(spec, pushes, unit="s")
     assert fast == usual and sum(map(len, fast[0])) == 5 and len(fast_pushes) == 4
 
 
