@@ -35,6 +35,12 @@ def test_each_part_of_the_language(case):
     assert_finds_what_was_planted(spec, list(spec.chronicles)[-1])
 
 
+def test_a_spec_for_raw_lines_reads_its_generated_table(cli, tmp_path):
+    spec, log = ROOT / "specs/bgp_clear.yaml", tmp_path / "simulated.csv"
+    assert cli("generate", spec, "--chronicle", "bgp_clear", "--matches", 7, "-o", log).status == 0
+    assert chronoc.recognize(spec, log, closed=True)["bgp_clear"].count == 7
+
+
 def test_matches_fill_their_bounds_and_near_misses_lie_just_outside():
     log = chronoc.generate(PAIR, matches=500, near_misses=100, noise=0.25).to_frame()
     delay = pl.col("time").filter(event="B").first() - pl.col("time").filter(event="A").first()

@@ -98,9 +98,7 @@ def generate(spec: SpecSource, **options: Unpack[GenerateKeywords]) -> Generatio
     rows = Planter(sampler).log(
         chronicles, options["sequences"], options["matches"], options["near_misses"], options["noise"]
     )
-    if others := sorted(
-        loaded.log.keys() & {"pattern", "templates", "extract", "end", "time_format", "where"}
-    ):
+    if others := sorted(loaded.log.keys() & {"templates", "extract", "end", "time_format", "where"}):
         notes.warning(f"the log is a plain table, which the spec's log.{others[0]} may not fit")
     return GenerationResult(rows.with_columns(**copies).select(pl.exclude(TRUTH), *TRUTH))
 

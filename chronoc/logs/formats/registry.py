@@ -20,6 +20,7 @@ from chronoc.logs.columns import displaces_a_column
 from chronoc.logs.content import MAX_LINE, Content, has_ascii_lines
 from chronoc.logs.formats import delimited, excel, frames, json_events, quoting, raw_text, spmf, xes
 from chronoc.logs.formats.dialect import Dialect
+from chronoc.logs.formats.presets import PRESETS
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import RawTable
@@ -173,8 +174,11 @@ def _by_signature(head: Content) -> str | None:
 
 
 def _by_name_or_head(head: Content, settings: Settings) -> str:
-    if "pattern" in settings.given:
-        return "raw_text"
+    if pattern := settings.given.get("pattern"):
+        # A spec for raw lines may be tried on a table of the same events.
+        is_table = pattern in PRESETS and head.ending == "csv" and not raw_text.fitting_preset(head)
+        if not (is_table and _has_header(head, settings)):
+            return "raw_text"
     fitting = (key for key, format in FORMATS.items() if format.fits and format.fits(head, settings))
     return BY_NAME.get(head.ending) or next(fitting, "delimited")
 
