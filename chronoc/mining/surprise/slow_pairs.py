@@ -51,6 +51,7 @@ def with_slow_pairs(
         # Within the window the search has had its say on these rows, and with a sharper test.
         explained = link.typical <= search_log.window and covered[link.pairs.ends].mean() >= MOST
         timed = share_at_moments(search_log, link.pairs.ends, timer_ends, link.typical) >= TIMED
+        timed |= any((one.pairs.start, one.pairs.end) == (link.pairs.start, link.pairs.end) for one in timers)
         if not (explained or timed or any(_holds(tree, link) for tree in kept)):
             pairs.append(_candidate(link, HANDOVER, search_log, context))
     return kept + pairs

@@ -12,6 +12,7 @@ import numpy as np
 from chronoc.arrays import run_starts
 from chronoc.jit import Int64s
 from chronoc.mining.surprise.delay_scan import surprise
+from chronoc.mining.surprise.links import hit
 from chronoc.mining.surprise.search_log import SEED, SearchLog
 from chronoc.mining.surprise.successions import SlowLink, Successions, nearest_anchor, without_copies
 
@@ -60,6 +61,7 @@ def timers_from(
             and not _depends_on_the_hour(search_log, pairs, inside)
             and not _has_rival_peak(delays, low, high)
             and not _is_batch(search_log, inside, high - low)
+            and not _is_mirrored(search_log, inside, low, high)
         ):
             yield SlowLink(inside, low, _with_late_firings(delays, low, high), evidence)
 
@@ -73,7 +75,7 @@ def _peaks(found: Successions, needed: float) -> Iterator[tuple[int, int, int, f
     keys = np.sort(found.end_types * float(_LOG_DELAYS) + np.log(found.delays))
     size, passed = LEAST_IN_PEAK, []
     while size <= len(keys):
-        firsts = np.arange(0, len(keys) - size + 1, size // 4)
+        firsts = np.arange(0, len(keys) - size + 1, min(size // 4, LEAST_IN_PEAK))
         lows, highs = keys[firsts], keys[firsts + size - 1]
         sharp = highs - lows <= -log(1 - 1 / SHARPNESS)
         lows, highs = lows[sharp], highs[sharp]
@@ -105,7 +107,11 @@ def _count(delays: Int64s, low: int, high: int) -> int:
 
 def _widened(delays: Int64s, low: int, high: int) -> tuple[int, int]:
     """The peak among sorted `delays`, out to where it falls to a quarter of its height."""
-    stride = (high - low) // 2 + 1
+    # The scan tries few sizes, so the ends of a large peak may be strays. Small ones have none to spare.
+    inside = delays[(delays >= low) & (delays <= high)]
+    strays = len(inside) // 100 * 5
+    low, high = int(inside[strays]), int(inside[-1 - strays])
+    stride = (high - low) // (4 if strays else 2) + 1
     least = _count(delays, low, high) * stride / (high - low + 1) / CONTROL_FACTOR
     while _count(delays, low - stride, low - 1) >= least:
         low -= stride
@@ -178,6 +184,13 @@ def _is_batch(search_log: SearchLog, pairs: Successions, width: int) -> bool:
     ends = np.sort(search_log.dates[pairs.ends])
     together = np.searchsorted(ends, ends + width // SHARPNESS, "right") - np.arange(len(ends))
     return bool(2 * together.max() >= len(ends))
+
+
+def _is_mirrored(search_log: SearchLog, pairs: Successions, low: int, high: int) -> bool:
+    """Whether the end's type comes this long before the start's half as often, as in a shared rhythm."""
+    anchors = search_log.anchors(search_log.rows_of(pairs.start))
+    sought = search_log.sought(search_log.rows_of(pairs.end))
+    return bool(2 * hit(anchors, sought, -high, -low).sum() >= hit(anchors, sought, low, high).sum())
 
 
 def true_timers(search_log: SearchLog, peaks: Sequence[SlowLink]) -> list[SlowLink]:
