@@ -53,7 +53,7 @@ class Shape(NamedTuple):
     def candidates(cls, rows: Any, log: EventLog) -> list["Shape"]:
         """The shapes that `rows` may have, given the `log` that the reader made of them."""
         names = [log.options.get(role) for role in ("time", "event", "sequence")]
-        roles = tuple(name for name in names if name is not None)
+        roles = tuple(name for name in names if isinstance(name, str))
         if type(rows) is pl.DataFrame:
             if not all(name in rows.columns for name in roles):
                 return []
