@@ -131,12 +131,13 @@ class InstanceSampler:
         if count.max == 0:
             return None
         size, scale = dates.shape[1], self.clock.ticks_per_unit(chronicle)
+        numbers: Int64s
         if count.sum:
-            numbers = self.random.integers(1, 4, size) * (count.min > 0)
+            numbers = self.random.integers(1, 4, size) * int(count.min > 0)
         else:  # The occurrence's own rows may be among those that are counted.
             least = max(int(count.min) - count.own * len(chronicle.events), 0)
             most = int(count.min + 2 if count.max is None else count.max)
-            numbers = self.random.integers(least, min(most, int(count.min) + 10), size, endpoint=True)
+            numbers = self.random.integers(least, min(most, int(count.min) + 10) + 1, size=(size,))
         owners = np.repeat(np.arange(size), numbers)
 
         def end_of_period(anchor: Anchor | None, sign: int) -> Int64s:

@@ -46,7 +46,7 @@ def variants_of(chronicle: Chronicle, tick: Fraction) -> Iterator[Chronicle]:
 
 def _just_outside(interval: Interval, tick: Fraction) -> Iterator[Interval]:
     low, high = interval.min, interval.max
-    margin = max(_NARROW * abs((high or 0) - (low or 0)), tick)
+    margin = max(_NARROW * abs(Fraction(high or 0) - Fraction(low or 0)), tick)
     if low is not None:
         yield Interval(low - margin, low, max_open=not interval.min_open)
     if high is not None:
