@@ -38,7 +38,8 @@ class Decimals(NamedTuple):
     def times_plus(self, factor: int, offset: int) -> NDArray[Any]:
         """`units * factor + offset`, without overflow."""
         fits = max(self.largest, 1) * abs(factor) + abs(offset) < 10**_INT64_DIGITS
-        return self.units.astype(np.int64 if fits and factor else object) * factor + offset
+        result: NDArray[Any] = self.units.astype(np.int64 if fits and factor else object) * factor + offset
+        return result
 
 
 def decimals_of(cells: pl.Series) -> Decimals:

@@ -197,3 +197,15 @@ def test_pictures_name_them():
     picture = chronoc.show(spec).to_text("mermaid")
     for words in ("any type but PING", "not in 10.0.0.0/8", "throttle 10", "sum of bytes", "0.5", "own rows"):
         assert words in picture
+
+
+@pytest.mark.parametrize("folding", ["throttle: 70", "cooldown: 3"])
+def test_a_folded_part_is_the_same_in_a_log_too_large_for_memory(folding, tmp_path, caplog):
+    caplog.set_level("INFO", "chronoc")
+    spec = chronoc.loads(
+        f"chronicles: {{p: {{events: {{a: A}}, {folding}}}, c: {{events: {{p: {{chronicle: p}}}}}}}}"
+    )
+    log_of(" ".join(f"A{3 * n}" for n in range(200))).write_parquet(log := tmp_path / "log.parquet")
+    dates = chronoc.recognize(spec, log, chronicle="c", closed=True, memory=9_000).to_frame()["p.time"]
+    assert dates.to_list() == (list(range(0, 600, 72)) if "throttle" in folding else [0])
+    assert "partition" in caplog.text

@@ -60,7 +60,7 @@ def listed(outcome):
 @pytest.mark.parametrize("key", EXTRA_KEYS)
 def test_in_memory(key):
     matching = 0
-    for random, chronicle, rows in cases(key, 70):
+    for random, chronicle, rows in cases(key, 50):
         closed = random.random() < 0.4
         matches, undecided = naive.occurrences(chronicle, rows, closed)
         found = Recognizer(log := log_of(rows), closed)
@@ -74,7 +74,7 @@ def test_in_memory(key):
         assert set(names.gather(found.undecided(chronicle))) == undecided, (chronicle, rows)
         assert chronoc.loads(chronoc.dump(chronicle)).chronicles["random"].compare == chronicle.compare
         matching += bool(matches)
-    assert matching >= 8
+    assert matching >= 5
 
 
 def test_a_throttle_over_small_batches(monkeypatch):

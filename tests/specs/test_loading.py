@@ -111,7 +111,8 @@ def test_all_errors_come_at_once_in_the_order_of_their_lines():
     with pytest.raises(SpecError) as raised:
         loads(text, "s.yaml")
     places = [line.split(": ")[0].strip() for line in str(raised.value).splitlines()]
-    assert places == ["4 errors in s.yaml", "s.yaml:1", "s.yaml:18", "s.yaml:27", "s.yaml:51"]
+    expectation = text[: text.index("implies")].count("\n") + 1
+    assert places == ["4 errors in s.yaml", "s.yaml:1", "s.yaml:18", "s.yaml:27", f"s.yaml:{expectation}"]
 
 
 def test_several_files_make_one_set(tmp_path):
