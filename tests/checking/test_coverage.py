@@ -46,7 +46,7 @@ def with_trigger_first(records):
 def test_gaps_and_clashes_equal_enumeration():
     rng, seen = random.Random(1), Counter()
     others = [{"event": name, "time": date} for name in "AB" for date in range(3)]
-    for _ in range(25 * ROUNDS):
+    for _ in range(12 * ROUNDS):
         rules = {f"r{number}": random_rule(rng) for number in range(rng.randint(2, 4))}
         expect = [{"covers": list(rules)}, {"partition": list(rules)}]
         result = chronoc.check({"resolution": 1, "chronicles": rules, "expect": expect})

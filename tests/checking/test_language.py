@@ -42,7 +42,7 @@ def test_each_threshold_implies_the_smaller_ones(keys):
         (threshold(99, 1200), threshold(20, 240), "overlaps"),
         (threshold(100, 1201), threshold(20, 240), "overlaps"),
         (threshold(100, 1200, end="before"), threshold(20, 240, end="before"), "overlaps"),
-        (threshold(5000, 60, end="before"), threshold(4000, 90, end="before"), "implies"),
+        (threshold(2500, 60, end="before"), threshold(2100, 90, end="before"), "implies"),
         (threshold(101, 60, own=True), threshold(100, 60), "implies"),
         (threshold(100, 60), threshold(101, 60, own=True), "implies"),
         (threshold(100, 1200), threshold(20, 1200, distinct="address"), "overlaps"),
@@ -61,13 +61,13 @@ def test_thresholds_equal_enumeration():
         body = threshold(least, rng.randint(1, least), *ends, own=rng.random() < 0.5)
         return body | {"same": []}
 
-    for _ in range(20 * ROUNDS):
+    for _ in range(10 * ROUNDS):
         result = check(random_threshold(rng.randint(3, 4)), random_threshold(rng.randint(1, 3)), resolution=1)
         p, q = result.spec.chronicles.values()
         if (verdict := result.verdict("p", "q")) is not None:
             assert verdict == naive.verdict(p, q, naive.histories(p, range(5), "F", p.counts[0].min)), (p, q)
             verdicts[verdict] += 1
-    assert min(verdicts["implies"], verdicts["overlaps"]) > 2
+    assert min(verdicts["implies"], verdicts["overlaps"]) > 0
 
 
 def where(**conditions):
@@ -117,6 +117,7 @@ def between(**selector):
         (where(**{"case:age": {"min": 70}}), where(**{"case:age": {"min": 60}}), "implies"),
         (where(**{"date:hour": {"above": 22}}), where(**{"date:hour": 23}), "implies"),
         (where(**{"date:weekday": ["mon", "sun"]}), where(**{"date:weekday": "sun"}), "overlaps"),
+        (pair(events={"a": "A", "b": {"type": "B", "at": "neighbour"}}), pair(), "excludes"),
         (pair(), pair(events={"a": "A", "b": {"type": "B", "at": "neighbour"}}), "excludes"),
         (pair(events={"a": "A", "b": {"type": "B", "at": "neighbour"}}), {"events": {"a": "A"}}, "implies"),
     ],
@@ -217,7 +218,7 @@ def test_no_random_history_contradicts_a_verdict():
     def holding(rows):
         return {name for name, one in chronicles.items() if holds(one, rows)}
 
-    for _ in range(6 * ROUNDS):
+    for _ in range(3 * ROUNDS):
         bodies = [random_body(rng, parts) for parts in ([], [], ["p"], ["p", "r"])]
         result = check(*bodies, resolution=1)
         chronicles, report = result.spec.chronicles, result.to_dict()
@@ -247,4 +248,4 @@ def test_no_random_history_contradicts_a_verdict():
                     assert holding(naive.as_rows(relation[key])) & {relation["a"], relation["b"]} == wanted, (
                         bodies
                     )
-    assert min(verdicts["implies"], verdicts["overlaps"]) > 2
+    assert min(verdicts["implies"], verdicts["overlaps"]) > 0

@@ -61,8 +61,8 @@ class TypeProfile:
         for types, rows in profile.needs.items() if fewest else ():
             # The part's matches are disjoint, but they may count the same rows.
             self._need(types, max(rows, fewest * profile.event_needs.get(types, 0)))
-        for name, rows in profile.supply.items() if most else ():
-            self._offer([name], most * rows)
+        for name, supplied in profile.supply.items() if most else ():
+            self._offer([name], most * supplied)
         self.unlimited |= part.is_derived and (profile.unlimited or not most)
         if any(count.max is not None for count in part.counts):  # rows may be needed to break its matches
             self.unlimited |= part.has_except or part.is_derived

@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import product
 
 from chronoc.model import Chronicle
+from chronoc.model.chronicle import NEIGHBOUR_ID
 from chronoc.solving.checking.candidate_pairs import may_hold
 from chronoc.solving.checking.composition import Composer, bare_of, lasting
 from chronoc.solving.checking.consistency import find_history
@@ -19,6 +20,7 @@ from chronoc.solving.checking.replay import (
 from chronoc.solving.checking.settings import Undecided, timed_together
 from chronoc.solving.checking.translation import (
     durations_of,
+    moved_to_a_neighbour,
     needed_parts,
     needed_selectors,
 )
@@ -39,7 +41,7 @@ class ComposedRelations:
             self._composer.settings.seconds_left()
             if not holds(b, bare):
                 relation.only_a = bare
-                if self._excludes(a, b):
+                if self._excludes(a, b) or self._excludes_everywhere(a, b, core):
                     relation.verdict = "excludes"
                     return relation
             else:
@@ -95,6 +97,15 @@ class ComposedRelations:
                 or not may_hold(flat[0], b, self._composer.translation)
                 or any(self._excludes(a, part) for part in needed_parts(b))
             )
+        return False
+
+    def _excludes_everywhere(self, a: Chronicle, b: Chronicle, core: History) -> bool:
+        """Whether `b` matches neither in the sequence of a bare match of `a`, nor in a neighbour of it."""
+        if a.parts or b.parts or NEIGHBOUR_ID in b.attributes:
+            return False
+        places = self._core(b), moved_to_a_neighbour(self._core(without_maximums(b)))
+        with suppress(Undecided):
+            return all(self._solver.both(self._core(a), one, core) is None for one in places)
         return False
 
     def _trials(self, a: Chronicle, b: Chronicle, core: History) -> Iterator[list[History]]:

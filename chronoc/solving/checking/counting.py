@@ -173,7 +173,10 @@ def _windows(a: Chronicle, given: Count, wanted: Count, resolution: Fraction | N
     """How many windows of `wanted` cover the period of `given`, or `None` if that cannot be said."""
     start, end = wanted.start, wanted.end
     period = Interval(
-        start and start.offset, end and end.offset, not start or start.open, not end or end.open
+        start.offset if start else None,
+        end.offset if end else None,
+        not start or start.open,
+        not end or end.open,
     )
     if 0 not in period:  # rows of one date would not count one another
         return None

@@ -5,10 +5,10 @@ depends only on the integer parts of the dates and on the order of their fractio
 per integer than there are dates loses no case, and a strict bound is one tick tighter.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import combinations, product
-from math import inf
+from math import comb, inf
 from typing import NamedTuple
 
 from chronoc.model import Chronicle, Count, Interval, Network
@@ -17,7 +17,7 @@ from chronoc.model.network import Arc, Edge, Limit
 
 NOT_EARLIER = Interval(Fraction(0), None)
 
-Bounds = dict[tuple[int, int], Interval]
+Bounds = Mapping[tuple[int, int], Interval]
 """The interval of the delay between each pair of event positions (i, j), with i < j."""
 
 
@@ -41,11 +41,27 @@ def period_edges(chronicle: Chronicle, count: Count, place: int) -> Iterator[Edg
         yield chronicle.positions[end.event], place, Interval(max=end.offset, max_open=end.open)
 
 
+class _BoundsOnDemand(Bounds):
+    """The bounds of a network's first `size` dates. Most are never shown, so each is computed when read."""
+
+    def __init__(self, network: Network, size: int) -> None:
+        self._network, self._size = network, size
+
+    def __getitem__(self, pair: tuple[int, int]) -> Interval:
+        return self._network.bound(*pair)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return combinations(range(self._size), 2)
+
+    def __len__(self) -> int:
+        return comb(self._size, 2)
+
+
 def bounds_of(network: Network, size: int, resolution: Fraction | None) -> Bounds:
     """The tightest bounds between the first `size` dates of a consistent network."""
     pairs = combinations(range(size), 2)
     if resolution is None:
-        return {(i, j): network.bound(i, j) for i, j in pairs}
+        return _BoundsOnDemand(network, size)
     distances = network.distances(1 / resolution) or []
     most = [[None if ticks is None else ticks * resolution for ticks in row] for row in distances]
     return {(i, j): Interval(max=most[i][j]) & -Interval(max=most[j][i]) for i, j in pairs}

@@ -58,7 +58,9 @@ def _datings(a: Chronicle, b: Chronicle, bare: History, resolution: Fraction | N
 
 def _period(a: Chronicle, count: Count, bare: History, tick: Fraction, reach: Fraction) -> tuple[int, int]:
     """The first and last ticks of the count's period. An unbounded side ends `reach` from the other."""
-    start, end = (it and bare[a.positions[it.event]].date + it.offset for it in (count.start, count.end))
+    start, end = (
+        bare[a.positions[it.event]].date + it.offset if it else None for it in (count.start, count.end)
+    )
     if start is None:
         start = (bare[0].date if end is None else end) - reach
     if end is None:

@@ -78,6 +78,15 @@ def first_matches(chronicle: Chronicle, histories: Sequence[History]) -> list[Em
     return _one_match_each(chronicle, histories, lambda recognizer: recognizer.find(chronicle, "first"))
 
 
+def first_matches_together(
+    chronicles: Sequence[Chronicle], histories: Sequence[History]
+) -> list[list[Embedding | None]]:
+    """`first_matches` for chronicles that have no attributes, parts or neighbours, on one shared log."""
+    recognizer = Recognizer(_log_of(chronicles[0], histories), closed=True)
+    recognizer.prepare(chronicles)
+    return [_by_history(recognizer.find(one, "first"), histories, None) for one in chronicles]
+
+
 def triggered_matches(chronicle: Chronicle, histories: Sequence[History]) -> list[Embedding | None]:
     """For each history, a match whose trigger is its first row, if there is one.
 
@@ -105,12 +114,18 @@ def _one_match_each(
             raise
         # The dates of each history may fit a log by themselves.
         return [_one_match_each(chronicle, [history], search, on_first_row)[0] for history in histories]
+    return _by_history(found, histories, on_first_row)
+
+
+def _by_history(
+    found: Matches, histories: Sequence[History], on_first_row: int | None
+) -> list[Embedding | None]:
     starts = np.cumsum([0, *map(len, histories)])
     owners = _history_of_sequence(found)
     embeddings = (found.positions - starts[owners]).T.tolist()
     if on_first_row is None:
         wanted = np.ones(len(owners), np.bool_)
-    elif chronicle.events[on_first_row].selector.part:
+    elif found.chronicle.events[on_first_row].selector.part:
         wanted = found.dates[on_first_row] == found.log.dates[starts[owners]]
     else:
         wanted = found.positions[on_first_row] == starts[owners]

@@ -122,6 +122,21 @@ class Translation:
         return Selector(types, where)
 
 
+def moved_to_a_neighbour(core: Chronicle) -> Chronicle:
+    """The chronicle as a sequence sees its matches in a neighbour. It must have no maximum count."""
+
+    def moved(selector: Selector) -> Selector:
+        there = (_NEIGHBOUR + without_place(name) for name in selector.types)
+        back = (without_place(name) for name in selector.types if is_at_neighbour(name))
+        return replace(selector, types=(*there, *back))
+
+    return replace(
+        core,
+        events=tuple(replace(one, selector=moved(one.selector)) for one in core.events),
+        counts=tuple(replace(one, selector=moved(one.selector)) for one in core.counts),
+    )
+
+
 def with_real_columns(history: Sequence[Row]) -> tuple[Row, ...]:
     """Replace computed attributes by columns and dates that should give those values. Replay the result."""
     if not any(is_computed(name) for row in history for name, _ in row.attributes):

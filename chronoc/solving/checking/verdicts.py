@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations, permutations
 from typing import NamedTuple
@@ -18,12 +19,20 @@ from chronoc.solving.checking.consistency import find_history, outer_bounds, tig
 from chronoc.solving.checking.coverage import Clash, Gap, find_clash, find_clashes, find_gap, trigger_rows
 from chronoc.solving.checking.difference_constraints import Bounds
 from chronoc.solving.checking.relations import Relation, RelationSolver
-from chronoc.solving.checking.replay import Embedding, History, first_matches, fits_a_log, holds
+from chronoc.solving.checking.replay import (
+    Embedding,
+    History,
+    first_matches,
+    first_matches_together,
+    fits_a_log,
+    holds,
+)
 from chronoc.solving.checking.settings import NOT_CONFIRMED, CheckSettings, Undecided, timed_together
 from chronoc.solving.checking.translation import Translation, is_computed, with_real_columns
 from chronoc.solving.spec_lines import SpecLine, timing_parts, value_parts
 from chronoc.specs.fields import place
 
+_FEW_CLAIMS = 6
 _REPLAYED_AT_ONCE = 50
 """The chronicles that are handed to a thread together, because a hand-over costs as much as a replay."""
 
@@ -299,7 +308,22 @@ def _replay(
                 claims[relation.b].append(_Claim(history, holds_b, relation))
 
     def replay(names: Sequence[str]) -> None:
-        for name in names:
+        # A log costs more to build than to search, so chronicles that have few claims share one.
+        together = [
+            one
+            for one in (chronicles[name] for name in names)
+            if len(claims[one.name]) <= _FEW_CLAIMS and not one.attributes and not one.is_derived
+        ]
+        histories = {id(claim.history): claim.history for one in together for claim in claims[one.name]}
+        settled = set()
+        with suppress(Undecided):
+            found = first_matches_together(together, [*histories.values()]) if together else []
+            places = {key: place for place, key in enumerate(histories)}
+            for one, matches in zip(together, found, strict=True):
+                settled.add(one.name)
+                for claim in claims[one.name]:
+                    _settle(claim, one.name, matches[places[id(claim.history)]])
+        for name in (name for name in names if name not in settled):
             _replay_claims(chronicles[name], claims[name])
 
     names = list(claims)
