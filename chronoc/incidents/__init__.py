@@ -1,0 +1,1 @@
+"""Learning which alarms trigger which, and grouping alarms into incidents."""

@@ -1,0 +1,117 @@
+"""Incidents: each alarm joins its likeliest trigger, unless it is more likely to be background."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from chronoc.errors import LimitError
+from chronoc.incidents.alarms import folded_alarms
+from chronoc.incidents.links import EffectModel, Fit, effect_models, learn_links
+from chronoc.jit import Flags, Floats, Int32s, Int64s, on_threads
+from chronoc.logs.eventlog import EventLog
+from chronoc.logs.topology import Adjacency
+
+Scope = Literal["same", "neighbour", "both"]
+
+MOST_TYPES = 2_000
+_LEAST_SCOPE = 0.15
+"""A link holds on a device, or across to a neighbour, if that accounts for this share of what it triggers."""
+_TAIL = 0.01
+"""The share of a link's delays that may lie beyond each of its bounds."""
+
+
+class TriggerLink(NamedTuple):
+    """`cause` and `effect` are type codes. About `alarms` are triggered, from `low` to `high` ticks later."""
+
+    cause: int
+    effect: int
+    at: Scope
+    directed: bool
+    alarms: int
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """For each row of the log, the position of its `parent`, which is its own if it is a `root`.
+
+    A repeat's parent is the first row of its run. `links` has the strongest first.
+    """
+
+    links: list[TriggerLink]
+    parents: Int64s
+    roots: Int64s
+    reach: int
+
+    def members(self, root: int, log: EventLog) -> Int32s:
+        """The positions of an incident's rows: the root, then the others by date."""
+        positions = np.flatnonzero(self.roots == root).astype(np.int32)
+        return positions[np.lexsort((log.dates[positions], positions != root))]
+
+
+def group_alarms(log: EventLog, order: Sequence[int] = ()) -> Grouping:
+    """`order` has type codes from root to symptom, as far as they are known."""
+    if len(log.types) > MOST_TYPES:
+        raise LimitError(f"incidents takes at most {MOST_TYPES:,} types. Keep some with --where.")
+    if not len(log):
+        return Grouping([], np.zeros(0, np.int64), np.zeros(0, np.int64), 0)
+    unlinked = Adjacency(np.zeros(len(log.sequences) + 1, np.int64), np.zeros(0, np.int32))
+    adjacency = unlinked if log.topology is None else log.topology.adjacency(log.sequences.names)
+    alarms, runs = folded_alarms(log, adjacency)
+    models = effect_models(alarms)
+    gains = learn_links(alarms, models, order)
+    parents = np.arange(len(alarms.dates))
+
+    def links_to(effect: int) -> list[TriggerLink]:
+        model = models[effect]
+        fit = model.fit(gains[model.causes, effect] > 0)
+        triggered = np.zeros(alarms.shape)
+        triggered.flat[model.used] = fit.weights * model.exposure
+        by_scope = triggered.sum(axis=2)
+        holds = by_scope > _LEAST_SCOPE * by_scope.sum(axis=1, keepdims=True)
+        fit = model.fit(holds.ravel()[model.used // alarms.shape[2]], fit)
+        owners = np.repeat(np.arange(len(model.alarms)), np.diff(model.starts))
+        _choose_parents(model, fit, owners, parents)
+        chances = fit.weights[model.features] / fit.rates[owners]
+        delays = (alarms.dates[model.alarms[owners]] - alarms.dates[model.parents]) * alarms.step
+        causes = alarms.types[model.parents]
+        return [
+            _link(cause, effect, holds[cause], delays[causes == cause], chances[causes == cause], order)
+            for cause in np.flatnonzero(holds.any(axis=1)).tolist()
+        ]
+
+    links = [link for found in on_threads(links_to, range(len(models))) for link in found]
+    roots = parents
+    while not np.array_equal(higher := roots[roots], roots):
+        roots = higher
+    firsts = alarms.positions[runs]
+    is_first = firsts == np.arange(len(log))
+    return Grouping(
+        sorted(links, key=lambda link: -gains[link.cause, link.effect]),
+        np.where(is_first, alarms.positions[parents[runs]], firsts),
+        alarms.positions[roots[runs]].astype(np.int64),
+        int(alarms.edges[-1]) * alarms.step,
+    )
+
+
+def _choose_parents(model: EffectModel, fit: Fit, owners: Int64s, parents: Int64s) -> None:
+    """`owners` has the index among the model's alarms of each pair's effect."""
+    weights = fit.weights[model.features]
+    strongest = np.zeros(len(model.alarms))
+    np.maximum.at(strongest, owners, weights)
+    is_triggered = fit.rates > 2 * fit.background[model.devices]
+    chosen = is_triggered[owners] & (weights == strongest[owners])
+    parents[model.alarms[owners[chosen]]] = model.parents[chosen]
+
+
+def _link(cause: int, effect: int, scopes: Flags, delays: Int64s, chances: Floats, order: Sequence[int]) -> TriggerLink:
+    """For each pair of alarms of these types: its delay, and the chance that one triggered the other."""
+    by_delay = np.argsort(delays)
+    shares = np.cumsum(chances[by_delay]) / chances.sum()
+    low, median, high = delays[by_delay[np.searchsorted(shares, [_TAIL, 0.5, 1 - _TAIL])]].tolist()
+    at: Scope = "both" if scopes.all() else "same" if scopes[0] else "neighbour"
+    directed = median > 0 or (cause in order and effect in order)
+    return TriggerLink(cause, effect, at, directed, round(chances.sum()), low, high)
