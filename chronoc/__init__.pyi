@@ -12,6 +12,7 @@ from .api.estimators import ChronicleTransformer as ChronicleTransformer
 from .api.estimators import samples as samples
 from .api.explain import explain as explain
 from .api.generate import generate as generate
+from .api.incidents import incidents as incidents
 from .api.inspect import inspect as inspect
 from .api.mine import mine as mine
 from .api.recognize import recognize as recognize

@@ -90,6 +90,7 @@ def refuse_overwriting(
     labels: Any = (),
     intervals: Any = (),
     topologies: Any = (),
+    orders: Any = (),
     followed: bool = False,
 ) -> None:
     """Refuse an `output` that is also an input, however each is named.
@@ -105,6 +106,7 @@ def refuse_overwriting(
         ("the spec", specs, ending in SPEC_ENDINGS),
         ("the log of labels", labels, ending not in _NEVER_LOGS),
         ("the file of intervals", intervals, False),
+        ("the order of types", orders, False),
         ("the topology", topologies, ending not in _NEVER_LOGS),
     ):
         if is_among(path, sources, read_in_folders):

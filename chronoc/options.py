@@ -349,6 +349,18 @@ class CommonKeywords(LogOptions, total=False):
     tighten: _Tighten
 
 
+class IncidentsKeywords(LogOptions, total=False):
+    order: Annotated[
+        Any,
+        Option(
+            "Types from root to symptom, one on each line, as far as you know them.",
+            "FILE",
+            in_python="It may be a list.",
+        ),
+    ]
+    incident: Annotated[int | None, Option("Show only this incident. The largest is 0.", "N")]
+
+
 class ShowKeywords(LogOptions, total=False):
     view: Annotated[
         View | Sequence[View] | None,

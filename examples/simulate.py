@@ -2,6 +2,7 @@
 
     python examples/simulate.py > examples/network.csv
     python examples/simulate.py --seed 2 --days 30 --truth incidents.csv > another.csv
+    python examples/simulate.py --topology links.csv > spreading.csv
 
 Each incident happens on one interface of one router. Its delays are uniform within these bounds:
 
@@ -18,6 +19,12 @@ Each incident happens on one interface of one router. Its delays are uniform wit
 
 Data loss also happens with no cause in the log. The noise is routine messages, which are commoner by
 day and on busy routers, and lone alarms of the types above, which lead to nothing.
+
+With --topology, the routers form a ring with a few shortcuts, and lost connectivity spreads to most of a
+router's neighbours:
+
+    at a neighbour      LINK_DOWN -> PEER_LOST in [1s, 10s]
+                        PEER_LOST -> REROUTE in [2s, 15s]
 """
 
 import argparse
@@ -25,6 +32,7 @@ import csv
 import math
 import random
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -56,6 +64,8 @@ INCIDENTS = {
         *DATA_LOSS,
     ],
 }
+AT_A_NEIGHBOUR = [("LINK_DOWN", "PEER_LOST", 1, 10), ("PEER_LOST", "REROUTE", 2, 15)]
+SPREADING_CHANCE = 0.8
 
 # Rates are for one day of a router of average load.
 INCIDENTS_A_DAY = 2.0  # of each kind
@@ -89,10 +99,10 @@ def arrivals(rng: random.Random, rate_a_day: float, days: int) -> Iterator[float
             yield round(second, 3)
 
 
-def incident(rng: random.Random, kind: str, first: Row) -> list[Row]:
+def incident(rng: random.Random, steps: list[tuple[str, str, int, int]], first: Row) -> list[Row]:
     """Play out the steps of one incident from its first row."""
     seconds = {first.event: first.second}
-    for earlier, later, least, greatest in INCIDENTS[kind]:
+    for earlier, later, least, greatest in steps:
         seconds[later] = round(seconds[earlier] + rng.uniform(least, greatest), 3)
     return [first._replace(second=second, event=event) for event, second in seconds.items()]
 
@@ -109,9 +119,29 @@ def simulate(seed: int, routers: int, days: int) -> tuple[list[Row], list[Row]]:
         for kind, steps in INCIDENTS.items():
             for second in arrivals(rng, load * INCIDENTS_A_DAY, days):
                 first = Row(second, router, steps[0][0], rng.choice(INTERFACES))
-                log += incident(rng, kind, first)
+                log += incident(rng, steps, first)
                 truth.append(first._replace(event=kind))
     return sorted(log), sorted(truth)
+
+
+def ring(rng: random.Random, routers: int) -> list[tuple[str, str]]:
+    """Link each router to the next, and add a shortcut for every four routers."""
+    numbers = range(1, routers + 1)
+    pairs = [(number, number % routers + 1) for number in numbers]
+    pairs += [(rng.choice(numbers), rng.choice(numbers)) for _ in range(routers // 4)]
+    return sorted({(f"r{min(pair)}", f"r{max(pair)}") for pair in pairs if pair[0] != pair[1]})
+
+
+def spread(rng: random.Random, log: list[Row], links: list[tuple[str, str]]) -> Iterator[Row]:
+    """Yield the alarms that each LINK_DOWN of the log raises at its router's neighbours."""
+    neighbours = defaultdict(list)
+    for one, other in links:
+        neighbours[one].append(other)
+        neighbours[other].append(one)
+    for row in log:
+        for neighbour in neighbours[row.router] if row.event == AT_A_NEIGHBOUR[0][0] else []:
+            if rng.random() < SPREADING_CHANCE:
+                yield from incident(rng, AT_A_NEIGHBOUR, row._replace(router=neighbour))[1:]
 
 
 def as_table(rows: list[Row], third_column: str) -> list[list[str]]:
@@ -124,8 +154,17 @@ def main() -> None:
     parser.add_argument("--routers", type=int, default=8)
     parser.add_argument("--days", type=int, default=5)
     parser.add_argument("--truth", type=Path, help="also list the incidents in this CSV file")
+    parser.add_argument(
+        "--topology", type=Path, help="let faults spread, and list the links in this CSV file"
+    )
     options = parser.parse_args()
     log, truth = simulate(options.seed, options.routers, options.days)
+    if options.topology:
+        rng = random.Random(options.seed)
+        links = ring(rng, options.routers)
+        log = sorted([*log, *spread(rng, log, links)])
+        with options.topology.open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([("router", "neighbour"), *links])
     csv.writer(sys.stdout, lineterminator="\n").writerows(as_table(log, "event"))
     if options.truth:
         with options.truth.open("w", newline="") as file:

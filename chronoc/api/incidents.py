@@ -14,7 +14,6 @@ import polars as pl
 from chronoc.api.keywords import checks_keywords
 from chronoc.api.result import Result
 from chronoc.errors import OptionError, suggestion
-from chronoc.incidents.grouping import Grouping, TriggerLink, group_alarms
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
 from chronoc.mining.drafts import unused
@@ -23,6 +22,7 @@ from chronoc.model import Chronicle, Spec
 from chronoc.options import IncidentsKeywords, log_options_in
 from chronoc.progress import notes, stage
 from chronoc.text import counted, first_few, quoted
+from chronoc.triggering.grouping import Grouping, TriggerLink, group_alarms
 from chronoc.views.json_documents import Items, as_python
 
 if TYPE_CHECKING:

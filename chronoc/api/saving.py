@@ -21,6 +21,7 @@ class Inputs(NamedTuple):
     intervals: tuple[str, ...] = ()
     revised: tuple[str, ...] = ()
     topologies: tuple[str, ...] = ()
+    orders: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, command: str, arguments: Mapping[str, Any]) -> "Inputs":
@@ -38,12 +39,19 @@ class Inputs(NamedTuple):
             logs += getattr(log, "paths", ())
         earlier: Inputs = getattr(arguments.get("spec"), "inputs", cls())
         labels, topologies = named("label") + earlier.labels, named("topology") + earlier.topologies
-        return cls(logs + earlier.logs, specs, labels, named("interval"), revised, topologies)
+        return cls(logs + earlier.logs, specs, labels, named("interval"), revised, topologies, named("order"))
 
     def refuse_overwriting(self, output: FileName) -> None:
         in_place = Path(output).suffix.lower() in _YAML_ENDINGS and self.revises(output)
         specs = self.specs if in_place else self.specs + self.revised
-        refuse_overwriting(output, logs=self.logs, specs=specs, labels=self.labels, intervals=self.intervals)
+        refuse_overwriting(
+            output,
+            logs=self.logs,
+            specs=specs,
+            labels=self.labels,
+            intervals=self.intervals,
+            orders=self.orders,
+        )
         if Path(output).is_file():
             refuse_overwriting(output, topologies=[*self.topologies, *self._topologies_of_specs()])
 

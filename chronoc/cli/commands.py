@@ -216,6 +216,15 @@ def common(logs: Logs, format: Format = None, output: Output = None, **options: 
 
 
 @command(
+    declared.IncidentsKeywords,
+    examples=["alarms.csv --topology links.csv", "alarms.csv --topology links.csv --incident 0 -o first.svg"],
+)
+def incidents(logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
+    """Group alarms into incidents, each with a probable root."""
+    emit(chronoc.incidents(logs, **options), format, output)
+
+
+@command(
     declared.ShowKeywords,
     examples=[
         "specs/network.yaml -o network.svg",

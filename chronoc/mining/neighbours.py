@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from chronoc.incidents.grouping import TriggerLink
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.drafts import events_of, name_for
 from chronoc.model import Chronicle, Constraint, Interval
 from chronoc.model.rounding import unit_for
+from chronoc.triggering.grouping import TriggerLink
 
 
 def link_bounds(link: TriggerLink, log: EventLog) -> Interval:

@@ -9,8 +9,8 @@ from chronoc.text import counted, first_few, percent
 from chronoc.views.terminal import line, spell_date, table
 
 if TYPE_CHECKING:
-    from chronoc.incidents.grouping import Grouping
     from chronoc.logs.eventlog import EventLog
+    from chronoc.triggering.grouping import Grouping
 
 MOST_INCIDENTS, MOST_LINKS, MOST_ROWS = 10, 20, 50
 
@@ -24,7 +24,15 @@ def incidents_view(document: Mapping[str, Any], total: int, has_topology: bool) 
     if not has_topology:
         parts.append(line("Each incident is in one sequence. --topology follows faults to neighbours."))
     largest = [
-        (one["incident"], one["rows"], one["sequences"], one["root"]["event"], one["root"]["sequence"], str(one["first"]), str(one["last"]))
+        (
+            one["incident"],
+            one["rows"],
+            one["sequences"],
+            one["root"]["event"],
+            one["root"]["sequence"],
+            str(one["first"]),
+            str(one["last"]),
+        )
         for one in document["incidents"]
     ]
     return Group(
@@ -44,7 +52,12 @@ def _links(links: Sequence[Any], self_links: Sequence[Any], reach: object) -> It
         cut = f" Here are {MOST_LINKS}; --format json has all." * (len(links) > MOST_LINKS)
         yield line(f"{counted(len(links), 'link')} between types, strongest first.{cut}", "bold")
         rows = [
-            (f"{one['cause']} {'->' if one['directed'] else '--'} {one['effect']}", one["at"], one["delay"], one["alarms"])
+            (
+                f"{one['cause']} {'->' if one['directed'] else '--'} {one['effect']}",
+                one["at"],
+                one["delay"],
+                one["alarms"],
+            )
             for one in links[:MOST_LINKS]
         ]
         yield table(["link", "at", "delay", "alarms"], rows)
@@ -63,7 +76,14 @@ def incident_view(log: "EventLog", grouping: "Grouping", root: int, number: int)
     shown = members[:MOST_ROWS]
     dates = [spell_date(log.clock, date) for date in log.dates[shown].tolist()]
     parents = ["probable root", *map(str, log.row_numbers()[grouping.parents[shown[1:]]])]
-    rows = zip(map(str, log.row_numbers(shown)), dates, log.sequences.text(shown), log.types.text(shown), parents, strict=True)
+    rows = zip(
+        map(str, log.row_numbers(shown)),
+        dates,
+        log.sequences.text(shown),
+        log.types.text(shown),
+        parents,
+        strict=True,
+    )
     cut = f" Here are the first {MOST_ROWS}; -o FILE.csv has all." * (len(members) > MOST_ROWS)
     return Group(
         line(f"Incident {number} has {counted(len(members), 'alarm')}.{cut}", "bold"),

@@ -29,7 +29,7 @@ def _lay_out(
     return lay_out(graph, node_sizes, label_sizes, width, cut)
 
 
-def _graph(
+def laid_out_graph(
     title: str, nodes: list[GraphNode], edges: list[GraphEdge], subtitle: str, notes: Sequence[Note] = ()
 ) -> Graph:
     return Graph(title, nodes, edges, subtitle, notes, _lay_out if nodes else None)
@@ -68,7 +68,7 @@ def chronicle_graph(chronicle: Chronicle, marks: Marks = (), conflict: str | Non
     notes = list(_notes(chronicle, marks))
     if conflict is not None:
         notes.append(Note(f"It can never occur. {conflict}", marked=True))
-    return _graph(chronicle.name, nodes, edges, " ".join(chronicle.description.split()), notes)
+    return laid_out_graph(chronicle.name, nodes, edges, " ".join(chronicle.description.split()), notes)
 
 
 def _edge_label(interval: Interval, timed: bool) -> list[str]:
@@ -104,7 +104,9 @@ def _notes(chronicle: Chronicle, marks: Marks) -> Iterator[Note]:
 def episode_graph(episode: Episode, subtitle: str = "") -> Graph:
     edges = [GraphEdge(i, j) for i, j in episode.order]
     notes = [Note(f"{episode.events[i]} and {episode.events[j]} share a date") for i, j in episode.together]
-    return _graph(str(episode), [GraphNode([name]) for name in episode.events], edges, subtitle, notes)
+    return laid_out_graph(
+        str(episode), [GraphNode([name]) for name in episode.events], edges, subtitle, notes
+    )
 
 
 def episode_graphs(
@@ -150,7 +152,7 @@ def _layered_graph(pattern: "CommonPattern", title: str) -> Graph:
         for edge in pattern.edges
     ]
     subtitle = f"The windows of {counted(len(pattern.sequences), 'sequence')}, lined up by position."
-    return _graph(title, [GraphNode([name]) for _, name in nodes], edges, subtitle)
+    return laid_out_graph(title, [GraphNode([name]) for _, name in nodes], edges, subtitle)
 
 
 def hierarchy_graph(names: Collection[str], hierarchy: "Hierarchy") -> Graph:
@@ -163,7 +165,7 @@ def hierarchy_graph(names: Collection[str], hierarchy: "Hierarchy") -> Graph:
         notes.append(Note(f"not drawn: {counted(len(unlinked), 'chronicle')} in no implication"))
         unlinked = []
     indices = {group: index for index, group in enumerate([*groups, *unlinked])}
-    return _graph(
+    return laid_out_graph(
         "implication",
         [GraphNode([first, *(f"= {name}" for name in others)]) for first, *others in indices],
         [GraphEdge(indices[a], indices[b]) for a, b in hierarchy.links],

@@ -6,13 +6,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from chronoc.text import counted
-from chronoc.views.pictures.diagrams import Graph, GraphEdge, GraphNode, Note, Timeline, TimelineLane, TimelineLink
+from chronoc.views.pictures.diagrams import (
+    Graph,
+    GraphEdge,
+    GraphNode,
+    Note,
+    Timeline,
+    TimelineLane,
+    TimelineLink,
+)
 from chronoc.views.pictures.graphs import laid_out_graph
 from chronoc.views.terminal import spell_date
 
 if TYPE_CHECKING:
-    from chronoc.incidents.grouping import Grouping
     from chronoc.logs.eventlog import EventLog
+    from chronoc.triggering.grouping import Grouping
 
 MOST_LINKS, MOST_LANES, MOST_ALARMS = 25, 30, 300
 _SCOPES = {"same": [], "neighbour": ["at a neighbour"], "both": ["here or at a neighbour"]}
@@ -23,10 +31,17 @@ def links_graph(links: Sequence[Mapping[str, Any]]) -> Graph:
     drawn = links[:MOST_LINKS]
     types = list(dict.fromkeys(link[end] for link in drawn for end in ("cause", "effect")))
     edges = [
-        GraphEdge(types.index(link["cause"]), types.index(link["effect"]), [link["delay"], *_SCOPES[link["at"]]], directed=link["directed"])
+        GraphEdge(
+            types.index(link["cause"]),
+            types.index(link["effect"]),
+            [link["delay"], *_SCOPES[link["at"]]],
+            directed=link["directed"],
+        )
         for link in drawn
     ]
-    notes = [Note(f"not drawn: {counted(len(links) - len(drawn), 'weaker link')}")] * (len(links) > len(drawn))
+    notes = [Note(f"not drawn: {counted(len(links) - len(drawn), 'weaker link')}")] * (
+        len(links) > len(drawn)
+    )
     subtitle = "An arrow leads to the type that follows. A line has no known direction."
     nodes = [GraphNode([name]) for name in types]
     return laid_out_graph("links", nodes, edges, subtitle if links else "None was found.", notes)
@@ -36,7 +51,9 @@ def incident_tree(log: "EventLog", grouping: "Grouping", root: int, number: int)
     """A lane for each type on each device, and a line from each alarm to those that it probably triggered."""
     members = grouping.members(root, log)
     first = members[:MOST_ALARMS]
-    names = [f"{one}: {other}" for one, other in zip(log.sequences.text(first), log.types.text(first), strict=True)]
+    names = [
+        f"{one}: {other}" for one, other in zip(log.sequences.text(first), log.types.text(first), strict=True)
+    ]
     lanes = list(dict.fromkeys(names))[:MOST_LANES]
     places = {
         position: (lanes.index(name), float(log.clock.delay(log.dates[position] - log.dates[root])))

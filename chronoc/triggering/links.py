@@ -6,15 +6,16 @@ type is its background on that device, plus a weight for the feature of each ear
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.incidents.alarms import Alarms
 from chronoc.jit import Flags, Floats, Int32s, Int64s, kernel, on_threads
 from chronoc.progress import notes
 from chronoc.text import percent
+from chronoc.triggering.alarms import Alarms
 
 _ROUNDS, _REFIT_ROUNDS = 40, 12
 _LEAST_GAIN = 10.0
@@ -23,6 +24,8 @@ _TIME_BLOCKS, _LEAST_GAIN_ELSEWHERE = 32, 5.0
 """A link must gain this much outside its best block of time, so that one storm makes no link."""
 _ROTATIONS, _OVER_ROTATIONS = 10, 2.0
 """A link must gain this many times its best in copies of the log whose types are moved apart."""
+_LEAST_LIFT = 0.5
+"""A trigger must add this share of the background rate."""
 _MOST_WORK, _VISIT_WORK, _SAMPLED_PERIODS = 1_500_000, 0.1, 32
 """A log is sampled down to this many alarms and possible triggers. A visit to a neighbour counts for less."""
 
@@ -67,7 +70,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class EffectModel:
-    """The `alarms` of one type with their possible triggers. `features` index the features that are `used`."""
+    """The `alarms` of one type with their possible triggers. `features` index those that are `used`."""
 
     alarms: Int64s
     starts: Int64s
@@ -92,6 +95,22 @@ class EffectModel:
         problem = self.starts, self.features, self.devices, self.exposure, self.span
         return Fit(weights, background, fit_rates(*problem, weights, background, rounds))
 
+    @cached_property
+    def owners(self) -> Int32s:
+        """For each pair, the index of its effect in `alarms`."""
+        return np.repeat(np.arange(len(self.alarms), dtype=np.int32), np.diff(self.starts))
+
+    def evidence(self, fit: Fit) -> Floats:
+        """For each feature, the log-likelihood that is lost without it, if nothing is refitted.
+
+        It is 0 if the feature is weak beside the background, as when two types are only busy at the same hours.
+        """
+        weights, size = fit.weights[self.features], len(self.used)
+        lost = -np.log1p(-np.minimum(weights / fit.rates[self.owners], 1 - 1e-9))
+        background = np.bincount(self.features, fit.background[self.devices[self.owners]], size)
+        is_strong = np.bincount(self.features, weights, size) > _LEAST_LIFT * background
+        return is_strong * (np.bincount(self.features, lost, size) - fit.weights * self.exposure)
+
     def most_gains(self, fit: Fit, types: int) -> Floats:
         """For each cause, about what it gains if the background alone takes its place."""
         sizes = np.diff(self.starts)
@@ -108,21 +127,32 @@ def effect_models(alarms: Alarms) -> list[EffectModel]:
     exposure, per_type = alarms.exposure(), 2 * alarms.shape[2]
 
     def model(effect: int) -> EffectModel:
-        own, starts = pairs.effects[bounds[effect] : bounds[effect + 1]], pairs.starts[bounds[effect] : bounds[effect + 1] + 1]
+        own, starts = (
+            pairs.effects[bounds[effect] : bounds[effect + 1]],
+            pairs.starts[bounds[effect] : bounds[effect + 1] + 1],
+        )
         features = pairs.features[starts[0] : starts[-1]]
         is_used = np.bincount(features, minlength=len(exposure)) > 0
         used, renumbered = np.flatnonzero(is_used), (np.cumsum(is_used) - 1).astype(np.int32)
         devices = np.cumsum(np.diff(alarms.devices[own], prepend=alarms.devices[own][:1]) > 0, dtype=np.int32)
         parents = pairs.parents[starts[0] : starts[-1]]
         return EffectModel(
-            own, starts - starts[0], parents, renumbered[features], devices, used, used // per_type, exposure[used], float(alarms.span)
+            own,
+            starts - starts[0],
+            parents,
+            renumbered[features],
+            devices,
+            used,
+            used // per_type,
+            exposure[used],
+            float(alarms.span),
         )
 
     return [model(effect) for effect in range(alarms.type_count)]
 
 
 def learn_links(alarms: Alarms, models: list[EffectModel], order: Sequence[int]) -> Floats:
-    """The gain of each link by cause and effect, or 0 if there is none. The links between types have no cycle.
+    """The gain of each link by cause and effect, or 0 if there is none. The links form no cycle.
 
     `order` has types from root to symptom, and no link goes against it.
     """
@@ -131,7 +161,9 @@ def learn_links(alarms: Alarms, models: list[EffectModel], order: Sequence[int])
     if work > _MOST_WORK:
         alarms = _sample(alarms, _MOST_WORK / work)
         models = effect_models(alarms)
-        notes.info(f"links are learnt from {percent(_MOST_WORK / work)} of the period, so a rare one may be missed")
+        notes.info(
+            f"links are learnt from {percent(_MOST_WORK / work)} of the period, so a rare one may be missed"
+        )
     allowed = np.ones((types, types), np.bool_)
     allowed[np.ix_(order, order)] = np.tri(len(order), dtype=np.bool_).T
     least = np.maximum(_LEAST_GAIN, _OVER_ROTATIONS * _gains_by_chance(alarms))

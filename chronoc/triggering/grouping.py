@@ -7,16 +7,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from chronoc.errors import LimitError
-from chronoc.incidents.alarms import folded_alarms
-from chronoc.incidents.links import EffectModel, Fit, effect_models, learn_links
 from chronoc.jit import Flags, Floats, Int32s, Int64s, on_threads
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.topology import Adjacency
+from chronoc.triggering.alarms import folded_alarms
+from chronoc.triggering.links import EffectModel, Fit, effect_models, learn_links
 
 Scope = Literal["same", "neighbour", "both"]
 
 MOST_TYPES = 2_000
-_LEAST_SCOPE = 0.15
+_BIN_COST, _LEAST_EVIDENCE = 4.0, 10.0
+"""The log-likelihood that a bin of delays must gain to lengthen a link, and that a scope must gain in all."""
+_LEAST_SCOPE = 0.05
 """A link holds on a device, or across to a neighbour, if that accounts for this share of what it triggers."""
 _TAIL = 0.01
 """The share of a link's delays that may lie beyond each of its bounds."""
@@ -68,13 +70,10 @@ def group_alarms(log: EventLog, order: Sequence[int] = ()) -> Grouping:
     def links_to(effect: int) -> list[TriggerLink]:
         model = models[effect]
         fit = model.fit(gains[model.causes, effect] > 0)
-        triggered = np.zeros(alarms.shape)
-        triggered.flat[model.used] = fit.weights * model.exposure
-        by_scope = triggered.sum(axis=2)
-        holds = by_scope > _LEAST_SCOPE * by_scope.sum(axis=1, keepdims=True)
-        fit = model.fit(holds.ravel()[model.used // alarms.shape[2]], fit)
-        owners = np.repeat(np.arange(len(model.alarms)), np.diff(model.starts))
-        _choose_parents(model, fit, owners, parents)
+        supported = _supported_features(model, fit, alarms.shape)
+        holds, owners = supported.any(axis=2), model.owners
+        fit = model.fit(supported.ravel()[model.used], fit)
+        _choose_parents(model, fit, parents)
         chances = fit.weights[model.features] / fit.rates[owners]
         delays = (alarms.dates[model.alarms[owners]] - alarms.dates[model.parents]) * alarms.step
         causes = alarms.types[model.parents]
@@ -97,9 +96,21 @@ def group_alarms(log: EventLog, order: Sequence[int] = ()) -> Grouping:
     )
 
 
-def _choose_parents(model: EffectModel, fit: Fit, owners: Int64s, parents: Int64s) -> None:
-    """`owners` has the index among the model's alarms of each pair's effect."""
-    weights = fit.weights[model.features]
+def _supported_features(model: EffectModel, fit: Fit, shape: tuple[int, int, int]) -> Flags:
+    """By cause, scope and bin: the delays up to the last that has evidence, in the scopes that matter."""
+    evidence, triggered = np.zeros((2, *shape))
+    evidence.flat[model.used], triggered.flat[model.used] = model.evidence(fit), fit.weights * model.exposure
+    scores = np.cumsum(np.maximum(evidence - _BIN_COST, 0) - _BIN_COST / 4, axis=2)
+    supported = (np.arange(shape[2]) <= scores.argmax(axis=2, keepdims=True)) & (evidence > 0)
+    by_scope = (triggered * supported).sum(axis=2, keepdims=True)
+    is_large = by_scope > _LEAST_SCOPE * by_scope.sum(axis=1, keepdims=True)
+    return np.asarray(
+        supported & is_large & ((evidence * supported).sum(axis=2, keepdims=True) > _LEAST_EVIDENCE)
+    )
+
+
+def _choose_parents(model: EffectModel, fit: Fit, parents: Int64s) -> None:
+    weights, owners = fit.weights[model.features], model.owners
     strongest = np.zeros(len(model.alarms))
     np.maximum.at(strongest, owners, weights)
     is_triggered = fit.rates > 2 * fit.background[model.devices]
@@ -107,7 +118,9 @@ def _choose_parents(model: EffectModel, fit: Fit, owners: Int64s, parents: Int64
     parents[model.alarms[owners[chosen]]] = model.parents[chosen]
 
 
-def _link(cause: int, effect: int, scopes: Flags, delays: Int64s, chances: Floats, order: Sequence[int]) -> TriggerLink:
+def _link(
+    cause: int, effect: int, scopes: Flags, delays: Int64s, chances: Floats, order: Sequence[int]
+) -> TriggerLink:
     """For each pair of alarms of these types: its delay, and the chance that one triggered the other."""
     by_delay = np.argsort(delays)
     shares = np.cumsum(chances[by_delay]) / chances.sum()

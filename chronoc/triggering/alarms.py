@@ -21,14 +21,16 @@ _OVER_MEDIAN = 8
 """In a log of slower faults, the reach is this many times the median delay."""
 _REPEAT_EVIDENCE = 4.0
 """The log-likelihood ratio above which a type repeats itself."""
-_REMEDY = "which is the limit. Take a shorter period with --since and --until, or a topology without its hubs."
+_REMEDY = (
+    "which is the limit. Take a shorter period with --since and --until, or a topology without its hubs."
+)
 
 
 class Candidates(NamedTuple):
     """Alarm `effects[i]` has the possible triggers `parents[starts[i]:starts[i + 1]]`.
 
-    `effects` is sorted by type. A trigger's *feature* is its type, scope (same or neighbour) and bin of delay,
-    as one index into an array of the shape `Alarms.shape`.
+    `effects` is sorted by type. A trigger's *feature* is its type, scope (same or neighbour) and bin of
+    delay, as one index into an array of the shape `Alarms.shape`.
     """
 
     effects: Int64s
@@ -177,7 +179,9 @@ def _are_repeats(dates: Int64s, types: Int32s, starts: Int64s, edges: Int64s, sp
     last = np.argmax(seen - 2 * expected, axis=1)
     seen, expected = (np.take_along_axis(table, last[:, None], 1)[:, 0] for table in (seen, expected))
     evidence = seen * np.log(np.maximum(seen, 1) / np.maximum(expected, 1e-12)) - seen + expected
-    return np.asarray(bins <= np.where((seen > 2 * expected) & (evidence > _REPEAT_EVIDENCE), last, -1)[types])
+    return np.asarray(
+        bins <= np.where((seen > 2 * expected) & (evidence > _REPEAT_EVIDENCE), last, -1)[types]
+    )
 
 
 def _reach(log: EventLog, dates: Int64s, typical_gap: float, step: int) -> int:
