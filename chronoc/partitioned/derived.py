@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -80,7 +81,7 @@ def of_sequences(log: PartitionedLog, names: pl.Series) -> PartitionedLog:
         for one in log.bounds
     )
     bounds = {number: one for number, one in enumerate(renumbered) if one.first < one.end}
-    own = {
+    own: dict[str, Any] = {
         "outline": log.outline.of_sequences(names),
         "sizes": log.sizes[codes],
         "bounds": [*bounds.values()],

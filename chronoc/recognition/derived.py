@@ -123,7 +123,8 @@ def _closing_positions(matches: Matches) -> Int32s:
     """The position of each match's last row in its own sequence: by date, then by row number."""
     events = matches.chronicle.events
     first, *others = (number for number, event in enumerate(events) if not event.selector.at_neighbour)
-    closing, dates, number_of = matches.positions[first], matches.dates[first], matches.log.row_numbers
+    closing: Int32s = matches.positions[first]
+    dates, number_of = matches.dates[first], matches.log.row_numbers
     for event in others:
         positions, own = matches.positions[event], matches.dates[event]
         later, tied = own > dates, np.flatnonzero(own == dates)
@@ -136,7 +137,7 @@ def _durations(ticks: pl.Series, log: EventLog) -> pl.Series:
     """Durations as numbers, in the spelling of the log's own `duration` column if it has one."""
     if not log.clock.places:
         return ticks
-    numbers = ticks / 10**log.clock.places
+    numbers: pl.Series = ticks / 10**log.clock.places
     if not thousands_in(log.spelling(DURATION)):
         return numbers
     # In such a column 1.234 might be read as 1234. With a fourth decimal, it cannot.

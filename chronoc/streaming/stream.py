@@ -149,8 +149,11 @@ class Monitor:
         shown = (*self._used, *log.attributes.columns)
         copies = neighbours and neighbours.copies(log, [it.chronicle for it in monitors], shown)
         for monitor, rows in product(monitors, (log, copies) if copies else (log,)):
-            for holder in filter(None, (monitor.tracker, monitor.forecaster, monitor.violations)):
-                holder.push(rows)
+            monitor.tracker.push(rows)
+            if monitor.forecaster:
+                monitor.forecaster.push(rows)
+            if monitor.violations:
+                monitor.violations.push(rows)
 
     def _advance_parts(self, watermarks: Watermarks, neighbours: Neighbours | None) -> None:
         """Give the rows of the parts' new matches to the chronicles that use them."""
@@ -164,7 +167,9 @@ class Monitor:
                 self._share(part_rows(matches, self._attributes, self._used), users, neighbours)
 
     def _found(self, watermarks: Watermarks) -> Iterable[Matches]:
-        earliest = self.start and self.start.first_ends(self.chronicle, watermarks, self.tracker.held.clock)
+        if self.start is None:
+            return self.tracker.advance(watermarks)
+        earliest = self.start.first_ends(self.chronicle, watermarks, self.tracker.held.clock)
         return self.tracker.advance(watermarks, earliest)
 
     def advance(

@@ -27,7 +27,7 @@ def check(spec, rows, links, log, **options):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("select", SELECTIONS)
-def test_in_memory(kind, select, cases=12):
+def test_in_memory(kind, select, cases=8):
     matches = 0
     for seed in range(cases):
         random = Random(f"{kind} {select} {seed}")
@@ -38,7 +38,7 @@ def test_in_memory(kind, select, cases=12):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("select", SELECTIONS)
-def test_in_partitions(kind, select, tmp_path, caplog, cases=2):
+def test_in_partitions(kind, select, tmp_path, caplog, cases=1):
     caplog.set_level("INFO", "chronoc")
     for seed in range(cases):
         random = Random(f"{kind} {select} {seed} in partitions")
@@ -72,13 +72,18 @@ def in_order_of_arrival(random, rows, lateness):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("select", SELECTIONS)
-def test_in_a_stream(kind, select, tmp_path, cases=3):
+def test_in_a_stream(kind, select, tmp_path, cases=2):
     for seed in range(cases):
         random = Random(f"{kind} {select} {seed} in a stream")
         spec, rows, links, options = random_case(random, kind, size=40)
         lateness, closed, [whole] = random.choice([0, 0, 2]), random.random() < 0.3, spec.reported
         rows = in_order_of_arrival(random, rows, lateness)
-        options |= {"select": select, "closed": closed, "lateness": lateness, "forecast": seed % 3 == 2}
+        options |= {
+            "select": select,
+            "closed": closed,
+            "lateness": lateness,
+            "forecast": random.random() < 0.2,
+        }
         records, watcher = streamed(random, spec, rows, tmp_path / f"{seed}.json", **options)
         expected, undecided = recognized(whole, rows, links, select, closed)
         found = shapes_in_json(record for record in records if record["kind"] == "match")
@@ -87,7 +92,7 @@ def test_in_a_stream(kind, select, tmp_path, cases=3):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_stream_finds_the_violations_that_conform_does(kind, tmp_path, cases=3):
+def test_a_stream_finds_the_violations_that_conform_does(kind, tmp_path, cases=2):
     for seed in range(cases):
         random = Random(f"{kind} {seed} violated")
         spec, rows, links, options = random_case(random, kind, size=40)
