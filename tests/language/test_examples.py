@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import yaml
@@ -125,6 +127,23 @@ def test_a_list_passes_if_any_item_does_and_not_if_none_does():
     log = log_of("A0 A1 A2 A3", ip=[["10.0.0.1", "192.0.2.1"], ["192.0.2.1"], None, ["10.1.1.1"]])
     assert count("events: {a: {type: A, where: {ip: {subnet: 10.0.0.0/8}}}}", log) == 2
     assert count("events: {a: {type: A, where: {ip: {not: {subnet: 10.0.0.0/8}}}}}", log) == 1
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [["red", "big"], "red", ["blue"], None],
+        [("red", "big"), ("red",), ("blue",), None],
+        [{"red", "big"}, "red", 7, None],
+        [["red", 1], ["red"], [2.5], None],
+        [np.array(["red", "big"]), np.array(["red"]), np.array(["blue"]), None],
+    ],
+)
+def test_python_lists_are_lists_whatever_else_their_column_holds(cells):
+    rows = [{"time": time, "event": "A", "tags": cell} for time, cell in enumerate(cells)]
+    for log in (rows, pd.DataFrame(rows)):
+        assert count("events: {a: {type: A, where: {tags: red}}}", log) == 2
+        assert count("events: {a: {type: A, where: {tags: {not: red}}}}", log) == 1
 
 
 ALERT = (

@@ -1,13 +1,16 @@
 """Typed tables: Polars, pandas and Arrow frames, lists of events, and Parquet and Arrow files."""
 
+import json
 import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta, timezone
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from chronoc.errors import LogError
@@ -21,28 +24,30 @@ from chronoc.text import quoted
 _IGNORE_ZONE_ERRORS = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _ENVIRONMENT_LOCK = threading.Lock()
 _active_reads = 0
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def read(source: Any, name: str, settings: Settings) -> RawTable:
     """The table of a frame, a mapping of columns, or a list of events."""
-    pandas = sys.modules.get("pandas")
+    pandas, builder = sys.modules.get("pandas"), _ColumnBuilder()
     try:
         if isinstance(source, pl.DataFrame | pl.LazyFrame):
             frame = source
         elif pandas is not None and isinstance(source, pandas.DataFrame | pandas.Series):
-            frame = _from_pandas(source, settings)
+            frame = _from_pandas(source, settings, builder)
         elif hasattr(source, "__arrow_c_stream__"):
             with offset_zones():
                 return table_of(pl.DataFrame(source), name, settings)
         elif isinstance(source, Mapping) and all(map(_is_collection, source.values())):
-            frame = pl.DataFrame([_column(str(key), cells) for key, cells in source.items()])
+            frame = pl.DataFrame([builder.column(str(key), cells) for key, cells in source.items()])
         elif isinstance(source, Mapping):
-            frame = _from_events([source])
+            frame = _from_events([source], builder)
         elif _is_collection(source):
-            frame = _from_events(list(source))
+            frame = _from_events(list(source), builder)
         else:
             raise LogError(f"{quoted(source)} is not a log that is in memory, such as a frame or a list.")
-        return table_of(frame if frame.collect_schema() else no_events(settings), name, settings)
+        table = table_of(frame if frame.collect_schema() else no_events(settings), name, settings)
+        return replace(table, has_json=builder.has_json)
     except (pl.exceptions.PolarsError, TypeError, ValueError, OverflowError) as error:
         raise LogError(f"cannot read this {type(source).__name__} as a table of events: {error}") from None
 
@@ -120,7 +125,43 @@ def offset_zones() -> Iterator[None]:
                     del os.environ[_IGNORE_ZONE_ERRORS]
 
 
-def _from_pandas(source: Any, settings: Settings) -> pl.DataFrame:
+class _ColumnBuilder:
+    """Makes columns from Python values. `has_json` says whether some list had to be held as JSON text."""
+
+    has_json = False
+
+    def column(self, name: str, cells: Iterable[Any]) -> pl.Series:
+        """Mixed types become text, so that no value is lost or rounded."""
+        if not isinstance(cells, list) and hasattr(cells, "dtype") and cells.dtype != object:
+            return pl.Series(name, cells)
+        values = list(cells)
+        kinds = {type(value) for value in values if value is not None}
+        if any(issubclass(kind, _LISTS) for kind in kinds):
+            values = [_as_list(value) if isinstance(value, _LISTS) else value for value in values]
+            if all(issubclass(kind, _LISTS) for kind in kinds):
+                items = {type(item) for value in values for item in value or () if item is not None}
+                if len(items) <= 1 and items <= {int, float, str, bool, dict}:
+                    return pl.Series(name, values, strict=False)
+            self.has_json = True
+            values = [_as_json(value) if isinstance(value, list) else value for value in values]
+        elif len(kinds) <= 1 and kinds <= {int, float, str, bool, dict, timedelta}:
+            return pl.Series(name, values, strict=False)
+        return pl.Series(
+            name, [None if value is None or value != value else str(value) for value in values], pl.String
+        )
+
+
+def _as_list(items: Any) -> list[Any]:
+    if isinstance(items, np.ndarray):  # This is how pandas holds the lists of a Parquet file.
+        return list(np.atleast_1d(items).tolist())
+    return sorted(items, key=str) if isinstance(items, set | frozenset) else list(items)
+
+
+def _as_json(items: list[Any]) -> str:
+    return json.dumps(items, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def _from_pandas(source: Any, settings: Settings, builder: _ColumnBuilder) -> pl.DataFrame:
     frame = source if source.ndim == 2 else source.to_frame(source.name or "event")
     columns = [(str(name), frame.iloc[:, place]) for place, name in enumerate(frame.columns)]
     for level, name in enumerate(frame.index.names):
@@ -131,11 +172,11 @@ def _from_pandas(source: Any, settings: Settings) -> pl.DataFrame:
             columns.append((str(name), values.to_series()))
     names = distinct(name for name, _ in columns)
     return pl.DataFrame(
-        [_pandas_column(name, cells) for name, (_, cells) in zip(names, columns, strict=True)]
+        [_pandas_column(name, cells, builder) for name, (_, cells) in zip(names, columns, strict=True)]
     )
 
 
-def _pandas_column(name: str, cells: Any) -> pl.Series:
+def _pandas_column(name: str, cells: Any, builder: _ColumnBuilder) -> pl.Series:
     if isinstance(getattr(cells.dtype, "tz", None), timezone):  # Polars has no zones of a fixed offset.
         cells = cells.dt.tz_convert("UTC")
     try:
@@ -143,15 +184,15 @@ def _pandas_column(name: str, cells: Any) -> pl.Series:
             return pl.Series(name, cells.reset_index(drop=True), nan_to_null=True)
     except ImportError:  # Polars needs PyArrow for pandas' own types, and pandas may come without it.
         pass
-    return _column(name, cells.astype(object).where(cells.notna(), None))
+    return builder.column(name, cells.astype(object).where(cells.notna(), None))
 
 
-def _from_events(events: list[Any]) -> pl.DataFrame:
+def _from_events(events: list[Any], builder: _ColumnBuilder) -> pl.DataFrame:
     """Mappings, named tuples, or tuples of a date and a type, with a sequence before or after them."""
     rows = [event._asdict() if hasattr(event, "_asdict") else event for event in events]
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = dict.fromkeys(key for row in rows for key in row)
-        return pl.DataFrame([_column(str(key), (row.get(key) for row in rows)) for key in keys])
+        return pl.DataFrame([builder.column(str(key), (row.get(key) for row in rows)) for key in keys])
     if not rows:
         return pl.DataFrame()
     for number, row in enumerate(rows):
@@ -160,7 +201,7 @@ def _from_events(events: list[Any]) -> pl.DataFrame:
                 f"event {number} is {quoted(row)}. Write each as (date, type) or (date, type, sequence),"
                 ' or as a mapping such as {"time": 5, "event": "A"}.'
             )
-    columns = [_column("", cells) for cells in zip(*rows, strict=True)]
+    columns = [builder.column("", cells) for cells in zip(*rows, strict=True)]
     # The dates come first, unless another column looks more like dates, as in ("A", 5).
     time = max(range(len(columns)), key=lambda place: _likeness_to_dates(columns[place]))
     others = ["event", "sequence"] if time == 0 or len(columns) == 2 else ["sequence", "event"]
@@ -171,19 +212,6 @@ def _from_events(events: list[Any]) -> pl.DataFrame:
 def _likeness_to_dates(column: pl.Series) -> int:
     text = column.head(100).cast(pl.String, strict=False)
     return 2 if text.str.contains("[0-9]:[0-9]{2}").all() else int(text.str.contains(r"^\W*[0-9]").all() or 0)
-
-
-def _column(name: str, cells: Iterable[Any]) -> pl.Series:
-    """A column from Python values. Mixed types become text, so that no value is lost or rounded."""
-    if not isinstance(cells, list) and hasattr(cells, "dtype") and cells.dtype != object:
-        return pl.Series(name, cells)
-    values = list(cells)
-    kinds = {type(value) for value in values if value is not None}
-    if len(kinds) <= 1 and kinds <= {int, float, str, bool, dict, list, timedelta}:
-        return pl.Series(name, values, strict=False)
-    return pl.Series(
-        name, [None if value is None or value != value else str(value) for value in values], pl.String
-    )
 
 
 PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
