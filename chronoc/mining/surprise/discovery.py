@@ -1,5 +1,6 @@
 """The surprise miner from start to end: search at every scale and with every key, then choose the page."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
@@ -111,7 +112,8 @@ def _page(
     log: EventLog, options: MiningOptions, candidates: list[Candidate], lister: Lister
 ) -> list[MinedChronicle]:
     if options.max_size == 2:
-        results = map(lister.measured, sorted(candidates, key=lambda one: -one.score))
+        ranked = sorted(candidates, key=lambda one: -one.score)
+        results: Iterator[MinedChronicle] = map(lister.measured, ranked)
     else:
         # What is added to given events is bound to repeat their links.
         page = Page(len(log), thins_links=options.target is None and options.extend is None)

@@ -72,12 +72,12 @@ def handovers(
             by_end.setdefault(pairs.end, []).append(SlowLink(pairs, low, high, evidence))
     chosen = []
     for rivals in by_end.values():
-        most = max(link.count for link in rivals)
-        rivals = [link for link in rivals if link.count >= RIVAL_ENDS * most]
-        surest = max(link.count / sizes[link.pairs.start] for link in rivals)
-        rivals = [link for link in rivals if link.count / sizes[link.pairs.start] >= RIVAL_STARTS * surest]
+        most = max(link.size for link in rivals)
+        rivals = [link for link in rivals if link.size >= RIVAL_ENDS * most]
+        surest = max(link.size / sizes[link.pairs.start] for link in rivals)
+        rivals = [link for link in rivals if link.size / sizes[link.pairs.start] >= RIVAL_STARTS * surest]
         chosen.append(nearest_anchor(search_log, rivals, rivals))
-    chosen.sort(key=lambda link: -(link.count**2) / sizes[link.pairs.end])
+    chosen.sort(key=lambda link: -(link.size**2) / sizes[link.pairs.end])
     return without_copies(search_log, chosen)
 
 

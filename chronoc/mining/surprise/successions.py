@@ -34,7 +34,7 @@ class Successions(NamedTuple):
         return self.at(slice(*np.searchsorted(self.end_types, [end, end + 1])))
 
     def at(self, chosen: slice | Flags | Int64s) -> "Successions":
-        return Successions(self.start, *(column[chosen] for column in self[1:]))
+        return Successions._make([self.start, *(column[chosen] for column in self[1:])])
 
     @property
     def end(self) -> int:
@@ -50,7 +50,7 @@ class SlowLink(NamedTuple):
     evidence: float
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.pairs.delays)
 
     @property

@@ -203,15 +203,15 @@ def true_timers(search_log: SearchLog, peaks: Sequence[SlowLink]) -> list[SlowLi
             shared = [np.isin(link.pairs.ends, best.pairs.ends).mean() >= 1 / 2 for link in left]
             copies = [link for link, is_copy in zip(left, shared, strict=True) if is_copy]
             left = [link for link, is_copy in zip(left, shared, strict=True) if not is_copy]
-            rivals = [link for link in copies if link.count >= RIVAL_SHARE * best.count]
+            rivals = [link for link in copies if link.size >= RIVAL_SHARE * best.size]
             sharpest = min(map(_spread, rivals))
             sharp = [link for link in rivals if RIVAL_SHARE * _spread(link) <= sharpest]
-            most = max(link.count for link in sharp)
+            most = max(link.size for link in sharp)
             # A later anchor must not lose more than one end in twenty.
-            complete = [link for link in sharp if 20 * link.count >= 19 * most]
+            complete = [link for link in sharp if 20 * link.size >= 19 * most]
             chosen.append(nearest_anchor(search_log, complete, rivals))
     # Of the types that mark a timer's end, the most specific says best what happened.
-    chosen.sort(key=lambda link: -(link.count**2) / search_log.type_sizes[link.pairs.end])
+    chosen.sort(key=lambda link: -(link.size**2) / search_log.type_sizes[link.pairs.end])
     return without_copies(search_log, chosen)
 
 
