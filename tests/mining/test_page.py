@@ -117,6 +117,7 @@ def test_a_lifecycle_is_no_finding():
     starts = rng.integers(100 * DAY, size=300)
     ends = starts + rng.integers(72 * HOUR, 80 * HOUR, 300)
     log = dated([*background(rng), (CASES, starts, "start"), (CASES, ends, "complete")])
+    assert types_of(page(log)) == [("start", "complete")]
     phases = pl.col("event").is_in(["start", "complete"])
     log = log.with_columns(
         pl.col("event").alias("lifecycle:transition"),
@@ -124,7 +125,6 @@ def test_a_lifecycle_is_no_finding():
     )
     assert not page(log)
     assert not page(log, event=["event", "lifecycle:transition"])
-    assert types_of(page(log.drop("lifecycle:transition"))) == [("A",)]
 
 
 def test_a_key_is_found_where_sessions_overlap_too_much_to_see_without_it():
