@@ -130,6 +130,11 @@ def test_partitions_across_the_language(rules, gap, clash):
     assert (bool(found["gap"]), bool(found["clash"]), found["ok"]) == (gap, clash, not gap and not clash)
 
 
+def test_a_gap_names_the_values_that_it_depends_on():
+    [diagnostic] = check({"low": counting(sum="n", max=10), "high": counting(sum="n", min=12)}).diagnostics
+    assert "X with n=11 between 0 and 9 after T" in diagnostic.notes[0]
+
+
 def test_a_gap_may_lie_between_the_matches_of_a_part():
     flap = {"events": {"d": "D", "u": "U"}, "constraints": "d -> u in (0, 1]"}
     rules = {"flap": flap, "calm": rule(absent={"chronicle": "flap", "after": "t", "to": "t + 9"})}

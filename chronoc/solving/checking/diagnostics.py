@@ -324,14 +324,14 @@ def _gap_notes(gap: Gap) -> Iterator[str]:
     """The gap in words and as bounds, then its history."""
     trigger, *others = gap.history
     if not others and not gap.part:
-        yield f"Here nothing covers {_described(trigger)} with no other row."
+        yield f"Here nothing covers {_described(trigger)}{_own_cells(trigger)} if no other row comes."
     for place, intervals in gap.delays.items():
         row = gap.history[place]
         given = ", with the other rows as shown below" * (len(others) > 1)
         for interval in intervals:
-            when = f"{_when(interval, gap.timed)} {trigger.type}"
+            when = f"{_when(interval, gap.timed)} {trigger.type}{_own_cells(trigger, row)}"
             bounds = Constraint(trigger.type, row.type, interval).text(gap.timed)
-            yield f"Here nothing covers {_described(row)} {when}{given}: {bounds}."
+            yield f"Here nothing covers {_described(row)}{_own_cells(row, trigger)} {when}{given}: {bounds}."
     row_text = _trigger_in(gap.history, gap.timed, gap.part) if others or gap.part else "row"
     yield f"In this history, the {row_text} triggers no match: {history_line(gap.history, gap.timed)}"
 
@@ -343,6 +343,14 @@ def _trigger_in(history: History, timed: bool, part: str | None) -> str:
 
 def _described(row: Row) -> str:
     return f"{'an' if row.type[:1].lower() in 'aeiou' else 'a'} {row.type}"
+
+
+def _own_cells(row: Row, other: Row | None = None) -> str:
+    """The values that a gap may depend on. Those that both rows have are their key, and are left out."""
+    cells = [
+        f"{name}={text}" for name, text in row.attributes if not other or (name, text) not in other.attributes
+    ]
+    return f" with {listed(cells)}" if cells else ""
 
 
 def _when(interval: Interval, timed: bool) -> str:
