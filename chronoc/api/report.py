@@ -168,6 +168,7 @@ def report(
         options["closed"],
         log_options_in(options),
         all_attributes=bool(query.chronicles),
+        shown=query.by,
     )
     require_groupings(recognizer.given_log, query)
     conformance = ConformanceResult(query.run(recognizer), query.by)

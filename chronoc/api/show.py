@@ -236,11 +236,12 @@ def recognizer_for(
     closed: bool,
     options: LogOptions,
     all_attributes: bool = False,
+    shown: Sequence[str] = (),
 ) -> Recognizer:
     """Read the log, and warn about types and values that the chronicles need and it lacks."""
     attributes = None if all_attributes else {name for one in chronicles for name in one.attributes}
     recognizer = Recognizer(as_log(log, spec, attributes=attributes, **options), closed)
-    recognizer.prepare(chronicles)
+    recognizer.prepare(chronicles, shown)
     warn_of_mismatches(chronicles, recognizer.domains)
     return recognizer
 

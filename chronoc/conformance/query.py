@@ -6,6 +6,7 @@ from typing import NamedTuple
 from chronoc.conformance.rule import Conformance
 from chronoc.model import Chronicle
 from chronoc.progress import stage
+from chronoc.recognition.query import RecognitionQuery
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.recognition.triggers import trigger_outcomes
 
@@ -20,6 +21,11 @@ class ConformanceQuery(NamedTuple):
     @property
     def attributes(self) -> list[str]:
         return list(dict.fromkeys([*self.by, *(name for one in self.chronicles for name in one.attributes)]))
+
+    @property
+    def recognition(self) -> RecognitionQuery:
+        """What derived rows are made for. A neighbour's row must bring its own values of `by`."""
+        return RecognitionQuery(self.chronicles, closed=self.closed, shown=self.by)
 
     def run(self, recognizer: Recognizer) -> dict[str, Conformance]:
         found = {}

@@ -20,6 +20,7 @@ from chronoc.partitioned.packing import without_names
 from chronoc.partitioned.recognition import PartitionRecognizer
 from chronoc.recognition.domains import Domains, Rows, key_codes, regrouped
 from chronoc.recognition.mismatches import telling_rows, warn_of_mismatches
+from chronoc.recognition.nesting import hidden_attributes
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.recognition.triggers import TriggerOutcomes, trigger_of, trigger_outcomes
 from chronoc.solving.explaining.explanation import Explanation
@@ -47,7 +48,7 @@ class PartitionConformance(NamedTuple):
 
 def conform_partition(query: ConformanceQuery, recognizer: Recognizer) -> PartitionConformance:
     assert isinstance(recognizer, PartitionRecognizer)
-    pieces = [_piece(recognizer, one, query.attributes) for one in query.chronicles]
+    pieces = [_piece(recognizer, one, _attributes(query, one)) for one in query.chronicles]
     telling = recognizer.log.take(telling_rows(query.chronicles, recognizer.domains))
     return PartitionConformance(pieces, without_names(telling, recognizer.bounds.first))
 
@@ -62,9 +63,14 @@ def joined_conformance(
     rows = concatenated(outline, [outline, *(answer.warning_rows for answer in every)])
     warn_of_mismatches(query.chronicles, Domains(rows))
     return {
-        one.name: _joined(one, [answer.pieces[number] for answer in every], query.attributes)
+        one.name: _joined(one, [answer.pieces[number] for answer in every], _attributes(query, one))
         for number, one in enumerate(query.chronicles)
     }
+
+
+def _attributes(query: ConformanceQuery, chronicle: Chronicle) -> list[str]:
+    """Those that partitions send. The words for a nearest miss need the hidden ones of derived rows."""
+    return list(dict.fromkeys([*query.attributes, *hidden_attributes(chronicle)]))
 
 
 def _piece(recognizer: PartitionRecognizer, chronicle: Chronicle, attributes: Sequence[str]) -> _Piece:

@@ -72,7 +72,7 @@ class MemoryEngine:
         return outcomes_of(query.chronicles, self.prepared(query), query.select, query.per)
 
     def conform(self, query: "ConformanceQuery") -> "dict[str, Conformance]":
-        return query.run(self.prepared(RecognitionQuery(query.chronicles, closed=query.closed)))
+        return query.run(self.prepared(query.recognition))
 
     def map(
         self, question: Callable[[Recognizer], Answer], chronicles: Sequence[Chronicle], closed: bool

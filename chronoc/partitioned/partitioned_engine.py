@@ -51,7 +51,8 @@ class PartitionedEngine:
     def conform(self, query: "ConformanceQuery") -> "dict[str, Conformance]":
         from chronoc.partitioned.conformance import conform_partition, joined_conformance
 
-        answers = self.map(partial(conform_partition, query), query.chronicles, query.closed)
+        ask = partial(_ask, partial(conform_partition, query), query.chronicles, query.closed)
+        answers = self._with_derived_rows(query.recognition).map(ask)
         return joined_conformance(query, self.outline, answers)
 
     def map(

@@ -50,3 +50,22 @@ def test_a_part_may_be_the_trigger_or_the_reply(sequences, tmp_path):
     whole, parted = chronoc.conform(spec, log), chronoc.conform(spec, log, memory=9_000)
     assert whole["after"].tally.violated and not parted.has_all_attributes
     assert parted.to_dict() == whole.to_dict()
+    assert parted.to_frame(reasons=True).equals(whole.to_frame(reasons=True))
+    assert "Worst cases" in str(parted)
+
+
+def test_a_neighbours_row_is_grouped_by_its_own_values(tmp_path):
+    rows = [(10 * n, "edge", "ALARM", "north") for n in range(60)] + [(1, "core", "ACK", "south")]
+    frame = pl.DataFrame(rows, schema=["time", "sequence", "event", "site"], orient="row")
+    frame.write_csv(log := tmp_path / "log.csv")
+    events = {"alarm": {"type": "ALARM", "at": "neighbour"}, "ack": "ACK"}
+    spec = {"chronicles": {"r": {"trigger": "alarm", "events": events, "within": 5}}}
+    by = {"case:site": "north", "event": "ALARM", "neighbour:id": "edge"}
+    options = {"by": list(by), "topology": pl.DataFrame({"a": ["edge"], "b": ["core"]}), "closed": True}
+    for result in (
+        chronoc.conform(spec, log, **options),
+        chronoc.conform(spec, log, memory=9_000, **options),
+        chronoc.report(spec, log, **options).conformance,
+    ):
+        [group] = result.to_dict()["chronicles"]["r"]["groups"]
+        assert group == {"by": by, "met": 1, "violated": 59, "pending": 0}
