@@ -238,7 +238,7 @@ class Search:
         if training.slow and (remaining <= 0 or len(search_log.log) > SMALL_LOG):
             return
         # Find pairs that need the held-out rows, and second delays between types already paired.
-        for tree in islice(self._trees(whole, seeds, longest), max(int(remaining), TOP // 4)):
+        for tree in islice(self._trees(whole, seeds, longest), max(min(int(remaining), most), TOP // 4)):
             yield Candidate(search_log, tree, tree.evidence, training.confirmed(tree))
 
     def _trees(self, grower: TreeGrower, seeds: Seeds, longest: float) -> Iterator[LinkTree]:
