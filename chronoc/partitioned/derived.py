@@ -29,6 +29,7 @@ from chronoc.partitioned.shuffle import (
     Work,
 )
 from chronoc.recognition.derived import (
+    id_columns,
     levels,
     neighbour_rows,
     part_rows,
@@ -94,8 +95,9 @@ def _matches(
 ) -> list[Iterator[EventLog]]:
     """For each part, batches of its rows. The first is empty."""
     own = RecognitionQuery(parts, closed=query.closed, listed="every", hidden_from=query.hidden_from)
+    ids = id_columns(log.outline)
     return [
-        (part_rows(matches, query.shown, used) for matches in chain([outcome.none], outcome.batches()))
+        (part_rows(matches, query.shown, used, ids) for matches in chain([outcome.none], outcome.batches()))
         for outcome in PartitionedRecognition(log, own).outcomes().values()
     ]
 

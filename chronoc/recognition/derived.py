@@ -18,6 +18,7 @@ from chronoc.logs.joining import stacked
 from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import thousands_in
+from chronoc.logs.settings import as_names
 from chronoc.logs.topology import Adjacency, Topology
 from chronoc.model import Chronicle
 from chronoc.model.chronicle import ALL_DERIVED, DURATION, NEIGHBOUR_ID, NEIGHBOUR_PREFIX, PART_PREFIX
@@ -73,23 +74,37 @@ def derived_attributes(chronicles: Collection[Chronicle]) -> list[str]:
     return [DURATION] * has_parts + [NEIGHBOUR_ID] * has_copies
 
 
+def _base_columns(attributes: Iterable[str]) -> set[str]:
+    """The folded names of the attributes, without `lower:`."""
+    return {folded(name.rpartition("lower:")[2]) for name in attributes}
+
+
 def _describes_sequence(attribute: str) -> bool:
     return "case:" in attribute.lower()
 
 
-def part_rows(matches: Matches, shown: Sequence[str] = (), used: Sequence[str] = ()) -> EventLog:
+def id_columns(log: EventLog) -> Sequence[str]:
+    """The columns that the ids of the log's sequences were read from."""
+    return as_names(log.options.get("sequence"))
+
+
+def part_rows(
+    matches: Matches, shown: Sequence[str] = (), used: Sequence[str] = (), ids: Sequence[str] = ()
+) -> EventLog:
     """A row for each match of a part, at its last date, with its key and its `duration`.
 
     It has the number of the match's last row in its own sequence, which orders the rows of one date.
-    It keeps the `case:` attributes that are stored or `used`. Results can show the `shown` attributes of the
-    part's own events.
+    It keeps the `case:` attributes that are stored or `used`, and those of the id columns `ids` that are
+    used. Results can show the `shown` attributes of the part's own events.
     """
     part, log = matches.chronicle, matches.log
     closing = _closing_positions(matches)
     ends = matches.ends
     if (order := _ties_by_number(matches.sequences, ends, log.row_numbers(closing))) is not None:
         matches, closing = matches.at(order), closing[order]
-    kept = filter(_describes_sequence, [*log.attributes.columns, *used])
+    bases = _base_columns(used)
+    kept = [*filter(_describes_sequence, [*log.attributes.columns, *used])]
+    kept += [name for name in ids if folded(name) in bases]
     columns = {name: log.attribute(name, closing) for name in kept if log.has_attribute(name)}
     columns |= {name: log.attribute(name, matches.positions[0]) for name in part.same}
     columns = {name: cells for name, cells in columns.items() if folded(name) != DURATION}
@@ -172,7 +187,7 @@ def neighbour_rows(
     _require_few_copies(log, positions, links)
     positions = positions[stable_order(log.row_numbers(positions))]
     sources, targets = links.expanded(log.sequences.codes.take(positions))
-    bases = {folded(name.rpartition("lower:")[2]) for name in used}
+    bases = _base_columns(used)
     names = [*log.attributes.columns, *filter(_describes_sequence, used)]
     names += [name for name in log.attribute_names if folded(name) in bases and not _is_the_date(log, name)]
     names = [name for name in dict.fromkeys(names) if name != NEIGHBOUR_ID]

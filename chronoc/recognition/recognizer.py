@@ -18,6 +18,7 @@ from chronoc.options import Selection
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.counting import count_along, spanning_tree, total_of, type_of_sum
 from chronoc.recognition.derived import (
+    id_columns,
     levels,
     neighbour_rows,
     part_rows,
@@ -116,7 +117,8 @@ class Recognizer:
         """The `part_rows` of each part. Its matches are kept, since it may be reported too."""
         self.domains.index.add(name for part in parts for name in part.row_types)
         self._part_matches |= {part.name: self.find(part) for part in parts}
-        return [part_rows(self._part_matches[part.name].folded(), shown, used) for part in parts]
+        ids = id_columns(self.log)
+        return [part_rows(self._part_matches[part.name].folded(), shown, used, ids) for part in parts]
 
     def compiled(self, chronicle: Chronicle) -> CompiledChronicle:
         """The chronicle compiled against this log. The most recent one is cached."""

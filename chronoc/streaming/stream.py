@@ -21,7 +21,7 @@ from chronoc.model.composition import linked
 from chronoc.model.delays import DelayLike, spell_delay
 from chronoc.options import Selection
 from chronoc.progress import notes
-from chronoc.recognition.derived import part_rows, required_topology
+from chronoc.recognition.derived import id_columns, part_rows, required_topology
 from chronoc.recognition.horizon import horizon_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.nesting import hidden_attributes
@@ -101,6 +101,7 @@ class Monitor:
         self.forecaster = Forecaster(chronicle, options.select, options.closed) if options.forecast else None
         self.violations = None if chronicle.trigger is None else Violations(chronicle, options.closed)
         self.start: LateStart | None = None
+        self._ids: Sequence[str] = ()
         self._show_attributes()
 
     @property
@@ -118,7 +119,7 @@ class Monitor:
             self.start = LateStart.now(times)
         else:
             self.tracker, self.cooldowns, self.throttle = earlier.tracker, earlier.cooldowns, earlier.throttle
-            self.forecaster, self.start = earlier.forecaster, earlier.start
+            self.forecaster, self.start, self._ids = earlier.forecaster, earlier.start, earlier._ids
             if earlier.chronicle.trigger == self.chronicle.trigger:
                 self.violations = earlier.violations
         if self.violations and (earlier is None or self.violations is not earlier.violations):
@@ -142,6 +143,7 @@ class Monitor:
             transition.waiting = showing(transition.waiting, shown)
 
     def push(self, log: EventLog, neighbours: Neighbours | None = None) -> None:
+        self._ids = id_columns(log) or self._ids
         self._share(log, [*self.parts, self], neighbours)
 
     def _share(self, log: EventLog, monitors: Sequence["Monitor"], neighbours: Neighbours | None) -> None:
@@ -164,7 +166,7 @@ class Monitor:
             name = part.chronicle.name
             users = [it for it in (*self.parts, self) if any(one.name == name for one in it.chronicle.parts)]
             for matches in found:
-                self._share(part_rows(matches, self._attributes, self._used), users, neighbours)
+                self._share(part_rows(matches, self._attributes, self._used, self._ids), users, neighbours)
 
     def _found(self, watermarks: Watermarks) -> Iterable[Matches]:
         if self.start is None:

@@ -224,3 +224,17 @@ def test_the_report_counts_only_the_rows_of_the_log(tmp_path):
 def test_a_key_that_the_part_lacks_is_pointed_out(caplog):
     chronoc.recognize({"chronicles": {"flap": {**FLAP, "same": []}, "unstable": UNSTABLE}}, ROWS)
     assert 'a match of "flap" has no "port", a `same` key of "unstable"' in caplog.text
+
+
+@pytest.mark.parametrize(("column", "options"), [("sequence", {}), ("router", {"sequence": "router"})])
+def test_a_parts_row_has_its_sequences_column_in_every_engine(column, options, tmp_path):
+    rows = [(time, f"r{time // 2 % 2}", ["DOWN", "UP"][time % 2], "p") for time in range(120)]
+    frame = pl.DataFrame(rows, schema=["time", column, "event", "port"], orient="row")
+    frame.write_csv(log := tmp_path / "log.csv")
+    whole = {"events": {"f": {"chronicle": "flap", "where": {column: "r1"}}}, "summary": f"{{f.{column}}}"}
+    spec = {"chronicles": {"flap": {**FLAP, "internal": True}, "whole": whole}}
+    for more in ({}, {"memory": 9_000}):
+        assert chronoc.recognize(spec, log, **options, **more).to_frame()["summary"].to_list() == ["r1"] * 30
+    watcher = chronoc.watch(spec, **options)
+    records = watcher.push(frame).records + watcher.close().records
+    assert [record["summary"] for record in records] == ["r1"] * 30
