@@ -119,6 +119,11 @@ class MiningOptions:
             )
         if both := [name for name in self.require if name in self.exclude]:
             raise OptionError(f'"{both[0]}" is both required and excluded. Drop one of the two.')
+        if self.extend is not None and self.extend.is_derived:
+            raise OptionError(
+                f'--extend cannot grow "{self.extend.name}", which takes the rows of a part or a neighbour.'
+                " Give it a chronicle of the log's own types."
+            )
         if self.extend is not None and not self.extend.network.consistent:
             raise OptionError(f'--extend: "{self.extend.name}" can never occur. Run chronoc check on it.')
         if self.max_size is not None and self.max_size < self.least_size:

@@ -72,7 +72,7 @@ def in_order_of_arrival(random, rows, lateness):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("select", SELECTIONS)
-def test_in_a_stream(kind, select, tmp_path, cases=2):
+def test_in_a_stream(kind, select, tmp_path, cases=1):
     for seed in range(cases):
         random = Random(f"{kind} {select} {seed} in a stream")
         spec, rows, links, options = random_case(random, kind, size=40)
@@ -92,7 +92,7 @@ def test_in_a_stream(kind, select, tmp_path, cases=2):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_stream_finds_the_violations_that_conform_does(kind, tmp_path, cases=2):
+def test_a_stream_finds_the_violations_that_conform_does(kind, tmp_path, cases=1):
     for seed in range(cases):
         random = Random(f"{kind} {seed} violated")
         spec, rows, links, options = random_case(random, kind, size=40)

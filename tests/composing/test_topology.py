@@ -181,3 +181,8 @@ def test_partitions_answer_as_memory_does(command, options, tmp_path, caplog):
     )
     assert "partitions" in caplog.text and len(whole.to_frame())
     assert parted.to_dict() == whole.to_dict() and parted.to_frame().equals(whole.to_frame())
+
+
+def test_mine_refuses_to_extend_a_chronicle_across_neighbours():
+    with pytest.raises(OptionError, match='cannot grow "link"'):
+        chronoc.mine(ROWS, extend=SPEC, topology=LINKS)
