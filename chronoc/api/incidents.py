@@ -49,8 +49,8 @@ class IncidentsResult(Result):
     def spec(self) -> Spec:
         chronicles: dict[str, Chronicle] = {}
         for link in self.grouping.links:
-            for across in {"same": [False], "neighbour": [True], "both": [False, True]}[link.at]:
-                chronicle = link_chronicle(link, self.log, across)
+            for scope in link.delays:
+                chronicle = link_chronicle(link, self.log, scope)
                 name = unused(chronicle.name, chronicles)
                 chronicles[name] = replace(chronicle, name=name)
         return Spec(chronicles, self.log.options)
@@ -85,7 +85,7 @@ class IncidentsResult(Result):
         return Items(pl.DataFrame(described).iter_slices())
 
     def _link(self, link: TriggerLink) -> dict[str, Any]:
-        names, clock, bounds = self.log.types.names, self.log.clock, link_bounds(link, self.log)
+        names, clock, bounds = self.log.types.names, self.log.clock, link_bounds(link.all_delays, self.log.clock)
         return {
             "cause": names[link.cause],
             "effect": names[link.effect],

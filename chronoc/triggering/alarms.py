@@ -139,15 +139,24 @@ def _list_triggers(
             return
 
 
-def folded_alarms(log: EventLog, adjacency: Adjacency) -> tuple[Alarms, Int64s]:
-    """The first alarm of each run of repeats, and for each row of the log the index of its run."""
-    offsets = log.dates - log.dates.min()
+def in_steps(dates: Int64s) -> tuple[Int64s, int, int]:
+    """The dates as steps from the first, the ticks in the longest step that fits, and the steps spanned."""
+    offsets = dates - dates.min()
     step = max(int(np.gcd.reduce(offsets)), 1)
-    dates, span = offsets // step, int(offsets.max()) // step + 1
+    return offsets // step, step, int(offsets.max()) // step + 1
+
+
+def folded_alarms(log: EventLog, adjacency: Adjacency, reach: int | None = None) -> tuple[Alarms, Int64s]:
+    """The first alarm of each run of repeats, and for each row of the log the index of its run.
+
+    `reach` is the longest delay in ticks. By default it comes from the log.
+    """
+    dates, step, span = in_steps(log.dates)
     series = log.sequences.codes.astype(np.int64) * len(log.types) + log.types.codes
     order = np.arange(len(log))[order_by(series, dates)]
     starts = run_starts(series[order])
-    edges = _bin_edges(_reach(log, dates, span * len(starts) / len(log), step))
+    typical_gap = span * len(starts) / len(log)
+    edges = _bin_edges(_reach(log, dates, typical_gap, step) if reach is None else min(reach // step, span) + 1)
     is_first = ~_are_repeats(dates[order], log.types.codes[order], starts, edges, span)
     firsts = order[is_first]
     by_device = np.arange(len(firsts))[order_by(log.sequences.codes[firsts], dates[firsts])]

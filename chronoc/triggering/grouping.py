@@ -13,7 +13,7 @@ from chronoc.logs.topology import Adjacency
 from chronoc.triggering.alarms import folded_alarms
 from chronoc.triggering.links import EffectModel, Fit, effect_models, learn_links
 
-Scope = Literal["same", "neighbour", "both"]
+Scope = Literal["same", "neighbour"]
 
 MOST_TYPES = 2_000
 _BIN_COST, _LEAST_EVIDENCE = 4.0, 10.0
@@ -25,15 +25,25 @@ _TAIL = 0.01
 
 
 class TriggerLink(NamedTuple):
-    """`cause` and `effect` are type codes. About `alarms` are triggered, from `low` to `high` ticks later."""
+    """`cause` and `effect` are type codes. About `alarms` are triggered.
+
+    `delays` has the usual least and greatest delay in ticks, for each scope in which the link holds.
+    """
 
     cause: int
     effect: int
-    at: Scope
     directed: bool
     alarms: int
-    low: int
-    high: int
+    delays: dict[Scope, tuple[int, int]]
+
+    @property
+    def at(self) -> str:
+        return "both" if len(self.delays) > 1 else next(iter(self.delays))
+
+    @property
+    def all_delays(self) -> tuple[int, int]:
+        lows, highs = zip(*self.delays.values(), strict=True)
+        return min(lows), max(highs)
 
 
 @dataclass(frozen=True)
@@ -54,15 +64,15 @@ class Grouping:
         return positions[np.lexsort((log.dates[positions], positions != root))]
 
 
-def group_alarms(log: EventLog, order: Sequence[int] = ()) -> Grouping:
-    """`order` has type codes from root to symptom, as far as they are known."""
+def group_alarms(log: EventLog, order: Sequence[int] = (), reach: int | None = None) -> Grouping:
+    """`order` has type codes from root to symptom, as far as they are known. `reach` is in ticks."""
     if len(log.types) > MOST_TYPES:
-        raise LimitError(f"incidents takes at most {MOST_TYPES:,} types. Keep some with --where.")
+        raise LimitError(f"links are learnt among at most {MOST_TYPES:,} types. Keep some with --where.")
     if not len(log):
         return Grouping([], np.zeros(0, np.int64), np.zeros(0, np.int64), 0)
     unlinked = Adjacency(np.zeros(len(log.sequences) + 1, np.int64), np.zeros(0, np.int32))
     adjacency = unlinked if log.topology is None else log.topology.adjacency(log.sequences.names)
-    alarms, runs = folded_alarms(log, adjacency)
+    alarms, runs = folded_alarms(log, adjacency, reach)
     models = effect_models(alarms)
     gains = learn_links(alarms, models, order)
     parents = np.arange(len(alarms.dates))
@@ -71,16 +81,10 @@ def group_alarms(log: EventLog, order: Sequence[int] = ()) -> Grouping:
         model = models[effect]
         fit = model.fit(gains[model.causes, effect] > 0)
         supported = _supported_features(model, fit, alarms.shape)
-        holds, owners = supported.any(axis=2), model.owners
         fit = model.fit(supported.ravel()[model.used], fit)
         _choose_parents(model, fit, parents)
-        chances = fit.weights[model.features] / fit.rates[owners]
-        delays = (alarms.dates[model.alarms[owners]] - alarms.dates[model.parents]) * alarms.step
-        causes = alarms.types[model.parents]
-        return [
-            _link(cause, effect, holds[cause], delays[causes == cause], chances[causes == cause], order)
-            for cause in np.flatnonzero(holds.any(axis=1)).tolist()
-        ]
+        causes = np.flatnonzero(supported.any(axis=(1, 2))).tolist()
+        return [_link(cause, effect, model, fit, alarms, order) for cause in causes]
 
     links = [link for found in on_threads(links_to, range(len(models))) for link in found]
     roots = parents
@@ -118,13 +122,21 @@ def _choose_parents(model: EffectModel, fit: Fit, parents: Int64s) -> None:
     parents[model.alarms[owners[chosen]]] = model.parents[chosen]
 
 
-def _link(
-    cause: int, effect: int, scopes: Flags, delays: Int64s, chances: Floats, order: Sequence[int]
-) -> TriggerLink:
-    """For each pair of alarms of these types: its delay, and the chance that one triggered the other."""
+def _link(cause: int, effect: int, model: EffectModel, fit: Fit, alarms: Alarms, order: Sequence[int]) -> TriggerLink:
+    pairs = np.flatnonzero(((model.causes == cause) & (fit.weights > 0))[model.features])
+    parents, effects = model.parents[pairs], model.alarms[model.owners[pairs]]
+    chances = fit.weights[model.features[pairs]] / fit.rates[model.owners[pairs]]
+    delays = (alarms.dates[effects] - alarms.dates[parents]) * alarms.step
+    across = alarms.devices[effects] != alarms.devices[parents]
+    scopes: dict[Scope, Flags] = {"same": ~across, "neighbour": across}
+    bounds = {scope: _usual(delays[own], chances[own]) for scope, own in scopes.items() if own.any()}
+    directed = chances[delays == 0].sum() <= chances.sum() / 2 or (cause in order and effect in order)
+    return TriggerLink(cause, effect, bool(directed), round(chances.sum()), bounds)
+
+
+def _usual(delays: Int64s, chances: Floats) -> tuple[int, int]:
+    """The bounds of all but the tails. Each delay counts by the chance that its pair is a real trigger."""
     by_delay = np.argsort(delays)
     shares = np.cumsum(chances[by_delay]) / chances.sum()
-    low, median, high = delays[by_delay[np.searchsorted(shares, [_TAIL, 0.5, 1 - _TAIL])]].tolist()
-    at: Scope = "both" if scopes.all() else "same" if scopes[0] else "neighbour"
-    directed = median > 0 or (cause in order and effect in order)
-    return TriggerLink(cause, effect, at, directed, round(chances.sum()), low, high)
+    low, high = delays[by_delay[np.searchsorted(shares, [_TAIL, 1 - _TAIL])]].tolist()
+    return low, high

@@ -103,7 +103,7 @@ class EffectModel:
     def evidence(self, fit: Fit) -> Floats:
         """For each feature, the log-likelihood that is lost without it, if nothing is refitted.
 
-        It is 0 if the feature is weak beside the background, as when two types are only busy at the same hours.
+        It is 0 if the feature is weak beside the background, as when two types only share busy hours.
         """
         weights, size = fit.weights[self.features], len(self.used)
         lost = -np.log1p(-np.minimum(weights / fit.rates[self.owners], 1 - 1e-9))
@@ -174,10 +174,15 @@ def learn_links(alarms: Alarms, models: list[EffectModel], order: Sequence[int])
         return _gains(models[effect], allowed[:, effect], least[:, effect], own)
 
     gains = np.array(on_threads(gains_of, range(types))).T
-    ranks = _forward_ranks(np.sqrt(gains / np.maximum(np.bincount(alarms.types, minlength=types), 1)))
+    ranks = _forward_ranks(STRENGTH(gains, np.maximum(np.bincount(alarms.types, minlength=types), 1)))
+    if SECOND:
+        allowed &= ranks[:, None] <= ranks
+        return np.array(on_threads(gains_of, range(types))).T
     return np.where(ranks[:, None] <= ranks, gains, 0.0)
 
 
+SECOND = 0
+STRENGTH = lambda g, n: np.sqrt(g / n)
 def _sample(alarms: Alarms, share: float) -> Alarms:
     """This share of the log's period, in evenly spaced slices that are put end to end."""
     period = alarms.span // _SAMPLED_PERIODS + 1
