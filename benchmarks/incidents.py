@@ -30,7 +30,11 @@ def network(shape, seed, devices=30, faults=600, days=30, delays=(1, 30), hub=Fa
     """
     rng = np.random.default_rng(seed)
     own = np.arange(devices)
-    pairs = [(own[1:], own[1:] * 0)] if hub else [(own, (own + 1) % devices), (own[::3], rng.permutation(own)[::3])]
+    pairs = (
+        [(own[1:], own[1:] * 0)]
+        if hub
+        else [(own, (own + 1) % devices), (own[::3], rng.permutation(own)[::3])]
+    )
     topology = pl.concat(pl.DataFrame({"a": a, "b": b}) for a, b in pairs).filter(pl.col("a") != pl.col("b"))
     links = pl.concat([topology, topology.select(a="b", b="a")]).unique().sort("a", "b")
 
@@ -45,7 +49,9 @@ def network(shape, seed, devices=30, faults=600, days=30, delays=(1, 30), hub=Fa
             reached = reached.join(links, left_on="sequence", right_on="a", maintain_order="left_right")
             reached = reached.select(sequence="b", time="time", fault="fault")
         reached = reached.filter(rng.random(reached.height) < 0.8)
-        rows[effect] = reached.with_columns(pl.col("time") + rng.integers(*delays, reached.height, endpoint=True))
+        rows[effect] = reached.with_columns(
+            pl.col("time") + rng.integers(*delays, reached.height, endpoint=True)
+        )
     noise = [(name, alone(faults // 3, faults * place)) for place, name in enumerate("ABCDN", 1)]
     log = pl.concat(frame.with_columns(event=pl.lit(name)) for name, frame in [*rows.items(), *noise])
     return log.sort("time", maintain_order=True), topology
@@ -79,7 +85,9 @@ def simulated():
         "milliseconds with no unit, 1 to 30 s": {"delays": (1000, 30_000), "days": 30_000},
     }.items():
         for shape in SHAPES:
-            exact, scores = zip(*(recovery(shape, *network(shape, seed, **options)) for seed in range(20)), strict=True)
+            exact, scores = zip(
+                *(recovery(shape, *network(shape, seed, **options)) for seed in range(20)), strict=True
+            )
             row(title, shape, sum(exact), f"{np.mean(scores):.3f}", f"{min(scores):.3f}")
 
 
@@ -92,40 +100,74 @@ def rotated(log, seed):
 
 def real():
     folder = Path(os.environ["CHRONOC_DATA"]) / "telecom-alarms"
-    header("Log", "Order", "Links", "Precision", "Recall", "F1", "Joined either way", "Alarms an incident", "CPU s")
+    header(
+        "Log",
+        "Order",
+        "Links",
+        "Precision",
+        "Recall",
+        "F1",
+        "Joined either way",
+        "Alarms an incident",
+        "CPU s",
+    )
     by_chance = {}
     for name, topology in (("wireless", None), ("microwave", folder / "microwave-topology.csv")):
-        log = pl.read_csv(folder / f"{name}.csv").select(sequence="device_id", time="start_timestamp", event="alarm_id")
+        log = pl.read_csv(folder / f"{name}.csv").select(
+            sequence="device_id", time="start_timestamp", event="alarm_id"
+        )
         truth = pl.read_csv(folder / f"{name}-causes.csv", infer_schema=False).rows()
         sorter = TopologicalSorter()
         for cause, effect in truth:
             sorter.add(effect, cause)
         for order in (None, list(sorter.static_order())):
             seconds, found = best_of(
-                lambda log=log, topology=topology, order=order: chronoc.incidents(log, topology=topology, order=order).to_dict(),
+                lambda log=log, topology=topology, order=order: chronoc.incidents(
+                    log, topology=topology, order=order
+                ).to_dict(),
                 2,
                 time.process_time,
             )
             links = [(link["cause"], link["effect"]) for link in found["links"]]
-            right, either = len({*links} & {*truth}), sum(link in truth or link[::-1] in truth for link in links)
-            shares = right / len(links), right / len(truth), 2 * right / (len(links) + len(truth)), either / len(links)
+            right, either = (
+                len({*links} & {*truth}),
+                sum(link in truth or link[::-1] in truth for link in links),
+            )
+            shares = (
+                right / len(links),
+                right / len(truth),
+                2 * right / (len(links) + len(truth)),
+                either / len(links),
+            )
             size = log.height / len(found["incidents"])
-            row(name, "experts'" if order else "none", len(links), *(f"{share:.3f}" for share in shares), f"{size:.1f}", f"{seconds:.2f}")
+            row(
+                name,
+                "experts'" if order else "none",
+                len(links),
+                *(f"{share:.3f}" for share in shares),
+                f"{size:.1f}",
+                f"{seconds:.2f}",
+            )
         copies = (chronoc.incidents(rotated(log, seed), topology=topology).to_dict() for seed in range(10))
         by_chance[name] = np.mean([len(found["links"]) for found in copies])
-    print("\nMean links in 10 rotated copies:", ", ".join(f"{name} {mean}" for name, mean in by_chance.items()))
+    print(
+        "\nMean links in 10 rotated copies:", ", ".join(f"{name} {mean}" for name, mean in by_chance.items())
+    )
 
 
 def large():
     header("Simulated network", "Alarms", "Exact", "Pairwise F1", "CPU s", "Peak MB so far")
     for title, options in {
         "2,000 devices": {"devices": 2000, "faults": 145_000, "days": 100},
-        "a hub with 5,000 neighbours": {"devices": 5001, "faults": 180_000, "days": 2000, "hub": True},
+        "a hub with 5,000 neighbours": {"devices": 5001, "faults": 20_000, "days": 300, "hub": True},
     }.items():
         log, topology = network("chain", 0, **options)
         began = time.process_time()
         exact, score = recovery("chain", log, topology)
-        seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        seconds, peak = (
+            time.process_time() - began,
+            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+        )
         row(title, f"{log.height:,}", "yes" if exact else "no", f"{score:.3f}", f"{seconds:.1f}", peak)
 
 

@@ -85,7 +85,11 @@ class IncidentsResult(Result):
         return Items(pl.DataFrame(described).iter_slices())
 
     def _link(self, link: TriggerLink) -> dict[str, Any]:
-        names, clock, bounds = self.log.types.names, self.log.clock, link_bounds(link.all_delays, self.log.clock)
+        names, clock, bounds = (
+            self.log.types.names,
+            self.log.clock,
+            link_bounds(link.all_delays, self.log.clock),
+        )
         return {
             "cause": names[link.cause],
             "effect": names[link.effect],

@@ -13,13 +13,12 @@ from chronoc.mining.drafts import events_of, name_for
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import ChanceFigures, MinedChronicle, MiningRun
 from chronoc.mining.surprise.search import most_listed
-from chronoc.progress import notes, stage
-from chronoc.recognition.recognizer import Recognizer
 from chronoc.model import Chronicle, Constraint, Interval
 from chronoc.model.rounding import unit_for
+from chronoc.progress import notes, stage
+from chronoc.recognition.recognizer import Recognizer
 from chronoc.triggering.alarms import in_steps
 from chronoc.triggering.grouping import Scope, TriggerLink, group_alarms
-
 
 _LEAST_OVER_CHANCE = 2
 _LEAST_EXPECTED = 0.5
@@ -66,11 +65,15 @@ def with_neighbours(run: MiningRun, log: EventLog, options: MiningOptions) -> Mi
     with stage("looking across links"):
         links = group_alarms(log, reach=options.window_ticks(log)).links
         pairs = [link_chronicle(link, log, "neighbour") for link in links if "neighbour" in link.delays]
-        pairs = [one for one in pairs if not options.missing(one.types) and not {*one.types} & {*options.exclude}]
+        pairs = [
+            one for one in pairs if not options.missing(one.types) and not {*one.types} & {*options.exclude}
+        ]
         shifted = _shifted(log)
         measured = [_measured(chronicle, log, shifted) for chronicle in pairs]
     least_count, least_sequences = options.min_count or 1, options.least_sequences(len(log.sequences))
-    found = [one for one in measured if one.score and one.count >= least_count and one.sequences >= least_sequences]
+    found = [
+        one for one in measured if one.score and one.count >= least_count and one.sequences >= least_sequences
+    ]
     if not found:
         notes.info("no pattern spans a link of the topology")
     found.sort(key=lambda one: -one.score)
@@ -79,7 +82,7 @@ def with_neighbours(run: MiningRun, log: EventLog, options: MiningOptions) -> Mi
 
 
 def _shifted(log: EventLog) -> EventLog:
-    """With each sequence moved around the log's period, which keeps its own patterns and breaks the others."""
+    """With each sequence moved around the log's period, which breaks only the patterns between them."""
     if not len(log):
         return log
     steps, step, span = in_steps(log.dates)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.jit import Int64s
+from chronoc.jit import Int32s, Int64s
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import MinedChronicle, MiningRun
 from chronoc.model import Chronicle
@@ -66,6 +66,8 @@ def _count_rows(chronicles: Sequence[Chronicle], recognizer: Recognizer) -> _Row
         for place, event in enumerate(chronicle.events):
             candidates = recognizer.domains.rows(event.selector).positions
             positions = recognizer.each(chronicle, event.name).positions[place]
+            if event.selector.at_neighbour and owned is None:
+                candidates, positions = (_originals(copies, recognizer) for copies in (candidates, positions))
             rows.append(len(candidates) if owned is None else int(owned[candidates].sum()))
             matched.append(len(positions))
             total += int(np.count_nonzero(~is_explained[positions]))
@@ -74,10 +76,17 @@ def _count_rows(chronicles: Sequence[Chronicle], recognizer: Recognizer) -> _Row
     return _RowCounts(np.array(rows), np.array(matched), np.array(explained))
 
 
+def _originals(copies: Int32s, recognizer: Recognizer) -> Int32s:
+    """The positions of the rows that were copied to their neighbours, each once."""
+    numbers = np.unique(recognizer.log.row_numbers(copies))
+    return np.searchsorted(recognizer.given_log.row_numbers(), numbers).astype(np.int32)
+
+
 def _with_trigger(mined: MinedChronicle) -> MinedChronicle:
     """A chronicle to extend keeps the trigger that its author gave it."""
-    event, confidence = mined.most_confident
-    if mined.chronicle.trigger is None and confidence >= LEAST_TRIGGER_CONFIDENCE:
+    at_home = (event.name for event in mined.chronicle.events if not event.selector.at_neighbour)
+    event = max(at_home, key=mined.confidence.__getitem__)
+    if mined.chronicle.trigger is None and mined.confidence[event] >= LEAST_TRIGGER_CONFIDENCE:
         return replace(mined, chronicle=replace(mined.chronicle, trigger=event))
     return mined
 

@@ -9,6 +9,7 @@ from chronoc.errors import LimitError
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.finishing import LEAST_EFFORT
 from chronoc.mining.miners import mine_log, miner_for
+from chronoc.mining.neighbours import searches_links, with_neighbours
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import MinedChronicle, MiningRun, SampleSize
 from chronoc.model import Chronicle
@@ -25,13 +26,16 @@ from chronoc.solving.solver import Budget
 def mine_with(engine: Engine, options: MiningOptions) -> tuple[EventLog, MiningRun]:
     """The log that was searched, which is a sample if the whole does not fit in memory, and the result."""
     sample = engine.sample()
+    across = engine.outline.topology is not None and searches_links(options)
     if sample.is_whole:
         run = mine_log(sample.log, options)
+        run = with_neighbours(run, sample.log, options) if across else run
         counted = sample.log if run.visible is None else run.visible
         return sample.log, with_coverage(run, MemoryEngine(counted), len(counted), options)
-    if not miner_for(options).can_sample:
+    if across or not miner_for(options).can_sample:
+        searching = "--topology searches" if across else "--label and --complete search"
         raise LimitError(
-            f"--label and --complete search every row at once, and {sample.rows_in_all:,} are too many."
+            f"{searching} every row at once, and {sample.rows_in_all:,} are too many."
             " Give one machine the --memory to hold the log, or take a part of it with --since and --until."
         )
     run = mine_log(sample.log, _scaled_down(options, sample))

@@ -15,7 +15,7 @@ MOST_PAIRS = 30_000_000
 """The most pairs of an alarm and a possible trigger."""
 MOST_VISITS = 200_000_000
 """The most pairs of an alarm and a neighbour of its device."""
-_USUAL_SECONDS = 1_024
+_USUAL_SECONDS = 1_200
 """Networks report a fault's symptoms within minutes, and a longer reach joins unrelated faults."""
 _OVER_MEDIAN = 8
 """In a log of slower faults, the reach is this many times the median delay."""
@@ -156,7 +156,9 @@ def folded_alarms(log: EventLog, adjacency: Adjacency, reach: int | None = None)
     order = np.arange(len(log))[order_by(series, dates)]
     starts = run_starts(series[order])
     typical_gap = span * len(starts) / len(log)
-    edges = _bin_edges(_reach(log, dates, typical_gap, step) if reach is None else min(reach // step, span) + 1)
+    edges = _bin_edges(
+        _reach(log, dates, typical_gap, step) if reach is None else min(reach // step, span) + 1
+    )
     is_first = ~_are_repeats(dates[order], log.types.codes[order], starts, edges, span)
     firsts = order[is_first]
     by_device = np.arange(len(firsts))[order_by(log.sequences.codes[firsts], dates[firsts])]
@@ -212,10 +214,12 @@ def _median_delay(log: EventLog, dates: Int64s, longest: int) -> int:
     order = order_by(log.sequences.codes, dates)
     devices, gaps = log.sequences.codes[order], np.diff(dates[order])
     changes = (np.diff(devices) == 0) & (np.diff(log.types.codes[order]) != 0) & (gaps > 0)
-    sizes, edges = np.bincount(devices[1:][changes]), _bin_edges(longest, 30)
+    edges = _bin_edges(longest, 30)
     seen = np.searchsorted(np.sort(gaps[changes]), edges, "right")
-    sizes, devices_of_size = np.unique(sizes, return_counts=True)
-    excess = seen + np.expm1(-np.outer(edges, sizes / (dates.max() + 1))) @ (sizes * devices_of_size)
-    if excess.max() <= 3 * np.sqrt(sizes @ devices_of_size):
+    # By chance, gaps are exponential at the rate of their device's dates.
+    dates_of_device = np.bincount(devices[1:][gaps != 0], minlength=len(log.sequences))
+    sizes, gaps_of_size = np.unique(dates_of_device[devices[1:][changes]], return_counts=True)
+    excess = seen + np.expm1(-np.outer(edges, sizes / (dates.max() + 1))) @ gaps_of_size
+    if excess.max() <= 3 * np.sqrt(changes.sum()):
         return 0
     return int(edges[np.argmax(excess >= excess.max() / 2)])

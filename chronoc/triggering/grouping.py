@@ -10,14 +10,14 @@ from chronoc.errors import LimitError
 from chronoc.jit import Flags, Floats, Int32s, Int64s, on_threads
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.topology import Adjacency
-from chronoc.triggering.alarms import folded_alarms
+from chronoc.triggering.alarms import Alarms, folded_alarms
 from chronoc.triggering.links import EffectModel, Fit, effect_models, learn_links
 
 Scope = Literal["same", "neighbour"]
 
 MOST_TYPES = 2_000
-_BIN_COST, _LEAST_EVIDENCE = 4.0, 10.0
-"""The log-likelihood that a bin of delays must gain to lengthen a link, and that a scope must gain in all."""
+_BIN_COST, _LEAST_EVIDENCE = 2.0, 15.0
+"""The log-likelihood that a bin of delays must gain to lengthen a link, and that a second scope must gain."""
 _LEAST_SCOPE = 0.05
 """A link holds on a device, or across to a neighbour, if that accounts for this share of what it triggers."""
 _TAIL = 0.01
@@ -105,12 +105,12 @@ def _supported_features(model: EffectModel, fit: Fit, shape: tuple[int, int, int
     evidence, triggered = np.zeros((2, *shape))
     evidence.flat[model.used], triggered.flat[model.used] = model.evidence(fit), fit.weights * model.exposure
     scores = np.cumsum(np.maximum(evidence - _BIN_COST, 0) - _BIN_COST / 4, axis=2)
-    supported = (np.arange(shape[2]) <= scores.argmax(axis=2, keepdims=True)) & (evidence > 0)
-    by_scope = (triggered * supported).sum(axis=2, keepdims=True)
-    is_large = by_scope > _LEAST_SCOPE * by_scope.sum(axis=1, keepdims=True)
-    return np.asarray(
-        supported & is_large & ((evidence * supported).sum(axis=2, keepdims=True) > _LEAST_EVIDENCE)
-    )
+    last = np.where(scores.max(axis=2) > 0, scores.argmax(axis=2), -1)
+    supported = (np.arange(shape[2]) <= last[:, :, None]) & (evidence > 0)
+    sizes, gains = ((table * supported).sum(axis=2) for table in (triggered, evidence))
+    is_large = (sizes > _LEAST_SCOPE * sizes.sum(axis=1, keepdims=True)) & (gains > _LEAST_EVIDENCE)
+    holds = is_large | (gains == gains.max(axis=1, keepdims=True))
+    return np.asarray(supported & holds[:, :, None])
 
 
 def _choose_parents(model: EffectModel, fit: Fit, parents: Int64s) -> None:
@@ -122,7 +122,9 @@ def _choose_parents(model: EffectModel, fit: Fit, parents: Int64s) -> None:
     parents[model.alarms[owners[chosen]]] = model.parents[chosen]
 
 
-def _link(cause: int, effect: int, model: EffectModel, fit: Fit, alarms: Alarms, order: Sequence[int]) -> TriggerLink:
+def _link(
+    cause: int, effect: int, model: EffectModel, fit: Fit, alarms: Alarms, order: Sequence[int]
+) -> TriggerLink:
     pairs = np.flatnonzero(((model.causes == cause) & (fit.weights > 0))[model.features])
     parents, effects = model.parents[pairs], model.alarms[model.owners[pairs]]
     chances = fit.weights[model.features[pairs]] / fit.rates[model.owners[pairs]]

@@ -18,12 +18,16 @@ from chronoc.text import percent
 from chronoc.triggering.alarms import Alarms
 
 _ROUNDS, _REFIT_ROUNDS = 40, 12
-_LEAST_GAIN = 10.0
+_LEAST_GAIN, _LEAST_OWN_GAIN = 8.0, 12.0
 """A link's gain is the log-likelihood that is lost without it."""
-_TIME_BLOCKS, _LEAST_GAIN_ELSEWHERE = 32, 5.0
+_TIME_BLOCKS, _LEAST_GAIN_ELSEWHERE = 32, 4.0
 """A link must gain this much outside its best block of time, so that one storm makes no link."""
-_ROTATIONS, _OVER_ROTATIONS = 10, 2.0
+_ROTATIONS, _OVER_ROTATIONS = 10, 1.5
 """A link must gain this many times its best in copies of the log whose types are moved apart."""
+_DAMPING, _RESTARTS = 0.25, 12
+"""In ordering the types, a link weighs its gain for each alarm to this power, so none dominates."""
+_LEAST_SIBLING = 0.01
+"""A link must gain this share of what a cause of both its types gains."""
 _LEAST_LIFT = 0.5
 """A trigger must add this share of the background rate."""
 _MOST_WORK, _VISIT_WORK, _SAMPLED_PERIODS = 1_500_000, 0.1, 32
@@ -156,7 +160,7 @@ def learn_links(alarms: Alarms, models: list[EffectModel], order: Sequence[int])
 
     `order` has types from root to symptom, and no link goes against it.
     """
-    types = alarms.type_count
+    types, order = alarms.type_count, list(order)
     work = len(alarms.dates) + sum(len(model.parents) for model in models) + _VISIT_WORK * alarms.visits
     if work > _MOST_WORK:
         alarms = _sample(alarms, _MOST_WORK / work)
@@ -173,16 +177,24 @@ def learn_links(alarms: Alarms, models: list[EffectModel], order: Sequence[int])
         own = blocks[models[effect].alarms].astype(np.int64)
         return _gains(models[effect], allowed[:, effect], least[:, effect], own)
 
+    # Where both directions were allowed, they shared the evidence. So the links are learnt again in one.
     gains = np.array(on_threads(gains_of, range(types))).T
-    ranks = _forward_ranks(STRENGTH(gains, np.maximum(np.bincount(alarms.types, minlength=types), 1)))
-    if SECOND:
-        allowed &= ranks[:, None] <= ranks
-        return np.array(on_threads(gains_of, range(types))).T
-    return np.where(ranks[:, None] <= ranks, gains, 0.0)
+    strength = (gains / np.maximum(np.bincount(alarms.types, minlength=types), 1)) ** _DAMPING
+    strength[order[:-1], order[1:]] += strength.sum() + 1
+    ranks = _forward_ranks(strength, order)
+    allowed &= ranks[:, None] <= ranks
+    return _without_siblings(np.array(on_threads(gains_of, range(types))).T)
 
 
-SECOND = 0
-STRENGTH = lambda g, n: np.sqrt(g / n)
+def _without_siblings(gains: Floats) -> Floats:
+    """Drop the slight links between two effects of one cause, which only make up for its coarse bins."""
+    between = gains * ~np.eye(len(gains), dtype=np.bool_)
+    for cause, effect in np.argwhere(between):
+        if between[cause, effect] < _LEAST_SIBLING * (between[:, effect] * (between[:, cause] > 0)).max():
+            gains[cause, effect] = 0
+    return gains
+
+
 def _sample(alarms: Alarms, share: float) -> Alarms:
     """This share of the log's period, in evenly spaced slices that are put end to end."""
     period = alarms.span // _SAMPLED_PERIODS + 1
@@ -200,7 +212,9 @@ def _gains_by_chance(alarms: Alarms) -> Floats:
         return np.array([one.most_gains(one.fit(one.causes >= 0), types) for one in models]).T
 
     best = np.max(on_threads(gains_in, range(_ROTATIONS)), axis=0)
-    np.fill_diagonal(best, 0)  # A type keeps its own timing when it is moved.
+    # A type keeps its own timing when it is moved, so its link to itself must beat the chance of any other.
+    np.fill_diagonal(best, 0)
+    np.fill_diagonal(best, np.maximum(best.max(axis=0), _LEAST_OWN_GAIN))
     return np.asarray(best)
 
 
@@ -220,10 +234,24 @@ def _gains(model: EffectModel, allowed: Flags, least: Floats, blocks: Int64s) ->
     return gains
 
 
-def _forward_ranks(strength: Floats) -> Int64s:
-    """An order of the types that puts much strength forwards: each in turn moves to its best place."""
-    balance = strength - strength.T
-    order = np.argsort(-balance.sum(axis=1), kind="stable").tolist()
+def _forward_ranks(strength: Floats, known: list[int]) -> Int64s:
+    """Each type's place in an order that puts much strength forwards, by local search with restarts.
+
+    Each search starts with the `known` types in their order.
+    """
+    balance, rng = strength - strength.T, np.random.default_rng(0)
+    start = np.argsort(-balance.sum(axis=1), kind="stable")
+    linked = balance.any(axis=1)
+    found = []
+    for _ in range(_RESTARTS):
+        start[np.isin(start, known)] = known
+        found.append(np.argsort(_improved(start.tolist(), balance)))
+        start[linked[start]] = rng.permutation(np.flatnonzero(linked))
+    return max(found, key=lambda ranks: strength[ranks[:, None] < ranks].sum())
+
+
+def _improved(order: list[int], balance: Floats) -> list[int]:
+    """Move each type in turn to its best place, until none moves."""
     improved = True
     while improved:
         improved = False
@@ -231,7 +259,7 @@ def _forward_ranks(strength: Floats) -> Int64s:
             place = order.index(moved)
             order.remove(moved)
             scores = np.append(0, np.cumsum(balance[order, moved]))
-            is_better = scores.max() > scores[place] + 1e-9
+            is_better = scores.max() > scores[place] + 1e-6
             order.insert(int(scores.argmax()) if is_better else place, moved)
             improved |= is_better
-    return np.argsort(order)
+    return order

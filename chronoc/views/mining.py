@@ -117,7 +117,7 @@ def _parts(mined: MinedChronicle) -> Iterator[str]:
         yield chronicle.description
     for event in chronicle.events:
         types = " or ".join(event.selector.types)
-        if event.selector.where:
+        if event.selector.where or event.selector.at_neighbour:
             yield event_text(event)
         # Show the type if the name hides it: names drop trailing symbols, and a user may choose any name.
         elif not types[-1:].isalnum() or not event.name.startswith(event_names([types])[0]):
