@@ -22,9 +22,10 @@ _LEAST_GAIN, _LEAST_OWN_GAIN = 8.0, 12.0
 """A link's gain is the log-likelihood that is lost without it."""
 _TIME_BLOCKS, _LEAST_GAIN_ELSEWHERE = 32, 4.0
 """A link must gain this much outside its best block of time, so that one storm makes no link."""
-_ROTATIONS, _OVER_ROTATIONS = 10, 1.5
-"""A link must gain this many times its best in copies of the log whose types are moved apart."""
-_DAMPING, _RESTARTS = 0.25, 12
+_ROTATIONS, _OVER_ROTATIONS, _OVER_ROTATIONS_TO_ORDER = 10, 2.5, 1.5
+"""A link must gain this many times its best in copies of the log whose types are moved apart.
+Less is enough for it to count in ordering the types."""
+_DAMPING = 0.25
 """In ordering the types, a link weighs its gain for each alarm to this power, so none dominates."""
 _LEAST_SIBLING = 0.01
 """A link must gain this share of what a cause of both its types gains."""
@@ -170,20 +171,24 @@ def learn_links(alarms: Alarms, models: list[EffectModel], order: Sequence[int])
         )
     allowed = np.ones((types, types), np.bool_)
     allowed[np.ix_(order, order)] = np.tri(len(order), dtype=np.bool_).T
-    least = np.maximum(_LEAST_GAIN, _OVER_ROTATIONS * _gains_by_chance(alarms))
+    chance = _gains_by_chance(alarms)
     blocks = alarms.dates * (_TIME_BLOCKS / alarms.span)
 
-    def gains_of(effect: int) -> Floats:
-        own = blocks[models[effect].alarms].astype(np.int64)
-        return _gains(models[effect], allowed[:, effect], least[:, effect], own)
+    def learnt(over_chance: float) -> Floats:
+        least = np.maximum(_LEAST_GAIN, over_chance * chance)
+
+        def gains_of(effect: int) -> Floats:
+            own = blocks[models[effect].alarms].astype(np.int64)
+            return _gains(models[effect], allowed[:, effect], least[:, effect], own)
+
+        return np.array(on_threads(gains_of, range(types))).T
 
     # Where both directions were allowed, they shared the evidence. So the links are learnt again in one.
-    gains = np.array(on_threads(gains_of, range(types))).T
+    gains = learnt(_OVER_ROTATIONS_TO_ORDER)
     strength = (gains / np.maximum(np.bincount(alarms.types, minlength=types), 1)) ** _DAMPING
-    strength[order[:-1], order[1:]] += strength.sum() + 1
     ranks = _forward_ranks(strength, order)
     allowed &= ranks[:, None] <= ranks
-    return _without_siblings(np.array(on_threads(gains_of, range(types))).T)
+    return _without_siblings(learnt(_OVER_ROTATIONS))
 
 
 def _without_siblings(gains: Floats) -> Floats:
@@ -235,24 +240,16 @@ def _gains(model: EffectModel, allowed: Flags, least: Floats, blocks: Int64s) ->
 
 
 def _forward_ranks(strength: Floats, known: list[int]) -> Int64s:
-    """Each type's place in an order that puts much strength forwards, by local search with restarts.
+    """Each type's place in an order that puts much strength forwards, and keeps the `known` types in theirs.
 
-    Each search starts with the `known` types in their order.
+    Each type in turn moves to its best place, until none moves.
     """
-    balance, rng = strength - strength.T, np.random.default_rng(0)
+    balance = strength - strength.T
     start = np.argsort(-balance.sum(axis=1), kind="stable")
-    linked = balance.any(axis=1)
-    found = []
-    for _ in range(_RESTARTS):
-        start[np.isin(start, known)] = known
-        found.append(np.argsort(_improved(start.tolist(), balance)))
-        start[linked[start]] = rng.permutation(np.flatnonzero(linked))
-    return max(found, key=lambda ranks: strength[ranks[:, None] < ranks].sum())
-
-
-def _improved(order: list[int], balance: Floats) -> list[int]:
-    """Move each type in turn to its best place, until none moves."""
-    improved = True
+    start[np.isin(start, known)] = known
+    balance[known[:-1], known[1:]] += strength.sum() + 1
+    balance[known[1:], known[:-1]] -= strength.sum() + 1
+    order, improved = start.tolist(), True
     while improved:
         improved = False
         for moved in np.flatnonzero(balance.any(axis=1)).tolist():
@@ -262,4 +259,4 @@ def _improved(order: list[int], balance: Floats) -> list[int]:
             is_better = scores.max() > scores[place] + 1e-6
             order.insert(int(scores.argmax()) if is_better else place, moved)
             improved |= is_better
-    return order
+    return np.argsort(order)
