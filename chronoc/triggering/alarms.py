@@ -1,6 +1,8 @@
 """A log's alarms with their repeats folded, and for each the earlier ones that may have triggered it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -90,12 +92,20 @@ class Alarms:
         effects = np.arange(len(self.dates))[stable_order(self.types)]
         firsts = np.searchsorted(self.devices, np.arange(len(self.adjacency.starts)))
         starts, nothing = np.zeros(len(effects) + 1, np.int64), np.zeros(0, np.int32)
-        log = [*map(read_only, (self.dates, self.types, self.devices, firsts, *self.adjacency, self.edges))]
-        _list_triggers(*log, effects, starts, nothing, nothing)
+        columns: list[np.ndarray] = [
+            self.dates,
+            self.types,
+            self.devices,
+            firsts,
+            *self.adjacency,
+            self.edges,
+        ]
+        list_triggers: Callable[..., None] = partial(_list_triggers, *map(read_only, columns))
+        list_triggers(effects, starts, nothing, nothing)
         if starts[-1] > MOST_PAIRS:
             raise LimitError(f"the alarms have over {MOST_PAIRS:,} possible triggers in all, {_REMEDY}")
         parents, features = np.empty((2, starts[-1]), np.int32)
-        _list_triggers(*log, effects, starts, parents, features)
+        list_triggers(effects, starts, parents, features)
         return Candidates(effects, starts, parents, features)
 
 
@@ -164,9 +174,10 @@ def folded_alarms(log: EventLog, adjacency: Adjacency, reach: int | None = None)
     by_device = np.arange(len(firsts))[order_by(log.sequences.codes[firsts], dates[firsts])]
     runs = np.empty(len(log), np.int64)
     runs[order] = np.argsort(by_device)[np.cumsum(is_first) - 1]
-    firsts = firsts[by_device].astype(np.int32)
-    types, devices = log.types.codes[firsts], log.sequences.codes[firsts]
-    return Alarms(dates[firsts], types, devices, firsts, adjacency, len(log.types), span, edges, step), runs
+    positions = firsts[by_device].astype(np.int32)
+    types, devices = log.types.codes[positions], log.sequences.codes[positions]
+    alarms = Alarms(dates[positions], types, devices, positions, adjacency, len(log.types), span, edges, step)
+    return alarms, runs
 
 
 def _bin_edges(reach: int, doublings: int = 10) -> Int64s:

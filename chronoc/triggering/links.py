@@ -122,7 +122,7 @@ class EffectModel:
         usual = np.repeat((np.bincount(self.devices) / self.span)[self.devices], sizes)
         weights = fit.weights[self.features]
         gains = weights / np.repeat(fit.rates, sizes) * np.log1p(weights / usual)
-        return np.bincount(self.causes[self.features], gains, types)
+        return np.bincount(self.causes[self.features], gains, types).astype(np.float64)
 
 
 def effect_models(alarms: Alarms) -> list[EffectModel]:
