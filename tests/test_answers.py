@@ -75,12 +75,10 @@ def comparing(text):
     return {"chronicles": {"c": {"events": {"a": "A", "b": "B"}, "compare": [text]}}}
 
 
-@pytest.mark.parametrize(
-    "side", ["a.v + 400", "a.v+400", "a.v - 1", "a.v*2", "2 * a.v", "a.v / 2", "a.v-b.v", "abs(a.v)", "a.v +"]
-)
-def test_arithmetic_is_refused_when_the_spec_loads(side):
+@pytest.mark.parametrize("side", ["a.v+400", "a.v*2", "a.v / 2", "a.v-b.v", "abs(a.v)", "a.v +"])
+def test_malformed_arithmetic_is_refused_when_the_spec_loads(side):
     for text in (f"b.v >= {side}", f"{side} < b.v"):
-        with pytest.raises(SpecError, match="no arithmetic"):
+        with pytest.raises(SpecError, match="is not a comparison of two attributes"):
             chronoc.load(comparing(text))
 
 

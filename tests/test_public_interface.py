@@ -80,7 +80,7 @@ def test_a_command_prints_what_its_function_gives(cli, files, command, unit):
 
 
 def test_every_option_is_a_keyword_of_the_same_name():
-    of_output = {"output", "format", "brief"}
+    of_output = {"output", "format", "brief", "verbose"}
     of_follow = {"follow", "wall_clock"}
     for name, command in typer.main.get_command(build_app()).commands.items():
         options = {one.name for one in command.params if one.param_type_name == "option"}

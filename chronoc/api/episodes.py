@@ -385,7 +385,7 @@ def _closed(
     )
     whole = search(replace(tied, top=None)).catalogue
     numbers = np.concatenate([whole.find(array) for array in catalogue.by_size.values()])
-    return whole.closed(is_monotone, query.quota())[numbers]
+    return np.asarray(whole.closed(is_monotone, query.quota())[numbers])
 
 
 def _tightened(result: AnyResult, engine: Engine) -> AnyResult:

@@ -133,7 +133,7 @@ class InstanceSampler:
         size, scale = dates.shape[1], self.clock.ticks_per_unit(chronicle)
         numbers: Int64s
         if count.sum:
-            numbers = self.random.integers(1, 4, size) * int(count.min > 0)
+            numbers = self.random.integers(1, 4, size=(size,)) if count.min else np.zeros(size, np.int64)
         else:  # The occurrence's own rows may be among those that are counted.
             least = max(int(count.min) - count.own * len(chronicle.events), 0)
             most = int(count.min + 2 if count.max is None else count.max)

@@ -166,8 +166,8 @@ class ChunkReader:
 
         rows = PackedColumn(0, range(len(log)) if positions is None else positions)
         stored = [name for name in log.attribute_names if name not in _date_aliases(log)]
-        wanted = log.attributes.columns if self.settings.attributes is None else self.settings.attributes
-        names = [name for name in wanted if find(name, log.attribute_names) in stored]
+        asked = log.attributes.columns if self.settings.attributes is None else self.settings.attributes
+        names = [name for name in asked if find(name, log.attribute_names) in stored]
         return PackedRows(
             pack(log.dates, floor(log.observed.min or 0), ceil(log.observed.max or 0)),
             pack(log.types.codes, 0, max(len(log.types) - 1, 0)),

@@ -29,14 +29,14 @@ MOST_COPIES = 10_000_000
 """The most copies of neighbours' rows that are made at once."""
 
 
-class Level(NamedTuple):
+class DerivedLevel(NamedTuple):
     """Derived rows that need only those of earlier levels: matches of `parts`, or `copied` types."""
 
     parts: Sequence[Chronicle] = ()
     copied: Sequence[str] = ()
 
 
-def levels(chronicles: Collection[Chronicle], types: Collection[str]) -> list[Level]:
+def levels(chronicles: Collection[Chronicle], types: Collection[str]) -> list[DerivedLevel]:
     """What the chronicles need and a log of these `types` lacks, in the order in which to derive it."""
     derived = [chronicle for chronicle in chronicles if chronicle.is_derived]
     if not derived or ALL_DERIVED in types:
@@ -48,15 +48,17 @@ def levels(chronicles: Collection[Chronicle], types: Collection[str]) -> list[Le
             raise SpecError(f'there is no chronicle "{selector.chronicle}". Give it with those that use it.')
     at_neighbours = [selector for selector in selectors if selector.at_neighbour]
 
-    def copies(names: Iterable[str]) -> Level:
+    def copies(names: Iterable[str]) -> DerivedLevel:
         missing = (name for name in dict.fromkeys(names) if NEIGHBOUR_PREFIX + name not in types)
-        return Level(copied=[n for n in missing if any(s.takes(NEIGHBOUR_PREFIX + n) for s in at_neighbours)])
+        return DerivedLevel(
+            copied=[n for n in missing if any(s.takes(NEIGHBOUR_PREFIX + n) for s in at_neighbours)]
+        )
 
     named = [name for selector in at_neighbours for name in selector.types]
     found = [copies([*named, *(name for name in types if not name.startswith(PART_PREFIX))])]
     for depth in sorted({part.depth for part in parts.values()}):
         own = [part for part in parts.values() if part.depth == depth]
-        found.append(Level([part for part in own if PART_PREFIX + part.name not in types]))
+        found.append(DerivedLevel([part for part in own if PART_PREFIX + part.name not in types]))
         found.append(copies(PART_PREFIX + part.name for part in own))
     return [level for level in found if level.parts or level.copied]
 

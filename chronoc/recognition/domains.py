@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from math import ceil
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -72,8 +72,10 @@ class TypeIndex:
         """Take over the indexed types of a log to which this one only adds rows of new types."""
         if other.origin == self.origin:
             for code in np.flatnonzero(other._indexed).tolist():
-                for own, theirs in zip(self.rows, other.rows, strict=True):
-                    own[self._range_of(code)] = theirs[self._range_of(code)]
+                for own, theirs in zip(
+                    self.rows.at(rows := self._range_of(code)), other.rows.at(rows), strict=True
+                ):
+                    np.copyto(cast(Int64s, own), cast(Int64s, theirs))
                 self._indexed[code] = True
 
     def of_many_types(self, wanted: Flags) -> Rows:

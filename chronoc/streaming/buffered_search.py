@@ -135,6 +135,7 @@ class BufferedSearch:
             self._allocate(self._buffer.shape[1])
         self._repeats_due = None
         if self.monitor.cooldowns and (groups := self.monitor.cooldowns.open).last is not None:
+            assert groups.repeats is not None
             repeated = np.flatnonzero(groups.repeats)
             self._repeats_due = groups.sequences[repeated], shifted(groups.last[repeated], self._cooldown)
 

@@ -28,7 +28,7 @@ def hops_of(chronicle: Chronicle) -> int:
     return hops[chronicle.name]
 
 
-class Neighbours:
+class NeighbourRows:
     """The sequences of a topology, which have their codes from the start and are never forgotten.
 
     A sequence's watermark is the least of its own and its neighbours'. One that has had no row has no time,

@@ -29,7 +29,7 @@ from chronoc.recognition.problem import FOREVER
 from chronoc.streaming.forecasts import Forecaster
 from chronoc.streaming.held_rows import showing, with_attributes
 from chronoc.streaming.late_start import LateStart
-from chronoc.streaming.neighbours import Neighbours, hops_of
+from chronoc.streaming.neighbours import NeighbourRows, hops_of
 from chronoc.streaming.records import Batch, Kind, RecordGroup, of_late_rows, of_matches
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks
 from chronoc.streaming.throttles import Throttle
@@ -142,11 +142,11 @@ class Monitor:
             transition.chronicle, transition.attributes = self.chronicle, self._attributes
             transition.waiting = showing(transition.waiting, shown)
 
-    def push(self, log: EventLog, neighbours: Neighbours | None = None) -> None:
+    def push(self, log: EventLog, neighbours: NeighbourRows | None = None) -> None:
         self._ids = id_columns(log) or self._ids
         self._share(log, [*self.parts, self], neighbours)
 
-    def _share(self, log: EventLog, monitors: Sequence["Monitor"], neighbours: Neighbours | None) -> None:
+    def _share(self, log: EventLog, monitors: Sequence["Monitor"], neighbours: NeighbourRows | None) -> None:
         """Give some rows to these monitors, with the copies that they need for neighbours."""
         shown = (*self._used, *log.attributes.columns)
         copies = neighbours and neighbours.copies(log, [it.chronicle for it in monitors], shown)
@@ -157,7 +157,7 @@ class Monitor:
             if monitor.violations:
                 monitor.violations.push(rows)
 
-    def _advance_parts(self, watermarks: Watermarks, neighbours: Neighbours | None) -> None:
+    def _advance_parts(self, watermarks: Watermarks, neighbours: NeighbourRows | None) -> None:
         """Give the rows of the parts' new matches to the chronicles that use them."""
         for part in self.parts:
             own = watermarks if neighbours is None else neighbours.watermarks[part._hops]
@@ -175,7 +175,7 @@ class Monitor:
         return self.tracker.advance(watermarks, earliest)
 
     def advance(
-        self, watermarks: Watermarks, neighbours: Neighbours | None = None
+        self, watermarks: Watermarks, neighbours: NeighbourRows | None = None
     ) -> tuple[Batch, Iterator[RecordGroup]]:
         """The first records, and an iterator that lists any further matches on demand."""
         self._advance_parts(watermarks, neighbours)
@@ -238,7 +238,7 @@ class Stream:
         self.options = options
         self.monitors = [Monitor(chronicle, options) for chronicle in options.chronicles]
         self.times: SequenceTimes | None = None
-        self.neighbours: Neighbours | None = None
+        self.neighbours: NeighbourRows | None = None
         self.observed: Interval | None = None
         self._warned: Counter[str] = Counter()
 
@@ -296,7 +296,7 @@ class Stream:
     def link_sequences(self, times: SequenceTimes, state: dict[str, Any] | None = None) -> None:
         """Set `neighbours`, if some chronicle needs them. They go on from the `state` of earlier ones."""
         hops, topology = max(map(hops_of, self.options.chronicles), default=0), self.options.topology
-        self.neighbours = Neighbours(topology, hops, times) if hops and topology else None
+        self.neighbours = NeighbourRows(topology, hops, times) if hops and topology else None
         if self.neighbours and state:
             self.neighbours.restore(state)
 

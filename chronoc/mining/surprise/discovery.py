@@ -20,7 +20,7 @@ from chronoc.mining.surprise.keys import Keys
 from chronoc.mining.surprise.listing import Lister
 from chronoc.mining.surprise.search import FILLS_WINDOW, Search, most_listed
 from chronoc.mining.surprise.search_log import HELD_OUT, SearchLog
-from chronoc.mining.surprise.selection import Page
+from chronoc.mining.surprise.selection import ResultSelection
 from chronoc.mining.surprise.slow_pairs import with_slow_pairs
 from chronoc.mining.surprise.trees import SearchContext
 from chronoc.model import Chronicle
@@ -116,7 +116,7 @@ def _page(
         results: Iterator[MinedChronicle] = map(lister.measured, ranked)
     else:
         # What is added to given events is bound to repeat their links.
-        page = Page(len(log), thins_links=options.target is None and options.extend is None)
+        page = ResultSelection(len(log), thins_links=options.target is None and options.extend is None)
         results = page.chosen(candidates, lister)
     return list(islice(results, most_listed(options)))
 

@@ -29,7 +29,7 @@ BARE_EVIDENCE = 20
 since a thousand times the matches does not make a result a thousand times as interesting."""
 
 
-class Page:
+class ResultSelection:
     """The results chosen so far from a log of `size` rows."""
 
     def __init__(self, size: int, thins_links: bool) -> None:
