@@ -23,7 +23,7 @@ from tests.naive.streaming import late_rows, time_limits
 from tests.random_cases import random_chronicle, random_rows
 from tests.streaming.cases import spec_of
 
-CASES = 36 * int(os.environ.get("CHRONOC_ROUNDS", 1))
+CASES = 48 * int(os.environ.get("CHRONOC_ROUNDS", 1))
 SCHEMA = {"sequence": pl.String, "time": pl.String, "event": pl.String, "host": pl.String, "level": pl.String}
 
 
