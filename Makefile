@@ -26,9 +26,9 @@ $(BIN)/python:
 	touch $@
 
 .venv/test: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e '.[test]'
+	$(BIN)/pip install -q --no-compile -e '.[test]'
 	touch $@
 
 .venv/lint: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e '.[test,lint]'
-	touch $@
+	$(BIN)/pip install -q --no-compile -e '.[test,lint]'
+	touch $@ .venv/test

@@ -2,9 +2,9 @@
 
 Declare4Py has many dependencies, so it runs in an environment of its own:
 
-    python -m venv /tmp/declare && /tmp/declare/bin/pip install --no-deps declare4py
-    /tmp/declare/bin/pip install pm4py mlxtend boolean.py clingo ltlf2dfa logaut
-    CHRONOC_DATA=FOLDER python -m benchmarks.declare /tmp/declare/bin/python
+    python -m venv build/declare && build/declare/bin/pip install --no-deps declare4py
+    build/declare/bin/pip install pm4py mlxtend boolean.py clingo ltlf2dfa logaut
+    CHRONOC_DATA=FOLDER python -m benchmarks.declare build/declare/bin/python
 """
 
 import json
