@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LONGEST_QUOTE = 120
@@ -42,6 +43,11 @@ def and_more(left_out: int) -> str:
     (' and 1,200 more', '')
     """
     return f" and {left_out:,} more" if left_out > 0 else ""
+
+
+def examples_of(names: Iterable[str]) -> str:
+    """The first three names, in quotes."""
+    return ", ".join(map(quoted, islice(names, 3)))
 
 
 def first_few(names: Sequence[str], most: int = 5) -> str:

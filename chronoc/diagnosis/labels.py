@@ -20,7 +20,7 @@ from chronoc.logs.names import find
 from chronoc.logs.reading import tables_of
 from chronoc.logs.settings import Settings, as_names
 from chronoc.progress import notes
-from chronoc.text import quoted
+from chronoc.text import examples_of
 
 LabelSource = Any
 """A column of the log; a file or a frame with a row for each sequence; or a mapping from sequence ids."""
@@ -111,8 +111,8 @@ def _from_table(log: EventLog, source: LabelSource) -> Classes:
     sequences = pl.Series(codes, dtype=pl.Int32).gather(written.codes)
     if not sequences.count():
         raise LogError(
-            f"no sequence of the log is in {where}. The log has ids such as {_examples(log.sequences.names)},"
-            f" and {where} such as {_examples(written.names)}. Name the log's column of ids with --sequence."
+            f"no sequence of the log is in {where}. The log has ids such as {examples_of(log.sequences.names)},"
+            f" and {where} such as {examples_of(written.names)}. Name the log's column of ids with --sequence."
         )
     return _from_pairs(log, pl.DataFrame({"sequence": sequences, "label": labels}), where)
 
@@ -190,7 +190,3 @@ def _from_events(log: EventLog, types: Sequence[str]) -> tuple[EventLog, Classes
     shown = np.flatnonzero(log.dates < hidden_from[log.sequences.codes]).astype(np.int32)
     classes = Classes.of(labels.scatter(sequences, log.types.text(firsts.astype(np.int32))))
     return log.take(shown), replace(classes, hidden_from=hidden_from)
-
-
-def _examples(names: pl.Series) -> str:
-    return ", ".join(map(quoted, names.head(3)))

@@ -12,7 +12,7 @@ from chronoc.errors import LogError
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.labels import as_text_or_whole, labels_of
 from chronoc.progress import notes
-from chronoc.text import counted, first_few, listed, quoted
+from chronoc.text import counted, examples_of, first_few, listed
 
 
 class Adjacency(NamedTuple):
@@ -105,8 +105,8 @@ class Topology:
         unlinked = names.filter(~names.is_in(self.ids.implode()))
         if len(unlinked) == len(names):
             raise LogError(
-                f"no sequence of the log is in {self.source}. The log has ids such as {_examples(names)}, and"
-                f" the topology such as {_examples(self.ids)}. Name the log's column of ids with --sequence."
+                f"no sequence of the log is in {self.source}. The log has ids such as {examples_of(names)}, and"
+                f" the topology such as {examples_of(self.ids)}. Name the log's column of ids with --sequence."
             )
         if len(unlinked):
             notes.warning(
@@ -122,7 +122,3 @@ class Topology:
                 f"the log has no row for {counted(len(silent), 'id')} of {self.source}:"
                 f" {first_few(silent.to_list())}"
             )
-
-
-def _examples(names: pl.Series) -> str:
-    return ", ".join(map(quoted, names.head(3)))
