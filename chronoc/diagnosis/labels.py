@@ -111,8 +111,10 @@ def _from_table(log: EventLog, source: LabelSource) -> Classes:
     sequences = pl.Series(codes, dtype=pl.Int32).gather(written.codes)
     if not sequences.count():
         raise LogError(
-            f"no sequence of the log is in {where}. The log has ids such as {examples_of(log.sequences.names)},"
-            f" and {where} such as {examples_of(written.names)}. Name the log's column of ids with --sequence."
+            f"no sequence of the log is in {where}."
+            f" The log has ids such as {examples_of(log.sequences.names)},"
+            f" and {where} such as {examples_of(written.names)}."
+            " Name the log's column of ids with --sequence."
         )
     return _from_pairs(log, pl.DataFrame({"sequence": sequences, "label": labels}), where)
 

@@ -105,8 +105,10 @@ class Topology:
         unlinked = names.filter(~names.is_in(self.ids.implode()))
         if len(unlinked) == len(names):
             raise LogError(
-                f"no sequence of the log is in {self.source}. The log has ids such as {examples_of(names)}, and"
-                f" the topology such as {examples_of(self.ids)}. Name the log's column of ids with --sequence."
+                f"no sequence of the log is in {self.source}."
+                f" The log has ids such as {examples_of(names)}, and"
+                f" the topology such as {examples_of(self.ids)}."
+                " Name the log's column of ids with --sequence."
             )
         if len(unlinked):
             notes.warning(
