@@ -14,8 +14,8 @@ import polars as pl
 import chronoc
 from benchmarks.timing import best_of, header, row
 from chronoc.errors import LimitError
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 
 TYPES = ["DOWN", "UP", *(f"OTHER_{number}" for number in range(8))]
 LINK = {
@@ -33,8 +33,8 @@ def simulated(size, sequences, shares=None):
     names = pl.Series([str(number) for number in range(sequences)])
     return EventLog.of(
         np.sort(random.integers(0, size // sequences * 10, size)),
-        Labels(random.integers(0, len(TYPES), size, np.int32), pl.Series(TYPES)),
-        Labels(random.choice(sequences, size, p=shares).astype(np.int32), names),
+        Categorical(random.integers(0, len(TYPES), size, np.int32), pl.Series(TYPES)),
+        Categorical(random.choice(sequences, size, p=shares).astype(np.int32), names),
         attributes={"port": pl.Series(random.integers(0, 4, size))},
     )
 
@@ -71,8 +71,8 @@ def one_by_one(chronicles, log, names):
         log = replace(
             log,
             dates=matches.ends,
-            types=Labels(np.zeros(len(matches), np.int32), pl.Series([name])),
-            sequences=Labels(matches.sequences, log.sequences.names),
+            types=Categorical(np.zeros(len(matches), np.int32), pl.Series([name])),
+            sequences=Categorical(matches.sequences, log.sequences.names),
             attributes=log.attributes[matches.positions[0]],
         )
     return total, outcome.count

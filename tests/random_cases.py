@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.model import (
     Anchor,
     Chronicle,
@@ -41,8 +41,8 @@ def log_of(rows):
 
     return EventLog.of(
         np.array([row["time"] for row in rows]),
-        Labels.encode(column("event")),
-        Labels.encode(column("sequence")),
+        Categorical.encode(column("event")),
+        Categorical.encode(column("sequence")),
         attributes={name: column(name) for name in rows[0] if name not in ("sequence", "time", "event")},
     )
 

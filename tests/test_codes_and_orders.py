@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from chronoc.arrays import stable_order
-from chronoc.logs.labels import Labels
+from chronoc.logs.categorical import Categorical
 
 
 @pytest.mark.parametrize("distinct", [1, 7, 90_000])
@@ -15,14 +15,14 @@ def test_large_columns_get_the_codes_of_small_ones(distinct, step):
     text, names = numbers.cast(pl.String), [str(number) for number in sorted(set(numbers))]
     unused_first = pl.Enum(["unused", *reversed(names)])
     for column in (numbers, text, text.cast(pl.Categorical), text.cast(unused_first)):
-        labels = Labels.encode(pl.concat([column[:5], column[5:]]))
+        labels = Categorical.encode(pl.concat([column[:5], column[5:]]))
         assert labels.text().to_list() == text.to_list()
         assert labels.names.to_list() == names
 
 
 @pytest.mark.parametrize("repeats", [1, 50_000])
 def test_numbers_come_before_text_and_spellings_stay_apart(repeats):
-    labels = Labels.encode(pl.Series(["b", "10", "7", "a", "007"] * repeats))
+    labels = Categorical.encode(pl.Series(["b", "10", "7", "a", "007"] * repeats))
     assert labels.names.to_list() == ["007", "7", "10", "a", "b"]
     assert labels.codes.tolist() == [4, 2, 1, 3, 0] * repeats
 
@@ -30,13 +30,13 @@ def test_numbers_come_before_text_and_spellings_stay_apart(repeats):
 @pytest.mark.parametrize("rare", [-5, 3, 9])
 def test_a_name_that_only_one_row_has(rare):
     column = pl.Series([2, 4] * 110_000).scatter(100_001, rare)
-    assert Labels.encode(column).text().cast(int).equals(column)
+    assert Categorical.encode(column).text().cast(int).equals(column)
 
 
 @pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt64])
 def test_whole_numbers_at_the_end_of_their_range(dtype):
     most = pl.select(dtype.max()).item()
-    labels = Labels.encode(pl.Series([most, most - 2] * 110_000, dtype=dtype))
+    labels = Categorical.encode(pl.Series([most, most - 2] * 110_000, dtype=dtype))
     assert (labels.names.to_list(), labels.codes[:2].tolist()) == ([str(most - 2), str(most)], [1, 0])
 
 

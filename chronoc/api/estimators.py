@@ -13,8 +13,8 @@ from chronoc.api.keywords import checks_keywords, declared_keywords, full_docstr
 from chronoc.api.mine import MiningResult, mine
 from chronoc.diagnosis.scoring import softmax
 from chronoc.errors import ChronocError, OptionError, suggestion
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.logs.reading import LogSource, read_log
 from chronoc.model import LogOptions, Spec
 from chronoc.options import EstimatorKeywords, keywords_of
@@ -112,7 +112,7 @@ class _Miner(BaseEstimator):  # type: ignore[misc]
         log = read_log(pl.concat(parts, how="diagonal_relaxed"), **options)
         numbers = log.sequences.names.cast(pl.Int32).to_numpy()
         names = pl.Series(np.arange(len(frames))).cast(pl.String)
-        return replace(log, sequences=Labels(numbers[log.sequences.codes], names))
+        return replace(log, sequences=Categorical(numbers[log.sequences.codes], names))
 
 
 def _frame(sample: Any) -> pl.DataFrame:

@@ -12,10 +12,10 @@ import polars as pl
 from chronoc.diagnosis.censoring import comparable_cuts
 from chronoc.errors import LogError, OptionError, suggestion
 from chronoc.jit import Int32s, Int64s
+from chronoc.logs.categorical import Categorical, as_text_or_whole, categorical_of
 from chronoc.logs.cells import as_text
 from chronoc.logs.columns import usual
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels, as_text_or_whole, labels_of
 from chronoc.logs.names import find
 from chronoc.logs.reading import tables_of
 from chronoc.logs.settings import Settings, as_names
@@ -43,7 +43,7 @@ class Classes:
     @classmethod
     def of(cls, labels: pl.Series) -> "Classes":
         """Encode one label for each sequence. A null means that the sequence has none."""
-        known = Labels.encode(labels.drop_nulls())
+        known = Categorical.encode(labels.drop_nulls())
         codes = np.full(len(labels), UNLABELLED, np.int32)
         codes[labels.is_not_null().to_numpy()] = known.codes
         return cls(codes, tuple(known.names))
@@ -105,7 +105,7 @@ def _from_table(log: EventLog, source: LabelSource) -> Classes:
     where = str(source) if isinstance(source, str | os.PathLike) else "the labels"
     ids, labels = _ids_and_labels(source, where, log)
     code_of = log.sequences.code_of
-    written = labels_of(as_text_or_whole(ids))
+    written = categorical_of(as_text_or_whole(ids))
     # Where each sequence is a file, the table may give its path instead of its id.
     codes = [code_of.get(name, code_of.get(Path(name).stem)) for name in written.names]
     sequences = pl.Series(codes, dtype=pl.Int32).gather(written.codes)

@@ -12,9 +12,9 @@ from chronoc.errors import LimitError, SpecError
 from chronoc.generation.instances import OTHER_TYPES, InstanceSampler, usual_span
 from chronoc.generation.near_misses import variants_of
 from chronoc.jit import Int64s
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle
 from chronoc.model.delays import decimal_places
 from chronoc.partitioned.engine import MemoryEngine
@@ -138,8 +138,8 @@ class Planter:
         counts = np.zeros(max(sequences, codes.max(initial=0) + 1), np.int64)
         log = EventLog.of(
             rows["time"].to_numpy(),
-            Labels.encode(rows["event"]),
-            Labels(codes, pl.Series(np.arange(len(counts))).cast(pl.String)),
+            Categorical.encode(rows["event"]),
+            Categorical(codes, pl.Series(np.arange(len(counts))).cast(pl.String)),
             self.sampler.clock,
             rows.drop(*COLUMNS, *TRUTH, strict=False).to_dict()
             | {name: rows["sequence"] for name in self.sampler.reserved if name in chronicle.attributes},

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from chronoc.jit import Flags
-from chronoc.logs.labels import as_written, number_cells
+from chronoc.logs.categorical import as_written, number_cells
 
 _OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"

@@ -13,11 +13,11 @@ import polars as pl
 from chronoc.errors import LimitError, LogError, OptionError
 from chronoc.jit import Int32s
 from chronoc.logs.case_values import CaseValues, with_case_values
+from chronoc.logs.categorical import Categorical, joined, part_by_code, unnamed_rows
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.content import plain_name
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
-from chronoc.logs.labels import Labels, joined, part_by_code, unnamed_rows
 from chronoc.logs.numbers import Spelling, continued, contradiction, doubt_about, in_doubt, plainly_spelled
 from chronoc.logs.plan import FilePlan, ReadingPlan
 from chronoc.logs.settings import Settings, as_names
@@ -39,8 +39,8 @@ def _row_errors(
     rows: StackedTables,
     cells: pl.Series,
     ticks: pl.Series,
-    types: Labels,
-    sequences: Labels,
+    types: Categorical,
+    sequences: Categorical,
     dates: DateReader,
 ) -> list[RowErrors]:
     starts, faults = ticks.head(len(types.codes)), rows.faults
@@ -315,7 +315,7 @@ class LogBuilder:
         return cast(LogOptions, options)
 
 
-def _origins(rows: StackedTables, sequences: Labels, cells: int) -> Origins:
+def _origins(rows: StackedTables, sequences: Categorical, cells: int) -> Origins:
     """The origins of the dates, and then of the end dates if there are more `cells` than rows."""
     size = int(rows.starts[-1])
 
@@ -334,8 +334,8 @@ def _origins(rows: StackedTables, sequences: Labels, cells: int) -> Origins:
 def _attributes(
     rows: StackedTables,
     stored: dict[str, pl.Series],
-    parts: dict[str, Labels],
-    types: Labels,
+    parts: dict[str, Categorical],
+    types: Categorical,
     id_column: str | None,
 ) -> tuple[pl.DataFrame, dict[str, Alias]]:
     """The attributes to store, and aliases for the columns that have a role."""

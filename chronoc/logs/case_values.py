@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from chronoc.logs.categorical import as_written
 from chronoc.logs.computed import computation
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import as_written
 
 CaseValues = dict[str, dict[str, str]]
 """For each `case:` attribute, its value in each sequence that has one."""

@@ -11,8 +11,8 @@ import polars as pl
 from chronoc.errors import LogError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.logs.addresses import in_subnets
+from chronoc.logs.categorical import FEW_ROWS, as_written, number_cells
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import FEW_ROWS, as_written, number_cells
 from chronoc.logs.numbers import LISTS, Spelling, contradiction, doubt_about, in_doubt, plainly_spelled
 from chronoc.model import Condition, Interval
 from chronoc.model.network import ticks_at_most

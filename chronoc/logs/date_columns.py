@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from chronoc.errors import LogError
+from chronoc.logs.categorical import as_text_or_whole
 from chronoc.logs.columns import date_part
 from chronoc.logs.datetimes import TIME_OF_DAY
-from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.names import folded
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import RawTable

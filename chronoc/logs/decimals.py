@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s
-from chronoc.logs.labels import as_written, number_cells
+from chronoc.logs.categorical import as_written, number_cells
 from chronoc.text import quoted
 
 MAX_DIGITS = 400

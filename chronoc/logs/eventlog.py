@@ -10,9 +10,9 @@ import polars as pl
 
 from chronoc.arrays import order_by, run_starts
 from chronoc.jit import Int32s, Int64s
+from chronoc.logs.categorical import Categorical, as_written
 from chronoc.logs.clock import Clock
 from chronoc.logs.computed import DATE_PARTS, computation, folded_case
-from chronoc.logs.labels import Labels, as_written
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import Spelling
 from chronoc.logs.topology import Topology
@@ -70,15 +70,15 @@ class EventLog:
     """
 
     dates: Int64s
-    types: Labels
-    sequences: Labels
+    types: Categorical
+    sequences: Categorical
     clock: Clock
     observed: Interval
     attributes: pl.DataFrame = field(default_factory=pl.DataFrame)
     rows: Int64s | None = None
     options: LogOptions = field(default_factory=LogOptions)
     given_period: tuple[bool, bool] = (False, False)
-    files: Labels | None = None
+    files: Categorical | None = None
     aliases: Mapping[str, Alias] = field(default_factory=dict)
     columns: tuple[str, ...] = ()
     spellings: Mapping[str, Spelling] = field(default_factory=dict)
@@ -90,8 +90,8 @@ class EventLog:
     def of(
         cls,
         dates: Int64s,
-        types: Labels,
-        sequences: Labels | None = None,
+        types: Categorical,
+        sequences: Categorical | None = None,
         clock: Clock | None = None,
         attributes: Mapping[str, pl.Series] | None = None,
     ) -> "EventLog":
@@ -100,7 +100,7 @@ class EventLog:
         return cls(
             dates,
             types,
-            Labels.constant("log", len(dates)) if sequences is None else sequences,
+            Categorical.constant("log", len(dates)) if sequences is None else sequences,
             clock or Clock(),
             Interval(Fraction(first), Fraction(last)),
             pl.DataFrame(attributes),
@@ -142,7 +142,7 @@ class EventLog:
             if of == "dates":
                 ticks = self.dates if positions is None else self.dates[positions]
                 return self.clock.dates(ticks).alias(name)
-            labels = self.sequences if by_code is None else Labels(self.types.codes, by_code)
+            labels = self.sequences if by_code is None else Categorical(self.types.codes, by_code)
             return labels.text(positions).alias(name)
         if own is not None and self.files is not None:
             return self.files.text(positions).alias(name)
@@ -205,7 +205,7 @@ class EventLog:
         codes = np.array(sorted(self.sequences.code_of[name] for name in names), np.int64)
         part = self.take(np.flatnonzero(np.isin(self.sequences.codes, codes)).astype(np.int32))
         renumbered = np.searchsorted(codes, part.sequences.codes).astype(np.int32)
-        return replace(part, sequences=Labels(renumbered, self.sequences.names.gather(codes)))
+        return replace(part, sequences=Categorical(renumbered, self.sequences.names.gather(codes)))
 
     def timeline(self) -> SortedEvents:
         """The events sorted by sequence, then date, then position."""

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from chronoc.errors import LogError
 from chronoc.jit import Int64s
+from chronoc.logs.categorical import Categorical, as_written
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels, as_written
 from chronoc.logs.numbers import merged_spellings
 from chronoc.model import Interval
 
@@ -42,15 +42,19 @@ def concatenated(template: EventLog, logs: Sequence[EventLog]) -> EventLog:
     log = _joined(
         template,
         filled,
-        Labels(_end_to_end([log.types.codes for log in filled]), template.types.names),
-        Labels(_end_to_end([log.sequences.codes for log in filled]), template.sequences.names),
+        Categorical(_end_to_end([log.types.codes for log in filled]), template.types.names),
+        Categorical(_end_to_end([log.sequences.codes for log in filled]), template.sequences.names),
         filled[0].attributes.columns,
     )
     return replace(log, spellings=merged_spellings(one.spellings for one in (template, *logs)))
 
 
 def _joined(
-    template: EventLog, logs: Sequence[EventLog], types: Labels, sequences: Labels, attributes: Sequence[str]
+    template: EventLog,
+    logs: Sequence[EventLog],
+    types: Categorical,
+    sequences: Categorical,
+    attributes: Sequence[str],
 ) -> EventLog:
     return replace(
         template,
@@ -70,13 +74,13 @@ def _end_to_end(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.ascontiguousarray(arrays[0]) if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _recoded(parts: Sequence[Labels]) -> Labels:
-    """Labels end to end, with one code for each name."""
-    names = Labels.encode(pl.concat([part.names for part in parts]))
+def _recoded(parts: Sequence[Categorical]) -> Categorical:
+    """Columns end to end, with one code for each name."""
+    names = Categorical.encode(pl.concat([part.names for part in parts]))
     ends = np.cumsum([0, *(len(part.codes) for part in parts)]).tolist()
     slices = [slice(start, end) for start, end in pairwise(ends)]
     codes = np.concatenate([part.codes for part in parts])
-    return Labels.of_pieces(codes, slices, names, list(map(len, parts)))
+    return Categorical.of_pieces(codes, slices, names, list(map(len, parts)))
 
 
 def stacked(

@@ -12,12 +12,12 @@ import polars as pl
 
 from chronoc.errors import LogError, OptionError, suggestion
 from chronoc.jit import Int32s
+from chronoc.logs.categorical import JOINER, Categorical, as_written, compacted
 from chronoc.logs.cells import passes
 from chronoc.logs.clock import MAX_SPAN
 from chronoc.logs.computed import with_sources
 from chronoc.logs.dates import DateReader, Origins
 from chronoc.logs.eventlog import Alias, EventLog
-from chronoc.logs.labels import JOINER, Labels, as_written, compacted
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.model import Condition, Interval, LogOptions
@@ -91,7 +91,7 @@ def kept(log: EventLog, positions: Int32s) -> EventLog:
     return replace(_with_types(log, compacted(log.types), used), sequences=compacted(log.sequences))
 
 
-def _with_types(log: EventLog, types: Labels, old_codes: np.ndarray) -> EventLog:
+def _with_types(log: EventLog, types: Categorical, old_codes: np.ndarray) -> EventLog:
     """`log` with other types, each of which stems from the one in `old_codes`."""
     aliases = {
         name: alias if alias.by_code is None else Alias(alias.of, alias.by_code.gather(old_codes))
@@ -134,8 +134,8 @@ def _with_starts_and_ends(log: EventLog, ends: pl.Series) -> EventLog:
     is_end = np.diff(positions, prepend=-1) == 0
     log = log.take(positions)
     dates = np.where(is_end, ends.fill_null(0).to_numpy()[positions], log.dates)
-    names = Labels.encode(pl.concat([log.types.names + f"{JOINER}{edge}" for edge in ("start", "end")]))
-    types = Labels(names.codes[log.types.codes + is_end * len(log.types)], names.names)
+    names = Categorical.encode(pl.concat([log.types.names + f"{JOINER}{edge}" for edge in ("start", "end")]))
+    types = Categorical(names.codes[log.types.codes + is_end * len(log.types)], names.names)
     log = _with_types(replace(log, dates=dates), types, np.argsort(names.codes) % max(len(log.types), 1))
     return log.with_attribute(pl.Series("span", log.rows))
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError, suggestion
 from chronoc.jit import Int32s, Int64s
+from chronoc.logs.categorical import Categorical, as_text_or_whole, categorical_of
 from chronoc.logs.columns import Columns, find_columns, other_date_columns
 from chronoc.logs.date_columns import date_columns, date_text, joined_dates
 from chronoc.logs.joining import stacked
-from chronoc.logs.labels import Labels, as_text_or_whole, labels_of
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import LISTS, NUMBER, Spelling, merged_spellings, spelling_of
 from chronoc.logs.plan import FilePlan
@@ -59,12 +59,12 @@ class StackedTables:
         index = min(int(np.searchsorted(self.starts, row, side="right")), len(self.tables)) - 1
         return self.tables[index].place(row - int(self.starts[index]))
 
-    def by_table(self, names: Sequence[str]) -> Labels:
-        """Labels that give each row the name of its table."""
+    def by_table(self, names: Sequence[str]) -> Categorical:
+        """A column that gives each row the name of its table."""
         if len(names) == 1:
-            return Labels.constant(names[0], int(self.starts[-1]))
-        encoded = Labels.encode(pl.Series(names))
-        return Labels(np.repeat(encoded.codes, np.diff(self.starts)), encoded.names)
+            return Categorical.constant(names[0], int(self.starts[-1]))
+        encoded = Categorical.encode(pl.Series(names))
+        return Categorical(np.repeat(encoded.codes, np.diff(self.starts)), encoded.names)
 
     def table_numbers(self) -> Int32s:
         return np.repeat(np.arange(len(self.tables), dtype=np.int32), np.diff(self.starts))
@@ -84,13 +84,13 @@ class StackedTables:
                 pieces.append(cells)
         return stacked(pieces, date_text), spelling
 
-    def event_parts(self) -> dict[str, Labels]:
+    def event_parts(self) -> dict[str, Categorical]:
         """The labels of each column of the event type, by its name in the first table that has it."""
         width = max(len(columns.event) for columns in self.columns)
         places = zip(*((*columns.event, *[None] * width)[:width] for columns in self.columns), strict=True)
         return dict(self._labels(names, [None] * len(names)) for names in places if any(names))
 
-    def sequences(self, otherwise: Sequence[str]) -> tuple[str, Labels] | None:
+    def sequences(self, otherwise: Sequence[str]) -> tuple[str, Categorical] | None:
         """The name and labels of the sequence column, if any table has one.
 
         The rows of a table that has none take its name in `otherwise`.
@@ -98,7 +98,9 @@ class StackedTables:
         names = [columns.sequence for columns in self.columns]
         return self._labels(names, otherwise) if any(names) else None
 
-    def _labels(self, names: Sequence[str | None], otherwise: Sequence[str | None]) -> tuple[str, Labels]:
+    def _labels(
+        self, names: Sequence[str | None], otherwise: Sequence[str | None]
+    ) -> tuple[str, Categorical]:
         column = next(filter(None, names))
         pieces = []
         for table, name, constant in zip(self.tables, names, otherwise, strict=True):
@@ -106,7 +108,7 @@ class StackedTables:
                 pieces.append(pl.repeat(constant, table.frame.height, dtype=pl.String, eager=True))
             else:
                 pieces.append(as_text_or_whole(table.frame[name]))
-        return column, labels_of(stacked(pieces, _plain_text))
+        return column, categorical_of(stacked(pieces, _plain_text))
 
     def attributes(self, settings: Settings) -> tuple[dict[str, pl.Series], dict[str, Spelling]]:
         """The columns without a role, and the spelling of each.

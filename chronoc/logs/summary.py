@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from chronoc.errors import suggestion
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.clock import Clock
 from chronoc.logs.columns import LIFECYCLE, likely_sequence
 from chronoc.logs.content import plain_name
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats.presets import PRESETS
-from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.stacking import StackedTables
@@ -83,7 +83,7 @@ def _median(ticks: pl.Series) -> int:
     return int(np.partition(ticks.to_numpy(), len(ticks) // 2)[len(ticks) // 2])
 
 
-def _types(events: pl.DataFrame, types: Labels, burst_gap: int) -> pl.DataFrame:
+def _types(events: pl.DataFrame, types: Categorical, burst_gap: int) -> pl.DataFrame:
     opens = (_gap_after("type", "sequence") > burst_gap).fill_null(True)
     runs = (
         events.sort("type", maintain_order=True)
@@ -105,7 +105,7 @@ def _types(events: pl.DataFrame, types: Labels, burst_gap: int) -> pl.DataFrame:
 
 def file_periods(log: EventLog) -> pl.DataFrame:
     """Each `file` with its number of `events`, and its `first` and `last` dates."""
-    names = log.files or Labels.constant("log", len(log))
+    names = log.files or Categorical.constant("log", len(log))
     files = (
         pl.DataFrame({"file": names.codes, "date": log.dates})
         .group_by("file", maintain_order=True)

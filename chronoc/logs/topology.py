@@ -10,7 +10,7 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.jit import Int32s, Int64s
-from chronoc.logs.labels import as_text_or_whole, labels_of
+from chronoc.logs.categorical import as_text_or_whole, categorical_of
 from chronoc.progress import notes
 from chronoc.text import counted, examples_of, first_few, listed
 
@@ -59,7 +59,7 @@ class Topology:
                 f"{source} needs two columns of sequence ids, under a header such as device,neighbour."
             )
         first, second = (
-            pl.concat([labels_of(as_text_or_whole(frame.to_series(side))).text() for frame in frames])
+            pl.concat([categorical_of(as_text_or_whole(frame.to_series(side))).text() for frame in frames])
             for side in (0, 1)
         )
         links = pl.DataFrame(

@@ -15,10 +15,10 @@ from chronoc.arrays import order_by, run_starts
 from chronoc.diagnosis.labels import LabelSource, label_columns
 from chronoc.errors import OptionError, suggestion
 from chronoc.jit import Int32s
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.cells import EMPTY
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
 from chronoc.model import Chronicle
 from chronoc.options import DelayLike
@@ -234,5 +234,5 @@ def grouped(log: EventLog, same: tuple[str, ...]) -> tuple[EventLog, Int32s]:
     positions = positions[order_by(keys[positions], log.dates[positions])]
     starts = run_starts(keys[positions])
     groups = np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(positions)))
-    labels = Labels(groups, pl.int_range(len(starts), eager=True).cast(pl.String))
+    labels = Categorical(groups, pl.int_range(len(starts), eager=True).cast(pl.String))
     return replace(log.take(positions), sequences=labels), log.sequences.codes[positions[starts]]

@@ -14,10 +14,10 @@ from chronoc.errors import LimitError, LogError
 from chronoc.jit import Int64s
 from chronoc.logs.building import FileNames, period_of
 from chronoc.logs.case_values import settled_values
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import shared_clock, ticks_on
-from chronoc.logs.labels import Labels
 from chronoc.logs.numbers import merged_spellings
 from chronoc.logs.reading import note_blanks
 from chronoc.logs.settings import Settings
@@ -63,7 +63,7 @@ class ChunkedLog:
     sample: pl.DataFrame
     row_bytes: int
 
-    def sample_in(self, sequences: Labels) -> pl.DataFrame:
+    def sample_in(self, sequences: Categorical) -> pl.DataFrame:
         """The sampled rows of these sequences, with the `code` of each."""
         return self.sample.with_columns(code=codes_in(sequences, self.sample["name"])).filter(
             pl.col("code") >= 0
@@ -156,7 +156,7 @@ def _read(
                 distinct = len(sizes)
             results.append(TaskResult(answer, stored))
             advance(1)
-    ordered = Labels.encode(sizes["name"])
+    ordered = Categorical.encode(sizes["name"])
     rows = np.bincount(ordered.codes, sizes["rows"].to_numpy(), len(ordered)).astype(np.int64)
     return results, pl.DataFrame({"name": ordered.names, "rows": rows})
 
@@ -229,8 +229,8 @@ def _outline(summaries: Sequence[ChunkSummary], sequences: pl.Series, reader: Ch
     ends = [end * log.clock.tick / clock.tick for log in logs for end in _ends(log)]
     outline = replace(
         logs[0],
-        types=Labels(nothing, Labels.encode(pl.concat(log.types.names for log in logs)).names),
-        sequences=Labels(nothing, sequences),
+        types=Categorical(nothing, Categorical.encode(pl.concat(log.types.names for log in logs)).names),
+        sequences=Categorical(nothing, sequences),
         clock=clock,
         observed=period_of(pl.Series([floor(min(ends)), ceil(max(ends))], dtype=pl.Int128), clock),
         attributes=_attributes(logs, reader),

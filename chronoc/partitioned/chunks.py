@@ -19,8 +19,8 @@ from chronoc.errors import LogError, OptionError
 from chronoc.jit import Flags, Int32s, Int64s, kernel, read_only
 from chronoc.logs.building import FileNames, LogBuilder
 from chronoc.logs.case_values import CaseValues, earliest_values
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import Alias, EventLog
-from chronoc.logs.labels import Labels
 from chronoc.logs.names import find
 from chronoc.logs.numbers import thousands_in
 from chronoc.logs.plan import FilePlan, ReadingPlan
@@ -194,8 +194,8 @@ def _date_aliases(log: EventLog) -> dict[str, Alias]:
     return {name: alias for name, alias in log.aliases.items() if alias.of == "dates"}
 
 
-def _without_rows(names: pl.Series) -> Labels:
-    return Labels(np.zeros(0, np.int32), names)
+def _without_rows(names: pl.Series) -> Categorical:
+    return Categorical(np.zeros(0, np.int32), names)
 
 
 def _outline(log: EventLog, packed: PackedRows) -> EventLog:

@@ -11,9 +11,9 @@ import polars as pl
 
 from chronoc.errors import LimitError
 from chronoc.jit import Int32s
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated
-from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle
 from chronoc.partitioned.interface import Answer
 from chronoc.partitioned.packing import PackedColumn, PackedRows, codes_in, without_names
@@ -128,7 +128,7 @@ def _distributed(log: PartitionedLog, batches: Iterable[EventLog]) -> DerivedRow
     """Store each row with the partitions of its sequence and date. The first batch gives the outline."""
     batches = iter(batches)
     outline = next(batches)
-    outline = replace(outline, sequences=Labels(outline.sequences.codes, pl.Series(dtype=pl.String)))
+    outline = replace(outline, sequences=Categorical(outline.sequences.codes, pl.Series(dtype=pl.String)))
     pieces: list[list[Handle]] = [[] for _ in log.bounds]
     sizes = np.zeros(len(pieces), np.int64)
     for rows in filter(len, batches):

@@ -10,9 +10,9 @@ import polars.selectors as cs
 from numpy.typing import NDArray
 
 from chronoc.jit import Int32s
+from chronoc.logs.categorical import Categorical, as_text_or_whole
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated, ticks_on
-from chronoc.logs.labels import Labels, as_text_or_whole
 from chronoc.logs.names import find
 from chronoc.recognition.matches import Matches
 from chronoc.streaming.held_rows import detached, laid_out
@@ -109,8 +109,10 @@ def unpack_rows(outline: EventLog, packed_rows: Sequence[PackedRows], first_sequ
     return replace(
         outline,
         dates=unpack_columns([packed.dates for packed in packed_rows], np.int64),
-        types=Labels(unpack_columns([packed.types for packed in packed_rows], np.int32), outline.types.names),
-        sequences=Labels(sequences, outline.sequences.names),
+        types=Categorical(
+            unpack_columns([packed.types for packed in packed_rows], np.int32), outline.types.names
+        ),
+        sequences=Categorical(sequences, outline.sequences.names),
         attributes=pl.concat(
             [outline.attributes, *(packed.attributes for packed in packed_rows)], rechunk=True
         ),
@@ -152,7 +154,7 @@ class Chunk(NamedTuple):
         return cells if cells.dtype == column.dtype else as_text_or_whole(cells).cast(pl.String)
 
 
-def codes_in(whole: Labels, names: pl.Series) -> Int32s:
+def codes_in(whole: Categorical, names: pl.Series) -> Int32s:
     """The code of each name, or -1. An inner join hashes only the shorter side."""
     asked, known = names.to_frame("name").with_row_index("at"), whole.names.to_frame("name")
     found, codes = asked.join(known.with_row_index("code"), on="name"), np.full(len(names), -1, np.int32)
@@ -163,12 +165,12 @@ def codes_in(whole: Labels, names: pl.Series) -> Int32s:
 def without_names(log: EventLog, first_sequence: int = 0) -> EventLog:
     """A partition's rows without the tables of names, and with the whole log's sequence codes."""
     nothing = pl.Series(dtype=pl.String)
-    sequences = Labels(log.sequences.codes + np.int32(first_sequence), nothing)
+    sequences = Categorical(log.sequences.codes + np.int32(first_sequence), nothing)
     # Copy the text, since a view of a few cells would keep the whole partition's buffer alive.
     attributes = log.attributes.with_columns(cs.string() + "")
     return replace(
         log,
-        types=Labels(log.types.codes, nothing),
+        types=Categorical(log.types.codes, nothing),
         sequences=sequences,
         attributes=attributes,
         columns=(),

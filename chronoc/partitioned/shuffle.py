@@ -13,9 +13,9 @@ import polars as pl
 from chronoc.arrays import ascending
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s, lean_kernel
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated
-from chronoc.logs.labels import Labels
 from chronoc.logs.settings import Settings
 from chronoc.logs.shaping import shaped
 from chronoc.partitioned.chunked_log import ChunkedLog
@@ -239,8 +239,8 @@ class PartitionedLog:
         names = outline.sequences.names.gather(np.arange(bounds.first, bounds.end))
         own = replace(
             outline,
-            types=Labels(outline.types.codes, outline.types.names),
-            sequences=Labels(outline.sequences.codes, names),
+            types=Categorical(outline.types.codes, outline.types.names),
+            sequences=Categorical(outline.sequences.codes, names),
             topology=None,
         )
         derived = [(rows.outline, len(rows.pieces[number])) for rows in self.derived]

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from chronoc.jit import Int32s
+from chronoc.logs.categorical import as_written
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import as_written
 from chronoc.model import Chronicle
 from chronoc.model.summary import Placeholder
 

@@ -13,9 +13,9 @@ import polars as pl
 from chronoc.arrays import stable_order
 from chronoc.errors import LimitError, OptionError, SpecError
 from chronoc.jit import Int32s, Int64s
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import stacked
-from chronoc.logs.labels import Labels
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import thousands_in
 from chronoc.logs.settings import as_names
@@ -112,11 +112,11 @@ def part_rows(
     columns = {name: cells for name, cells in columns.items() if folded(name) != DURATION}
     columns[DURATION] = _durations(pl.Series(ends - matches.dates.min(axis=0)), log)
     columns |= hidden_columns([rows for _, rows in matches.events()], ends, shown)
-    types = Labels(np.zeros(len(ends), np.int32), pl.Series([PART_PREFIX + part.name]))
+    types = Categorical(np.zeros(len(ends), np.int32), pl.Series([PART_PREFIX + part.name]))
     return EventLog(
         ends,
         types,
-        Labels(matches.sequences, log.sequences.names),
+        Categorical(matches.sequences, log.sequences.names),
         log.clock,
         log.observed,
         pl.DataFrame(columns),
@@ -198,11 +198,11 @@ def neighbour_rows(
     codes = log.types.names.replace_strict(list(types), range(len(types)), default=0, return_dtype=pl.Int32)
     return EventLog(
         log.dates.take(positions).take(sources),
-        Labels(
+        Categorical(
             codes.to_numpy().take(log.types.codes.take(positions)).take(sources),
             pl.Series([NEIGHBOUR_PREFIX + name for name in types]),
         ),
-        Labels(targets, log.sequences.names),
+        Categorical(targets, log.sequences.names),
         log.clock,
         log.observed,
         pl.DataFrame(cells)[sources],
@@ -252,12 +252,12 @@ def with_rows(log: EventLog, derived: Sequence[EventLog]) -> EventLog:
     files = None
     if log.files is not None:  # Derived rows are in no file, unless they store its name.
         nowhere = np.full(sum(map(len, derived)), len(log.files), np.int32)
-        files = Labels(np.append(log.files.codes, nowhere), log.files.names.extend_constant(None, 1))
+        files = Categorical(np.append(log.files.codes, nowhere), log.files.names.extend_constant(None, 1))
     return replace(
         log,
         dates=np.concatenate([one.dates for one in logs]),
-        types=Labels(np.concatenate(types), names),
-        sequences=Labels(np.concatenate([one.sequences.codes for one in logs]), log.sequences.names),
+        types=Categorical(np.concatenate(types), names),
+        sequences=Categorical(np.concatenate([one.sequences.codes for one in logs]), log.sequences.names),
         attributes=pl.DataFrame([_column(name, logs) for name in stored]),
         rows=np.concatenate([one.row_numbers() for one in logs]),
         aliases=aliases,

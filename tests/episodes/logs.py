@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 
 
 def history(text):
@@ -17,7 +17,7 @@ def log_of(*sequences):
     listed = (history(one) if isinstance(one, str) else one for one in sequences)
     rows = [(date, kind, f"s{number}") for number, one in enumerate(listed) for date, kind in one]
     dates, *labels = zip(*rows, strict=True)
-    return EventLog.of(np.array(dates), *(Labels.encode(pl.Series(column)) for column in labels))
+    return EventLog.of(np.array(dates), *(Categorical.encode(pl.Series(column)) for column in labels))
 
 
 def random_sequences(random, alphabet="ABC", most=3, events=9):

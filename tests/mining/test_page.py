@@ -8,8 +8,8 @@ import pytest
 
 import chronoc
 from benchmarks.planted import HOUR, dated, office, three_scales
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.mining.surprise.successions import successions
 from tests.naive import successions as naive
@@ -35,7 +35,7 @@ def background(rng, sequences=300, size=6_000, span=100 * DAY):
 @pytest.mark.parametrize("seed", range(20))
 def test_successions_equal_their_naive_twin(seed):
     rng = np.random.default_rng(seed)
-    types, sequences = (Labels.encode(pl.Series(rng.integers(n, size=40)).cast(str)) for n in (4, 3))
+    types, sequences = (Categorical.encode(pl.Series(rng.integers(n, size=40)).cast(str)) for n in (4, 3))
     search_log = SearchLog(EventLog.of(rng.integers(15, size=40), types, sequences), (), None)
     groups, dates, types = (one.tolist() for one in (search_log.groups, search_log.dates, search_log.types))
     found = [

@@ -14,7 +14,7 @@ import numpy as np
 
 from chronoc.api import watch as watching
 from chronoc.cli import main
-from chronoc.logs.labels import renumber
+from chronoc.logs.categorical import renumber
 from chronoc.streaming import following, sources
 
 KILLS = 20

@@ -12,9 +12,9 @@ import polars as pl
 import pytest
 
 import chronoc
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.model import Interval, Spec
 from chronoc.streaming import sequence_times, tracker
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays
@@ -222,8 +222,8 @@ def watermarks(random, rows, lateness):
     done, late = 0, []
     for piece in pieces(random, rows):
         names, dates = zip(*piece, strict=True)
-        sequences = times.coded(Labels.encode(pl.Series(names)))
-        behind = times.read(EventLog.of(np.array(dates), Labels.constant("A", len(piece)), sequences))
+        sequences = times.coded(Categorical.encode(pl.Series(names)))
+        behind = times.read(EventLog.of(np.array(dates), Categorical.constant("A", len(piece)), sequences))
         late, done = late + (done + np.flatnonzero(behind > 0)).tolist(), done + len(piece)
         reached = times.advance(Interval()).reached.tolist()
         yield done, late, {times.names[code]: reached[code] for code in times.codes.tolist()}

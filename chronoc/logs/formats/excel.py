@@ -12,11 +12,11 @@ from typing import Any
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, require_choice
+from chronoc.logs.categorical import as_text_or_whole
 from chronoc.logs.columns import time_column
 from chronoc.logs.content import DECOMPRESSION_ERRORS, Content
 from chronoc.logs.formats.dialect import FOOTER, TITLE_ROWS, TOTAL, Header, best_header
 from chronoc.logs.formats.frames import table_of
-from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.names import distinct
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import RawTable

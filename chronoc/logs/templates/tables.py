@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from chronoc.errors import LogError, suggestion
+from chronoc.logs.categorical import as_text_or_whole
 from chronoc.logs.formats.presets import PRESETS
-from chronoc.logs.labels import as_text_or_whole
 from chronoc.logs.names import find, folded
 from chronoc.logs.settings import Inference, Settings
 from chronoc.logs.table import RawTable

@@ -17,9 +17,9 @@ import polars as pl
 
 from chronoc.errors import LogError, SpecError
 from chronoc.jit import on_threads
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.clock import MAX_SPAN, Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.logs.topology import Topology
 from chronoc.model import Chronicle, Count, Row
 from chronoc.model.chronicle import NEIGHBOUR_ID
@@ -212,7 +212,7 @@ def _log_of(chronicle: Chronicle, histories: Sequence[History]) -> EventLog:
     sequences, topology = _sequences_of(histories, chronicle.needs_topology)
     log = EventLog.of(
         np.array(ticks, np.int64),
-        Labels(types, pl.Series(list(codes), dtype=pl.String)),
+        Categorical(types, pl.Series(list(codes), dtype=pl.String)),
         sequences,
         clock,
         {
@@ -223,7 +223,7 @@ def _log_of(chronicle: Chronicle, histories: Sequence[History]) -> EventLog:
     return replace(log, topology=topology) if topology else log
 
 
-def _sequences_of(histories: Sequence[History], linked: bool) -> tuple[Labels, Topology | None]:
+def _sequences_of(histories: Sequence[History], linked: bool) -> tuple[Categorical, Topology | None]:
     """A sequence for each history, and one for each neighbour that its rows name."""
     codes = {str(number): number for number in range(len(histories))}
     sequences = [
@@ -231,7 +231,7 @@ def _sequences_of(histories: Sequence[History], linked: bool) -> tuple[Labels, T
         for number, history in enumerate(histories)
         for row in history
     ]
-    labels = Labels(np.array(sequences, np.int32), pl.Series(list(codes), dtype=pl.String))
+    labels = Categorical(np.array(sequences, np.int32), pl.Series(list(codes), dtype=pl.String))
     if not linked and len(codes) == len(histories):
         return labels, None
     # A topology needs a link, so each history also has a neighbour with no rows.

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from chronoc.jit import Int64s
+from chronoc.logs.categorical import as_written
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import as_written
 from chronoc.model import Chronicle, Count, Interval
 from chronoc.model.delays import format_number, plain_delay, spell_delay
 from chronoc.recognition.layout import overlap
