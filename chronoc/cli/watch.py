@@ -18,7 +18,8 @@ from chronoc.errors import OptionError
 from chronoc.options import FollowKeywords
 
 if TYPE_CHECKING:
-    from chronoc.api.watch import Watcher, WatchResult
+    from chronoc.api.watch import Watcher
+    from chronoc.api.watch_result import WatchResult
 
 _REDRAW_SECONDS = 0.2
 

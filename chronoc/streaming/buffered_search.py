@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 
 from chronoc.jit import Int32s, Int64s, stop_flag
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle, Count, Interval, Selector
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.domains import Domains, Rows
@@ -226,7 +226,7 @@ class BufferedSearch:
             first = int((buffer[DATE] >= dates.min()).argmax())  # The rows before this one play no part.
             rows = buffer[:, first:]
             types, sequences = rows[TYPE].astype(np.int32), rows[SEQUENCE].astype(np.int32)
-            labels = Labels(types, self._types), Labels(sequences, sequence_names)
+            labels = Categorical(types, self._types), Categorical(sequences, sequence_names)
             log = EventLog(rows[DATE], *labels, self._clock, _ANY_PERIOD, _NO_ATTRIBUTES, rows[ROW])
             return Matches(monitor.chronicle, log, positions - first, dates, sequences[positions[0] - first])
 

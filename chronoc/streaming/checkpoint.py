@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 
 from chronoc.errors import OptionError
 from chronoc.files import write_text
+from chronoc.logs.categorical import Categorical, as_written
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import on_clock
-from chronoc.logs.labels import Labels, as_written
 from chronoc.model import Chronicle, Interval, LogOptions, Spec
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.problem import NEVER
@@ -302,8 +302,8 @@ def _restored_start(state: State, times: SequenceTimes) -> LateStart | None:
     return LateStart(dates, state["start"]["others"], times.clock)
 
 
-def _labels(names: list[str]) -> Labels:
-    return Labels.encode(pl.Series(names, dtype=pl.String))
+def _labels(names: list[str]) -> Categorical:
+    return Categorical.encode(pl.Series(names, dtype=pl.String))
 
 
 def _tracker_state(tracker: Tracker, clock: Clock) -> State:

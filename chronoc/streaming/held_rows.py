@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from chronoc.jit import Flags, Int64s
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import concatenated, on_clock, ticks_on
-from chronoc.logs.labels import Labels
 from chronoc.model import Chronicle, Interval
 from chronoc.model.chronicle import ALL_DERIVED
 from chronoc.recognition.matches import Matches
@@ -31,16 +31,16 @@ def no_rows(chronicle: Chronicle) -> EventLog:
     """An empty log whose types are those of the chronicle."""
     codes, dates = np.zeros(0, np.int32), np.zeros(0, np.int64)
     names = pl.Series([*chronicle.row_types, *[ALL_DERIVED] * chronicle.is_derived], dtype=pl.String)
-    types, sequences = Labels(codes, names), Labels(codes, pl.Series(dtype=pl.String))
+    types, sequences = Categorical(codes, names), Categorical(codes, pl.Series(dtype=pl.String))
     return EventLog(dates, types, sequences, Clock(), Interval(), rows=dates)
 
 
-def rows_for(chronicle: Chronicle, log: EventLog, types: Labels, shown: Sequence[str] = ()) -> EventLog:
+def rows_for(chronicle: Chronicle, log: EventLog, types: Categorical, shown: Sequence[str] = ()) -> EventLog:
     """The rows of the chronicle's types, recoded to `types`, with the attributes that it uses or shows."""
     if chronicle.has_except:
         others = [name for name in log.types.code_of if name not in types.code_of and chronicle.takes(name)]
         types = (
-            Labels(types.codes, pl.concat([types.names, pl.Series(others, dtype=pl.String)]))
+            Categorical(types.codes, pl.concat([types.names, pl.Series(others, dtype=pl.String)]))
             if others
             else types
         )
@@ -56,7 +56,7 @@ def rows_for(chronicle: Chronicle, log: EventLog, types: Labels, shown: Sequence
         return replace(nothing, clock=log.clock, spellings=log.spellings)
     return EventLog(
         log.dates.take(positions),
-        Labels(codes.take(log.types.codes.take(positions)), types.names),
+        Categorical(codes.take(log.types.codes.take(positions)), types.names),
         log.sequences.take(positions),
         log.clock,
         Interval(),
@@ -99,9 +99,9 @@ def extended(old: Matches, new: Matches) -> Matches:
     old = matches_on_clock(old, new.log.clock)
     old_rows, new_rows = detached(old).log, detached(new).log
     if old.chronicle.has_except:  # The two logs may have met their types in another order.
-        types = Labels.encode(pl.concat([old_rows.types.text(), new_rows.types.text()]))
-        old_rows = replace(old_rows, types=Labels(types.codes[: len(old_rows)], types.names))
-        new_rows = replace(new_rows, types=Labels(types.codes[len(old_rows) :], types.names))
+        types = Categorical.encode(pl.concat([old_rows.types.text(), new_rows.types.text()]))
+        old_rows = replace(old_rows, types=Categorical(types.codes[: len(old_rows)], types.names))
+        new_rows = replace(new_rows, types=Categorical(types.codes[len(old_rows) :], types.names))
     log = concatenated(new_rows, [old_rows, new_rows])
     if old.repeats is None or old.last is None or new.repeats is None or new.last is None:
         return laid_out(new.chronicle, log, None, None)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from chronoc.jit import Int64s
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import ticks_on
-from chronoc.logs.labels import Labels
 from chronoc.logs.topology import Adjacency, Topology
 from chronoc.model import Chronicle
 from chronoc.model.chronicle import NEIGHBOUR_PREFIX
@@ -38,7 +38,9 @@ class NeighbourRows:
     def __init__(self, topology: Topology, hops: int, times: SequenceTimes) -> None:
         self.topology, self._times, self._clock = topology, times, times.clock
         ids = topology.ids
-        self._codes = times.remembered = times.coded(Labels(np.arange(len(ids), dtype=np.int32), ids)).codes
+        self._codes = times.remembered = times.coded(
+            Categorical(np.arange(len(ids), dtype=np.int32), ids)
+        ).codes
         self._among_ids = topology.adjacency(ids)
         names = pl.repeat(None, len(times.names), dtype=pl.String, eager=True).scatter(self._codes, ids)
         self._links = topology.adjacency(names)

@@ -18,9 +18,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, read_only
+from chronoc.logs.categorical import TRUSTED_HASHES, number_keys
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import TRUSTED_HASHES, number_keys
 
 Cells = list[Any] | pl.Series
 

@@ -16,8 +16,8 @@ import polars as pl
 from chronoc.arrays import run_starts
 from chronoc.errors import OptionError
 from chronoc.jit import Int32s, Int64s
+from chronoc.logs.categorical import Categorical, as_text_or_whole
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels, as_text_or_whole
 from chronoc.logs.numbers import MAX_PLACES
 from chronoc.logs.plain_values import json_rows, plain_values
 from chronoc.model import Chronicle
@@ -114,7 +114,7 @@ def _identity(matches: Matches) -> list[str]:
     return list(map(("{}\x1f" * (len(columns) + 1)).format, repeat(chronicle.name), *columns))
 
 
-def _names(labels: Labels, codes: Int32s) -> list[str]:
+def _names(labels: Categorical, codes: Int32s) -> list[str]:
     return (
         [labels.names.item(code) for code in codes.tolist()]
         if len(codes) < 32

@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, read_only
+from chronoc.logs.categorical import Categorical, compacted
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import ticks_on
-from chronoc.logs.labels import Labels, compacted
 from chronoc.model import Interval
 from chronoc.recognition.problem import FOREVER, NEVER, UNBOUNDED
 from chronoc.streaming import watermark
@@ -92,7 +92,7 @@ class SequenceTimes:
         """The codes that are in use."""
         return np.flatnonzero(self._in_use)
 
-    def coded(self, sequences: Labels) -> Labels:
+    def coded(self, sequences: Categorical) -> Categorical:
         """The same sequences, by the stream's codes."""
         sequences = compacted(sequences)
         if (
@@ -100,7 +100,7 @@ class SequenceTimes:
             and (last := self._last_coded)[0] == self.forgotten
             and last[1].equals(sequences.names)
         ):
-            return Labels(last[2].take(sequences.codes), self.names)
+            return Categorical(last[2].take(sequences.codes), self.names)
         names, codes = sequences.names.alias("name"), np.full(len(sequences), -1, np.int32)
         # Joining hashes is several times as fast as joining text, so the text only confirms each pair.
         hashes = names.hash().to_numpy()
@@ -113,7 +113,7 @@ class SequenceTimes:
             codes[unknown] = added = self._add(names.gather(unknown))
             self._hashes[added] = hashes[unknown]
         self._last_coded = self.forgotten, names, codes
-        return Labels(codes.take(sequences.codes), self.names)
+        return Categorical(codes.take(sequences.codes), self.names)
 
     def _add(self, names: pl.Series) -> Int64s:
         size = len(self.clocks)

@@ -14,9 +14,9 @@ import polars as pl
 
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.batches import BatchReader
+from chronoc.logs.categorical import TRUSTED_HASHES, Categorical
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import hull, on_clock
-from chronoc.logs.labels import TRUSTED_HASHES, Labels
 from chronoc.model import Interval, LogOptions
 from chronoc.recognition.problem import FOREVER
 from chronoc.streaming.buffer_kernels import extremes
@@ -181,7 +181,7 @@ class SmallPushes:
 
     def _waiting_log(self) -> EventLog:
         dates, types, sequences, pushes = zip(*self._waiting, strict=True)
-        labels = Labels(np.concatenate(sequences), self._times.names)
+        labels = Categorical(np.concatenate(sequences), self._times.names)
         if self._needs_attributes:
             is_frame = self._shape.container is pl.DataFrame
             rows = pl.concat(pushes, rechunk=True) if is_frame else [row for push in pushes for row in push]
@@ -189,7 +189,7 @@ class SmallPushes:
         self._reader.rows_read += self._waiting_rows
         return EventLog(
             np.concatenate(dates),
-            Labels(np.concatenate(types), pl.Series(list(self._type_codes))),
+            Categorical(np.concatenate(types), pl.Series(list(self._type_codes))),
             labels,
             self._clock,
             Interval(),
@@ -213,7 +213,9 @@ class SmallPushes:
 
     def _code_sequences(self, names: list[str]) -> list[int]:
         distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
-        labels = Labels(np.array([distinct[name] for name in names], np.int32), pl.Series(list(distinct)))
+        labels = Categorical(
+            np.array([distinct[name] for name in names], np.int32), pl.Series(list(distinct))
+        )
         codes: list[int] = self._times.coded(labels).codes.tolist()
         return codes
 

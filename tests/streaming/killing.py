@@ -12,7 +12,7 @@ from random import Random
 
 import numpy as np
 
-from chronoc.api import watch as watching
+from chronoc.api import watch_loop
 from chronoc.cli import main
 from chronoc.logs.categorical import renumber
 from chronoc.streaming import following, sources
@@ -43,7 +43,7 @@ def size(path):
 
 def kill_and_restart(folder, arguments):
     # Small batches and frequent checkpoints put every step of a run within reach of a kill.
-    following.CHUNK, watching.SAVE_SECONDS = 1_000, 0.0
+    following.CHUNK, watch_loop.SAVE_SECONDS = 1_000, 0.0
     sources._BATCH_ROWS = 50
     start_numba()
     steady, killed, random, kills = folder / "steady.jsonl", folder / "killed.jsonl", Random(8), 0

@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 import chronoc
-from chronoc.api import watch as watching
+from chronoc.api import watch_loop
 from chronoc.streaming import following, sources
 from tests.streaming.cases import REPLY, told
 
@@ -22,7 +22,7 @@ HEADER = "time,sequence,event\n"
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sources, "POLL_SECONDS", 0)
-    monkeypatch.setattr(watching, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(watch_loop, "SAVE_SECONDS", 0)
 
 
 def pair(date, sequence="s"):

@@ -311,7 +311,7 @@ def test_keys_that_have_gone_leave_nothing_behind(tmp_path, caplog):
     for first in range(0, 40_000, 2_000):
         dates = np.arange(first, first + 2_000)
         watcher.push(pl.DataFrame({"time": dates, "event": ["A", "B"] * 1_000, "sequence": dates // 2}))
-    assert len(watcher._stream.times.names) < 2_500 and watcher.held < 2_000
+    assert len(watcher._pipeline.stream.times.names) < 2_500 and watcher.held < 2_000
     watcher.save()
     assert (tmp_path / "state.json").stat().st_size < 250_000
 
