@@ -34,15 +34,19 @@ _NOT_LISTED = ("core", *(one.name for one in fields(ChanceFigures)))
 
 def findings_view(run: MiningRun, remedies: Sequence[str] = ()) -> RenderableType:
     """The ranked chronicles or, if there are none, the `remedies`. A classifier shows only its core."""
-    lines = []
+    lines: list[RenderableType] = []
     shown = {name: mined for name, mined in run.chronicles.items() if _is_shown(mined)}
     for rank, (name, mined) in enumerate(shown.items(), 1):
-        lines += [line(f"{rank}. {name}", "bold"), *(line(f"   {text}", "dim") for text in _figures(mined))]
-        lines += [*(line(f"   {text}") for text in _parts(mined)), line()]
+        lines += [finding_view(f"{rank}. {name}", mined), line()]
     if not run.chronicles:
         lines += [line("No chronicle found."), *(line(f"  {remedy}", "dim") for remedy in remedies), line()]
     foot = [line(text, "dim") for text in _foot(run, len(shown))]
     return Group(*lines, *foot) if foot else Group(*lines[:-1])
+
+
+def finding_view(title: str, mined: MinedChronicle) -> RenderableType:
+    figures = (line(f"   {text}", "dim") for text in _figures(mined))
+    return Group(line(title, "bold"), *figures, *(line(f"   {text}") for text in _parts(mined)))
 
 
 def _is_shown(mined: MinedChronicle) -> bool:

@@ -9,7 +9,7 @@ from chronoc.logs.columns import LIFECYCLE
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import ChanceFigures, MinedChronicle
-from chronoc.mining.surprise import bounds, figures
+from chronoc.mining.surprise import bounds, validation
 from chronoc.mining.surprise.candidates import HANDOVER, TIMER, Candidate
 from chronoc.mining.surprise.delay_scan import CONTRAST
 from chronoc.mining.surprise.keys import Keys
@@ -72,7 +72,7 @@ class Lister:
             return mined
         # Shuffling keeps the order of half of a hand-over's pairs, so it has had a sign test instead.
         common = candidate.kind == HANDOVER or mined.count >= CONTRAST * mined.figures.expected
-        holds = common and not figures.is_refuted(mined.figures, lenient=self._is_asked)
+        holds = common and not validation.is_refuted(mined.figures, lenient=self._is_asked)
         return mined if holds and self._is_frequent(sequences) else None
 
     def measured(self, candidate: Candidate) -> MinedChronicle:
@@ -82,14 +82,14 @@ class Lister:
         """The result with its final bounds and its figures, and the sequence of each match."""
         search_log, context, recognizer = candidate.search_log, candidate.tree.context, self._recognizer
         unkeyed = self._with_final_bounds(candidate)
-        measures = figures.chance_figures(search_log, unkeyed, candidate.trained)
+        measures = validation.chance_figures(search_log, unkeyed, candidate.trained)
         chronicle = replace(unkeyed, same=search_log.same)
         if search_log.rounded and len(recognizer.find(chronicle)) < len(search_log.recognizer.find(unkeyed)):
             chronicle = bounds.widened_for_rounding(search_log, chronicle, context)
         if self._keys and not chronicle.same and not self._is_asked:
             chronicle = replace(chronicle, same=self._keys.best_for(recognizer.find(chronicle)))
         if context.target is not None:
-            measures = figures.warning_figures(recognizer, chronicle, measures)
+            measures = validation.warning_figures(recognizer, chronicle, measures)
         sequences = recognizer.find(chronicle).folded().sequences
         mined = MinedChronicle(
             chronicle, len(sequences), len(run_starts(sequences)), candidate.score, measures

@@ -10,8 +10,8 @@ import numpy as np
 
 from chronoc.arrays import run_starts, stable_order
 from chronoc.jit import Flags, Floats, Int32s, Int64s
+from chronoc.logs.categorical import JOINER
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import JOINER
 from chronoc.mining.options import grouped
 from chronoc.mining.surprise.delay_scan import Anchors, ScanQuery, SoughtRows, row_ranges
 from chronoc.model import Chronicle

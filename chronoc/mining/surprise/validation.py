@@ -1,4 +1,4 @@
-"""Measuring a chronicle: its count by chance, its count in held-out rows, and how well it warns."""
+"""Validating a chronicle: its count by chance, its count in held-out rows, and how well it warns."""
 
 from dataclasses import replace
 from fractions import Fraction
