@@ -7,6 +7,7 @@ import pytest
 
 import chronoc
 from chronoc.cli.commands import COMMANDS
+from chronoc.cli.help import JOBS
 
 ROOT = Path(__file__).parents[1]
 
@@ -16,6 +17,18 @@ def test_help_ends_with_an_example(cli, command):
     run = cli(*command.split(), "--help")
     assert run.status == 0
     assert f"chronoc {command}" in run.out.rpartition("Example:")[2]
+
+
+def test_help_lists_each_command_under_one_job(cli):
+    assert sorted(name for names in JOBS.values() for name in names) == sorted(COMMANDS)
+    assert "Find patterns:\n  mine " in cli("--help").out
+
+
+def test_help_sets_the_log_options_apart(cli):
+    own, _, for_logs = cli("mine", "--help").out.partition("Reading the log:")
+    assert "--window" in own
+    assert "--timezone" in for_logs
+    assert "Reading the log:" not in cli("convert", "--help").out
 
 
 def test_every_command_is_a_function():

@@ -16,6 +16,7 @@ import typer
 
 from chronoc import __version__
 from chronoc.cli.commands import COMMANDS, Run
+from chronoc.cli.help import CommandsByJob, OptionsByTopic
 from chronoc.cli.options import Format
 from chronoc.cli.output import check_paths, format_of
 
@@ -39,6 +40,7 @@ def _chronoc(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=CommandsByJob,
         callback=_chronoc,
         epilog="\b\nExample:\n  chronoc inspect alarms.csv\n  chronoc mine alarms.csv -o mined.yaml"
         "\n  chronoc recognize mined.yaml alarms.csv",
@@ -51,7 +53,7 @@ def build_app() -> typer.Typer:
     for name, (run, examples) in COMMANDS.items():
         summary = (run.__doc__ or "").partition("\n")[0]
         epilog = "\n  ".join(["\b\nExample:", *examples])
-        app.command(name, short_help=summary, epilog=epilog)(_guarded(run))
+        app.command(name, cls=OptionsByTopic, short_help=summary, epilog=epilog)(_guarded(run))
     return app
 
 

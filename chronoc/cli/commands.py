@@ -1,4 +1,4 @@
-"""The commands, in the order of `--help`. Each calls the public function of its name and writes the result.
+"""The commands. Each calls the public function of its name and writes the result.
 
 The options are declared in `chronoc.options`. A function is imported when `chronoc.NAME` is first used,
 so a command loads only what it needs.
@@ -54,7 +54,7 @@ _EpisodeWindow = Annotated[
 
 @command(declared.LogOptions, examples=["alarms.csv", "routers/ --pattern cisco --year 2024"])
 def inspect(logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
-    """Show how a log is read: its columns, periods, sequences, types and bursts."""
+    """Show how a log is read, and what is in it."""
     emit(chronoc.inspect(logs, **options), format, output)
 
 
@@ -66,7 +66,7 @@ def inspect(logs: Logs, format: Format = None, output: Output = None, **options:
     ],
 )
 def mine(logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
-    """Find the chronicles that recur in logs far more often than by chance."""
+    """Find chronicles that recur far more often than by chance."""
     emit(chronoc.mine(logs, **options), format, output)
 
 
@@ -75,7 +75,10 @@ def mine(logs: Logs, format: Format = None, output: Output = None, **options: An
     examples=["draft.yaml alarms.csv -o tight.yaml", "draft.yaml alarms.csv --per down --quorum 0.95"],
 )
 def tighten(spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
-    """Find the narrowest bounds that keep a match in each sequence."""
+    """Narrow the bounds of chronicles to fit a log.
+
+    Each sequence keeps a match, or with --per each row of that event.
+    """
     emit(chronoc.tighten(spec, logs, **options), format, output)
 
 
@@ -92,9 +95,9 @@ def check(
     output: Output = None,
     **options: Any,
 ) -> None:
-    """Prove that chronicles can occur and agree with one another, or show the history that breaks them.
+    """Prove that chronicles can occur and agree with one another.
 
-    The exit status is 1 if the set fails.
+    If the set fails, a history shows why, and the exit status is 1.
     """
     chosen = format_of("table" if format == "text" else format, output)
     if brief and verbose:
@@ -135,7 +138,7 @@ def recognize(
     examples=["sla.yaml visits.csv --by date:month", "sla.yaml visits.csv --fail-under 0.95 -o triggers.csv"],
 )
 def conform(spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
-    """Find each row that broke a rule: what should have followed it came late, or never.
+    """Measure how often rules are met, and list the violations.
 
     The exit status is 1 if a rate is under --fail-under.
     """
@@ -159,7 +162,7 @@ def conform(spec: SpecFile, logs: Logs, format: Format = None, output: Output = 
     ],
 )
 def explain(spec: SpecFile, logs: Logs, format: Format = None, output: Output = None, **options: Any) -> None:
-    """Say why a chronicle does not match, and which of its lines are most to blame."""
+    """Say why a chronicle does not match, and which line is at fault."""
     emit(chronoc.explain(spec, logs, **options), format, output)
 
 
@@ -195,7 +198,7 @@ command(
 def episodes(
     logs: Logs, window: _EpisodeWindow, format: Format = None, output: Output = None, **options: Any
 ) -> None:
-    """List every frequent episode: events that recur in some order within a window."""
+    """List every frequent order of events within a time window."""
     emit(chronoc.episodes(logs, window, **options), format, output)
 
 
@@ -205,7 +208,7 @@ def episodes(
 def rules(
     logs: Logs, window: _EpisodeWindow, format: Format = None, output: Output = None, **options: Any
 ) -> None:
-    """List the rules by which one episode comes with a larger one."""
+    """List episode rules: which events predict which others."""
     emit(chronoc.rules(logs, window, **options), format, output)
 
 
@@ -238,7 +241,7 @@ def show(
     output: Output = None,
     **options: Any,
 ) -> None:
-    """Draw chronicles, and with a log their delays and their matches."""
+    """Draw chronicles, their delays and their matches."""
     if format is None and output is not None and output.suffix.lower() == ".json":
         format = "json"
     chosen = format if format == "json" else picture_format(format, output)
@@ -254,7 +257,7 @@ def show(
 
 @command(declared.ReportKeywords, examples=["specs/network.yaml examples/network.csv -o report.html"])
 def report(spec: SpecFile, logs: Logs, output: Output = None, **options: Any) -> None:
-    """Write one HTML page on chronicles in a log: figures, pictures and the findings of check."""
+    """Write an HTML page about chronicles in a log."""
     require_report(output)
     if output is None and sys.stdout.isatty():
         raise OptionError("the report is a page for a browser. Add -o report.html.")
@@ -265,7 +268,7 @@ def report(spec: SpecFile, logs: Logs, output: Output = None, **options: Any) ->
 
 @command(declared.GenerateKeywords, examples=["specs/network.yaml --chronicle congestion -o simulated.csv"])
 def generate(spec: SpecFile, format: Format = None, output: Output = None, **options: Any) -> None:
-    """Simulate a log with planted matches, near misses and noise, to test rules on."""
+    """Simulate a log with planted matches, near misses and noise."""
     emit(chronoc.generate(spec, **options), format, output)
 
 
@@ -278,7 +281,7 @@ def convert(
     output: Output = None,
     **options: Any,
 ) -> None:
-    """Convert chronicles from CRS to YAML, or back. What CRS cannot say is refused."""
+    """Convert chronicles from CRS to YAML, or back."""
     if target and output:
         raise OptionError(f"both {target} and {output} are named as the output. Convert one spec at a time.")
     if target and target.exists() and target.suffix.lower() == spec.suffix.lower():
@@ -295,14 +298,14 @@ def convert(
 
 @command(examples=["-o spec.schema.json"])
 def schema(output: Output = None) -> None:
-    """Print the JSON Schema of specs, for an editor to complete and validate them."""
+    """Print the JSON Schema of specs, for use in an editor."""
     with sink(output) as file:
         file.write(json.dumps(chronoc.schema(), indent=2).encode() + b"\n")
 
 
 @command(examples=["demo"])
 def example(folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write it.")] = Path()) -> None:
-    """Write out a simulated router log and its chronicles, to try chronoc on."""
+    """Write a simulated router log and its chronicles, to try."""
     log, spec = (shlex.quote(str(path)) for path in chronoc.example(folder))
     notes.info(f"wrote {log} and {spec}. Now try:")
     print(f"chronoc mine {log} --sequence router -o mined.yaml")
