@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.jit import Flags, Int64s, lean_kernel
+from chronoc.jit import Flags, Int64s, kernel_step, lean_kernel
 
 FAR = 2**62
 """Greater than any width, so it stands for infinity."""
@@ -87,22 +87,40 @@ def required_sides(table: DelayTable) -> Int64s:
     return least
 
 
+@kernel_step
+def _excess(delays: Int64s, row: int, box: Int64s) -> int:
+    pairs, outside = delays.shape[1], 0
+    for pair in range(pairs):
+        outside += max(delays[row, pair] - box[pair], 0) + max(-delays[row, pair] - box[pairs + pair], 0)
+    return outside
+
+
+@kernel_step
+def least_excess(
+    delays: Int64s, first: int, end: int, box: Int64s, allowance: int, enough: int
+) -> tuple[int, int, int]:
+    """The least excess among the rows, capped at `allowance` + 1; its row; and the number of rows read.
+
+    The scan stops at the first excess that is at most `enough`.
+    """
+    least, best = allowance + 1, first
+    for row in range(first, end):
+        excess = _excess(delays, row, box)
+        if excess < least:
+            least, best = excess, row
+            if excess <= enough:
+                return least, best, row + 1 - first
+    return least, best, end - first
+
+
 @lean_kernel
 def _find_nearest(
     delays: Int64s, starts: Int64s, units: Int64s, box: Int64s, grows: bool, excess: Int64s, rows: Int64s
 ) -> None:
     pairs = delays.shape[1]
     for unit in units:
-        least, best = FAR, 0
-        for row in range(starts[unit], starts[unit + 1]):
-            outside = 0
-            for pair in range(pairs):
-                delay = delays[row, pair]
-                outside += max(delay - box[pair], 0) + max(-delay - box[pairs + pair], 0)
-            if outside < least:
-                least, best = outside, row
-                if not outside:
-                    break
+        least, best, _ = least_excess(delays, starts[unit], starts[unit + 1], box, FAR - 1, 0)
+        best = best if least < FAR else 0
         excess[unit], rows[unit] = least, best
         if grows and 0 < least < FAR:
             for pair in range(pairs):

@@ -10,7 +10,7 @@ import numpy as np
 
 from chronoc.jit import Int64s, kernel_step, lean_kernel
 from chronoc.solving.solver import Budget
-from chronoc.solving.tightening.boxes import DelayTable, width
+from chronoc.solving.tightening.boxes import DelayTable, least_excess, width
 
 _CELLS_PER_CALL = 20_000_000
 _EFFORT_PER_CELL = 7e-10
@@ -58,32 +58,6 @@ def branch_and_bound(
 
 
 @kernel_step
-def _excess(delays: Int64s, row: int, box: Int64s) -> int:
-    pairs, outside = delays.shape[1], 0
-    for pair in range(pairs):
-        outside += max(delays[row, pair] - box[pair], 0) + max(-delays[row, pair] - box[pairs + pair], 0)
-    return outside
-
-
-@kernel_step
-def _nearest(
-    delays: Int64s, first: int, end: int, box: Int64s, allowance: int, enough: int
-) -> tuple[int, int, int]:
-    """The least excess among the rows, capped at `allowance` + 1; its row; and the number of rows read.
-
-    The scan stops at the first excess that is at most `enough`.
-    """
-    least, best = allowance + 1, first
-    for row in range(first, end):
-        excess = _excess(delays, row, box)
-        if excess < least:
-            least, best = excess, row
-            if excess <= enough:
-                return least, best, row + 1 - first
-    return least, best, end - first
-
-
-@kernel_step
 def _farthest(
     delays: Int64s, starts: Int64s, unit_order: Int64s, box: Int64s, allowance: int
 ) -> tuple[int, int]:
@@ -91,7 +65,7 @@ def _farthest(
     worst, work = 0, 0
     for place in range(len(unit_order)):
         unit = unit_order[place]
-        excess, _, read = _nearest(delays, starts[unit], starts[unit + 1], box, allowance, worst)
+        excess, _, read = least_excess(delays, starts[unit], starts[unit + 1], box, allowance, worst)
         work += read
         if excess > worst:
             worst = excess
@@ -117,7 +91,7 @@ def _branch(
             worst = 0 if allowance >= 0 else allowance + 1
             for above in range(depth):  # skip a box that holds a row from an explored branch
                 first, end = starts[units[above]], cursors[above] - 1
-                excess, _, read = _nearest(delays, first, end, box, min(allowance, 0), min(allowance, 0))
+                excess, _, read = least_excess(delays, first, end, box, min(allowance, 0), min(allowance, 0))
                 worst, work = worst if excess else allowance + 1, work + read
             if worst <= allowance:
                 worst, read = _farthest(delays, starts, unit_order, box, allowance)
@@ -131,7 +105,7 @@ def _branch(
                 continue
             units[depth], cursors[depth] = unit_order[0], starts[unit_order[0]]
         cursor = cursors[depth]
-        excess, row, read = _nearest(
+        excess, row, read = least_excess(
             delays, cursor, starts[units[depth] + 1], box, allowance, min(allowance, 0)
         )
         work += read + 1
