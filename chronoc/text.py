@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from itertools import islice
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -17,13 +18,21 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def percent(share: float) -> str:
-    """A share in whole percent, which is 0% or 100% only if it is exactly that.
+def percent(share: float | Fraction | None, decimals: int = 0) -> str:
+    """A share in percent, which is 0% or 100% only if it is exactly that. No share is an empty cell.
 
     >>> [percent(share) for share in (0, 0.001, 0.934, 0.999, 1)]
     ['0%', '<1%', '93%', '>99%', '100%']
+    >>> percent(Fraction(342, 1049), 1), percent(0.99999, 1)
+    ('32.6%', '>99.9%')
     """
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+    if share is None:
+        return ""
+    if share in (0, 1):
+        return f"{float(share):.0%}"
+    step = 1 / 10 ** (decimals + 2)
+    shown = min(max(float(share), step), 1 - step)
+    return f"{'<' if float(share) < shown else '>' if float(share) > shown else ''}{shown:.{decimals}%}"
 
 
 def listed(words: Iterable[object], conjunction: str = "and") -> str:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -34,7 +33,7 @@ from chronoc.model.delays import Delay, spell_delay
 from chronoc.options import ReportKeywords, listed, log_options_in
 from chronoc.progress import notes, stage
 from chronoc.specs.loading import SpecSource, load
-from chronoc.views.conformance import percent
+from chronoc.text import percent
 from chronoc.views.pictures.formats import require_report
 from chronoc.views.report import ReportSection, SectionDiagrams, Statistic, report_html
 from chronoc.views.terminal import table
@@ -226,7 +225,7 @@ def _match_figures(in_log: LogDiagrams) -> dict[str, Statistic]:
 
 def _rule_figures(tally: Tally) -> dict[str, Statistic]:
     rate = None if tally.rate is None else float(tally.rate)
-    return {"rate": Statistic(rate, percent(tally.rate), rate), "violated": Statistic.of(tally.violated)}
+    return {"rate": Statistic(rate, percent(tally.rate, 1), rate), "violated": Statistic.of(tally.violated)}
 
 
 def _coverage_figures(finding: MinedChronicle) -> dict[str, Statistic]:
@@ -234,11 +233,11 @@ def _coverage_figures(finding: MinedChronicle) -> dict[str, Statistic]:
     event, confidence = finding.most_confident
     return {
         "confidence": Statistic(
-            round(confidence, SHARE_PLACES), f"{percent(Fraction(confidence))} of {event}", confidence
+            round(confidence, SHARE_PLACES), f"{percent(confidence, 1)} of {event}", confidence
         ),
         "typical": Statistic.of(finding.typical_text()),
         "explained": Statistic(
-            round(finding.explained, SHARE_PLACES), percent(Fraction(finding.explained)), finding.explained
+            round(finding.explained, SHARE_PLACES), percent(finding.explained, 1), finding.explained
         ),
     }
 

@@ -14,7 +14,7 @@ from chronoc.logs.clock import Clock
 from chronoc.model import Chronicle, Interval
 from chronoc.model.delays import spell_delay
 from chronoc.solving.spec_lines import timing_parts, value_parts
-from chronoc.text import counted
+from chronoc.text import counted, percent
 from chronoc.views.terminal import line, spell_date, table
 
 WORST = 5
@@ -26,27 +26,13 @@ FAULT_NAMES = {"absence": "broken absence", "count": "wrong count", "compare": "
 FACTOR_HEADERS = ["where", "met", "of", "against", "met", "of"]
 
 
-def percent(share: Fraction | None, decimals: int = 1) -> str:
-    """A rate, which is never rounded to all or to none.
-
-    >>> percent(Fraction(342, 1049)), percent(Fraction(99999, 100000)), percent(Fraction(1))
-    ('32.6%', '99.9%', '100%')
-    """
-    if share is None:
-        return ""
-    if share in (0, 1):
-        return f"{float(share):.0%}"
-    step = 10 ** -(decimals + 2)
-    return f"{min(max(float(share), step), 1 - step):.{decimals}%}"
-
-
 def headline(rule: Conformance) -> str:
     tally = rule.tally
     if not tally.triggers:
         return f"no row is a trigger ({rule.chronicle.trigger})"
     if tally.rate is None:
         return f"no rate yet, with {counted(tally.pending, 'trigger')} pending"
-    return f"{percent(tally.rate)} met ({tally.met:,} of {tally.met + tally.violated:,})"
+    return f"{percent(tally.rate, 1)} met ({tally.met:,} of {tally.met + tally.violated:,})"
 
 
 def fault_figures(rule: Conformance) -> dict[str, int]:
@@ -75,10 +61,10 @@ def _rounded(clock: Clock, ticks: int | Fraction) -> str:
 def factor_row(factor: Factor) -> list[object]:
     return [
         f"{factor.attribute} {factor.test}",
-        percent(factor.tally.rate),
+        percent(factor.tally.rate, 1),
         factor.tally.triggers,
         (factor.otherwise or "the rest").removeprefix("is "),
-        percent(factor.others.rate),
+        percent(factor.others.rate, 1),
         factor.others.triggers,
     ]
 
@@ -143,7 +129,7 @@ def summary(
 
 
 def _tally_cells(tally: Tally) -> list[object]:
-    return [_rate_cell(percent(tally.rate)), *tally]
+    return [_rate_cell(percent(tally.rate, 1)), *tally]
 
 
 def _rate_cell(rate: object) -> Text:

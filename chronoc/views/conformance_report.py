@@ -12,6 +12,7 @@ from chronoc.conformance.groups import factors_of, groups_of
 from chronoc.conformance.rule import Conformance, Tally
 from chronoc.conformance.summary import DelayHistogram, histogram_of, trend_of
 from chronoc.model.delays import spell_delay
+from chronoc.text import percent
 from chronoc.views import conformance as words
 
 WORST = 10
@@ -70,7 +71,7 @@ def rule_details(rule: Conformance, by: Sequence[str]) -> dict[str, Any]:
 
 def _rate(tally: Tally) -> dict[str, Any]:
     return {
-        "rate": words.percent(tally.rate),
+        "rate": percent(tally.rate, 1),
         "share": None if tally.rate is None else 100 * float(tally.rate),
     }
 
@@ -87,7 +88,7 @@ def _trend(rule: Conformance) -> dict[str, Any] | None:
         columns.append(
             Column(
                 label if number % every == 0 else "",
-                "" if is_open else words.percent(tally.rate, decimals=0),
+                "" if is_open else percent(tally.rate),
                 met,
                 violated,
                 f"{label}: {tally.met:,} met, {tally.violated:,} violated, {tally.pending:,} pending",

@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from chronoc.jit import Int64s
-from chronoc.text import counted
+from chronoc.text import counted, percent
 from chronoc.views.terminal import line, table
 
 MOST_ROWS = 60
@@ -62,7 +62,8 @@ def _title(header: Mapping[str, Any], what: str) -> RenderableType:
 
 
 def _percent(share: float) -> str:
-    return f"{share:6.1%}" if share >= 0.001 else f"{100 * share:.1g}%"
+    """Rare episodes keep one significant digit, so that they can still be compared."""
+    return percent(share, 1).rjust(6) if share >= 0.001 else f"{100 * share:.1g}%"
 
 
 def _cut_short_note(shown: int, total: int, which: str) -> list[RenderableType]:
