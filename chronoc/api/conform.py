@@ -66,6 +66,12 @@ class ConformanceResult(ByChronicle[Conformance]):
         """Whether every rate reaches `fail_under`, if that was given."""
         return not self.failing
 
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __len__(self) -> int:
+        return sum(rule.tally.triggers for rule in self.chronicles.values())
+
     def factors(self, name: str) -> list[Factor]:
         """The attribute values under which this rule's rate differs most, strongest first."""
         return factors_of(self[name]).found

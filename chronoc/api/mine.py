@@ -1,14 +1,15 @@
 """`mine`, and its result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
 from chronoc.api.choosing import one_name
 from chronoc.api.keywords import checks_keywords
-from chronoc.api.result import ByChronicle
+from chronoc.api.result import ByChronicle, Result
 from chronoc.errors import OptionError
 from chronoc.logs.clock import duration_column
 from chronoc.logs.reading import LogSource
@@ -31,12 +32,40 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class MiningResult(ByChronicle[MinedChronicle]):
+class Finding(MinedChronicle, Result):
+    """One chronicle of a `MiningResult`. It prints, saves and serves as a spec, as the whole result does."""
+
+    whole: "MiningResult" = field(kw_only=True, compare=False)
+
+    @property
+    def _alone(self) -> "MiningResult":
+        return replace(self.whole, run=replace(self.whole.run, chronicles={self.chronicle.name: self}))
+
+    @property
+    def spec(self) -> Spec:
+        return self._alone.spec
+
+    def to_frame(self) -> pl.DataFrame:
+        return self._alone.to_frame()
+
+    def _diagrams(self, top: int | None) -> "Sequence[Diagram]":
+        return self._alone._diagrams(top)
+
+    def __rich__(self) -> "RenderableType":
+        from chronoc.views.mining import finding_view
+
+        return finding_view(self.chronicle.name, self)
+
+    __repr__ = Result.__repr__
+
+
+@dataclass(frozen=True, repr=False)
+class MiningResult(ByChronicle[Finding]):
     """The chronicles that were found, best first. `result[NAME]` is one of them.
 
     Attributes
     ----------
-    findings : dict of str to MinedChronicle
+    findings : dict of str to Finding
         Each chronicle with its count, its score and its other figures.
     explained : float
         The share of the log's rows that are in a match of some chronicle.
@@ -50,16 +79,24 @@ class MiningResult(ByChronicle[MinedChronicle]):
     log_options: LogOptions
     remedies: tuple[str, ...] = ()
 
-    @property
-    def findings(self) -> dict[str, MinedChronicle]:
-        return dict(self.run.chronicles)
+    @cached_property
+    def findings(self) -> dict[str, Finding]:
+        findings = {}
+        for name, mined in self.run.chronicles.items():
+            own = {one.name: getattr(mined, one.name) for one in fields(MinedChronicle)}
+            findings[name] = Finding(**own, whole=self)
+            object.__setattr__(findings[name], "inputs", self.inputs)
+        return findings
+
+    def __len__(self) -> int:
+        return len(self.run.chronicles)
 
     @property
     def explained(self) -> float:
         return self.run.explained
 
     @property
-    def _entries(self) -> dict[str, MinedChronicle]:
+    def _entries(self) -> dict[str, Finding]:
         return self.findings
 
     @property

@@ -58,6 +58,21 @@ class RecognitionResult(ByChronicle[Recognition]):
     def _entries(self) -> Mapping[str, Recognition]:
         return self.chronicles
 
+    def __len__(self) -> int:
+        if self.shows != "matches":
+            return super().__len__()
+        # `list(result)` reserves memory for `len(result)` items, unless that raises a TypeError.
+        if self._total > MOST_IN_A_FRAME:
+            raise TypeError(f"{self._total:,} matches are too many for len(). Use result[NAME].count.")
+        return self._total
+
+    def __bool__(self) -> bool:
+        return bool(self._total if self.shows == "matches" else len(self))
+
+    @property
+    def _total(self) -> int:
+        return sum(outcome.count for outcome in self.chronicles.values())
+
     def to_dict(self) -> dict[str, Any]:
         if self.shows == "matches":
             self._refuse_more_than(MOST_IN_A_DICT)
@@ -185,10 +200,9 @@ class RecognitionResult(ByChronicle[Recognition]):
         )
 
     def _refuse_more_than(self, most: int) -> None:
-        total = sum(outcome.count for outcome in self.chronicles.values())
-        if total > most:
+        if self._total > most:
             raise LimitError(
-                f"{total:,} matches are too many to hold at once (the limit is {most:,})."
+                f"{self._total:,} matches are too many to hold at once (the limit is {most:,})."
                 " Go through .batches(), or ask for count=True."
             )
 

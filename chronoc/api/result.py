@@ -12,6 +12,7 @@ from chronoc.files import FileName, replacing
 from chronoc.views.pictures import formats as pictures
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
     from rich.console import RenderableType
 
@@ -60,6 +61,16 @@ class Result(ABC):
     @abstractmethod
     def __rich__(self) -> "RenderableType":
         """What the command shows by default."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The rows of `to_frame`, as a pandas frame."""
+        from chronoc.views.export import pandas_frame
+
+        return pandas_frame(self.to_frame())
+
+    def __len__(self) -> int:
+        """The number of rows that `to_frame` gives."""
+        return self.to_frame().height
 
     def _document(self) -> dict[str, Any]:
         """The JSON document, in which large parts may be `Items` or `Members` of `views.json_documents`."""

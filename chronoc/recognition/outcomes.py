@@ -17,6 +17,7 @@ from chronoc.progress import stage
 from chronoc.recognition.counting import total_of
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import MatchCounts, Recognizer
+from chronoc.text import counted
 
 
 class Share(NamedTuple):
@@ -42,7 +43,7 @@ class RowCounts(NamedTuple):
     undecided: Int64s
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Recognition:
     """`matching` names the sequences that match, and `counts` says how often. `batches` lists the matches.
 
@@ -55,6 +56,10 @@ class Recognition:
     undecided: pl.Series
     batches: Callable[[], Iterator[Matches]]
     per: RowCounts | None = None
+
+    def __repr__(self) -> str:
+        matches, sequences = counted(self.count, "match", "matches"), counted(len(self.matching), "sequence")
+        return f"<Recognition of {self.chronicle.name}: {matches} in {sequences}>"
 
     @property
     def share(self) -> Share | None:

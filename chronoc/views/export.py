@@ -1,10 +1,10 @@
-"""Frames as CSV, JSON Lines or Parquet, written batch by batch."""
+"""Frames as CSV, JSON Lines or Parquet, written batch by batch, and as pandas frames."""
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from io import BytesIO
 from itertools import chain, takewhile
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import polars as pl
 import polars.selectors as cs
@@ -13,6 +13,9 @@ from polars.io.plugins import register_io_source
 from chronoc.errors import require_choice
 from chronoc.logs.plain_values import decimal_digits, json_rows, with_spelled_durations
 from chronoc.views.json_documents import encoded
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _EXACT_IN_A_FLOAT = 10**15
 """Numbers of up to 15 digits keep them all in a float, which is quicker to write than a decimal."""
@@ -37,6 +40,27 @@ def write_frames(frames: Iterable[pl.DataFrame], format: str, sink: IO[bytes]) -
         else:
             _for_spreadsheets(_with_seconds(plain)).write_csv(buffer, include_header=number == 0)
         sink.write(buffer.getbuffer())
+
+
+def pandas_frame(frame: pl.DataFrame) -> "pd.DataFrame":
+    """Polars' own conversion needs PyArrow, and turns integers into floats if one is missing."""
+    import pandas as pd
+
+    def converted(column: pl.Series) -> Any:
+        dtype = column.dtype
+        if isinstance(dtype, pl.Enum):
+            codes = column.to_physical().cast(pl.Int64).fill_null(-1)
+            return pd.Categorical.from_codes(codes.to_numpy(), dtype.categories.to_list())
+        if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+            return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+        if dtype.is_nested() or dtype.is_decimal() or dtype == pl.Int128:
+            return pd.Series(column.to_list(), dtype=object)
+        if column.has_nulls() and (dtype.is_integer() or dtype == pl.Boolean):
+            filled = pd.array(column.fill_null(strategy="zero").to_numpy())
+            return pd.Series(filled).mask(column.is_null().to_numpy())
+        return column.to_numpy()
+
+    return pd.DataFrame({column.name: converted(column) for column in frame})
 
 
 class _FailureKeepingFile:

@@ -15,7 +15,7 @@ from chronoc.jit import Int32s, Int64s
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.plain_values import plain_values
-from chronoc.model import Chronicle, Interval
+from chronoc.model import Chronicle, Interval, Spec
 from chronoc.model.reduction import reduced
 from chronoc.model.rounding import rounded_outwards
 from chronoc.recognition.recognizer import Recognizer
@@ -163,7 +163,7 @@ def _rounded(finder: Finder, draft: Chronicle, exact: Tightened) -> Tightened:
     return replace(exact, chronicle=chronicle, left_out=first_rows[left_out], is_rounded=True)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TighteningReport:
     """A tightening in its log's terms, with the numbers of disjoint matches before and after."""
 
@@ -175,6 +175,16 @@ class TighteningReport:
     @property
     def name(self) -> str:
         return self.tightened.chronicle.name
+
+    @property
+    def spec(self) -> Spec:
+        """The tightened chronicle, with the options that the log was read with."""
+        return Spec({self.name: self.tightened.chronicle}, self.log.options)
+
+    def __repr__(self) -> str:
+        chronicle = self.tightened.chronicle
+        bounds = "; ".join(constraint.text(chronicle.timed) for constraint in chronicle.constraints)
+        return f"<Tightening of {self.name}: {bounds}>"
 
     def left_out(self) -> pl.DataFrame:
         """The `sequence` of each unit that lost its match; with `per`, the `time` and the `row` too."""
