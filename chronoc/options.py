@@ -47,59 +47,81 @@ def _repeatable(help: str, metavar: str) -> Option:
 class LogOptions(TypedDict, total=False):
     """How to read a log: the keys of a spec's `log` section, and keywords of every function with a log."""
 
-    time: Annotated[Texts, _repeatable("The column of dates, or a date column and a time column.", "COLUMN")]
+    time: Annotated[Texts, _repeatable("The column of timestamps. Name two for a day and a time.", "COLUMN")]
     event: Annotated[Texts, _repeatable("The column of event types. Several are joined.", "COLUMN")]
-    sequence: Annotated[str | None, Option("The column of sequence ids, or none for one sequence.", "COLUMN")]
-    unit: Annotated[str | None, Option("What 1 means in a numeric log, such as s or ms.", "DURATION")]
-    since: Annotated[DelayLike | date | None, Option("Observe from this date, included.", "DATE")]
-    until: Annotated[DelayLike | date | None, Option("Observe up to this date, excluded.", "DATE")]
+    sequence: Annotated[
+        str | None,
+        Option("The column that names each device or case. 'none' makes the log one sequence.", "COLUMN"),
+    ]
+    unit: Annotated[str | None, Option("The unit of dates that are numbers, such as s or ms.", "DURATION")]
+    since: Annotated[
+        DelayLike | date | None, Option("Observe from this date on, and drop earlier rows.", "DATE")
+    ]
+    until: Annotated[
+        DelayLike | date | None, Option("Observe until just before this date, and drop the rest.", "DATE")
+    ]
     where: Annotated[
         Mapping[str, Any] | Texts,
         Option(
-            "Keep only the rows that pass, such as 'case:Age >= 70'.",
+            "Keep only the rows that pass a test, such as 'case:Age >= 70'.",
             "TEST",
             repeatable=True,
             in_python="It may be a mapping, like an event's `where`.",
         ),
     ]
     end: Annotated[
-        Texts, _repeatable("The column of end dates: a row gives TYPE+start and TYPE+end.", "COLUMN")
+        Texts,
+        _repeatable(
+            "The column of end dates. Each row becomes two events, TYPE+start and TYPE+end.", "COLUMN"
+        ),
     ]
     debounce: Annotated[
-        DelayLike | None, Option("Fold a type that repeats within this delay into its first row.", "DELAY")
+        DelayLike | None, Option("Keep only the first row of a type that repeats within this delay.", "DELAY")
     ]
     time_format: Annotated[
-        str | None, Option("Codes such as '%d/%m/%Y %H:%M', or day-first, month-first, epoch.", "FORMAT")
+        str | None,
+        Option(
+            "How dates are written: day-first, month-first, epoch, or codes such as '%d/%m/%Y %H:%M'.",
+            "FORMAT",
+        ),
     ]
     timezone: Annotated[Texts, _repeatable("The zone of local times, such as Europe/Paris.", "[GLOB=]ZONE")]
     year: Annotated[int | str | None, Option("The year of the first date, where dates have none.", "YYYY")]
     pattern: Annotated[
-        str | None, Option("Read raw lines: named groups, or cisco, syslog, rfc3164, rfc5424.", "REGEX")
+        str | None,
+        Option(
+            "How to split raw lines: cisco, syslog, rfc3164, rfc5424, or a regex with named groups.", "REGEX"
+        ),
     ]
     templates: Annotated[
         str | Mapping[str, Any] | None,
         Option(
-            "Make each row's type the template of this column's text.",
+            "Learn message templates from this column, and use them as the event types.",
             "COLUMN",
             in_python="It may be a mapping with `column` and `types`, as in a spec.",
         ),
     ]
-    extract: Annotated[Texts, _repeatable("Make attributes of the named groups.", "COLUMN:REGEX")]
+    extract: Annotated[
+        Texts,
+        _repeatable(
+            "Add an attribute for each named group that the regex finds in the column.", "COLUMN:REGEX"
+        ),
+    ]
     input_format: Annotated[
         str | None, Option("csv, jsonl, parquet, arrow, excel, xes or spmf. Default: detected.", "NAME")
     ]
     encoding: Annotated[str | None, Option("The encoding of text files. Default: utf-8.", "NAME")]
-    sheet: Annotated[str | None, Option("The sheet of a workbook.", "NAME")]
+    sheet: Annotated[str | None, Option("The sheet to read from a workbook.", "NAME")]
     topology: Annotated[
         Any,
         Option(
-            "Which sequences are neighbours: a table with a header, and two ids in each row.",
+            "A table of neighbours, with a header and two sequence ids in each row.",
             "FILE",
             in_python="It may be a frame, and may come with a log that is already read.",
         ),
     ]
     skip_bad_rows: Annotated[
-        bool | str | None, Option("Count unreadable rows instead of stopping at the first.")
+        bool | str | None, Option("Skip unreadable rows instead of stopping at the first.")
     ]
 
 
@@ -108,12 +130,14 @@ class ResourceKeywords(TypedDict, total=False):
 
     memory: Annotated[
         int | str | None,
-        Option("Work in partitions within this, such as 2GB. Default: half of the machine's.", "SIZE"),
+        Option(
+            "Split a log that needs more memory than this, such as 2GB. Default: half of the RAM.", "SIZE"
+        ),
     ]
     scheduler: Annotated[
         Any,
         Option(
-            "Work on the Dask cluster there, such as tcp://HOST:8786.",
+            "Run on the Dask cluster at this address, such as tcp://HOST:8786.",
             "ADDRESS",
             in_python="It may be a Dask client.",
         ),
@@ -130,26 +154,36 @@ class LabelKeywords(TypedDict, total=False):
         ),
     ]
     label_event: Annotated[
-        Names, _repeatable("Class sequences by this event, hiding rows from its date on.", "TYPE")
+        Names,
+        _repeatable(
+            "Label each sequence by whether it has this type, and ignore its rows from then on.", "TYPE"
+        ),
     ]
 
 
 # Options that mean the same in several commands.
-_Closed = Annotated[bool, _switch("Nothing happened outside the log.")]
-_Chronicles = Annotated[Names, _repeatable("Only this chronicle.", "NAME")]
-_Only = Annotated[Names, _repeatable("Only this sequence.", "ID")]
+_Closed = Annotated[
+    bool, _switch("Assume that nothing happened before or after the log, so nothing is undecided.")
+]
+_Chronicles = Annotated[Names, _repeatable("Use only this chronicle.", "NAME")]
+_Only = Annotated[Names, _repeatable("Use only this sequence.", "ID")]
 _Select = Annotated[
     Selection,
-    Option("In each sequence: the matches that share no row, the first, or all.", default="disjoint"),
+    Option(
+        "Which matches to keep in each sequence: those that share no row, the first, or all.",
+        default="disjoint",
+    ),
 ]
 _Tighten = Annotated[bool, _switch("Give each result the narrowest bounds on its delays.")]
 _By = Annotated[
     Names,
     _repeatable(
-        "Give the rate for each value on the trigger's row, such as case:ward or date:month.", "ATTRIBUTE"
+        "Break the rate down by this attribute of the trigger, such as case:ward or date:month.", "ATTRIBUTE"
     ),
 ]
-_Trigger = Annotated[str | None, Option("The trigger of the chronicles that name none.", "EVENT")]
+_Trigger = Annotated[
+    str | None, Option("Use this event as the trigger of chronicles that have none.", "EVENT")
+]
 
 
 class SearchKeywords(TypedDict, total=False):
@@ -162,23 +196,23 @@ class SearchKeywords(TypedDict, total=False):
     max_size: Annotated[
         int | None, Option("At most this many events. Default: 8. With 2, every significant pair.", "N")
     ]
-    min_support: Annotated[float | None, Option("Found in this share of the sequences; 1 is all.", "SHARE")]
-    require: Annotated[Names, _repeatable("Each chronicle has this type.", "TYPE")]
-    exclude: Annotated[Names, _repeatable("Ignore this type.", "TYPE")]
-    same: Annotated[Names, _repeatable("Events agree on this column.", "COLUMN")]
+    min_support: Annotated[
+        float | None, Option("Require a match in this share of the sequences. 1 means all.", "SHARE")
+    ]
+    require: Annotated[Names, _repeatable("Require this event type in each chronicle.", "TYPE")]
+    exclude: Annotated[Names, _repeatable("Ignore this event type.", "TYPE")]
+    same: Annotated[Names, _repeatable("Require the events of a match to agree on this column.", "COLUMN")]
 
 
 class MineKeywords(SearchKeywords, LabelKeywords, ResourceKeywords, LogOptions, total=False):
-    min_count: Annotated[int | None, Option("Found at least this many times.", "N")]
-    target: Annotated[str | int | None, Option("Find what comes before this type.", "TYPE")]
-    attribute: Annotated[
-        Names, _repeatable("With labels, events may have conditions on this column.", "COLUMN")
-    ]
-    complete: Annotated[bool, _switch("Every frequent chronicle that no stricter frequent one implies.")]
+    min_count: Annotated[int | None, Option("Require at least this many matches.", "N")]
+    target: Annotated[str | int | None, Option("Find the patterns that lead up to this event type.", "TYPE")]
+    attribute: Annotated[Names, _repeatable("With labels, also learn conditions on this column.", "COLUMN")]
+    complete: Annotated[bool, _switch("List all the strictest frequent chronicles, not the surprising ones.")]
     interval: Annotated[
         Any,
         _repeatable(
-            "A candidate for --complete, such as 'A -> B in [0, 5]', or a file of them.", "LINE|FILE"
+            "A candidate bound for --complete, such as 'A -> B in [0, 5]', or a file of them.", "LINE|FILE"
         ),
     ]
     closed: _Closed
@@ -189,7 +223,9 @@ class MineKeywords(SearchKeywords, LabelKeywords, ResourceKeywords, LogOptions, 
 class EstimatorKeywords(SearchKeywords, total=False):
     closed: Annotated[
         bool,
-        Option("Nothing happened outside a sample, so no result depends on other samples.", default=True),
+        Option(
+            "Assume that nothing happened outside a sample, so that samples are independent.", default=True
+        ),
     ]
     log_options: Annotated[LogOptions | None, Option("The log options with which samples are read.")]
 
@@ -209,14 +245,17 @@ class GenerateKeywords(TypedDict, total=False):
 class TightenKeywords(ResourceKeywords, LogOptions, total=False):
     quorum: Annotated[
         float | Fraction | str | None,
-        Option("Keep only this share, such as 0.95, and drop the outliers.", "SHARE"),
+        Option(
+            "Keep only this share of the sequences or rows, such as 0.95, and drop the outliers.", "SHARE"
+        ),
     ]
     round: Annotated[bool, _switch("Widen the bounds to round numbers.")]
     per: Annotated[
         str | None, Option("Keep a match for each row of this event, not one in each sequence.", "EVENT")
     ]
     time_limit: Annotated[
-        DelayLike | None, Option("Search this long. Default: a fixed, repeatable effort.", "SECONDS")
+        DelayLike | None,
+        Option("Search for this long. Default: a fixed effort, so results repeat.", "SECONDS"),
     ]
     closed: _Closed
     chronicle: _Chronicles
@@ -225,10 +264,11 @@ class TightenKeywords(ResourceKeywords, LogOptions, total=False):
 class CheckKeywords(TypedDict, total=False):
     strict: Annotated[bool, _switch("Fail on warnings too.")]
     witnesses: Annotated[
-        OptionalPath, Option("Save each witness in this folder, as a log that recognize reads.", "FOLDER")
+        OptionalPath, Option("Save each example and counterexample found in this folder, as a log.", "FOLDER")
     ]
     time_limit: Annotated[
-        DelayLike | None, Option("Answer unknown to what is left after this long.", "SECONDS")
+        DelayLike | None,
+        Option("Stop after this long, and report the remaining questions as unknown.", "SECONDS"),
     ]
 
 
@@ -247,9 +287,10 @@ class ConformKeywords(ResourceKeywords, LogOptions, total=False):
     by: _By
     per: _Trigger
     fail_under: Annotated[
-        float | Fraction | str | None, Option("Fail if a rule's rate is under this, such as 0.95.", "SHARE")
+        float | Fraction | str | None,
+        Option("Fail if a rule is met less often than this, such as 0.95.", "SHARE"),
     ]
-    reasons: Annotated[bool, _switch("Add each violation's nearest miss, in words, to the rows.")]
+    reasons: Annotated[bool, _switch("Add a column that explains each violation in words.")]
     closed: _Closed
     chronicle: _Chronicles
     only: _Only
@@ -261,7 +302,7 @@ class ExplainKeywords(LogOptions, total=False):
     closed: _Closed
     time_limit: Annotated[
         DelayLike | None,
-        Option("Time for the hardest sequences. Default: a fixed, repeatable effort.", "SECONDS"),
+        Option("Search for this long. Default: a fixed effort, so results repeat.", "SECONDS"),
     ]
 
 
@@ -277,12 +318,12 @@ class DiagnoseKeywords(LabelKeywords, ResourceKeywords, LogOptions, total=False)
 class WatchKeywords(LogOptions, total=False):
     lateness: Annotated[
         DelayLike | None,
-        Option("Accept rows that trail their sequence by this much. Default: 1s, or 0 for numbers.", "DELAY"),
+        Option("Accept rows that arrive out of order by up to this. Default: 1s, or 0 for numbers.", "DELAY"),
     ]
     select: _Select
     forecast: Annotated[bool, _switch("Say which event a partial match expects, and whether it came.")]
     checkpoint: Annotated[OptionalPath, Option("Save the state to this file, and resume from it.", "FILE")]
-    closed: Annotated[bool, _switch("Nothing happened outside the stream.")]
+    closed: Annotated[bool, _switch("Assume that nothing happened before or after the stream.")]
     chronicle: _Chronicles
     kind: Annotated[
         Names,
@@ -296,40 +337,43 @@ class WatchKeywords(LogOptions, total=False):
         Option("Serve Prometheus metrics at /metrics, on loopback unless a host is named.", "[HOST:]PORT"),
     ]
     max_leap: Annotated[
-        DelayLike | None, Option("A row further ahead than this cannot move time on alone.", "DELAY")
+        DelayLike | None,
+        Option("Distrust a date that jumps further ahead than this, until the next row agrees.", "DELAY"),
     ]
 
 
 class FollowKeywords(TypedDict, total=False):
     """The options of the command `watch` that belong to `Watcher.follow`."""
 
-    follow: Annotated[bool, Option("At the end of the files, wait for more lines or stop.", default=True)]
-    wall_clock: Annotated[bool, _switch("Let the wall clock move time on while the source is quiet.")]
+    follow: Annotated[bool, Option("Whether to wait for more lines at the end of the files.", default=True)]
+    wall_clock: Annotated[bool, _switch("Let deadlines expire in real time while no rows arrive.")]
 
 
 class EpisodesKeywords(ResourceKeywords, LogOptions, total=False):
     kind: Annotated[
         EpisodeKind,
         Option(
-            "A total order, none, any partial order, or a series of sets of simultaneous types.",
+            "The order of an episode's events: fixed, free, partial, or in steps that share a date.",
             default="serial",
         ),
     ]
     frequency: Annotated[
         Frequency,
-        Option("What is counted.", default="windows"),
+        Option("What an episode's count is the number of.", default="windows"),
     ]
     step: Annotated[
         DelayLike | None, Option("How far windows slide. Default: the precision of the dates.", "DELAY")
     ]
-    min_count: Annotated[int | None, Option("The threshold, as a count.", "N")]
-    min_frequency: Annotated[float | None, Option("The threshold, as a share such as 0.05.", "SHARE")]
-    top: Annotated[int | None, Option("This many of the most frequent, in place of a threshold.", "K")]
+    min_count: Annotated[int | None, Option("Keep episodes with at least this count.", "N")]
+    min_frequency: Annotated[
+        float | None, Option("Keep episodes with at least this frequency, such as 0.05.", "SHARE")
+    ]
+    top: Annotated[int | None, Option("Keep this many of the most frequent, in place of a threshold.", "K")]
     in_all: Annotated[bool, _switch("Each sequence must meet the threshold by itself.")]
     max_size: Annotated[int | None, Option("At most this many events in an episode.", "N")]
-    maximal: Annotated[bool, _switch("Only episodes that are part of no other, or rules that conclude one.")]
+    maximal: Annotated[bool, _switch("Drop each episode that is contained in a larger frequent one.")]
     closed_only: Annotated[
-        bool, _switch("Only episodes that no larger one equals in count, or rules that conclude one.")
+        bool, _switch("Drop each episode that is contained in a larger one with the same count.")
     ]
     tighten: _Tighten
     max_episodes: Annotated[
@@ -338,13 +382,15 @@ class EpisodesKeywords(ResourceKeywords, LogOptions, total=False):
 
 
 class RulesKeywords(EpisodesKeywords, total=False):
-    min_confidence: Annotated[float, Option("How often a rule must hold.", "SHARE", default=0.5)]
+    min_confidence: Annotated[
+        float, Option("Keep rules that hold at least this often.", "SHARE", default=0.5)
+    ]
     all_rules: Annotated[bool, _switch("Keep the rules that others imply.")]
 
 
 class CommonKeywords(LogOptions, total=False):
     quorum: Annotated[
-        float | None, Option("Only this share of the sequences need agree, such as 0.9.", "SHARE")
+        float | None, Option("Require the window in only this share of the sequences, such as 0.9.", "SHARE")
     ]
     tighten: _Tighten
 
@@ -353,7 +399,7 @@ class IncidentsKeywords(LogOptions, total=False):
     order: Annotated[
         Any,
         Option(
-            "Types from root to symptom, one on each line, as far as you know them.",
+            "Event types in order from root cause to symptom, one on each line. Some may be left out.",
             "FILE",
             in_python="It may be a list.",
         ),
@@ -365,14 +411,14 @@ class ShowKeywords(LogOptions, total=False):
     view: Annotated[
         View | Sequence[View] | None,
         _repeatable(
-            "graph or hierarchy; with a log, delays, timeline, match or miss."
+            "What to draw: graph or hierarchy; with a log, delays, timeline, match or miss."
             " Default: graph, and with a log delays and timeline too.",
             "NAME",
         ),
     ]
     chronicle: _Chronicles
     only: Annotated[Names, _repeatable("Draw this sequence's timeline.", "ID")]
-    top: Annotated[int | None, Option("Only this many chronicles, from the first.", "N")]
+    top: Annotated[int | None, Option("Draw only the first N chronicles.", "N")]
     closed: _Closed
 
 
@@ -388,9 +434,13 @@ class ReportKeywords(LogOptions, total=False):
 class ConvertKeywords(TypedDict, total=False):
     to: Annotated[
         str | None,
-        Option("Default: by the ending of the output, or the other format.", "yaml|crs", alias="--format"),
+        Option(
+            "The format to write. Default: from the output's extension, or the other format.",
+            "yaml|crs",
+            alias="--format",
+        ),
     ]
-    unit: Annotated[str | None, Option("What 1 means in CRS, such as s or ms.", "DURATION")]
+    unit: Annotated[str | None, Option("The unit of the numbers in CRS, such as s or ms.", "DURATION")]
     patterns_only: Annotated[bool, _switch("Leave out signals, examples and expectations.")]
 
 
