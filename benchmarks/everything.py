@@ -1,13 +1,15 @@
-"""Every command, by both doors, on simulated logs of awkward shapes.
+"""Every command, in Python and on the command line, on simulated logs of awkward shapes and on public logs.
 
 python -m benchmarks.everything [NAME...]
 
-Each NAME is a door (`cli`, `api`), a command or a shape, and narrows the run. Memory is read from /proc.
+Each NAME is a table (`sizes`, `shapes`, `public`), a command or a shape, and narrows the run. Memory is read
+from /proc.
 """
 
 import contextlib
 import io
 import logging
+import os
 import re
 import signal
 import subprocess
@@ -36,6 +38,7 @@ class Shape(NamedTuple):
     prefix: str = "T"
     timed: bool = False
     storm: bool = False
+    keyed: bool = False
 
 
 SHAPES = {
@@ -47,6 +50,18 @@ SHAPES = {
     "date-times": Shape(timed=True),
     "12-events": Shape(pattern=tuple(range(3, 15))),
     "8-of-one-type": Shape(pattern=(3,) * 8),
+    "keys": Shape(keyed=True),
+}
+PUBLIC_LOGS = {
+    "loans": ("loans/bpic2012.xes.gz", {}),
+    "sepsis": ("sepsis/*.csv", {}),
+    "microwave": (
+        "telecom-alarms/microwave.csv",
+        {"event": "alarm_id", "sequence": "device_id", "time": "start_timestamp"},
+    ),
+    "routers": ("router-syslog", {"year": 2017}),
+    "plant": ("plant-alarms/*.csv", {"event": ["tag", "type"]}),
+    "OpenStack": ("free-text/OpenStack_2k.log", {}),
 }
 
 
@@ -66,16 +81,22 @@ def simulated(shape, size):
     if shape.timed:
         times = (times * 10**9 + random.integers(0, 10**6, size) + 17 * 10**17).cast(pl.Datetime("ns", "UTC"))
     names = pl.Series([f"{shape.prefix}{code}" for code in range(shape.types)])
-    return pl.DataFrame({"sequence": sequences, "time": times, "event": names.gather(types)}).sort("time")
+    columns = {"sequence": sequences, "time": times, "event": names.gather(types)}
+    if shape.keyed:
+        ports = random.integers(0, 50_000, size)
+        ports[rows] = ports[rows[:, :1]]
+        columns |= {"port": "eth" + pl.Series(ports).cast(pl.String), "size": random.integers(0, 1_500, size)}
+    return pl.DataFrame(columns).sort("time")
 
 
 def spec_of(shape):
     unit = "s" * shape.timed
     events = {f"e{n}": f"{shape.prefix}{code}" for n, code in enumerate(shape.pattern)}
     constraints = [f"{a} -> {b} in [4{unit}, 16{unit}]" for a, b in pairwise(events)]
-    return chronoc.load(
-        {"chronicles": {"pattern": {"events": events, "constraints": constraints, "signals": "up"}}}
-    )
+    body = {"events": events, "constraints": constraints, "signals": "up", "trigger": "e0"}
+    if shape.keyed:
+        body |= {"same": ["port"], "compare": ["e1.size < e0.size"]}
+    return chronoc.load({"chronicles": {"pattern": body}})
 
 
 def jobs(shape, size):
@@ -84,24 +105,28 @@ def jobs(shape, size):
     return {
         "inspect": ("log", {}),
         "recognize": ("spec log", {}),
+        "conform": ("spec log", {}),
         "tighten": ("spec log", {}),
         "explain": ("spec log", {}),
         "diagnose": ("spec log", {}),
         "watch": ("spec log", {}),
         "mine": ("log", {}),
+        "incidents": ("log", {}),
         "episodes": ("log", episodes | {"max_size": 4}),
         "rules": ("log", episodes | {"max_size": 3, "min_confidence": 0.5}),
         "common": ("log", {}),
         "report": ("spec log", {"output": "report.html"}),
         "check": ("spec", {}),
+        "generate": ("spec", {"matches": 1_000}),
         "show": ("spec", {"output": "graph.svg"}),
-        "convert": ("spec", {"output": "spec.crs", "patterns_only": True, "unit": "s"}),
     }
 
 
 def through_cli(command, inputs, options):
     flags = [
-        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in options.items()
+        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True)
+        for name, values in options.items()
+        for value in (values if isinstance(values, list) else [values])
     ]
     formats = ["--no-follow"] if command == "watch" else ["--format=json"] * ("output" not in options)
     # The child reports its own peak: the kernel's figure for a child includes its parent's.
@@ -110,14 +135,12 @@ def through_cli(command, inputs, options):
     run = subprocess.run(
         [*arguments, *flags, *formats], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     )
-    if run.returncode:
+    if run.returncode > 1:  # 1 is the verdict of check.
         raise chronoc.ChronocError(run.stderr)
-    return peak_in(run.stderr)
+    return int(re.search(r"VmHWM:\s*(\d+)", run.stderr)[1]) / 1024
 
 
 def through_api(command, inputs, options):
-    Path("/proc/self/clear_refs").write_text("5")
-    before = peak_in(Path("/proc/self/status").read_text())
     if command == "watch":
         watcher = chronoc.watch(inputs[0])
         for batch in pl.read_csv(inputs[1]).iter_slices(100_000):
@@ -127,60 +150,94 @@ def through_api(command, inputs, options):
         result = getattr(chronoc, command)(*inputs, **options)
         if "output" not in options:
             result.write("json", io.BytesIO())
-    return peak_in(Path("/proc/self/status").read_text()) - before
-
-
-def peak_in(status):
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
 
 def give_up(*_):
     raise TimeoutError
 
 
-def timed(door, name, command, size):
-    takes, options = jobs(SHAPES[name], size)[command]
-    inputs = [{"spec": f"{name}.yaml", "log": f"{name}-{size}.csv"}[kind] for kind in takes.split()]
+def timed(run, command, inputs, options):
+    """The seconds and the peak memory of one run. Both are `None` if it is given up or refused."""
     signal.alarm(PATIENCE)
     began = time.perf_counter()
     try:
-        peak = door(command, inputs, options)
+        peak = run(command, inputs, options)
+    except (TimeoutError, chronoc.ChronocError) as error:
+        print(f"{command} {inputs}: {error!r:.300}", file=sys.stderr)
+        return None, None
     finally:
         signal.alarm(0)
-    return time.perf_counter() - began, max(peak, 0)
+    return time.perf_counter() - began, peak
 
 
-def measure(door, name, command):
-    """One cell: the seconds at each size, the growth over the last tenfold, and the last peak."""
-    sizes = SIZES if "log" in jobs(SHAPES[name], 0)[command][0] else SIZES[:1]
-    try:
-        timed(through_api, name, command, SIZES[0])  # imports and compiles
-        times, peaks = zip(*(timed(door, name, command, size) for size in sizes), strict=True)
-    except TimeoutError:
-        return f"over {PATIENCE} s"
-    except chronoc.ChronocError as error:
-        print(f"{name}, {command}: {str(error)[:300]}", file=sys.stderr)
-        return "refused"
-    growth = f"{times[-1] / times[-2]:.0f}x, " if len(times) > 1 else ""
-    return f"{', '.join(f'{seconds:.2f}' for seconds in times)}<br>{growth}{peaks[-1]:,.0f} MB"
+def on_simulated(run, command, name, size):
+    takes, options = jobs(SHAPES[name], size)[command]
+    files = {"spec": Path(f"{name}.yaml"), "log": Path(f"{name}-{size}.csv")}
+    if not files["log"].exists():
+        files["spec"].write_text(chronoc.dump(spec_of(SHAPES[name])))
+        simulated(SHAPES[name], size).write_csv(files["log"])
+    return timed(run, command, [str(files[kind]) for kind in takes.split()], options)
+
+
+def cell(number, form=".2f"):
+    return "none" if number is None else format(number, form)
 
 
 def chosen(names):
     return [name for name in names if name in sys.argv] or list(names)
 
 
+def commands(with_log=False):
+    return [name for name in chosen(jobs(Shape(), 0)) if not with_log or "log" in jobs(Shape(), 0)[name][0]]
+
+
+def sizes():
+    ways = {"Python": through_api, "command": through_cli}
+    header("", *(f"{way}, {size:,}" for way in ways for size in SIZES), "Peak, MB")
+    for command in commands():
+        on_simulated(through_api, command, "plain", SIZES[0])  # Imports and compiles.
+        cells, own_sizes = [], SIZES if command in commands(with_log=True) else SIZES[:1]
+        for run in ways.values():
+            runs = [on_simulated(run, command, "plain", size) for size in own_sizes]
+            cells += [cell(seconds) for seconds, _ in runs] + [""] * (len(SIZES) - len(runs))
+        row(f"`{command}`", *cells, cell(runs[-1][1], ",.0f"))
+
+
+def shapes():
+    names = [name for name in chosen(SHAPES) if name != "plain"]
+    header("", *names)
+    for command in commands(with_log=True):
+        cells = []
+        for name in names:
+            _, smaller, larger = (on_simulated(through_api, command, name, size)[0] for size in SIZES)
+            cells.append(cell(larger) + (f" ({larger / smaller:.0f}x)" if larger and smaller else ""))
+        row(f"`{command}`", *cells)
+
+
+def public():
+    if not (folder := os.environ.get("CHRONOC_DATA")):
+        return
+    header("", *PUBLIC_LOGS)
+    for command in ("mine", "inspect", "recognize", "conform", "tighten", "report", "incidents", "check"):
+        cells = []
+        for name, (path, reading) in PUBLIC_LOGS.items():
+            spec, log = f"{name}.yaml", f"{folder}/{path}"
+            takes, options = jobs(Shape(), 0)[command]
+            inputs = [{"spec": spec, "log": log}[kind] for kind in takes.split()]
+            options = options | (reading if takes == "log" else {})
+            if command == "mine":
+                options["output"] = spec
+                timed(through_cli, command, inputs, options)  # Compiles what only this log needs.
+            cells.append(cell(timed(through_cli, command, inputs, options)[0], ".1f"))
+        row(f"`{command}`", *cells)
+
+
 def main():
     signal.signal(signal.SIGALRM, give_up)
     logging.getLogger("chronoc").setLevel(logging.ERROR)
-    shapes, doors = chosen(SHAPES), {"api": through_api, "cli": through_cli}
-    for name in shapes:
-        Path(f"{name}.yaml").write_text(chronoc.dump(spec_of(SHAPES[name])))
-        for size in SIZES:
-            simulated(SHAPES[name], size).write_csv(f"{name}-{size}.csv")
-    for door in chosen(doors):
-        header(door, *shapes)
-        for command in chosen(jobs(Shape(), 0)):
-            row(f"`{command}`", *(measure(doors[door], name, command) for name in shapes))
+    tables = {table.__name__: table for table in (sizes, shapes, public)}
+    for name in chosen(tables):
+        tables[name]()
         print()
 
 
