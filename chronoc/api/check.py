@@ -67,7 +67,7 @@ class CheckResult(Result):
         return self.verdicts.spec
 
     def verdict(self, a: str, b: str) -> relations.Verdict | None:
-        """The verdict on an ordered pair, listed or not; `None` if either can never occur."""
+        """The verdict on any ordered pair of chronicles, or `None` if either can never occur."""
         for name in (a, b):
             require_choice("the chronicle", name, self.spec.chronicles)
         if any(self.verdicts.findings[name].consistency.holds is False for name in (a, b)):
@@ -217,12 +217,11 @@ def _plain(diagnostic: Diagnostic) -> dict[str, Any]:
 
 @checks_keywords
 def check(spec: SpecSource, **options: Unpack[CheckKeywords]) -> CheckResult:
-    """Prove that each chronicle can occur, and decide for each pair: `implies`, `overlaps` or `excludes`.
+    """Prove that each chronicle can occur, and find which of them imply, overlap or exclude one another.
 
-    The set fails if a chronicle is inconsistent, an expectation or an example is false, or one incident can
-    match two rival states. `covers` and `partition` prove that the rules on a trigger leave no gap.
-    A question that runs out of time is `unknown`. Without `time_limit`, each
-    question gets a fixed effort, so the results are repeatable.
+    It needs no log. The spec fails if a chronicle can never occur, an expectation or an example is false, or
+    the same rows can match two chronicles that signal different states. A question that runs out of time is
+    `unknown`. Without `time_limit`, each question gets a fixed effort, so the results are repeatable.
 
     Parameters
     ----------
@@ -232,7 +231,7 @@ def check(spec: SpecSource, **options: Unpack[CheckKeywords]) -> CheckResult:
     Returns
     -------
     CheckResult
-        The verdicts, with a witness or a conflict for each.
+        The verdicts, each with a sequence of rows or the conflicting lines as evidence.
 
     Raises
     ------

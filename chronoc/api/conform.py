@@ -42,7 +42,7 @@ class ConformanceResult(ByChronicle[Conformance]):
     by : sequence of str
         The attributes by which triggers are grouped.
     fail_under : Fraction or None
-        The least rate that passes.
+        The lowest acceptable rate.
     """
 
     chronicles: Mapping[str, Conformance]
@@ -127,11 +127,12 @@ class ConformanceResult(ByChronicle[Conformance]):
 
 @checks_keywords
 def conform(spec: SpecSource, log: LogSource, **options: Unpack[ConformKeywords]) -> ConformanceResult:
-    """Find every row that should be in a match and is not.
+    """Find the cases that broke a rule, and how often each rule is met.
 
-    Each row that a chronicle's `trigger` can take is *met* if it is the trigger of some match, *pending* if
-    what the log does not show might still meet it, and *violated* otherwise. Chronicles with no trigger are
-    left out. The time is linear in the rows of the chronicles' types, for bounds and absences.
+    A rule is a chronicle with a `trigger`: an event whose every row ought to be in a match. Each such row is
+    *met* if it is, *pending* if rows outside the observed period could still meet it, and *violated*
+    otherwise. Chronicles with no trigger are left out. For bounds and absences, the time is linear in the
+    number of rows.
 
     Parameters
     ----------
@@ -166,7 +167,7 @@ def conform(spec: SpecSource, log: LogSource, **options: Unpack[ConformKeywords]
     if not rules or (lacking and options["chronicle"] is not None):
         raise _no_trigger(loaded.chronicles[lacking[0]] if lacking else None)
     if lacking:
-        notes.info(f"left out, for want of a trigger: {first_few(lacking)}")
+        notes.info(f"left out because they have no trigger: {first_few(lacking)}")
     query = ConformanceQuery(rules, options["closed"], listed(options["by"]))
     types = None if any(one.has_except for one in rules) else {name for one in rules for name in one.types}
     resources = Resources(options["memory"], options["scheduler"])
@@ -194,7 +195,7 @@ def rules_among(chronicles: Sequence[Chronicle], per: Names) -> list[Chronicle]:
 
 def _no_trigger(chronicle: Chronicle | None) -> SpecError:
     if chronicle is None:
-        return SpecError("the spec has no chronicle to hold the log to. Add one under `chronicles`.")
+        return SpecError("the spec has no chronicle to test the log against. Add one under `chronicles`.")
     event = chronicle.events[0].name
     return SpecError(
         f'"{chronicle.name}" has no trigger. Name the event whose rows should each be in a match:'

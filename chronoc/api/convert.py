@@ -148,7 +148,7 @@ def _default_format(spec: SpecSource, output: str | os.PathLike[str] | None) -> 
 def _crs(spec: Spec) -> str:
     text = dump_crs(spec, unit_of(spec.log))
     if spec.log.keys() - {"unit"} or any(chronicle.description for chronicle in spec.chronicles.values()):
-        notes.info("CRS has no place for descriptions or for the log section, so they stay in the YAML")
+        notes.info("CRS has no place for descriptions or for the log section, so they are left out")
     return text
 
 

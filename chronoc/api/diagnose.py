@@ -253,7 +253,7 @@ def diagnose(spec: SpecSource, log: LogSource, **options: Unpack[DiagnoseKeyword
     hold, timeline = options["hold"], options["timeline"]
     label, label_events = options["label"], listed(options["label_event"])
     if hold is not None and not timeline:
-        raise OptionError("--hold only bears on --timeline. Add that, or leave --hold out.")
+        raise OptionError("--hold needs --timeline. Add that, or leave --hold out.")
     scorer = StateScorer(load(spec))
     needed = {*label_columns(label), *(name for c in scorer.chronicles for name in c.attributes)}
     types = {name for c in scorer.chronicles for name in c.types}

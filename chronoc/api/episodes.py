@@ -72,7 +72,7 @@ class _EpisodeRows(Result):
 
     @property
     def windows(self) -> int:
-        """How many windows overlap the observed periods."""
+        """The number of sliding windows, over all sequences."""
         return self.mined.windows
 
     def chronicles(self) -> dict[int, Chronicle]:
@@ -160,7 +160,7 @@ class EpisodesResult(_EpisodeRows):
     Attributes
     ----------
     windows : int
-        How many windows overlap the observed periods.
+        The number of sliding windows, over all sequences.
     spec : Spec
         The episodes as chronicles.
     """
@@ -207,7 +207,7 @@ class RulesResult(_EpisodeRows):
     Attributes
     ----------
     windows : int
-        How many windows overlap the observed periods.
+        The number of sliding windows, over all sequences.
     spec : Spec
         The episodes as chronicles.
     """
@@ -260,7 +260,8 @@ AnyResult = TypeVar("AnyResult", EpisodesResult, RulesResult)
 def episodes(log: LogSource, window: DelayLike, **options: Unpack[EpisodesKeywords]) -> EpisodesResult:
     """Find every frequent episode whose events fit in less than `window` (Mannila et al., 1997).
 
-    Give `min_count`, `min_frequency` or `top`. The result is always complete.
+    An episode is a group of events in some order. Give `min_count`, `min_frequency` or `top`. The result is
+    never cut short: a search that grows too large raises an error.
 
     Parameters
     ----------

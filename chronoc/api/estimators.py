@@ -134,7 +134,7 @@ def _is_pair(row: object) -> bool:
 class ChronicleTransformer(TransformerMixin, _Miner):  # type: ignore[misc]
     """A column for each chronicle: its number of matches in each sequence.
 
-    With no chronicle there is one column of zeros, since the next step of a pipeline would refuse none.
+    With no chronicle there is one column of zeros, because scikit-learn refuses a matrix with no columns.
 
     Parameters
     ----------
@@ -217,13 +217,13 @@ class ChronicleClassifier(ClassifierMixin, _Miner):  # type: ignore[misc]
         return self
 
     def predict(self, X: Samples) -> NDArray[Any]:
-        """The class of the highest probability, or the first in `classes_` of those that share it."""
+        """The most probable class. A tie goes to the first in `classes_`."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         predicted: NDArray[Any] = self.classes_[likeliest]
         return predicted
 
     def predict_proba(self, X: Samples) -> NDArray[np.float64]:
-        """The softmax of the support."""
+        """The probability of each class: the softmax of the support that `diagnose` gives it."""
         diagnosed = self._diagnose(X)
         return softmax(diagnosed.ranking.support[:, [diagnosed.scorer.states.index(s) for s in self._states]])
 

@@ -38,7 +38,7 @@ class ExplanationResult(Result):
     Attributes
     ----------
     explanation : Explanation
-        Each sequence's nearest miss, and the blame on each line of the chronicle.
+        Each sequence's nearest miss, and how many sequences break each line of the chronicle.
     """
 
     explanation: Explanation
@@ -76,7 +76,7 @@ class ExplanationResult(Result):
 
 @checks_keywords
 def explain(spec: SpecSource, log: LogSource, **options: Unpack[ExplainKeywords]) -> ExplanationResult:
-    """Say why a chronicle does not match in each sequence, and which of its lines are most to blame.
+    """Say why a chronicle does not match in each sequence, and which of its lines fail most often.
 
     Each sequence gets its nearest miss: the rows that leave the fewest events missing, and among those, the
     rows that miss the bounds by the smallest total.
@@ -91,7 +91,7 @@ def explain(spec: SpecSource, log: LogSource, **options: Unpack[ExplainKeywords]
     Returns
     -------
     ExplanationResult
-        The nearest misses and the blame.
+        The nearest misses, and a ranking of the broken lines.
 
     Raises
     ------

@@ -99,7 +99,7 @@ def generate(spec: SpecSource, **options: Unpack[GenerateKeywords]) -> Generatio
         chronicles, options["sequences"], options["matches"], options["near_misses"], options["noise"]
     )
     if others := sorted(loaded.log.keys() & {"templates", "extract", "end", "time_format", "where"}):
-        notes.warning(f"the log is a plain table, which the spec's log.{others[0]} may not fit")
+        notes.warning(f"the generated log is a plain table, so the spec's log.{others[0]} may not apply")
     return GenerationResult(rows.with_columns(**copies).select(pl.exclude(TRUTH), *TRUTH))
 
 
@@ -117,7 +117,7 @@ def _check_request(chronicles: list[Chronicle], options: GenerateKeywords) -> No
             raise SpecError(f'"{chronicle.name}" has `at: neighbour`, which generate cannot simulate.')
         if taken := set(chronicle.attributes) & set(TRUTH):
             raise SpecError(
-                f'"{chronicle.name}" tests "{taken.pop()}", which generate keeps for the ground truth.'
+                f'"{chronicle.name}" tests "{taken.pop()}", a column name that generate reserves.'
             )
     for name, least in (("matches", 0), ("near_misses", 0), ("seed", 0), ("sequences", 1)):
         value = options.get(name)

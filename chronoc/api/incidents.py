@@ -16,6 +16,7 @@ from chronoc.api.result import Result
 from chronoc.errors import OptionError, suggestion
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.reading import LogSource, as_log
+from chronoc.logs.settings import Inference
 from chronoc.mining.drafts import unused
 from chronoc.mining.neighbours import link_bounds, link_chronicle
 from chronoc.model import Chronicle, Spec
@@ -38,7 +39,7 @@ class IncidentsResult(Result):
     Attributes
     ----------
     spec : Spec
-        The links as chronicles. One that holds on a device and across to a neighbour gives two.
+        The links as chronicles. A link that holds both on a device and at its neighbours gives two.
     """
 
     log: EventLog
@@ -155,7 +156,7 @@ def incidents(log: LogSource, **options: Unpack[IncidentsKeywords]) -> Incidents
     """Group a log's alarms into incidents, each with a probable root.
 
     It learns which types trigger which, on a device and, with `topology`, from one to its neighbours. Each
-    alarm then joins its likeliest trigger, unless it more likely came by itself.
+    alarm then joins the incident of its likeliest trigger, or starts one if it probably had no trigger.
 
     Parameters
     ----------
@@ -184,11 +185,13 @@ def incidents(log: LogSource, **options: Unpack[IncidentsKeywords]) -> Incidents
     ([('DOWN', 'LOSS')], 60)
     """
     names, chosen = _order(options["order"]), options["incident"]
-    read = as_log(log, attributes=(), **log_options_in(options))
+    read = as_log(log, attributes=(), inference=Inference.FINER_TYPES, **log_options_in(options))
     with stage("grouping alarms"):
         result = IncidentsResult(read, group_alarms(read, _type_codes(names, read)), chosen)
     if chosen is not None and chosen not in range(total := len(np.unique(result.grouping.roots))):
-        raise OptionError(f"--incident cannot be {chosen}: the log has {counted(total, 'incident')}, from 0.")
+        raise OptionError(
+            f"--incident cannot be {chosen}: the log has {counted(total, 'incident')}, numbered from 0."
+        )
     return result
 
 
@@ -216,7 +219,8 @@ def _type_codes(names: list[str], log: EventLog) -> list[int]:
     unknown = [name for name in names if name not in codes]
     if unknown and len(unknown) == len(names):
         raise OptionError(
-            f"--order lists no type of the log, but {quoted(unknown[0])}.{suggestion(unknown[0], codes)}"
+            f"--order lists no type of the log. Its first line is {quoted(unknown[0])}."
+            f"{suggestion(unknown[0], codes)}"
             " Write one type on each line."
         )
     if unknown:

@@ -85,7 +85,7 @@ class InspectionResult(Result):
 
 @checks_keywords
 def inspect(log: LogSource, **log_options: Unpack[LogOptions]) -> InspectionResult:
-    """Say how a log was read: its columns, each file's period, its sequences, types, equal dates and bursts.
+    """Read a log, and summarise its columns, periods, sequences, event types and bursts.
 
     It takes as long as sorting the log.
 

@@ -211,8 +211,9 @@ class RecognitionResult(ByChronicle[Recognition]):
 def recognize(spec: SpecSource, log: LogSource, **options: Unpack[RecognizeKeywords]) -> RecognitionResult:
     """Find the matches of a spec's chronicles in a log.
 
-    With `select` of `disjoint` or `first`, the time is linear in the rows of the chronicles' types. With
-    `all`, matches are counted at once and listed only when asked for.
+    A match gives each event of a chronicle a row of one sequence, so that all its constraints hold. Matches
+    are counted at once, and listed only when you ask for them. Unless `select` is `all`, the time is
+    usually linear in the number of rows.
 
     With `per`, a sequence is `matching` if each of its rows of that event is in some match, and `unmatched`
     if one is in none.

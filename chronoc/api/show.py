@@ -38,7 +38,7 @@ _VIEWS_OF_A_LOG = ("delays", "timeline", "match", "miss")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Picture(Result):
-    """The result of `show`. `picture[n]` is its nth part, as a picture of its own.
+    """The result of `show`. `picture[n]` is its nth diagram, as a picture of its own.
 
     Attributes
     ----------

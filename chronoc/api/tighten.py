@@ -72,9 +72,9 @@ class TighteningResult(ByChronicle[TighteningReport]):
 def tighten(spec: SpecSource, log: LogSource, **options: Unpack[TightenKeywords]) -> TighteningResult:
     """Give each chronicle the narrowest bounds that keep a match in every sequence that has one.
 
-    The width is the sum, over all pairs of events, of the greatest delay less the least. In a log of one
-    sequence, `per` defaults to the first event. With a `quorum`, the solver chooses what to leave out.
-    Each report also gives the width at a few other quorums. `round` widens the bounds to round numbers.
+    The width is the sum, over all pairs of events, of the upper bound minus the lower. It is minimised.
+    In a log of one sequence, `per` defaults to the first event. With a `quorum`, the solver chooses which
+    outliers to leave out. Each report also estimates the width at a few other quorums.
 
     The problem is NP-hard. The search ends after a fixed effort for each chronicle, after `time_limit` for
     them all, or at Ctrl-C. It then gives its best bounds and a proven lower bound on the width.
@@ -128,7 +128,7 @@ def _without_parts(chronicles: Sequence[Chronicle]) -> list[Chronicle]:
     users = {part.name: whole.name for whole in chronicles for part in whole.all_parts}
     for name in (one.name for one in chronicles if one.name in users):
         notes.info(
-            f'"{name}" is left as it was, being a part of "{users[name]}".'
+            f'"{name}" is unchanged because it is a part of "{users[name]}".'
             " To tighten it, name it alone with --chronicle."
         )
     return [one for one in chronicles if one.name not in users]

@@ -108,9 +108,7 @@ def check(
     result = chronoc.check(specs, **options)
     if witnesses is not None:
         saved = result.save_witnesses(witnesses)
-        notes.info(
-            f"wrote {len(saved):,} logs to {witnesses}. Each is a whole history: use recognize --closed."
-        )
+        notes.info(f"wrote {len(saved):,} logs to {witnesses}. Run recognize on them with --closed.")
     if chosen == "github":
         with sink(output) as file:
             file.writelines(f"{line}\n".encode() for line in github_annotations(result.diagnostics))

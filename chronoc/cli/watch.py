@@ -41,9 +41,7 @@ def watch(
 ) -> None:
     """Report matches in a live stream as soon as they are certain."""
     if output and output.suffix.lower() in (".csv", ".parquet", ".yaml", ".yml"):
-        raise OptionError(
-            f"watch writes JSON lines, which {output} would not be taken for. End it in .jsonl."
-        )
+        raise OptionError(f"watch writes JSON lines, but {output} names another format. End it in .jsonl.")
     with _stop_at_signals() as stop, _reload_at_hangup() as reload:
         following = {name: options.pop(name) for name in FollowKeywords.__annotations__ if name in options}
         watcher = chronoc.watch(spec, **options)

@@ -166,7 +166,7 @@ def _from_pairs(log: EventLog, cells: pl.DataFrame, where: str) -> Classes:
         (sequence, first), (_, second) = clashes.head(2).rows()
         raise LogError(
             f'{where}: sequence "{log.sequences.names[sequence]}" is both "{first}" and "{second}".'
-            " A sequence has one label: name the column that parts the sequences with --sequence."
+            " A sequence has one label: name the column of sequence ids with --sequence."
         )
     labels = pl.repeat(None, len(log.sequences), dtype=pl.String, eager=True)
     return Classes.of(labels.scatter(known["sequence"], known["label"]))

@@ -221,7 +221,7 @@ def note_blanks(names: Sequence[str], others: bool) -> None:
     if not others:
         raise LogError(f"{names[0]} is empty. A log needs at least a header, such as time,event.")
     if names:
-        notes.warning(f"left out, being empty: {first_few(names)}")
+        notes.warning(f"left out because they are empty: {first_few(names)}")
 
 
 def _each_file(items: Sequence[Any]) -> Iterator[Any]:
@@ -279,7 +279,7 @@ def _logs_in(folder: Path, quiet: bool) -> list[Path]:
     if not logs:
         raise LogError(f"the folder {folder} holds no log. Name a file, or another folder.")
     if not quiet and (others := sorted({path.name for path in set(files) - set(logs)})):
-        notes.warning(f"left out of {folder}, by their endings: {first_few(others)}")
+        notes.warning(f"left out of {folder}, by their extensions: {first_few(others)}")
     return logs
 
 

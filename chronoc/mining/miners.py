@@ -39,7 +39,7 @@ def miner_for(options: MiningOptions) -> Miner:
     chosen = [miner for miner in MINERS if miner.is_chosen(options)]
     if len(chosen) > 1:
         *others, last = (miner.flags for miner in MINERS)
-        raise OptionError(f"{', '.join(others)} and {last} are ways of mining. Choose one.")
+        raise OptionError(f"{', '.join(others)} and {last} cannot be combined. Choose one.")
     return chosen[0] if chosen else DEFAULT_MINER
 
 

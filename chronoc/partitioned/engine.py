@@ -154,9 +154,7 @@ def open_engine(
 
             runner = stack.enter_context(on_cluster(resources.scheduler, memory))
             if names is None:
-                notes.warning(
-                    "only files go to the cluster. This log is here already, and is worked on here."
-                )
+                notes.warning("only files are sent to the cluster, so this log is processed locally.")
         elif names is not None:
             budget = MemoryBudget.here(memory)
             runner = _runner_if_too_large(names, all_options, attributes, budget)

@@ -43,7 +43,7 @@ def read_chronicle(name: str, line: int, node: Node, unit: Fraction | None, prob
         return chronicle
     if unit is None:
         raise SpecError(
-            f"the bare number {quoted(reader.bare)} cannot be set against the duration"
+            f"the bare number {quoted(reader.bare)} cannot be compared with the duration"
             f" {quoted(reader.duration)}. Give each delay a unit, or say what 1 means: log: {{unit: s}}."
         )
     return _ChronicleReader(problems, unit).read(name, line, node)

@@ -143,7 +143,7 @@ def test_records_on_one_long_compressed_line(saved, size):
 def test_an_archive_beside_what_came_out_of_it_is_not_read_again(saved, notes):
     saved(zipped(CSV), "logs/download.zip")
     assert rows(saved(CSV, "logs/log.csv").parent) == EVENTS
-    assert "by their endings: download.zip" in notes.text
+    assert "by their extensions: download.zip" in notes.text
 
 
 def test_a_last_run_of_broken_json_adds_no_columns(saved, monkeypatch):

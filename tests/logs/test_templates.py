@@ -180,9 +180,11 @@ def test_partitions_learn_what_memory_does(saved):
     assert parts == whole and set(whole["templates"]["types"]) == {"job_started", "job_done"}
 
 
-def test_syslog_gets_templates_only_from_mine_and_inspect_with_no_other_choice(saved):
+def test_syslog_gets_templates_only_from_mine_incidents_and_inspect_with_no_other_choice(saved):
     path = saved(jobs(start="Mar  1 10:{:02}:{:02} h1 cron[7]:"), "a.log")
     assert chronoc.inspect(path).to_frame()["template"][0] == "Job <job> done in <*>"
+    found = chronoc.incidents(path)
+    assert set(found.to_frame()["event"]) == set(found.spec.log["templates"]["types"])
     for log in (
         read_log(path),
         *(chronoc.inspect(path, **own).log for own in ({"pattern": "syslog"}, {"event": "program"})),

@@ -33,7 +33,9 @@ def read(content: Content, settings: Settings) -> RawTable:
     try:
         import fastexcel
     except ImportError:
-        raise LogError(f"reading {content.name} takes an extra: pip install 'chronoc[excel]'.") from None
+        raise LogError(
+            f"reading {content.name} needs the excel extra: pip install 'chronoc[excel]'."
+        ) from None
     data = content.data[:]
     logger = logging.getLogger("fastexcel.types.dtype")
     logger.addFilter(_is_an_error)  # fastexcel logs a warning for each empty column.

@@ -34,7 +34,7 @@ class Quota:
         """Stop if `count` more results, of so many `numbers` each, do not fit."""
         if self.spent + count * max(1, numbers / NUMBERS_EACH) > self.limit:
             raise LimitError(
-                f"the result explodes: its {what} would outgrow the room for {self.limit:,} short episodes,"
+                f"the result explodes: its {what} would need more memory than {self.limit:,} short episodes,"
                 f" so the search stopped and gives none. {self.remedy}"
                 " With more memory, raise --max-episodes."
             )

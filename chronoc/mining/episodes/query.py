@@ -155,7 +155,7 @@ class EpisodeQuery:
             return [max(1, ceil(Fraction(above * total, below))) for total in totals]
         if self.in_all and self.frequency == "sequences" and (self.min_count or 1) > 1:
             notes.warning(
-                "with --in-all, each sequence alone must reach --min-count, and counts as 1. Leave it out."
+                "with --in-all and --frequency sequences, no count is above 1. Leave --min-count out."
             )
         return [int(self.min_count or 1)] * len(totals)
 

@@ -85,6 +85,6 @@ def timed_together(chronicles: Iterable[Chronicle]) -> bool:
 def _mixed_units(chronicle: Chronicle, other: str) -> SpecError:
     kind = "durations" if chronicle.timed else "bare numbers"
     return SpecError(
-        f'{place(chronicle.source)}: the {kind} of "{chronicle.name}" cannot be set against {other}.'
+        f'{place(chronicle.source)}: the {kind} of "{chronicle.name}" cannot be compared with {other}.'
         " Use one kind of delay, or say what 1 means: log: {unit: s}."
     )
