@@ -109,6 +109,8 @@ class Matches:
 
     def _keys(self) -> Int64s:
         """A code for each match's sequence and `same` key."""
+        if not self.chronicle.same:
+            return self.sequences.astype(np.int64)
         heads = Rows(self.sequences, self.dates[0], self.positions[0])
         return key_codes(self.log, [(heads, self.chronicle.same)])[0]
 
