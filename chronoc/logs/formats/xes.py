@@ -51,13 +51,20 @@ def _trace_names(names: pl.Series | None, count: int, source: str) -> pl.Series:
     return pl.Series(given, dtype=pl.String)
 
 
+def _add_cell(cells: dict[str, str | None], names_and_values: list[str]) -> None:
+    attributes = dict(zip(names_and_values[::2], names_and_values[1::2], strict=True))
+    if "key" in attributes:
+        cells[attributes["key"]] = attributes.get("value")
+
+
 class _XesReader:
     def __init__(self, source: str) -> None:
         self.source = source
         self.events, self.traces = RecordColumns(source), RecordColumns(source)
         self.trace_count = 0
         self.trace_numbers, self.lines = array("q"), array("q")
-        self.parser = expat.ParserCreate()
+        self.parser = expat.ParserCreate(intern=None)
+        self.parser.ordered_attributes = True  # Lists of names and values are cheaper than dictionaries.
 
     def parse(self, content: Content) -> None:
         self._set_handlers()
@@ -82,19 +89,21 @@ class _XesReader:
         return f"{self.source}:{self.parser.CurrentLineNumber}"
 
     def _set_handlers(self) -> None:
-        # For speed, only start tags run Python code. End tags are appended to a list, to track the depth.
-        ended: list[str] = []
-        depth, event_cells_depth = 0, -1
+        # For speed, only start tags run Python code. An end tag is removed from `ancestors` by expat itself.
+        ancestors: list[str] = []
+        event_cells_depth = -1
         event: dict[str, str | None] = {}
         trace: dict[str, str | None] | None = None
 
-        def start(tag: str, attributes: dict[str, str]) -> None:
-            nonlocal depth, event_cells_depth, event, trace
-            depth += 1 - len(ended)
-            ended.clear()
-            if depth == event_cells_depth:
-                if "key" in attributes:
-                    event[attributes["key"]] = attributes.get("value")
+        def start(tag: str, attributes: list[str]) -> None:
+            nonlocal event_cells_depth, event, trace
+            ancestors.append(tag)
+            if (depth := len(ancestors)) == event_cells_depth:
+                match attributes:
+                    case ["key", key, "value", value]:
+                        event[key] = value
+                    case _:
+                        _add_cell(event, attributes)
                 return
             if depth > MAX_DEPTH:
                 raise LimitError(
@@ -114,11 +123,11 @@ class _XesReader:
                 self.events.add(event)
                 self.trace_numbers.append(-1 if trace is None else self.trace_count - 1)
                 self.lines.append(self.parser.CurrentLineNumber)
-            elif trace is not None and "key" in attributes:
-                trace[attributes["key"]] = attributes.get("value")
+            elif trace is not None:
+                _add_cell(trace, attributes)
 
         self.parser.StartElementHandler = start
-        self.parser.EndElementHandler = ended.append
+        self.parser.EndElementHandler = ancestors.remove
         self.parser.StartDoctypeDeclHandler = self._refuse_entities
 
     def _add_trace(self) -> dict[str, str | None]:
