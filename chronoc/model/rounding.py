@@ -159,6 +159,19 @@ def round_number(ticks: int, clock: TickSize) -> int:
     return -(-ticks // unit) * unit
 
 
+def roundest_between(low: Fraction, high: Fraction, wanted: int = 1) -> list[Fraction]:
+    """`wanted` ascending numbers strictly between the two: central multiples of the largest power of ten.
+
+    >>> ranges = [("68.2", "73.9", 1), ("0.1", "0.31", 1), (0, 1, 3)]
+    >>> [[float(n) for n in roundest_between(Fraction(a), Fraction(b), wanted)] for a, b, wanted in ranges]
+    [[70.0], [0.2], [0.4, 0.5, 0.6]]
+    """
+    step = Fraction(10 ** len(str(ceil(max(abs(low), abs(high))))))
+    while (spare := ceil(high / step) - low // step - 1 - wanted) < 0:
+        step /= 10
+    return [(low // step + 1 + spare // 2 + place) * step for place in range(wanted)]
+
+
 def round_between(least: int, most: int, clock: TickSize) -> int:
     """A round number of ticks near the middle of a range.
 

@@ -14,14 +14,15 @@ import polars as pl
 
 from chronoc.diagnosis.labels import UNLABELLED, Classes
 from chronoc.jit import Flags, Int32s
+from chronoc.logs.categorical import Categorical
 from chronoc.logs.cells import as_numbers, as_value, compared_cells, passes
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import Labels
 from chronoc.mining.discriminating.regression import Association
 from chronoc.mining.discriminating.scanning import LEAST_CASES
 from chronoc.mining.drafts import unused
 from chronoc.mining.options import MiningOptions
 from chronoc.model import Chronicle, Condition, Interval, Selector
+from chronoc.model.rounding import roundest_between
 
 MOST_CONDITIONS = 100
 """The search's cost grows with the square of the number of types, so only the best conditions get one."""
@@ -30,7 +31,6 @@ MOST_VALUES = 32
 FEW_NUMBERS = 8
 """With this many distinct numbers or fewer, each may be a code, so it is also tried as a value."""
 SIGNIFICANCE = 0.01
-_MOST_PLACES = 12
 
 
 class _Candidate(NamedTuple):
@@ -81,7 +81,7 @@ def derive_types(log: EventLog, classes: Classes, options: MiningOptions) -> Der
         names.append(pl.repeat(name, len(one.positions), eager=True))
     positions = np.concatenate([np.arange(len(log), dtype=np.int32), *(one.positions for one in best)])
     order = np.argsort(positions, kind="stable")
-    types = Labels.encode(pl.concat(names).gather(order))
+    types = Categorical.encode(pl.concat(names).gather(order))
     return DerivedTypes(replace(log.take(positions[order]), types=types), selectors)
 
 
@@ -142,14 +142,6 @@ def _thresholds(numbers: pl.Series) -> list[Fraction]:
     quantiles = np.quantile(numbers.to_numpy(), np.arange(1, MOST_VALUES) / MOST_VALUES)
     widest = np.argsort(-np.diff(distinct), kind="stable")[:FEW_NUMBERS] + 1
     places = np.unique([*np.searchsorted(distinct, quantiles).clip(1), *widest])
-    return [_roundest(*(Fraction(str(one)) for one in distinct[place - 1 : place + 1])) for place in places]
-
-
-def _roundest(below: Fraction, above: Fraction) -> Fraction:
-    """The number with the fewest digits that is over `below` and at most `above`.
-
-    >>> [str(_roundest(Fraction(a), Fraction(b))) for a, b in (("68.2", "73.9"), (65, 66), ("0.1", "0.31"))]
-    ['70', '66', '1/5']
-    """
-    middles = (round((below + above) / 2, places) for places in range(-_MOST_PLACES, _MOST_PLACES))
-    return next((one for one in middles if below < one <= above), above)
+    gaps = ([Fraction(str(one)) for one in distinct[place - 1 : place + 1]] for place in places)
+    # Between neighbouring whole numbers, "at least 66" reads better than "at least 65.5".
+    return [b if b - a == 1 == b.denominator else roundest_between(a, b)[0] for a, b in gaps]

@@ -24,6 +24,7 @@ from chronoc.logs.cells import as_numbers, as_value, passes
 from chronoc.model import Chronicle, Comparison, Condition, Count, Interval
 from chronoc.model.chronicle import Operator
 from chronoc.model.delays import decimal_places, format_number
+from chronoc.model.rounding import roundest_between
 from chronoc.solving.checking.formula import Formula, Truth, negation
 from chronoc.solving.checking.regex_samples import candidate_texts
 from chronoc.solving.checking.settings import Undecided
@@ -223,8 +224,11 @@ class CellEncoding:
         for rank in sorted(ranks - numbers.keys()):
             gaps[min((rank - TEXT) // self._gap, len(known))].append(rank)
         for gap, inside in gaps.items():
-            low, high = known[gap - 1] if gap else None, known[gap] if gap < len(known) else None
-            numbers.update(zip(inside, _roundest_between(low, high, len(inside)), strict=True))
+            # A gap may be unbounded, so use only as much of it as whole numbers need.
+            room = len(inside) + 1
+            low = known[gap - 1] if gap else Fraction(min(0, floor(known[0]) - room) if known else 0)
+            high = min([Fraction(floor(low) + room), *known[gap : gap + 1]])
+            numbers.update(zip(inside, roundest_between(low, high, len(inside)), strict=True))
         return numbers
 
     def _rank(self, number: Fraction) -> int:
@@ -353,13 +357,3 @@ def _spellings(number: Fraction | None) -> Iterator[str]:
     if number is None:
         return (f"x{serial}" for serial in count(1))
     return ("-" * (number < 0) + "0" * zeros + format_number(abs(number)) for zeros in count())
-
-
-def _roundest_between(low: Fraction | None, high: Fraction | None, wanted: int) -> list[Fraction]:
-    """`wanted` ascending numbers strictly between the two, with as few decimals as possible."""
-    if low is None:
-        low = Fraction(0 if high is None else min(0, floor(high) - wanted - 1))
-    step = Fraction(1)
-    while high is not None and (low // step + wanted) * step >= high:
-        step /= 10
-    return [(low // step + 1 + place) * step for place in range(wanted)]
