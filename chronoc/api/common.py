@@ -1,10 +1,11 @@
 """`common`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from math import ceil
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from chronoc.model import Chronicle, Spec
 from chronoc.options import CommonKeywords, log_options_in
 from chronoc.progress import notes
 from chronoc.specs.nodes import MAX_EVENTS
+from chronoc.views.json_documents import Documents, Items, as_python
 from chronoc.views.pictures.formats import DRAWN_BY_DEFAULT
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 
     from chronoc.solving.tightening.tightened import Tightened
     from chronoc.views.pictures.diagrams import Diagram
+
+_BATCH = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +77,10 @@ class CommonResult(Result):
         return Spec({chronicle.name: chronicle for chronicle in chronicles}, self.log.options)
 
     def to_dict(self) -> dict[str, Any]:
-        results = [self.described(number) for number in range(len(self.patterns))]
+        return cast(dict[str, Any], as_python(self._document()))
+
+    def _document(self) -> dict[str, Any]:
+        results = Documents(self._described(len(self.patterns)))
         return {"length": self.length, "sequences": self.sequences, "needed": self.needed, "results": results}
 
     def _outline(self, number: int) -> dict[str, Any]:
@@ -84,26 +91,31 @@ class CommonResult(Result):
             "windows": dict(zip(pattern.sequences, map(list, periods), strict=True)),
         }
 
-    def described(self, number: int) -> dict[str, Any]:
-        """One of the `results` of `to_dict`."""
-        pattern, clock = self.patterns[number], self.log.clock
-        edges = pattern.edges
-        plain = {
-            ticks: clock.plain_delay(ticks) for ticks in {t for edge in edges for t in (edge.min, edge.max)}
-        }
-        described = self._outline(number) | {
-            "layers": pattern.layers,
-            "edges": [
-                {"layer": layer, "from": start, "to": end, "min": plain[low], "max": plain[high]}
-                for layer, start, end, low, high in edges
-            ],
-            "bounds": pattern.bounds(),
-        }
-        if not self.tightened:
-            return described
-        from chronoc.mining.finishing import tightening_figures
+    def _described(self, results: int) -> Iterator[dict[str, Any]]:
+        """The documents of the first `results` patterns."""
+        patterns, clock = self.patterns[:results], self.log.clock
+        edges = self._as_items([pattern.edges for pattern in patterns])
+        bounds = self._as_items([pattern.bounds for pattern in patterns], min_open=False, max_open=False)
+        for number, pattern in enumerate(patterns):
+            layers = pattern.layers
+            described = self._outline(number) | {
+                "layers": Items([layers.slice(at, _BATCH) for at in range(0, len(layers), _BATCH)]),
+                "edges": next(edges),
+                "bounds": next(bounds),
+            }
+            if self.tightened:
+                from chronoc.mining.finishing import tightening_figures
 
-        return described | tightening_figures(self.tightened[number], clock)
+                described |= tightening_figures(self.tightened[number], clock)
+            yield described
+
+    def _as_items(self, frames: Sequence[pl.DataFrame], **constants: bool) -> Iterator[Items]:
+        """Each frame's rows for JSON. The delays of all frames are spelled in one call, which is faster."""
+        whole = pl.concat(frames)
+        delays = {name: self.log.clock.plain_delays(whole[name]) for name in ("min", "max")}
+        whole = whole.with_columns(**delays, **constants)
+        for frame, end in zip(frames, accumulate(map(len, frames)), strict=True):
+            yield Items(whole.slice(end - len(frame), len(frame)).iter_slices(_BATCH))
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each window. Results are numbered from 0."""
@@ -129,9 +141,9 @@ class CommonResult(Result):
     def __rich__(self) -> "RenderableType":
         from chronoc.views import episodes
 
-        describe = self.described if self.length <= MAX_EVENTS else self._outline
-        shown = map(describe, range(min(len(self.patterns), episodes.MOST_RESULTS)))
-        return episodes.summary(list(shown), len(self.patterns), self.sequences, self.needed)
+        size = min(len(self.patterns), episodes.MOST_RESULTS)
+        shown = self._described(size) if self.length <= MAX_EVENTS else map(self._outline, range(size))
+        return episodes.summary(list(map(as_python, shown)), len(self.patterns), self.sequences, self.needed)
 
 
 @checks_keywords
@@ -139,8 +151,8 @@ def common(log: LogSource, **options: Unpack[CommonKeywords]) -> CommonResult:
     """Find the longest stretch of events that all sequences share, whatever their order in it.
 
     No window splits the events of a date. Each result has the layered graph of Álvarez et al., and a
-    chronicle that is recognised in all its windows. Time grows with the square of the length of the
-    shortest sequences.
+    chronicle that is recognised in all its windows. At worst, time grows with the square of the length of
+    the shortest sequences.
 
     Parameters
     ----------

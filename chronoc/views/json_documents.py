@@ -18,9 +18,16 @@ from chronoc.logs.plain_values import ExactFloat, json_rows
 
 @dataclass(frozen=True)
 class Items:
-    """An array with an object for each row of these frames."""
+    """An array with an object for each row of these frames, or a value for each cell of these columns."""
 
-    frames: Iterable[pl.DataFrame]
+    frames: Iterable[pl.DataFrame | pl.Series]
+
+
+@dataclass(frozen=True)
+class Documents:
+    """An array of documents, each of which may have large parts."""
+
+    documents: Iterable[Any]
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ def as_python(document: Any) -> Any:
     """The document as dicts and lists. Columns pass through JSON, which makes cells of any type plain."""
     if isinstance(document, dict):
         return {key: as_python(value) for key, value in document.items()}
+    if isinstance(document, Documents):
+        return list(map(as_python, document.documents))
     if isinstance(document, Items):
         return [row for text in _encoded_batches(document) for row in json.loads(f"[{text}]")]
     if isinstance(document, Members):
@@ -57,6 +66,12 @@ def as_python(document: Any) -> Any:
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, Items):
         yield from _enclosed("[", _encoded_batches(value), "]")
+    elif isinstance(value, Documents):
+        yield "["
+        for number, document in enumerate(value.documents):
+            yield ", " * (number > 0)
+            yield from _texts(document)
+        yield "]"
     elif isinstance(value, Members):
         yield "{"
         for number, batch in enumerate(filter(len, value.batches)):
@@ -97,7 +112,11 @@ def _text(value: Any) -> str:
 
 
 def _encoded_batches(items: Items) -> Iterator[str]:
-    return (_joined(json_rows(frame)) for frame in items.frames if frame.height)
+    for batch in filter(len, items.frames):
+        if isinstance(batch, pl.DataFrame):
+            yield _joined(json_rows(batch))
+        else:
+            yield _joined(pl.select(encoded(pl.lit(batch))).to_series())
 
 
 def _joined(texts: pl.Series) -> str:

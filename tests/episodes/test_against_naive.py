@@ -2,10 +2,12 @@ from fractions import Fraction
 from math import ceil
 from random import Random
 
+import numpy as np
 import pytest
 
 import chronoc
 from chronoc import Episode
+from chronoc.mining.common import lengths
 from chronoc.mining.episodes import episode_array, index, occurrences
 from tests.episodes.logs import log_of, random_sequences
 from tests.naive import episodes as naive
@@ -143,6 +145,23 @@ def test_subepisode_tests():
     for small, a in models.items():
         for large, b in models.items():
             assert (a <= b, a == b) == (naive.is_subepisode(small, large), small == large)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_shared_length_is_ruled_out(seed, monkeypatch):
+    monkeypatch.setattr(lengths, "HASHES_PER_TEST", 0.01)
+    random = Random(seed)
+    kinds = random.choice([3, 8, 40])
+    sequences = [random.choices(range(kinds), k=random.randint(90, 130)) for _ in range(2 + seed % 2)]
+    planted = sequences[0][-random.randint(20, 50) :]
+    start = random.choice([0, 17, len(sequences[-1]) - len(planted)])
+    sequences[-1][start : start + len(planted)] = random.sample(planted, len(planted))
+    sizes = np.array([len(sequence) for sequence in sequences])
+    runs = lengths.possible_lengths(np.concatenate(sequences), sizes, int(sizes.max()), block=1 + seed % 3)
+    possible = np.concatenate(list(runs)).tolist()
+    assert possible == sorted(set(possible), reverse=True)
+    assert naive.shared_lengths(sequences) <= set(possible)
+    assert kinds == 3 or seed % 3 or len(possible) < sizes.min()
 
 
 @pytest.mark.parametrize("seed", range(150))

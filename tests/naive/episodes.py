@@ -161,6 +161,16 @@ def similar_windows(sequences, needed):
     return {multiset: found for multiset, found in shared.items() if len(multiset) == longest}
 
 
+def shared_lengths(sequences):
+    """The lengths at which two of these lists of types have windows with one multiset."""
+    holders = Counter(
+        multiset
+        for types in sequences
+        for multiset in {tuple(sorted(types[i:j])) for j in range(len(types) + 1) for i in range(j)}
+    )
+    return {len(multiset) for multiset, count in holders.items() if count > 1}
+
+
 def closed(counts):
     """The episodes that are maximal among those of their own count."""
     return {e: n for e, n in counts.items() if e in maximal({f for f in counts if counts[f] == n})}

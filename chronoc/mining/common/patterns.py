@@ -1,11 +1,10 @@
 """What similar windows have in common: a layered graph, and a chronicle."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from chronoc.arrays import run_starts
 from chronoc.jit import Int64s
@@ -18,16 +17,6 @@ ALL_PAIRS = 1_000
 """Up to this many events, every pair gets bounds. With more, only consecutive events do."""
 
 
-class LayerEdge(NamedTuple):
-    """Some window has the type `start` at position `layer`, followed by `end` `min` to `max` ticks later."""
-
-    layer: int
-    start: str
-    end: str
-    min: int
-    max: int
-
-
 @dataclass(frozen=True, eq=False)
 class CommonPattern:
     """One multiset with its windows. The k-th event of a type in each window is one chronicle event."""
@@ -36,24 +25,25 @@ class CommonPattern:
     events: OrderedEvents
     similar: SimilarWindows
 
-    def _type_names(self, codes: Int64s) -> list[str]:
-        return self.log.types.names.gather(codes).to_list()
+    def _type_names(self, codes: Int64s) -> pl.Series:
+        return self.log.types.names.gather(codes)
 
     @cached_property
-    def _matched(self) -> tuple[list[str], Int64s]:
+    def _matched(self) -> tuple[Int64s, Int64s]:
         """The type of each event of the chronicle, and a row of its dates in the windows."""
         types = self.similar.of(self.events.types)
         by_type = np.argsort(types, axis=1, kind="stable")
         dates = np.take_along_axis(self.similar.of(self.events.dates), by_type, axis=1)
-        return self._type_names(types[0, by_type[0]]), np.ascontiguousarray(dates.T)
+        return types[0, by_type[0]], np.ascontiguousarray(dates.T)
 
     @property
     def types(self) -> dict[str, int]:
-        return dict(Counter(self._matched[0]))
+        codes, counts = np.unique(self._matched[0], return_counts=True)
+        return dict(zip(self._type_names(codes), counts.tolist(), strict=True))
 
-    @cached_property
-    def names(self) -> list[str]:
-        return event_names(self._matched[0])
+    @property
+    def _event_types(self) -> list[str]:
+        return [name for name, count in self.types.items() for _ in range(count)]
 
     @property
     def sequences(self) -> list[str]:
@@ -66,30 +56,33 @@ class CommonPattern:
         return self.events.dates[starts], self.events.dates[starts + self.similar.length - 1]
 
     @property
-    def layers(self) -> list[list[str]]:
-        """The types that the windows have at each position."""
-        kinds = len(self.log.types)
-        cells = np.unique(self.similar.of(self.events.types) + kinds * np.arange(self.similar.length))
-        layers: list[list[str]] = [[] for _ in range(self.similar.length)]
-        for layer, name in zip((cells // kinds).tolist(), self._type_names(cells % kinds), strict=True):
-            layers[layer].append(name)
-        return layers
+    def layers(self) -> pl.Series:
+        """A list of the types that the windows have at each position."""
+        types = np.sort(self.similar.of(self.events.types), axis=0).T
+        layer, window = np.nonzero(np.diff(types, axis=1, prepend=-1))
+        cells = pl.DataFrame({"layer": layer, "type": self._type_names(types[layer, window])})
+        return cells.set_sorted("layer").group_by("layer", maintain_order=True).agg("type")["type"]
 
     @property
-    def edges(self) -> list[LayerEdge]:
-        types = self.similar.of(self.events.types)
-        layers = np.broadcast_to(np.arange(self.similar.length - 1), types[:, 1:].shape)
-        columns = layers, types[:, :-1], types[:, 1:], np.diff(self.similar.of(self.events.dates))
-        order = np.lexsort([column.ravel() for column in reversed(columns)])
-        layer, start, end, delay = (column.ravel()[order] for column in columns)
-        firsts = run_starts(layer, start, end)
-        lasts = np.append(firsts, len(order))[1:] - 1
-        ends = self._type_names(start[firsts]), self._type_names(end[firsts])
-        return list(
-            map(LayerEdge, layer[firsts].tolist(), *ends, delay[firsts].tolist(), delay[lasts].tolist())
+    def edges(self) -> pl.DataFrame:
+        """Some window has the type `from` at position `layer`, and then `to`, `min` to `max` ticks later."""
+        types, kinds = self.similar.of(self.events.types).T, len(self.log.types)
+        pairs = types[:-1] * kinds + types[1:]
+        order = np.argsort(pairs, axis=1)
+        pairs = np.take_along_axis(pairs, order, axis=1).ravel()
+        delays = np.take_along_axis(np.diff(self.similar.of(self.events.dates)).T, order, axis=1).ravel()
+        layers = np.arange(self.similar.length - 1).repeat(types.shape[1])
+        firsts = run_starts(layers, pairs)
+        return pl.DataFrame(
+            {
+                "layer": layers[firsts],
+                "from": self._type_names(pairs[firsts] // kinds),
+                "to": self._type_names(pairs[firsts] % kinds),
+                "min": np.minimum.reduceat(delays, firsts),
+                "max": np.maximum.reduceat(delays, firsts),
+            }
         )
 
-    @cached_property
     def _limits(self) -> Int64s:
         """Rows of (i, j, least delay, greatest delay)."""
         dates, size = self._matched[1], self.similar.length
@@ -100,26 +93,22 @@ class CommonPattern:
         spans = ((d.min(axis=1), d.max(axis=1)) for d in (dates[i + 1 :] - dates[i] for i in range(size)))
         return np.column_stack([*np.triu_indices(size, 1), *map(np.concatenate, zip(*spans, strict=True))])
 
-    def bounds(self) -> list[dict[str, Any]]:
-        plain = {
-            ticks: self.log.clock.plain_delay(ticks) for ticks in np.unique(self._limits[:, 2:]).tolist()
-        }
-        names, closed = self.names, {"min_open": False, "max_open": False}
-        return [
-            {"from": names[i], "to": names[j], "min": plain[low], "max": plain[high], **closed}
-            for i, j, low, high in self._limits.tolist()
-        ]
+    @property
+    def bounds(self) -> pl.DataFrame:
+        """In every window, the event `to` comes `min` to `max` ticks after the event `from`."""
+        names, (start, end, low, high) = pl.Series(event_names(self._event_types)), self._limits().T
+        return pl.DataFrame({"from": names.gather(start), "to": names.gather(end), "min": low, "max": high})
 
     def chronicle(self, name: str) -> Chronicle:
         """The chronicle that is recognised in each of the windows."""
-        names, delay = self.names, self.log.clock.delay
+        names, delay = event_names(self._event_types), self.log.clock.delay
         constraints = (
             Constraint(names[i], names[j], Interval(delay(low), delay(high)))
-            for i, j, low, high in self._limits.tolist()
+            for i, j, low, high in self._limits().tolist()
         )
         return Chronicle(
             name,
-            tuple(map(Event.of, names, self._matched[0])),
+            tuple(map(Event.of, names, self._event_types)),
             tuple(constraints),
             timed=self.log.clock.timed,
             description=f"A window of {len(names)} events that {len(self.similar.starts)} sequences share.",

@@ -1,15 +1,16 @@
 """The longest similar windows: runs of whole dates, one in each sequence, with the same multiset of types.
 
-Each type has a random 64-bit key, so a window's hash is the difference of two prefix sums. Every length is
-tried, from the longest, since similarity at one length says nothing about another.
+Each type has a random 64-bit key, so a window's hash is the difference of two prefix sums. Similarity at one
+length says nothing about another, so every length that `lengths` cannot rule out is tried, longest first.
 """
 
+from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from chronoc.arrays import order_by, run_starts
+from chronoc.arrays import order_by, ranges, run_starts
 from chronoc.jit import (
     THREADS,
     Flags,
@@ -22,6 +23,7 @@ from chronoc.jit import (
     stop_flag,
 )
 from chronoc.logs.eventlog import EventLog
+from chronoc.mining.common.lengths import possible_lengths
 from chronoc.progress import stage
 
 
@@ -193,9 +195,14 @@ def longest_similar(events: OrderedEvents, needed: int) -> list[SimilarWindows]:
     longest = np.empty(len(events.dates), np.int64)
     _find_longest(events.types, firsts, _caps(events, needed), longest)
     upper = int(np.sort(np.maximum.reduceat(longest, firsts[:-1]))[-needed])
+    # By pigeonhole, a shared window is in two of any `sequences - needed + 2` sequences.
+    sizes = np.diff(firsts)
+    sampled = np.argsort(sizes, kind="stable")[: len(sizes) - needed + 2]
+    types = events.types[np.repeat(firsts[sampled], sizes[sampled]) + ranges(sizes[sampled])]
     for seed in count():
         hashes = _hashed(events, firsts, begins, longest, np.random.default_rng(seed))
-        length = upper if needed == 1 else _longest_length(hashes, needed, upper)
+        lengths = possible_lengths(types, sizes[sampled], upper)
+        length = upper if needed == 1 else _longest_length(hashes, needed, upper, lengths)
         found = _windows(events, hashes, begins, length, needed) if length else []
         if not length or (found and all(_is_exact(events, similar) for similar in found)):
             break  # Otherwise two multisets had the same hash, so try other keys.
@@ -248,16 +255,17 @@ def _hashed(
     return WindowHashes(starts, longest[starts], closing[starts], closing, edges)
 
 
-def _longest_length(hashes: WindowHashes, needed: int, upper: int) -> int:
-    sampled = int(hashes.firsts[len(hashes.firsts) + 1 - needed])
-    lengths, stop = np.arange(upper, 0, -1), stop_flag()
+def _longest_length(hashes: WindowHashes, needed: int, upper: int, runs: Iterable[Int64s]) -> int:
+    """The first of these descending lengths at which `needed` sequences share a hash, or 0."""
+    sampled, stop = int(hashes.firsts[len(hashes.firsts) + 1 - needed]), stop_flag()
     batch = THREADS * max(1, BATCH_WINDOWS // max(sampled, 1))
-    with stage("comparing windows", upper**2) as advance:
-        for first in range(0, upper, batch):
-            shares = [lengths[first + thread : first + batch : THREADS].copy() for thread in range(THREADS)]
+    with stage("comparing windows", upper) as advance:
+        for lengths in (run[first : first + batch] for run in runs for first in range(0, len(run), batch)):
+            shares = [lengths[thread::THREADS].copy() for thread in range(THREADS)]
             if length := max(on_threads(lambda own: longest_shared(hashes, needed, own, stop), shares, stop)):
                 return length
-            advance(batch * (2 * first + batch))  # Shorter windows are more numerous.
+            advance(upper - int(lengths[-1]))
+            upper = int(lengths[-1])
     return 0
 
 

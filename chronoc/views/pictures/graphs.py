@@ -141,15 +141,15 @@ def layered_graphs(patterns: Sequence["CommonPattern"], top: int) -> list[Graph]
 
 def _layered_graph(pattern: "CommonPattern", title: str) -> Graph:
     """The types at each position of similar windows, with the least and greatest delay to the next."""
-    nodes = [(layer, name) for layer, names in enumerate(pattern.layers) for name in names]
+    nodes = [(layer, name) for layer, names in enumerate(pattern.layers.to_list()) for name in names]
     indices, clock = {node: index for index, node in enumerate(nodes)}, pattern.log.clock
     edges = [
         GraphEdge(
-            indices[edge.layer, edge.start],
-            indices[edge.layer + 1, edge.end],
-            [Interval(clock.delay(edge.min), clock.delay(edge.max)).text(clock.timed)],
+            indices[layer, start],
+            indices[layer + 1, end],
+            [Interval(clock.delay(low), clock.delay(high)).text(clock.timed)],
         )
-        for edge in pattern.edges
+        for layer, start, end, low, high in pattern.edges.iter_rows()
     ]
     subtitle = f"The windows of {counted(len(pattern.sequences), 'sequence')}, lined up by position."
     return laid_out_graph(title, [GraphNode([name]) for _, name in nodes], edges, subtitle)
