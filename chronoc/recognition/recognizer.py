@@ -16,7 +16,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.options import Selection
 from chronoc.recognition.compiling import CompiledChronicle
-from chronoc.recognition.counting import count_along, spanning_tree, total_of, type_of_sum
+from chronoc.recognition.counting import count_by_head, counting_terms, total_of, type_of_sum
 from chronoc.recognition.derived import (
     id_columns,
     levels,
@@ -176,16 +176,13 @@ class Recognizer:
         add up.
         """
         compiled, interrupted = self.compiled(chronicle), stop_flag()
-        problem, tree, multiple = compiled.every, None, 1
-        if compiled.distances is not None and not problem.events["tested"].any():
-            tree = spanning_tree(compiled.distances)
-        if tree is None:
-            problem, multiple = compiled.up_to_symmetry()
+        trees = counting_terms(compiled.every, compiled.distances)
+        problem, multiple = compiled.up_to_symmetry() if trees is None else (compiled.every, 1)
 
         def count(subproblem: Problem) -> MatchCounts:
             begin, end = int(subproblem.begin[0]), int(subproblem.end[0])
-            if tree is not None:
-                ways = count_along(subproblem, tree, 0, begin, end)
+            if trees is not None:
+                ways = count_by_head(subproblem, trees)
             else:
                 ways = np.zeros(end - begin, np.int64)
                 cursors = Cursors.at_start(subproblem, interrupted)._replace(

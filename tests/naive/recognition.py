@@ -171,3 +171,27 @@ def reported(chronicle, matches, rows):
             latest[key] = end
             kept.append(incident)
     return kept
+
+
+def counts_by_sequence(types, bounds, rows):
+    """How many ways each sequence has to give the types different rows, within (i, j, least, most) bounds."""
+
+    def ways(own, chosen):
+        if len(chosen) == len(types):
+            return 1
+        event = len(chosen)
+        return sum(
+            ways(own, [*chosen, position])
+            for position in own[types[event]]
+            if position not in chosen
+            and all(
+                least <= rows[position]["time"] - rows[chosen[i]]["time"] <= most
+                for i, j, least, most in bounds
+                if j == event
+            )
+        )
+
+    positions = {row["sequence"]: {name: [] for name in types} for row in rows}
+    for position, row in enumerate(rows):
+        positions[row["sequence"]][row["event"]].append(position)
+    return {sequence: count for sequence, own in positions.items() if (count := ways(own, []))}

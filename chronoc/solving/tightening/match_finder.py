@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from chronoc.errors import LimitError
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.model import Chronicle, Condition, Constraint, Interval, Selector
-from chronoc.model.network import minimum_spanning_tree
-from chronoc.recognition.counting import Tree, count_along, tree_of
+from chronoc.model.network import Distances, minimum_spanning_tree, shortest_paths
+from chronoc.recognition.counting import count_by_head
 from chronoc.recognition.domains import Domains, Rows
+from chronoc.recognition.elimination import terms
 from chronoc.recognition.matches import Matches
 from chronoc.recognition.recognizer import Recognizer
 from chronoc.solving.dates import CandidateRows, candidates_of
@@ -121,7 +122,7 @@ class Finder:
         plan = recognizer.compiled(chronicle)
         problem = plan.every
         heads = int(problem.begin[0]), int(problem.end[0])
-        ways = count_along(problem, _narrowest_tree(problem.distance), 0, *heads).astype(float)
+        ways = count_by_head(problem, terms(_narrowest_tree(problem.distance), [])).astype(float)
         units = self._unit_of(problem.rows.positions[slice(*heads)])
         return np.minimum(np.bincount(units, ways, self.units), FAR).astype(np.int64)
 
@@ -179,7 +180,9 @@ class _DomainsWithChosenRows(Domains):
         return self._rows if selector == self._selector else self._others.rows(selector)
 
 
-def _narrowest_tree(distance: Int64s) -> Tree:
-    """The spanning tree of the tightest bounds. Counting along it gives a close upper bound."""
+def _narrowest_tree(distance: Int64s) -> Distances:
+    """The network of a spanning tree of the tightest bounds. Its count is a quick and close upper bound."""
     widths = distance.astype(float) + distance.T
-    return tree_of(minimum_spanning_tree(len(widths), lambda i, j: (widths[i, j], abs(distance[j, i]))))
+    edges = minimum_spanning_tree(len(widths), lambda i, j: (widths[i, j], abs(distance[j, i])))
+    arcs = [(i, j, int(distance[i, j])) for edge in edges for i, j in (edge, edge[::-1])]
+    return cast(Distances, shortest_paths(len(widths), arcs))
