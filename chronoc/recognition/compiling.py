@@ -16,6 +16,7 @@ from chronoc.recognition.constraints import comparison_records, fill_count, fill
 from chronoc.recognition.domains import Domains, Rows
 from chronoc.recognition.horizon import observed_for
 from chronoc.recognition.layout import Layout, overlap
+from chronoc.recognition.links import Linker
 from chronoc.recognition.problem import COUNT, EVENT, NONE, UNBOUNDED, Problem, Windows, clipped, shifted
 
 
@@ -42,13 +43,12 @@ class CompiledChronicle:
             own_period = observed_for(count.selector, observed, self.log.clock)
             fill_observed(self._counts[number], count, own_period, self.origin, scale)
         self._comparisons = comparison_records(layout)
-        self._values, self._windows_at = layout.values(), UNBOUNDED
+        self._windows_at, self._linker = UNBOUNDED, Linker(layout, searched=not event_rows)
         if windows is not None:
             low, high = (shifted(dates, -self.origin) for dates in (windows.low, windows.high))
             limits = np.stack([low, high, windows.lag], axis=1).clip(-1, UNBOUNDED)
             sequences = self.log.sequences.codes.take(layout.domain(0).positions)
-            self._windows_at = len(self._values) - 3 * int(layout.begin[0])
-            self._values = np.append(self._values, limits.take(sequences, axis=0))
+            self._windows_at = layout.values.add(limits.take(sequences, axis=0).ravel(), 3 * layout.begin[0])
 
     @property
     def keyed(self) -> bool:
@@ -62,7 +62,7 @@ class CompiledChronicle:
     @cached_property
     def every(self) -> Problem:
         """The problem whose solutions are all the matches."""
-        return self._problem(self.distances, self._counts)
+        return self._linker.linked(self._problem(self.distances, self._counts))
 
     def earliest(self, problem: Problem, first_event: int = 0) -> Problem:
         """`problem` without the matches that become earlier when two events, from `first_event` on, swap
@@ -72,9 +72,10 @@ class CompiledChronicle:
 
     def up_to_symmetry(self) -> tuple[Problem, int]:
         """A problem with one solution for each class of matches that differ only by swaps, and a class's
-        size.
+        size. Its solutions can be tallied, but not listed.
         """
         problem = self._with_symmetry_broken(self.every, 0, also_by_date=False)
+        problem = self._linker.for_tallying(problem)
         follows, first_of = problem.events["follows"], list(range(self.size))
         for event in np.flatnonzero(follows != NONE):
             first_of[event] = first_of[follows[event]]
@@ -104,12 +105,13 @@ class CompiledChronicle:
                     problem = self._problem(distances, counts)
                     problem.events["earliest"][event], problem.events["latest"][event] = earliest, latest
                     problem.events["earliest_lags"][event] = lags
-                    yield problem
+                    yield self._linker.linked(problem)
 
     def _problem(self, distances: Distances | None, counts: NDArray[Any]) -> Problem:
         distance, layout = _as_array(distances, self.size), self.layout
         may_collide = self._may_collide(distance)
         events = np.zeros(self.size, EVENT)
+        events["usable_at"] = NONE
         events["latest"], events["follows"], events["reach"] = UNBOUNDED, NONE, distance.max(axis=1)
         never_after = distance.T <= 0
         events["closes"] = ~(never_after & (~never_after.T | np.tri(self.size, k=-1, dtype=bool).T)).any(
@@ -132,7 +134,7 @@ class CompiledChronicle:
                 events,
                 self._comparisons,
                 counts,
-                self._values,
+                layout.values.joined(),
                 self._windows_at,
             )
         )
@@ -155,7 +157,7 @@ class CompiledChronicle:
             return problem
         events, may_collide, distance = problem.events.copy(), problem.may_collide.copy(), problem.distance
         compared = {*problem.comparisons["left"], *problem.comparisons["right"]}
-        compared |= {0} if not problem.counts["propagates"].all() else set()
+        compared |= set(problem.counts["pivot"][~problem.counts["propagates"]])
         distances = distance.tolist()
         for first, second in combinations(sorted(set(range(first_event, self.size)) - compared), 2):
             if self.chronicle.events[first].selector != self.chronicle.events[second].selector:
@@ -180,6 +182,6 @@ def _with_tests(problem: Problem) -> Problem:
     """Mark the events at which the search must run a test."""
     tested, owners = problem.events["tested"], problem.comparisons["owner"]
     tested[:] = problem.may_collide.any(axis=1)
-    tested[owners[owners < len(tested)]] = True
+    tested[owners[(owners >= 0) & (owners < len(tested))]] = True
     tested[problem.counts["ready"]] = True
     return problem

@@ -1,35 +1,51 @@
 """A chronicle's counts, absences and comparisons, as the kernel's records."""
 
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.arrays import run_starts, stable_order
+from chronoc.arrays import stable_order
 from chronoc.jit import Int64s, lean_kernel
-from chronoc.logs.cells import EMPTY, compared_cells, equality_codes, order_codes
+from chronoc.logs.cells import compared_cells, equality_codes, order_codes
 from chronoc.model import Anchor, Comparison, Count, Interval
 from chronoc.model.chronicle import COUNTED
 from chronoc.model.network import ticks_at_most
 from chronoc.recognition.arithmetic import linear_codes, prefix_sums
-from chronoc.recognition.kernel import find_sum_reached
-from chronoc.recognition.layout import Layout, overlap
+from chronoc.recognition.count_steps import find_sum_reached
+from chronoc.recognition.layout import Layout, anchors_of, key_equalities, overlap, pivot_of
 from chronoc.recognition.problem import COMPARISON, NONE, UNBOUNDED, clipped
 
 
 def comparisons_of(count: Count, layout: Layout) -> list[Comparison]:
-    """A count's comparisons, plus equalities that make every event agree on the count's own key.
-
-    The counted rows are looked up by the first event's key alone.
+    """The comparisons of a count that its key leaves to test, and equalities that make every event agree on
+    the count's own `same`.
     """
     chronicle = layout.chronicle
-    first, *others = (event.name for event in chronicle.events)
-    free = [name for name in chronicle.key_of(count) if name not in chronicle.same]
+    pivot, in_key = chronicle.events[pivot_of(chronicle, count)].name, key_equalities(chronicle, count)
+    others = [name for name in chronicle.positions if name != pivot]
     return [
-        *count.compare,
-        *(Comparison(first, name, "==", other, name) for name in free for other in others),
+        *(one for one in count.compare if one not in in_key),
+        *(Comparison(pivot, name, "==", other, name) for name in _own_key(count, layout) for other in others),
+    ]
+
+
+def _own_key(count: Count, layout: Layout) -> list[str]:
+    """The attributes of a count's `same` on which the events of a group might differ."""
+    shared = {names[0] for names in zip(*layout.keys, strict=True) if len(set(names)) == 1}
+    return [name for name in layout.chronicle.key_of(count) if name not in shared]
+
+
+def own_events(record: Any, count: Count, layout: Layout, distance: Int64s) -> list[int]:
+    """The events whose rows might lie in a count's period, and must then be left out."""
+    return [
+        position
+        for position, event in enumerate(layout.chronicle.events)
+        if not count.own
+        and overlap(event.selector, count.selector)
+        and distance[record["start"], position] >= record["start_offset"]
+        and -distance[position, record["end"]] <= record["end_offset"]
     ]
 
 
@@ -37,32 +53,24 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     """Fill in a count's record, except for the fields that `fill_observed` sets."""
     chronicle = layout.chronicle
     count, slot = chronicle.counts[number], len(chronicle.events) + number
-    start, end = (chronicle.positions[anchor.event] if anchor else 0 for anchor in (count.start, count.end))
-    start_offset = -_offset_in_ticks(count.start, -scale)
-    end_offset = _offset_in_ticks(count.end, scale)
-    record["start"], record["end"] = start, end
-    record["start_offset"], record["end_offset"] = start_offset, end_offset
+    record["start"], record["end"] = start, end = anchors_of(chronicle, count)
+    record["pivot"], record["link"] = (pivot := pivot_of(chronicle, count)), NONE
+    record["start_offset"] = -_offset_in_ticks(count.start, -scale)
+    record["end_offset"] = _offset_in_ticks(count.end, scale)
     record["empty_up_to"] = _empty_up_to(count.start, count.end, scale)
     record["counts_own"] = count.own
 
-    own = [
-        position
-        for position, event in enumerate(chronicle.events)
-        if not count.own
-        and overlap(event.selector, count.selector)
-        and distance[start, position] >= start_offset
-        and -distance[position, end] <= end_offset
-    ]
-    comparisons = comparisons_of(count, layout)
+    own, comparisons = own_events(record, count, layout, distance), comparisons_of(count, layout)
     compared = [
         chronicle.positions[name] for c in comparisons for name in (c.left, c.right) if name != COUNTED
     ]
-    record["ready"] = max([start, end, *own, *compared])
-    record["propagates"] = set(chronicle.key_of(count)) <= set(chronicle.same)
+    record["ready"] = max([start, end, pivot, *own, *compared])
+    between_events = [one for one in comparisons if COUNTED not in (one.left, one.right)]
+    record["propagates"] = not (_own_key(count, layout) or key_equalities(chronicle, count) or between_events)
     record["exact"] = record["propagates"] and not own and not comparisons
-    record["plain"] = not comparisons and not count.distinct
+    record["plain"] = comparisons == between_events and not count.distinct
     if slot in layout.count_groups:
-        record["own_groups"], record["groups_at"] = True, layout.store(0, layout.count_groups[slot])
+        record["own_groups"], record["groups_at"] = True, layout.store(pivot, layout.count_groups[slot])
     record["tabled"] = bool(count.distinct or count.sum)
     if count.sum:
         _fill_sum(record, count, slot, layout, left_out=None if comparisons else len(own))
@@ -73,9 +81,9 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     if count.distinct:
         values = equality_codes([compared_cells(layout.log, count.distinct, layout.domain(slot).positions)])
         begin = layout.begin[slot]
-        record["distinct"], record["previous_equal_at"] = (
-            True,
-            layout.store(slot, _previous_equal(values, begin)),
+        record["distinct"] = True
+        record["previous_equal_at"], record["next_equal_at"] = (
+            layout.store(slot, rows) for rows in _equal_neighbours(values, begin)
         )
         record["enough_at"] = layout.store(
             slot, begin + _nth_value_rows(values, max(int(record["least"]), 1))
@@ -130,12 +138,14 @@ def _empty_up_to(start: Anchor | None, end: Anchor | None, scale: Fraction) -> i
     return clipped(ticks_at_most((start.offset - end.offset) * scale, not (start.open or end.open)))
 
 
-def _previous_equal(values: Int64s, begin: int) -> Int64s:
-    """For each row, the previous row with an equal value, or `NONE`."""
+def _equal_neighbours(values: Int64s, begin: int) -> tuple[Int64s, Int64s]:
+    """For each row, the previous row with an equal value, or `NONE`; and the next, or `UNBOUNDED`."""
     rows = np.arange(len(values))[stable_order(values)]
-    previous = np.full(len(values), NONE)
-    previous[rows[1:]] = np.where(values[rows[1:]] == values[rows[:-1]], begin + rows[:-1], NONE)
-    return previous
+    equal = values[rows[1:]] == values[rows[:-1]]
+    earlier, later = rows[:-1][equal], rows[1:][equal]
+    previous, following = np.full(len(values), NONE), np.full(len(values), UNBOUNDED)
+    previous[later], following[earlier] = begin + earlier, begin + later
+    return previous, following
 
 
 def _nth_value_rows(values: Int64s, wanted: int) -> Int64s:
@@ -159,17 +169,16 @@ def _find_nth_value(values: Int64s, wanted: int, seen: Int64s, reached: Int64s) 
 
 
 def comparison_records(layout: Layout) -> NDArray[Any]:
-    records = [record for comparison in layout.comparisons for record in _records(comparison, None, layout)]
-    for slot, count in enumerate(layout.chronicle.counts, len(layout.chronicle.events)):
-        for comparison in comparisons_of(count, layout):
-            records += _records(comparison, slot, layout)
+    records = [_record(comparison, None, layout) for comparison in layout.comparisons]
+    for number, count in enumerate(layout.chronicle.counts):
+        records += [_record(comparison, number, layout) for comparison in comparisons_of(count, layout)]
     return np.array(records, COMPARISON)
 
 
-def _records(comparison: Comparison, count_slot: int | None, layout: Layout) -> Iterator[tuple[int, ...]]:
-    """The records of a comparison. One between two events gets two, so that either event can skip rows."""
-    operator = comparison.operator
-    slots = {**layout.chronicle.positions, **({} if count_slot is None else {COUNTED: count_slot})}
+def _record(comparison: Comparison, count: int | None, layout: Layout) -> tuple[int, ...]:
+    """The record of a comparison, which belongs to the count of that number if one is given."""
+    operator, size = comparison.operator, len(layout.chronicle.events)
+    slots = {**layout.chronicle.positions, **({} if count is None else {COUNTED: size + count})}
     left, right = slots[comparison.left], slots[comparison.right]
     reading = "<" if comparison.numeric else "=="
     cells = [
@@ -185,36 +194,5 @@ def _records(comparison: Comparison, count_slot: int | None, layout: Layout) -> 
     less, equal, greater = "<" in operator, operator in ("==", "<=", ">="), ">" in operator
     if operator == "!=":
         less = greater = True
-    owner = max(left, right) if count_slot is None else count_slot
-    if count_slot is not None or left == right:
-        yield owner, left, right, left_at, right_at, NONE, 0, less, equal, greater
-        return
-    skips_at = layout.store(left, _skip_table(left_codes, layout.begin[left], less, greater))
-    yield owner, left, right, left_at, right_at, skips_at, 1, less, equal, greater
-    skips_at = layout.store(right, _skip_table(right_codes, layout.begin[right], greater, less))
-    yield owner, right, left, right_at, left_at, skips_at, -1, greater, equal, less
-
-
-def _skip_table(codes: Int64s, begin: int, less: bool, greater: bool) -> Int64s:
-    """The table that `COMPARISON` describes under `skips_at`."""
-    skips: Int64s
-    if not less and not greater:
-        skips = ((codes << 31) + np.arange(begin, begin + len(codes)))[stable_order(codes)]
-        return skips
-    if less and greater:
-        ends = np.append(run_starts(codes), len(codes))
-        skips = np.repeat(ends[1:], np.diff(ends))
-    else:
-        skips = np.empty(len(codes), np.int64)
-        _find_next_greater(np.where(codes == EMPTY, -UNBOUNDED, codes if greater else -codes), skips)
-    return skips + begin
-
-
-@lean_kernel
-def _find_next_greater(codes: Int64s, found: Int64s) -> None:
-    """For each row, the next row with a greater code, or the end."""
-    for row in range(len(codes) - 1, -1, -1):
-        ahead = row + 1
-        while ahead < len(codes) and codes[ahead] <= codes[row]:
-            ahead = found[ahead]
-        found[row] = ahead
+    owner = max(left, right) if count is None or max(left, right) >= size else ~count
+    return owner, left, right, left_at, right_at, less, equal, greater

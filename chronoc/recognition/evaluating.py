@@ -9,8 +9,8 @@ from chronoc.arrays import order_by, stable_order
 from chronoc.jit import Flags, Int32s, Int64s
 from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.recognition.compiling import CompiledChronicle
+from chronoc.recognition.count_steps import evaluate_first_comparison, evaluate_first_count
 from chronoc.recognition.domains import Domains, Rows
-from chronoc.recognition.kernel import evaluate_first_comparison, evaluate_first_count
 from chronoc.recognition.problem import COUNT_RESULT, NONE, Problem
 
 

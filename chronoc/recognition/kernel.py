@@ -6,30 +6,16 @@ earliest solution, and if one leaves its domain there is no solution.
 
 Some conditions cannot be fully propagated: that two events take different rows, comparisons, and counts
 that depend on the occurrence's own rows. These are tested in a depth-first search, in the spec's order.
+Links between pairs of events let the cursors skip most of the rows that would fail those tests.
 
 Two terms recur. A *head* is a row of the first event. An event *closes* a match if it has the last date.
 """
 
-from typing import Any
-
-from numpy.typing import NDArray
-
 from chronoc.arrays import first_at_least
-from chronoc.jit import Flags, Int32s, Int64s, inlined_step, kernel_step, lean_kernel
-from chronoc.recognition.problem import LIMB_BITS, NONE, UNBOUNDED, Cursors, Problem
-
-_FEW_ROWS = 32
-"""Up to this many rows are scanned one by one."""
-
-
-@kernel_step
-def _group_of_count(problem: Problem, number: int, head: int) -> tuple[int, int]:
-    """The range of rows that a count may take when the first event's row is `head`."""
-    groups, slot = problem.rows.groups, len(problem.events) + number
-    count = problem.counts[number]
-    group = problem.values[count.groups_at + head] if count.own_groups else groups[head]
-    begin = first_at_least(groups, problem.begin[slot], problem.end[slot], group)
-    return begin, first_at_least(groups, begin, problem.end[slot], group + 1)
+from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
+from chronoc.recognition.count_steps import comparisons_hold, count_holds, group_of_count, is_observed
+from chronoc.recognition.link_steps import count_passing, next_linked
+from chronoc.recognition.problem import NONE, UNBOUNDED, Cursors, Problem
 
 
 @kernel_step
@@ -49,7 +35,7 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
         for number in range(len(problem.counts)):
             slot = size + number
             if problem.counts[number].own_groups:
-                begin, stop = _group_of_count(problem, number, ahead[0])
+                begin, stop = group_of_count(problem, number, ahead[problem.counts[number].pivot])
             else:
                 begin = first_at_least(groups, ahead[slot], problem.end[slot], group)
                 stop = ahead[slot] = first_at_least(groups, begin, problem.end[slot], group + 1)
@@ -108,55 +94,6 @@ def _propagate_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
 
 
 @kernel_step
-def _holds(comparison: Any, left: int, right: int) -> bool:
-    """Whether a comparison holds between two value codes. A negative code is an empty cell, which fails."""
-    in_order = comparison.less if left < right else comparison.greater if left > right else comparison.equal
-    return bool(in_order and left >= 0 and right >= 0)
-
-
-@kernel_step
-def _next_partner(problem: Problem, number: int, row: int, stop: int, other: int) -> int:
-    """The first row from `row` that satisfies a comparison with the row `other`, or `stop`."""
-    comparison, values = problem.comparisons[number], problem.values
-    value, skips = values[comparison.right_at + other], comparison.skips_at
-    latest = problem.rows.dates[other] + problem.distance[comparison.right, comparison.left]
-    while row < stop and value >= 0 and problem.rows.dates[row] <= latest:
-        if _holds(comparison, values[comparison.left_at + row], value):
-            return row
-        if comparison.less or comparison.greater:
-            row = values[skips + row]
-        elif row + _FEW_ROWS >= stop or problem.rows.dates[row + _FEW_ROWS] > latest:
-            row += 1
-        else:
-            end = skips + problem.end[comparison.left]
-            place = first_at_least(values, skips + problem.begin[comparison.left], end, (value << 31) + row)
-            row = values[place] - (value << 31) if place < end else stop
-    return stop
-
-
-@kernel_step
-def _next_compared(
-    problem: Problem, cursors: Cursors, level: int, fixed: int, high: int, event: int, row: int
-) -> int:
-    """Skip the rows, from `row`, that fail a comparison with every remaining row of another event."""
-    dates, at, stop = problem.rows.dates, cursors.at[level], cursors.stop
-    for number in range(len(problem.comparisons)):
-        comparison = problem.comparisons[number]
-        if not comparison.mirror or comparison.left != event or row >= stop[event] or dates[row] > high:
-            continue
-        first = at[comparison.right]
-        past = first + 1 if comparison.right < fixed else stop[comparison.right]
-        if past - first <= _FEW_ROWS or dates[first + _FEW_ROWS] > high:
-            nearest = stop[event]
-            while first < past and dates[first] <= high and nearest > row:
-                nearest, first = _next_partner(problem, number, row, nearest, first), first + 1
-            row = nearest
-        elif _next_partner(problem, number + comparison.mirror, first, past, row) == past:
-            row += 1
-    return row
-
-
-@kernel_step
 def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: int, high: int) -> int:
     """Move a level's cursors to the earliest solution that keeps the first `fixed` events where they are.
 
@@ -165,7 +102,7 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
     """
     dates, distance, events = problem.rows.dates, problem.distance, problem.events
     at, stop, date, lower_bound = cursors.at[level], cursors.stop, cursors.date, cursors.lower_bound
-    size, spent, positions = len(events), cursors.spent, problem.rows.positions
+    size, spent, positions, linked = len(events), cursors.spent, problem.rows.positions, len(cursors.trees)
     for event in range(size):
         if at[event] >= stop[event]:
             return NONE
@@ -182,16 +119,17 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
                 row = max(row, at[events[event].follows] + 1)
             if wanted > date[event]:
                 row = first_at_least(dates, max(row, at[event] + 1), stop[event], wanted)
-            while len(spent) and row < stop[event] and spent[positions[row]]:
-                row += 1
+            if linked and event >= fixed and events[event].usable_at != NONE:
+                row = next_linked(problem, cursors, level, fixed, high, event, row)
+            else:
+                while len(spent) and row < stop[event] and spent[positions[row]]:
+                    row += 1
             settled += 1
-            if len(problem.comparisons) and event >= fixed and row == at[event]:
-                row = _next_compared(problem, cursors, level, fixed, high, event, row)
             if row != at[event]:
                 if event < fixed or row >= stop[event] or dates[row] > high:
                     return NONE
-                # A row found through one comparison may be spent or fail another, so check it again.
-                at[event], date[event], settled = row, dates[row], int(not len(problem.comparisons))
+                # A row found through one link may be spent or fail another, so check it again.
+                at[event], date[event], settled = row, dates[row], int(not linked)
             event = event + 1 if event + 1 < size else 0
         if len(problem.counts) and _propagate_counts(problem, cursors, level):
             continue
@@ -208,169 +146,24 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
 
 
 @kernel_step
-def _comparisons_hold(problem: Problem, at: Int64s, owner: int, counted: int) -> bool:
-    """Whether the comparisons that the slot `owner` tests all hold. `counted` is the row of a count."""
-    size = len(problem.events)
-    for number in range(len(problem.comparisons)):
-        comparison = problem.comparisons[number]
-        if comparison.owner == owner:
-            left = counted if comparison.left >= size else at[comparison.left]
-            right = counted if comparison.right >= size else at[comparison.right]
-            values = problem.values
-            if not _holds(comparison, values[comparison.left_at + left], values[comparison.right_at + right]):
-                return False
-    return True
-
-
-@inlined_step
-def _events_left_out(count: Any) -> int:
-    """How many of the first events have rows that the count must not take."""
-    return 0 if count.counts_own else int(count.ready + 1)
-
-
-@kernel_step
-def _is_counted(problem: Problem, at: Int64s, number: int, row: int) -> bool:
-    """Whether a row in a count's period passes its comparisons, and is not one of the occurrence's own."""
-    positions = problem.rows.positions
-    for event in range(_events_left_out(problem.counts[number])):
-        if positions[at[event]] == positions[row]:
-            return False
-    return _comparisons_hold(problem, at, len(problem.events) + number, row)
-
-
-@kernel_step
-def _own_rows(problem: Problem, at: Int64s, count: Any, first: int, past: int, sums_at: int) -> int:
-    """How many of the occurrence's rows a count leaves out of its range, or their sum if it bounds one.
-
-    Rows of one date are in log order.
-    """
-    dates, positions, own = problem.rows.dates, problem.rows.positions, 0
-    for event in range(_events_left_out(count)):
-        begin = first_at_least(dates, first, past, dates[at[event]])
-        stop = first_at_least(dates, begin, past, dates[at[event]] + 1)
-        row = first_at_least(positions, begin, stop, positions[at[event]])
-        if row < stop and positions[row] == positions[at[event]]:
-            own += problem.values[sums_at + row + 1] - problem.values[sums_at + row] if count.limbs else 1
-    return own
-
-
-@kernel_step
-def _limb_of_sum(
-    problem: Problem, at: Int64s, number: int, first: int, past: int, sums_at: int, limit: int
-) -> int:
-    """One limb of the sum of the rows of a range that a count takes. It may stop adding past `limit`."""
-    count, values, total = problem.counts[number], problem.values, 0
-    if count.plain:
-        own = _own_rows(problem, at, count, first, past, sums_at)
-        return int(values[sums_at + past] - values[sums_at + first] - own)
-    for row in range(first, past):
-        if total > limit:
-            break
-        if _is_counted(problem, at, number, row):
-            total += values[sums_at + row + 1] - values[sums_at + row]
-    return total
-
-
-@inlined_step
-def _carried(difference: int, limb: int) -> int:
-    """A difference between two numbers, extended by their next limb. Once large, only its sign is kept."""
-    limit = 1 << (62 - LIMB_BITS)
-    return (max(-limit, min(difference, limit)) << LIMB_BITS) + limb
-
-
-@kernel_step
-def _sum_found(problem: Problem, at: Int64s, number: int, first: int, past: int) -> int:
-    """0 if the sum of the rows that a count takes is under its minimum, 2 if over its maximum, and else 1."""
-    count, slot = problem.counts[number], len(problem.events) + number
-    end, over_min, over_max = problem.end[slot], 0, 0
-    for limb in range(count.limbs):
-        sums_at = count.sums_at + limb * (end - problem.begin[slot] + 3)
-        least, most = problem.values[sums_at + end + 1], problem.values[sums_at + end + 2]
-        limit = UNBOUNDED if count.limbs > 1 else least if count.most == UNBOUNDED else most
-        total = _limb_of_sum(problem, at, number, first, past, sums_at, limit)
-        over_min, over_max = _carried(over_min, total - least), _carried(over_max, total - most)
-    return 2 if over_max > 0 else int(over_min >= 0)
-
-
-@lean_kernel
-def find_sum_reached(limbs: Int64s, is_maximum: bool, reached: Int64s) -> None:
-    """For each row, the first row by which the sum from it reaches the minimum, or exceeds the maximum."""
-    size, last = len(reached), 0
-    for row in range(size):
-        last = max(last, row)
-        while last < size:
-            over = 0
-            for limb in range(len(limbs)):
-                bound = limbs[limb, size + 1 + is_maximum]
-                over = _carried(over, limbs[limb, last + 1] - limbs[limb, row] - bound)
-            if over >= is_maximum:
-                break
-            last += 1
-        reached[row] = last
-
-
-@inlined_step
-def _is_observed(count: Any, start: int, end: int, lag: int) -> bool:
-    """Whether a count's period is empty or within the observed period, given the dates of its two events."""
-    inside = start >= count.observed_from and end <= count.observed_to - lag
-    return bool(inside or end - start <= count.empty_up_to)
-
-
-@inlined_step
-def _rows_in_period(problem: Problem, at: Int64s, number: int) -> tuple[int, int]:
-    """The range of a count's rows that lie in its period."""
-    dates, count = problem.rows.dates, problem.counts[number]
-    begin, stop = _group_of_count(problem, number, at[0])
-    first = first_at_least(dates, begin, stop, dates[at[count.start]] + count.start_offset)
-    return first, first_at_least(dates, first, stop, dates[at[count.end]] + count.end_offset + 1)
-
-
-@inlined_step
-def _number_found(problem: Problem, at: Int64s, number: int, first: int, past: int, limit: int) -> int:
-    """How many rows of a range, or distinct values, a count takes. It stops counting at `limit`."""
-    count, found = problem.counts[number], 0
-    for row in range(first, past):
-        if found >= limit:
-            break
-        if _is_counted(problem, at, number, row):
-            previous = problem.values[count.previous_equal_at + row] if count.distinct else NONE
-            while previous >= first and not _is_counted(problem, at, number, previous):
-                previous = problem.values[count.previous_equal_at + previous]
-            found += previous < first
-    return found
-
-
-@inlined_step
-def _satisfies(count: Any, found: int, observed: bool, lenient: bool) -> bool:
-    """Whether `found` makes a count hold or, if `lenient`, merely keeps it from failing."""
-    if found > count.most:
-        return False
-    if observed:
-        return bool(found >= count.least)
-    return bool(lenient or (found >= count.least and count.most == UNBOUNDED))
-
-
-@kernel_step
-def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int) -> bool:
+def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int, propagated: bool) -> bool:
     """Whether a count holds or, if it is lenient, does not fail."""
     dates, at, count = problem.rows.dates, cursors.at[level], problem.counts[number]
-    size = len(problem.events)
-    observed = _is_observed(count, dates[at[count.start]], dates[at[count.end]], cursors.window[2])
+    observed = is_observed(count, dates[at[count.start]], dates[at[count.end]], cursors.window[2])
     if count.most != UNBOUNDED and not observed and not count.lenient:
         return False  # whatever the number is, unobserved rows could take it past the maximum
-    if count.exact:
-        return True
-    first, past = at[size + 2 * number], at[size + 2 * number + 1]
-    if not count.propagates:
-        first, past = _rows_in_period(problem, at, number)
-    if count.limbs:
-        found = _sum_found(problem, at, number, first, max(first, past))
-    elif count.plain and past > first:
-        found = past - first - _own_rows(problem, at, count, first, past, 0)
-    else:
-        limit = count.least if count.most == UNBOUNDED else count.most + 1
-        found = _number_found(problem, at, number, first, past, limit)
-    return _satisfies(count, found, observed, count.lenient)
+    return bool(propagated and count.exact) or count_holds(problem, at, number, propagated, observed)
+
+
+@kernel_step
+def _counts_are_met(problem: Problem, cursors: Cursors, level: int, event: int, propagated: bool) -> bool:
+    """Whether the counts that are tested at `event` are met. `propagated`: the cursors are settled."""
+    for number in range(len(problem.counts)):
+        if problem.counts[number].ready == event and not _count_is_met(
+            problem, cursors, level, number, propagated
+        ):
+            return False
+    return True
 
 
 @kernel_step
@@ -380,12 +173,7 @@ def _accepts(problem: Problem, cursors: Cursors, level: int, event: int) -> bool
     for other in range(event):
         if problem.may_collide[event, other] and positions[at[event]] == positions[at[other]]:
             return False
-    if not _comparisons_hold(problem, at, event, 0):
-        return False
-    for number in range(len(problem.counts)):
-        if problem.counts[number].ready == event and not _count_is_met(problem, cursors, level, number):
-            return False
-    return True
+    return comparisons_hold(problem, at, event, 0) and _counts_are_met(problem, cursors, level, event, True)
 
 
 @kernel_step
@@ -431,6 +219,25 @@ def _sweep(problem: Problem, cursors: Cursors, level: int, high: int, found: Int
 
 
 @kernel_step
+def _tally_last_event(problem: Problem, cursors: Cursors, level: int, high: int) -> int:
+    """Count the ways to place an event that is `tallied`. Its cursor is on the first, and is moved."""
+    at, final = cursors.at[level], level - 1
+    first, latest = at[final], _latest(problem, at, final, final, high)
+    good, past = first, first_at_least(problem.rows.dates, first, cursors.stop[final], latest + 1)
+    while len(problem.counts) and good + 1 < past:  # the counts are met up to some row, and not after it
+        at[final] = min((good + past) >> 1, 2 * good - first + 1)
+        if _counts_are_met(problem, cursors, level, final, False):
+            good = at[final]
+        else:
+            past = at[final]
+    for number in range(problem.events[final].first_link, problem.events[final].past_link):
+        link = problem.links[number]
+        if link.ranked:
+            return count_passing(problem.values, link, first, past, at[link.right])
+    return int(past - first)
+
+
+@kernel_step
 def _descend(
     problem: Problem, cursors: Cursors, low: int, high: int, found: Int32s, written: int, capacity: int
 ) -> int:
@@ -457,12 +264,16 @@ def _descend(
             if ways == NONE:
                 sweeps &= not swept  # the rest of `found` is filled row by row
                 _copy_level(at, level)
-                depth, settled = level, last >= low and not len(problem.comparisons)
+                depth, settled = level, last >= low and not len(cursors.trees)
                 continue
             if len(cursors.tally):
                 cursors.tally[at[level, 0] - problem.begin[0]] += ways
             else:
                 written += ways
+            depth -= 1
+            at[depth + 1, depth] += 1
+        elif events[final].tallied:
+            cursors.tally[at[level, 0] - problem.begin[0]] += _tally_last_event(problem, cursors, level, high)
             depth -= 1
             at[depth + 1, depth] += 1
         else:
@@ -555,33 +366,3 @@ def find_disjoint(
             if only_first:
                 break
     return written
-
-
-@lean_kernel
-def evaluate_first_count(problem: Problem, occurrences: Int64s, results: NDArray[Any]) -> None:
-    """Fill in a `COUNT_RESULT` for each occurrence, which is a row for each event."""
-    dates, count = problem.rows.dates, problem.counts[0]
-    for place in range(len(occurrences)):
-        at, result = occurrences[place], results[place]
-        first, past = _rows_in_period(problem, at, 0)
-        while first < past and not _is_counted(problem, at, 0, first):
-            first += 1
-        result.first_position = problem.rows.positions[first] if first < past else NONE
-        if count.limbs:
-            result.found = _sum_found(problem, at, 0, first, past)
-        else:
-            result.found = _number_found(problem, at, 0, first, past, UNBOUNDED)
-        for limb in range(count.limbs):
-            sums_at = count.sums_at + limb * (problem.end[-1] - problem.begin[-1] + 3)
-            total = _limb_of_sum(problem, at, 0, first, past, sums_at, UNBOUNDED)
-            result.total = result.total * (1 << LIMB_BITS) + total
-        result.observed = _is_observed(count, dates[at[count.start]], dates[at[count.end]], 0)
-        result.holds = _satisfies(count, result.found, result.observed, False)
-        result.fails = not _satisfies(count, result.found, result.observed, True)
-
-
-@lean_kernel
-def evaluate_first_comparison(problem: Problem, occurrences: Int64s, holds: Flags) -> None:
-    """Test each occurrence of a problem that has a single comparison."""
-    for place in range(len(occurrences)):
-        holds[place] = _comparisons_hold(problem, occurrences[place], problem.comparisons[0].owner, 0)

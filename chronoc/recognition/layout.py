@@ -7,7 +7,9 @@ import numpy as np
 
 from chronoc.jit import Int64s, on_threads
 from chronoc.model import Chronicle, Comparison, Condition, Count, Selector
+from chronoc.model.chronicle import COUNTED
 from chronoc.recognition.domains import Domains, Rows, key_codes, regrouped
+from chronoc.recognition.problem import Store
 
 Key = tuple[str, ...]
 
@@ -29,7 +31,7 @@ class Layout:
         self.chronicle, self.log = chronicle, domains.log
         self.keys, self.comparisons = _event_keys(chronicle, merge_equalities=not event_rows)
         self.count_groups: dict[int, Int64s] = {}
-        self._values: list[Int64s] = []
+        self.values = Store()
         selectors = [event.selector for event in chronicle.events] + list(
             map(_counted_selector, chronicle.counts)
         )
@@ -37,7 +39,11 @@ class Layout:
         plain = not event_rows and all(
             len(selector.row_types) == 1 and not selector.where for selector in selectors
         )
-        if plain and not self.keys[0] and not any(map(chronicle.key_of, chronicle.counts)):
+        if (
+            plain
+            and not self.keys[0]
+            and not any(count_key(chronicle, count)[0] for count in chronicle.counts)
+        ):
             self.rows = domains.index.rows
             ranges = [domains.index.type_range(selector.row_types[0]) for selector in selectors]
         else:
@@ -51,19 +57,17 @@ class Layout:
 
     def store(self, slot: int, values: Int64s) -> int:
         """Keep a value for each row of a slot, and return their offset."""
-        offset = sum(map(len, self._values)) - int(self.begin[slot])
-        self._values.append(values)
-        return offset
-
-    def values(self) -> Int64s:
-        return np.concatenate([np.zeros(0, np.int64), *self._values])
+        return self.values.add(values, self.begin[slot])
 
     def _grouped(self, slots: Sequence[Rows]) -> list[Rows]:
         """Each slot's rows, grouped by its key. Slots with the same rows and key share the result."""
         chronicle, size = self.chronicle, len(self.chronicle.events)
         keys = dict(enumerate(self.keys))
         for slot, count in enumerate(chronicle.counts, size):
-            if set(chronicle.key_of(count)) == set(chronicle.same) and self.keys[0] == chronicle.same:
+            is_same = set(chronicle.key_of(count)) == set(chronicle.same) and not key_equalities(
+                chronicle, count
+            )
+            if is_same and self.keys[0] == chronicle.same:
                 keys[slot] = chronicle.same
         wanted = {(id(slots[slot]), key): (slots[slot], key) for slot, key in keys.items()}
         grouped = [rows for rows, _ in wanted.values()]
@@ -74,10 +78,42 @@ class Layout:
         by_slot = {slot: shared[id(slots[slot]), key] for slot, key in keys.items()}
         for slot, count in enumerate(chronicle.counts, size):
             if slot not in by_slot:
-                rows, key = slots[slot], chronicle.key_of(count)
-                self.count_groups[slot], own = key_codes(self.log, [(by_slot[0], key), (rows, key)])
-                by_slot[slot] = regrouped(rows, own)
+                rows = by_slot[pivot_of(chronicle, count)], slots[slot]
+                keyed = list(zip(rows, count_key(chronicle, count), strict=True))
+                self.count_groups[slot], own = key_codes(self.log, keyed)
+                by_slot[slot] = regrouped(slots[slot], own)
         return [by_slot[slot] for slot in range(len(slots))]
+
+
+def anchors_of(chronicle: Chronicle, count: Count) -> tuple[int, int]:
+    """The events on which a count's period starts and ends. An unbounded side may be on any event."""
+    named = [anchor.event for anchor in (count.start, count.end) if anchor] or _compared_events(count)[:1]
+    return (chronicle.positions[named[0]], chronicle.positions[named[-1]]) if named else (0, 0)
+
+
+def pivot_of(chronicle: Chronicle, count: Count) -> int:
+    """The event whose row decides which rows a count takes: one that it compares with, or else its start."""
+    compared = _compared_events(count)
+    return chronicle.positions[compared[0]] if compared else anchors_of(chronicle, count)[0]
+
+
+def _compared_events(count: Count) -> list[str]:
+    return [name for one in count.compare for name in (one.left, one.right) if name != COUNTED]
+
+
+def key_equalities(chronicle: Chronicle, count: Count) -> list[Comparison]:
+    """A count's equalities between the counted row and its pivot. They become part of its key."""
+    sides = {COUNTED, chronicle.events[pivot_of(chronicle, count)].name}
+    return [one for one in count.compare if _is_equality_of_text(one) and {one.left, one.right} == sides]
+
+
+def count_key(chronicle: Chronicle, count: Count) -> tuple[Key, Key]:
+    """The attributes of a count's pivot, and those of the counted rows, that must be equal."""
+    pivot = counted = tuple(chronicle.key_of(count))
+    for one in key_equalities(chronicle, count):
+        names = (one.left_attribute, one.right_attribute)[:: 1 if one.right == COUNTED else -1]
+        pivot, counted = (*pivot, names[0]), (*counted, names[1])
+    return pivot, counted
 
 
 def _counted_selector(count: Count) -> Selector:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.jit import Flags, Int64s
+from chronoc.jit import Flags, Int64s, inlined_step
 from chronoc.recognition.domains import Rows
 
 # Compiled kernels hold these values: clear Numba's cache after changing one.
@@ -23,7 +23,10 @@ def _record(numbers: str, flags: str, reals: str = "") -> np.dtype[np.void]:
     return np.dtype(fields + [(name, np.float64) for name in reals.split()], align=True)
 
 
-EVENT = _record("earliest latest reach follows", "closes tested earliest_lags latest_lags")
+EVENT = _record(
+    "earliest latest reach follows first_link past_link usable_at begin width",
+    "closes tested tallied earliest_lags latest_lags",
+)
 """One event of the chronicle.
 
 earliest, latest: the limits of its date.
@@ -31,25 +34,48 @@ reach: the most by which it can precede the match's last date.
 follows: an event with the same domain whose row must come first, or `NONE`. This breaks symmetry.
 closes: it can have the match's last date.
 tested: it is the last event of some test.
+tallied: it is the last event, and the rows that pass its tests are counted without being visited.
+first_link, past_link: the links whose `left` it is.
+usable_at, begin, width: if it has links, a maximum tree over its rows from `begin`; otherwise `NONE`. A row's
+    value is minus the earliest date on which a match with it might end.
 earliest_lags, latest_lags: that limit comes from the end of the observed period, so the sequence's lag
     is subtracted from it. See `Windows`.
 """
 
-COMPARISON = _record("owner left right left_at right_at skips_at mirror", "less equal greater")
+COMPARISON = _record("owner left right left_at right_at", "less equal greater")
 """One comparison between the slots `left` and `right`.
 
-owner: the slot at which it is tested.
+owner: the slot at which it is tested. It is ~n if count n takes no row unless these two events pass it.
 left_at, right_at: the offsets of the codes of the compared values.
 less, equal, greater: the orders of the two values for which it holds.
-mirror: a comparison between two events is stored both ways round, and this is the distance to the
-    other record. It is 0 for any other comparison.
-skips_at: the offset of a table for skipping rows of `left`. For an equality, it holds the sorted numbers
-    value * 2^31 + row. Otherwise it gives each row the next one that might pass where that row fails.
 """
+
+LINK = _record(
+    "left right mirror begin width first_term past_term clauses rows_at places_at starts_at keys_at"
+    " matrix_at ranks_at",
+    "keyed ranked outside",
+)
+"""An index of the rows of the slot `left`, from `begin`, that can go with a *partner*, a row of `right`.
+
+mirror: the link between the same two events, the other way round. Its terms are in the same order.
+first_term, past_term, clauses: its terms, in so many clauses. A row must pass one term of each clause.
+width: that of the terms' maximum trees.
+keyed: the two rows must also have equal keys, and the trees hold the rows in the order of their keys. Then
+    `rows_at` gives the row at each place, `places_at` the place of each row, `starts_at` the first place of
+    each key, and `keys_at` the key of each partner.
+ranked: in some order of the rows, those that pass the comparisons with a partner are one range, or with
+    `outside` all but one range. `matrix_at` is the wavelet matrix of the rows in that order, and partner
+    p's range is the two values at `ranks_at + 2 * p`.
+
+A count's link has no terms. For distinct values, its matrix holds `previous_equal_at`, from 1 for `begin`.
+"""
+
+TERM = _record("tree_at needs_at", "ends_clause")
+"""A row passes if its value in the maximum tree at `tree_at` is at least what the partner needs."""
 
 COUNT = _record(
     "start end start_offset end_offset least most most_rows observed_from observed_to empty_up_to"
-    " ready groups_at previous_equal_at enough_at excess_at sums_at limbs places",
+    " ready pivot link groups_at previous_equal_at next_equal_at enough_at excess_at sums_at limbs places",
     "own_groups counts_own propagates exact plain distinct tabled lenient",
 )
 """One count or absence.
@@ -61,13 +87,15 @@ most_rows: more rows than this in the period, including the occurrence's own, ar
 observed_from, observed_to: the period was observed if date(start) and date(end) are within these.
 empty_up_to: the period is empty if date(end) - date(start) is at most this.
 ready: the event at which it is tested.
+pivot: the event whose row gives its key. See `layout.pivot_of`.
+link: the link that counts the rows of a long period, or `NONE`.
 propagates: its rows depend only on the current group, so it can move the cursors.
 exact: propagation alone settles its number.
 plain: it takes every row in the period except the occurrence's own.
 counts_own: it takes the occurrence's own rows too.
 lenient: it is accepted when undecided, as well as when it holds.
-own_groups, groups_at: its key is not the events' key, and this offset gives its group for each head.
-distinct: it counts distinct values. Then `previous_equal_at` gives each row the previous one of equal value.
+own_groups, groups_at: its key is not the events' key, and this offset gives its group for each pivot row.
+distinct: it counts distinct values. `previous_equal_at` and `next_equal_at` chain the rows of each value.
 tabled: it counts distinct values or bounds a sum. Then `enough_at` and `excess_at` give each row the rows
     at which the values from it become enough, and too many.
 sums_at, limbs, places: the `PrefixSums` of a sum. Any other count has no limb. The number found for a sum
@@ -106,6 +134,9 @@ class Problem(NamedTuple):
     counts: NDArray[Any]
     values: Int64s
     windows_at: int
+    links: NDArray[Any] = np.zeros(0, LINK)
+    terms: NDArray[Any] = np.zeros(0, TERM)
+    trees: Int64s = np.zeros(0, np.int64)
 
     def with_heads(self, begin: int, end: int) -> "Problem":
         """The subproblem in which the first event takes a row from `begin` to `end`."""
@@ -122,6 +153,7 @@ class Cursors(NamedTuple):
     window: the current group's three `Windows` values.
     spent: marks the positions that earlier matches used. It may be empty.
     tally: the number of matches for each head. If it is empty, matches are listed instead.
+    trees: this search's copy of the problem's maximum trees.
     interrupted: set at Ctrl-C.
     whole_ranges: every row within the last event's bounds completes a match.
     one_for_each_head: go on to the next head after one match.
@@ -136,6 +168,7 @@ class Cursors(NamedTuple):
     window: Int64s
     spent: Flags
     tally: Int64s
+    trees: Int64s
     interrupted: Flags
     whole_ranges: bool
     one_for_each_head: bool
@@ -160,10 +193,29 @@ class Cursors(NamedTuple):
             window,
             spent,
             tally,
+            problem.trees.copy(),
             interrupted,
             False,
             False,
         )
+
+
+class Store:
+    """Arrays of integers, to be laid end to end."""
+
+    def __init__(self, *arrays: Int64s) -> None:
+        self._arrays, self._size = list(arrays), sum(map(len, arrays))
+
+    def add(self, values: Int64s, begin: int = 0) -> int:
+        """Keep a value for each row from `begin`, and return their offset."""
+        self._arrays.append(values)
+        self._size += len(values)
+        return self._size - len(values) - int(begin)
+
+    def joined(self) -> Int64s:
+        if len(self._arrays) != 1:
+            self._arrays = [np.concatenate([np.zeros(0, np.int64), *self._arrays])]
+        return np.ascontiguousarray(self._arrays[0], np.int64)
 
 
 def clipped(ticks: int | None) -> int:
@@ -171,8 +223,13 @@ def clipped(ticks: int | None) -> int:
     return UNBOUNDED if ticks is None else max(-UNBOUNDED, min(ticks, UNBOUNDED))
 
 
+@inlined_step
+def saturating_add(dates: Any, by: int) -> Any:
+    """`dates + by`, stopping at the limits of 64 bits. It takes one date in a kernel, or an array outside."""
+    return (np.minimum(dates, FOREVER - by) if by > 0 else np.maximum(dates, NEVER - by)) + by
+
+
 def shifted(dates: Int64s, by: int) -> Int64s:
-    """`dates + by`, saturating at the limits of 64 bits."""
-    by = max(-FOREVER, min(by, FOREVER))
-    moved: Int64s = (np.minimum(dates, FOREVER - by) if by > 0 else np.maximum(dates, NEVER - by)) + by
+    """`saturating_add` for a delay of any size."""
+    moved: Int64s = saturating_add(dates, max(-FOREVER, min(by, FOREVER)))
     return moved
