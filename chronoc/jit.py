@@ -64,11 +64,18 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
             return None
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        names = self._py_func.__globals__
-        steps = [value for value in list(names.values()) if isfunction(value) and value in _steps]
-        files = sorted({getfile(step) for step in steps if step.__globals__ is not names})
+        files = sorted(_files_of_steps(self._py_func.__globals__, set()) - {getfile(self._py_func)})
         digests = [sha256(Path(file).read_bytes()).hexdigest() for file in files]
         return *super()._index_key(signature, codegen), *digests
+
+
+def _files_of_steps(names: dict[str, Any], files: set[str]) -> set[str]:
+    """Add to `files` those of the steps among a module's `names`, and of the steps that those import."""
+    for value in list(names.values()):
+        if isfunction(value) and value in _steps and getfile(value) not in files:
+            files.add(getfile(value))
+            _files_of_steps(value.__globals__, files)
+    return files
 
 
 def _compiled(function: Function, **options: bool) -> Function:
@@ -87,7 +94,7 @@ def _step(function: Function, **options: bool) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL.
 
-    It may call steps of its own file, and steps that its file imports by name. The cache notices edits to
+    It may call steps of its own file, and steps that are imported by name. The cache notices edits to
     both. It does not notice edits to imported constants or kernels.
     """
     return _compiled(function)

@@ -146,22 +146,17 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
 
 
 @kernel_step
-def _count_is_met(problem: Problem, cursors: Cursors, level: int, number: int, propagated: bool) -> bool:
-    """Whether a count holds or, if it is lenient, does not fail."""
-    dates, at, count = problem.rows.dates, cursors.at[level], problem.counts[number]
-    observed = is_observed(count, dates[at[count.start]], dates[at[count.end]], cursors.window[2])
-    if count.most != UNBOUNDED and not observed and not count.lenient:
-        return False  # whatever the number is, unobserved rows could take it past the maximum
-    return bool(propagated and count.exact) or count_holds(problem, at, number, propagated, observed)
-
-
-@kernel_step
 def _counts_are_met(problem: Problem, cursors: Cursors, level: int, event: int, propagated: bool) -> bool:
     """Whether the counts that are tested at `event` are met. `propagated`: the cursors are settled."""
+    dates, at = problem.rows.dates, cursors.at[level]
     for number in range(len(problem.counts)):
-        if problem.counts[number].ready == event and not _count_is_met(
-            problem, cursors, level, number, propagated
-        ):
+        count = problem.counts[number]
+        if count.ready != event:
+            continue
+        observed = is_observed(count, dates[at[count.start]], dates[at[count.end]], cursors.window[2])
+        if count.most != UNBOUNDED and not observed and not count.lenient:
+            return False  # whatever the number is, unobserved rows could take it past the maximum
+        if not (propagated and count.exact) and not count_holds(problem, at, number, propagated, observed):
             return False
     return True
 
@@ -333,16 +328,17 @@ def find_disjoint(
 ) -> int:
     """List each group's earliest match, then its earliest on the rows that are left, and so on."""
     size, at, written = len(problem.events), cursors.at, 0
+    top = min(size, 0)  # level 0. A plain 0 would make Numba compile each step a second time.
     while _enter_next_group(problem, cursors):
         closing, own_high, head = max(low, cursors.window[0]), min(high, cursors.window[1]), 0
         while not cursors.interrupted[0]:
-            last = _propagate(problem, cursors, 0, 0, closing, own_high)
+            last = _propagate(problem, cursors, top, top, closing, own_high)
             if last == NONE:
                 break
             accepted = last >= closing
             for event in range(size):
                 accepted = accepted and (
-                    not problem.events[event].tested or _accepts(problem, cursors, 0, event)
+                    not problem.events[event].tested or _accepts(problem, cursors, top, event)
                 )
             if accepted:
                 for event in range(size):
@@ -351,7 +347,7 @@ def find_disjoint(
             else:
                 if last > closing:
                     closing, head = last, 0
-                _copy_level(at, 0)
+                _copy_level(at, top)
                 at[1, 0], cursors.depth[0] = max(at[1, 0], head), 0
                 if _descend(problem, cursors, closing, closing, found, written, written + 1) == written:
                     closing, head = _next_closing_date(problem, cursors, closing), 0
