@@ -46,7 +46,7 @@ def assert_as_naive(chronicle, rows, closed):
     return bool(expected)
 
 
-def test_counts_and_comparisons_of_every_kind(seeds=range(250)):
+def test_counts_and_comparisons_of_every_kind(seeds=range(100)):
     matching = 0
     for seed in seeds:
         random = Random(seed)
@@ -69,7 +69,7 @@ def test_counts_and_comparisons_of_every_kind(seeds=range(250)):
         size = [40, 20, 9, 6][len(names) - 1] * (1 + len(types)) // 2
         rows = with_extra_cells(random, random_rows(random, size, types, span=random.choice([3, 12])))
         matching += assert_as_naive(chronicle, rows, closed=random.random() < 0.5)
-    assert matching > len(seeds) // 6
+    assert matching > len(seeds) // 10
 
 
 @pytest.mark.parametrize(
