@@ -1,236 +1,359 @@
-"""One chronicle's search after a small push: the recogniser's kernel, on a problem that is compiled once.
+"""One chronicle's search after a small push: the recogniser's kernel, on problems that are compiled once.
 
-The problem is the chronicle's *relaxation*, which has no test on attributes, and so has every match of the
-chronicle. If the two are the same, its matches are reported. Otherwise it only tells when a search is needed.
+The search is *exact* if it finds the records that the chronicle's monitor would. Otherwise it looks for the
+chronicle's relaxation, and only tells when the monitor has to search.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import permutations
+from itertools import count
 from math import ceil, floor
 
 import numpy as np
-import polars as pl
 
-from chronoc.jit import Int32s, Int64s, stop_flag
-from chronoc.logs.categorical import Categorical
+from chronoc.jit import Flags, Int32s, Int64s, stop_flag
+from chronoc.logs.cells import passes
 from chronoc.logs.clock import Clock
 from chronoc.logs.eventlog import EventLog
-from chronoc.model import Chronicle, Count, Interval, Selector
+from chronoc.model import Chronicle, Condition, Interval, Selector
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.domains import Domains, Rows
-from chronoc.recognition.horizon import horizon_of, longest_delay
-from chronoc.recognition.kernel import find_disjoint
+from chronoc.recognition.horizon import horizon_of
+from chronoc.recognition.kernel import find_all, find_disjoint
 from chronoc.recognition.layout import overlap
 from chronoc.recognition.matches import Matches
-from chronoc.recognition.problem import UNBOUNDED, Cursors, shifted
+from chronoc.recognition.problem import FOREVER, UNBOUNDED, Cursors, shifted
 from chronoc.streaming import buffer_kernels as kernels
-from chronoc.streaming.buffer_kernels import CLOSER, DATE, ROW, SEQUENCE, SPENT, TYPE
-from chronoc.streaming.held_rows import no_rows
-from chronoc.streaming.records import RecordGroup, plain_matches
+from chronoc.streaming.buffer_kernels import DATE, DOMAINS, GROUP, ROW, SEQUENCE, SPENT, TYPE, UNMET
+from chronoc.streaming.coded_rows import FIRST_FILLED, RowCodes
+from chronoc.streaming.held_rows import detached, laid_out, matches_on_clock, no_rows, rows_for
+from chronoc.streaming.records import Batch, Kind, RecordGroup, plain_matches
+from chronoc.streaming.relaxation import deadlines_of, needs_no_relaxing, relaxation
+from chronoc.streaming.sequence_times import SequenceTimes
 from chronoc.streaming.stream import Monitor
+from chronoc.streaming.thinning import Thinning
 
 LONGEST_SPAN = UNBOUNDED // 4
 """The most ticks from the stream's first date to any other, and in any delay."""
 NEW_ROWS = 20_000
 """A buffer is full once it has gained this many rows, or as many as it began with if that is more."""
-_NO_LIMIT, _FEW_MATCHES = 2**40, 200
-_ANY_PERIOD, _NO_ATTRIBUTES = Interval(), pl.DataFrame()
+_FEW_MATCHES, _MOST_DOMAINS = 200, 62
+_NOT_KEYED = np.zeros((2, 0), np.int64)
 
 
 def can_be_buffered(monitor: Monitor, clock: Clock) -> bool:
     """Whether the chronicle takes only the log's own rows, of the types that it names."""
-    chronicle = monitor.chronicle
-    plain = all(one.types and not one.at_neighbour for one in chronicle.selectors)
+    chronicle, selectors = monitor.chronicle, set(monitor.chronicle.selectors)
+    plain = all(one.types and not one.at_neighbour for one in selectors) and len(selectors) <= _MOST_DOMAINS
     longest = sum(horizon_of(chronicle)) * clock.ticks_per_unit(chronicle)
     return plain and chronicle.network.consistent and not monitor.forecaster and longest < LONGEST_SPAN // 4
 
 
-def is_exact(monitor: Monitor) -> bool:
-    """Whether the kernel's matches on the types and dates alone are the monitor's match records."""
-    has_more = monitor.cooldowns or monitor.throttle or (monitor.start and monitor.chronicle.counts)
-    return monitor.tracker.select == "disjoint" and not monitor.tracker.shown and not has_more
+def is_exact(monitor: Monitor, coded: Collection[str]) -> bool:
+    chronicle, tracker = monitor.chronicle, monitor.tracker
+    has_cells = needs_no_relaxing(chronicle, coded) and all(name in coded for name in tracker.shown)
+    return has_cells and tracker.select == "disjoint" and not (monitor.start and chronicle.counts)
 
 
-def relaxation(chronicle: Chronicle) -> Chronicle:
-    """The chronicle with no test on attributes. A count with a `max` only waits for its period to pass."""
+class _BufferProblem:
+    """A chronicle compiled for a buffer's `domains`. With `for_each_head`, it finds a match for each head."""
 
-    def relaxed(count: Count) -> Count:
-        least, most = 0 if count.sum else count.min, None if count.max is None else _NO_LIMIT
-        return Count(Selector(count.selector.types), count.start, count.end, least, most, own=count.own)
+    def __init__(
+        self,
+        chronicle: Chronicle,
+        domains: Sequence[Selector],
+        clock: Clock,
+        period: Interval,
+        observed: Interval,
+        for_each_head: bool = False,
+    ) -> None:
+        log = replace(no_rows(chronicle), clock=clock, observed=period)
+        compiled = CompiledChronicle(chronicle, Domains(log), observed)
+        self.problem = compiled.earliest(compiled.every, first_event=int(for_each_head))
+        self.domain_of = np.array(list(map(domains.index, chronicle.selectors)), np.int64)
+        self._for_each_head = for_each_head
 
-    return Chronicle(
-        chronicle.name,
-        tuple(replace(event, selector=Selector(event.selector.types)) for event in chronicle.events),
-        chronicle.constraints,
-        chronicle.timed,
-        chronicle.within,
-        counts=tuple(map(relaxed, chronicle.counts)),
-    )
+    def allocate(self, rows: Rows, spent: Flags) -> None:
+        begin, end = ranges = np.zeros((2, len(self.domain_of)), np.int64)
+        windows = np.empty(3 * rows.size, np.int64)
+        self.problem = self.problem._replace(rows=rows, begin=begin, end=end, values=windows, windows_at=0)
+        cursors = Cursors.at_start(self.problem, stop_flag())
+        self._cursors = (
+            cursors._replace(one_for_each_head=True) if self._for_each_head else cursors._replace(spent=spent)
+        )
+        self.found = np.empty((len(self.problem.events), len(spent) + 1), np.int32)
+        self._outputs = ranges, cursors.ahead, windows
+
+    def solve(
+        self,
+        inputs: tuple[Int64s, Int64s, Int64s, Int32s, Int64s],
+        only_first: bool = False,
+        only_unsettled: bool = False,
+    ) -> int:
+        """Fill `found`, and return the number of matches. `set_ranges` takes the `inputs` first."""
+        if not kernels.set_ranges(*inputs, self.domain_of, only_unsettled, *self._outputs):
+            return 0
+        if self._for_each_head:
+            return find_all(self.problem, self._cursors, 0, UNBOUNDED - 1, self.found)
+        return find_disjoint(self.problem, self._cursors, 0, UNBOUNDED - 1, only_first, self.found)
 
 
 class BufferedSearch:
-    """A copy of a monitor's held rows that new rows are appended to, and the problem that searches them.
+    """A copy of a monitor's rows that new rows are appended to. Call `load` first, and `store` at the end.
 
-    `types` names the codes of the types in a push. `origin` is the first observed date, in ticks.
+    `origin` is the first observed date, in ticks.
     """
 
-    def __init__(self, monitor: Monitor, types: Sequence[str], clock: Clock, origin: int) -> None:
-        self.monitor, self._clock = monitor, clock
-        chronicle, tracker = monitor.chronicle, monitor.tracker
-        self._types = tracker.held.types.names
-        code_of = tracker.held.types.code_of
-        self._own_types = np.array([code_of.get(name, -1) for name in types], np.int32)
-        self.is_exact = is_exact(monitor)
-        searched = chronicle if self.is_exact else relaxation(chronicle)
+    def __init__(self, monitor: Monitor, times: SequenceTimes, codes: RowCodes, origin: int) -> None:
+        self.monitor, self._times, self._capacity = monitor, times, 0
+        self.is_exact = is_exact(monitor, codes.attributes)
+        chronicle = monitor.chronicle if self.is_exact else relaxation(monitor.chronicle, codes.attributes)
+        self._key, self._domains = chronicle.same, list(dict.fromkeys(chronicle.selectors))
+        self._conditions: dict[str, list[tuple[int, Condition]]] = {name: [] for name in self._key}
+        """For each attribute that is tested, the conditions on it, each after the number of its domain."""
+        for number, domain in enumerate(self._domains):
+            for condition in domain.where:
+                self._conditions.setdefault(condition.attribute, []).append((number, condition))
+        self._domains_of = np.array(
+            [
+                sum(it.takes(name) << bit for bit, it in enumerate(self._domains))
+                for name in codes.types.code_of
+            ]
+        )
+        self._compile(chronicle, origin)
+
+    def _compile(self, chronicle: Chronicle, origin: int) -> None:
+        tracker, trigger, clock = self.monitor.tracker, self.monitor.chronicle.trigger, self._times.clock
         # The observed period is as long as it can be, and each sequence's lag cuts it short.
         period = Interval(Fraction(origin), Fraction(origin + 2 * LONGEST_SPAN), max_open=True)
-        log = replace(no_rows(chronicle), clock=clock, observed=period)
-        compiled = CompiledChronicle(
-            searched, Domains(log), replace(period, min=None) if tracker.closed else period
+        observed, context = (
+            replace(period, min=None) if tracker.closed else period,
+            (self._domains, clock, period),
         )
-        self._problem = compiled.earliest(compiled.every)
-
-        domains = list(dict.fromkeys(searched.selectors))
-        self._domain_of = np.array(list(map(domains.index, searched.selectors)), np.int64)
-        self._takes = np.array([[name in domain.types for name in code_of] for domain in domains])
-        self._closes = self._takes[self._domain_of[: compiled.size][self._problem.events["closes"]]].any(
-            axis=0
-        )
-        back, ahead = (delay * compiled.scale for delay in horizon_of(chronicle))
+        self._matches = matches = _BufferProblem(chronicle, *context, observed)
+        self._possible = self._met = None
+        if self.is_exact and chronicle.counts and tracker.waits:
+            self._possible = _BufferProblem(tracker.optimistic, *context, Interval())
+        scale, triggering = clock.ticks_per_unit(chronicle), 0
+        if trigger is not None:
+            place, events = chronicle.positions[trigger], chronicle.events
+            others, triggering = events[:place] + events[place + 1 :], 1 << int(matches.domain_of[place])
+            self._spent_is_met = not any(overlap(events[place].selector, it.selector) for it in others)
+            self._deadlines = deadlines_of(self.monitor.chronicle, matches.domain_of.tolist(), scale)
+            if self.is_exact:
+                trigger_first = replace(chronicle, events=(events[place], *others))
+                self._met = _BufferProblem(trigger_first, *context, observed, for_each_head=True)
+        closing = set(matches.domain_of[: len(chronicle.events)][matches.problem.events["closes"]].tolist())
+        back, ahead = (delay * scale for delay in horizon_of(self.monitor.chronicle))
         hold_back = int(not tracker.may_report_at_the_watermark()) if tracker.waits else -1
-        end = 2 * LONGEST_SPAN if chronicle.counts else 0
-        self._limits = np.array([origin, end, ceil(back), floor(ahead), hold_back], np.int64)
-        self._cooldown = floor((chronicle.cooldown or 0) * compiled.scale) + floor(ahead)
-        if chronicle.trigger is not None:
-            self._prepare_deadlines(chronicle, chronicle.trigger, compiled.scale)
-        self._capacity = 0
-        self.load()
-
-    def _prepare_deadlines(self, chronicle: Chronicle, trigger: str, scale: Fraction) -> None:
-        place, code_of = chronicle.positions[trigger], self.monitor.tracker.held.types.code_of
-        others = chronicle.events[:place] + chronicle.events[place + 1 :]
-        self._trigger_types = self._takes[self._domain_of[place]]
-        self._spent_is_met = not any(overlap(chronicle.events[place].selector, it.selector) for it in others)
-        deadlines = [
-            (code_of[name], floor(longest_delay(chronicle, first.name, second.name) * scale))
-            for first, second in permutations(() if chronicle.counts else chronicle.events, 2)
-            for name in first.selector.types
-        ]
-        self._deadlines = np.array(deadlines, np.int64).reshape(-1, 2)
-
-    def load(self) -> None:
-        """Copy the monitor's rows. The buffer is a new one, since earlier records may still read the old."""
-        held, spent = self.monitor.tracker.held, self.monitor.tracker.spent
-        new_rows = NEW_ROWS // 10 if self.monitor.violations else NEW_ROWS  # Deadlines scan the buffer.
-        self.size, self.full_size = len(held), len(held) + max(len(held), new_rows)
-        self._buffer = np.empty((CLOSER + 1, 2 * self.full_size), np.int64)
-        columns = held.dates, held.types.codes, held.sequences.codes, held.row_numbers(), spent
-        self._buffer[: len(columns), : len(held)] = columns
-        self._sizes, self._latest = np.zeros(2, np.int64), np.full(len(held.sequences), -1)
-        order = held.dates.argsort(kind="stable")
-        kernels.link_rows(self._buffer, self._sizes, self._latest, order, self._closes)
-        if not self._buffer.shape[1] <= self._capacity <= 16 * self._buffer.shape[1]:
-            self._allocate(self._buffer.shape[1])
-        self._repeats_due = None
-        if self.monitor.cooldowns and (groups := self.monitor.cooldowns.open).last is not None:
-            assert groups.repeats is not None
-            repeated = np.flatnonzero(groups.repeats)
-            self._repeats_due = groups.sequences[repeated], shifted(groups.last[repeated], self._cooldown)
-
-    def _allocate(self, capacity: int) -> None:
-        length, problem = capacity * len(self._takes), self._problem
-        rows = Rows(np.empty(length, np.int32), np.empty(length, np.int64), np.empty(length, np.int32))
-        self._ranges, windows = (
-            np.zeros((2, len(self._domain_of)), np.int64),
-            np.empty(3 * capacity, np.int64),
+        end, bits = 2 * LONGEST_SPAN if chronicle.counts else 0, sum(1 << domain for domain in closing)
+        self._limits = np.array(
+            [origin, end, ceil(back), floor(ahead), hold_back, bits, triggering], np.int64
         )
-        begin, end = self._ranges
-        self._problem = problem._replace(rows=rows, begin=begin, end=end, values=windows, windows_at=0)
-        self._cursors = Cursors.at_start(self._problem, stop_flag())._replace(
-            spent=np.zeros(capacity, np.bool_)
+        self._cooldown = floor((self.monitor.chronicle.cooldown or 0) * scale) + floor(ahead)
+        # The buffer's matches have groups in place of sequences, so their chronicle has no key.
+        self._keyless, self._no_log = (
+            replace(chronicle, same=()),
+            replace(no_rows(chronicle), clock=clock, rows=None),
         )
-        self._found, self._capacity = np.empty((len(problem.events), capacity), np.int32), capacity
-        outputs = (*rows, self._ranges, self._cursors.ahead, windows, self._cursors.spent)
-        self._layout = (self._limits, self._takes, self._domain_of, *outputs)
+
+    def load(self, codes: RowCodes) -> None:
+        """Copy the monitor's state. The buffer is a new one, since earlier records may still read the old.
+
+        The rows of the matches that a cooldown or a throttle remembers come first, and are in no domain.
+        """
+        monitor, self._codes = self.monitor, codes
+        self._group_numbers = [defaultdict[int, int](count().__next__) for _ in self._key]
+        self._passing = {name: np.zeros(0, np.int64) for name in self._conditions}
+        held, thinning = monitor.tracker.held, monitor.thinning
+        remembered = [thinning.open, thinning.kept] if thinning else []
+        remembered = [detached(matches_on_clock(matches, codes.clock)) for matches in remembered]
+        rows = np.concatenate([codes.rows(log) for log in (*(it.log for it in remembered), held)])
+        self._first, self.size = first, size = len(rows) - len(held), len(rows)
+        self.full_size = size + max(size, NEW_ROWS)
+        self._buffer = buffer = np.empty((DATE + codes.width, self.full_size + NEW_ROWS), np.int64)
+        buffer[DATE:, :size], buffer[SPENT, first:size] = rows.T, monitor.tracker.spent
+        buffer[GROUP, :size], passing = (
+            self._keyed(rows) if self._conditions else (buffer[SEQUENCE, :size], -1)
+        )
+        buffer[DOMAINS, :size], buffer[UNMET, :size] = self._domains_of.take(buffer[TYPE, :size]) & passing, 0
+        if violations := monitor.violations:
+            is_pending = np.isin(held.row_numbers(), violations.held.row_numbers()[violations.pending])
+            is_pending &= buffer[DOMAINS, first:size] & self._limits[kernels.TRIGGERING] != 0
+            buffer[UNMET, first:size] = is_pending & ~(monitor.tracker.spent & self._spent_is_met)
+        self._sizes, self._groups = np.array([size, 0, 0]), np.zeros((2, 0), np.int64)
+        self._make_room(0, len(self._times.clocks))
+        order = first + held.dates.argsort(kind="stable")
+        kernels.link_rows(buffer, self._sizes, self._groups, order, self._limits)
+        self._thinning = self._repeats_due = None
+        if remembered:
+            self._thinning = own = Thinning(self._keyless, shares_log=True)
+            own.open, own.kept = (
+                replace(self._at(it.positions + offset), repeats=it.repeats, last=it.last)
+                for it, offset in zip(remembered, (0, len(remembered[0].log)), strict=True)
+            )
+            self._note_repeats(own.open)
 
     def store(self) -> None:
-        """Tell the monitor which rows are spent, once it has been given all of the buffer's rows."""
-        self.monitor.tracker.spent = self._buffer[SPENT, : self.size].astype(np.bool_)
+        """Give the monitor what has been decided here, once it has been given all of the buffer's rows."""
+        monitor, rows = self.monitor, self._buffer[:, self._first : self.size]
+        monitor.tracker.spent = rows[SPENT].astype(np.bool_)
+        if violations := monitor.violations:
+            violations.pending &= ~np.isin(violations.held.row_numbers(), rows[ROW, rows[UNMET] == 0])
+        if self.is_exact and self._thinning and monitor.thinning:
+            monitor.thinning.open, monitor.thinning.kept = (
+                laid_out(monitor.chronicle, self._log_of(it.positions.T.ravel()), it.repeats, it.last)
+                for it in (self._thinning.open, self._thinning.kept)
+            )
 
-    def push(
-        self, dates: Int64s, types: Int32s, sequences: Int32s, first_row: int, watermarks: Int64s
-    ) -> Int32s | bool:
-        """Append rows. Return the places of the new matches' rows, or whether the monitor must advance.
+    def _make_room(self, rows: int, sequences: int) -> None:
+        if (needed := self.size + rows + 1) > self._buffer.shape[1]:
+            smaller = self._buffer
+            self._buffer = np.empty((len(smaller), needed + self.full_size), np.int64)
+            self._buffer[:, : self.size] = smaller[:, : self.size]
+        if (groups := len(self._group_numbers[-1]) if self._key else sequences) > self._groups.shape[1]:
+            self._groups = np.hstack([self._groups, np.repeat([[-1], [FOREVER]], groups, axis=1)])
+        if not (capacity := self._buffer.shape[1]) <= self._capacity <= 16 * capacity:
+            length, self._capacity = capacity * len(self._domains), capacity
+            self._rows = Rows(
+                np.empty(length, np.int32), np.empty(length, np.int64), np.empty(length, np.int32)
+            )
+            self._starts, self._spent = (
+                np.zeros(len(self._domains) + 1, np.int64),
+                np.zeros(capacity, np.bool_),
+            )
+            for problem in filter(None, (self._matches, self._possible, self._met)):
+                problem.allocate(self._rows, self._spent)
+
+    def _keyed(self, rows: Int64s) -> Int64s:
+        """Each row's group, and the bits of the domains whose conditions it meets."""
+        keyed, groups, passing = np.empty((2, len(rows)), np.int64), rows[:, SEQUENCE - DATE], -1
+        for name, group_of in zip(self._key, self._group_numbers, strict=True):
+            keys = groups << 32 | rows[:, self._codes.place_of(name)]
+            groups = np.fromiter(map(group_of.__getitem__, keys.tolist()), np.int64, len(keys))
+        for name in self._conditions:
+            passing &= self._domains_by_value(name).take(rows[:, self._codes.place_of(name)], mode="clip")
+        keyed[0], keyed[1] = groups, passing
+        return keyed
+
+    def _domains_by_value(self, name: str) -> Int64s:
+        """For each code of an attribute, the bits of the domains that it does not rule out."""
+        known, codes = self._passing[name], self._codes.attributes[name]
+        tests = self._conditions[name]
+        # With no condition, every filled value is like the first.
+        if len(new := range(len(known), len(codes.cells) if tests else FIRST_FILLED + 1)):
+            bits, cells = np.full(len(new), -1), codes.column([*new] if tests else [])
+            for bit, condition in tests:
+                bits[~passes(cells, condition)] &= ~(1 << bit)
+            known = self._passing[name] = np.append(known, bits)
+            known[: FIRST_FILLED * (name in self._key)] = 0
+        return known
+
+    def push(self, rows: Int64s, watermarks: Int64s) -> Batch | None:
+        """Append coded rows, and return the new records, or None if the monitor must advance.
 
         `watermarks` is as `SequenceTimes.move` returns it.
         """
-        if (needed := self.size + len(dates) + 1) > self._buffer.shape[1]:
-            smaller, self._buffer = self._buffer, np.empty((CLOSER + 1, needed + self.full_size), np.int64)
-            self._buffer[:, : self.size] = smaller[:, : self.size]
-            if self._buffer.shape[1] > self._capacity:
-                self._allocate(self._buffer.shape[1])
-        if len(self._latest) < watermarks.shape[1]:
-            self._latest = np.append(self._latest, np.full(watermarks.shape[1] - len(self._latest), -1))
-        buffer, sizes, latest, limits, old_size = (
-            self._buffer,
-            self._sizes,
-            self._latest,
-            self._limits,
-            self.size,
-        )
-        outcome = kernels.append_rows(
-            dates,
-            types,
-            sequences,
-            first_row,
-            watermarks,
-            buffer,
-            sizes,
-            latest,
-            self._own_types,
-            self._closes,
-            limits,
-        )
-        self.size = sizes.item(kernels.SIZE)
-        if self._repeats_due and (watermarks[1].take(self._repeats_due[0]) > self._repeats_due[1]).any():
-            return True
-        if self.monitor.violations and kernels.may_be_violated(
-            buffer,
-            old_size,
-            self.size,
-            watermarks,
-            limits,
-            self._trigger_types,
-            self._spent_is_met,
-            self._deadlines,
+        keyed = self._keyed(rows) if self._conditions and len(rows) else _NOT_KEYED
+        self._make_room(len(rows), watermarks.shape[1])
+        buffer, sizes, limits, old_size = self._buffer, self._sizes, self._limits, self.size
+        state = watermarks, buffer, sizes, self._groups
+        outcome = kernels.append_rows(rows, keyed, *state, self._domains_of, limits)
+        self.size, due = sizes.item(kernels.SIZE), self._repeats_due
+        has_repeats = due is not None and (watermarks[1].take(due[0]) > due[1]).any()
+        if outcome == kernels.TOO_DISORDERED or (has_repeats and not self.is_exact):
+            return None
+        inputs = watermarks, buffer, limits, self._rows.positions, self._starts
+        if outcome == kernels.SEARCH:
+            kernels.lay_out(*state, limits, *self._rows, self._starts, self._spent)
+            if self._met and sizes.item(kernels.TRIGGERS) and (number := self._met.solve(inputs)):
+                buffer[UNMET, self._rows.positions.take(self._met.found[0, :number])] = 0
+        if sizes.item(kernels.TRIGGERS) and kernels.may_be_violated(
+            *state, limits, old_size, self._deadlines
         ):
-            return True
-        if outcome != kernels.SEARCH or not kernels.lay_out(watermarks, buffer, sizes, latest, *self._layout):
-            return outcome == kernels.TOO_DISORDERED
-        problem, found = self._problem, self._found
-        number = find_disjoint(problem, self._cursors, 0, UNBOUNDED - 1, not self.is_exact, found)
-        if not number or not self.is_exact:
-            return number > 0
-        if not kernels.take_matches(buffer, found, number, problem.rows.positions, watermarks, limits):
-            return True
-        return found[:, :number].copy()
+            return None
+        records = []
+        if outcome == kernels.SEARCH and (number := self._matches.solve(inputs, not self.is_exact)):
+            if not self.is_exact:
+                return None
+            records = self._take_matches(number, inputs)
+            has_repeats = has_repeats or self._repeats_due is not due
+        if has_repeats and self._thinning:
+            records += self._take_repeats(self._thinning, watermarks)
+        return records
 
-    def records(self, positions: Int32s, sequence_names: pl.Series) -> RecordGroup:
-        """The records of the matches that `push` has just returned. They are built only on demand."""
-        buffer, monitor, size = self._buffer[: ROW + 1, : self.size], self.monitor, positions.shape[1]
+    def _take_matches(self, number: int, inputs: tuple[Int64s, Int64s, Int64s, Int32s, Int64s]) -> Batch:
+        """The records of those of the matches just found that are certain, as `Tracker` decides that."""
+        (watermarks, buffer, limits, positions, _), found = inputs, self._matches.found
+        matches = buffer, found, number, positions, watermarks, limits
+        if self._possible and kernels.free_unsettled(*matches, self._spent):
+            possible = self._possible.solve(inputs, only_unsettled=True)
+            number = kernels.keep_certain(*matches, self._rows.groups, self._possible.found, possible)
+        places = positions.take(found[:, :number])
+        buffer[SPENT, places] = 1
+        if number and (thinning := self._thinning):
+            new = self._at(places)
+            if self.monitor.chronicle.cooldown is not None:
+                new = replace(new, repeats=np.zeros(number, np.int64), last=new.ends)
+            if (places := thinning.add(new).positions).shape[1] < number:
+                self._note_repeats(thinning.open)
+        return [self._records("match", places)] if places.size else []
+
+    def _take_repeats(self, thinning: Thinning, watermarks: Int64s) -> Batch:
+        def settled(matches: Matches) -> Int64s:
+            reached = watermarks[1].take(self._buffer[SEQUENCE].take(matches.positions[0]))
+            return shifted(reached, -self._limits.item(kernels.AHEAD))
+
+        ended = thinning.take_ended(settled, self._codes.clock)
+        self._note_repeats(thinning.open)
+        return [self._records("repeats", ended.positions, ended.repeats, ended.last)] if len(ended) else []
+
+    def _note_repeats(self, groups: Matches) -> None:
+        """Note the sequences that have repeats to report, and the watermarks after which they are due."""
+        self._repeats_due = None
+        if (
+            groups.repeats is not None
+            and groups.last is not None
+            and len(repeated := groups.repeats.nonzero()[0])
+        ):
+            sequences = self._buffer[SEQUENCE].take(groups.positions[0].take(repeated))
+            self._repeats_due = sequences, groups.last.take(repeated) + self._cooldown
+
+    def _at(self, places: Int32s) -> Matches:
+        """The matches whose rows have these places in the buffer, with their groups as their sequences."""
+        dates, groups = self._buffer[DATE].take(places), self._buffer[GROUP].take(places[0])
+        return Matches(self._keyless, self._no_log, places, dates, groups)
+
+    def _log_of(self, places: Int32s) -> EventLog:
+        """The rows at these places, as the monitor holds its own."""
+        chronicle, tracker = self.monitor.chronicle, self.monitor.tracker
+        log = self._codes.log(self._buffer[DATE:, places].T, self._times.names, tracker.shown)
+        return rows_for(chronicle, log, tracker.held.types, tracker.shown)
+
+    def _records(
+        self, kind: Kind, places: Int32s, repeats: Int64s | None = None, last: Int64s | None = None
+    ) -> RecordGroup:
+        """The records of the matches at these places. They are built only on demand."""
+        monitor, codes, names = self.monitor, self._codes, self._times.names
+        columns, shown, size = self._buffer[DATE:, : self.size], monitor.tracker.shown, places.shape[1]
 
         def matches() -> Matches:
-            dates = buffer[DATE][positions]
-            first = int((buffer[DATE] >= dates.min()).argmax())  # The rows before this one play no part.
-            rows = buffer[:, first:]
-            types, sequences = rows[TYPE].astype(np.int32), rows[SEQUENCE].astype(np.int32)
-            labels = Categorical(types, self._types), Categorical(sequences, sequence_names)
-            log = EventLog(rows[DATE], *labels, self._clock, _ANY_PERIOD, _NO_ATTRIBUTES, rows[ROW])
-            return Matches(monitor.chronicle, log, positions - first, dates, sequences[positions[0] - first])
+            # A record's id depends on the other rows of the same dates, so the log has those too.
+            dates = columns[0].take(places)
+            own = np.sort(dates, axis=None)
+            rows = np.flatnonzero(columns[0] >= own[0])
+            rows = rows[
+                own.take(own.searchsorted(columns[0].take(rows)), mode="clip") == columns[0].take(rows)
+            ]
+            log = codes.log(columns[:, rows].T, names, shown)
+            positions = rows.searchsorted(places).astype(np.int32)
+            sequences = log.sequences.codes.take(positions[0])
+            return Matches(monitor.chronicle, log, positions, dates, sequences, repeats, last)
 
-        records = RecordGroup("match", size, lambda: monitor.records("match", matches()).table())
-        if size > _FEW_MATCHES or monitor.chronicle.summary:
+        records = RecordGroup(kind, size, lambda: monitor.records(kind, matches()).table())
+        has_details = monitor.chronicle.summary or monitor.attributes
+        if kind != "match" or size > _FEW_MATCHES or has_details or codes.has_floats(self._key):
             return records
         return records._replace(plain=lambda: plain_matches(matches()))

@@ -248,10 +248,10 @@ def _monitor_state(monitor: Monitor, times: SequenceTimes) -> State:
             "held": _rows_state(on_clock(violations.held, clock)),
             "pending": np.flatnonzero(violations.pending).tolist(),
         }
-    if monitor.cooldowns:
-        state["incidents"] = _matches_state(monitor.cooldowns.open, clock)
-    if monitor.throttle:
-        state["throttled"] = _matches_state(monitor.throttle.kept, clock)
+    if monitor.thinning and monitor.chronicle.cooldown is not None:
+        state["incidents"] = _matches_state(monitor.thinning.open, clock)
+    if monitor.thinning and monitor.chronicle.throttle is not None:
+        state["throttled"] = _matches_state(monitor.thinning.kept, clock)
     if monitor.forecaster:
         trackers, transitions = monitor.forecaster.trackers, monitor.forecaster.transitions
         state["stages"] = {" ".join(stage): _tracker_state(it, clock) for stage, it in trackers.items()}
@@ -271,10 +271,10 @@ def _restore_monitor(monitor: Monitor, state: State, times: SequenceTimes) -> No
         violations.pending = np.zeros(len(violations.held), np.bool_)
         violations.pending[state["triggers"]["pending"]] = True
         violations.start = _restored_start(state["triggers"], times)
-    if monitor.cooldowns:
-        monitor.cooldowns.open = _restored_matches(monitor.tracker.chronicle, state["incidents"], times)
-    if monitor.throttle:
-        monitor.throttle.kept = _restored_matches(monitor.tracker.chronicle, state["throttled"], times)
+    if monitor.thinning and monitor.chronicle.cooldown is not None:
+        monitor.thinning.open = _restored_matches(monitor.tracker.chronicle, state["incidents"], times)
+    if monitor.thinning and monitor.chronicle.throttle is not None:
+        monitor.thinning.kept = _restored_matches(monitor.tracker.chronicle, state["throttled"], times)
     if monitor.forecaster:
         for stage, tracker in monitor.forecaster.trackers.items():
             _restore_tracker(tracker, state["stages"][" ".join(stage)], times)

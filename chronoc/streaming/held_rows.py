@@ -15,6 +15,9 @@ from chronoc.model import Chronicle, Interval
 from chronoc.model.chronicle import ALL_DERIVED
 from chronoc.recognition.matches import Matches
 
+_FEW_MATCHES = 1_000
+"""Up to this many, a set is faster than a join."""
+
 
 def matches_on_clock(matches: Matches, clock: Clock) -> Matches:
     """The matches with their dates in the ticks of `clock`."""
@@ -108,18 +111,28 @@ def extended(old: Matches, new: Matches) -> Matches:
     return laid_out(new.chronicle, log, np.append(old.repeats, new.repeats), np.append(old.last, new.last))
 
 
-def row_numbers(matches: Matches, events: Sequence[str]) -> pl.DataFrame:
-    """The row numbers of `events` in each match, which identify it across logs."""
+def _identifying_columns(matches: Matches, events: Sequence[str]) -> list[Int64s]:
     places = [matches.chronicle.positions[name] for name in events]
     columns = [matches.log.row_numbers(matches.positions[place]) for place in places]
     if all(matches.chronicle.events[place].selector.at_neighbour for place in places):
         columns.append(matches.sequences.astype(np.int64))  # Such rows are in several sequences.
-    return pl.DataFrame(columns, orient="col")
+    return columns
+
+
+def row_numbers(matches: Matches, events: Sequence[str]) -> pl.DataFrame:
+    """The row numbers of `events` in each match, which identify it across logs."""
+    return pl.DataFrame(_identifying_columns(matches, events), orient="col")
 
 
 def among(matches: Matches, others: Matches) -> Flags:
     """Which of `matches` are also in `others`."""
     events = list(matches.chronicle.positions)
+    if len(matches) + len(others) <= _FEW_MATCHES:
+        own, known = (
+            zip(*(column.tolist() for column in _identifying_columns(it, events)), strict=True)
+            for it in (matches, others)
+        )
+        return np.fromiter(map(set(known).__contains__, own), np.bool_, len(matches))
     mine, theirs = row_numbers(matches, events), row_numbers(others, events)
     found = np.zeros(len(matches), np.bool_)
     found[mine.with_row_index().join(theirs, on=theirs.columns, how="semi")["index"].to_numpy()] = True

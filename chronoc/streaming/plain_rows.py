@@ -4,7 +4,7 @@ Only plain cells are taken: typed dates, and names that need no trimming. That r
 """
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -20,14 +20,19 @@ from numpy.typing import NDArray
 from chronoc.jit import Int32s, Int64s, read_only
 from chronoc.logs.categorical import TRUSTED_HASHES, number_keys
 from chronoc.logs.clock import Clock
+from chronoc.logs.computed import computation
 from chronoc.logs.eventlog import EventLog
+from chronoc.logs.names import folded
 
 Cells = list[Any] | pl.Series
 
 _HASHED_ROWS = 300
 """From this many rows, hashing a column of text is faster than making Python strings of it."""
+_GATHERED_ROWS = 1_200
+"""From this many rows, picking cells in Polars is faster than making Python values of them all."""
 _SHORT_FLOAT = 1e15
 """Below this many ticks, no other decimal of as many places gives the same float."""
+_PLAIN_DTYPES = (pl.String, pl.Float64, pl.Boolean, pl.Null)
 _PLACES = {"ms": 3, "us": 6, "ns": 9}
 _EPOCHS = {False: datetime(1970, 1, 1), True: datetime(1970, 1, 1, tzinfo=UTC)}
 _MICROSECOND = timedelta(microseconds=1)
@@ -90,6 +95,35 @@ class Shape(NamedTuple):
                     return [cells[place :: self.layout] for place in self.roles]
         raise NotPlainError
 
+    def attributes(self, names: Iterable[str]) -> dict[str, tuple[str, Any]]:
+        """Those of the attributes that have a column of plain cells, with it and its data type if known."""
+        if self.container is pl.DataFrame:
+            pairs = zip(*self.layout, strict=True)
+            dtypes = {name: it for name, it in pairs if it.is_integer() or it in _PLAIN_DTYPES}
+            columns = self.layout[0]
+        else:
+            dtypes = dict.fromkeys(columns := self.layout if self.container is dict else ())
+        # The reader chooses among columns whose names differ only in case or punctuation.
+        alike = {name: [it for it in columns if folded(str(it)) == folded(name)] for name in names}
+        return {
+            name: (found[0], dtypes[found[0]])
+            for name, found in alike.items()
+            if len(found) == 1 and found[0] in dtypes and found[0] not in self.roles and not computation(name)
+        }
+
+    def cells(self, rows: Any, column: str, places: Int64s) -> list[Any]:
+        """The cells of a column in the rows at `places`."""
+        if type(rows) is dict:
+            return [rows[column]]
+        if type(rows) is list:
+            return [rows[place][column] for place in places.tolist()]
+        cells: pl.Series = rows.get_column(column)
+        if cells.dtype in (pl.Int64, pl.Float64) and not cells.has_nulls():
+            return list(cells.to_numpy().take(places).tolist())
+        if len(cells) > _GATHERED_ROWS:
+            return cells[places].to_list()
+        return list(map(cells.to_list().__getitem__, places.tolist()))
+
 
 def ticks_of(cells: Cells, clock: Clock) -> Int64s:
     """The dates in ticks of `clock`, read-only. They must be exact on it."""
@@ -151,6 +185,11 @@ def _packed(numbers: Sequence[int]) -> Int64s:
     return np.frombuffer(struct.pack(f"{len(numbers)}q", *numbers), np.int64)
 
 
+def is_plain_name(name: str) -> bool:
+    """Whether the log reader takes this text as it is."""
+    return bool(name) and name.isprintable() and name == normalize("NFC", name.strip())
+
+
 class NameCodes:
     """Remembers the code of each name. `look_up` gives the codes of names that are not remembered."""
 
@@ -201,6 +240,6 @@ class NameCodes:
             raise NotPlainError
         new = [cell for cell in dict.fromkeys(cells) if cell not in self._codes]
         names = list(map(str, new))
-        if not all(name and name.isprintable() and name == normalize("NFC", name.strip()) for name in names):
+        if not all(map(is_plain_name, names)):
             raise NotPlainError
         self._codes.update(zip(new, self._look_up(names), strict=True))

@@ -129,7 +129,7 @@ def _ids(kind: Kind, identities: list[str]) -> list[str]:
 def plain_matches(matches: Matches) -> list[PlainRecord]:
     """The records that `of_matches` gives, made with no frame, which is far quicker if they are few.
 
-    The chronicle must have no key, summary, cooldown, parts or neighbours.
+    The chronicle must have no summary, parts or neighbours, and its key no float.
     """
     chronicle, log, clock = matches.chronicle, matches.log, matches.log.clock
     dates, rows = matches.dates.T.tolist(), log.row_numbers(matches.positions).T.tolist()
@@ -142,6 +142,7 @@ def plain_matches(matches: Matches) -> list[PlainRecord]:
         else ticks.tolist()
         for pair, ticks in delays_of(matches).items()
     }
+    keys = {key: log.attribute(key, matches.positions[0]).to_list() for key in chronicle.same}
     names, ids, records = _names(log.sequences, matches.sequences), _ids("match", _identity(matches)), []
     for number, name in enumerate(names):
         events: dict[str, Any] = {}
@@ -158,6 +159,7 @@ def plain_matches(matches: Matches) -> list[PlainRecord]:
             "kind": "match",
             "chronicle": chronicle.name,
             "sequence": name,
+            **({"key": {key: cells[number] for key, cells in keys.items()}} if keys else {}),
             "events": events,
         }
         optional = {

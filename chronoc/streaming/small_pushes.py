@@ -19,8 +19,9 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.logs.joining import hull, on_clock
 from chronoc.model import Interval, LogOptions
 from chronoc.recognition.problem import FOREVER
-from chronoc.streaming.buffer_kernels import extremes
+from chronoc.streaming.buffer_kernels import DATE, ROW, select_rows
 from chronoc.streaming.buffered_search import LONGEST_SPAN, BufferedSearch, can_be_buffered, is_exact
+from chronoc.streaming.coded_rows import WIDTH, RowCodes, UncodedError
 from chronoc.streaming.missing_names import MissingNames
 from chronoc.streaming.plain_rows import NameCodes, NotPlainError, Shape, ticks_of
 from chronoc.streaming.records import Batch
@@ -34,10 +35,12 @@ _MOST_PUSHES, _MOST_WAITING_ROWS, _MOST_TYPES = 5_000, 100_000, 100_000
 
 
 class _Push(NamedTuple):
-    """The columns of a push. `rows` is a copy of it, if the log reader must read its attributes."""
+    """The `coded` rows of a push that some chronicle takes, and the `sequences` of all its rows.
 
-    dates: Int64s
-    types: Int32s
+    `rows` is a copy of the push, if the log reader must read its attributes.
+    """
+
+    coded: Int64s
     sequences: Int32s
     rows: Any
 
@@ -52,22 +55,22 @@ class SmallPushes:
         self, stream: Stream, times: SequenceTimes, reader: BatchReader, missing: MissingNames, shape: Shape
     ) -> None:
         self._stream, self._times, self._reader, self._missing = stream, times, reader, missing
-        self._shape, self._clock, self._monitors = shape, times.clock, stream.monitors
+        self._shape, self._clock = shape, times.clock
         self._origin = self._last_date = _first_date(stream, times)
         names = dict.fromkeys(name for monitor in stream.monitors for name in monitor.chronicle.types)
-        self._type_codes = {name: code for code, name in enumerate(["", *names])}
+        self._type_names = Categorical(np.zeros(0, np.int32), pl.Series(["", *names]))
         """Every type that no chronicle takes has the code 0."""
         self._types, self._sequences = NameCodes(self._code_types), NameCodes(self._code_sequences)
         self._only_sequence = ""
-        self._needs_attributes = any(monitor.tracker.shown for monitor in stream.monitors)
-        self._searches = [
-            BufferedSearch(monitor, list(self._type_codes), times.clock, self._origin)
-            for monitor in stream.monitors
-        ]
+        self._shown = list(dict.fromkeys(name for it in stream.monitors for name in it.tracker.shown))
+        self._columns = shape.attributes(self._shown)
+        """The attributes to code. The reader takes over any that has a cell that is not plain."""
+        self._codes = RowCodes(self._type_names, self._clock, {})
+        self._searches: list[BufferedSearch] = []
         self._waiting: list[_Push] = []
         self._waiting_rows, self._first_row, self._forgotten = 0, reader.rows_read, -1
         self._watermarks: Int64s | None = None
-        self._is_loaded, self._most_rows = False, _most_rows(stream, times)
+        self._is_loaded, self._most_rows = False, _LARGE
 
     @classmethod
     def after(
@@ -81,11 +84,7 @@ class SmallPushes:
     ) -> "SmallPushes | None":
         """The fast path for pushes like `rows`, if it reads them as the reader did, which made `log`."""
         times = stream.times
-        if (
-            times is None
-            or not 0 < len(log) <= _most_rows(stream, times)
-            or not options.keys() <= _PLAIN_OPTIONS
-        ):
+        if times is None or not 0 < len(log) <= _LARGE or not options.keys() <= _PLAIN_OPTIONS:
             return None
         shape = next((it for it in Shape.candidates(rows, log) if _reads_alike(it, rows, log)), None)
         if shape is None or abs(_first_date(stream, times)) > 2 * LONGEST_SPAN:
@@ -110,17 +109,12 @@ class SmallPushes:
         """The number of rows and their records, or None if they must take the usual path."""
         times = self._times
         try:
-            columns = self._shape.columns(rows, self._most_rows)
-            if not self._is_loaded:
-                self._load()
-            dates = ticks_of(columns[0], self._clock)
-            first, last = extremes(dates)
-            if first < self._origin or last - self._origin > LONGEST_SPAN:
-                return None
-            types = self._types.of(columns[1])
-            sequences = self._sequences.of(
-                columns[2] if len(columns) > 2 else [self._only_sequence] * len(dates)
-            )
+            dates, sequences, coded, last = self._read(rows)
+        except UncodedError as error:
+            self.flush()
+            del self._columns[error.args[0]]
+            self._searches = []
+            return None
         except NotPlainError:
             return None
         if self._missing.is_waiting:
@@ -129,30 +123,57 @@ class SmallPushes:
         if is_unusual:
             self.flush()
             return len(dates), list(self._stream.push(self._reader.frame(rows), behind))
-        first_row = self._first_row + self._waiting_rows
-        self._waiting.append(
-            _Push(dates, types, sequences, _copied(rows) if self._needs_attributes else None)
-        )
+        self._waiting.append(_Push(coded, sequences, _copied(rows) if self._needs_reader else None))
         self._waiting_rows, self._last_date = self._waiting_rows + len(dates), max(self._last_date, last)
         watermarks = self._watermarks = times.move()
 
         records, due, is_full = [], [], len(self._waiting) >= _MOST_PUSHES
         for search in self._searches:
-            found = search.push(dates, types, sequences, first_row, watermarks)
-            if found is True:
+            if (found := search.push(coded, watermarks)) is None:
                 due.append(search.monitor)
-            elif found is not False:
-                records.append(search.records(found, times.names))
+            else:
+                records += found
             is_full = is_full or search.size >= search.full_size
-        if (
-            times.forgotten != self._forgotten
-        ):  # Each monitor must drop those sequences before their codes are reused.
-            due = self._monitors
-        if due:
+        # Each monitor must drop the forgotten sequences before their codes are reused.
+        if due := due if times.forgotten == self._forgotten else self._stream.monitors:
             return len(dates), self._advance(due, records, watermarks)
         if is_full or self._waiting_rows >= _MOST_WAITING_ROWS:
             self.flush()
         return len(dates), [records]
+
+    def _read(self, rows: Any) -> tuple[Int64s, Int32s, Int64s, int]:
+        """The dates and sequences of all the rows, those that some chronicle takes, and the last date."""
+        if not self._is_loaded:
+            self._most_rows = self._largest_push()
+        dates, types, *names = self._shape.columns(rows, self._most_rows)
+        if not self._is_loaded:
+            self._load()
+        ticks, codes, first_row = (
+            ticks_of(dates, self._clock),
+            self._types.of(types),
+            self._first_row + self._waiting_rows,
+        )
+        sequences = self._sequences.of(names[0] if names else [self._only_sequence] * len(ticks))
+        coded = np.empty((len(ticks), self._codes.width), np.int64)
+        size, first, last = select_rows(ticks, codes, sequences, first_row, coded)
+        if first < self._origin or last - self._origin > LONGEST_SPAN:
+            raise NotPlainError
+        coded = coded[:size]
+        if size and self._columns:
+            places = coded[:, ROW - DATE] - first_row
+            for place, (name, cell_codes) in enumerate(self._codes.attributes.items(), WIDTH):
+                coded[:, place] = cell_codes.of(self._shape.cells(rows, self._columns[name][0], places))
+        return ticks, sequences, coded, last
+
+    def _largest_push(self) -> int:
+        """The most rows that are faster here. They are few if a monitor may search again, or names vary."""
+        monitors, names = self._stream.monitors, [self._times.clocks, *self._codes.attributes.values()]
+        decides_all = all(is_exact(monitor, self._columns) for monitor in monitors)
+        return _LARGE if decides_all and max(map(len, names)) <= TRUSTED_HASHES else _SMALL
+
+    @property
+    def _needs_reader(self) -> bool:
+        return len(self._columns) < len(self._shown)
 
     def flush(self) -> None:
         """Give the monitors the rows that have come, and let them drop those that they no longer need."""
@@ -180,27 +201,25 @@ class SmallPushes:
         return [records, *further]
 
     def _waiting_log(self) -> EventLog:
-        dates, types, sequences, pushes = zip(*self._waiting, strict=True)
-        labels = Categorical(np.concatenate(sequences), self._times.names)
-        if self._needs_attributes:
-            is_frame = self._shape.container is pl.DataFrame
-            rows = pl.concat(pushes, rechunk=True) if is_frame else [row for push in pushes for row in push]
-            return replace(on_clock(self._reader.frame(rows), self._clock), sequences=labels)
-        self._reader.rows_read += self._waiting_rows
-        return EventLog(
-            np.concatenate(dates),
-            Categorical(np.concatenate(types), pl.Series(list(self._type_codes))),
-            labels,
-            self._clock,
-            Interval(),
-            rows=np.arange(self._first_row, self._reader.rows_read),
-        )
+        coded, sequences, pushes = zip(*self._waiting, strict=True)
+        if not self._needs_reader:
+            self._reader.rows_read += self._waiting_rows
+            return self._codes.log(np.concatenate(coded), self._times.names, self._shown)
+        is_frame = self._shape.container is pl.DataFrame
+        rows = pl.concat(pushes, rechunk=True) if is_frame else [row for push in pushes for row in push]
+        own_sequences = Categorical(np.concatenate(sequences), self._times.names)
+        return replace(on_clock(self._reader.frame(rows), self._clock), sequences=own_sequences)
 
     def _load(self) -> None:
-        times, self._first_row, self._is_loaded = self._times, self._reader.rows_read, True
-        self._most_rows = _most_rows(self._stream, times)
+        times, self._first_row = self._times, self._reader.rows_read
+        dtypes = {name: dtype for name, (_, dtype) in self._columns.items()}
+        self._codes = RowCodes(self._type_names, self._clock, dtypes)
+        self._searches = self._searches or [
+            BufferedSearch(monitor, times, self._codes, self._origin) for monitor in self._stream.monitors
+        ]
         for search in self._searches:
-            search.load()
+            search.load(self._codes)
+        self._is_loaded = True
         if self._forgotten != times.forgotten:
             codes, self._forgotten = times.codes, times.forgotten
             self._sequences.clear(dict(zip(times.names.gather(codes).to_list(), codes.tolist(), strict=True)))
@@ -209,7 +228,7 @@ class SmallPushes:
 
     def _code_types(self, names: list[str]) -> list[int]:
         self._missing.read_types(names, 0)
-        return [self._type_codes.get(name, 0) for name in names]
+        return [self._type_names.code_of.get(name, 0) for name in names]
 
     def _code_sequences(self, names: list[str]) -> list[int]:
         distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
@@ -218,12 +237,6 @@ class SmallPushes:
         )
         codes: list[int] = self._times.coded(labels).codes.tolist()
         return codes
-
-
-def _most_rows(stream: Stream, times: SequenceTimes) -> int:
-    """The largest push that is faster here. It is small if the monitors may have to search the rows again."""
-    settles_all = all(is_exact(monitor) and not monitor.violations for monitor in stream.monitors)
-    return _LARGE if settles_all and len(times.clocks) <= TRUSTED_HASHES else _SMALL
 
 
 def _first_date(stream: Stream, times: SequenceTimes) -> int:

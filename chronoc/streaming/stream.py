@@ -32,8 +32,8 @@ from chronoc.streaming.late_start import LateStart
 from chronoc.streaming.neighbours import NeighbourRows, hops_of
 from chronoc.streaming.records import Batch, Kind, RecordGroup, of_late_rows, of_matches
 from chronoc.streaming.sequence_times import SequenceTimes, StreamDelays, Watermarks
-from chronoc.streaming.throttles import Throttle
-from chronoc.streaming.tracker import Cooldowns, Tracker
+from chronoc.streaming.thinning import Thinning
+from chronoc.streaming.tracker import Tracker
 from chronoc.streaming.violations import Violations
 from chronoc.streaming.watermark import LEAP, OVERTAKEN, RESTARTED, ROWS
 
@@ -81,14 +81,14 @@ class StreamOptions:
 
 
 class Monitor:
-    """The tracker of one chronicle, with its cooldowns, throttle, forecaster and violations if it has them.
+    """The tracker of one chronicle, with its thinning, forecaster and violations if it has them.
 
     `start` is set if the chronicle was added to a running stream. `parts` has a monitor for each of its parts
     at every level, after those that it uses. Such a monitor is given its `whole`, and has no `parts` itself.
     """
 
     def __init__(self, chronicle: Chronicle, options: StreamOptions, whole: Chronicle | None = None) -> None:
-        self.chronicle, self._attributes = chronicle, options.attributes
+        self.chronicle, self.attributes = chronicle, options.attributes
         self._used, self._hops = (*(whole or chronicle).attributes, *options.attributes), hops_of(chronicle)
         for_parts = replace(options, select="disjoint", forecast=False)
         self.parts: list[Monitor] = [
@@ -96,8 +96,9 @@ class Monitor:
             for part in (chronicle.all_parts if whole is None else ())
         ]
         self.tracker = Tracker(chronicle, options.select, options.closed)
-        self.cooldowns = None if chronicle.cooldown is None else Cooldowns(chronicle)
-        self.throttle = None if chronicle.throttle is None else Throttle(chronicle)
+        self.thinning = (
+            None if chronicle.cooldown is None and chronicle.throttle is None else Thinning(chronicle)
+        )
         self.forecaster = Forecaster(chronicle, options.select, options.closed) if options.forecast else None
         self.violations = None if chronicle.trigger is None else Violations(chronicle, options.closed)
         self.start: LateStart | None = None
@@ -118,7 +119,7 @@ class Monitor:
         if earlier is None:
             self.start = LateStart.now(times)
         else:
-            self.tracker, self.cooldowns, self.throttle = earlier.tracker, earlier.cooldowns, earlier.throttle
+            self.tracker, self.thinning = earlier.tracker, earlier.thinning
             self.forecaster, self.start, self._ids = earlier.forecaster, earlier.start, earlier._ids
             if earlier.chronicle.trigger == self.chronicle.trigger:
                 self.violations = earlier.violations
@@ -128,18 +129,16 @@ class Monitor:
 
     def _show_attributes(self) -> None:
         """Give all the rows that are kept the attributes that the records need, which a reload may change."""
-        shown = (*self._used, *hidden_attributes(self.chronicle, self._attributes))
+        shown = (*self._used, *hidden_attributes(self.chronicle, self.attributes))
         trackers = [self.tracker, *(self.forecaster.trackers.values() if self.forecaster else ())]
         for holder in filter(None, (*trackers, self.violations)):
             holder.shown, holder.held = shown, with_attributes(holder.held, shown)
         for tracker in trackers:
             tracker.reported = showing(tracker.reported, shown)
-        if self.cooldowns:
-            self.cooldowns.open = showing(self.cooldowns.open, shown)
-        if self.throttle:
-            self.throttle.kept = showing(self.throttle.kept, shown)
+        if thinning := self.thinning:
+            thinning.open, thinning.kept = showing(thinning.open, shown), showing(thinning.kept, shown)
         for transition in self.forecaster.transitions if self.forecaster else ():
-            transition.chronicle, transition.attributes = self.chronicle, self._attributes
+            transition.chronicle, transition.attributes = self.chronicle, self.attributes
             transition.waiting = showing(transition.waiting, shown)
 
     def push(self, log: EventLog, neighbours: NeighbourRows | None = None) -> None:
@@ -166,7 +165,7 @@ class Monitor:
             name = part.chronicle.name
             users = [it for it in (*self.parts, self) if any(one.name == name for one in it.chronicle.parts)]
             for matches in found:
-                self._share(part_rows(matches, self._attributes, self._used, self._ids), users, neighbours)
+                self._share(part_rows(matches, self.attributes, self._used, self._ids), users, neighbours)
 
     def _found(self, watermarks: Watermarks) -> Iterable[Matches]:
         if self.start is None:
@@ -184,7 +183,7 @@ class Monitor:
         if self.violations and (violated := self.violations.advance(watermarks)):
             records.append(self.records("violation", violated))
         found = self._found(watermarks)
-        if self.cooldowns or self.throttle:
+        if self.thinning:
             return records + self.thinned(found, watermarks, self.tracker.held.clock), iter(())
         batches = _in_batches(found) if self.tracker.select == "all" else iter(found)
         further = (self.records("match", matches) for matches in batches)
@@ -198,23 +197,20 @@ class Monitor:
         return records + self._ended_cooldowns(watermarks, clock)
 
     def _kept(self, matches: Matches) -> Matches:
-        matches = self.cooldowns.add(matches) if self.cooldowns else matches
-        return self.throttle.add(matches) if self.throttle else matches
+        return self.thinning.add(matches) if self.thinning else matches
 
     def _ended_cooldowns(self, watermarks: Watermarks, clock: Clock) -> Batch:
         """The records of the cooldowns that have ended. What the throttle no longer needs is dropped too."""
-        cooldowns, throttle, records = self.cooldowns, self.throttle, []
+        if self.thinning is None:
+            return []
         settled = self.tracker.settled(watermarks.reached)
         settled[watermarks.keeps_from == FOREVER] = FOREVER
-        if cooldowns:
-            ended = cooldowns.take_ended(settled, clock)
-            records.append(self.records("repeats", throttle.reported(ended) if throttle else ended))
-        if throttle:
-            throttle.forget(settled, clock, cooldowns.open if cooldowns else None)
-        return records
+        return [
+            self.records("repeats", self.thinning.take_ended(lambda it: settled.take(it.sequences), clock))
+        ]
 
     def records(self, kind: Kind, matches: Matches) -> RecordGroup:
-        return of_matches(kind, matches, self.chronicle, self._attributes)
+        return of_matches(kind, matches, self.chronicle, self.attributes)
 
 
 def finds_the_same(first: Chronicle, second: Chronicle) -> bool:

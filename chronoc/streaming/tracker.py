@@ -1,4 +1,4 @@
-"""Incremental recognition of one chronicle in a log that arrives in batches, and its cooldown."""
+"""Incremental recognition of one chronicle in a log that arrives in batches."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,32 +26,6 @@ from chronoc.recognition.recognizer import Recognizer
 from chronoc.streaming.held_rows import among, detached, extended, matches_on_clock, no_rows, rows_for
 from chronoc.streaming.sequence_times import Watermarks
 
-
-class Cooldowns:
-    """Groups the matches that repeat within the cooldown. `open` has the first of each open group."""
-
-    def __init__(self, chronicle: Chronicle) -> None:
-        self.open = Matches.none(chronicle, no_rows(chronicle))
-
-    def add(self, matches: Matches) -> Matches:
-        """Add a tracker's matches, and return those that begin a new group."""
-        if not len(matches):
-            return matches
-        before = self.open
-        self.open = detached(extended(before, matches.partly_folded()).partly_folded())
-        return replace(self.open.at(~among(self.open, before)), repeats=None, last=None)
-
-    def take_ended(self, settled: Int64s, clock: Clock) -> Matches:
-        """Close the groups that no match from the `settled` dates on can join. Return those with repeats."""
-        groups, chronicle = matches_on_clock(self.open, clock), self.open.chronicle
-        if groups.last is None or groups.repeats is None or chronicle.cooldown is None:
-            return groups
-        cooldown = floor(chronicle.cooldown * clock.ticks_per_unit(chronicle))
-        is_over = groups.last < shifted(settled.take(groups.sequences), -cooldown)
-        self.open = groups.at(~is_over)
-        return groups.at(is_over & (groups.repeats > 0))
-
-
 _FEW_ROWS = 5_000
 """Up to this many held rows, searching them all costs less than choosing among them."""
 
@@ -72,7 +46,7 @@ class Tracker:
         self.chronicle, self.select, self.closed = chronicle, select, closed
         self.shown: Sequence[str] = ()
         """The attributes that are kept only for the records."""
-        self._delays, self._optimistic = horizon_of(chronicle), _optimistic(chronicle)
+        self._delays, self.optimistic = horizon_of(chronicle), _optimistic(chronicle)
         self.waits, self._wins_ties = _matches_compete(chronicle, select), dict[Fraction, bool]()
         self.held, self.spent = no_rows(chronicle), np.zeros(0, np.bool_)
         self.reported = Matches.none(chronicle, self.held)
@@ -182,7 +156,7 @@ class Tracker:
             spent = spent.copy()
             spent[found.positions[:, settled]] = True
         recognizer = Recognizer(found.log, closed=True, windows=Windows(low, high, np.zeros_like(low)))
-        possible = recognizer.find(self._optimistic, self.select, spent)
+        possible = recognizer.find(self.optimistic, self.select, spent)
         return found.at(settled | _before_any_undecided(found, possible, self.select))
 
     def forget(self, watermarks: Watermarks) -> None:

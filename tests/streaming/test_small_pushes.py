@@ -1,8 +1,10 @@
 """The fast path of small pushes, against the usual path: the same records at the same push."""
 
 import json
+import os
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from fractions import Fraction
 from random import Random
 
 import numpy as np
@@ -11,10 +13,10 @@ import pytest
 
 import chronoc
 from chronoc.logs.plain_values import ExactFloat
-from chronoc.model import Selector, Spec
+from chronoc.model import Spec
 from chronoc.streaming import buffered_search, plain_rows, sequence_times
 from chronoc.streaming.small_pushes import SmallPushes
-from tests.conformance.cases import random_rule
+from tests.conformance.cases import random_rule, rule_with_sliding_counts
 from tests.random_cases import random_rows
 from tests.streaming.cases import REPLY, spec_of, told
 
@@ -51,34 +53,38 @@ def both_paths(spec, pushes, **options):
     return stories
 
 
-def without_attributes(chronicle):
-    def bare(part, **more):
-        return replace(part, selector=Selector(part.selector.types), **more)
-
-    counts = tuple(bare(count, same=None, compare=(), distinct=None) for count in chronicle.counts)
-    return replace(chronicle, events=tuple(map(bare, chronicle.events)), counts=counts, same=(), compare=())
+def random_case(seed):
+    """A rule, its pushes and its options. Most cases have only tests and cells that the buffer can decide."""
+    random = Random(seed)
+    rule = rule_with_sliding_counts(random) if seed % 10 == 9 else random_rule(random, bounded=True)
+    rule = replace(rule, trigger=rule.trigger if seed % 3 == 0 or seed % 10 == 9 else None)
+    if seed % 4:
+        counts = tuple(replace(count, same=None, compare=(), distinct=None) for count in rule.counts)
+        cooldown, throttle = (Fraction(random.randint(0, 6)) if random.random() < 0.3 else None for _ in "ct")
+        same = random.choice([(), (), ("host",), ("host", "level")])
+        rule = replace(rule, counts=counts, compare=(), same=same, cooldown=cooldown, throttle=throttle)
+    lateness, log = random.choice([0, 0, 2]), random_rows(random, 40, "ABC", span=random.choice([12, 50]))
+    log.sort(key=lambda row: row["time"] + random.randint(0, lateness) + 9 * (random.random() < 0.03))
+    levels = random.choice([[1, 2, 2, 3, None], [1.5, 2.0, 2.0, None], ["1", "2", "2", "high", ""], None])
+    log = [{**row, "level": random.choice(levels) if levels else row["level"]} for row in log]
+    size = random.choice([1, 2, 4])
+    pushes = [log[begin : begin + size] for begin in range(0, len(log), size)]
+    if seed % 2:
+        pushes = list(pl.DataFrame(log).iter_slices(size))
+    options = {"lateness": lateness, "closed": seed % 5 == 0}
+    return rule, pushes, options | {"select": random.choice(["disjoint"] * 6 + ["all", "first"])}
 
 
 def test_both_paths_tell_the_same_at_each_push(fast_pushes, monkeypatch):
     monkeypatch.setattr(buffered_search, "NEW_ROWS", 10)
     monkeypatch.setattr(sequence_times, "REMEMBERED", 1)
     kinds = set()
-    for seed in range(30):
-        random = Random(seed)
-        rule = random_rule(random, bounded=True)
-        rule = replace(rule, trigger=rule.trigger if seed % 3 == 0 else None)
-        rule = replace(without_attributes(rule), cooldown=None) if seed % 4 else rule
-        lateness, log = random.choice([0, 0, 2]), random_rows(random, 30, "ABC", span=random.choice([12, 50]))
-        log.sort(key=lambda row: row["time"] + random.randint(0, lateness) + 9 * (random.random() < 0.03))
-        log = [{**row, "time": int(row["time"])} for row in log]
-        size = random.choice([2, 2, 4])
-        options = {"lateness": lateness, "closed": seed % 5 == 0}
-        options["select"] = random.choice(["disjoint"] * 4 + ["all", "first"])
-        pushes = [log[begin : begin + size] for begin in range(0, len(log), size)]
+    for seed in range(30 * int(os.environ.get("CHRONOC_ROUNDS", 1))):
+        rule, pushes, options = random_case(seed)
         fast, usual = both_paths(Spec({rule.name: rule}), pushes, **options)
-        assert fast == usual, (seed, rule, log)
+        assert fast == usual, (seed, rule, pushes)
         kinds |= {line.split('"')[3] for lines in fast[0] for line in lines}
-    assert len(fast_pushes) > 100 and kinds >= {"match", "violation", "late"}
+    assert len(fast_pushes) > 100 and kinds >= {"match", "violation", "late", "repeats"}
 
 
 START = datetime(2026, 3, 1)
