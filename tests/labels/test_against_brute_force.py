@@ -103,6 +103,5 @@ def test_weights_equal_scikit_learns():
     labels = rng.integers(0, 3, 90)
     matched = rng.random((8, 90)) < rng.random((8, 3))[:, labels]
     theirs = linear.LogisticRegression(C=0.5, tol=1e-8).fit(matched.T, labels).predict_proba(matched.T)
-    assert fit_logistic(matched, labels, 3, np.ones(8), 2, 0, 300).probabilities(matched) == pytest.approx(
-        theirs, abs=1e-3
-    )
+    ours = fit_logistic(matched, np.eye(3)[labels], np.ones(8), 2, 0, 300)
+    assert ours.probabilities(matched) == pytest.approx(theirs, abs=1e-3)

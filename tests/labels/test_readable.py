@@ -3,12 +3,12 @@
 from random import Random
 
 import numpy as np
+import polars as pl
 import pytest
 
 import chronoc
 from benchmarks import classes
-from chronoc.mining.discriminating.pruning import READABLE, by_usefulness
-from chronoc.mining.discriminating.regression import regularised_gram, weights_of_subset
+from chronoc.mining.discriminating.distillation import READABLE, ForwardFit
 
 
 def test_a_noisy_classifier_is_short_unless_more_is_asked_for():
@@ -19,23 +19,34 @@ def test_a_noisy_classifier_is_short_unless_more_is_asked_for():
     assert not any(one.trigger for one in short.spec.chronicles.values())
 
 
+def test_many_rare_types_of_a_class_become_one_list():
+    log = classes.vocabularies(3, 80, seed=1)
+    known, unseen = log.filter(pl.col("sequence") < 120), log.filter(pl.col("sequence") >= 120)
+    short = chronoc.mine(known, label="label", top=9)
+    spec = chronoc.loads(chronoc.dump(short.spec))
+    assert len(spec.chronicles) == 9
+    assert max(len(one.events[0].selector.types) for one in spec.chronicles.values()) >= 8
+    assert chronoc.diagnose(spec, unseen, label="label").accuracy >= 0.8
+    required = chronoc.mine(known, label="label", require="n0").spec.chronicles.values()
+    assert all("n0" in one.types for one in required)
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_elimination_against_trying_each_row(seed):
+def test_the_gains_against_a_ridge_regression_with_each_feature(seed):
     rng = np.random.default_rng(seed)
-    matched, weights = rng.random((9, 30)) < 0.4, rng.normal(size=(9, 3))
-    weights -= weights.mean(axis=1, keepdims=True)
-    gram = regularised_gram(matched)[1]
+    matched, targets = rng.random((7, 30)) < 0.4, rng.normal(size=(30, 3))
 
-    def loss(rows):
-        change = weights.copy()
-        change[rows] -= weights_of_subset(weights, matched, np.array(rows))
-        return np.trace(change.T @ gram @ change)
+    def error(rows):
+        features, centred = matched[rows].T - matched[rows].mean(axis=1), targets - targets.mean(axis=0)
+        weights = np.linalg.solve(features.T @ features + 2 * np.eye(len(rows)), features.T @ centred)
+        return ((centred - features @ weights) ** 2).sum() + 2 * (weights**2).sum()
 
-    rows, dropped = list(range(9)), []
-    while len(rows) > 1:
-        dropped.append(min(rows[1:], key=lambda row: loss([other for other in rows if other != row])))
-        rows.remove(dropped[-1])
-    assert by_usefulness(weights, matched, np.array([0])).tolist() == [0, *reversed(dropped)]
+    fit = ForwardFit(matched, targets, ridge=2)
+    for step in range(5):
+        expected = [error([*range(step)]) - error([*range(step), row]) for row in range(step, 7)]
+        assert fit.gains()[step:] == pytest.approx(expected, abs=1e-4)
+        assert [fit.gain_of(flags) for flags in matched[step:]] == pytest.approx(expected)
+        fit.add(matched[step])
 
 
 def readings(seed, is_bad):

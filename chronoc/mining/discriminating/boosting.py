@@ -70,7 +70,9 @@ def learn(cases: Cases, classes: int, options: MiningOptions) -> WeightedPattern
     sets = np.array([candidate.matched for candidate in found], np.bool_).reshape(len(found), len(cases))
     reliability = _reliability(found)
     scales = reliability * Association.of(sets, cases.labels, classes).effect
-    model = fit_logistic(sets, cases.labels, classes, scales, FINAL_RIDGE, FINAL_LASSO, FINAL_ITERATIONS)
+    model = fit_logistic(
+        sets, np.eye(classes)[cases.labels], scales, FINAL_RIDGE, FINAL_LASSO, FINAL_ITERATIONS
+    )
     if _separates_exactly(found, cases.labels, classes):
         weak = Ensemble([], sets[:0], model.weights[:0])
     else:
@@ -106,7 +108,7 @@ def _boost(cases: Cases, classes: int, options: MiningOptions) -> list[ScoredPat
                 break
             matched = np.array([candidate.matched for candidate in selection.patterns])
             scales = _reliability(selection.patterns)
-            model = fit_logistic(matched, cases.labels, classes, scales, SEARCH_RIDGE, 0, SEARCH_ITERATIONS)
+            model = fit_logistic(matched, truth, scales, SEARCH_RIDGE, 0, SEARCH_ITERATIONS)
             predicted = model.probabilities(matched)
             advance(1)
     return selection.patterns

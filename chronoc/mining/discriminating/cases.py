@@ -28,7 +28,7 @@ MOST_TYPES = 400
 
 
 class Cases:
-    """A sample of the labelled sequences. Case c is of class `labels[c]`.
+    """A sample of the labelled sequences. Case c is the sequence `sequences[c]`, of class `labels[c]`.
 
     A case is one *group* of rows or, with the option `same`, one group for each key. `types` lists the usable
     types, the required and then the commonest first. `counts[type, case]` is the most rows in one group.
@@ -40,6 +40,7 @@ class Cases:
         chosen = stratified_sample(whole, classes, MOST_CASES, most_rows)
         if len(chosen) < sum(classes.sizes):
             notes.info(f"searching a sample of {len(chosen):,} sequences; figures are for all of them")
+        self.sequences = chosen
         self.labels: Int32s = classes.codes[chosen]
         part, sequence_of = grouped(whole.take(_rows_in(whole, chosen)), options.same)
         case_of = np.searchsorted(chosen, sequence_of).astype(np.int32)

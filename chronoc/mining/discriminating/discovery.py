@@ -1,6 +1,6 @@
 """The entry point: learn weighted patterns, rank them with each class's core first, and measure them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
@@ -12,11 +12,12 @@ from chronoc.diagnosis.labels import UNLABELLED, Classes, labelled
 from chronoc.errors import LimitError, LogError
 from chronoc.jit import Flags, Floats, Int32s, Int64s
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.discriminating.boosting import learn
+from chronoc.mining.discriminating.boosting import WEAK_FEATURE_RELIABILITY, learn
 from chronoc.mining.discriminating.bounds import EvidenceScorer
 from chronoc.mining.discriminating.cases import Cases, stratified_sample
 from chronoc.mining.discriminating.conditions import derive_types
-from chronoc.mining.discriminating.pruning import pruned
+from chronoc.mining.discriminating.distillation import FullModel, distilled, most_chronicles
+from chronoc.mining.discriminating.patterns import TreePattern, of_any_type
 from chronoc.mining.discriminating.regression import LogisticModel, weights_of_subset
 from chronoc.mining.drafts import name_for
 from chronoc.mining.options import MiningOptions
@@ -37,22 +38,10 @@ def mine_discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
     """Mine the chronicles that predict the labels, with the weights and priors that `diagnose` needs."""
     log, classes = labelled(log, options.label, options.label_event)
     _check_classes(classes)
-    names = classes.names
-    derived = derive_types(log, classes, options)
-    patterns, weights, reliability = learn(Cases(derived.log, classes, options), len(names), options)
-    chronicles = [pattern.finished(log.clock, options) for pattern in patterns]
-    matched, counts = _recognised(chronicles, Recognizer(derived.log, options.closed))
-    sequences = matched.sum(axis=1)
-    usable = (counts >= (options.min_count or 1)) & (sequences >= options.least_sequences(len(log.sequences)))
-    if derived.selectors:
-        chronicles = [derived.restored(one) for one in chronicles]
-        # Drop a pattern that took one row twice, under its own type and under a derived one.
-        really_matched, counts = _recognised(chronicles, Recognizer(log, options.closed))
-        usable &= (really_matched == matched).all(axis=1) & (counts >= (options.min_count or 1))
-
-    sample = stratified_sample(log, classes, MOST_RANKED, len(log))
+    names, sample = classes.names, stratified_sample(log, classes, MOST_RANKED, len(log))
+    chronicles, matched, counts, weights, reliability = _classifier(log, classes, sample, options)
     ranker = _Ranker(matched[:, sample], classes.codes[sample], len(names), reliability)
-    ranked = ranker.ranked(_kept(ranker, weights, np.flatnonzero(usable), options.top))[: options.top]
+    ranked = ranker.ranked()[: options.top]
     rows = np.array([entry.row for entry in ranked], np.int64)
     weights = _rounded(weights_of_subset(weights, ranker.matched, rows))
     model = LogisticModel.with_fitted_priors(weights, ranker.matched[rows], ranker.labels)
@@ -61,7 +50,7 @@ def mine_discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
     for (row, label, score, core), own in zip(ranked, weights, strict=True):
         chronicle = _signalling(chronicles[row], names[label], _by_state(names, own, label))
         figures = _figures(matched[row], classes.codes, label, core)
-        found.append(MinedChronicle(chronicle, int(counts[row]), int(sequences[row]), score, figures))
+        found.append(MinedChronicle(chronicle, int(counts[row]), int(matched[row].sum()), score, figures))
     if not found:
         notes.warning("nothing tells the classes apart better than chance")
     unmatched = ranker.labels[~ranker.matched[rows].any(axis=0)]
@@ -69,14 +58,84 @@ def mine_discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
     return replace(MiningRun.of(found, summary), visible=log)
 
 
-def _kept(ranker: "_Ranker", weights: Floats, rows: Int64s, top: int | None) -> Int64s:
-    """As few of `rows` as classify well, or `top` if that is more. Each class keeps its best chronicle."""
-    if not len(rows):
-        return rows
-    best = {entry.label: entry.row for entry in reversed(ranker.ranked(rows))}
-    first = np.searchsorted(rows, sorted(best.values()))
-    own = weights_of_subset(weights, ranker.matched, rows)
-    return rows[pruned(own, ranker.matched[rows], ranker.labels, ranker.reliability[rows], first, top or 0)]
+class _Classifier(NamedTuple):
+    """For each chronicle: the sequences `matched`, the number of matches, and its weights for the classes."""
+
+    chronicles: list[Chronicle]
+    matched: Flags
+    counts: Int64s
+    weights: Floats
+    reliability: Floats
+
+    def at(self, rows: Int64s | list[int]) -> "_Classifier":
+        chronicles = [self.chronicles[row] for row in rows]
+        return _Classifier(
+            chronicles, self.matched[rows], self.counts[rows], self.weights[rows], self.reliability[rows]
+        )
+
+    def with_groups(self, groups: list[Chronicle], recognizer: Recognizer) -> "_Classifier":
+        """This with further chronicles, which have no weight yet."""
+        matched, counts = _recognised(groups, recognizer)
+        return _Classifier(
+            self.chronicles + groups,
+            np.concatenate([self.matched, matched]),
+            np.append(self.counts, counts),
+            np.pad(self.weights, ((0, len(groups)), (0, 0))),
+            np.append(self.reliability, np.full(len(groups), WEAK_FEATURE_RELIABILITY)),
+        )
+
+
+def _classifier(log: EventLog, classes: Classes, sample: Int64s, options: MiningOptions) -> _Classifier:
+    """Learn the full classifier and, unless `--top` asks for all of it, make it short."""
+    derived = derive_types(log, classes, options)
+    cases, recognizer = Cases(derived.log, classes, options), Recognizer(log, options.closed)
+    patterns, weights, reliability = learn(cases, len(classes.names), options)
+    chronicles = [pattern.finished(log.clock, options) for pattern in patterns]
+    restored = [derived.restored(one) for one in chronicles]
+    matched, counts = _recognised(restored, recognizer)
+    least_count, least_sequences = options.min_count or 1, options.least_sequences(len(log.sequences))
+    usable = (counts >= least_count) & (matched.sum(axis=1) >= least_sequences)
+    if derived.selectors:
+        # Drop a pattern that took one row twice, under its own type and under a derived one.
+        usable &= (matched == _recognised(chronicles, Recognizer(derived.log, options.closed))[0]).all(axis=1)
+    rows = np.flatnonzero(usable)
+    full = _Classifier(restored, matched, counts, weights, reliability).at(rows)
+    full = full._replace(weights=weights_of_subset(weights, matched[:, sample], rows))
+    if len(rows) <= (options.top or 1):
+        return full
+
+    ranker = _Ranker(full.matched[:, sample], classes.codes[sample], len(classes.names), full.reliability)
+    best_of_class = {entry.label: entry.row for entry in reversed(ranker.ranked())}
+    model = _full_model(full, [patterns[row] for row in rows], cases, derived.selectors, options)
+    kept, groups, weights = distilled(
+        model, sorted(best_of_class.values()), options.top, max(least_count, least_sequences)
+    )
+    if options.top is None and len(weights) == most_chronicles(len(classes.names)) < len(rows):
+        notes.info(f"kept {len(weights)} chronicles; --top {len(rows)} keeps all, which may be more accurate")
+    lists = [of_any_type(sorted(cases.types[t] for t in one.types), one.rows, log.clock) for one in groups]
+    return full.at(kept).with_groups(lists, recognizer)._replace(weights=weights)
+
+
+def _full_model(
+    full: _Classifier,
+    patterns: Sequence[TreePattern],
+    cases: Cases,
+    derived: Container[str],
+    options: MiningOptions,
+) -> FullModel:
+    """The classifier as the arrays that distillation needs."""
+    types = {name for pattern in patterns for name in pattern.types} & set(cases.types)
+    place = {name: number for number, name in enumerate(cases.types)}
+    groupable = np.zeros(len(place), np.bool_)
+    # A group would lack the user's required types. With `same`, the counts are not of whole sequences.
+    if not options.least_size and not options.given.same:
+        groupable[[place[name] for name in types if name not in derived]] = True
+    roots = [place.get(pattern.types[0], 0) if pattern.types else 0 for pattern in patterns]
+    steps = np.array([len(pattern.steps) for pattern in patterns])
+    matched = full.matched[:, cases.sequences]
+    return FullModel(
+        full.weights, matched, cases.labels, full.reliability, steps, cases.counts, np.array(roots), groupable
+    )
 
 
 def _recognised(chronicles: Sequence[Chronicle], recognizer: Recognizer) -> tuple[Flags, Int64s]:
@@ -122,16 +181,14 @@ class _Ranker(NamedTuple):
     classes: int
     reliability: Floats
 
-    def ranked(self, rows: Int64s) -> list[_RankedRow]:
+    def ranked(self) -> list[_RankedRow]:
         """The core of every class, then the rest. Scores are capped so that they never rise down the list."""
         scorer = EvidenceScorer.of(np.eye(self.classes)[self.labels])
-        signals = np.argmax(
-            [scorer.of_sets(label, self.matched[rows]) for label in range(self.classes)], axis=0
-        )
+        signals = np.argmax([scorer.of_sets(label, self.matched) for label in range(self.classes)], axis=0)
         entries = [
             entry
             for label in range(self.classes)
-            for entry in self._ranked_in_class(rows[signals == label], label)
+            for entry in self._ranked_in_class(np.flatnonzero(signals == label), label)
         ]
         entries.sort(key=lambda entry: (not entry.core, -entry.score))
         scores = accumulate((entry.score for entry in entries), min)

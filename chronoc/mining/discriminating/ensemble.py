@@ -194,7 +194,7 @@ class _ModelFamily(NamedTuple):
         scalings = 1, association.effect, 2 * confidence
         for rows, scaling in product((counts, np.append(counts, pairs)), scalings):
             scaled = (scales * scaling)[rows]
-            yield rows, fit_logistic(sets[rows], labels, self.classes, scaled, _RIDGE, 0, _ITERATIONS)
+            yield rows, fit_logistic(sets[rows], np.eye(self.classes)[labels], scaled, _RIDGE, 0, _ITERATIONS)
 
 
 def _model_factors(models: _ModelFamily) -> Floats:

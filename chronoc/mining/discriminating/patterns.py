@@ -1,15 +1,26 @@
 """The tree-shaped patterns that the search grows, and their conversion to chronicles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from chronoc.logs.clock import Clock
 from chronoc.mining.discriminating.scanning import BOUND_COST, UNBOUNDED
-from chronoc.mining.drafts import Absence, Draft, unused
+from chronoc.mining.drafts import Absence, Draft, name_for, unused
 from chronoc.mining.finishing import finished
 from chronoc.mining.options import MiningOptions
 from chronoc.model import Chronicle, Count, Event, Interval, Selector
+
+
+def at_least(rows: int, event: Event) -> Chronicle:
+    """The chronicle of an event whose selector takes `rows` rows or more, at any dates."""
+    return Chronicle("", (event,), counts=(Count(event.selector, None, None, min=rows - 1),) * (rows > 1))
+
+
+def of_any_type(types: Sequence[str], rows: int, clock: Clock) -> Chronicle:
+    """The chronicle "at least `rows` rows of these types in all"."""
+    name = f"any-of-{name_for(types[:1])}-and-{len(types) - 1}-more" + f"-x{rows}" * (rows > 1)
+    return replace(at_least(rows, Event("any", Selector(tuple(types)))), name=name, timed=clock.timed)
 
 
 class TreeStep(NamedTuple):
@@ -52,8 +63,7 @@ class TreePattern:
     @classmethod
     def of_type(cls, type_: str, rows: int = 1, name: str = "0") -> "TreePattern":
         """The pattern "at least `rows` rows of this type"."""
-        others = (Count(Selector((type_,)), None, None, min=rows - 1),) * (rows > 1)
-        return cls(Chronicle("", (Event.of(name, type_),), counts=others))
+        return cls(at_least(rows, Event.of(name, type_)))
 
     @property
     def events(self) -> list[Event]:

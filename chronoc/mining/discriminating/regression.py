@@ -38,21 +38,21 @@ class LogisticModel:
 
 
 def fit_logistic(
-    matched: Flags, labels: Int32s, classes: int, scales: Floats, ridge: float, lasso: float, steps: int
+    matched: Flags, truth: Floats, scales: Floats, ridge: float, lasso: float, steps: int
 ) -> LogisticModel:
     """Fit an elastic net to `matched[pattern, case]`, by `steps` of FISTA with adaptive restarts.
 
+    `truth[case, class]` is the probability to be predicted: 0 or 1 where the class is known.
     It minimises the log loss plus `ridge` u^2 / 2 + `lasso` |u| for each weight, where u = weight / scale.
     So a pattern with a small scale is penalised more.
     """
-    truth = np.eye(classes)[labels]
     means = matched.mean(axis=1)
     # The last feature is the intercept, which is not penalised.
-    features = np.column_stack([(matched.T - means) * scales, np.full(len(labels), 0.5)]).astype(np.float32)
+    features = np.column_stack([(matched.T - means) * scales, np.full(len(truth), 0.5)]).astype(np.float32)
     penalised = np.append(np.ones(len(means)), 0)[:, None]
     rate = 1 / (_greatest_eigenvalue(features) / 2)
     shrinkage, threshold = 1 / (1 + rate * ridge * penalised), rate * lasso * penalised
-    current = np.zeros((len(penalised), classes))
+    current = np.zeros((len(penalised), truth.shape[1]))
     current[-1] = 2 * np.log(truth.mean(axis=0) + 1e-9)
     ahead, since_restart = current, 0
     for _ in range(steps):
@@ -86,15 +86,10 @@ def stratified_folds(labels: Int32s) -> Iterator[tuple[Int64s, Int64s]]:
         yield np.setdiff1d(stratified, stratified[fold::FOLDS]), stratified[fold::FOLDS]
 
 
-def regularised_gram(matched: Flags) -> tuple[Floats, Floats]:
-    """The centred rows, and their Gram matrix with the ridge that damps the transfer of weight."""
-    centred = matched - matched.mean(axis=1, keepdims=True)
-    return centred, centred @ centred.T + _TRANSFER_RIDGE * np.eye(len(matched))
-
-
 def weights_of_subset(weights: Floats, matched: Flags, rows: Int64s) -> Floats:
     """The weights of these `rows`, adjusted by ridge regression to make up for dropping the others."""
-    kept, gram = regularised_gram(matched[rows])
+    kept = matched[rows] - matched[rows].mean(axis=1, keepdims=True)
+    gram = kept @ kept.T + _TRANSFER_RIDGE * np.eye(len(rows))
     dropped = weights.copy()
     dropped[rows] = 0
     adjusted: Floats = weights[rows] + np.linalg.solve(gram, kept @ (matched.T @ dropped))
