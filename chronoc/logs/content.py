@@ -202,11 +202,10 @@ class Content:
 
         If `lenient`, bytes that are not UTF-8 are spelled as escapes: a raw log holds whatever programs sent.
         """
-        data = (str(self.data, "utf-8", "backslashreplace") if lenient else self.text()).encode()
-        # The added line break keeps Polars from mistaking the data for a compressed file.
-        rows = pl.scan_lines(b"\n" + data, name="text", row_index_name="line")
+        data, added_lines = as_plain_text(self.in_utf8(None, lenient).data[:])
+        rows = pl.scan_lines(data, name="text", row_index_name="line")
         numbered = rows.select(
-            pl.col("line").cast(pl.Int64) + (self.first_line - 1), pl.col("text").str.strip_chars()
+            pl.col("line").cast(pl.Int64) + (self.first_line - added_lines), pl.col("text").str.strip_chars()
         )
         return numbered.filter(pl.col("text") != "").collect()
 
@@ -243,9 +242,7 @@ class Content:
 
     def line_at(self, offset: int) -> int:
         """The number of the line that holds the byte at `offset`."""
-        octets = np.frombuffer(self.data, np.uint8)[:offset]
-        blocks = (octets[start : start + _BLOCK] for start in range(0, len(octets), _BLOCK))
-        return self.first_line + sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+        return self.first_line + count_line_feeds(memoryview(self.data)[:offset])
 
     def _with(self, data: bytes) -> "Content":
         return Content(self.name, data, None, self.first_line)
@@ -259,6 +256,18 @@ class Content:
                     " which is the limit. Check that the file is a log, with an event on each line."
                 )
             start = end + 1
+
+
+def as_plain_text(data: bytes) -> tuple[bytes, int]:
+    """`data`, after a line break if Polars might take it for a compressed file, and the lines so added."""
+    return (data, 0) if re.match(rb'[0-9A-Za-wyz"{]', data) else (b"\n" + data, 1)
+
+
+def count_line_feeds(data: bytes | memoryview) -> int:
+    """The same as `bytes.count`, several times as fast."""
+    octets = np.frombuffer(data, np.uint8)
+    blocks = (octets[start : start + _BLOCK] for start in range(0, len(octets), _BLOCK))
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
 def ending_of(name: str) -> str:

@@ -184,7 +184,7 @@ class DateReader:
         zone = self.zone or (None if parsed.instants is None and parsed.zone_names is None else "UTC")
         if zone is not None:
             micros = self._as_instants(micros, parsed, origins)
-        if (nanos := nanoseconds(text, self.time_format)) is None:
+        if not parsed.may_be_finer or (nanos := nanoseconds(text, self.time_format)) is None:
             return DateTicks(micros, Clock(6, True, zone))
         far = (micros.abs() > _MAX_MICROS_WITH_NANOS).arg_true()
         if len(far) and self.settings.skip_bad_rows:

@@ -130,6 +130,7 @@ LEAP_YEAR = 2000
 """The year in which dates without one are read, before they are given theirs."""
 _YEAR_1000 = -30_610_224_000 * 10**6
 _MAX_SPELLINGS = 200
+_SAMPLE = 2000
 _ZONE_NAME = r"(?:[A-Za-z]+(?:/[A-Za-z0-9_+-]+)+|[A-Za-z]{2,}(?:[+-][0-9:]{1,5})?)"
 _TIME_AND_ZONE_NAME = (
     r"((?:[0-9][:./-][0-9]{2}|[T /.][0-9]{4,6})(?:\.[0-9]+)?(?: ?[AaPp][Mm]\b)?)"
@@ -143,6 +144,7 @@ class DateTimes:
 
     A mask is None where it holds for no row. `order` is the order of day and month, if that had to be found.
     Where `zone_names` has a name, such as CST, `micros` is the local time as written.
+    `may_be_finer` is false if no date can have digits finer than a microsecond.
     """
 
     micros: pl.Series
@@ -150,6 +152,7 @@ class DateTimes:
     yearless: pl.Series | None = None
     order: str | None = None
     zone_names: pl.Series | None = None
+    may_be_finer: bool = True
 
 
 def parse_datetimes(text: pl.Series, time_format: str | None) -> DateTimes:
@@ -157,15 +160,32 @@ def parse_datetimes(text: pl.Series, time_format: str | None) -> DateTimes:
     if time_format and time_format not in ORDERS:
         return _by_codes(text, time_format)
     first, order = text.head(100).drop_nulls().first(), time_format or "day-first"
-    if isinstance(first, str) and not _has_ambiguous_order(first) and (format := format_for(first, order)):
-        parsed = _parse(text, format)
-        if parsed.micros.null_count() == text.null_count():
-            return parsed
+    if isinstance(first, str) and (parsed := _all_like(first, text, time_format)):
+        return parsed
     tidy, names = _without_zone_names(_tidied(text))
     samples = _one_of_each_spelling(tidy)
     if time_format or not any(map(_has_ambiguous_order, samples)):
         return replace(_parse_each(tidy, samples, order), zone_names=names)
     return replace(_in_the_order_that_fits(tidy, samples), zone_names=names)
+
+
+def _all_like(first: str, text: pl.Series, order: str | None) -> DateTimes | None:
+    """The dates, if all are spelled like the `first` and need no tidying."""
+    orders = [order] if order else list(ORDERS) if _has_ambiguous_order(first) else ["day-first"]
+    for format in filter(None, (format_for(first, one) for one in orders)):
+        # A sample rules out most wrong formats, which are slow to fail.
+        sample = text.gather_every(len(text) // _SAMPLE + 1)
+        if len(sample) < len(text) and _parse(sample, format).micros.null_count() > sample.null_count():
+            continue
+        if (parsed := _parse(text, format)).micros.null_count() == text.null_count():
+            if len(orders) == 1:
+                return parsed
+            # The order is settled if the sample fits no other, and else only all the dates can tell.
+            others = {format_for(first, one) or format for one in orders} - {format}
+            if any(_parse(sample, one).micros.null_count() == sample.null_count() for one in others):
+                return _in_the_order_that_fits(text, [first])
+            return replace(parsed, order=next(one for one in orders if format_for(first, one) == format))
+    return None
 
 
 def nanoseconds(text: pl.Series, time_format: str | None) -> pl.Series | None:
@@ -225,13 +245,43 @@ def _parse(text: pl.Series, format: str) -> DateTimes:
     cell, dated = pl.first(), has_year(format)
     if not dated:
         cell, format = f"{LEAP_YEAR} " + cell, f"%Y {format}"
-    micros = computed(
-        text, cell.str.to_datetime(format, time_unit="us", strict=False, cache=False).to_physical()
-    )
+    micros = _by_fixed_widths(text, cell, format) if len(text) > _SAMPLE else None
+    may_be_finer = micros is None
+    if micros is None:
+        micros = computed(text, _micros(cell, format))
     if (micros.min() or 0) < _YEAR_1000:  # type: ignore[operator]
         micros = micros.set(micros < _YEAR_1000, None)  # `%Y` reads "24" as the year 24.
     read = micros.is_not_null()
-    return DateTimes(micros, read if has_zone(format) else None, None if dated else read)
+    return DateTimes(
+        micros, read if has_zone(format) else None, None if dated else read, may_be_finer=may_be_finer
+    )
+
+
+def _micros(cell: pl.Expr, format: str) -> pl.Expr:
+    return cell.str.to_datetime(format, time_unit="us", strict=False, cache=False).to_physical()
+
+
+def _by_fixed_widths(text: pl.Series, cell: pl.Expr, format: str) -> pl.Series | None:
+    """The dates, if all have a fraction and an offset as wide as the first one's, or else None.
+
+    Polars is six times as fast with a format that has no part of variable width.
+    """
+    first = text.head(100).drop_nulls().first() or ""
+    ending = re.search(r":[0-9]{2}(\.[0-9]{3}|\.[0-9]{6}|)(Z|[+-][0-9:]{2,5}|)$", str(first))
+    if ending is None or not format.endswith(":%S%.f" + "%#z" * bool(ending[2])):
+        return None
+    fraction, offset = ending.groups()
+    fixed = format.rpartition("%.f")[0] + (f".%{len(fraction) - 1}f" if fraction else "")
+    micros = _micros(cell.str.head(-len(offset)) if offset else cell, fixed)
+    if offset:
+        offsets = computed(text, pl.first().str.tail(len(offset)))
+        distinct = offsets.drop_nulls().unique().to_frame()
+        shifts = distinct.select(_micros("1970-01-01 00:00:00" + pl.first(), "%F %T%#z")).to_series()
+        micros += pl.first().str.tail(len(offset)).replace_strict(distinct.to_series(), shifts, default=None)
+    if computed(text.head(_SAMPLE), micros).null_count() > text.head(_SAMPLE).null_count():
+        return None
+    whole = computed(text, micros)
+    return whole if whole.null_count() == text.null_count() else None
 
 
 def _tidied(text: pl.Series) -> pl.Series:

@@ -12,7 +12,7 @@ import polars as pl
 
 from chronoc.jit import on_threads
 from chronoc.logs.names import folded
-from chronoc.logs.table import computed
+from chronoc.logs.table import computed, has_any
 from chronoc.progress import notes
 from chronoc.text import quoted
 
@@ -34,6 +34,8 @@ _CONTRADICTED = "contradicted: "
 _SEMICOLONS = " between semicolons"
 """The suffix of a kind of cell that was seen in a file that prefers decimal commas."""
 
+_MARKS = ",' \u00a0\u202f"
+"""What a number may have between its digits, besides a point."""
 _LEAD, _EXPONENT = "[1-9][0-9]{0,2}", "[eE][+-]?[0-9]{1,3}"
 _SPACED = "[0-9]{1,3}(?:[' \u00a0\u202f][0-9]{3})+"
 
@@ -70,6 +72,8 @@ def spelling_of(text: pl.Series, decimal_comma: bool) -> Spelling:
     ['1,5', '1.200']
     """
     kinds = [kind for kind in _KINDS if decimal_comma or kind != "5"]
+    if not has_any(text, _MARKS + "."):
+        kinds = ["5"] * decimal_comma
     seen: set[str] = set()
     for cells in (text.head(1000), text.slice(1000)):
         if len(cells) and (unseen := [kind for kind in kinds if kind not in seen]):
@@ -128,16 +132,16 @@ def contradiction(spelling: Spelling) -> str | None:
 
 
 def plainly_spelled(text: pl.Series, spelling: Spelling, thousands: bool = False) -> pl.Series:
-    """ScaledNumbers with a decimal point and nothing between the thousands, and other cells as they are.
+    """Numbers with a decimal point and nothing between the thousands, and other cells as they are.
 
     The cells that the spelling leaves in doubt are read as `thousands`, or else as decimals.
     """
     answers = {kind: thousands if one is None else one for kind, one in thousands_in(spelling).items()}
     if not spelling or text.dtype != pl.String:
         return text
-    # ScaledNumbers with a decimal point and no comma, which are the usual ones, are plain already.
+    # Numbers with a decimal point and no comma, which are the usual ones, are plain already.
     has_other_marks = answers.get("1.200") or any(kind.startswith(("1,", "1 ")) for kind in spelling)
-    if not has_other_marks and not computed(text, pl.first().str.contains("[,' \u00a0\u202f]").any()).item():
+    if not has_other_marks and not has_any(text, _MARKS):
         return text
     with_point, with_comma = [_KINDS["1.5"], _KINDS["1 200"]], [_KINDS["1,5"]]
     for kind, is_thousands in answers.items():
@@ -174,6 +178,16 @@ class ScaledNumbers(NamedTuple):
     places: int
 
 
+def as_integers(text: pl.Series) -> pl.Series | None:
+    """The cells as integers, if that loses nothing: each is one, with no space, plus sign or leading zero."""
+    if text.head(100).cast(pl.Int64, strict=False).null_count() > text.head(100).null_count():
+        return None
+    cell = pl.first()
+    is_plain = (cell >= "1") | (cell == "0") | cell.str.starts_with("-")
+    whole = computed(text, pl.when(is_plain).then(cell.cast(pl.Int64, strict=False)))
+    return whole if whole.null_count() == text.null_count() else None
+
+
 def exact_numbers(column: pl.Series) -> ScaledNumbers:
     """Text must be plainly spelled. A float counts as the shortest decimal that gives it back.
 
@@ -186,10 +200,10 @@ def exact_numbers(column: pl.Series) -> ScaledNumbers:
     if column.dtype == pl.Float64 and (short := _short_floats(column)):
         return short
     text = column.cast(pl.String)
-    if text.head(100).cast(pl.Int64, strict=False).null_count() == 0:
-        whole = text.cast(pl.Int64, strict=False)
-        if whole.null_count() == text.null_count():
-            return ScaledNumbers(whole, 0)
+    if (whole := as_integers(text)) is not None:
+        return ScaledNumbers(whole, 0)
+    if short := _short_decimals(text):
+        return short
     floats = text.cast(pl.Float64, strict=False)
     if floats.null_count() > text.null_count():
         text = text.str.strip_chars()
@@ -218,6 +232,21 @@ def _short_floats(column: pl.Series) -> ScaledNumbers | None:
         if all(on_threads(fits, range(0, len(column), _BLOCK)))
         else None
     )
+
+
+def _short_decimals(text: pl.Series) -> ScaledNumbers | None:
+    """A fast path for decimals with no exponent, whose digits all fit in a tick."""
+    cell = pl.first()
+    written = computed(text, (cell.str.len_bytes() - cell.str.find(".", literal=True) - 1).max()).item()
+    if written is None or written > MAX_PLACES or has_any(text, "eE"):
+        return None
+    scaled = cell.cast(pl.Decimal(MAX_PLACES, written), strict=False).to_physical().cast(pl.Int64)
+    if (ticks := computed(text, scaled)).null_count() > text.null_count():
+        return None
+    places = written
+    while places and not any((part % 10).max() for part in (ticks.head(100), ticks)):
+        ticks, places = ticks // 10, places - 1
+    return ScaledNumbers(ticks, places)
 
 
 def _decimals(text: pl.Series, floats: pl.Series) -> ScaledNumbers:

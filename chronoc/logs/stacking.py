@@ -14,13 +14,14 @@ from chronoc.logs.columns import Columns, find_columns, other_date_columns
 from chronoc.logs.date_columns import date_columns, date_text, joined_dates
 from chronoc.logs.joining import stacked
 from chronoc.logs.names import find, folded
-from chronoc.logs.numbers import LISTS, NUMBER, Spelling, merged_spellings, spelling_of
+from chronoc.logs.numbers import LISTS, NUMBER, Spelling, as_integers, merged_spellings, spelling_of
 from chronoc.logs.plan import FilePlan
 from chronoc.logs.settings import Settings
-from chronoc.logs.table import RawTable, computed
+from chronoc.logs.table import RawTable, computed, has_any
 from chronoc.logs.templates.tables import with_template_columns
 
 MAX_ROWS = 2**31 - 1
+_WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,11 @@ class StackedTables:
                 parts = [table.frame[name] for name in getattr(columns, role)]
                 cells = joined_dates(parts, time_format)
                 if cells.dtype == pl.String and not has_codes and begins_with_numbers(cells):
-                    cells = _trimmed(cells)
-                    spelling |= spelling_of(cells, table.decimal_comma)
+                    if not table.decimal_comma and (whole := as_integers(cells)) is not None:
+                        cells = whole
+                    else:
+                        cells = _trimmed(cells)
+                        spelling |= spelling_of(cells, table.decimal_comma)
                 pieces.append(cells)
         return stacked(pieces, date_text), spelling
 
@@ -165,10 +169,12 @@ def _attribute(table: RawTable, column: pl.Series) -> pl.Series:
 
 
 def _trimmed(text: pl.Series) -> pl.Series:
-    size = pl.first().str.strip_chars().str.len_bytes()
-    if computed(text, ((size == 0) | (size != pl.first().str.len_bytes())).any()).item():
-        return text.str.strip_chars().replace("", None)
-    return text
+    sizes = text.str.len_bytes()
+    if has_any(text, _WHITE_SPACE):
+        stripped = computed(text, pl.first().str.strip_chars().str.len_bytes())
+        if not stripped.equals(sizes):
+            return text.str.strip_chars().replace("", None)
+    return text.replace("", None) if sizes.min() == 0 else text
 
 
 def _spelling(table: RawTable, cells: pl.Series) -> Spelling:

@@ -9,9 +9,11 @@ import polars as pl
 import polars.selectors as cs
 
 from chronoc.errors import LimitError, LogError
-from chronoc.jit import Int64s
+from chronoc.jit import Int64s, on_threads
 from chronoc.logs.names import distinct
 from chronoc.model import LogOptions
+
+_JOINED_ROWS = 2**16
 
 
 class Unmatched(NamedTuple):
@@ -110,6 +112,17 @@ def _blank(text: pl.Expr) -> pl.Expr:
 def computed(column: pl.Series, expression: pl.Expr) -> pl.Series:
     """An expression of one column, computed on all cores."""
     return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+
+
+def has_any(text: pl.Series, characters: str) -> bool:
+    """Whether some cell has one of the `characters`. A regular expression is much slower."""
+
+    def in_block(start: int) -> bool:
+        joined = text.slice(start, _JOINED_ROWS).str.join().item()
+        return any(character in joined for character in characters)
+
+    starts = range(0, len(text), _JOINED_ROWS)
+    return in_block(0) or any(on_threads(in_block, starts[1:]))
 
 
 MAX_COLUMNS = 2000

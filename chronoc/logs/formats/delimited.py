@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,7 @@ import polars.selectors as cs
 from chronoc.errors import LogError
 from chronoc.jit import Int64s
 from chronoc.logs.columns import needed, time_column
-from chronoc.logs.content import Content
+from chronoc.logs.content import Content, as_plain_text, count_line_feeds
 from chronoc.logs.formats.dialect import FOOTER, TITLE_ROWS, TOTAL, Dialect, Header, best_header
 from chronoc.logs.formats.quoting import Grammar, grammar_of
 from chronoc.logs.names import distinct
@@ -136,21 +138,24 @@ def read_records(content: Content, dialect: Dialect, settings: Settings) -> RawT
     data += b"\n" if data and not data.endswith(b"\n") else b""
     standard, lines, faults = _as_rfc4180(replace(content, data=data), dialect, settings)
     names = list(dialect.names)
+    text, added_lines = as_plain_text(standard)
     rows = pl.scan_csv(
-        b"\n" + standard,  # The line break keeps Polars from mistaking this for a compressed file.
-        skip_lines=1,
+        text,
+        skip_lines=added_lines,
         has_header=False,
         separator=dialect.separator,
         schema=dict.fromkeys([*[_BORDER] * dialect.bordered, *names, *_SURPLUS], pl.String),
-        null_values=["", *dialect.unset],
+        null_values=["", *dialect.unset] if dialect.unset or b'"' in standard else None,
         truncate_ragged_lines=True,
         missing_columns="insert",
         extra_columns="ignore",
         raise_if_empty=False,
     )
-    too_wide = pl.any_horizontal(pl.col(_SURPLUS).str.strip_chars() != "").alias(_SURPLUS[0])
-    frame = rows.select(*map(cs.by_name, needed(names, settings)), too_wide).collect()
-    wide = frame.drop_in_place(_SURPLUS[0]).fill_null(False)
+    frame = rows.select(*map(cs.by_name, [*needed(names, settings), *_SURPLUS])).collect()
+    surplus = (cells.str.strip_chars() != "" for cells in map(frame.drop_in_place, _SURPLUS) if cells.count())
+    wide = reduce(or_, surplus, pl.repeat(False, frame.height, eager=True)).fill_null(False)
+    if isinstance(lines, int) and b'"' in standard and count_line_feeds(standard) > frame.height:
+        lines = _first_lines(standard) + lines
     table = RawTable(content.name, frame, names, lines, decimal_comma=dialect.separator == ";")
     if wide.any():
         faults |= _width_faults(content, table.line_numbers(), wide.arg_true().to_list(), dialect)
@@ -164,7 +169,7 @@ def _as_rfc4180(
 ) -> tuple[bytes, int | Int64s, dict[int, str]]:
     """The records in RFC 4180 form, their line numbers, and the reasons for the broken ones.
 
-    If the line numbers are consecutive, only the first is returned. A broken record becomes an empty row.
+    If no record had to change, only the first number is returned. A broken record becomes an empty row.
     """
     width = len(dialect.names) + 2 * dialect.bordered
     grammar = grammar_of(dialect.separator, dialect.quote, width, _ignored_lines(dialect, settings))
@@ -175,7 +180,7 @@ def _as_rfc4180(
     for kind, begin, end in grammar.records(data, last=True):
         part = data[begin:end]
         if kind == "standard" and len(part) == len(data):
-            return data, _first_lines(data) + line if b'"' in data else line, {}
+            return data, line, {}
         height = part.count(b"\n")
         if kind == "ignored":
             _check_left_out(part.decode().strip(), f"{content.name}:{line}", dialect)

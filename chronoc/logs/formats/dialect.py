@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from chronoc.logs.columns import is_header
+from chronoc.logs.content import count_line_feeds
 from chronoc.logs.settings import Settings
 
 
@@ -50,7 +51,7 @@ class Dialect:
     def count_lines(self, data: bytes) -> int:
         """How many lines end in `data`."""
         if self.line_end == "\n":
-            return data.count(b"\n")
+            return count_line_feeds(data)
         return data.count(b"\r") + data.count(b"\n") - data.count(b"\r\n")
 
 

@@ -33,6 +33,12 @@ _MAX_DEPTH = 50
 _VALUE = r'":\s*(?:"(?:[^"\\]|\\.)*"|-?[0-9][-+.0-9eE]*|true|false)'
 _INEXACT = r"-?[0-9]+(?:[.eE][-+.0-9eE]+|[0-9]{18})|-0"
 """The numbers that Polars would round or respell."""
+_EXACT_VALUE = (
+    r'":\s*(?:"(?:[^"\\]|\\.)*"|true|false|0|-?[1-9][0-9]{0,17}'
+    r"|-?(?:0|[1-9][0-9]{0,9})\.[0-9]{0,3}[1-9]|-?(?:0|[1-9][0-9]{0,5})\.[0-9]{0,2}[1-9][0-9]{0,4}[1-9])"
+)
+"""A `_VALUE` that Polars surely gives back as written. A decimal has at most 14 digits and no final zero."""
+_MANY_LINES, _FIRST_LINES, _LONGEST_SHAPES = 2000, 200, 4000
 _OBJECT_LINE = re.compile(r'^\{\s*"[^"]', re.MULTILINE)
 
 
@@ -54,14 +60,16 @@ def read_records(content: Content, dialect: Dialect, settings: Settings) -> RawT
 
 def _regular_lines(text: pl.Series, source: str) -> pl.DataFrame | None:
     """The rows, if every line is an object that Polars reads exactly."""
-    shapes = computed(text, pl.first().str.replace_all(_VALUE, '":_'))
+    unusual = _unusual_lines(text)
+    studied = text.gather(unusual)
+    shapes = _shapes(studied)
     examples = shapes.arg_unique()
     # Polars would respell an inexact number that cannot be quoted below, or an escape in an array.
     if shapes.gather(examples).str.contains(rf"(?:[\[,]|\s:)\s*(?:{_INEXACT})|\\").any():
         return None
     structure: dict[str, Any] = {}
     try:
-        for line in text.gather(examples):
+        for line in studied.gather(examples):
             _add_structure(structure, _DECODER.decode(line), _MAX_DEPTH)
     except (ValueError, RecursionError):
         return None
@@ -70,13 +78,38 @@ def _regular_lines(text: pl.Series, source: str) -> pl.DataFrame | None:
     check_width(source, len(cells))
     if not cells or list(cells) != [name for name, _ in _flattened(structure)]:  # Two fields have one name.
         return None
-    exact = pl.first().str.replace_all(rf'([^\\]":\s*)({_INEXACT})(\s*[,}}])', '$1"$2"$3')
     try:
-        data = computed(text, exact).str.join("\n").cast(pl.Binary).item()
+        data = _with_quoted_numbers(text, unusual).str.join("\n").cast(pl.Binary).item()
         frame = pl.read_ndjson(data, schema=schema).select(**cells)
     except pl.exceptions.PolarsError:
         return None
     return frame if frame.height == len(text) else None
+
+
+def _shapes(text: pl.Series) -> pl.Series:
+    """Each line without the values of its fields."""
+    return computed(text, pl.first().str.replace_all(_VALUE, '":_'))
+
+
+def _unusual_lines(text: pl.Series) -> pl.Series:
+    """The positions of the first lines, and of those that have another shape or an inexact number.
+
+    To match a line against known shapes is much faster than to work out its own.
+    """
+    positions = pl.int_range(len(text), dtype=pl.UInt32, eager=True)
+    if len(text) < _MANY_LINES:
+        return positions
+    shapes = _shapes(text.head(_FIRST_LINES)).unique(maintain_order=True)
+    shapes = shapes.filter(shapes.str.len_bytes().cum_sum() <= _LONGEST_SHAPES).str.escape_regex()
+    known = "|".join(shapes).replace('":_', _EXACT_VALUE)
+    is_usual = computed(text, pl.first().str.contains(f"^(?:{known})$"))
+    return positions.filter(~is_usual | (positions < _FIRST_LINES))
+
+
+def _with_quoted_numbers(text: pl.Series, rows: pl.Series) -> pl.Series:
+    """The lines with the inexact numbers in `rows` as strings, which Polars leaves as they are."""
+    quoted = pl.first().str.replace_all(rf'([^\\]":\s*)({_INEXACT})(\s*[,}}])', '$1"$2"$3')
+    return text.clone().scatter(rows, computed(text.gather(rows), quoted))
 
 
 def _add_structure(structure: dict[str, Any], fields: Any, depth: int) -> None:

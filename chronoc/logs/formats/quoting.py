@@ -85,12 +85,12 @@ class Grammar:
 
     def _is_standard(self, data: bytes) -> bool:
         try:
-            text = pl.Series([b"\n" + data]).cast(pl.String)
+            text = pl.Series([data]).cast(pl.String)
         except pl.exceptions.PolarsError:  # It is in another encoding.
             return False
         if b'"' in data and not text.str.contains(self._all_standard).item():
             return False
-        return not text.str.contains(f"\\n{self._left_out}").item()
+        return not (self._out.match(data) or text.str.contains(f"\\n{self._left_out}").item())
 
     def _record_at(self, data: bytes, at: int, last: bool) -> Segment:
         if out := self._out.match(data, at):
@@ -122,9 +122,17 @@ def grammar_of(separator: str, quote: str = '"', width: int = MAX_COLUMNS, left_
     return Grammar(separator, quote, width, left_out)
 
 
+def _may_end_in_quotes(lines: bytes, separator: str) -> bool:
+    """False if the last quote that is not doubled is in no position to open a cell."""
+    if (last := lines.rfind(b'"')) < 0:
+        return False
+    before, _, _ = lines[max(last - _LARGE, 0) : last + 1].replace(b'""', b"").rpartition(b'"')
+    return not before or before[-1] in f"{separator}\n \0".encode()
+
+
 def records_end(lines: bytes, dialect: Dialect) -> int:
     """Where the whole records end in `lines`, which ends with a line feed."""
-    if not dialect.quote or b'"' not in lines:
+    if not dialect.quote or not _may_end_in_quotes(lines, dialect.separator):
         return len(lines)
     grammar = grammar_of(dialect.separator, dialect.quote, len(dialect.names) + 2 * dialect.bordered)
     records = grammar.records(lines, last=False)

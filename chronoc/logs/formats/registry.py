@@ -7,8 +7,10 @@ cut.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import islice, takewhile
+from mmap import mmap
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
@@ -16,6 +18,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from chronoc.errors import LogError, require_choice
+from chronoc.jit import THREADS, on_threads
 from chronoc.logs.columns import displaces_a_column
 from chronoc.logs.content import MAX_LINE, Content, has_ascii_lines
 from chronoc.logs.formats import delimited, excel, frames, json_events, quoting, raw_text, spmf, xes
@@ -114,11 +117,19 @@ def read(content: Content, settings: Settings) -> RawTable:
         return read(content.unpacked().in_utf8(encoding), replace(settings, given=given))
     # A raw line may repeat any earlier line, so raw text is read in one run.
     size = _RUN if format.read_records else 2**62
-    tables, line = [], content.first_line + dialect.header_lines
-    for run in runs(content.blocks(), dialect, size):
-        tables.append(read_records(Content(content.name, run, first_line=line), dialect, settings))
-        line += dialect.count_lines(run)
+    blocks = content.blocks() if content.is_packed else [content.data]
+    waiting, tables = _numbered(runs(blocks, dialect, size), content, dialect), []
+    while batch := [(copy_context(), run) for run in islice(waiting, THREADS)]:
+        # Each thread takes this one's context, which decides where its notes go.
+        tables += on_threads(lambda job: job[0].run(read_records, job[1], dialect, settings), batch)
     return RawTable.joined([table for table in tables if table.frame.height] or tables[:1])
+
+
+def _numbered(runs: Iterable[bytes], content: Content, dialect: Dialect) -> Iterator[Content]:
+    line = content.first_line + dialect.header_lines
+    for run in runs:
+        yield Content(content.name, run, first_line=line)
+        line += dialect.count_lines(run)
 
 
 def settle_whole(content: Content, settings: Settings) -> Dialect:
@@ -210,19 +221,23 @@ def records_end(data: bytes, dialect: Dialect) -> int:
     return hook(data[:end], dialect) if hook else end
 
 
-def runs(blocks: Iterable[bytes], dialect: Dialect, size: int) -> Iterator[bytes]:
+def runs(blocks: Iterable[bytes | mmap], dialect: Dialect, size: int) -> Iterator[bytes]:
     """The records of the file made of `blocks`, in runs of about `size` bytes. The last may be empty."""
-    pending, skipped, reach = bytearray(), 0, size
+    pending: list[bytes | mmap] = []
+    start, held, reach = dialect.start, 0, size
     for block in blocks:
-        pending += block[max(dialect.start - skipped, 0) :]
-        skipped += len(block)
-        while len(pending) > reach:
-            data = bytes(memoryview(pending)[:reach])
-            end = records_end(data, dialect)
-            reach = size if end else 2 * reach
-            del pending[:end]
-            yield from [data[:end]] if end else ()
-    yield bytes(pending)
+        pending.append(block)
+        if (held := held + len(block)) - start <= reach:
+            continue
+        data = pending[0] if len(pending) == 1 else b"".join(pending)
+        while held - start > reach:
+            # A window of whole lines is usually a whole run, and then it is not copied again.
+            window = data[start : data.rfind(b"\n", start, start + reach) + 1 or start + reach]
+            end = records_end(window, dialect)
+            yield from [window[:end]] if end else ()
+            start, reach = start + end, size if end else 2 * reach
+        pending, start, held = [data[start:]], 0, held - start
+    yield b"".join(pending)[start:]
 
 
 def read_records(content: Content, dialect: Dialect, settings: Settings) -> RawTable:
