@@ -129,12 +129,11 @@ def intervals(classes, each, seed, symbols, shared, own, kept, strays, length, s
     return _frame(history, classes, each, seed)
 
 
-LOOK_ALIKES = {
-    "200 sequences, 10 classes, 24 types": lambda seed: intervals(10, 20, seed, 12, 8, 2, 0.8, 4, 30),
-    "240 sequences, 5 classes, 108 types": lambda seed: intervals(5, 48, seed, 54, 30, 20, 0.7, 40, 200),
-    "441 sequences, 7 classes, 280 types": lambda seed: intervals(7, 63, seed, 140, 6, 8, 0.35, 12, 40),
-    "528 sequences, 6 classes, 82 types": lambda seed: intervals(6, 88, seed, 41, 30, 8, 0.75, 15, 500),
-    "441 sequences, 7 classes of 15 scripts each, 280 types": lambda seed: intervals(
-        7, 63, seed, 140, 0, 12, 0.8, 4, 40, scripts=15
-    ),
+INTERVAL_SHAPES = {
+    "10 classes, 24 types": (10, 16, (12, 8, 2, 0.8, 4, 30)),
+    "5 classes, 108 types": (5, 38, (54, 30, 20, 0.7, 40, 200)),
+    "7 classes, 280 types": (7, 50, (140, 6, 8, 0.35, 12, 40)),
+    "6 classes, 82 types": (6, 70, (41, 30, 8, 0.75, 15, 500)),
+    "7 classes of 15 scripts each, 280 types": (7, 50, (140, 0, 12, 0.8, 4, 40, 15)),
 }
+"""The classes, the sequences of each to learn from, and the arguments of `intervals` after the seed."""

@@ -1,8 +1,6 @@
-"""Five-fold accuracy of `mine --label` then `diagnose`, beside a random forest on event counts.
+"""The accuracy of `mine --label` on unseen sequences, beside a random forest on event counts.
 
-python -m benchmarks.diagnosis [PART]...
-
-The parts are timing, order, types, vocabularies, rates, absence, intervals, sepsis, scale and complete.
+python -m benchmarks.diagnosis [simulated] [intervals] [sepsis] [scale] [complete]
 """
 
 import logging
@@ -25,51 +23,70 @@ import chronoc
 from benchmarks import classes
 from benchmarks.timing import command, header, row
 
-CLASSES = (2, 10)
-EACH = 20
+KINDS = classes.timing, classes.order, classes.types, classes.vocabularies, classes.rates, classes.absence
+EACH = 16
+UNSEEN = 600
 SEED = 7
+COLUMNS = "chronoc", "Chronicles", "Time to mine", "With `--top 1000`", "Chronicles", "Forest"
 
 
-def cross_validated(frame):
-    """The labels, chronoc's answers and the forest's; the usual size of a spec, and CPU seconds to mine."""
+def labels_of(frame):
+    return frame.unique("sequence").sort("sequence")["label"].to_numpy()
+
+
+def by_chronoc(frame, is_known, **options):
+    """Learn from some rows. The answers for the other sequences, the spec's size, and the seconds to mine."""
+    began = time.perf_counter()
+    spec = chronoc.mine(frame.filter(is_known), label="label", **options).spec
+    seconds, unseen = time.perf_counter() - began, frame.filter(~is_known)
+    states = chronoc.diagnose(spec, unseen.drop("label")).states
+    answers = [str(states[str(id)]) for id in unseen["sequence"].unique().sort()]
+    return np.array(answers), len(spec.chronicles), seconds
+
+
+def by_forest(frame, is_known):
     counts = frame.pivot("event", index=["sequence", "label"], values="time", aggregate_function="len")
     counts = counts.fill_null(0).sort("sequence")
-    features, labels = counts[:, 2:].to_numpy(), counts["label"].to_numpy()
-    ours, forests, sizes, seconds = labels.copy(), labels.copy(), [], []
-    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(features, labels):
-        unseen = counts["sequence"][test].to_list()
-        began = time.process_time()
-        spec = chronoc.mine(frame.filter(~pl.col("sequence").is_in(unseen)), label="label").spec
-        seconds.append(time.process_time() - began)
-        sizes.append(len(spec.chronicles))
-        states = chronoc.diagnose(spec, frame.filter(pl.col("sequence").is_in(unseen)).drop("label")).states
-        ours[test] = [states[str(id)] for id in unseen]
-        forest = RandomForestClassifier(random_state=0).fit(features[train], labels[train])
-        forests[test] = forest.predict(features[test])
-    return labels, ours, forests, np.mean(sizes), np.median(seconds)
+    known, unseen = counts.filter(is_known), counts.filter(~is_known)
+    forest = RandomForestClassifier(random_state=0).fit(known[:, 2:].to_numpy(), known["label"].to_numpy())
+    return forest.predict(unseen[:, 2:].to_numpy())
 
 
-def compared(frame):
-    labels, ours, forests, size, seconds = cross_validated(frame)
-    return (
-        f"{(ours == labels).mean():.1%}",
-        f"{(forests == labels).mean():.1%}",
-        f"{size:.0f}",
-        f"{seconds:.1f} s",
-    )
+def compared(simulate, number, each):
+    """The figures of `COLUMNS`, from `each` sequences of each class, on about `UNSEEN` further ones."""
+    frame, is_known = simulate(number, each + UNSEEN // number, SEED), pl.col("sequence") < number * each
+    labels = labels_of(frame.filter(~is_known))
+    short, size, seconds = by_chronoc(frame, is_known)
+    full, full_size, _ = by_chronoc(frame, is_known, top=1000)
+    ours, with_all, forest = ((one == labels).mean() for one in (short, full, by_forest(frame, is_known)))
+    return ours, size, seconds, with_all, full_size, forest
 
 
-def simulated(kind):
-    header("Classes differ in", "Classes", "chronoc", "Forest", "Chronicles", "CPU to mine")
-    variants = {"": {}} | ({", mixed": {"mixed": True}} if "mixed" in signature(kind).parameters else {})
-    for (name, options), number in product(variants.items(), CLASSES):
-        row(kind.__name__ + name, number, *compared(kind(number, EACH, SEED, **options)))
+def table(title, figures):
+    """Print the rows as they come, and then their mean."""
+    header(title, *COLUMNS)
+    formats, rows = ("{:.1%}", "{:.0f}", "{:.1f} s", "{:.1%}", "{:.0f}", "{:.1%}"), []
+    for name, numbers in figures:
+        row(name, *map(str.format, formats, numbers))
+        rows.append(numbers)
+    row("**mean**", *map(str.format, formats, np.mean(rows, axis=0)))
+
+
+def simulated():
+    variants = [
+        (kind.__name__ + ", mixed" * mixed, partial(kind, mixed=True) if mixed else kind)
+        for kind in KINDS
+        for mixed in range(1 + ("mixed" in signature(kind).parameters))
+    ]
+    shapes = product(variants, (2, 10))
+    table("What differs", ((f"{name}; {n} classes", compared(kind, n, EACH)) for (name, kind), n in shapes))
 
 
 def intervals():
-    header("Simulated intervals", "chronoc", "Forest", "Chronicles", "CPU to mine")
-    for name, simulate in classes.LOOK_ALIKES.items():
-        row(name, *compared(simulate(SEED)))
+    def figures(number, each, shape):
+        return compared(lambda *sizes: classes.intervals(*sizes, *shape), number, each)
+
+    table("Intervals", ((name, figures(*shape)) for name, shape in classes.INTERVAL_SHAPES.items()))
 
 
 def sepsis():
@@ -87,7 +104,13 @@ def sepsis():
     for name, (outcome, period) in tasks.items():
         before = (date < date.filter(outcome).min().over("sequence")).fill_null(True)
         frame = log.select("sequence", "time", "event", label=outcome.any().over("sequence").cast(pl.String))
-        labels, *answers, _, _ = cross_validated(frame.filter((elapsed < period) & before))
+        frame = frame.filter((elapsed < period) & before)
+        ids, labels = frame["sequence"].unique().sort(), labels_of(frame)
+        answers = labels.copy(), labels.copy()
+        for known, unseen in StratifiedKFold(5, shuffle=True, random_state=0).split(labels, labels):
+            is_known = pl.col("sequence").is_in(ids[known].to_list())
+            answers[0][unseen] = by_chronoc(frame, is_known)[0]
+            answers[1][unseen] = by_forest(frame, is_known)
         shares = [max((labels == label).mean() for label in set(labels))]
         shares += [(given == labels).mean() for given in answers]
         shares += [balanced_accuracy_score(labels, given) for given in answers]
@@ -128,16 +151,8 @@ def complete():
 
 if __name__ == "__main__":
     logging.getLogger("chronoc").setLevel(logging.ERROR)
-    kinds = (
-        classes.timing,
-        classes.order,
-        classes.types,
-        classes.vocabularies,
-        classes.rates,
-        classes.absence,
-    )
-    parts = {kind.__name__: partial(simulated, kind) for kind in kinds}
-    parts |= {part.__name__: part for part in (intervals, sepsis, scale, complete)}
+    chronoc.mine(classes.timing(2, EACH, SEED), label="label")  # loads the kernels
+    parts = {part.__name__: part for part in (simulated, intervals, sepsis, scale, complete)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -105,10 +105,9 @@ def _classifier(log: EventLog, classes: Classes, sample: Int64s, options: Mining
         return full
 
     ranker = _Ranker(full.matched[:, sample], classes.codes[sample], len(classes.names), full.reliability)
-    best_of_class = {entry.label: entry.row for entry in reversed(ranker.ranked())}
     model = _full_model(full, [patterns[row] for row in rows], cases, derived.selectors, options)
     kept, groups, weights = distilled(
-        model, sorted(best_of_class.values()), options.top, max(least_count, least_sequences)
+        model, ranker.best_of_each_class(), options.top, max(least_count, least_sequences)
     )
     if options.top is None and len(weights) == most_chronicles(len(classes.names)) < len(rows):
         notes.info(f"kept {len(weights)} chronicles; --top {len(rows)} keeps all, which may be more accurate")
@@ -183,16 +182,19 @@ class _Ranker(NamedTuple):
 
     def ranked(self) -> list[_RankedRow]:
         """The core of every class, then the rest. Scores are capped so that they never rise down the list."""
-        scorer = EvidenceScorer.of(np.eye(self.classes)[self.labels])
-        signals = np.argmax([scorer.of_sets(label, self.matched) for label in range(self.classes)], axis=0)
-        entries = [
-            entry
-            for label in range(self.classes)
-            for entry in self._ranked_in_class(np.flatnonzero(signals == label), label)
-        ]
+        entries = [entry for own in self._ranked_by_class() for entry in own]
         entries.sort(key=lambda entry: (not entry.core, -entry.score))
         scores = accumulate((entry.score for entry in entries), min)
         return [entry._replace(score=score) for entry, score in zip(entries, scores, strict=True)]
+
+    def best_of_each_class(self) -> list[int]:
+        return [entry.row for own in self._ranked_by_class() for entry in islice(own, 1)]
+
+    def _ranked_by_class(self) -> list[Iterator[_RankedRow]]:
+        """For each class, the chronicles that speak for it more than for any other."""
+        scorer, labels = EvidenceScorer.of(np.eye(self.classes)[self.labels]), range(self.classes)
+        signals = np.argmax([scorer.of_sets(label, self.matched) for label in labels], axis=0)
+        return [self._ranked_in_class(np.flatnonzero(signals == label), label) for label in labels]
 
     def _ranked_in_class(self, own: Int64s, label: int) -> Iterator[_RankedRow]:
         """Order one class's chronicles by greedy sequential covering, its core first."""

@@ -141,6 +141,7 @@ def _forward_selection(
     types = np.flatnonzero(examples.counts.any(axis=1))
     counts = examples.counts[types]
     scaled = (counts / np.sqrt(counts.var(axis=1, keepdims=True) + ridge / len(targets))).astype(np.float32)
+    taken: set[int | TypeGroup] = set()
     for step in range(len(left)):
         gains = np.where(left, fit.gains() * preference, -1)
         best: int | TypeGroup = first[step] if step < len(first) else int(gains.argmax())
@@ -149,10 +150,11 @@ def _forward_selection(
             group = group._replace(types=tuple(sorted(types[list(group.types)].tolist())))
             flags = examples.flags(group)
             is_frequent = flags[: len(model.labels)].sum() >= least_matched
-            if is_frequent and (gain := fit.gain_of(flags)) > needed:
+            if is_frequent and group not in taken and (gain := fit.gain_of(flags)) > needed:
                 best, needed = group, gain
         if not isinstance(best, TypeGroup):
             left[best] = False
+        taken.add(best)
         fit.add(examples.flags(best))
         yield best
 
