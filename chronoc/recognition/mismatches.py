@@ -11,10 +11,11 @@ from chronoc.errors import SpecError, suggestion
 from chronoc.jit import Int32s
 from chronoc.logs.cells import as_numbers, as_text, passes
 from chronoc.logs.computed import computation
+from chronoc.logs.eventlog import EventLog
 from chronoc.logs.names import find
 from chronoc.logs.numbers import in_doubt
 from chronoc.logs.shaping import case_remedy, is_mostly_empty
-from chronoc.model import Chronicle, Selector
+from chronoc.model import Chronicle, Comparison, Selector
 from chronoc.model.chronicle import DURATION, NEIGHBOUR_ID
 from chronoc.progress import notes
 from chronoc.recognition.domains import Domains
@@ -28,7 +29,7 @@ _SAMPLE = 1_000
 def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> None:
     """Point out missing types, attributes and values, with the nearest that the log has."""
     log, chronicles = domains.log, _with_their_parts(chronicles)
-    _refuse_expressions(chronicles, domains)
+    refuse_expressions(chronicles, log)
     for name in [c.name for c in chronicles if not c.network.consistent][:_MOST_WARNINGS]:
         notes.warning(f'"{name}" can never occur, since its bounds conflict. `chronoc check` shows how.')
     lacked = [
@@ -95,17 +96,45 @@ def _is_attribute_of_match(name: str, selector: Selector) -> bool:
     )
 
 
-def _refuse_expressions(chronicles: Collection[Chronicle], domains: Domains) -> None:
-    """Refuse a comparison such as `a.size/2` if it looks like arithmetic and the log has no such column."""
-    for chronicle in chronicles:
+def refuse_expressions(chronicles: Collection[Chronicle], log: EventLog) -> None:
+    """Refuse a comparison that only the log shows to be unsupported arithmetic, or to be ambiguous."""
+    columns = list(dict.fromkeys([*log.columns, *log.attribute_names]))
+    for chronicle in _with_their_parts(chronicles):
         for comparison in (*chronicle.compare, *(one for count in chronicle.counts for one in count.compare)):
+            text = comparison.source.text if comparison.source else comparison.text()
+            place = f'in chronicle "{chronicle.name}", "{text}"'
             for name in (comparison.left_attribute, comparison.right_attribute):
-                if _ARITHMETIC.search(name) and not domains.log.has_attribute(name):
+                if _is_arithmetic(name, columns, log):
                     raise SpecError(
-                        f'in chronicle "{chronicle.name}", "{comparison.text()}" needs an attribute "{name}",'
-                        " which the log lacks. For arithmetic, write a factor and an offset with spaces,"
-                        ' as in "b.size > 0.5 * a.size - 1".'
+                        f'{place} needs an attribute "{name}", which the log lacks. For arithmetic, write'
+                        ' a factor and an offset as numbers with spaces, as in "b.size > 0.5 * a.size - 1".'
                     )
+            if column := _column_read_as_arithmetic(comparison, text, columns):
+                raise SpecError(
+                    f'{place} may be arithmetic, or may name the column "{column}". Write'
+                    f' {comparison.right}."{column}" for the column. For arithmetic, put only'
+                    f' "{comparison.right_attribute}" in double quotes.'
+                )
+
+
+def _is_arithmetic(name: str, columns: list[str], log: EventLog) -> bool:
+    """Names match whatever their punctuation, but `v*2` is not the column `v2` of a log that also has `v`."""
+    if not (sign := _ARITHMETIC.search(name)) or _unspaced(name) in map(_unspaced, columns):
+        return False
+    return not log.has_attribute(name) or find(name[: sign.start()], columns) is not None
+
+
+def _column_read_as_arithmetic(comparison: Comparison, text: str, columns: list[str]) -> str | None:
+    """The column whose whole name, such as `t + 1`, was read as an attribute with a factor or an offset."""
+    sides = [_unspaced(side) for side in re.split(r"[<>=!]=?", text) if comparison.factor is not None]
+    others = (name for name in columns if name != comparison.left_attribute)
+    return next(
+        (n for n in others if _ARITHMETIC.search(n) and _unspaced(f"{comparison.right}.{n}") in sides), None
+    )
+
+
+def _unspaced(name: str) -> str:
+    return "".join(name.casefold().split())
 
 
 def telling_rows(chronicles: Collection[Chronicle], domains: Domains) -> Int32s:

@@ -44,16 +44,30 @@ def comparison(source: Source, events: Collection[str]) -> Comparison:
             f'{quoted(source.text)} is not a comparison. Write one such as "a.size < b.size",'
             " with one of == != < <= > >=."
         )
-    left, right = (_side(part.strip(), source.text, events) for part in parts[::2])
-    operator = cast(Operator, parts[1])
-    for side, other, written in ((left, right, parts[0]), (right, left, parts[2])):
-        if '"' not in written and _reads_as_arithmetic(side.attribute, other.attribute):
+    operator, texts = cast(Operator, parts[1]), [part.strip() for part in parts[::2]]
+    if sides := _one_attribute(texts, events):
+        return Comparison(*sides[0], operator, *sides[1], source=source)
+    left, right = (_side(text, source.text, events) for text in texts)
+    for side, other, written in ((left, right, texts[0]), (right, left, texts[1])):
+        if '"' not in written and _extends(side.attribute, other.attribute):
             raise _malformed(source.text)
     if left.factor is not None and right.factor is not None:
         raise SpecError(f"{quoted(source.text)} has arithmetic on both sides. Move it all to one side.")
     if left.factor is not None:
         left, operator, right = right, MIRRORED[operator], left
     return Comparison(left.event, left.attribute, operator, *right, source=source)
+
+
+def _one_attribute(texts: list[str], events: Collection[str]) -> list[tuple[str, str]]:
+    """The two sides, if they name one attribute of two events. Any sign in it is then part of the name.
+
+    >>> _one_attribute(["b.t + 1", "a.t + 1"], ["a", "b"])
+    [('b', 't + 1'), ('a', 't + 1')]
+    """
+    if not all(text.startswith(tuple(f"{event}." for event in events)) and text[-1] != "." for text in texts):
+        return []
+    sides = [_attribute(text, events) for text in texts]
+    return sides if sides[0][1] == sides[1][1] else []
 
 
 def _side(text: str, whole: str, events: Collection[str]) -> _Side:
@@ -77,14 +91,13 @@ def _malformed(whole: str) -> SpecError:
     )
 
 
-def _reads_as_arithmetic(name: str, other: str) -> bool:
-    """Whether a name, compared with the attribute `other`, is likelier to be an expression gone wrong.
+def _extends(name: str, other: str) -> bool:
+    """Whether a name is the attribute `other` followed by an operator, and so an expression gone wrong.
 
-    >>> [_reads_as_arithmetic("net - tax", other) for other in ("net", "gross", "net - tax")]
-    [True, False, False]
+    >>> [_extends("net - tax", other) for other in ("net", "gross")]
+    [True, False]
     """
-    extends_other = re.match(rf"{re.escape(other)}(?:[*^]|\s+[-+*/%^])", name)
-    return name != other and bool(extends_other or re.search(r"\s[+*^]+\s", name))
+    return bool(re.match(rf"{re.escape(other)}(?:[*^]|\s+[-+*/%^])", name))
 
 
 def _sign(found: re.Match[str]) -> int:
