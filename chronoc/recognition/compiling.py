@@ -62,7 +62,12 @@ class CompiledChronicle:
     @cached_property
     def every(self) -> Problem:
         """The problem whose solutions are all the matches."""
-        return self._linker.linked(self._problem(self.distances, self._counts))
+        return self._linker.linked(self.unlinked)
+
+    @cached_property
+    def unlinked(self) -> Problem:
+        """`every`, without the indexes that only a search needs."""
+        return self._problem(self.distances, self._counts)
 
     def earliest(self, problem: Problem, first_event: int = 0) -> Problem:
         """`problem` without the matches that become earlier when two events, from `first_event` on, swap

@@ -138,6 +138,13 @@ class Problem(NamedTuple):
     terms: NDArray[Any] = np.zeros(0, TERM)
     trees: Int64s = np.zeros(0, np.int64)
 
+    def domain(self, slot: int) -> Rows:
+        return self.rows.at(slice(self.begin[slot], self.end[slot]))
+
+    def column(self, slot: int, at: int) -> Int64s:
+        """The value of each row of a slot, given their offset."""
+        return self.values[at + self.begin[slot] : at + self.end[slot]]
+
     def with_heads(self, begin: int, end: int) -> "Problem":
         """The subproblem in which the first event takes a row from `begin` to `end`."""
         return self._replace(begin=np.append(begin, self.begin[1:]), end=np.append(end, self.end[1:]))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import chronoc
-from chronoc.recognition import indexes, links
+from chronoc.recognition import compared_counting, count_limits, indexes, links
 from chronoc.recognition.recognizer import Recognizer
 from tests.naive import recognition as naive
 from tests.random_cases import (
@@ -24,7 +24,8 @@ from tests.random_cases import (
 
 @pytest.fixture(autouse=True)
 def index_even_small_logs(monkeypatch):
-    monkeypatch.setattr(links, "FEW_PARTNERS", 0)
+    monkeypatch.setattr(count_limits, "FEW_PARTNERS", 0)
+    monkeypatch.setattr(compared_counting, "FEW_PAIRS", 0)
     monkeypatch.setattr(links, "SHORT_PERIOD", 1)
 
 
@@ -97,6 +98,26 @@ def test_more_partners_than_are_tried_one_by_one(compare):
         ]
         chronicle = chronoc.chronicle("c", {"a": "A", "b": "B"}, ["a -> b"], compare=compare)
         assert_as_naive(chronicle, rows, closed=True)
+
+
+def test_comparisons_along_a_chain_are_counted_without_a_search():
+    counted = 0
+    for seed in range(60):
+        random = Random(seed)
+        rows, pairs = random_rows(random, 40), [("a", "b"), ("c", "b")]
+        bounds = [f"{a} -> {b} in {random.choice(['(0, inf)', '[-3, 6]'])}" for a, b in pairs]
+        compare = [random_comparison(random, *pair) for pair in pairs for _ in range(random.randint(0, 2))]
+        chronicle = chronoc.chronicle("c", {"a": "A", "b": "B", "c": "C"}, bounds)
+        chronicle = replace(chronicle, compare=tuple(compare))
+        compiled = Recognizer(log_of(rows)).compiled(chronicle)
+        if (ways := compared_counting.count_with_comparisons(compiled)) is not None:
+            heads = compiled.layout.domain(0).positions
+            expected = Counter(match[0] for match in naive.occurrences(chronicle, rows)[0])
+            assert dict(zip(heads[ways > 0], ways[ways > 0], strict=True)) == expected, chronicle
+            counted += bool(expected)
+        if seed < 15:
+            assert_as_naive(chronicle, rows, closed=True)
+    assert counted > 10
 
 
 def test_the_indexes_answer_as_a_scan_does():
