@@ -156,7 +156,7 @@ class BufferedSearch:
         # The buffer's matches have groups in place of sequences, so their chronicle has no key.
         self._keyless, self._no_log = (
             replace(chronicle, same=()),
-            replace(no_rows(chronicle), clock=clock, rows=None),
+            replace(no_rows(chronicle), clock=clock),
         )
 
     def load(self, codes: RowCodes) -> None:
@@ -324,7 +324,7 @@ class BufferedSearch:
     def _at(self, places: Int32s) -> Matches:
         """The matches whose rows have these places in the buffer, with their groups as their sequences."""
         dates, groups = self._buffer[DATE].take(places), self._buffer[GROUP].take(places[0])
-        return Matches(self._keyless, self._no_log, places, dates, groups)
+        return Matches(self._keyless, replace(self._no_log, rows=self._buffer[ROW]), places, dates, groups)
 
     def _log_of(self, places: Int32s) -> EventLog:
         """The rows at these places, as the monitor holds its own."""

@@ -18,7 +18,7 @@ class Thinning:
     """Folds the matches that repeat within the cooldown, then drops those that end within the throttle.
 
     `open` has the first match of each group of repeats that may still grow. `kept` has the reported matches
-    that the throttle still needs. With `shares_log`, all matches are on one log, so no row is copied.
+    that the throttle still needs. With `shares_log`, each log extends the last, so no row is copied.
     """
 
     def __init__(self, chronicle: Chronicle, shares_log: bool = False) -> None:
@@ -31,7 +31,7 @@ class Thinning:
             folded = matches.partly_folded() if matches.repeats is None else matches
             self.open, first = self._extended(self.open, folded, Matches.partly_folded)
             matches = replace(first, repeats=None, last=None)
-        if len(matches) and self.chronicle.throttle is not None:
+        if len(matches) and self.chronicle.throttle:
             self.kept, matches = self._extended(self.kept, matches, Matches.throttled)
         return matches
 
@@ -40,7 +40,7 @@ class Thinning:
     ) -> tuple[Matches, Matches]:
         """What `thin` leaves of the old and new matches together, and the new ones among those."""
         if self._shares_log:
-            left = thin(Matches.joined([old, new]) if len(old) else new)
+            left = thin(replace(Matches.joined([old, new]), log=new.log) if len(old) else new)
             return left, left.at(slice(len(old), None))
         left = thin(extended(old, new))
         first_new = np.count_nonzero(left.positions[0] < old.positions.size)
@@ -56,7 +56,7 @@ class Thinning:
         if ended.last is not None and ended.repeats is not None:
             is_over = ended.last < shifted(settled(ended), -floor((chronicle.cooldown or 0) * scale))
             self.open, ended = ended.at(~is_over), ended.at(is_over & (ended.repeats > 0))
-        if chronicle.throttle is None:
+        if not chronicle.throttle:
             return ended
         kept = matches_on_clock(self.kept, clock)
         matters = shifted(kept.ends, ceil(chronicle.throttle * scale)) > settled(kept)

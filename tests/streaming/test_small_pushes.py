@@ -84,7 +84,42 @@ def test_both_paths_tell_the_same_at_each_push(fast_pushes, monkeypatch):
         fast, usual = both_paths(Spec({rule.name: rule}), pushes, **options)
         assert fast == usual, (seed, rule, pushes)
         kinds |= {line.split('"')[3] for lines in fast[0] for line in lines}
-    assert len(fast_pushes) > 100 and kinds >= {"match", "violation", "late", "repeats"}
+    assert len(fast_pushes) > 100 and kinds >= {"match", "violation", "late"}
+
+
+@pytest.mark.parametrize(
+    ("more", "kind"),
+    [
+        ({"cooldown": 6, "throttle": 20}, "repeats"),
+        ({"absent": [{"type": "X", "after": "a", "to": "a + 7", "where": {"size": {"min": 2}}}]}, "match"),
+        ({"trigger": "a"}, "violation"),
+    ],
+)
+def test_a_rule_with_a_key_needs_its_monitor_only_for_a_violation(more, kind, monkeypatch):
+    random, asked, push = Random(3), [], buffered_search.BufferedSearch.push
+
+    def spy(*arguments):
+        asked.append((records := push(*arguments)) is None)
+        return records
+
+    monkeypatch.setattr(buffered_search.BufferedSearch, "push", spy)
+    monkeypatch.setattr(buffered_search, "NEW_ROWS", 25)
+    cells = {"event": "AABBBX", "address": ["192.168.100.200", "10.0.0.1", "10.0.0.1", None], "size": [1, 2]}
+    log = [{"time": n, **{name: random.choice(some) for name, some in cells.items()}} for n in range(120)]
+    spec = spec_of("a b", "a -> b in [1, 5]", same=["address"], **more)
+    fast, usual = both_paths(spec, [log[begin : begin + 4] for begin in range(0, len(log), 4)])
+    assert fast == usual and f'"kind":"{kind}"' in str(fast)
+    assert asked == ['"violation"' in str(lines) for lines in fast[0][1:-1]]
+
+
+@pytest.mark.parametrize(
+    "cells", [[1, "1", 1], ["3", "3.0", "3"], ["true", "TRUE", "true"], ["a", " a", "a"]]
+)
+def test_a_key_that_is_written_in_two_ways_is_one_key(cells):
+    log = [(0, "X", cells[0]), (1, "A", cells[0]), (2, "B", cells[1]), (3, "A", cells[1]), (4, "B", cells[2])]
+    watcher = chronoc.watch(spec_of("a b", "a -> b in [1, 5]", same=["user"]))
+    found = [told(watcher.push(dict(zip(("time", "event", "user"), row, strict=True)))) for row in log]
+    assert found == [[], [], [("match", 1, 2)], [], [("match", 3, 4)]]
 
 
 START = datetime(2026, 3, 1)
