@@ -230,16 +230,23 @@ def _narrow(problem: Problem, event: int, bound: Bound, rows: Int32s, ranges: In
 
 
 @inlined_step
-def _advance(groups: Int32s | None, dates: Int64s, at: int, stop: int, group: int, date: int) -> int:
-    """`first_in_group` with a branch-free first step, because short moves are too random to predict."""
-    if at + 4 <= stop:
-        passed = 0
-        for ahead in range(4):
-            row = np.uint64(at + ahead)
-            passed += dates[row] < date if groups is None else groups[row] < group + (dates[row] < date)
-        at += passed
-        if passed < 4:
-            return at
+def _is_before(groups: Int32s | None, dates: Int64s, at: int, group: int, date: int) -> Any:
+    """Whether a row comes before `date` in `group`, with no branch. `groups` is None if there is only one."""
+    row = np.uint64(at)
+    return dates[row] < date if groups is None else groups[row] < group + (dates[row] < date)
+
+
+@inlined_step
+def _advance(groups: Int32s | None, dates: Int64s, at: int, stop: int, row: int, delay: int) -> int:
+    """The first row from `at` that is at least `delay` after `row`.
+
+    Short moves are too random for branch prediction, so they take three steps of a binary search.
+    """
+    group, date = 0 if groups is None else groups[np.uint64(row)], dates[np.uint64(row)] + delay
+    if at + 8 <= stop and not _is_before(groups, dates, at + 7, group, date):
+        at += 4 * _is_before(groups, dates, at + 3, group, date)
+        at += 2 * _is_before(groups, dates, at + 1, group, date)
+        return int(at + _is_before(groups, dates, at, group, date))
     if groups is None:
         return first_at_least(dates, at, stop, date)
     return first_in_group(groups, dates, at, stop, group, date)
@@ -250,19 +257,22 @@ def _merge(
     groups: Int32s | None,
     dates: Int64s,
     begin: int,
-    first: int,
+    other: int,
     stop: int,
     least: int,
     most: int,
     ranges: Int32s,
 ) -> None:
-    past = first
-    for at in range(ranges.shape[1]):
-        row = np.uint64(begin + at)
-        group = 0 if groups is None else groups[row]
-        first = _advance(groups, dates, first, stop, group, dates[row] + least)
-        past = _advance(groups, dates, past, stop, group, dates[row] + most + 1)
+    """Each step depends on the last, so two halves of the rows are merged at once to keep the core busy."""
+    half = ranges.shape[1] // 2
+    first = past = second_first = second_past = other
+    for at in range(ranges.shape[1] - half):
+        first = _advance(groups, dates, first, stop, begin + at, least)
+        past = _advance(groups, dates, past, stop, begin + at, most + 1)
+        second_first = _advance(groups, dates, second_first, stop, begin + half + at, least)
+        second_past = _advance(groups, dates, second_past, stop, begin + half + at, most + 1)
         ranges[0, at], ranges[1, at] = first, past
+        ranges[0, np.uint64(half + at)], ranges[1, np.uint64(half + at)] = second_first, second_past
 
 
 @lean_kernel
@@ -270,6 +280,8 @@ def _find_ranges(
     rows: Rows, begin: int, other: int, stop: int, least: int, most: int, ranges: Int32s
 ) -> None:
     """For each row from `begin`, the rows from `other` to `stop` that are `least` to `most` later."""
+    if not ranges.shape[1]:
+        return
     groups, group = rows.groups, rows.groups[begin]
     if group == groups[begin + ranges.shape[1] - 1]:
         other = first_at_least(groups, other, stop, group)
@@ -356,7 +368,7 @@ def _add_up(
     values: Int64s,
     firsts: Int64s,
 ) -> tuple[int, int]:
-    """For each of the parent's entries in some placings, add up the values of the child's rows that it allows.
+    """For each of the parent's entries in some placings, add up the values of the rows that it allows.
 
     With no `sums` the rows are only counted, and `firsts`, unless it is empty, gets the entry of the first.
     Return the number of the parent's entries, and their greatest total.

@@ -192,11 +192,15 @@ class Recognizer:
             heads = subproblem.rows.at(slice(begin, end))
             if owned is not None:
                 ways = np.where(owned[heads.positions], ways, 0)
-            return MatchCounts.of(
-                self.log.sequences.codes[heads.positions] if compiled.keyed else heads.groups, ways
-            )
+            if len(self.log.sequences) == 1:
+                return MatchCounts(np.zeros(1, np.int32), ways.sum(dtype=type_of_sum(ways), keepdims=True))
+            matched = np.flatnonzero(ways != 0)
+            if compiled.keyed:
+                return MatchCounts.of(self.log.sequences.codes[heads.positions[matched]], ways[matched])
+            return MatchCounts.of(heads.groups[matched], ways[matched])
 
-        subproblems = _split_by_heads(problem, 4 * THREADS, whole_groups=False)
+        # Elimination has a larger cost for each subproblem, and a search varies more from one to the next.
+        subproblems = _split_by_heads(problem, (4 if trees is None else 2) * THREADS, whole_groups=False)
         sequences, counts = map(
             np.concatenate, zip(*on_threads(count, subproblems, interrupted), strict=True)
         )
