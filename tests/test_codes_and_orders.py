@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from chronoc.arrays import stable_order
+from chronoc.logs import categorical
 from chronoc.logs.categorical import Categorical
 
 
@@ -18,6 +19,30 @@ def test_large_columns_get_the_codes_of_small_ones(distinct, step):
         labels = Categorical.encode(pl.concat([column[:5], column[5:]]))
         assert labels.text().to_list() == text.to_list()
         assert labels.names.to_list() == names
+
+
+@pytest.mark.parametrize(
+    "rare",
+    [[], ["", "twelve bytes", "thirteen byte", "T1 ", "é", "0", "far more than twelve bytes"]],
+)
+def test_short_texts_are_looked_up_and_the_others_are_not_lost(rare, monkeypatch):
+    monkeypatch.setattr(categorical, "_MANY_ROWS", 0)
+    common = pl.Series([f"T{number}" for number in range(400)] + ["12345678a", "12345678b"])
+    text = common.gather(np.random.default_rng(0).integers(0, len(common), 210_000))
+    text = pl.concat([text[3:100_001], pl.Series(rare, dtype=pl.String), text[100_001:]], rechunk=False)
+    encoded = Categorical.encode(text)
+    assert encoded.text().to_list() == text.to_list()
+    assert encoded.names.to_list() == sorted(set(text), key=lambda name: (name != "0", name))
+
+
+@pytest.mark.parametrize("out_of_order", [None, 1, 105_000, 209_999])
+def test_ascending_numbers(out_of_order):
+    numbers = np.sort(np.random.default_rng(0).integers(-50_000, 50_000, 210_000))
+    if out_of_order:
+        numbers[out_of_order] = -60_000
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    encoded = Categorical.encode(pl.Series(numbers))
+    assert (encoded.codes.tolist(), encoded.names.to_list()) == (codes.tolist(), list(map(str, distinct)))
 
 
 @pytest.mark.parametrize("repeats", [1, 50_000])

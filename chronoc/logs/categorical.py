@@ -1,12 +1,23 @@
 """Dictionary-encoded columns of text, for event types and sequence ids."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
-from chronoc.jit import THREADS, Int32s, Int64s, even_slices, kernel_step, lean_kernel, on_threads, read_only
+from chronoc.jit import (
+    THREADS,
+    Int32s,
+    Int64s,
+    even_slices,
+    inlined_step,
+    kernel_step,
+    lean_kernel,
+    on_threads,
+    read_only,
+)
 
 FEW_ROWS = 200_000
 """Below this, Polars encodes a column in less time than a kernel takes to load."""
@@ -14,7 +25,12 @@ _BLOCK = 1 << 18
 """Rows hashed at a time, so that their keys stay in the cache."""
 TRUSTED_HASHES = 10_000
 """Up to this many texts, the chance that two share a 64-bit hash is below 1e-11. More are verified."""
+_MANY_ROWS = 4_000_000
+"""Above this, reading a text column's views saves more time than importing nanoarrow takes."""
 _SAMPLE = 10_000
+_SLOT_BITS = 15
+_GOLDEN_RATIO = -0x61C8864680B583EB
+"""The multiplier of Fibonacci hashing."""
 _INT128_TYPES = (pl.Int128, pl.UInt128)
 
 
@@ -34,11 +50,17 @@ class Categorical:
         """Encode a column with no nulls. Names are in natural order: whole numbers by value, then text."""
         if len(column) < FEW_ROWS:
             return cls._encode_few(column)
-        codes, pieces = np.empty(len(column), np.int32), even_slices(len(column), THREADS)
+        codes, sample = np.empty(len(column), np.int32), column.gather_every(len(column) // _SAMPLE)
         # A sample usually has every event type, and then the column is read only once.
-        for sample in (column.gather_every(len(column) // _SAMPLE), column):
-            if (names := _code_by_table(column, sample, codes)) is not None:
+        for code, cells in (
+            (_code_short_texts, sample),
+            (_code_ascending, sample),
+            (_code_by_table, sample),
+            (_code_by_table, column),
+        ):
+            if (names := code(column, cells, codes)) is not None:
                 return cls(codes, names)
+        pieces = even_slices(len(column), THREADS)
         firsts = on_threads(lambda piece: number_cells(column[piece], codes[piece]), pieces)
         return cls.of_pieces(
             codes, pieces, _encode_by_sorting(pl.concat(firsts)), [len(cells) for cells in firsts]
@@ -99,6 +121,69 @@ def _encode_by_sorting(cells: pl.Series) -> Categorical:
     return Categorical(codes, ordered.filter(new).cast(pl.String).alias("name"))
 
 
+def _code_short_texts(column: pl.Series, sample: pl.Series, codes: Int32s) -> pl.Series | None:
+    """Fill `codes` and return the names, or return None unless most cells are among a few short texts.
+
+    Polars stores a text of up to 12 bytes within a pair of words, its Arrow *view*. Looking that pair up is
+    three times as fast as hashing the text. The cells that are not found are encoded afterwards.
+    """
+    if column.dtype != pl.String or len(column) < _MANY_ROWS:
+        return None
+    short = sample.filter(sample.str.len_bytes() <= 12)
+    known = Categorical.encode(short).names
+    if len(short) < 0.9 * len(sample) or len(known) > 0.1 * len(sample):
+        return None
+    table, views = np.full((1 << _SLOT_BITS, 3), -1, np.int64), np.concatenate(list(_views(known)))
+    table[_slot_of_view(views[:, 0], views[:, 1])] = np.column_stack([views, np.arange(len(known))])
+
+    def look_up(piece: slice) -> int:
+        done, missed = piece.start, 0
+        for views in _views(column[piece]):
+            missed += _look_up_views(views, table, codes[done:])
+            done += len(views)
+        return missed
+
+    pieces = even_slices(len(column), THREADS)
+    if not sum(on_threads(look_up, pieces)):
+        return known
+    rows = np.flatnonzero(codes < 0)
+    others = np.empty(len(rows), np.int32)
+    both = _encode_by_sorting(pl.concat([known, number_cells(column.gather(rows), others).alias("name")]))
+    codes[rows] = others + len(known)
+    on_threads(lambda piece: renumber(codes[piece], both.codes), pieces)
+    return both.names
+
+
+def _views(text: pl.Series) -> Iterator[Int64s]:
+    """The view of each cell, a chunk at a time, without copying."""
+    import nanoarrow  # small logs do without it
+
+    for chunk in nanoarrow.c_array_stream(text):
+        if chunk.length:
+            views = np.frombuffer(chunk.view().buffer(1), np.int64).reshape(-1, 2)
+            yield read_only(views[chunk.offset : chunk.offset + chunk.length])
+
+
+def _code_ascending(column: pl.Series, sample: pl.Series, codes: Int32s) -> pl.Series | None:
+    """Fill `codes` and return the names, or return None unless the cells are integers in ascending order."""
+    if not column.dtype.is_integer() or column.dtype in _INT128_TYPES or not sample.is_sorted():
+        return None
+    pieces, keys = even_slices(len(column), THREADS), read_only(column.to_numpy())
+    starts = on_threads(lambda piece: _ascending_runs(keys, piece), pieces)
+    if any(own is None for own in starts):
+        return None
+    rows = np.concatenate(cast(list[Int64s], starts))
+    on_threads(lambda piece: _number_runs(rows, piece.start, piece.stop, codes), pieces)
+    return column.gather(rows).cast(pl.String).alias("name")
+
+
+def _ascending_runs(keys: Int64s, piece: slice) -> Int64s | None:
+    """The rows of `piece` at which a run of equal keys starts, or None if a key is less than the last."""
+    rows = np.empty(piece.stop - piece.start, np.int64)
+    found = _find_rises(keys, piece.start, piece.stop, rows)
+    return None if found < 0 else rows[:found]
+
+
 def _code_by_table(column: pl.Series, sample: pl.Series, codes: Int32s) -> pl.Series | None:
     """Fill `codes` through a lookup table and return the names.
 
@@ -151,7 +236,7 @@ def number_cells(column: pl.Series, codes: Int32s) -> pl.Series:
 def _slot_of(slots: Int64s, key: int) -> int:
     """Where `key` is, or belongs, in an open-addressed table of (key, code) rows."""
     mask = len(slots) - 1
-    slot = (key * -0x61C8864680B583EB >> 32) & mask
+    slot = (key * _GOLDEN_RATIO >> 32) & mask
     while slots[np.uint64(slot), 0] != key and slots[np.uint64(slot), 1] >= 0:
         slot = (slot + 1) & mask
     return slot
@@ -180,6 +265,47 @@ def _rehash(full: Int64s, slots: Int64s) -> None:
         if full[old, 1] >= 0:
             slot = _slot_of(slots, full[old, 0])
             slots[slot, 0], slots[slot, 1] = full[old, 0], full[old, 1]
+
+
+@inlined_step
+def _slot_of_view(first: Any, second: Any) -> Any:
+    return (first + second * 31) * _GOLDEN_RATIO >> (64 - _SLOT_BITS) & (2**_SLOT_BITS - 1)
+
+
+@lean_kernel
+def _look_up_views(views: Int64s, table: Int64s, codes: Int32s) -> int:
+    """Write the code of each view, or -1 if its slot holds another. Return the number of those."""
+    missed = 0
+    for row in range(len(views)):
+        first, second = views[row, 0], views[row, 1]
+        slot = np.uint64(_slot_of_view(first, second))
+        if table[slot, 0] == first and table[slot, 1] == second:
+            codes[row] = table[slot, 2]
+        else:
+            codes[row], missed = -1, missed + 1
+    return missed
+
+
+@lean_kernel
+def _find_rises(keys: Int64s, begin: int, end: int, rows: Int64s) -> int:
+    found = 0
+    for row in range(begin, end):
+        key, previous = keys[np.uint64(row)], keys[np.uint64(max(row - 1, 0))]
+        if key != previous or not row:
+            if key < previous:
+                return -1
+            rows[found], found = row, found + 1
+    return found
+
+
+@lean_kernel
+def _number_runs(starts: Int64s, begin: int, end: int, codes: Int32s) -> None:
+    """Give each row from `begin` to `end` the number of its run."""
+    for run in range(len(starts)):
+        for row in range(
+            max(starts[run], begin), min(starts[run + 1], end) if run + 1 < len(starts) else end
+        ):
+            codes[np.uint64(row)] = run
 
 
 @lean_kernel
@@ -245,7 +371,8 @@ def json_text(column: pl.Series) -> pl.Series:
 
 def categorical_of(column: pl.Series) -> Categorical:
     """The column encoded and trimmed. An empty cell has the empty name."""
-    return trimmed(Categorical.encode(column.cast(pl.String).fill_null("") if column.has_nulls() else column))
+    cells = column.cast(pl.String).fill_null("") if column.has_nulls() else column
+    return Categorical.encode(cells) if cells.dtype.is_integer() else trimmed(Categorical.encode(cells))
 
 
 def trimmed(column: Categorical) -> Categorical:

@@ -1,10 +1,10 @@
 """The domain of an event or a count: the rows that it may take, sorted by group and date."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from math import ceil
 from threading import Lock
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,6 +15,8 @@ from chronoc.logs.cells import EMPTY, compared_cells, equality_codes, passes
 from chronoc.logs.clock import MAX_SPAN
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Selector
+
+Built = TypeVar("Built")
 
 _THREADED_ROWS = 100_000
 
@@ -34,74 +36,98 @@ class Rows(NamedTuple):
         return Rows(self.groups[chosen], self.dates[chosen], self.positions[chosen])
 
     @classmethod
+    def unfilled(cls, size: int) -> "Rows":
+        """Room for rows, all in group 0. It takes memory only as it is written."""
+        return cls(np.zeros(size, np.int32), np.empty(size, np.int64), np.empty(size, np.int32))
+
+    @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class TypeIndex:
-    """A log's rows sorted by type, sequence and date. A type's range of `rows` is filled on first use."""
+    """A log's rows by type, each type's sorted by sequence and date. A type is added on first use."""
 
     def __init__(self, log: EventLog) -> None:
         self._dates, self._types = read_only(log.dates), read_only(log.types.codes)
         self._sequences = read_only(log.sequences.codes[: None if len(log.sequences) > 1 else 0])
-        self._code_of = log.types.code_of
+        self._code_of, self._number_of_types = log.types.code_of, len(log.types)
         self.origin = _origin(log)
-        self.rows = Rows(np.zeros(len(log), np.int32), np.empty_like(log.dates), np.empty(len(log), np.int32))
-        self._slices = even_slices(len(log), THREADS if len(log) > _THREADED_ROWS else 1)
-        sizes = np.zeros((len(self._slices), len(log.types) + _PADDING), np.int64)
-        on_threads(lambda n: _count_types(self._types[self._slices[n]], sizes[n]), range(len(sizes)))
-        self._starts = np.append(0, np.cumsum(sizes.sum(axis=0)))
-        self._slice_starts = self._starts[:-1] + np.cumsum(sizes, axis=0) - sizes
-        self._indexed = np.zeros(len(log.types), np.bool_)
+        self.rows = Rows.unfilled(len(log))
+        self._ranges: dict[int, slice] = {}
+        self._filled = 0
+        self._derived: dict[Hashable, tuple[Any, int]] = {}
         self._lock = Lock()
 
     def add(self, types: Iterable[str]) -> None:
         """Index these types, all in one pass over the log. Call it before handing work to threads."""
         codes = {self._code_of[name] for name in types if name in self._code_of}
-        if all(self._indexed[code] for code in codes):
+        if all(code in self._ranges for code in codes):
             return
         with self._lock:
-            new = [code for code in codes if not self._indexed[code]]
-            wanted = np.zeros_like(self._indexed)
+            new = [code for code in codes if code not in self._ranges]
+            wanted = np.zeros(self._number_of_types, np.bool_)
             wanted[new] = True
-            on_threads(lambda number: self._gather(number, wanted), range(len(self._slices)))
-            on_threads(self._sort, new)
-            self._indexed |= wanted
+            positions, sizes = zip(*self._find(wanted), strict=True)
+            totals = np.sum(sizes, axis=0)
+            starts = self._filled + np.cumsum(totals) - totals
+            places = starts + np.cumsum(sizes, axis=0) - sizes
+            on_threads(lambda job: self._copy(*job), zip(positions, places, strict=True))
+            ranges = {code: slice(int(starts[code]), int(starts[code] + totals[code])) for code in new}
+            on_threads(self._sort, ranges.values())
+            self._filled += int(totals.sum())
+            self._ranges |= ranges
 
     def copy_from(self, other: "TypeIndex") -> None:
-        """Take over the indexed types of a log to which this one only adds rows of new types."""
-        if other.origin == self.origin:
-            for code in np.flatnonzero(other._indexed).tolist():
-                for own, theirs in zip(
-                    self.rows.at(rows := self._range_of(code)), other.rows.at(rows), strict=True
-                ):
-                    np.copyto(cast(Int64s, own), cast(Int64s, theirs))
-                self._indexed[code] = True
+        """Start from the index of a log to which this one only adds rows of new types."""
+        if other.origin == self.origin and not self._ranges:
+            for own, theirs in zip(self.rows, other.rows.at(slice(other._filled)), strict=True):
+                np.copyto(cast(Int64s, own)[: other._filled], cast(Int64s, theirs))
+            self._ranges, self._filled = dict(other._ranges), other._filled
 
     def of_many_types(self, wanted: Flags) -> Rows:
         """The rows of the marked type codes. One pass over the log is faster than merging each type's."""
-        size = int(np.diff(self._starts)[: len(wanted)][wanted].sum())
-        rows = Rows(np.zeros(size + 1, np.int32), np.empty(size + 1, np.int64), np.empty(size + 1, np.int32))
-        _select(self._dates, self._types, self._sequences, self.origin, wanted, rows)
-        rows = rows.at(slice(size))
+        positions = np.concatenate([own for own, _ in self._find(wanted)])
+        groups = self._sequences.take(positions) if len(self._sequences) else np.zeros_like(positions)
+        rows = Rows(groups, self._dates.take(positions) - self.origin, positions)
         return rows.at(order_by(rows.groups, rows.dates))
 
     def type_range(self, name: str) -> slice:
         """Where the rows of a type are in `rows`, once it has been added."""
         code = self._code_of.get(name)
-        return slice(0, 0) if code is None else self._range_of(code)
+        return slice(0, 0) if code is None else self._ranges[code]
 
-    def _range_of(self, code: int) -> slice:
-        return slice(int(self._starts[code]), int(self._starts[code + 1]))
+    def cached(self, key: Hashable, rows: int, build: Callable[[], Built]) -> Built:
+        """What `build` returns, which holds this many rows. It is kept for later calls with the same key.
 
-    def _gather(self, number: int, wanted: Flags) -> None:
-        begin, end = self._slices[number].start, self._slices[number].stop
-        places = self._slice_starts[number].copy()
-        columns, chosen = (self._dates, self._types, self._sequences), np.empty(_BLOCK, np.int32)
-        _scatter(*columns, begin, end, self.origin, wanted, places, chosen, self.rows)
+        The oldest results are dropped, so that those kept have no more rows than the log.
+        """
+        if (known := self._derived.get(key)) is not None:
+            return cast(Built, known[0])
+        built = build()
+        with self._lock:
+            self._derived[key] = built, rows
+            while sum(size + 1 for _, size in self._derived.values()) > len(self._dates):
+                del self._derived[next(iter(self._derived))]
+        return built
 
-    def _sort(self, code: int) -> None:
-        rows = self.rows.at(self._range_of(code))
+    def _find(self, wanted: Flags) -> list[tuple[Int32s, Int64s]]:
+        """For each thread's slice of the log, the positions of the wanted types, and how many each has."""
+
+        def find(rows: slice) -> tuple[Int32s, Int64s]:
+            positions = np.empty(rows.stop - rows.start, np.int32)
+            sizes = np.zeros(len(wanted) + _PADDING, np.int64)
+            return positions[: _select(self._types[rows], rows.start, wanted, positions, sizes)], sizes
+
+        size = len(self._types)
+        return on_threads(find, even_slices(size, THREADS if size > _THREADED_ROWS else 1))
+
+    def _copy(self, positions: Int32s, places: Int64s) -> None:
+        block = np.empty((3, _BLOCK), np.int64)
+        _scatter(self._dates, self._types, self._sequences, self.origin, positions, places, block, self.rows)
+
+    def _sort(self, own: slice) -> None:
+        rows = self.rows.at(own)
         order = order_by(rows.groups, rows.dates)
         if not isinstance(order, slice):
             for column in rows:
@@ -110,7 +136,10 @@ class TypeIndex:
 
 _PADDING = 16
 """Spare counters, so that two threads never count in one cache line."""
-_BLOCK = 4096
+_BLOCK = 512
+_DE_BRUIJN = 0x077CB531
+_BIT_OF_PRODUCT = np.argsort([(_DE_BRUIJN << bit) % 2**32 >> 27 for bit in range(32)])
+"""The place of a 32-bit word's only set bit, by the top five bits of its product with `_DE_BRUIJN`."""
 _indexes: WeakKeyDictionary[EventLog, TypeIndex] = WeakKeyDictionary()
 
 
@@ -130,9 +159,26 @@ def _origin(log: EventLog) -> int:
 
 
 @lean_kernel
-def _count_types(types: Int32s, sizes: Int64s) -> None:
-    for position in range(len(types)):
-        sizes[np.uint32(types[position])] += 1
+def _select(types: Int32s, first: int, wanted: Flags, positions: Int32s, sizes: Int64s) -> int:
+    """List the positions of the wanted types, count each type's, and return their number.
+
+    Testing 32 rows into the bits of a word, and then visiting the set bits, saves a branch for each row.
+    """
+    found = 0
+    for begin in range(0, len(types), 32):
+        bits = 0
+        if begin + 32 <= len(types):
+            for bit in range(32):
+                bits |= np.int64(wanted[np.uint32(types[np.uint64(begin + bit)])]) << bit
+        else:
+            for bit in range(len(types) - begin):
+                bits |= np.int64(wanted[types[begin + bit]]) << bit
+        while bits:
+            row = np.uint64(begin + _BIT_OF_PRODUCT[(bits & -bits) * _DE_BRUIJN >> 27 & 31])
+            positions[np.uint64(found)] = first + np.int64(row)
+            sizes[np.uint32(types[row])] += 1
+            found, bits = found + 1, bits & (bits - 1)
+    return found
 
 
 @lean_kernel
@@ -140,40 +186,27 @@ def _scatter(
     dates: Int64s,
     types: Int32s,
     sequences: Int32s,
-    begin: int,
-    end: int,
     origin: int,
-    wanted: Flags,
+    positions: Int32s,
     places: Int64s,
-    chosen: Int32s,
+    block: Int64s,
     rows: Rows,
 ) -> None:
-    """Copy each row of a wanted type to its type's next place. `sequences` is empty if there is only one."""
-    for block in range(begin, end, len(chosen)):
-        # Selecting the rows in a branch-free pass is faster than a mispredicted branch for each.
-        size = 0
-        for position in range(block, min(block + len(chosen), end)):
-            chosen[np.uint32(size)] = position
-            size += wanted[np.uint32(types[np.uint32(position)])]
-        for at in range(size):
-            position = chosen[at]
-            place = places[types[position]]
-            places[types[position]] = place + 1
-            rows.dates[place] = dates[position] - origin
-            rows.positions[place] = position
+    """Copy the rows at `positions`, each to its type's next place. `sequences` is empty if there is one."""
+    for begin in range(0, len(positions), block.shape[1]):
+        own = positions[begin : begin + block.shape[1]]
+        # Reading a block before writing any of it lets the processor overlap the cache misses.
+        for at in range(len(own)):
+            position = np.uint32(own[at])
+            block[0, at], block[1, at] = types[position], dates[position] - origin
             if len(sequences):
-                rows.groups[place] = sequences[position]
-
-
-@lean_kernel
-def _select(dates: Int64s, types: Int32s, sequences: Int32s, origin: int, wanted: Flags, rows: Rows) -> None:
-    """Copy the rows of the wanted types, in the log's order. `rows` has one spare place, to save a branch."""
-    place = 0
-    for position in range(len(types)):
-        rows.dates[place], rows.positions[place] = dates[position] - origin, position
-        if len(sequences):
-            rows.groups[place] = sequences[position]
-        place += wanted[types[position]]
+                block[2, at] = sequences[position]
+        for at in range(len(own)):
+            place = np.uint64(places[np.uint64(block[0, at])])
+            places[np.uint64(block[0, at])] += 1
+            rows.dates[place], rows.positions[place] = block[1, at], own[at]
+            if len(sequences):
+                rows.groups[place] = block[2, at]
 
 
 class Domains:
@@ -213,19 +246,22 @@ def key_codes(log: EventLog, keyed: Sequence[tuple[Rows, Sequence[str]]]) -> lis
     Codes ascend with the sequence. A row that lacks a value for part of its key gets `EMPTY`.
     """
     positions = [rows.positions for rows, _ in keyed]
+    parts = [
+        equality_codes(list(map(partial(compared_cells, log), attributes, positions)))
+        for attributes in zip(*(key for _, key in keyed), strict=True)
+    ]
     if len(log.sequences) > 1:
         codes = np.concatenate([log.sequences.codes.take(own) for own in positions], dtype=np.int64)
     else:
-        codes = np.zeros(sum(map(len, positions)), np.int64)
-    for attributes in zip(*(key for _, key in keyed), strict=True):
-        values = equality_codes(list(map(partial(compared_cells, log), attributes, positions)))
+        codes = parts.pop(0) if parts else np.zeros(sum(map(len, positions)), np.int64)
+    for values in parts:
         empty = (values == EMPTY) | (codes == EMPTY)
-        codes *= values.max(initial=0) + 1
+        codes = codes * (values.max(initial=0) + 1)
         codes += values
         if codes.max(initial=0) >= 2**31 - 1:
             codes = _dense(codes)
         codes[empty] = EMPTY
-    return np.split(codes, np.cumsum([rows.size for rows, _ in keyed])[:-1])
+    return np.split(np.require(codes, requirements="W"), np.cumsum([rows.size for rows, _ in keyed])[:-1])
 
 
 def regrouped(rows: Rows, codes: Int64s) -> Rows:

@@ -39,16 +39,22 @@ class Layout:
         plain = not event_rows and all(
             len(selector.row_types) == 1 and not selector.where for selector in selectors
         )
-        if (
-            plain
-            and not self.keys[0]
-            and not any(count_key(chronicle, count)[0] for count in chronicle.counts)
-        ):
+        count_keys = [count_key(chronicle, count) for count in chronicle.counts]
+
+        def regroup() -> tuple[Rows, list[slice], dict[int, Int64s]]:
+            by_slot = [*event_rows, *map(domains.rows, selectors[len(event_rows) :])]
+            return *_concatenated(self._grouped(by_slot)), self.count_groups
+
+        if not plain:
+            self.rows, ranges, _ = regroup()
+        else:
             self.rows = domains.index.rows
             ranges = [domains.index.type_range(selector.row_types[0]) for selector in selectors]
-        else:
-            by_slot = [*event_rows, *map(domains.rows, selectors[len(event_rows) :])]
-            self.rows, ranges = _concatenated(self._grouped(by_slot))
+        if plain and (self.keys[0] or any(pivot_key for pivot_key, _ in count_keys)):
+            pivots = [pivot_of(chronicle, count) for count in chronicle.counts]
+            grouping = chronicle.same, *selectors, *self.keys, *count_keys, *pivots
+            size = sum(rows.stop - rows.start for rows in ranges)
+            self.rows, ranges, self.count_groups = domains.index.cached(grouping, size, regroup)
         self.begin = np.array([rows.start for rows in ranges], np.int64)
         self.end = np.array([rows.stop for rows in ranges], np.int64)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import partial
 
 import numpy as np
 
@@ -47,7 +47,6 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
             effect = _effect_of_lacking(name, chronicles)
             notes.warning(f'the log has no attribute "{name}", so {effect}.{nearest}')
 
-    @cache
     def never_carries(type_name: str, attribute: str) -> bool:
         positions = domains.rows(Selector((type_name,))).positions
         parts = (log.attribute(attribute, part) for part in (positions[:_SAMPLE], positions))
@@ -63,7 +62,7 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
         for selector, keys, effect in _keyed_parts(chronicle)
         for name in selector.types
         for key in keys
-        if never_carries(name, key)
+        if domains.index.cached(("never carries", name, key), 0, partial(never_carries, name, key))
     ]
     warnings += [
         f'a match of "{selector.chronicle}" has no "{key}", a `same` key of "{chronicle.name}": {effect}'
