@@ -24,7 +24,7 @@ from tests.random_cases import (
     with_extra_cells,
     with_extra_keys,
 )
-from tests.streaming.test_against_batch import incidents, pieces
+from tests.streaming.random_streams import incidents, pieces
 
 SELECTIONS = ("all", "disjoint", "first")
 
