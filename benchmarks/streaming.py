@@ -1,7 +1,6 @@
 """Streams: events a second through `push` and through a pipe, the delay of a match, and memory.
 
-Run as `python -m benchmarks.streaming [small] [push] [fleets] [pipe] [delay] [memory]`.
-The streams are simulated.
+Run as `python -m benchmarks.streaming [memory] [rate] [fleets] [pipe] [delay]`. The streams are simulated.
 """
 
 import json
@@ -30,7 +29,16 @@ CHRONICLES = {
     "with a key": CHAIN | {"same": ["port"]},
     "with an absence": CHAIN | {"absent": [{"type": "N0", "after": "a", "to": "a + 2000"}]},
     "with a cooldown": CHAIN | {"cooldown": 5000},
+    "with a key and a cooldown": CHAIN | {"same": ["port"], "cooldown": 5000},
+    "with a comparison": CHAIN | {"compare": ["d.port != a.port"]},
+    "deadline with a trigger": {
+        "events": {"a": "A", "b": "B"},
+        "constraints": ["a -> b in [1, 20000]"],
+        "trigger": "a",
+    },
 }
+PUSHES = {1: 5_000, 100: 1_000, 1_000: 300, 100_000: 20}
+"""The number of pushes of each size."""
 
 
 def spec_of(chronicle):
@@ -51,60 +59,44 @@ def events(size, first=0, new_keys=False, fleet=100):
     )
 
 
-def small():
-    """CPU time, without the first two pushes, which load the kernels and compile the problem."""
-    header("Chronicle", "Pushes of", "By ones", "By hundreds", "By thousands")
-    log = events(400_000)
-    rule = {"events": {"a": "A", "b": "B"}, "constraints": ["a -> b in [1, 20000]"], "trigger": "a"}
-    cases = [("chain", "tuples"), ("chain", "frames"), ("chain", "tuples, with `.records` read")]
-    cases += [(name, "frames") for name in [*list(CHRONICLES)[1:], "a deadline with a trigger"]]
-    for name, form in cases:
-        spec, rates = spec_of(CHRONICLES.get(name, rule)), []
-        is_fast = name in ("chain", "with an absence") and "records" not in form
-        for batch, number in ((1, 10_000), (100, 1_500), (1_000, 400)):
-            part = log.head(batch * (number if is_fast else number // 5))
-            pushes = list(part.iter_slices(batch))
-            if form.startswith("tuples"):
-                pushes = [frame.select("time", "event", "sequence").rows() for frame in pushes]
-            seconds, matches = min(_small_pushes(spec, pushes, "records" in form) for _ in range(2))
+def rate():
+    """The first two pushes are not timed, because they load the kernels and compile the problem."""
+    header("Chronicle", "Pushes of", *(f"By {size:,}" for size in PUSHES))
+    log = events(max(size * number for size, number in PUSHES.items()))
+    cases = [("chain", "tuples"), *((name, "frames") for name in CHRONICLES), ("with a key", "dictionaries")]
+    for name, form in [*cases, *((name, "frames, with `.records` read") for name in ("chain", "with a key"))]:
+        spec, rates = spec_of(CHRONICLES[name]), []
+        for size, number in PUSHES.items():
+            part = log.head(min(size * number, len(log) if form.startswith("frames") else 600_000))
+            pushes = [_in_form(frame, form) for frame in part.iter_slices(size)]
+            seconds, matches = min(_timed_pushes(spec, pushes, "records" in form) for _ in range(2))
             assert matches == chronoc.recognize(spec, part, count=True)["chain"].count
-            rates.append(f"{(len(part) - 2 * batch) / seconds:,.0f}")
+            rates.append(_rounded((len(part) - 2 * size) / seconds))
         row(name, form, *rates)
 
 
-def _small_pushes(spec, pushes, reads_records):
+def _in_form(frame, form):
+    if form == "tuples":
+        return frame.select("time", "event", "sequence").rows()
+    return frame.to_dicts() if form == "dictionaries" else frame
+
+
+def _timed_pushes(spec, pushes, reads_records):
     watcher = chronoc.watch(spec)
-    results, began = [watcher.push(rows) for rows in pushes[:2]], time.process_time()
+    results, began = [watcher.push(rows) for rows in pushes[:2]], time.perf_counter()
     for rows in pushes[2:]:
         result = watcher.push(rows)
         if result.records if reads_records else result:
             results.append(result)
-    seconds = time.process_time() - began
+    seconds = time.perf_counter() - began
     return seconds, sum(result.counts["match"] for result in [*results, watcher.close()])
 
 
-def push(size=4_000_000):
-    header("Chronicle", "Rows a push", "Matches", "Events a second", "With `.records` read")
-    log = events(size)
-    cases = [("chain", batch) for batch in (10_000, 30_000, 100_000)]
-    for name, batch in cases + [(name, 100_000) for name in list(CHRONICLES)[1:]]:
-        spec, part = spec_of(CHRONICLES[name]), log.head(200 * batch)
-
-        def run(listed, spec=spec, part=part, batch=batch):
-            watcher, matches = chronoc.watch(spec), 0
-            for piece in (*part.iter_slices(batch), None):
-                result = watcher.close() if piece is None else watcher.push(piece)
-                matches += (
-                    sum(r["kind"] == "match" for r in result.records) if listed else result.counts["match"]
-                )
-            return matches
-
-        (counting, matches), (listing, listed) = (best_of(lambda it=it: run(it), 2) for it in (False, True))
-        assert matches == listed == chronoc.recognize(spec, part, count=True)["chain"].count
-        row(name, f"{batch:,}", f"{matches:,}", *(f"{len(part) / it:,.0f}" for it in (counting, listing)))
+def _rounded(rate):
+    return f"{float(f'{rate:.2g}'):,.0f}"
 
 
-def fleets(size=4_000_000, batch=100_000):
+def fleets(size=2_000_000, batch=100_000):
     header("Devices, each with a clock up to a year off", "Matches", "Rows held", "Events a second")
     for fleet in (100, 10_000, 200_000):
         log, offsets = events(size, fleet=fleet), np.random.default_rng(0).integers(0, 31_536_000_000, fleet)
@@ -121,10 +113,10 @@ def fleets(size=4_000_000, batch=100_000):
 
         seconds, (held, matches) = best_of(run, 2)
         assert matches == chronoc.recognize(spec, log, count=True)["chain"].count
-        row(f"{fleet:,}", f"{matches:,}", f"{held:,}", f"{size / seconds:,.0f}")
+        row(f"{fleet:,}", f"{matches:,}", f"{held:,}", _rounded(size / seconds))
 
 
-def pipe(size=5_000_000):
+def pipe(size=3_000_000):
     header("Through a pipe", "Events", "Seconds, start included", "Events a second")
     log = events(size)
     stamped = log.with_columns((pl.col("time") + 1_772_323_200_000).cast(pl.Datetime("ms")))
@@ -145,10 +137,10 @@ def pipe(size=5_000_000):
             write(file)
             with subprocess.Popen(["cat", file], stdout=subprocess.PIPE) as source:
                 seconds, _ = command("watch", spec, stdin=source.stdout)
-        row(title, f"{size:,}", f"{seconds:.1f}", f"{size / seconds:,.0f}")
+        row(title, f"{size:,}", f"{seconds:.1f}", _rounded(size / seconds))
 
 
-def delay(matches=100):
+def delay(matches=50):
     header("From a match's last line to its record", "Median ms", "Worst ms")
     with tempfile.TemporaryDirectory() as name:
         spec, file = Path(name, "spec.yaml"), Path(name, "events.jsonl")
@@ -173,20 +165,20 @@ def _one_delay(sink, records, first):
     return 1000 * (time.perf_counter() - began)
 
 
-def memory(size=100_000_000, batch=100_000):
+def memory(size=30_000_000, batch=100_000):
     header("Events", "Devices seen", "Matches", "Rows held", "Peak MB")
     # The key is the device again, so that ever-new text is held as an attribute too.
     watcher, matches = chronoc.watch(spec_of(CHAIN | {"same": ["sequence"], "cooldown": 5000})), 0
     for done in range(batch, size + 1, batch):
         matches += watcher.push(events(batch, done - batch, new_keys=True)).counts["match"]
-        if done % (size // 5) == 0 or done == size // 20:
+        if done % (size // 3) == 0 or done == size // 10:
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
             row(f"{done:,}", f"{done // 100:,}", f"{matches:,}", f"{watcher.held:,}", f"{peak:.0f}")
 
 
 if __name__ == "__main__":
     # Memory comes first, since a process's peak never falls.
-    for part in (memory, small, push, fleets, pipe, delay):
+    for part in (memory, rate, fleets, pipe, delay):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
             print()

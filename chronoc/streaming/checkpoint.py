@@ -203,8 +203,8 @@ def _restore_times(times: SequenceTimes, state: State) -> None:
         times.clocks[name][codes] = state["clocks"][name]
         times.arrivals.clock[name] = state["arrivals"]["clock"][name]
     for key, values in times.arrivals._asdict().items():
-        if key != "clock":
-            values[:] = state["arrivals"][key]
+        if key != "clock":  # An earlier checkpoint may have fewer totals.
+            values[: len(state["arrivals"][key])] = state["arrivals"][key]
     times.silence = state["silence"]
 
 

@@ -130,6 +130,7 @@ class Pipeline:
                 f"the spec's log option `{key}` has changed, and a running stream cannot read its rows in"
                 " another way. Undo that, or start a new watch."
             )
+        self.missing.check(settings.chronicles)
         if self.feed is not None and not needed <= self.attributes:
             self.feed.load_attributes(self.attributes | needed)
         before = {chronicle.name: chronicle for chronicle in self.stream.options.chronicles}

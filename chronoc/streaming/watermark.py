@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from chronoc.arrays import first_at_least
 from chronoc.jit import Int32s, Int64s, inlined_step, kernel_step, lean_kernel
+from chronoc.recognition.problem import saturating_add
 
 # These are repeated here because Numba's cache does not notice a change to an imported constant.
 _NEVER, _FOREVER, _FAR, _LONGEST_STEP = -(2**63), 2**63 - 1, 2**62, 2**56
@@ -53,9 +54,14 @@ resetting, was_reset: its time is about to begin again, or has done so before.
 has_new_rows: it has had a row since the watermarks last moved.
 """
 
-TOTALS = 8
-ROWS, ELAPSED, LAST_DATE, NEW_SEQUENCES, BLOCKS, LAST_JUMP, STEADY_SINCE, STEADY_UNTIL = range(TOTALS)
-"""The indexes of `Arrivals.totals`. The last two are rows between which some clock ran with no jump."""
+TOTALS = 9
+ROWS, ELAPSED, LAST_DATE, NEW_SEQUENCES, BLOCKS = range(5)
+LAST_JUMP, STEADY_SINCE, STEADY_UNTIL, FAR_STEP = range(5, TOTALS)
+"""The indexes of `Arrivals.totals`.
+
+Some clock ran with no jump from the row `STEADY_SINCE` to the row `STEADY_UNTIL`. `FAR_STEP` is the latest
+row at which a confirmed step longer than `TickLimits.far` began.
+"""
 
 
 class TickLimits(NamedTuple):
@@ -95,11 +101,6 @@ def _gap(later: int, earlier: int) -> int:
 
 
 @inlined_step
-def _shifted(date: int, by: int) -> int:
-    return min(date, _FOREVER - by) + by if by > 0 else max(date, _NEVER - by) + by
-
-
-@inlined_step
 def _confirm_step(clock: Any, limits: TickLimits, totals: Int64s, steps: Int64s, size: int) -> int:
     """Append the clock's step to the `size` entries of `steps`, and return the new size."""
     others = totals[ELAPSED] - clock.start_elapsed
@@ -113,7 +114,12 @@ def _confirm_step(clock: Any, limits: TickLimits, totals: Int64s, steps: Int64s,
     # A long step with no gain still counts for the sequences that missed the gain of an earlier one.
     if not gain and clock.step <= limits.horizon // 2:
         return size
-    steps[size, 0], steps[size, 1], steps[size, 2] = clock.start_row, clock.step, gain
+    start_row = clock.start_row
+    if clock.step > limits.far:
+        # One such step may be a clock that was set forward. It counts only for the sequences that were
+        # already quiet before another one, of any clock.
+        start_row, totals[FAR_STEP] = min(start_row, totals[FAR_STEP]), max(start_row, totals[FAR_STEP])
+    steps[size, 0], steps[size, 1], steps[size, 2] = start_row, clock.step, gain
     return size + 1
 
 
@@ -301,17 +307,17 @@ def move_watermarks(
         quiet_for = max(clock.gained, clock.longest_step)
         trusted = clock.previous if clock.leapt and quiet_for <= limits.horizon else clock.latest
         if silence >= 0:
-            clock.accepts_from = max(clock.accepts_from, _shifted(trusted, silence - limits.margin))
-        reached = _shifted(trusted, max(quiet_for - limits.margin, 0) - limits.margin)
+            clock.accepts_from = max(clock.accepts_from, saturating_add(trusted, silence - limits.margin))
+        reached = saturating_add(trusted, max(quiet_for - limits.margin, 0) - limits.margin)
         reached = max(reached, clock.accepts_from, _NEVER if clock.has_new_rows else clock.reached)
         if clock.resetting:
-            reached = max(reached, _shifted(clock.latest, 1))
+            reached = max(reached, saturating_add(clock.latest, 1))
         searched = clock.keeps_from if clock.has_new_rows else clock.reached
         watermarks[0, code] = searched if clock.has_new_rows or reached > clock.reached else _FOREVER
 
         # The next row may show a jump to be a wrong date, so the rows before it stay until then.
         own = clock.previous if _gap(clock.latest, clock.previous) > limits.horizon else clock.latest
-        clock.keeps_from = max(clock.keeps_from, min(_shifted(own, -limits.margin), reached))
+        clock.keeps_from = max(clock.keeps_from, min(saturating_add(own, -limits.margin), reached))
         clock.accepts_from = max(clock.accepts_from, clock.keeps_from)
         clock.reached, clock.has_new_rows = reached, False
         watermarks[1, code], watermarks[2, code] = reached, _FOREVER if clock.resetting else clock.keeps_from

@@ -1,5 +1,6 @@
 """Short ways to write a chronicle, a stream and its records."""
 
+import json
 import re
 
 
@@ -10,6 +11,15 @@ def spec_of(events="a b", *constraints, **more):
 
 
 REPLY = spec_of("a b", "a -> b in [1, 5]")
+
+
+def saved(path, spec):
+    path.write_text(json.dumps(spec))
+    return path
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
 
 
 def rows(text):

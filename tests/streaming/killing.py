@@ -1,40 +1,54 @@
 """Run `chronoc ARGUMENTS` once to its end, and again with a `kill -9` at 20 random moments. Print the kills.
 
-Each run is forked from this process, which has imported chronoc but not used it, to save a second a run.
+Each run is forked from this process, which has loaded the modules and kernels that the first run needed.
+It has run none of them, since a fork would lose their threads.
 """
 
 import os
+import pickle
 import signal
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 from random import Random
 
-import numpy as np
+from numba.extending import is_jitted
 
 from chronoc.api import watch_loop
 from chronoc.cli import main
-from chronoc.logs.categorical import renumber
 from chronoc.streaming import following, sources
 
 KILLS = 20
 
 
-def started(arguments, output):
+def started(arguments, output, before_exit=lambda: None):
     if process := os.fork():
         return process
     sys.argv = ["chronoc", *arguments, "-o", str(output), "--checkpoint", str(output.with_suffix(".state"))]
     try:
         main()
     except SystemExit as ended:
+        before_exit()
         os._exit(ended.code or 0)
     finally:
         os._exit(1)
 
 
-def start_numba():
-    """Its first kernel takes most of a run's start. This one needs no thread, which a fork would lose."""
-    renumber(np.zeros(0, np.int32), np.zeros(0, np.int32))
+def loaded_kernels():
+    """For each imported module of chronoc, the signatures of its kernels that have been used."""
+    modules = {name: vars(module) for name, module in sys.modules.items() if name.startswith("chronoc.")}
+    return {
+        name: [(key, one) for key, value in members.items() if is_jitted(value) for one in value.signatures]
+        for name, members in modules.items()
+    }
+
+
+def load(kernels):
+    for name, signatures in kernels.items():
+        module = import_module(name)
+        for key, signature in signatures:
+            getattr(module, key).compile(signature)
 
 
 def size(path):
@@ -45,9 +59,11 @@ def kill_and_restart(folder, arguments):
     # Small batches and frequent checkpoints put every step of a run within reach of a kill.
     following.CHUNK, watch_loop.SAVE_SECONDS = 1_000, 0.0
     sources._BATCH_ROWS = 50
-    start_numba()
     steady, killed, random, kills = folder / "steady.jsonl", folder / "killed.jsonl", Random(8), 0
-    assert os.waitpid(started(arguments, steady), 0)[1] == 0
+    listed = folder / "kernels.pickle"
+    first = started(arguments, steady, lambda: listed.write_bytes(pickle.dumps(loaded_kernels())))
+    assert os.waitpid(first, 0)[1] == 0
+    load(pickle.loads(listed.read_bytes()))
     for goal in sorted(random.sample(range(size(steady) // 2), KILLS)):
         process, goal = started(arguments, killed), max(goal, size(killed) + (kills % 4 > 0))
         while size(killed) < goal and not os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT):

@@ -95,7 +95,7 @@ def test_both_paths_tell_the_same_at_each_push(fast_pushes, monkeypatch):
         ({"trigger": "a"}, "violation"),
     ],
 )
-def test_a_rule_with_a_key_needs_its_monitor_only_for_a_violation(more, kind, monkeypatch):
+def test_a_rule_with_a_key_needs_its_monitor_only_for_deadlines(more, kind, monkeypatch):
     random, asked, push = Random(3), [], buffered_search.BufferedSearch.push
 
     def spy(*arguments):
@@ -109,7 +109,7 @@ def test_a_rule_with_a_key_needs_its_monitor_only_for_a_violation(more, kind, mo
     spec = spec_of("a b", "a -> b in [1, 5]", same=["address"], **more)
     fast, usual = both_paths(spec, [log[begin : begin + 4] for begin in range(0, len(log), 4)])
     assert fast == usual and f'"kind":"{kind}"' in str(fast)
-    assert asked == ['"violation"' in str(lines) for lines in fast[0][1:-1]]
+    assert len(asked) == 29 and any(asked) == (kind == "violation") and not all(asked)
 
 
 @pytest.mark.parametrize(

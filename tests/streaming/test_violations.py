@@ -10,7 +10,7 @@ from tests.conformance.cases import random_rule, rule_with_sliding_counts
 from tests.naive.conformance import outcomes
 from tests.random_cases import random_rows
 from tests.streaming.cases import rows, spec_of, steps, told
-from tests.streaming.test_against_batch import frame, pieces
+from tests.streaming.random_streams import frame, pieces
 
 CHAIN = spec_of("a b c", "a -> b in [1, 5]", "b -> c in [1, 100]", trigger="a")
 

@@ -155,6 +155,19 @@ def test_a_clock_that_jumps_while_another_runs_on_moves_no_time(steady_first):
     assert not any(steps(chronoc.watch(IDLE), "L0", *(row for pair in pairs for row in pair), "A6"))
 
 
+@pytest.mark.parametrize("step", [25_200, 10**9])
+def test_a_lone_clock_that_is_set_forward_moves_no_time_until_it_has_run_on(step):
+    jump = ["L0", "X1/f X2/f", *(f"X{step + n}/f" for n in (3, 4, 5))]
+    assert not any(steps(chronoc.watch(IDLE), *jump, "A6"))
+    found = steps(chronoc.watch(IDLE), *jump, f"X{step + 610}/f", f"X{step + 611}/f")
+    assert found[-3:] == [[], [("match", 0)], []]
+
+
+def test_a_lone_clock_with_hours_between_its_rows_moves_time_at_its_second_step():
+    found = steps(chronoc.watch(IDLE), "L0", *(f"X{25_200 * n + 1}/f" for n in range(4)))
+    assert found == [[], [], [], [], [("match", 0)], []]
+
+
 def test_a_jump_of_every_clock_is_time_that_has_passed():
     others = [f"X{n + 25_200 * (n > 2)}/{name}" for n in range(1, 6) for name in "fg"]
     assert steps(chronoc.watch(IDLE), "L0", " ".join(others)) == [[], [("match", 0)], []]
@@ -295,6 +308,20 @@ def test_an_unbounded_chronicle_is_refused_at_the_start(spec, remedy):
 def test_bad_options_are_refused_at_the_start(option):
     with pytest.raises(chronoc.OptionError, match=f"^{next(iter(option))}"):
         chronoc.watch(REPLY, **option)
+
+
+def test_unsupported_arithmetic_is_refused_at_the_first_row_and_at_a_reload():
+    spec, row = (
+        spec_of("a b", within=5, compare=["b.v > a.w + margin"]),
+        {"time": 0, "event": "A", "v": 1, "w": 1},
+    )
+    with pytest.raises(chronoc.SpecError, match="For arithmetic"):
+        chronoc.watch(spec).push(row)
+    watcher = chronoc.watch(REPLY)
+    watcher.push(row)
+    with pytest.raises(chronoc.SpecError, match="For arithmetic"):
+        watcher.reload(spec)
+    assert told(watcher.push(row | {"time": 2, "event": "B"})) == [("match", 0, 2)]
 
 
 def test_state_does_not_explode():
