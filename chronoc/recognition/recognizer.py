@@ -15,6 +15,7 @@ from chronoc.jit import THREADS, Flags, Int32s, Int64s, on_threads, one_ahead, s
 from chronoc.logs.eventlog import EventLog
 from chronoc.model import Chronicle, Comparison, Count, Interval
 from chronoc.options import Selection
+from chronoc.recognition.compared_counting import count_with_comparisons
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.counting import count_by_head, counting_terms, total_of, type_of_sum
 from chronoc.recognition.derived import (
@@ -176,12 +177,16 @@ class Recognizer:
         add up.
         """
         compiled, interrupted = self.compiled(chronicle), stop_flag()
-        trees = counting_terms(compiled.every, compiled.distances)
-        problem, multiple = compiled.up_to_symmetry() if trees is None else (compiled.every, 1)
+        problem, multiple, compared = compiled.unlinked, 1, count_with_comparisons(compiled)
+        trees = counting_terms(problem, compiled.distances)
+        if trees is None and compared is None:
+            problem, multiple = compiled.up_to_symmetry()
 
         def count(subproblem: Problem) -> MatchCounts:
             begin, end = int(subproblem.begin[0]), int(subproblem.end[0])
-            if trees is not None:
+            if compared is not None:
+                ways = compared[begin - problem.begin[0] : end - problem.begin[0]]
+            elif trees is not None:
                 ways = count_by_head(subproblem, trees)
             else:
                 ways = np.zeros(end - begin, np.int64)
