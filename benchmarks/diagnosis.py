@@ -26,7 +26,7 @@ from benchmarks.timing import command, header, row
 KINDS = classes.timing, classes.order, classes.types, classes.vocabularies, classes.rates, classes.absence
 EACH = 16
 UNSEEN = 600
-SEED = 7
+SEED = 11
 COLUMNS = "chronoc", "Chronicles", "Time to mine", "With `--top 1000`", "Chronicles", "Forest"
 
 

@@ -91,6 +91,7 @@ def _candidates(
     """Each common value and, for numbers, each side of the best threshold or else of the median."""
     cells, sequences = log.attribute(attribute, positions), log.sequences.codes[positions]
     labelled = classes.codes != UNLABELLED
+    subject = type_ if type_.lower() == attribute.lower() else f"{type_} {attribute}"
 
     def evidence(rows: Flags) -> float:
         has = np.zeros(len(labelled), np.bool_)
@@ -103,7 +104,7 @@ def _candidates(
         rows = passes(cells, condition, log.spelling(attribute))
         if not rows.all() and len(np.unique(sequences[rows])) >= LEAST_CASES:
             selector = Selector((type_,), (condition,))
-            yield _Candidate(evidence(rows) - alone, f"{type_} {attribute} {word}", selector, positions[rows])
+            yield _Candidate(evidence(rows) - alone, f"{subject} {word}", selector, positions[rows])
 
     if not cells.count() or cells.dtype.is_nested():
         return

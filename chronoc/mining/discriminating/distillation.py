@@ -20,8 +20,7 @@ READABLE = 40
 MOST_PER_CLASS = 3
 """With many classes, the limit is this many chronicles for each instead."""
 AS_GOOD = 0.001
-"""Brier scores this close count as equal. It is small because the features were chosen on all the cases,
-which flatters short lists."""
+"""Two lists are equally good if the mean squared errors of their probabilities differ by less."""
 LEAST_EXAMPLES = 1_500
 TEMPERATURE = 2.0
 """The full model's log odds are divided by this, so that cases of which it is sure still say something."""
@@ -122,8 +121,8 @@ def distilled(
     sets = np.array([examples.flags(feature) for feature in features])
     ridge = _WEIGHT_RIDGE * copies
     if size is None:
-        scores = _held_out_brier_scores(sets, examples, model.labels, ridge)[len(first) - 1 :]
-        size = len(first) + int(np.argmax(scores <= scores.min() + AS_GOOD))
+        errors = _held_out_errors(sets, examples, model.labels, ridge)[len(first) - 1 :]
+        size = len(first) + int(np.argmax(errors <= errors.min() + AS_GOOD))
         features = features[:size]
     patterns = [one for one in features if not isinstance(one, TypeGroup)]
     groups = [one for one in features if isinstance(one, TypeGroup)]
@@ -210,12 +209,14 @@ def _groups(counts: Int32s, scaled: NDArray[np.float32], residuals: Floats) -> I
             yield group
 
 
-def _held_out_brier_scores(sets: Flags, examples: Examples, labels: Int32s, ridge: float) -> Floats:
-    """The cross-validated Brier score of the first n features, for each n from 1.
+def _held_out_errors(sets: Flags, examples: Examples, labels: Int32s, ridge: float) -> Floats:
+    """For each n from 1, the cross-validated squared error of the probabilities from the first n features.
 
-    Each fold fits the weights afresh, by least squares. The search for the features is not repeated.
+    Each fold fits the weights afresh, by least squares. Accuracy would be too lenient a test, because the
+    first patterns were searched for on these very cases, and often get them all right.
     """
-    truth = np.eye(examples.support.shape[1])[labels[examples.parents[0]]]
+    log_odds = examples.support / TEMPERATURE
+    targets = softmax(log_odds)
     errors = np.zeros(len(sets))
     for _, cases in stratified_folds(labels):
         has_parent = np.isin(examples.parents, cases)
@@ -224,8 +225,8 @@ def _held_out_brier_scores(sets: Flags, examples: Examples, labels: Int32s, ridg
         gram = centred[:, training] @ centred[:, training].T + ridge * np.eye(len(sets))
         # In this basis, the fit to the first n features is the sum of the first n terms.
         basis = np.linalg.solve(np.linalg.cholesky(gram), centred)
-        support = examples.support[training].mean(axis=0)
-        for n, term in enumerate(basis[:, training] @ examples.support[training]):
+        support = log_odds[training].mean(axis=0)
+        for n, term in enumerate(basis[:, training] @ log_odds[training]):
             support = support + np.outer(basis[n, held_out], term)
-            errors[n] += ((softmax(support) - truth[held_out]) ** 2).sum()
-    return errors / len(truth)
+            errors[n] += ((softmax(support) - targets[held_out]) ** 2).sum()
+    return errors / len(targets)
