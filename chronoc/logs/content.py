@@ -8,10 +8,11 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
+from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -38,6 +39,8 @@ DECOMPRESSION_ERRORS = (
 NOT_A_LOG = re.compile(r"[._]|~\$|(licen[cs]e|readme|notice|copying)(\.|$)|.*\.(md|ya?ml)$", re.IGNORECASE)
 """The names to skip in a folder or an archive."""
 _ENDING = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|zip)$", re.IGNORECASE)
+_ROTATED = re.compile(r"(.*?)(?:\.([0-9]{1,4})|[-._]([0-9]{8,}|[0-9]{4}-[0-9]{2}-[0-9]{2}))?$", re.DOTALL)
+"""A file's name: the log's own name, then a rotation's number or its day."""
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 
 
@@ -98,12 +101,16 @@ _NUL_RUN = re.compile(rb"\0{4,}\r?\n?")
 
 @dataclass(frozen=True)
 class Content:
-    """Bytes that start at line `first_line` of the source `name`. `path` is a file that holds them."""
+    """Bytes that start at line `first_line` of the source `name`. `path` is a file that holds them.
+
+    `previous` is the file that this one took over from when the log was rotated, if that is read too.
+    """
 
     name: str
     data: bytes | mmap.mmap
     path: Path | None = None
     first_line: int = 1
+    previous: Path | None = None
 
     @classmethod
     def of_file(cls, path: Path) -> "Content":
@@ -277,6 +284,20 @@ def ending_of(name: str) -> str:
     ('log', 'csv', '')
     """
     return PurePath(re.sub(r"[.-][0-9]+$", "", plain_name(name).lower())).suffix[1:]
+
+
+def previous_files(paths: Iterable[Path]) -> dict[Path, Path]:
+    """For each file of a rotated log, the one among `paths` that was written just before it.
+
+    >>> previous_files(map(Path, ["syslog", "syslog.1", "syslog.2.gz", "auth.log"]))[Path("syslog.1")].name
+    'syslog.2.gz'
+    """
+    ages: dict[Path, list[tuple[int, int, Path]]] = {}
+    for path in paths:
+        name, number, day = _ROTATED.findall(plain_name(path.name))[0]
+        age = (0, int(day.replace("-", ""))) if day else (1, -int(number)) if number else (2, 0)
+        ages.setdefault(path.parent / name, []).append((*age, path))
+    return {later[-1]: earlier[-1] for files in ages.values() for earlier, later in pairwise(sorted(files))}
 
 
 def has_ascii_lines(encoding: str | None) -> bool:

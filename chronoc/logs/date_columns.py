@@ -1,13 +1,15 @@
 """Dates that are spread over several columns: which columns those are, and their cells as one text."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
 import polars as pl
+import polars.selectors as cs
 
 from chronoc.errors import LogError
 from chronoc.logs.categorical import as_text_or_whole
-from chronoc.logs.columns import date_part
+from chronoc.logs.columns import Columns, date_part
 from chronoc.logs.datetimes import TIME_OF_DAY
 from chronoc.logs.names import folded
 from chronoc.logs.settings import Settings
@@ -27,6 +29,12 @@ _WITHIN_A_DAY = r"^[0-9]{1,6}(?:[.,][0-9]+)?$"
 _FULL_DAY = r"^(?:\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(19|20)\d\d[01]\d[0-3]\d)\b"
 _DUMMY_DAY = r"^(?:1899-12-3[01]|1900-01-0[01]|(?:1904|1970|0001)-01-01|12/30/1899|30[./]12[./]1899)[ T]"
 """The day that databases and spreadsheets put before a bare time of day."""
+_DAY_ALONE = (
+    rf"(?:{_FULL_DAY}|^\d\d?[-/.]\d\d?[-/.]\d\d|^\d\d?[- ]{_MONTH}[- ]\d{{2,4}})(?:[ T]00:00:00(?:\.0+)?)?$"
+)
+_NUMERIC_CLOCK = r"^(?:[01]?[0-9]|2[0-3])(?:[0-5][0-9][0-5][0-9]|(?:\.[0-5][0-9]){1,2})$"
+"""A number that may be HHMMSS or HH.MM."""
+_NOT_OF_THE_EVENT = re.compile(r"(?i)duration|elapsed|length|uptime|birth|\bdob\b|due|deadline|expir")
 _SERIAL_DAY = r"^[3-5][0-9]{4}$"
 """A spreadsheet's number for a day from 1982 to 2064."""
 _ENDS_IN_CLOCK = r"[0-9]:[0-9]{2}(?:[.,][0-9]+)?$"
@@ -49,6 +57,31 @@ def date_columns(
             f" Name the day's column too: {_time_options([time[0], 'DAY', time[1]])}."
         )
     return time
+
+
+def check_whole_dates(table: RawTable, columns: Columns, settings: Settings) -> None:
+    """Refuse dates that lack their day or their time, if a column with an unusual name seems to hold it.
+
+    The two are not joined unasked, because that column may be a date of birth or a duration.
+    """
+    [time], time_format = columns.time, settings.given.get("time_format")
+    if len(table.columns) == len(set(columns.used)) or time_format in ("epoch", "%s") or settings.unit:
+        return
+    own = _sample(table.frame[time].head(_SAMPLE))
+    is_day = _mostly(own, _DAY_ALONE) and own.str.contains(_DAY_ALONE).all()
+    is_clock = _mostly(own, f"{TIME_OF_DAY}|{_DUMMY_DAY}") or own.str.contains(_NUMERIC_CLOCK).all()
+    if own.is_empty() or not (is_day or is_clock):
+        return
+    for column in table.first_row().select(~cs.nested() & ~cs.object()):
+        if column.name in columns.used or _NOT_OF_THE_EVENT.search(column.name):
+            continue
+        if _mostly(other := _sample(column), TIME_OF_DAY if is_day else _DAY_ALONE):
+            days, clocks = ((time, own), (column.name, other))[:: 1 if is_day else -1]
+            raise LogError(
+                f'{table.source}: column "{days[0]}" holds days such as {quoted(days[1][0])}, and column'
+                f' "{clocks[0]}" may hold their times, such as {quoted(clocks[1][0])}. To join them, say'
+                f" {_time_options([days[0], clocks[0]])}. Otherwise say {_time_options([time])}."
+            )
 
 
 def _completed(source: str, time: str, cells: dict[str, pl.Series], settings: Settings) -> tuple[str, ...]:

@@ -21,8 +21,8 @@ from chronoc.logs.datetimes import (
 )
 from chronoc.logs.numbers import NUMBER, exact_numbers
 from chronoc.logs.settings import Settings
+from chronoc.logs.time_zones import meaning_of
 from chronoc.logs.years import LastMonths, in_years, month_runs, years_of
-from chronoc.logs.zones import meaning_of
 from chronoc.model.delays import decimal_places
 from chronoc.progress import notes
 from chronoc.text import quoted
@@ -205,7 +205,7 @@ class DateReader:
         dates = micros.gather(rows).cast(pl.Datetime("us"))
         unset, files = text.gather(rows).str.contains(_UNSET_CLOCK), origins.files()[rows.to_numpy()]
         sequences = origins.sequences().gather(rows) if origins.sequences else pl.Series(files).cast(str)
-        runs, run_of_date = month_runs(dates, unset, files, sequences)
+        runs, run_of_date = month_runs(dates, unset, files, sequences, origins.sources)
         dated_year: Any = micros.filter(~yearless).cast(pl.Datetime("us")).dt.year().min()
         years = self._years(runs, dated_year, origins).gather(run_of_date)
         return micros.scatter(rows, in_years(dates, years).to_physical())

@@ -12,7 +12,7 @@ from typing import Any, Unpack
 from chronoc.errors import LogError, OptionError, suggestion
 from chronoc.files import absolute_names
 from chronoc.logs.building import LogBuilder
-from chronoc.logs.content import NOT_A_LOG, Content, ending_of
+from chronoc.logs.content import NOT_A_LOG, Content, ending_of, previous_files
 from chronoc.logs.eventlog import EventLog
 from chronoc.logs.formats import frames, registry
 from chronoc.logs.settings import Inference, Settings, as_names, set_options
@@ -226,13 +226,17 @@ def note_blanks(names: Sequence[str], others: bool) -> None:
 
 def _each_file(items: Sequence[Any]) -> Iterator[Any]:
     """The content of each file or pipe that `items` name. Frames pass through."""
-    seen = set()
-    for item in items:
-        if isinstance(item, str | os.PathLike) and item != "-":
-            for path in paths_of(item):
-                if path.resolve() not in seen:  # Two globs may overlap.
-                    seen.add(path.resolve())
-                    yield Content.of_file(path)
+    named = [
+        paths_of(item) if isinstance(item, str | os.PathLike) and item != "-" else None for item in items
+    ]
+    resolved = {path: path.resolve() for paths in named for path in paths or ()}
+    previous, seen = previous_files(set(resolved.values())), set()
+    for item, paths in zip(items, named, strict=True):
+        if paths is not None:
+            for path in paths:
+                if resolved[path] not in seen:  # Two globs may overlap.
+                    seen.add(resolved[path])
+                    yield replace(Content.of_file(path), previous=previous.get(resolved[path]))
         elif isinstance(item, str | bytes) or hasattr(type(item), "read"):
             yield _stream_content(item)
         else:

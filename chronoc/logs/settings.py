@@ -13,7 +13,7 @@ import polars as pl
 from chronoc.errors import OptionError, suggestion
 from chronoc.logs.computed import with_sources
 from chronoc.logs.names import find
-from chronoc.logs.zones import FileZones
+from chronoc.logs.time_zones import FileZones
 from chronoc.model import Condition, LogOptions
 from chronoc.model.delays import SECONDS_IN, seconds_in_unit
 from chronoc.model.templates import TYPE_COLUMN, Templates

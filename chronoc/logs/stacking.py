@@ -11,7 +11,7 @@ from chronoc.errors import LimitError, LogError, suggestion
 from chronoc.jit import Int32s, Int64s
 from chronoc.logs.categorical import Categorical, as_text_or_whole, categorical_of
 from chronoc.logs.columns import Columns, find_columns, other_date_columns
-from chronoc.logs.date_columns import date_columns, date_text, joined_dates
+from chronoc.logs.date_columns import check_whole_dates, date_columns, date_text, joined_dates
 from chronoc.logs.joining import stacked
 from chronoc.logs.names import find, folded
 from chronoc.logs.numbers import LISTS, NUMBER, Spelling, as_integers, merged_spellings, spelling_of
@@ -213,6 +213,8 @@ def _with_roles(table: RawTable, file: str, plan: FilePlan, settings: Settings) 
     if plan.roles is None:
         others = other_date_columns(columns, table.columns)
         columns = replace(columns, time=date_columns(table, columns.time, others, settings))
+        if len(columns.time) == 1 and not settings.time:
+            check_whole_dates(table, columns, settings)
     return table, columns
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -19,6 +19,7 @@ from chronoc.logs.formats.presets import PRESETS
 from chronoc.logs.names import find
 from chronoc.logs.settings import Settings
 from chronoc.logs.stacking import StackedTables
+from chronoc.logs.table import Unmatched
 from chronoc.model import spell_delay
 from chronoc.model.rounding import MAGNITUDES, round_down
 from chronoc.progress import Counted, notes
@@ -220,10 +221,18 @@ def note_files(periods: pl.DataFrame, clock: Clock, settings: Settings, sources:
 
 
 def note_unmatched(rows: StackedTables) -> None:
-    unmatched_by_file = [(table.source, table.unmatched) for table in rows.tables if table.unmatched]
-    if not unmatched_by_file:
-        return
-    source, first = unmatched_by_file[0]
-    count = sum(unmatched.lines for _, unmatched in unmatched_by_file)
-    detail = f"not match the pattern. The first is {source}:{first.first_line}: {quoted(first.text)}"
-    notes.warning(Counted(count, "1 line does", "{} lines do", detail))
+    if found := _first_left_out((table.source, table.unmatched) for table in rows.tables):
+        notes.warning(Counted(found[0], "1 line does", "{} lines do", f"not match the pattern. {found[1]}"))
+    if found := _first_left_out((table.source, table.lost_repeats) for table in rows.tables):
+        detail = f"a message that was not read, so the repeats are left out. {found[1]}."
+        remedy = "If the log was rotated, name the file before it too."
+        notes.warning(Counted(found[0], "1 line repeats", "{} lines repeat", f"{detail} {remedy}"))
+
+
+def _first_left_out(by_file: Iterable[tuple[str, Unmatched | None]]) -> tuple[int, str] | None:
+    """How many lines were left out of all files, and a sentence about the first."""
+    if not (found := [(source, lines) for source, lines in by_file if lines]):
+        return None
+    source, first = found[0]
+    count = sum(left_out.lines for _, left_out in found)
+    return count, f"The first is {source}:{first.first_line}: {quoted(first.text)}"

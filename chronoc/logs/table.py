@@ -1,6 +1,6 @@
 """A raw table: the cells of one source as it wrote them, with the line that each row came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ _JOINED_ROWS = 2**16
 
 
 class Unmatched(NamedTuple):
-    """The number of lines that match no pattern, and the first such line."""
+    """The number of raw lines that made no row, and the first such line."""
 
     lines: int
     first_line: int
@@ -32,6 +32,7 @@ class RawTable:
     index of a row that could not be split into cells to the reason. `defaults` are the options that the
     format implies. `decimal_comma` says that the format prefers `1,5` for 1.5. The cells of a `typed` source
     were stored by a program, and are not trimmed. If `has_json`, arrays are held as JSON text.
+    `lost_repeats` are the lines that say "last message repeated" and have no such message before them.
     """
 
     source: str
@@ -44,7 +45,15 @@ class RawTable:
     decimal_comma: bool = False
     typed: bool = False
     unmatched: Unmatched | None = None
+    lost_repeats: Unmatched | None = None
     has_json: bool = False
+    read_first_row: Callable[[], pl.DataFrame] | None = None
+
+    def first_row(self) -> pl.DataFrame:
+        """The first row with all of the `columns`, even those that were not loaded."""
+        if self.read_first_row is None or self.frame.width >= len(self.columns):
+            return self.frame.head(1)
+        return self.read_first_row()
 
     def place(self, row: int) -> str:
         """Where a row came from, for a message."""

@@ -1,7 +1,9 @@
 """The years of dates that are written without one, as in syslog."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,10 @@ _NEARLY_A_YEAR = 11
 """A step forward of this many months, from January to December, is a late line from the year before."""
 _MAX_SEQUENCES = 10_000
 """How many sequences have their last month kept from one batch of a stream to the next."""
+_YEAR_FOLDER = re.compile(
+    r"(?i)/(?:(?:year|yr)=|(?:date|day|dt|ds)=(?=[0-9]{4}-?[01][0-9])|(?=[0-9]{4}/[01][0-9]/))((?:19|20)[0-9]{2})"
+)
+"""A folder such as `year=2023`, `date=2023-03-01` or `2023/03`."""
 
 
 class LastMonths(NamedTuple):
@@ -62,6 +68,10 @@ class _Calendar:
         self.sequences[sequence] = own
         return own
 
+    def move(self, years: int) -> None:
+        self.agreed += 12 * years
+        self.sequences = {name: last + 12 * years for name, last in self.sequences.items()}
+
 
 def _following(last: int, month: int) -> int:
     step = month - 1 - last % 12
@@ -69,11 +79,12 @@ def _following(last: int, month: int) -> int:
 
 
 def month_runs(
-    dates: pl.Series, unset: pl.Series, files: Int32s, sequences: pl.Series
+    dates: pl.Series, unset: pl.Series, files: Int32s, sequences: pl.Series, sources: Sequence[str]
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Dates with no year as runs of one `file`, `month` and `sequence`, and the run of each date.
 
-    A run also says whether it is on a `leap_day` or from a clock that is `unset`.
+    A run also says whether it is on a `leap_day` or from a clock that is `unset`. It has its number of
+    `dates`, and the `folder_year` that the path of its file names, if any. `sources` are those paths.
     """
     month = dates.dt.month().cast(pl.Int32)
     leap_day = (month == 2) & (dates.dt.day() == 29)
@@ -81,7 +92,18 @@ def month_runs(
     rows = rows.with_columns(stretch=rows.to_struct().rle_id(), sequence=sequences.fill_null(""))
     rows = rows.with_row_index().with_columns(first=pl.col("index").first().over("stretch", "sequence"))
     opens = rows["index"] == rows["first"]
-    return rows.filter(opens).drop("index", "first", "stretch"), (opens.cum_sum() - 1).gather(rows["first"])
+    runs, run_of_date = rows.filter(opens), (opens.cum_sum() - 1).gather(rows["first"])
+    named = pl.Series(map(_folder_year, sources), dtype=pl.Int32)
+    runs = runs.drop("index", "first", "stretch").with_columns(
+        dates=np.bincount(run_of_date.to_numpy()),
+        folder_year=named.gather(runs["file"]) if sources else pl.lit(None, pl.Int32),
+    )
+    return runs, run_of_date
+
+
+def _folder_year(source: str) -> int | None:
+    years = _YEAR_FOLDER.findall(f"/{PurePath(source).parent.as_posix()}/")
+    return int(years[-1]) if years else None
 
 
 def years_of(
@@ -89,8 +111,8 @@ def years_of(
 ) -> tuple[pl.Series, LastMonths | None]:
     """The year of each of the `month_runs`, and the value of `before` for the next batch of a stream.
 
-    Without `before`, the log begins in `first_year`, or else in the `dated_year` of its other dates, or else
-    in a year chosen so that any 29 February is valid.
+    Without `before`, the log begins in `first_year`, or else in the year of its folder, or else in the
+    `dated_year` of its other dates, or else in a year chosen so that any 29 February is valid.
     """
     openings = dict(runs.filter(~pl.col("unset")).unique("file", keep="first")["file", "month"].iter_rows())
     first_month = _after_the_longest_gap(sorted(set(openings.values()) or {1}))
@@ -105,8 +127,18 @@ def years_of(
     years = pl.Series([calendars[file].place(*run) // 12 for file, *run in each], dtype=pl.Int32)
     shift = 0
     if before is None:
+        moves, first_folder = _moves_to_folder_years(runs.with_columns(year=years))
+        for file, move in moves.items():
+            calendars[file].move(move)
+        if moves:
+            years += runs["file"].replace_strict(moves, default=0, return_dtype=pl.Int32)
         earliest = int(years.to_numpy().min())
-        if first_year is None:
+        if first_year is None and moves:
+            first_year = first_folder + earliest
+            notes.info(
+                f"dates have no year, so they take that of their folder. The first is in {first_year}."
+            )
+        elif first_year is None:
             leap = years.filter(runs["leap_day"]) - earliest
             first_year = dated_year or (LEAP_YEAR - leap[0] if len(leap) else LEAP_YEAR + 1)
             notes.info(f"dates have no year, so the first is put in {first_year}. --year sets it.")
@@ -114,6 +146,17 @@ def years_of(
         if not openings:
             return years + shift, None
     return years + shift, _last_months(list(calendars.values()), shift)
+
+
+def _moves_to_folder_years(runs: pl.DataFrame) -> tuple[dict[int, int], int]:
+    """How many years to move each file whose folder names a year, and the earliest such year, counted as 0.
+
+    Most of a file's dates are put in its folder's year, since a few may be from either side of New Year.
+    """
+    sizes = runs.drop_nulls("folder_year").group_by("file", "folder_year", "year").agg(pl.sum("dates"))
+    usual = sizes.sort("dates", -pl.col("year")).unique("file", keep="last")
+    first = min(usual["folder_year"], default=0)
+    return {file: named - first - year for file, named, year, _ in usual.iter_rows()}, first
 
 
 def _last_months(calendars: list[_Calendar], shift: int) -> LastMonths:

@@ -10,7 +10,7 @@ import polars as pl
 
 from chronoc.errors import LogError
 from chronoc.jit import even_slices
-from chronoc.logs.content import Content
+from chronoc.logs.content import Content, previous_files
 from chronoc.logs.formats import frames, registry
 from chronoc.logs.formats.dialect import Dialect
 from chronoc.logs.formats.registry import with_partition_columns
@@ -34,7 +34,8 @@ class FileRange:
     """The rows or the bytes from `begin` to `end` of the file `name`, which workers open at `location`.
 
     Reading it takes about `memory` bytes. Lines are read in the file's `dialect`, and are numbered from
-    `first_line`. A compressed file has no random access, so its lines are carried as `data`.
+    `first_line`. A compressed file has no random access, so its lines are carried as `data`. `previous`
+    is the file that came before it in a rotated log.
     """
 
     name: str
@@ -47,6 +48,7 @@ class FileRange:
     dialect: Dialect | None = None
     first_line: int = 1
     data: bytes | None = None
+    previous: Path | None = None
 
     def table(self, settings: Settings) -> RawTable:
         if self.kind == "rows":
@@ -109,7 +111,7 @@ class FileRange:
         return replace(self, kind="rows", end=rows, memory=rows * each)
 
     def _content(self) -> Content:
-        return replace(Content.of_file(Path(self.location)), name=self.name)
+        return replace(Content.of_file(Path(self.location)), name=self.name, previous=self.previous)
 
     def _bytes(self) -> bytes:
         try:
@@ -163,7 +165,9 @@ def _listed(names: Sequence[str]) -> TaskResult[tuple[list[FileRange], list[Work
     with captured_messages() as messages:
         for file in (file for name in names for file in _files_named(name)):
             first.setdefault(file.location, file)  # Two globs may overlap.
-    return TaskResult((list(first.values()), messages))
+    previous = previous_files(map(Path, first))
+    files = [replace(file, previous=previous.get(Path(file.location))) for file in first.values()]
+    return TaskResult((files, messages))
 
 
 def _measured(files: Sequence[FileRange], settings: Settings) -> TaskResult[list[FileRange]]:

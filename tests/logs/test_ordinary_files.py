@@ -174,7 +174,7 @@ def test_an_arrow_stream(saved):
 
 
 def test_arrow_types_that_polars_lacks(tmp_path, events, capfd):
-    """This relies on POLARS_IGNORE_TIMEZONE_PARSE_ERROR, and on the unstable `Expr.ext.storage`."""
+    """This relies on the unstable `Expr.ext.storage`."""
     stamps = pa.array([1741082400_000], pa.timestamp("ms", "+05:30"))
     table = pa.table({"time": stamps, "event": pa.array(["1"], pa.json_())})
     pq.write_table(table, tmp_path / "log.parquet")

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 import numpy as np
@@ -161,7 +161,13 @@ def read_records(content: Content, dialect: Dialect, settings: Settings) -> RawT
         faults |= _width_faults(content, table.line_numbers(), wide.arg_true().to_list(), dialect)
         frame = frame.select(pl.when(~wide).then(pl.all()).name.keep())
     lists = (pl.col(name).str.split(dialect.item_separator) for name in dialect.lists if name in frame)
-    return replace(table, frame=frame.with_columns(lists), faults=faults)
+    first_row = partial(_first_row, standard[: standard.find(b"\n") + 1], dialect)
+    return replace(table, frame=frame.with_columns(lists), faults=faults, read_first_row=first_row)
+
+
+def _first_row(line: bytes, dialect: Dialect) -> pl.DataFrame:
+    cells = grammar_of(dialect.separator).cells(line)[dialect.bordered :]
+    return pl.DataFrame({name: [cell.decode()] for name, cell in zip(dialect.names, cells, strict=False)})
 
 
 def _as_rfc4180(

@@ -123,12 +123,12 @@ def _as_shown(cells: pl.Series, texts: pl.Series) -> pl.Series:
     """A column as its sheet shows it.
 
     A workbook stores whole numbers as floats. Among cells of other kinds, its reader takes the texts NULL
-    and NA for empty cells, so those are restored from `texts`.
+    and NA for empty cells, and TRUE for 1, so those are restored from `texts`.
     """
     if cells.dtype == pl.String:
         return cells.str.replace(r"^(?:1899-12-3[01]|1904-01-01) ([0-9:.]+)$", "$1").fill_null(texts)
     if cells.dtype.is_float():
-        cells = as_text_or_whole(cells)
+        cells = texts.zip_with(texts.is_in(["true", "false"]).fill_null(False), as_text_or_whole(cells))
     elif cells.dtype == pl.Datetime and cells.count():
         for zero in _DAY_ZEROS:
             if cells.is_between(zero - timedelta(days=1), zero + timedelta(days=2)).all():

@@ -1,13 +1,17 @@
 """Typed tables: Polars, pandas and Arrow frames, lists of events, and Parquet and Arrow files."""
 
+import base64
+import binascii
 import json
-import os
+import re
 import sys
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta, timezone
+from itertools import chain
+from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,9 +25,8 @@ from chronoc.logs.settings import Settings
 from chronoc.logs.table import RawTable
 from chronoc.text import quoted
 
-_IGNORE_ZONE_ERRORS = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
-_ENVIRONMENT_LOCK = threading.Lock()
-_active_reads = 0
+_OFFSET_ZONE = re.compile(rb"\x06\0\0\0[+-][0-9]{2}:[0-9]{2}\0")
+"""A zone such as +05:30 in a serialised Arrow schema, which stores a string after its length."""
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -36,14 +39,13 @@ def read(source: Any, name: str, settings: Settings) -> RawTable:
         elif pandas is not None and isinstance(source, pandas.DataFrame | pandas.Series):
             frame = _from_pandas(source, settings, builder)
         elif hasattr(source, "__arrow_c_stream__"):
-            with offset_zones():
-                return table_of(pl.DataFrame(source), name, settings)
+            frame = pl.DataFrame(_arrow_table_in_utc(source))
         elif isinstance(source, Mapping) and all(map(_is_collection, source.values())):
             frame = pl.DataFrame([builder.column(str(key), cells) for key, cells in source.items()])
         elif isinstance(source, Mapping):
             frame = _from_events([source], builder)
         elif _is_collection(source):
-            frame = _from_events(list(source), builder)
+            frame = _from_events(source if isinstance(source, list) else list(source), builder)
         else:
             raise LogError(f"{quoted(source)} is not a log that is in memory, such as a frame or a list.")
         table = table_of(frame if frame.collect_schema() else no_events(settings), name, settings)
@@ -68,14 +70,18 @@ def table_of(frame: pl.DataFrame | pl.LazyFrame, source: str, settings: Settings
     by_name = leaves(frame.collect_schema())
     names = list(by_name)
 
+    def select(columns: list[str]) -> list[pl.Expr]:
+        return [by_name[name].alias(name) for name in columns]
+
     def table(columns: list[str]) -> RawTable:
-        chosen = frame.select(by_name[name].alias(name) for name in columns)
+        chosen = frame.select(select(columns))
         return RawTable(
             source,
             chosen.collect() if isinstance(chosen, pl.LazyFrame) else chosen,
             names,
             line_word="row",
             typed=True,
+            read_first_row=lambda: frame.lazy().head(1).select(select(names)).collect(),
         )
 
     some = table(needed(names, settings))
@@ -96,33 +102,42 @@ def _leaves(name: str, cells: pl.Expr, dtype: Any) -> Iterable[tuple[str, pl.Exp
     elif isinstance(dtype, pl.Struct):
         for place, field in enumerate(dtype.fields):
             yield from _leaves(f"{name}.{field.name}", cells.struct[place], field.dtype)
-    elif isinstance(dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
-        yield name, cells.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
     else:
         yield name, cells
+        if isinstance(dtype, pl.List | pl.Array):
+            items = cells.arr.to_list() if isinstance(dtype, pl.Array) else cells
+            yield from _fields_in_lists(name, items, dtype.inner)
 
 
-@contextmanager
-def offset_zones() -> Iterator[None]:
-    """Let Polars load a column whose zone is an offset such as +05:30, which Arrow allows.
+def _fields_in_lists(name: str, lists: pl.Expr, item_type: Any) -> Iterable[tuple[str, pl.Expr]]:
+    """A column of lists for each field of the objects in `lists`, at any depth."""
+    if isinstance(item_type, pl.List):
+        yield from _fields_in_lists(name, lists.list.eval(pl.element().explode()), item_type.inner)
+    elif isinstance(item_type, pl.Struct):
+        for place, field in enumerate(item_type.fields):
+            own_name, values = f"{name}.{field.name}", lists.list.eval(pl.element().struct[place])
+            if not isinstance(field.dtype, pl.Struct):
+                present = values.list.drop_nulls()
+                yield own_name, pl.when(present.list.len() > 0).then(present)
+            yield from _fields_in_lists(own_name, values, field.dtype)
 
-    Otherwise Polars panics, even when given a schema. Its only switch is an environment variable, which is
-    set only while some thread is reading.
+
+def _in_utc(schema: bytes) -> bytes:
+    """A serialised Arrow schema of the same length, with UTC for each zone that is an offset.
+
+    Arrow allows a zone such as +05:30, and Polars panics on it. The values are instants either way.
     """
-    global _active_reads
-    with _ENVIRONMENT_LOCK:
-        is_ours = _active_reads > 0 or _IGNORE_ZONE_ERRORS not in os.environ
-        if is_ours:
-            _active_reads += 1
-            os.environ[_IGNORE_ZONE_ERRORS] = "1"
-    try:
-        yield
-    finally:
-        with _ENVIRONMENT_LOCK:
-            if is_ours:
-                _active_reads -= 1
-                if not _active_reads:
-                    del os.environ[_IGNORE_ZONE_ERRORS]
+    return _OFFSET_ZONE.sub(b"\x03\0\0\0UTC\0\0\0\0", schema)
+
+
+def _arrow_table_in_utc(table: Any) -> Any:
+    pyarrow, schema = sys.modules.get("pyarrow"), getattr(table, "schema", None)
+    if pyarrow is None or not isinstance(schema, pyarrow.Schema) or not hasattr(table, "cast"):
+        return table
+    stored = schema.serialize().to_pybytes()
+    if not _OFFSET_ZONE.search(stored):
+        return table
+    return table.cast(pyarrow.ipc.read_schema(pyarrow.py_buffer(_in_utc(stored))))
 
 
 class _ColumnBuilder:
@@ -134,8 +149,8 @@ class _ColumnBuilder:
         """Mixed types become text, so that no value is lost or rounded."""
         if not isinstance(cells, list) and hasattr(cells, "dtype") and cells.dtype != object:
             return pl.Series(name, cells)
-        values = list(cells)
-        kinds = {type(value) for value in values if value is not None}
+        values = cells if isinstance(cells, list) else list(cells)
+        kinds = set(map(type, values)) - {type(None)}
         if any(issubclass(kind, _LISTS) for kind in kinds):
             values = [_as_list(value) if isinstance(value, _LISTS) else value for value in values]
             if all(issubclass(kind, _LISTS) for kind in kinds):
@@ -189,19 +204,26 @@ def _pandas_column(name: str, cells: Any, builder: _ColumnBuilder) -> pl.Series:
 
 def _from_events(events: list[Any], builder: _ColumnBuilder) -> pl.DataFrame:
     """Mappings, named tuples, or tuples of a date and a type, with a sequence before or after them."""
-    rows = [event._asdict() if hasattr(event, "_asdict") else event for event in events]
-    if rows and all(isinstance(row, Mapping) for row in rows):
-        keys = dict.fromkeys(key for row in rows for key in row)
-        return pl.DataFrame([builder.column(str(key), (row.get(key) for row in rows)) for key in keys])
-    if not rows:
+    if not events:
         return pl.DataFrame()
-    for number, row in enumerate(rows):
-        if not isinstance(row, tuple | list) or len(row) not in (2, 3) or len(row) != len(rows[0]):
-            raise LogError(
-                f"event {number} is {quoted(row)}. Write each as (date, type) or (date, type, sequence),"
-                ' or as a mapping such as {"time": 5, "event": "A"}.'
-            )
-    columns = [builder.column("", cells) for cells in zip(*rows, strict=True)]
+    rows, kinds = events, set(map(type, events))
+    if any(hasattr(kind, "_asdict") for kind in kinds):
+        rows = [event._asdict() if hasattr(event, "_asdict") else event for event in events]
+        kinds = set(map(type, rows))
+    if all(issubclass(kind, Mapping) for kind in kinds):
+        keys = dict.fromkeys(chain.from_iterable(rows))
+        return pl.DataFrame([builder.column(str(key), [row.get(key) for row in rows]) for key in keys])
+    if not all(issubclass(kind, tuple | list) for kind in kinds) or set(map(len, rows)) not in ({2}, {3}):
+        number = next(
+            number
+            for number, row in enumerate(rows)
+            if not isinstance(row, tuple | list) or len(row) not in (2, 3) or len(row) != len(rows[0])
+        )
+        raise LogError(
+            f"event {number} is {quoted(rows[number])}. Write each as (date, type) or (date, type, sequence),"
+            ' or as a mapping such as {"time": 5, "event": "A"}.'
+        )
+    columns = [builder.column("", map(itemgetter(place), rows)) for place in range(len(rows[0]))]
     # The dates come first, unless another column looks more like dates, as in ("A", 5).
     time = max(range(len(columns)), key=lambda place: _likeness_to_dates(columns[place]))
     others = ["event", "sequence"] if time == 0 or len(columns) == 2 else ["sequence", "event"]
@@ -225,10 +247,29 @@ def read_file(content: Content, settings: Settings) -> RawTable:
 
 def scanned(content: Content) -> pl.LazyFrame:
     with file_errors(content.name):
+        source = _file_in_utc(content)
         if content.data[:4] == ARROW_STREAM:
-            return pl.read_ipc_stream(content.data[:]).lazy()
+            return pl.read_ipc_stream(source).lazy()
         scan = pl.scan_ipc if content.data[:6] == ARROW_FILE else pl.scan_parquet
-        return scan(content.for_polars, glob=False, hive_partitioning=False)
+        return scan(source, glob=False, hive_partitioning=False)
+
+
+def _file_in_utc(content: Content) -> Path | bytes:
+    """The file for Polars to read. If its schema has a zone that is an offset, it is a copy with UTC."""
+    data = content.data
+    if data[:4] == ARROW_STREAM:  # The schema comes first, after its length.
+        end = 8 + int.from_bytes(data[4:8], "little")
+        return _in_utc(data[:end]) + data[end:]
+    if data[:6] == ARROW_FILE:  # The schema is in the footer, which its length and the signature follow.
+        stored = data[-10 - int.from_bytes(data[-10:-6], "little") :]
+        changed = _in_utc(stored)
+    else:
+        schema = base64.b64decode(pl.read_parquet_metadata(content.for_polars).get("ARROW:schema", ""))
+        stored, changed = base64.b64encode(schema), base64.b64encode(_in_utc(schema))
+    if changed == stored:
+        return content.for_polars
+    start = data.rfind(stored)
+    return b"".join((memoryview(data)[:start], changed, data[start + len(stored) :]))
 
 
 def read_rows(rows: pl.LazyFrame, source: str, settings: Settings) -> RawTable:
@@ -240,8 +281,9 @@ def read_rows(rows: pl.LazyFrame, source: str, settings: Settings) -> RawTable:
 def file_errors(source: str) -> Iterator[None]:
     """Turn Polars' errors in reading `source` into a `LogError`."""
     try:
-        with offset_zones():
-            yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, binascii.Error) as error:
         reason = str(error).partition("\n")[0]
+        if zone := re.search("unable to parse time zone: '(.*?)'", reason):
+            raise LogError(f"{source} has dates in the unknown zone {zone[1]}. Write them in UTC.") from None
         raise LogError(f"{source} is not a whole Parquet or Arrow file ({reason}). Write it again.") from None

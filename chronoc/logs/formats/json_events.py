@@ -1,6 +1,7 @@
 """JSON Lines and JSON documents.
 
-Nested fields are named with dots, and every value, even an array, is kept as the text that was written.
+Nested fields are named with dots, and every value, even an array, is kept as the text that was written. A
+field of the objects in an array is itself an array.
 Polars reads JSON Lines, with a schema made from one line of each shape. It cannot say which line is broken,
 nor read a field whose type changes, so the standard library reads such lines. That also reads documents: an
 array of events, events under a key, or objects that span several lines.
@@ -153,7 +154,33 @@ def _any_lines(text: pl.Series, source: str) -> tuple[pl.DataFrame, dict[int, st
 def _add_event(records: RecordColumns, event: Any) -> None:
     if not isinstance(event, dict):
         raise ValueError(f"{quoted(event)} is not an object")
-    records.add({name: _as_text(value) for name, value in _flattened(event)})
+    cells = dict(_flattened(event))
+    for name, items in [(name, cell) for name, cell in cells.items() if isinstance(cell, list)]:
+        for field, values in _fields_of_items(items).items():
+            cells.setdefault(f"{name}.{field}", values)
+    records.add({name: _as_text(value) for name, value in cells.items()})
+
+
+def _fields_of_items(items: list[Any]) -> dict[str, list[Any]]:
+    """The values of each field of the objects in a list, at any depth.
+
+    >>> _fields_of_items([{"id": 1, "port": {"name": "a"}}, {"id": 2}, "other"])
+    {'id': [1, 2], 'port.name': ['a']}
+    """
+    found: dict[str, list[Any]] = {}
+
+    def visit(value: Any, path: tuple[str, ...]) -> None:
+        if isinstance(value, list):
+            for item in value:
+                visit(item, path)
+        elif isinstance(value, dict):
+            for key, inner in value.items():
+                if inner is not None and not isinstance(inner, dict):
+                    found.setdefault(".".join((*path, key)), []).append(inner)
+                visit(inner, (*path, key))
+
+    visit(items, ())
+    return found
 
 
 def _flattened(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -71,7 +71,7 @@ def read_on(
     if notices.any():
         rows = _with_repeated_lines(history, rows.height, settings)
     matched = rows[_UNMATCHED].is_null()
-    unmatched_lines = lines.filter(~matched)
+    unmatched, lost = (_left_out(lines.filter(~matched & kind)) for kind in (~notices, notices))
     rows = _repeated(rows.filter(matched), content.name)
     frame, defaults = rows.drop(*marks), LogOptions(pattern=pattern, event=preset.event)
     if UNIX_TIME in frame:
@@ -80,11 +80,15 @@ def read_on(
         if frame["host"].null_count() < frame.height:
             defaults["sequence"] = "host"
         frame = frame.with_columns(pl.col("host").fill_null(PurePath(plain_name(content.name)).stem))
-    unmatched = Unmatched(unmatched_lines.height, *unmatched_lines.row(0)) if unmatched_lines.height else None
+    numbers = rows[_LINE].to_numpy()
     table = RawTable(
-        content.name, frame, frame.columns, rows[_LINE].to_numpy(), defaults=defaults, unmatched=unmatched
+        content.name, frame, frame.columns, numbers, defaults=defaults, unmatched=unmatched, lost_repeats=lost
     )
     return table, _last_lines(history)
+
+
+def _left_out(lines: pl.DataFrame) -> Unmatched | None:
+    return Unmatched(lines.height, *lines.row(0)) if lines.height else None
 
 
 def _with_continuations(

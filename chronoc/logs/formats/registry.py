@@ -6,6 +6,7 @@ cut.
 """
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -115,14 +116,25 @@ def read(content: Content, settings: Settings) -> RawTable:
     if not has_ascii_lines(encoding):
         given: Any = {**settings.given, "encoding": None}
         return read(content.unpacked().in_utf8(encoding), replace(settings, given=given))
-    # A raw line may repeat any earlier line, so raw text is read in one run.
-    size = _RUN if format.read_records else 2**62
     blocks = content.blocks() if content.is_packed else [content.data]
-    waiting, tables = _numbered(runs(blocks, dialect, size), content, dialect), []
+    if format.read_records is None:
+        return _read_raw_text(content, b"".join(blocks), dialect, settings)
+    waiting, tables = _numbered(runs(blocks, dialect, _RUN), content, dialect), []
     while batch := [(copy_context(), run) for run in islice(waiting, THREADS)]:
         # Each thread takes this one's context, which decides where its notes go.
         tables += on_threads(lambda job: job[0].run(read_records, job[1], dialect, settings), batch)
     return RawTable.joined([table for table in tables if table.frame.height] or tables[:1])
+
+
+def _read_raw_text(content: Content, data: bytes, dialect: Dialect, settings: Settings) -> RawTable:
+    """Raw text is read in one run, since a line may repeat any earlier one, even of the previous file."""
+    lines = Content(content.name, data[dialect.start :], first_line=content.first_line)
+    table = read_records(lines, dialect, settings)
+    if table.lost_repeats is None or content.previous is None:
+        return table
+    ending = b"".join(deque(Content.of_file(content.previous).blocks(), maxlen=2))
+    _, earlier = read_on(Content(str(content.previous), ending), dialect, settings)
+    return read_on(lines, dialect, settings, earlier)[0]
 
 
 def _numbered(runs: Iterable[bytes], content: Content, dialect: Dialect) -> Iterator[Content]:

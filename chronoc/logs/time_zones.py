@@ -16,6 +16,17 @@ from chronoc.errors import LogError, OptionError, suggestion
 _OFFSET = re.compile(r"(?:UTC|GMT|UT|Z)?(?:([+-])([01]?[0-9])(?::?([0-5][0-9]))?)?")
 _USUAL_HOURS = {"PST": -8, "CDT": -5}
 """The offsets of these names, unless `--timezone` is Manila or Havana, where they mean something else."""
+_LOCAL_NAMES = {
+    "AEST": "EST",
+    "AEDT": "EDT EST",
+    "ACST": "CST",
+    "ACDT": "CDT CST",
+    "AWST": "WST",
+    "PKT": "PST",
+    "Asia/Kuala_Lumpur": "MST",
+    "Asia/Singapore": "SST",
+}
+"""What devices also write for a name or a zone. In Australia, the S may stand for standard or for summer."""
 _INFORMAL_NAMES = {
     -5: "COT PET ECT ACT",
     -4: "EDST BOT CLT VET PYT GYT AMT",
@@ -124,8 +135,12 @@ def meaning_of(name: str, year: int, zone: str | None) -> int | str:
         return -seconds if written[1] == "-" else seconds
     informal = {round(hours * 3600) for hours, names in _INFORMAL_NAMES.items() if upper in names.split()}
     if zone is not None:
-        used = _names_in(zone, year)
-        own = {offset for known, offset in used if known == upper or (offset in informal and known < "A")}
+        own = {
+            offset
+            for known, offset in _names_in(zone, year)
+            if upper in (known, *_LOCAL_NAMES.get(known, _LOCAL_NAMES.get(zone, "")).split())
+            or (offset in informal and known < "A")
+        }
         if own:
             return own.pop() if len(own) == 1 else zone
     if upper in _USUAL_HOURS:
