@@ -2,7 +2,7 @@
 
 Polars only parses the columns. chronoc also checks every row, keeps numbers exact and numbers the labels.
 
-python -m benchmarks.loading [tables|xes|others] [ROWS]
+python -m benchmarks.loading [tables|lists|xes|others] [ROWS]
 """
 
 import gzip
@@ -56,18 +56,18 @@ def timed(events):
 
 
 def _polars_read(frame, ending):
-    """Polars reading the three columns. A format for dates is faster than `try_parse_dates`."""
+    """Polars reading the three columns. It is given the fastest format for the dates."""
     if ending == "parquet":
         return partial(pl.read_parquet, columns=COLUMNS)
     if ending == "ndjson":
         return lambda path: pl.scan_ndjson(path).select(COLUMNS).collect()
     if frame["time"].dtype != pl.Datetime:
         return partial(pl.read_csv, columns=COLUMNS)
-    parsed = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.3f")
+    parsed = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S.%3f")
     return lambda path: pl.scan_csv(path).select(parsed, *COLUMNS[1:]).collect()
 
 
-def tables(folder, rows=10_000_000):
+def tables(folder, rows=2_000_000):
     events = simulated(rows)
     many = events.with_columns(sequence=pl.format("case{}", pl.int_range(pl.len()).hash(1) % 100_000))
     kinds = {
@@ -89,8 +89,8 @@ def tables(folder, rows=10_000_000):
     for title, (frame, ending) in kinds.items():
         path = folder / f"log.{ending}"
         getattr(frame, f"write_{ending}")(path)
-        theirs = best_of(partial(_polars_read(frame, ending), path), repeats=5)[0]
-        ours, count = best_of(lambda: len(chronoc.read_log(path, attributes=())), repeats=5)  # noqa: B023
+        theirs = best_of(partial(_polars_read(frame, ending), path), repeats=3)[0]
+        ours, count = best_of(lambda: len(chronoc.read_log(path, attributes=())), repeats=3)  # noqa: B023
         assert count == rows
         row(title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
     measures = events.with_columns(severity=np.random.default_rng(1).random(rows).round(6))
@@ -100,9 +100,21 @@ def tables(folder, rows=10_000_000):
     ):
         frame.write_csv(path := folder / "log.csv")
         theirs, ours = (
-            best_of(partial(read, path), repeats=5)[0] for read in (pl.read_csv, chronoc.read_log)
+            best_of(partial(read, path), repeats=3)[0] for read in (pl.read_csv, chronoc.read_log)
         )
         row(f"CSV, with {title}", f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
+
+
+def lists(_folder, rows=500_000):
+    """Python objects, beside Polars making a frame of them."""
+    events = simulated(rows).select(COLUMNS)
+    header(f"{rows:,} events", "Polars (s)", "chronoc (s)", "ratio")
+    for title, items, as_frame in (
+        ("A list of tuples", events.rows(), partial(pl.DataFrame, schema=COLUMNS, orient="row")),
+        ("A list of dictionaries", events.to_dicts(), pl.DataFrame),
+    ):
+        theirs, ours = (best_of(partial(read, items), repeats=3)[0] for read in (as_frame, chronoc.read_log))
+        row(title, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}")
 
 
 def write_xes(events, path, padding=0):
@@ -124,7 +136,7 @@ def write_xes(events, path, padding=0):
         file.write("</log>\n")
 
 
-def xes(folder, rows=200_000):
+def xes(folder, rows=100_000):
     """Each reader runs in a process of its own. Neither time nor memory counts its import."""
     path = folder / "log.xes"
     header(f"{rows:,} events", "XML (MB)", "seconds", "added peak memory (MB)")
@@ -146,7 +158,7 @@ def xes(folder, rows=200_000):
         )
 
 
-def others(folder, rows=1_000_000):
+def others(folder, rows=500_000):
     events = timed(simulated(rows))
     events.write_ndjson(folder / "log.jsonl")
     events.write_csv(folder / "day-first.csv", datetime_format="%d/%m/%Y %H:%M:%S")
@@ -166,6 +178,7 @@ def others(folder, rows=1_000_000):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:2] or ["tables", "xes", "others"]:
+    parts = {"tables": tables, "lists": lists, "xes": xes, "others": others}
+    for part in sys.argv[1:2] or parts:
         with tempfile.TemporaryDirectory() as scratch:
-            {"tables": tables, "xes": xes, "others": others}[part](Path(scratch), *map(int, sys.argv[2:]))
+            parts[part](Path(scratch), *map(int, sys.argv[2:]))

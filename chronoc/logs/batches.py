@@ -270,7 +270,7 @@ class BatchReader:
             return Content(self._name, b"")
         end = len(self._pending) if last else registry.records_end(self._pending, self._dialect)
         records = Content(self._name, self._pending[:end], first_line=self._next_line)
-        self._next_line += self._dialect.count_lines(self._pending[:end])
+        self._next_line += self._dialect.count_lines(records.data[:])
         self._pending = self._pending[end:]
         return records
 

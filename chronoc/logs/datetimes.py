@@ -9,7 +9,7 @@ import polars as pl
 
 from chronoc.errors import LogError, OptionError
 from chronoc.jit import Int32s
-from chronoc.logs.table import computed
+from chronoc.logs.table import computed, digits_as_zeros
 from chronoc.text import quoted
 
 ORDERS = {
@@ -330,6 +330,8 @@ def _without_zone_names(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:
 
 
 def _one_of_each_spelling(text: pl.Series) -> list[str]:
+    if len(text) > _SAMPLE:
+        text = text.filter(digits_as_zeros(text).is_first_distinct())
     cell = pl.first()
     shape = (
         cell.str.replace_all("[0-9]{3,}", "#")

@@ -14,6 +14,8 @@ from chronoc.logs.names import distinct
 from chronoc.model import LogOptions
 
 _JOINED_ROWS = 2**16
+_SAMPLE = 5_000
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 class Unmatched(NamedTuple):
@@ -121,6 +123,22 @@ def _blank(text: pl.Expr) -> pl.Expr:
 def computed(column: pl.Series, expression: pl.Expr) -> pl.Series:
     """An expression of one column, computed on all cores."""
     return column.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+
+
+def on_distinct(column: pl.Series, work: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`work`, which maps each cell by itself, done once for each distinct text if a sample has few."""
+    sample = column.gather_every(len(column) // _SAMPLE + 1)
+    if len(sample) == len(column) or 2 * sample.n_unique() > len(sample):
+        return work(column)
+    distinct = column.unique()
+    return column.replace_strict(distinct, work(distinct))
+
+
+def digits_as_zeros(text: pl.Series) -> pl.Series:
+    """Each cell with a zero for every digit. No cell may have a line break."""
+    lines = text.fill_null("").str.join("\n").cast(pl.Binary).item().translate(_AS_ZEROS)
+    cells = pl.scan_lines(b"\n" + lines + b"\n").slice(1, len(text)).collect().to_series()
+    return cells.set(text.is_null(), None)
 
 
 def has_any(text: pl.Series, characters: str) -> bool:

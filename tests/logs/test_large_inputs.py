@@ -2,14 +2,17 @@
 
 import json
 import random
+import re
 
 import polars as pl
 import pytest
 
 from chronoc import LogError, read_log
 from chronoc.logs import datetimes, numbers
-from chronoc.logs.formats import json_events, quoting
+from chronoc.logs.formats import json_events, line_shapes, quoting
 from chronoc.logs.formats.dialect import Dialect
+from chronoc.logs.formats.presets import PRESETS
+from chronoc.logs.table import on_distinct
 
 
 def outcome(read):
@@ -91,3 +94,28 @@ def test_no_open_quote_is_missed(separator):
         lines = ("".join(draw.choices(f'""a \n{separator}', k=10)) + "\n").encode()
         opens = (record.begin for record in grammar.records(lines, last=False) if record.kind == "open")
         assert quoting.records_end(lines, dialect) == next(opens, len(lines))
+
+
+def test_groups_by_shape_are_those_of_each_line(monkeypatch):
+    forms = [
+        "<189>12: r1: *Mar  1 10:00:00.123 UTC: %LINK-3-UPDOWN: Interface Gi0/1, changed state to down",
+        "Mar  1 10:00:00 10.0.0.1 55: Mar  1 10:00:00.1: %SYS-5-CONFIG_I: café",
+        "<189>1 2024-03-01T10:00:00Z r1 - - - - %X-4-Y: m",
+        "Mar  1 10:00:00 local7.info r1 %$ VDC-1 %$ %X-4-Y",
+        "RP/0/RP0/CPU0:Aug  4 10:53:36.642 : bgp[1048]: %ROUTING-BGP-5-ADJCHANGE : neighbor 1.2.3.4 Up",
+        "no code 1",
+    ]
+    draw, cisco = random.Random(1), PRESETS["cisco"]
+    lines = [re.sub("[0-9]", lambda _: draw.choice("0123456789"), form) for form in forms * 100]
+    text = pl.Series([None, *lines, None])
+    monkeypatch.setattr(line_shapes, "_MANY_LINES", 1)
+    by_shape = line_shapes.groups_in(text, cisco.patterns[0], cisco.special_digits)
+    assert by_shape.equals(line_shapes.groups_in(text, cisco.patterns[0]))
+    assert by_shape["code"].count() > 300
+
+
+def test_work_on_distinct_cells_reaches_every_row():
+    cells = pl.Series(["a", None, "b1"] * 4000)
+    for pattern in ("([0-9])", "(x)"):
+        found = on_distinct(cells, lambda text: text.str.extract(pattern))  # noqa: B023
+        assert found.equals(cells.str.extract(pattern), check_dtypes=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from chronoc.logs.datetimes import LEAP_YEAR
+from chronoc.logs.table import on_distinct
 from chronoc.progress import notes
 from chronoc.text import quoted
 
@@ -86,7 +87,8 @@ class Preset:
     """A line is read by the first of `patterns` that matches it, and `finish` makes columns of the groups.
 
     `starts` read a line up to its message. `details` find further columns in the message, each by the
-    first expression that matches. `event` are the columns that make the type.
+    first expression that matches. `event` are the columns that make the type. `special_digits` is as for
+    `groups_in`.
     """
 
     patterns: tuple[str, ...]
@@ -94,6 +96,7 @@ class Preset:
     event: tuple[str, ...] = ()
     details: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     finish: Callable[[pl.DataFrame], pl.DataFrame] = pl.DataFrame.clone
+    special_digits: str | None = None
 
 
 def _finish_rfc5424(groups: pl.DataFrame) -> pl.DataFrame:
@@ -134,13 +137,18 @@ def _finish_cisco(groups: pl.DataFrame) -> pl.DataFrame:
 def _unexplained(groups: pl.DataFrame, name: str) -> pl.Series:
     """The text of the group `name`, less all that is known not to name a device."""
     text = groups.get_column(name, default=pl.repeat("", groups.height, eager=True)).fill_null("")
+    return on_distinct(text, _without_known_words)
+
+
+def _without_known_words(text: pl.Series) -> pl.Series:
     text = text.str.replace(r'^.*\bs_id ?="([^"]*?)(?::[0-9]+)?".*', "$1").str.replace_all(_NOT_A_HOST, " ")
     return text.str.strip_chars(" \t:[]()-")
 
 
 def _as_host(text: pl.Series) -> pl.Series:
     """The texts that are one name, or the few words of an origin id."""
-    return text.str.extract(rf"^(?:[\w./-]*/)?({_NAME}(?: [\w.-]+){{0,2}})$")
+    name = rf"^(?:[\w./-]*/)?({_NAME}(?: [\w.-]+){{0,2}})$"
+    return on_distinct(text, lambda texts: texts.str.extract(name))
 
 
 def _warn_of_unexplained(texts: pl.Series) -> None:
@@ -237,6 +245,8 @@ PRESETS = {
             "neighbour": _NEIGHBOUR,
         },
         finish=_finish_cisco,
+        # The version after a priority, and an 8 or a 9 where a severity or a local facility could be.
+        special_digits=r"^<[0-9]+>[0-9] |-[89]-|[A-Za-z][89]\.[A-Za-z]",
     ),
     "syslog": Preset(
         (_RFC5424, _RFC3164), (_RFC5424_START, _RFC3164_HEAD), ("program", "msgid"), finish=_finish_rfc5424

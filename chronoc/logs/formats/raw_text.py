@@ -1,6 +1,7 @@
 """Raw lines, split into columns by a regular expression, with "message repeated" lines expanded."""
 
 import re
+from functools import partial
 from pathlib import PurePath
 
 import numpy as np
@@ -11,9 +12,10 @@ from chronoc.errors import LimitError, require_choice
 from chronoc.logs.columns import usual
 from chronoc.logs.content import Content, plain_name
 from chronoc.logs.formats.headers import HAS_DATE, LEVEL, UNIX_TIME, found_pattern
+from chronoc.logs.formats.line_shapes import groups_in
 from chronoc.logs.formats.presets import CISCO_CODE, PRESETS, SELECTOR, Preset
 from chronoc.logs.settings import Settings, named_groups
-from chronoc.logs.table import RawTable, Unmatched
+from chronoc.logs.table import RawTable, Unmatched, computed, on_distinct
 from chronoc.model import LogOptions
 
 MAX_REPEATS = 10_000_000
@@ -48,7 +50,7 @@ def read_on(
     is_free_text = is_found or (pattern not in PRESETS and settings.templates is not None)
     lines = lines.with_columns(_without_colours(lines["text"], pattern in PRESETS or is_free_text))
     text, times, notices = _repeat_notices(lines["text"], preset)
-    rows, matched = _columns(text, preset.patterns)
+    rows, matched = _columns(text, preset.patterns, preset.special_digits)
     if is_free_text and not matched.all():
         rows, kept = _with_continuations(rows, text, matched, follows=earlier is not None)
         lines, text, times, notices, matched = (
@@ -57,9 +59,7 @@ def read_on(
         )
     rows = preset.finish(rows)
     for name, expressions in preset.details.items():
-        rows = rows.with_columns(
-            pl.coalesce(pl.col("message").str.extract(e) for e in expressions).alias(name)
-        )
+        rows = rows.with_columns(on_distinct(rows["message"], partial(_first_found, expressions)).alias(name))
     marks: dict[str, pl.Series | pl.Expr] = {
         _LINE: lines["line"],
         _TIMES: times,
@@ -85,6 +85,10 @@ def read_on(
         content.name, frame, frame.columns, numbers, defaults=defaults, unmatched=unmatched, lost_repeats=lost
     )
     return table, _last_lines(history)
+
+
+def _first_found(expressions: tuple[str, ...], messages: pl.Series) -> pl.Series:
+    return computed(messages, pl.coalesce(pl.first().str.extract(one) for one in expressions))
 
 
 def _left_out(lines: pl.DataFrame) -> Unmatched | None:
@@ -176,15 +180,14 @@ def _preset(pattern: str) -> Preset:
     return Preset((pattern,))
 
 
-def _columns(text: pl.Series, patterns: tuple[str, ...]) -> tuple[pl.DataFrame, pl.Series]:
+def _columns(
+    text: pl.Series, patterns: tuple[str, ...], special_digits: str | None = None
+) -> tuple[pl.DataFrame, pl.Series]:
     """The named groups of each line, and whether it matched."""
     columns: dict[str, pl.Series] = {}
     matched = pl.repeat(False, len(text), eager=True)
     for pattern in patterns:
-        left = text.set(matched, None).to_frame("text").lazy()
-        groups = (
-            left.select(pl.col("text").str.extract_groups(pattern)).unnest("text").collect(engine="streaming")
-        )
+        groups = groups_in(text.set(matched, None), pattern, special_digits)
         matched |= groups.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         for group in groups.select(~cs.digit()).iter_columns():
             name = group.name
@@ -237,11 +240,11 @@ def _is_whole_message(heads: pl.Series, lines: pl.Series, preset: Preset) -> pl.
 
 def _with_starts(rows: pl.DataFrame, text: pl.Series, preset: Preset) -> pl.DataFrame:
     """Fill in the date and host of the notices and the unmatched lines, from the start of each line."""
-    partial = rows[_NOTICE] | rows[_UNMATCHED].is_not_null()
-    if not (preset.starts and partial.any()):
+    unread = rows[_NOTICE] | rows[_UNMATCHED].is_not_null()
+    if not (preset.starts and unread.any()):
         return rows
-    starts = preset.finish(_columns(text.set(~partial, None), preset.starts)[0])
-    return rows.with_columns(starts[name].zip_with(partial, rows[name]) for name in starts.columns)
+    starts = preset.finish(_columns(text.set(~unread, None), preset.starts)[0])
+    return rows.with_columns(starts[name].zip_with(unread, rows[name]) for name in starts.columns)
 
 
 def _host_and_program(rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
