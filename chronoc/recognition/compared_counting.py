@@ -18,7 +18,7 @@ from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.indexes import count_below, wavelet_matrix
 from chronoc.recognition.problem import UNBOUNDED, Problem
 
-FEW_PAIRS = 4
+FEW_PAIRS = 32
 """With no more pairs than this within the bounds for each row, a search is faster."""
 _MOST_DIFFERENCES = 3
 """Each `!=` between two events doubles the work."""

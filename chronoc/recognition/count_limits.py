@@ -16,7 +16,7 @@ from chronoc.recognition.coded_comparisons import Clause, CodedComparison, Term,
 from chronoc.recognition.count_steps import find_rows_short_of
 from chronoc.recognition.problem import NONE, UNBOUNDED, Problem, clipped
 
-FEW_PARTNERS = 8
+FEW_PARTNERS = 32
 """While a row has no more partners than this within its bounds, a count is simply tested with each."""
 _ALWAYS = UNBOUNDED - 1
 """A value that meets the need of every partner that has not been removed."""
@@ -58,6 +58,11 @@ def implied_by_count(
             rows = rows & _agrees_with_all(differ, reach[event] - problem.begin[event])
     excess = count["most"] + left_out + 1
     yield other, [_limit(problem, number, other, excess, reach[other], rows, is_minimum=False), *exceptions]
+
+
+def has_many_partners(problem: Problem, event: int, other: int) -> bool:
+    first, past = reach_of(problem, event, other)
+    return bool((past - first).max() > FEW_PARTNERS)
 
 
 def _is_equality_with(pivot: int, record: Any) -> bool:

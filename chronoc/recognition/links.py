@@ -16,7 +16,7 @@ from chronoc.jit import Int64s
 from chronoc.logs.cells import EMPTY
 from chronoc.recognition.coded_comparisons import Clause, CodedComparison, Term, joint_key, passing_ranges
 from chronoc.recognition.constraints import own_events
-from chronoc.recognition.count_limits import implied_by_count
+from chronoc.recognition.count_limits import has_many_partners, implied_by_count
 from chronoc.recognition.indexes import maximum_tree, tree_width, wavelet_matrix
 from chronoc.recognition.layout import Layout
 from chronoc.recognition.problem import LINK, NONE, TERM, UNBOUNDED, Problem, Store, clipped
@@ -99,6 +99,8 @@ class Linker:
         """`problem`, with its last event `tallied` if the rows that pass its tests can be counted at once."""
         final = self._size - 1
         if not final or not (problem.end > problem.begin)[: self._size].all():
+            return problem
+        if not has_many_partners(problem, 0, final):
             return problem
         if not len(problem.trees) and len(problem.counts):
             problem = self.linked(problem, always=True)
