@@ -1,4 +1,4 @@
-"""How time grows with the log: for each key of the language, and for rules on the data that suits them least."""
+"""How time grows with the log: for each key of the language, and for rules on adverse data."""
 
 import sys
 from dataclasses import replace
@@ -67,7 +67,7 @@ RULES = {
 
 
 def adverse(events, seed=0):
-    """Three logs of one sequence in ten bursts: rising sizes and one user, then random ones, then constant."""
+    """Three logs of one sequence in ten bursts, with rising, random and constant sizes."""
     random, numbers = np.random.default_rng(seed), np.arange(events)
     times, types = numbers * 10 // events * 10**7 + numbers, random.choice(list("AAABBC"), events)
     for sizes, users in [(numbers, 1), (random.integers(0, 10**6, events), 5), (numbers * 0, events // 3)]:
