@@ -136,7 +136,8 @@ def explosion(folder):
 
 def common(_folder):
     header("Sequences", "Events in each", "Quorum", "Length found", "Time")
-    for sequences, events, quorum in ((3, 300, 1), (1_000, 1_000, 1), (1_000, 1_000, 0.9), (10, 100_000, 1)):
+    short = (3, 300, 1), (1_000, 1_000, 1), (1_000, 1_000, 0.9)
+    for sequences, events, quorum in (*short, (10, 100_000, 1), (2, 1_000_000, 1)):
         random = np.random.default_rng(0)
         kinds, planted = random.integers(20, size=(sequences, events)), random.integers(20, size=200)
         for sequence in kinds:

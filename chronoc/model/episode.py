@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate, pairwise, product
+from itertools import accumulate, count, pairwise, product
 
 from chronoc.drawable import Drawable
 from chronoc.errors import OptionError
@@ -57,17 +57,20 @@ def event_names(types: Sequence[str]) -> list[str]:
     """
     stem_of = {text: _stem(text) for text in set(types)}
     sharing = Counter(stem_of.values())
-    stems = [stem_of[text] + _SIGNS.get(text[-1:], "") * (sharing[stem_of[text]] > 1) for text in types]
-    total = Counter(stems)
-    taken, seen, names = set(stems), Counter[str](), []
-    for stem in stems:
-        name, joint = stem, "_" * stem[-1].isdigit()
-        while total[stem] > 1 and name in taken:
-            seen[stem] += 1
-            name = f"{stem}{joint}{seen[stem]}"
-        taken.add(name)
-        names.append(name)
-    return names
+    for text, stem in stem_of.items():
+        stem_of[text] = stem + _SIGNS.get(text[-1:], "") * (sharing[stem] > 1)
+    stems = list(map(stem_of.__getitem__, types))
+    taken = set(stems)
+
+    def numbered(stem: str) -> Iterator[str]:
+        prefix = stem + "_" * stem[-1].isdigit()
+        for number in count(1):
+            if (name := f"{prefix}{number}") not in taken:
+                taken.add(name)
+                yield name
+
+    unused = {stem: numbered(stem) if total > 1 else iter([stem]) for stem, total in Counter(stems).items()}
+    return [next(unused[stem]) for stem in stems]
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,11 @@ def test_a_noisy_classifier_is_short_unless_more_is_asked_for():
     assert not any(one.trigger for one in short.spec.chronicles.values())
 
 
+def test_a_type_that_marks_a_class_is_not_paired_with_noise():
+    chronicles = chronoc.mine(classes.types(3, 16, seed=11), label="label").spec.chronicles.values()
+    assert [len(one.events) for one in chronicles] == [1, 1, 1]
+
+
 def test_many_rare_types_of_a_class_become_one_list():
     log = classes.vocabularies(3, 80, seed=1)
     known, unseen = log.filter(pl.col("sequence") < 120), log.filter(pl.col("sequence") >= 120)

@@ -201,6 +201,8 @@ class _Ranker(NamedTuple):
         members, left = self.labels == label, np.ones(len(self.labels), np.bool_)
         initial_scores = _evidence(self.matched[own], members) * self.reliability[own]
         best = own[np.argsort(-initial_scores, kind="stable")[:CORE_CANDIDATES]]
+        # Of chronicles that match the same cases, only the most reliable may be in the core.
+        best = best[np.sort(np.unique(np.packbits(self.matched[best], axis=1), axis=0, return_index=True)[1])]
         core = best[cover(self.matched[best], members)].tolist()
         for rows in (core[:], [row for row in own.tolist() if row not in core]):
             while rows:
