@@ -170,11 +170,11 @@ def others(folder, rows=500_000):
     )
     events.select(line).write_csv(folder / "cisco.log", include_header=False, quote_style="never")
     (folder / "log.csv.gz").write_bytes(gzip.compress(events.write_csv().encode(), compresslevel=6))
-    header(f"{rows:,} rows", "read_log (s)", "chronoc inspect (s)", "its peak memory (MB)")
+    header(f"{rows:,} rows", "read_log (s)", "chronoc inspect (s)")
     for name in ("quoted.csv", "day-first.csv", "multiline.csv", "log.csv.gz", "log.jsonl", "cisco.log"):
-        seconds, _ = best_of(lambda: chronoc.read_log(folder / name), repeats=1)  # noqa: B023
-        whole, memory = command("inspect", folder / name)
-        row(name, f"{seconds:.2f}", f"{whole:.2f}", f"{memory:.0f}")
+        seconds, _ = best_of(lambda: chronoc.read_log(folder / name), repeats=2)  # noqa: B023
+        whole, _ = command("inspect", folder / name)
+        row(name, f"{seconds:.2f}", f"{whole:.2f}")
 
 
 if __name__ == "__main__":
