@@ -1,5 +1,6 @@
 """A candidate chronicle as every miner builds it, and the names of the chronicle and its events."""
 
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,7 +13,10 @@ from chronoc.model.episode import event_names, negations
 from chronoc.model.network import Edge
 
 LONGEST_NAME = 48
-"""A longer name keeps only the last words and the negations of each type, or else only two types."""
+"""A longer name has shortened types, or only the first and the last type."""
+_PREPOSITIONS = frozenset(("at", "by", "for", "from", "in", "of", "to", "with"))
+_CODE = re.compile(r"[^\s]+[-:./][^\s]")
+"""A type such as `ROUTING-BGP-5-ADJCHANGE` goes from the general to the specific, unlike a phrase."""
 
 
 def events_of(types: Sequence[str], before: Sequence[Event] = ()) -> tuple[Event, ...]:
@@ -33,16 +37,31 @@ def name_for(types: Sequence[str]) -> str:
     ('link_down-bgp_reset', 'e11-e1-e14')
     >>> name_for(["ROUTING-BGP-5-ADJCHANGE+Down", "ROUTING-BGP-5-ADJCHANGE+Up"])
     'adjchange_down-adjchange_up'
+    >>> name_for(["Permit SUBMITTED by EMPLOYEE", "Permit APPROVED by ADMINISTRATION"])
+    'permit_submitted-permit_approved'
     """
     distinct = list(dict.fromkeys(types))
     word_for = dict(zip(distinct, event_names(distinct), strict=True))
     words = [word_for[type_].lower() for type_ in types]
     words = [f"e{word}" if word[0].isdigit() else word for word in words]
-    tails = ([_tail(word, kept) for word in words] for kept in (2, 3))
-    clear = (own for own in tails if len(set(own)) == len(set(words)) and all(w[:1].isalpha() for w in own))
+    shorter = (
+        [
+            _tail(word, kept) if _CODE.match(type_) else _head(word)
+            for word, type_ in zip(words, types, strict=True)
+        ]
+        for kept in (2, 3)
+    )
+    clear = (own for own in shorter if len(set(own)) == len(set(words)) and all(w[:1].isalpha() for w in own))
     forms = words, next(clear, words)
     names = [*map("-".join, forms), *(f"{own[0]}-to-{own[-1]}" for own in forms if len(own) > 2)]
     return next((name for name in names if len(name) <= LONGEST_NAME), names[-1])
+
+
+def _head(name: str) -> str:
+    """A phrase of two words or more without its closing "by ..." or "for ...", unless that has a negation."""
+    words = name.split("_")
+    cuts = (at for at in range(2, len(words)) if words[at] in _PREPOSITIONS and not negations(words[at:]))
+    return "_".join(words[: next(cuts, None)])
 
 
 def _tail(name: str, kept: int) -> str:

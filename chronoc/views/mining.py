@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
+from itertools import permutations
 
 from rich.console import Group, RenderableType
 
@@ -128,10 +129,7 @@ def _parts(mined: MinedChronicle) -> Iterator[str]:
             yield f"{event.name} = {types}"
         elif event.name not in linked:
             yield event.name
-    yield from (f"{listed(group)} together" for group in _simultaneous_groups(chronicle))
-    for constraint in chronicle.constraints:
-        if constraint.interval != SIMULTANEOUS:
-            yield _constraint(constraint, mined.typical.get((constraint.start, constraint.end)), timed)
+    yield from _constraints(mined)
     if chronicle.same:
         yield f"same {listed(chronicle.same)}"
     if chronicle.within:
@@ -139,22 +137,41 @@ def _parts(mined: MinedChronicle) -> Iterator[str]:
     yield from (count_text(count, timed) for count in chronicle.counts)
 
 
-def _simultaneous_groups(chronicle: Chronicle) -> list[list[str]]:
-    """The events that constraints tie to one date, in the chronicle's order."""
+def _constraints(mined: MinedChronicle) -> Iterator[str]:
+    """A line for each group of events that come together, and then one for each other constraint."""
+    chronicle, timed = mined.chronicle, mined.chronicle.timed
+    typical = {one: mined.typical.get((one.start, one.end)) for one in chronicle.constraints}
+    always = [one for one in typical if one.interval == SIMULTANEOUS]
+    usually = [one for one, delay in typical.items() if delay and not delay.value and one not in always]
+    yield from (f"{listed(group)} together" for group in _groups(chronicle, always))
+    for group in _groups(chronicle, usually):
+        yield f"{listed(group)} typically together, {_spread(chronicle, group)}"
+    others = (one for one in typical if one not in always and one not in usually)
+    yield from (_constraint(one, typical[one], timed) for one in others)
+
+
+def _groups(chronicle: Chronicle, constraints: Sequence[Constraint]) -> list[list[str]]:
+    """The groups of events that some constraints connect, in the chronicle's order."""
     group_of = {name: frozenset([name]) for name in chronicle.positions}
-    for constraint in chronicle.constraints:
-        if constraint.interval == SIMULTANEOUS:
-            joined = group_of[constraint.start] | group_of[constraint.end]
-            group_of |= dict.fromkeys(joined, joined)
+    for constraint in constraints:
+        joined = group_of[constraint.start] | group_of[constraint.end]
+        group_of |= dict.fromkeys(joined, joined)
     groups = (group for group in dict.fromkeys(group_of.values()) if len(group) > 1)
     return [sorted(group, key=chronicle.positions.__getitem__) for group in groups]
+
+
+def _spread(chronicle: Chronicle, group: Sequence[str]) -> str:
+    """How far apart a group's events can be: for two, the delay of the second."""
+    places = [chronicle.positions[name] for name in group]
+    bounds = [chronicle.network.bound(i, j) for i, j in permutations(places, 2)]
+    ends = [bound.max for bound in bounds if bound.max is not None]
+    if len(group) == 2 or len(ends) < len(bounds):
+        return f"with a delay in {bounds[0].text(chronicle.timed)}"
+    return f"and always within {Delay(max(ends), chronicle.timed)}"
 
 
 def _constraint(constraint: Constraint, typical: Delay | None, timed: bool) -> str:
     interval = constraint.interval
     if typical is None or (interval.min is not None and interval.min == interval.max):
         return constraint.text(timed)
-    if typical.value:
-        return f"{constraint.text(timed)}, typically {approximate(typical, interval)}"
-    start, end = constraint.start, constraint.end
-    return f"{start} and {end} typically together, with {end} at {interval.text(timed)} from {start}"
+    return f"{constraint.text(timed)}, typically {approximate(typical, interval)}"

@@ -69,10 +69,28 @@ def generalised(search_log: SearchLog, tree: LinkTree, dates: Int64s, drop_outli
     count = dates.shape[1]
     ranges = np.array([[np.ptp(later - earlier) for later in dates] for earlier in dates], float)
     spanning = spanning_links(tree, dates, ranges, search_log.window)
-    bounds = spanning + _alternative_links(tree, spanning, dates, ranges)
+    extra = _alternative_links(tree, spanning, dates, ranges)
     if count > 1:
-        bounds += _cross_links(tree, spanning, dates, count // OUTLIER_RATIO * drop_outliers)
-    return tree.with_links(_with_margin(search_log, link, count) for link in bounds)
+        extra += _cross_links(tree, spanning, dates, count // OUTLIER_RATIO * drop_outliers)
+    tree = tree.with_links(_with_margin(search_log, link, count) for link in spanning)
+    for link in extra:
+        if _narrows(tree, link := _with_margin(search_log, link, count)):
+            tree = tree.with_links((*tree.links, link))
+    return tree
+
+
+def _narrows(tree: LinkTree, link: Link) -> bool:
+    """Whether a link fixes an order that the tree leaves open, or cuts `LEAST_EXCLUDED` off its range.
+
+    If A and B come at nearly the same time, a link from B to C leaves nothing to say about A and C.
+    """
+    implied, step = tree.chronicle.network.bound(link.start, link.end), tree.context.step
+    if implied.min is None or implied.max is None:
+        return True
+    low, high = implied.min / step, implied.max / step
+    orders = (low < -1 and link.low >= 0) or (high > 1 and link.high <= 0)
+    cut = max(link.low - low, 0) + max(high - link.high, 0)
+    return orders or cut > max(LEAST_EXCLUDED * (high - low), 1)
 
 
 def _unlinked_pairs(tree: LinkTree, spanning: list[Link]) -> list[tuple[int, int]]:
@@ -154,7 +172,8 @@ def _with_margin(search_log: SearchLog, link: Link, count: int) -> Link:
 def final_chronicle(tree: LinkTree, chronicle: Chronicle, dates: Int64s) -> Chronicle:
     """A tree's `chronicle` as it is shown: events in the order of `dates`, and no implied constraint."""
     given, positions = tree.context.given, chronicle.positions
-    typical = np.median(dates - dates[0], axis=1)
+    offsets = dates - dates[0]
+    typical = list(zip(np.median(offsets, axis=1), offsets.mean(axis=1), strict=True))
     order = sorted(range(tree.size), key=lambda event: (event == tree.context.target, typical[event]))
     edges = tuple(
         (positions[c.start], positions[c.end], _opened(c.interval, tree.context.step))
@@ -162,8 +181,25 @@ def final_chronicle(tree: LinkTree, chronicle: Chronicle, dates: Int64s) -> Chro
     )
     window = chronicle.within.max if chronicle.within else None
     whole = finished(Draft(given, tree.types, edges, window=window), order)
-    added = (c for c in reduced(whole).constraints if not _implied_by(given, c))
-    return replace(whole, constraints=(*given.constraints, *added), within=given.within)
+    added = [c for c in reduced(whole).constraints if not _implied_by(given, c)]
+    # The minimal network has sums of bounds, such as 31.999s. The tree's own are round, and say the same.
+    own = {(c.start, c.end): c for c in whole.constraints[len(given.constraints) :]}
+    forwards = [_forwards(c, whole, dates[order]) for c in added]
+    round_ = [own.get((c.start, c.end), c) for c in forwards]
+    exact, rounded = (
+        replace(whole, constraints=(*given.constraints, *one), within=given.within)
+        for one in (forwards, round_)
+    )
+    return rounded if rounded.bounds() == exact.bounds() else exact
+
+
+def _forwards(constraint: Constraint, chronicle: Chronicle, dates: Int64s) -> Constraint:
+    """The constraint from the event that usually comes first."""
+    start, end = (chronicle.positions[name] for name in (constraint.start, constraint.end))
+    delay = np.median(dates[end] - dates[start])
+    if delay < 0:
+        return Constraint(constraint.end, constraint.start, -constraint.interval)
+    return constraint
 
 
 def widened_for_rounding(search_log: SearchLog, chronicle: Chronicle, context: SearchContext) -> Chronicle:

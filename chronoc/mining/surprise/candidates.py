@@ -10,7 +10,7 @@ from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.mining.surprise.successions import SAME_MOMENT
 from chronoc.mining.surprise.trees import LinkTree
 
-TIMER, HANDOVER = "timer", "hand-over"
+TIMER, STEADY, HANDOVER = "timer", "steady delay", "hand-over"
 USUAL_SHARE = 0.25
 """A result that has less than this share of the rows of each of its types is discounted in proportion. It
 tells a reader little of what to expect when one of them comes."""
@@ -23,8 +23,9 @@ hour to four days says something about the delay, and from a second to a month d
 class Candidate:
     """A tree fitted to the whole of `search_log`, which has the key and the window that it was found with.
 
-    `trained` is its fit without the held-out rows, if there is one. `kind` is `TIMER` or `HANDOVER` for a
-    pair that was found among successions. A *slow* timer is longer than the first window.
+    `trained` is its fit without the held-out rows, if there is one. A pair that was found among successions
+    has a `kind`: `TIMER`, `STEADY` for a peak that is too wide for one, or `HANDOVER`.
+    A *slow* timer is longer than the first window.
     """
 
     search_log: SearchLog

@@ -78,7 +78,7 @@ class ScanQuery(NamedTuple):
     """Asks for intervals within the delays from `least` to `most` that have more evidence than `floor`.
 
     With `needs_contrast`, an interval must reach `CONTRAST` if it is at most `narrow` wide, and else
-    `PERIODIC_CONTRAST`.
+    `PERIODIC_CONTRAST`. A kind is skipped if its rows at those delays weigh less than `least_hits`.
     """
 
     least: int
@@ -86,6 +86,7 @@ class ScanQuery(NamedTuple):
     narrow: int
     needs_contrast: bool = True
     floor: float = 0.0
+    least_hits: float = 0.0
 
 
 class _Bins(NamedTuple):
@@ -213,6 +214,8 @@ def _find_peaks(
     first, last, chance = bins.totals[_FIRST], bins.totals[_LAST], bins.totals[_CHANCE]
     for kind in range(len(best)):
         begin, end = around.starts[kind], around.starts[kind + 1]
+        if query.least_hits and _most_hits(anchors, around, begin, end, query) < query.least_hits:
+            continue
         if end - begin <= _FEW_ROWS and not _may_pass(anchors, around, begin, end, query, bins):
             continue
         trials = _fill_sums(anchors, around, begin, end, query, bins)
@@ -239,6 +242,17 @@ def _find_peaks(
                 best[kind].high = min(query.least + (start + width) * bins.size - 1, query.most)
             if width == bins.number:
                 break
+
+
+@kernel_step
+def _most_hits(anchors: Anchors, around: Neighbours, begin: int, end: int, query: ScanQuery) -> float:
+    """The weight of the anchors that have a row at any of the searched delays."""
+    total, previous = 0.0, -1
+    for entry in range(begin, end):
+        if around.anchors[entry] != previous and query.least <= around.delays[entry] <= query.most:
+            previous = around.anchors[entry]
+            total += anchors.weights[previous]
+    return total
 
 
 @inlined_step

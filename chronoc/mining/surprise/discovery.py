@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 import numpy as np
@@ -86,13 +86,14 @@ def _searched(search_log: SearchLog, options: MiningOptions) -> _Searched:
     context = _context(search_log, options)
     search = Search(search_log, options, context)
     with stage("growing chronicles") as advance:
-        trees = search.candidates()
-        found = list(islice(trees, TOP_CHECKED))
+        trees, checked = tee(search.candidates())
         is_free = options.window is None and options.target is None
-        if is_free and any(one.reach > FILLS_WINDOW * search_log.window for one in found):
+        filled = FILLS_WINDOW * search_log.window
+        if is_free and any(one.reach > filled for one in islice(checked, TOP_CHECKED)):
             search_log = search_log.widened(2)
             search = Search(search_log, options, context)
-            found, trees = [], search.candidates()
+            trees = search.candidates()
+        found = []
         for tree in trees:
             found.append(tree)
             advance(1)

@@ -10,7 +10,15 @@ import numpy as np
 from chronoc.jit import Flags, Floats, Int32s, Int64s, on_threads
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
-from chronoc.mining.surprise.delay_scan import CONTRAST, Anchors, SoughtRows, neighbours, peaks, surprise
+from chronoc.mining.surprise.delay_scan import (
+    CONTRAST,
+    Anchors,
+    ScanQuery,
+    SoughtRows,
+    neighbours,
+    peaks,
+    surprise,
+)
 from chronoc.mining.surprise.links import LinkFit, RoughLink
 from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.mining.surprise.trees import Link, LinkTree, warning_of
@@ -34,6 +42,11 @@ TRIES = 6
 """How many of the best extensions are examined before a tree is taken to be complete."""
 SLOW_RANGE = 100
 """The links of a tree from a wider window are within this factor of its slowest."""
+VAGUE = 3
+EITHER_ORDER = 0.1
+"""No event is added by a link that is over `VAGUE` times as wide as the tree's narrowest, fills the window
+divided by `VAGUE`, and has `EITHER_ORDER` of its width on each side of 0. Such an event shares an incident
+with the others, but has no place among them. It can still start a tree of its own."""
 _CACHE_SIZE = 64
 
 
@@ -131,7 +144,9 @@ class TreeGrower:
         ends = [search_log.anchors(own, weights, None if target is None else rows[target]) for own in rows]
         needed = links.threshold(tree.size * len(self.types))
         missing, effective = self.options.missing(tree.chronicle.types), self._effective_count(tree)
-        for rough, event, type_, low, high in self._best_rough_links(tree, ends, used, needed)[:tries]:
+        least_hits = 0.0 if missing or not least_count else least_count / effective * float(weights.sum())
+        query = search_log.query._replace(floor=links.COARSE_SHARE * needed, least_hits=least_hits)
+        for rough, event, type_, low, high in self._best_rough_links(tree, ends, used, query)[:tries]:
             anchors, sought, name = ends[event], self.sought(type_), search_log.names[type_]
             if name not in missing and any(
                 search_log.are_phases(own, type_) for own in search_log.types[every[:, 0]]
@@ -139,6 +154,8 @@ class TreeGrower:
                 continue
             fit = links.refined(anchors, sought, used, search_log.query, (low, high))
             if self.slow and not self._is_slow_step(tree, anchors, sought, fit):
+                continue
+            if name not in missing and self._is_vague(tree, fit):
                 continue
             share = 0 if name in missing else least_count / effective
             if fit.evidence_despite(self.periodicity) < needed:
@@ -162,6 +179,13 @@ class TreeGrower:
         reaches = [max(-fit.low, fit.high), *(link.reach for link in tree.links)]
         return min(reaches) * SLOW_RANGE >= max(reaches) and links.is_of_one_scale(anchors, sought, fit)
 
+    def _is_vague(self, tree: LinkTree, fit: LinkFit) -> bool:
+        """Whether a link only says "some time before or after". See `VAGUE`."""
+        width = fit.high - fit.low
+        narrowest = min((link.high - link.low for link in tree.links), default=width)
+        is_wide = width > max(VAGUE * narrowest, self.search_log.window / VAGUE)
+        return is_wide and min(-fit.low, fit.high) > EITHER_ORDER * width
+
     def _warns_worse(self, tree: LinkTree, larger: LinkTree) -> bool:
         """Whether the added event is part of another warning, or lowers recall without raising precision."""
         target = tree.context.target
@@ -178,18 +202,14 @@ class TreeGrower:
         return bool(after * warnings[0] <= before * warnings[1])
 
     def _best_rough_links(
-        self, tree: LinkTree, ends: list[Anchors], used: Flags, needed: float
+        self, tree: LinkTree, ends: list[Anchors], used: Flags, query: ScanQuery
     ) -> list[RoughLink]:
         """For each promising type, a rough link from the event that predicts it best. Best first."""
-        query = self.search_log.query._replace(floor=links.COARSE_SHARE * needed)
         found = np.stack(
             on_threads(lambda end: peaks(end, neighbours(self.all_types, end, used), query), ends)
         )
         events = found["evidence"].argmax(axis=0)
-        rough_links = [
-            RoughLink.of(found[events[type_], type_], events[type_], type_)
-            for type_ in np.flatnonzero(found["evidence"].any(axis=0))
-        ]
+        rough_links = RoughLink.of_peaks(found[events, np.arange(len(events))], events)
         missing = self.options.missing(tree.chronicle.types)
         return sorted(
             rough_links, key=lambda link: (self.search_log.names[link.end] not in missing, -link.evidence)
@@ -261,12 +281,15 @@ class TreeGrower:
     ) -> tuple[Int32s, Int32s | None]:
         """The rows at which `event` matches its side of `cut`, and the target's rows if on that side."""
         side, target = sorted(tree.side(event, cut)), tree.context.target
-        part = tree.part(side)
-        found = self.search_log.recognizer.each(part, part.events[side.index(event)].name).positions
+        if len(side) == 1 and event >= tree.context.size:
+            found = self.search_log.rows_of(self.search_log.types[occurrences[event, 0]])[None]
+        else:
+            part = tree.part(side)
+            found = self.search_log.recognizer.each(part, part.events[side.index(event)].name).positions
         own = found[side.index(event)]
         # Leave out rows that match another event of the same type: they would distort the bounds.
         chosen = np.flatnonzero(~self.row_mask(np.delete(occurrences, event, axis=0))[own])
-        chosen = chosen[np.argsort(own[chosen])]
+        chosen = chosen[np.argsort(own[chosen], kind="stable")]
         return own[chosen], found[side.index(target), chosen] if target in side else None
 
 

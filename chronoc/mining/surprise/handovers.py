@@ -41,6 +41,7 @@ def may_hand_over(found: Successions, sizes: Int64s) -> Iterator[Successions]:
     common = (
         (counts > 0) & (counts >= LEAST_OF_ENDS * sizes) & (counts >= LEAST_OF_STARTS * sizes[found.start])
     )
+    common[found.start] = False
     for end in np.flatnonzero(common).tolist():
         yield found.at(found.end_types == end)
 

@@ -7,9 +7,10 @@ Whatever it finds comes from periodicity, such as working hours or two jobs that
 from collections.abc import Callable
 from itertools import islice
 from math import log, log1p
-from typing import NamedTuple, SupportsInt
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chronoc.arrays import run_starts
 from chronoc.jit import Flags, Floats, Int32s, Int64s
@@ -58,8 +59,12 @@ class RoughLink(NamedTuple):
     high: int
 
     @classmethod
-    def of(cls, peak: np.void, start: SupportsInt, end: SupportsInt) -> "RoughLink":
-        return cls(float(peak["evidence"]), int(start), int(end), int(peak["low"]), int(peak["high"]))
+    def of_peaks(cls, found: NDArray[Any], starts: Int64s | int) -> list["RoughLink"]:
+        """A link for each of the `peaks` that has evidence. `starts` has a start for each, or one for all."""
+        ends = np.flatnonzero(found["evidence"])
+        own, starts = found[ends], np.broadcast_to(starts, len(found))[ends]
+        columns = own["evidence"], starts, ends, own["low"], own["high"]
+        return list(map(cls, *(column.tolist() for column in columns)))
 
 
 class LinkFit(NamedTuple):

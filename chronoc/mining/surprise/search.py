@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from itertools import islice
 from math import inf
 
 import numpy as np
 
-from chronoc.jit import Flags, on_threads
+from chronoc.jit import Flags, Floats, on_threads
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.candidates import Candidate
@@ -31,26 +32,38 @@ class Seeds:
         self._needed = links.threshold(len(grower.types) ** 2)
         self._nothing = grower.row_mask()
         self._samples: dict[int, Anchors] = {}
-        self._paired_types: set[int] = set()
+        self._promising: set[RoughLink] = set()
 
-    def rough_links(self, searched: Flags) -> list[RoughLink]:
+    def rough_links(self, searched: Flags) -> Iterator[RoughLink]:
         """Every promising pair, once from each of its ends, best first.
 
         On a second call, a type that was in no pair before is scanned on the held-out rows only.
         """
-        again = bool(self._samples)
+        search_log, all_types, again = self._search_log, self._grower.all_types, bool(self._samples)
+        paired = {type_ for rough in self._promising for type_ in (rough.start, rough.end)}
+        query = search_log.query._replace(floor=links.COARSE_SHARE * self._needed)
         with stage("looking for pairs", len(self._grower.types)) as advance:
 
-            def scan(type_: int) -> list[RoughLink]:
-                rows = self._search_log.held_out if again and type_ not in self._paired_types else searched
+            def scan(type_: int) -> tuple[Anchors, list[RoughLink]]:
+                rows = search_log.held_out if again and type_ not in paired else searched
                 anchors = self._sample(type_)
                 anchors = anchors.at(rows[anchors.own] & ~self._covered[anchors.own])
                 advance(1)
-                return self._around(type_, anchors) if len(anchors.own) >= LEAST_ROWS else []
+                if len(anchors.own) < LEAST_ROWS:
+                    return anchors, []
+                found = peaks(anchors, neighbours(all_types, anchors, self._nothing), query)
+                return anchors, RoughLink.of_peaks(found, type_)
 
-            rough_links = [rough for found in on_threads(scan, self._grower.types) for rough in found]
-        self._paired_types = {type_ for rough in rough_links for type_ in (rough.start, rough.end)}
-        return sorted(rough_links, reverse=True)
+            scans = dict(zip(self._grower.types, on_threads(scan, self._grower.types), strict=True))
+        self._promising = {rough for _, found in scans.values() for rough in found}
+        # Few of the links are ever asked for, so each type's controls wait until one of its links is.
+        controls = cache(lambda type_: self._controls(scans[type_][0]))
+        for rough in sorted(self._promising, reverse=True):
+            is_suspect = len(scans[rough.start][1]) > len(links.CONTROLS)  # periodicity pairs all types
+            if is_suspect and rough.evidence < links.CONTROL_FACTOR * controls(rough.start)[rough.end]:
+                self._promising.remove(rough)
+            else:
+                yield rough
 
     def _sample(self, type_: int) -> Anchors:
         if type_ not in self._samples:
@@ -59,17 +72,12 @@ class Seeds:
             self._samples[type_] = search_log.anchors(rows[places], weights)
         return self._samples[type_]
 
-    def _around(self, type_: int, anchors: Anchors) -> list[RoughLink]:
-        search_log, all_types = self._search_log, self._grower.all_types
-        query = search_log.query._replace(floor=links.COARSE_SHARE * self._needed)
-        found = peaks(anchors, neighbours(all_types, anchors, self._nothing), query)
-        ends = np.flatnonzero(found["evidence"])
-        if len(ends) > len(links.CONTROLS):  # periodicity pairs all types, so screen with two controls
-            before, after = (
-                links.control_evidence(search_log, anchors, all_types, self._nothing, n) for n in (-1, 1)
-            )
-            ends = ends[found["evidence"][ends] >= links.CONTROL_FACTOR * np.minimum(before, after)[ends]]
-        return [RoughLink.of(found[end], type_, end) for end in ends]
+    def _controls(self, anchors: Anchors) -> Floats:
+        """For each type, the evidence of the weaker of the two nearest controls."""
+        control = partial(
+            links.control_evidence, self._search_log, anchors, self._grower.all_types, self._nothing
+        )
+        return np.asarray(np.minimum(*on_threads(control, (-1, 1))))
 
     def pair(self, rough: RoughLink, searched: Flags) -> tuple[LinkTree, float] | None:
         """The pair as a tree, and the share of its matches that are beyond chance.
@@ -128,17 +136,17 @@ class Seeds:
         search_log, grower, covered = self._search_log, self._grower, self._covered
         query = search_log.query._replace(least=0, floor=links.threshold(len(grower.types)))
 
-        def scan(type_: int) -> RoughLink:
+        def scan(type_: int) -> float:
             rows = search_log.rows_of(type_)
             rows = rows[searched[rows] & ~covered[rows]]
             # Without chatter the gaps after different rows are independent, so each row has weight 1.
             places, weights = search_log.sample(rows, np.ones(len(rows)), grower.sought(type_))
             anchors = search_log.anchors(rows[places], weights)
             [peak] = peaks(anchors, neighbours(grower.sought(type_), anchors, covered), query)
-            return RoughLink.of(peak, type_, type_)
+            return float(peak["evidence"])
 
-        found = sorted(on_threads(scan, grower.types), reverse=True)
-        return [search_log.names[rough.start] for rough in found if rough.evidence]
+        found = sorted(zip(on_threads(scan, grower.types), grower.types, strict=True), reverse=True)
+        return [search_log.names[type_] for evidence, type_ in found if evidence]
 
     def _pair_tree(self, rough: RoughLink, link: Link) -> LinkTree:
         return LinkTree(
@@ -163,6 +171,9 @@ SLOW_SEEDS = 5
 SLOW_REACH = 32
 """A wider window skips pairs that lie within its length divided by this. The window before it, which is at
 most eight times shorter, had a full view of them."""
+SCHEDULED = 100
+"""A slow link that is this many times as long as it is wide comes from a script or from a timer. Only the
+search for timers has the controls that tell them apart."""
 SMALL_LOG = 20_000
 """In a wider window, only a log with fewer rows is searched again with those held out. The second search
 takes as long as the first, and in a larger log finds nothing that would reach the page."""
@@ -231,8 +242,11 @@ class Search:
             tree = whole.refitted(trained)
             if whole.occurrences(tree).shape[1] < FEW_OCCURRENCES:
                 tree = whole.grown(tree, 1.0)[0]
-            if training.slow and max(link.reach for link in tree.links) * SLOW_REACH < search_log.window:
+            slowest = max(tree.links, key=lambda link: link.reach)
+            if training.slow and slowest.reach * SLOW_REACH < search_log.window:
                 continue  # it was only the tail of a faster link
+            if training.slow and slowest.reach > SCHEDULED * (slowest.high - slowest.low):
+                continue
             unseen = trained if tree.size == trained.size else training.confirmed(tree)
             yield Candidate(search_log, tree, tree.evidence, unseen)
         if training.slow and (remaining <= 0 or len(search_log.log) > SMALL_LOG):

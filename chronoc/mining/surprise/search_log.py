@@ -53,6 +53,14 @@ GAP_DIGITS = 11
 """Dates are rounded if the typical gap has more digits than this, so that sums fit in 64 bits."""
 MOST_SLOW_TYPES = 200
 """Slow links are sought among this many types, the commonest, since the work grows with their square."""
+SAMPLED_DATES = 1_000
+"""The unit of dates is judged on this many. A few dozen would already rule out a wrong one."""
+ONE_TIME_OF_DAY = 0.97
+"""The least mean resultant length of a daily type's times of day: a standard deviation of about an hour,
+which allows for summer time."""
+DAY = 86_400
+_UNITS = (3600, 60, 10, 1)
+_FLOAT_PRECISION = 10**5
 _PHASE = re.compile(
     rf"{re.escape(JOINER)}(schedule|assign|start|suspend|resume|complete|end)$", re.IGNORECASE
 )
@@ -162,6 +170,32 @@ class SearchLog:
         """The mean number of rows of each type, per step and per group."""
         first, last = self.periods
         return np.asarray(self.type_sizes / (last - first + 1.0).sum())
+
+    @cached_property
+    def resolution(self) -> int:
+        """The unit in which dates were recorded. It is over one step if they went through floating point."""
+        offsets = self.dates[:SAMPLED_DATES] - self.dates[0]
+        for unit in map(self.in_steps, _UNITS):
+            slack = unit // _FLOAT_PRECISION
+            if slack and unit <= offsets.max() and ((offsets + slack) % unit <= 2 * slack).all():
+                return unit
+        return 1
+
+    def unit_between(self, start: int, end: int, delay: float) -> int:
+        """The unit in which a delay between two types is known. It is a day if both come once a day."""
+        day = self.in_steps(DAY)
+        if 1 < day <= 2 * delay and self._is_daily(start) and self._is_daily(end):
+            return day
+        return self.resolution
+
+    def _is_daily(self, type_: int) -> bool:
+        """Whether a type keeps to one time of day, as nightly jobs and dates without a time do."""
+        day, rows = self.in_steps(DAY), self.rows_of(type_)[:SAMPLED_DATES]
+        return bool(abs(np.exp(2j * np.pi * (self.dates[rows] % day / day)).mean()) >= ONE_TIME_OF_DAY)
+
+    def in_steps(self, seconds: int) -> int:
+        """Plain numbers are taken for seconds."""
+        return int(seconds * 10**self.log.clock.places) // self.step
 
     @cached_property
     def held_by_sequence(self) -> bool:

@@ -9,7 +9,7 @@ from math import log1p
 import numpy as np
 
 from chronoc.mining.results import MinedChronicle
-from chronoc.mining.surprise.candidates import Candidate
+from chronoc.mining.surprise.candidates import HANDOVER, STEADY, TIMER, Candidate
 from chronoc.mining.surprise.listing import Lister
 from chronoc.model import Chronicle, Interval
 
@@ -49,10 +49,11 @@ class ResultSelection:
             if queue and priority < -queue[0][0]:
                 heapq.heappush(queue, (-priority, number, candidate))
                 continue
-            if not self._repeats(candidate.tree.chronicle, candidate.rows.shape[1]):
+            is_timer = candidate.kind == TIMER  # listed by itself, even if a longer result has its link
+            if not self._repeats(candidate.tree.chronicle, candidate.rows.shape[1], is_timer):
                 if not (mined := lister.listed(candidate)):
                     continue
-                if not self._repeats(mined.chronicle, mined.count):
+                if not self._repeats(mined.chronicle, mined.count, is_timer):
                     self._add(candidate, mined)
                     yield replace(mined, score=candidate.score * candidate.breadth * novelty)
                     continue
@@ -61,7 +62,7 @@ class ResultSelection:
 
     def _add(self, candidate: Candidate, mined: MinedChronicle) -> None:
         self._listed.append((candidate, mined))
-        if candidate.kind is None:
+        if candidate.kind in (None, STEADY):
             search_log, tree = candidate.search_log, candidate.tree
             self._covered[
                 search_log.positions[search_log.explained_rows(tree.chronicle, tree.context.size)]
@@ -74,9 +75,9 @@ class ResultSelection:
     def _novelty(self, candidate: Candidate) -> float:
         """The share of a tree's rows that the page leaves unexplained.
 
-        A slow pair ties rows that faster results may have, so only its link can be a repeat.
+        A timer or hand-over ties rows that faster results may have, so only its link can be a repeat.
         """
-        if candidate.kind is not None:
+        if candidate.kind in (TIMER, HANDOVER):
             return 1.0
         rows, search_log = candidate.rows, candidate.search_log
         novel = ~self._covered[search_log.positions[rows[candidate.tree.context.size :]]]
@@ -92,11 +93,11 @@ class ResultSelection:
         scales = (_ticks(other) / _ticks(candidate) for other, _ in self._listed if not other.is_slow_timer)
         return sum(1 / SCALE_FACTOR <= ratio <= SCALE_FACTOR for ratio in scales)
 
-    def _repeats(self, chronicle: Chronicle, matches: int) -> bool:
+    def _repeats(self, chronicle: Chronicle, matches: int, only_pairs: bool) -> bool:
         """Whether too many of its links are on the page. It has one for each event but the first."""
         if not self._thins_links:
             return False
-        repeated = self._repeated(chronicle, matches)
+        repeated = self._repeated(chronicle, matches, only_pairs)
         ends = (end for one in compress(chronicle.constraints, repeated) for end in (one.start, one.end))
         types = {name for end in ends for name in chronicle.events[chronicle.positions[end]].selector.types}
         # A listed chronicle that is repeated whole, as the common effect of several causes, counts once.
@@ -106,9 +107,10 @@ class ResultSelection:
         counted = 1 if is_whole and new >= old else old
         return counted > MOST_REPEATED * (counted + new)
 
-    def _repeated(self, chronicle: Chronicle, matches: int) -> list[bool]:
+    def _repeated(self, chronicle: Chronicle, matches: int, only_pairs: bool = False) -> list[bool]:
         """For each constraint, whether the page already has it."""
         above = [other.chronicle for _, other in self._listed if other.count >= AS_FREQUENT * matches]
+        above = [other for other in above if len(other.events) == 2 or not only_pairs]
         types = {event.name: event.selector.types for event in chronicle.events}
         return [
             any(_links(other, types[one.start], types[one.end], one.interval) for other in above)

@@ -1,12 +1,13 @@
 """Timers and hand-overs as candidates, and how they share the page with the trees that say the same."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
 from chronoc.jit import Flags, Int32s
 from chronoc.mining.options import MiningOptions
-from chronoc.mining.surprise.candidates import HANDOVER, TIMER, Candidate
+from chronoc.mining.surprise.candidates import HANDOVER, STEADY, TIMER, Candidate
 from chronoc.mining.surprise.handovers import handovers, may_hand_over
 from chronoc.mining.surprise.search import TOP, most_listed, searchable_types
 from chronoc.mining.surprise.search_log import SearchLog
@@ -18,7 +19,13 @@ from chronoc.mining.surprise.successions import (
     share_at_moments,
     successions,
 )
-from chronoc.mining.surprise.timers import timers_from, true_timers
+from chronoc.mining.surprise.timers import (
+    TIMER_SHARPNESS,
+    is_timer,
+    passing_controls,
+    peaks_of,
+    true_timers,
+)
 from chronoc.mining.surprise.trees import Link, LinkTree, SearchContext
 from chronoc.progress import stage
 
@@ -43,9 +50,15 @@ def with_slow_pairs(
     pairs: list[Candidate] = []
     for link in timers:
         holders = [tree for tree in kept if _holds(tree, link)]
-        if not any(tree.tree.size > 2 and _is_one_scale(tree, link, search_log) for tree in holders):
-            kept = [tree for tree in kept if not _is_copy(tree, link, search_log, tree in holders)]
-            pairs.append(_candidate(link, TIMER, search_log, context))
+        steps_of = [tree for tree in holders if tree.tree.size > 2 and _is_one_scale(tree, link, search_log)]
+        kind = TIMER if is_timer(search_log, link, len(timers)) else STEADY
+        if not steps_of or (kind == TIMER and all(_stands_out(link, tree) for tree in steps_of)):
+            kept = [
+                tree
+                for tree in kept
+                if tree in steps_of or not _is_copy(tree, link, search_log, tree in holders)
+            ]
+            pairs.append(_candidate(link, kind, search_log, context))
     timer_ends = np.concatenate([np.zeros(0, np.int32), *(link.pairs.ends for link in timers)])
     for link in steps:
         # Within the window the search has had its say on these rows, and with a sharper test.
@@ -64,6 +77,7 @@ def _slow_links(
     ends: Flags = starts if options.target is None else np.isin(search_log.names, options.target)
     rows = sampled_rows(search_log, starts | ends)
     sizes = np.bincount(search_log.types[rows], minlength=len(starts))
+    pair_count = max(int(starts.sum() * ends.sum()), 1)
     counts: dict[tuple[int, int], int] = {}
     peaks: list[SlowLink] = []
     possible: list[Successions] = []
@@ -72,12 +86,13 @@ def _slow_links(
         counts |= {(found.start, end): int(totals[end]) for end in np.flatnonzero(totals).tolist()}
         if starts[found.start]:
             wanted = ends & (search_log.activities != search_log.activities[found.start])
+            wanted[found.start] = ends[found.start]
             found = found.at(wanted[found.end_types])
-            peaks += timers_from(search_log, found, sizes, max(int(starts.sum() * ends.sum()), 1))
+            peaks += peaks_of(found, pair_count, search_log.resolution)
             possible += may_hand_over(found, sizes)
     longest = search_log.span if options.window is None else search_log.window
-    peaks = sorted((one for one in peaks if one.high <= longest), key=lambda one: -one.evidence)
-    timers = true_timers(search_log, peaks[: PEAKS_PER_RESULT * max(most_listed(options), TOP)])
+    passing = (one for one in passing_controls(search_log, peaks, sizes, pair_count) if one.high <= longest)
+    timers = true_timers(search_log, list(islice(passing, PEAKS_PER_RESULT * max(most_listed(options), TOP))))
     steps = handovers(search_log, possible, counts, sizes)
     return timers, [one for one in steps if one.high <= longest]
 
@@ -110,6 +125,12 @@ def _is_one_scale(tree: Candidate, link: SlowLink, search_log: SearchLog) -> boo
     """Whether a timer is just one step of a tree, whose other steps take a comparable time."""
     comparable = sum(one.reach * SAME_MOMENT >= link.high for one in tree.tree.links)
     return link.high <= search_log.window or comparable > 1
+
+
+def _stands_out(link: SlowLink, tree: Candidate) -> bool:
+    """Whether a timer is far sharper than most of a tree's other steps, and so a rule of its own."""
+    widths = sorted(one.high - one.low for one in tree.tree.links)[1:]
+    return bool(TIMER_SHARPNESS * link.width <= np.median(widths))
 
 
 def _is_copy(tree: Candidate, link: SlowLink, search_log: SearchLog, holds: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Successions: a row of one type, and the first row of another type after it, however late that comes.
+"""Successions: a row of one type, and the first row of each type after it, however late that comes.
 
 They need no window, so they show delays of any length. Timers and hand-overs are found among them.
 """
@@ -48,6 +48,12 @@ class SlowLink(NamedTuple):
     low: int
     high: int
     evidence: float
+    unit: int = 1
+
+    @property
+    def width(self) -> int:
+        """A delay stands for a whole `unit`, in which it was recorded."""
+        return self.high - self.low + self.unit
 
     @property
     def size(self) -> int:
@@ -69,7 +75,7 @@ def sampled_rows(search_log: SearchLog, usable: Flags) -> Int32s:
 
 
 def successions(search_log: SearchLog, rows: Int32s) -> Iterator[Successions]:
-    """For each type among the ascending `rows`, its successions by every other type, with a delay above 0."""
+    """For each type among the ascending `rows`, its successions by every type, with a delay above 0."""
     types, dates, groups = search_log.types[rows], search_log.dates[rows], search_log.groups[rows]
     # Rows of one group and date share a moment, so that their order in the log does not matter.
     firsts = run_starts(groups, dates)
@@ -80,12 +86,18 @@ def successions(search_log: SearchLog, rows: Int32s) -> Iterator[Successions]:
     again = np.flatnonzero(end_types[1:] == end_types[:-1]) + 1
     earliest[again] = np.maximum(earliest[again], end_moments[again - 1] + 1)
     for start in np.unique(types).tolist():
-        latest = np.full(len(rows), -1)
-        own = moments[types == start]
-        latest[own] = np.flatnonzero(types == start)
+        own = slice(*np.searchsorted(end_types, [start, start + 1]))
+        latest = np.full(len(rows), -1, np.int32)
+        latest[end_moments[own]] = by_type[own]
         latest = np.maximum.accumulate(latest)[end_moments]
+        latest[own] = -1
         found = np.flatnonzero(latest >= earliest)
         found = found[(moments[latest[found]] >= earliest[found]) & (latest[found] < end_moments[found])]
+        repeats = again[slice(*np.searchsorted(again, [own.start, own.stop]))]
+        earlier, later = by_type[repeats - 1], by_type[repeats]
+        repeats = repeats[(groups[earlier] == groups[later]) & (dates[earlier] < dates[later])]
+        latest[repeats] = by_type[repeats - 1]
+        found = np.insert(found, np.searchsorted(found, own.start), repeats)
         starts, ends = latest[found], by_type[found]
         yield Successions(start, rows[starts], rows[ends], end_types[found], dates[ends] - dates[starts])
 

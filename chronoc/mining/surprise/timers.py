@@ -13,12 +13,21 @@ from chronoc.arrays import run_starts
 from chronoc.jit import Int64s
 from chronoc.mining.surprise.delay_scan import surprise
 from chronoc.mining.surprise.links import hit
-from chronoc.mining.surprise.search_log import SEED, SearchLog
+from chronoc.mining.surprise.search_log import DAY, SEED, SearchLog
 from chronoc.mining.surprise.successions import SlowLink, Successions, nearest_anchor, without_copies
 
 SHARPNESS = 4
-"""A timer's delay is at least this many times its width. A month of 28 to 31 days passes with room for a
+"""A peak's delay is at least this many times its width. A month of 28 to 31 days passes with room for a
 weekend, while the spread of human work does not."""
+TIMER_SHARPNESS = 10
+"""Under four days, only a peak this many times as long as it is wide is called a timer. A physical process
+can keep its time to a fifth, but hardly to a tenth. Longer timers are often fired by a nightly job."""
+MANY_PEAKS = 10
+"""A system has a handful of timers. A log with more peaks replays one scenario, in which any two distant
+steps are a steady delay apart. There, a timer must be ten times as sharp again."""
+PERIODIC = 0.8
+"""If this share of a type's repeats are followed by yet another, it is a periodic job. A retry or a
+reminder stops within five rounds."""
 SURROUNDINGS = 3
 """A peak is compared with the pair's delays within this factor. Over that range, a smooth distribution is
 roughly flat on a logarithmic scale."""
@@ -36,42 +45,16 @@ LEAST_OF_STARTS = 0.2
 RIVAL_SHARE = 0.8
 """Anchors are rivals if they explain this share of what the best one does, and are this nearly as sharp.
 The rest is the sampling error of a few dozen delays."""
-_DAY = 86_400
 _LOG_DELAYS = 64
 """More than the logarithm of any delay, so that type and delay can be sorted as one number."""
 
 
-def timers_from(
-    search_log: SearchLog, found: Successions, sizes: Int64s, pair_count: int
-) -> Iterator[SlowLink]:
-    """The peaks among one type's successions that pass every control.
+def peaks_of(found: Successions, pair_count: int, unit: int) -> Iterator[SlowLink]:
+    """For each end type, the sharp interval with the most evidence, if that is significant.
 
-    `sizes` counts the searched rows of each type, and `pair_count` the pairs of types that are tested.
+    `pair_count` counts the pairs of types that are tested. A peak has all the successions of its pair.
     """
     needed = log(TESTS_PER_PAIR * pair_count)
-    for end, low, high, evidence in _peaks(found, needed):
-        pairs = found.towards(end)
-        delays = np.sort(pairs.delays)
-        low, high = _widened(delays, low, high)
-        inside = pairs.at((pairs.delays >= low) & (pairs.delays <= high))
-        if (
-            is_sharp(low, high)
-            and len(inside.delays) >= min(LEAST_OF_ENDS * sizes[end], LEAST_OF_STARTS * sizes[found.start])
-            and len(inside.delays) > CONTROL_FACTOR * max(_controls(search_log, pairs, delays, low, high))
-            and not _depends_on_the_hour(search_log, pairs, inside)
-            and not _has_rival_peak(delays, low, high)
-            and not _is_batch(search_log, inside, high - low)
-            and not _is_mirrored(search_log, inside, low, high)
-        ):
-            yield SlowLink(inside, low, _with_late_firings(delays, low, high), evidence)
-
-
-def is_sharp(low: int, high: int) -> bool:
-    return SHARPNESS * (high - low + 1) <= high
-
-
-def _peaks(found: Successions, needed: float) -> Iterator[tuple[int, int, int, float]]:
-    """For each end type, the sharp interval with the most evidence, if that is over `needed`."""
     keys = np.sort(found.end_types * float(_LOG_DELAYS) + np.log(found.delays))
     size, passed = LEAST_IN_PEAK, []
     while size <= len(keys):
@@ -81,7 +64,7 @@ def _peaks(found: Successions, needed: float) -> Iterator[tuple[int, int, int, f
         lows, highs = lows[sharp], highs[sharp]
         if not len(lows):
             break
-        widths = highs - lows + np.exp(-(lows % _LOG_DELAYS))  # a delay stands for a whole step
+        widths = highs - lows + unit * np.exp(-(lows % _LOG_DELAYS))  # a delay stands for a whole unit
         middles, reach = (lows + highs) / 2, log(SURROUNDINGS)
         around = np.searchsorted(keys, middles + reach) - np.searchsorted(keys, middles - reach)
         chance = around * widths / (2 * reach)
@@ -95,10 +78,48 @@ def _peaks(found: Successions, needed: float) -> Iterator[tuple[int, int, int, f
     ends = (lows // _LOG_DELAYS).astype(np.int64)
     order = np.lexsort((-evidence, ends))
     for best in order[run_starts(ends[order])]:
-        delays = found.towards(ends[best]).delays
-        own = ends[best] * float(_LOG_DELAYS) + np.log(delays)
-        inside = delays[(own >= lows[best] - 1e-11) & (own <= highs[best] + 1e-11)]
-        yield int(ends[best]), int(inside.min()), int(inside.max()), float(evidence[best])
+        pairs = found.towards(ends[best])
+        own = ends[best] * float(_LOG_DELAYS) + np.log(pairs.delays)
+        inside = pairs.delays[(own >= lows[best] - 1e-11) & (own <= highs[best] + 1e-11)]
+        yield SlowLink(pairs, int(inside.min()), int(inside.max()), float(evidence[best]), unit)
+
+
+def passing_controls(
+    search_log: SearchLog, peaks: Sequence[SlowLink], sizes: Int64s, pair_count: int
+) -> Iterator[SlowLink]:
+    """The peaks that pass every control, best first. `sizes` counts the searched rows of each type."""
+    for rough in sorted(peaks, key=lambda peak: -peak.evidence):
+        pairs, peak = rough.pairs, rough
+        if (unit := search_log.unit_between(pairs.start, pairs.end, rough.high)) != rough.unit:
+            if not (again := next(peaks_of(pairs, pair_count, unit), None)):
+                continue
+            peak = again
+        delays = np.sort(pairs.delays)
+        low, high = _widened(delays, peak.low, peak.high)
+        inside = pairs.at((pairs.delays >= low) & (pairs.delays <= high))
+        peak = SlowLink(inside, low, high, peak.evidence, unit)
+        if (
+            _is_sharp(peak)
+            and peak.size >= min(LEAST_OF_ENDS * sizes[pairs.end], LEAST_OF_STARTS * sizes[pairs.start])
+            and all(peak.size > CONTROL_FACTOR * one for one in _controls(search_log, pairs, delays, peak))
+            and not _depends_on_the_hour(search_log, pairs, inside)
+            and not _has_rival_peak(delays, low, high)
+            and not _is_batch(search_log, inside, high - low)
+            and not _is_rhythm(search_log, inside, low, high)
+        ):
+            late = peak._replace(high=_last_late_firing(delays, low, high))
+            yield late if _is_sharp(late) else peak
+
+
+def _is_sharp(peak: SlowLink, sharpness: int = SHARPNESS) -> bool:
+    return sharpness * peak.width <= peak.high
+
+
+def is_timer(search_log: SearchLog, peak: SlowLink, peak_count: int) -> bool:
+    """Whether one of a log's `peak_count` peaks is sharp enough to be called a timer."""
+    if peak.high >= SHARPNESS * search_log.in_steps(DAY):
+        return True
+    return _is_sharp(peak, TIMER_SHARPNESS ** (2 if peak_count > MANY_PEAKS else 1))
 
 
 def _count(delays: Int64s, low: int, high: int) -> int:
@@ -121,39 +142,33 @@ def _widened(delays: Int64s, low: int, high: int) -> tuple[int, int]:
     return int(inside[0]), int(inside[-1])
 
 
-def _with_late_firings(delays: Int64s, low: int, high: int) -> int:
+def _last_late_firing(delays: Int64s, low: int, high: int) -> int:
     """The peak's upper end, moved past any lesser peak just after it, as when a job skips a day."""
     stride, peak = 2 * (high - low + 1), _count(delays, low, high)
     before = _count(delays, low - CONTROL_FACTOR * stride, low - 1)  # so many times the rate of one stride
     late = delays[(delays > high) & (delays <= high + stride)]
     stands_out = len(late) > max(before, peak / (2 * CONTROL_FACTOR), LEAST_IN_PEAK)
-    return int(late[-1]) if stands_out and is_sharp(low, int(late[-1])) else high
+    return int(late[-1]) if stands_out else high
 
 
-def _controls(
-    search_log: SearchLog, pairs: Successions, delays: Int64s, low: int, high: int
-) -> Iterator[int]:
+def _controls(search_log: SearchLog, pairs: Successions, delays: Int64s, peak: SlowLink) -> Iterator[int]:
     """The counts beside the peak, a day and a week from it, and with the ends' times of day or week shuffled.
 
     Plain numbers are taken for seconds. If they are not, the calendar's controls find nothing.
     """
-    width = high - low + 1
-    yield from (_count(delays, low + shift, high + shift) for shift in (-width, width))
+    low, high, width = peak.low, peak.high, peak.width
+    yield from (_count(delays, low - width, low - 1), _count(delays, high + 1, high + width))
     rng, ends = np.random.default_rng(SEED), search_log.dates[pairs.ends]
-    for seconds in (_DAY, 7 * _DAY):
-        period = _in_steps(seconds, search_log)
+    for seconds in (DAY, 7 * DAY):
+        period = search_log.in_steps(seconds)
         if width <= period <= search_log.span:
             yield from (_count(delays, low + shift, high + shift) for shift in (-period, period))
             # Shuffling leaves width / period of any peak in place, so it can only judge a narrow one. But
             # nights and weekends make wide peaks in delays of a few days, so those always face it.
-            is_overnight = seconds == _DAY and high <= SHARPNESS * period
+            is_overnight = seconds == DAY and high <= SHARPNESS * period
             if is_overnight or 2 * CONTROL_FACTOR * width <= period:
                 moved = pairs.delays - ends % period + rng.permutation(ends % period)
                 yield int(((moved >= low) & (moved <= high)).sum())
-
-
-def _in_steps(seconds: int, search_log: SearchLog) -> int:
-    return int(seconds * 10**search_log.log.clock.places) // search_log.step
 
 
 def _depends_on_the_hour(search_log: SearchLog, pairs: Successions, peak: Successions) -> bool:
@@ -161,7 +176,7 @@ def _depends_on_the_hour(search_log: SearchLog, pairs: Successions, peak: Succes
 
     The hours that hold the middle half of a timer's starts also hold about half of the pair's.
     """
-    day = _in_steps(_DAY, search_log)
+    day = search_log.in_steps(DAY)
     if not day // SHARPNESS <= peak.delays.max() <= SHARPNESS * day:
         return False
     own, every = (search_log.dates[one.starts] % day / day for one in (peak, pairs))
@@ -186,8 +201,13 @@ def _is_batch(search_log: SearchLog, pairs: Successions, width: int) -> bool:
     return bool(2 * together.max() >= len(ends))
 
 
-def _is_mirrored(search_log: SearchLog, pairs: Successions, low: int, high: int) -> bool:
-    """Whether the end's type comes this long before the start's half as often, as in a shared rhythm."""
+def _is_rhythm(search_log: SearchLog, pairs: Successions, low: int, high: int) -> bool:
+    """Whether the end's type also comes this long before the start's, at least half as often.
+
+    That always holds for a type and itself. It has a rhythm if it keeps repeating: see `PERIODIC`.
+    """
+    if pairs.start == pairs.end:
+        return bool(np.isin(pairs.ends, pairs.starts).mean() >= PERIODIC)
     anchors = search_log.anchors(search_log.rows_of(pairs.start))
     sought = search_log.sought(search_log.rows_of(pairs.end))
     return bool(2 * hit(anchors, sought, -high, -low).sum() >= hit(anchors, sought, low, high).sum())
