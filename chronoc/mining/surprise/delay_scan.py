@@ -95,11 +95,12 @@ class _Bins(NamedTuple):
     Rows of one anchor that are closer together than an interval's width form a *run*, which gives one hit.
     For each width, `sums` holds the rows that stop being the first or the last of a run at that width, and
     the chance that is lost. `totals` are prefix sums at the current width. `merged` tallies one anchor's
-    gaps.
+    gaps. `places` has, for each width, the log of the number of places that an interval could take.
     """
 
     size: int
     number: int
+    places: Floats
     sums: Floats
     totals: Floats
     merged: Floats
@@ -128,7 +129,7 @@ def surprise(hits: Any, chance: Any, trials: Any) -> Any:
 def locate(sought: SoughtRows, groups: Int32s, dates: Int64s) -> Int64s:
     """For each group and date, the place in `sought` of the first row that is not before it."""
     places = np.empty(len(dates), np.int64)
-    _locate(sought.groups, sought.dates, groups, dates, places)
+    _find_ranges(sought, groups, np.full(len(dates), -1, np.int32), dates, dates - 1, places, places)
     return places
 
 
@@ -136,10 +137,9 @@ def row_ranges(
     sought: SoughtRows, anchors: Anchors, low: Int64s | int, high: Int64s | int
 ) -> tuple[Int64s, Int64s]:
     """Where each anchor's rows at delays from `low` to `high` begin in `sought`, and where they end."""
-    return (
-        locate(sought, anchors.groups, anchors.dates + low),
-        locate(sought, anchors.groups, anchors.dates + (high + 1)),
-    )
+    begins, ends = np.empty((2, len(anchors.own)), np.int64)
+    _find_ranges(sought, anchors.groups, anchors.own, anchors.dates + low, anchors.dates + high, begins, ends)
+    return begins, ends
 
 
 def neighbours(sought: SoughtRows, anchors: Anchors, excluded: Flags) -> Neighbours:
@@ -162,19 +162,36 @@ def peaks(anchors: Anchors, around: Neighbours, query: ScanQuery) -> NDArray[Any
     best = np.zeros(len(around.starts) - 1, PEAK)
     size = (query.most - query.least) // BINS + 1
     buffers = np.zeros((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((2, _SCALES + 1))
-    _find_peaks(anchors, around, query, _Bins(size, (query.most - query.least) // size + 1, *buffers), best)
+    number = (query.most - query.least) // size + 1
+    bins = _Bins(size, number, np.log(number / np.minimum(WIDTHS, number)), *buffers)
+    _find_peaks(anchors, around, query, bins, best)
     return best
 
 
 @lean_kernel
-def _locate(own_groups: Int32s, own_dates: Int64s, groups: Int32s, dates: Int64s, places: Int64s) -> None:
-    """Each search continues from the previous one, since anchors are mostly in order."""
-    low = 0
-    for at in range(len(dates)):
-        if low and (own_groups[low - 1], own_dates[low - 1]) >= (groups[at], dates[at]):
-            low = 0
-        low = first_in_group(own_groups, own_dates, low, len(own_dates), groups[at], dates[at])
-        places[at] = low
+def _find_ranges(
+    sought: SoughtRows,
+    groups: Int32s,
+    own: Int32s,
+    firsts: Int64s,
+    lasts: Int64s,
+    begins: Int64s,
+    ends: Int64s,
+) -> None:
+    """Each search starts at the anchor's `own` row if all rows are sought, or else at the previous answer.
+
+    Anchors are mostly in order, so the answer is near, and likely to be in the CPU's cache.
+    """
+    own_groups, dates, size, at = sought.groups, sought.dates, len(sought.rows), 0
+    has_all = size > 0 and sought.rows[size - 1] == size - 1
+    for anchor in range(len(groups)):
+        group, step = groups[anchor], 8
+        if has_all and 0 <= own[anchor] < size:
+            at = own[anchor]
+        while at and (own_groups[at - 1], dates[at - 1]) >= (group, firsts[anchor]):
+            at, step = max(at - step, 0), 2 * step
+        at = begins[anchor] = first_in_group(own_groups, dates, at, size, group, firsts[anchor])
+        ends[anchor] = first_in_group(own_groups, dates, at, size, group, lasts[anchor] + 1)
 
 
 @lean_kernel
@@ -187,24 +204,33 @@ def _gather(
     cursors: Int64s,
     found: Neighbours,
 ) -> None:
-    """A counting sort by kind: the first pass counts, the second fills."""
+    """A counting sort by kind: the first pass counts, the second fills.
+
+    Indices are unsigned, which spares Numba the test for a negative one.
+    """
     for filling in range(2):
         for anchor in range(len(begins)):
-            for place in range(begins[anchor], ends[anchor]):
+            own, date = anchors.own[anchor], anchors.dates[anchor]
+            for signed in range(begins[anchor], ends[anchor]):
+                place = np.uint64(signed)
                 kind, row = sought.kinds[place], sought.rows[place]
-                if kind < 0 or excluded[row] or row == anchors.own[anchor]:
+                if kind < 0 or excluded[np.uint64(row)] or row == own:
                     continue
-                entry = cursors[kind]
-                cursors[kind] += 1
+                entry = np.uint64(cursors[np.uint64(kind)])
+                cursors[np.uint64(kind)] += 1
                 if filling:
-                    delay = sought.dates[place] - anchors.dates[anchor]
-                    again = entry > found.starts[kind] and found.anchors[entry - 1] == anchor
-                    found.anchors[entry], found.delays[entry] = anchor, delay
-                    found.gaps[entry] = delay - found.delays[entry - 1] if again else NO_GAP
+                    found.anchors[entry], found.delays[entry] = anchor, sought.dates[place] - date
         if not filling:
             for kind in range(sought.kind_count):
                 found.starts[kind + 1] = found.starts[kind] + cursors[kind]
                 cursors[kind] = found.starts[kind]
+    for kind in range(sought.kind_count):
+        previous, before = -1, 0
+        for signed in range(found.starts[kind], found.starts[kind + 1]):
+            entry = np.uint64(signed)
+            anchor, delay = found.anchors[entry], found.delays[entry]
+            found.gaps[entry] = delay - before if anchor == previous else NO_GAP
+            previous, before = anchor, delay
 
 
 @lean_kernel
@@ -221,11 +247,12 @@ def _find_peaks(
         trials = _fill_sums(anchors, around, begin, end, query, bins)
         for scale in range(_SCALES):
             width = min(WIDTHS[scale], bins.number)
-            places, narrow = np.log(bins.number / width), width <= query.narrow // bins.size
+            places, narrow = bins.places[scale], width <= query.narrow // bins.size
             _accumulate(bins, scale)
+            least = max(best[kind].evidence, query.floor) + places
             for start in range(bins.number - width + 1):
-                hits, expected = first[start + width] - last[start], chance[start + width] - chance[start]
-                least = max(best[kind].evidence, query.floor) + places
+                low, past = np.uint64(start), np.uint64(start + width)
+                hits, expected = first[past] - last[low], chance[past] - chance[low]
                 if not _is_surprising(hits, expected, trials, least):
                     continue
                 if query.needs_contrast and not exceeds(hits, expected, trials, PERIODIC_CONTRAST):
@@ -237,7 +264,8 @@ def _find_peaks(
                         beside = max(beside, first[start + 2 * width] - last[start + width])
                     if not (narrow and exceeds(hits, beside, trials, CONTRAST)):
                         continue
-                best[kind].evidence = surprise(hits, expected, trials) - places
+                least = surprise(hits, expected, trials)
+                best[kind].evidence = least - places
                 best[kind].low = query.least + start * bins.size
                 best[kind].high = min(query.least + (start + width) * bins.size - 1, query.most)
             if width == bins.number:
@@ -285,12 +313,26 @@ def _may_pass(
             trials += anchors.weights[anchor]
             _add_chance(chance, anchors, anchor, query, bins.size, 1.0)
     total = level = area = 0.0
+    lowest = np.inf
     for bin_ in range(bins.number + 1):
-        total, level, area = total + rows[bin_], level + chance[bin_], area + level
-        rows[bin_], chance[bin_] = total, area
-    for scale in range(_SCALES):
+        total, area = total + rows[bin_], area + level
+        rows[bin_], level, chance[bin_] = total, level + chance[bin_], area
+        if bin_ < bins.number - 1:  # the last bin may be only partly searched
+            lowest = min(lowest, level)
+    # From wide to narrow, since no interval has more hits than the best wider one.
+    most = min(total, trials)
+    for scale in range(_SCALES - 1, -1, -1):
         width = min(WIDTHS[scale], bins.number)
-        least = query.floor + np.log(bins.number / width)
+        least = query.floor + bins.places[scale]
+        fewest = max(min(lowest * width, area - chance[bins.number - width]), 0.0)
+        if not _is_surprising(most, fewest, trials, least):
+            continue
+        most = 0.0
+        for start in range(bins.number - width + 1):
+            most = max(most, rows[np.uint64(start + width)] - rows[np.uint64(start)])
+        most = min(most, trials)
+        if not _is_surprising(most, fewest, trials, least):
+            continue
         for start in range(bins.number - width + 1):
             hits = min(rows[start + width] - rows[start], trials)
             if _is_surprising(hits, chance[start + width] - chance[start], trials, least):

@@ -18,6 +18,7 @@ from chronoc.mining.surprise.candidates import Candidate
 from chronoc.mining.surprise.fallback import most_in_common
 from chronoc.mining.surprise.keys import Keys
 from chronoc.mining.surprise.listing import Lister
+from chronoc.mining.surprise.sampling import recounted, sample_of
 from chronoc.mining.surprise.search import FILLS_WINDOW, Search, most_listed
 from chronoc.mining.surprise.search_log import HELD_OUT, SearchLog
 from chronoc.mining.surprise.selection import ResultSelection
@@ -50,6 +51,12 @@ def mine_by_surprise(log: EventLog, options: MiningOptions) -> MiningRun:
     """The chronicles that recur far more often than chance explains, best first."""
     if options.max_size == 1:
         raise OptionError("--max-size cannot be 1: a chronicle ties two events or more.")
+    if (sample := sample_of(log, options)) is not None:
+        return recounted(_mined(sample, options), sample, log)
+    return _mined(log, options)
+
+
+def _mined(log: EventLog, options: MiningOptions) -> MiningRun:
     with stage("ordering the log"):
         search_log = _search_log(log, options, options.given.same)
         keys = Keys(log) if options.seeks_keys else None
