@@ -1,10 +1,10 @@
 """A candidate chronicle as every miner builds it, and the names of the chronicle and its events."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -30,6 +30,10 @@ def events_of(types: Sequence[str], before: Sequence[Event] = ()) -> tuple[Event
     return tuple(Event.of(unused(name, taken), type_) for name, type_ in zip(names, types, strict=True))
 
 
+_cached_events = lru_cache(maxsize=1024)(events_of)
+"""A search builds many drafts with the same types."""
+
+
 def name_for(types: Sequence[str]) -> str:
     """A name for a chronicle of these types, in the order in which they come.
 
@@ -44,17 +48,24 @@ def name_for(types: Sequence[str]) -> str:
     word_for = dict(zip(distinct, event_names(distinct), strict=True))
     words = [word_for[type_].lower() for type_ in types]
     words = [f"e{word}" if word[0].isdigit() else word for word in words]
-    shorter = (
-        [
-            _tail(word, kept) if _CODE.match(type_) else _head(word)
-            for word, type_ in zip(words, types, strict=True)
-        ]
-        for kept in (2, 3)
-    )
-    clear = (own for own in shorter if len(set(own)) == len(set(words)) and all(w[:1].isalpha() for w in own))
-    forms = words, next(clear, words)
-    names = [*map("-".join, forms), *(f"{own[0]}-to-{own[-1]}" for own in forms if len(own) > 2)]
-    return next((name for name in names if len(name) <= LONGEST_NAME), names[-1])
+    tails = [[_tail(word, kept) for word in words] for kept in (2, 3)]
+    is_code = [bool(_CODE.match(type_)) for type_ in types]
+    mixed = [[own[at] if is_code[at] else _head(word) for at, word in enumerate(words)] for own in tails]
+    names = [*_names(words, [words, *mixed]), *_names(words, tails)] or ["-".join(words)]
+    return next((name for name in names if len(name) <= LONGEST_NAME), min(names, key=len))
+
+
+def _names(words: list[str], forms: list[list[str]]) -> Iterator[str]:
+    """Each form of `words` in full, and then from its first word to its last, if it tells them apart."""
+    for places, joint in ((range(len(words)), "-"), ((0, -1) if len(words) > 2 else (), "-to-")):
+        for form in forms:
+            own = [form[at] for at in places]
+            if (
+                own
+                and len(set(own)) == len({words[at] for at in places})
+                and all(w[:1].isalpha() for w in own)
+            ):
+                yield joint.join(own)
 
 
 def _head(name: str) -> str:
@@ -103,7 +114,7 @@ class Draft:
 
     @cached_property
     def events(self) -> tuple[Event, ...]:
-        return (*self.given.events, *events_of(self.types, self.given.events))
+        return (*self.given.events, *_cached_events(self.types, self.given.events))
 
     @cached_property
     def chronicle(self) -> Chronicle:

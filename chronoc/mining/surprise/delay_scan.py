@@ -95,7 +95,8 @@ class _Bins(NamedTuple):
     Rows of one anchor that are closer together than an interval's width form a *run*, which gives one hit.
     For each width, `sums` holds the rows that stop being the first or the last of a run at that width, and
     the chance that is lost. `totals` are prefix sums at the current width. `merged` tallies one anchor's
-    gaps. `places` has, for each width, the log of the number of places that an interval could take.
+    gaps, and the chance of the anchors that see all the bins. `places` has, for each width, the log of the
+    number of places that an interval could take.
     """
 
     size: int
@@ -161,7 +162,7 @@ def peaks(anchors: Anchors, around: Neighbours, query: ScanQuery) -> NDArray[Any
     """
     best = np.zeros(len(around.starts) - 1, PEAK)
     size = (query.most - query.least) // BINS + 1
-    buffers = np.zeros((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((2, _SCALES + 1))
+    buffers = np.zeros((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((3, _SCALES + 1))
     number = (query.most - query.least) // size + 1
     bins = _Bins(size, number, np.log(number / np.minimum(WIDTHS, number)), *buffers)
     _find_peaks(anchors, around, query, bins, best)
@@ -302,16 +303,20 @@ def _may_pass(
         inside += query.least <= around.delays[entry] <= query.most
     if inside < 2 or (inside - 1) * np.log(2 * BINS) < query.floor:  # about what a hit in one bin is worth
         return False
-    rows, chance, trials = bins.totals[_FIRST], bins.totals[_CHANCE], 0.0
+    rows, chance, trials, everywhere = bins.totals[_FIRST], bins.totals[_CHANCE], 0.0, 0.0
     for bin_ in range(BINS + 2):
         rows[bin_] = chance[bin_] = 0.0
     for entry in range(begin, end):
         anchor, delay = around.anchors[entry], around.delays[entry]
         if query.least <= delay <= query.most:
-            rows[(delay - query.least) // bins.size + 1] += anchors.weights[anchor]
+            rows[_bin_of(delay - query.least, bins.size) + 1] += anchors.weights[anchor]
         if around.gaps[entry] == NO_GAP:
             trials += anchors.weights[anchor]
-            _add_chance(chance, anchors, anchor, query, bins.size, 1.0)
+            rate = _rate(anchors, anchor, bins.size)
+            everywhere += _add_chance(
+                chance, anchors.low[anchor], anchors.high[anchor], query, bins.size, rate
+            )
+    _spread(chance, query.least, query.most, query, bins.size, everywhere)
     total = level = area = 0.0
     lowest = np.inf
     for bin_ in range(bins.number + 1):
@@ -359,12 +364,12 @@ def _fill_sums(
             delay, gap = around.delays[entry], around.gaps[entry]
             entry += 1
             if gap < longest and gap < BINS * size:
-                scale = _SCALE_OVER[gap // size]
+                scale = _SCALE_OVER[_bin_of(gap, size)]
                 merged[0, scale] += 1
                 merged[1, scale] += gap
                 finest = min(finest, scale)
             if query.least <= delay <= query.most:
-                bin_ = (delay - query.least) // size
+                bin_ = _bin_of(delay - query.least, size)
                 sums[_FIRST, _ALL, bin_] += weight
                 sums[_LAST, _ALL, bin_] += weight
                 if previous >= 0:
@@ -372,26 +377,48 @@ def _fill_sums(
                     sums[_LAST, _SCALE_OVER[bin_ - previous], previous] -= weight
                 previous = bin_
         trials += weight
-        _add_chance(sums[_CHANCE, _ALL], anchors, anchor, query, size, float(entry - opening))
+        rate, low, high = _rate(anchors, anchor, size), anchors.low[anchor], anchors.high[anchor]
+        merged[2, _ALL] += _add_chance(sums[_CHANCE, _ALL], low, high, query, size, rate * (entry - opening))
         number = gaps = 0.0
         for scale in range(finest, _SCALES):
             number, gaps = number + merged[0, scale], gaps + merged[1, scale]
             merged[0, scale] = merged[1, scale] = 0.0
             lost = number - gaps / min(WIDTHS[scale] * size, longest)
-            _add_chance(sums[_CHANCE, scale], anchors, anchor, query, size, -lost)
+            merged[2, scale] += _add_chance(sums[_CHANCE, scale], low, high, query, size, -lost * rate)
+    for scale in range(_SCALES + 1):
+        _spread(sums[_CHANCE, scale], query.least, query.most, query, size, merged[2, scale])
+        merged[2, scale] = 0.0
     return trials
 
 
 @inlined_step
-def _add_chance(
-    chance: Floats, anchors: Anchors, anchor: int, query: ScanQuery, size: int, rows: float
-) -> None:
-    """Add `rows`, spread evenly over an anchor's neighbourhood, to the difference array `chance`."""
-    low, high, per_step = anchors.low[anchor], anchors.high[anchor], 1.0 / size
-    first = (max(low, query.least) - query.least) * per_step
-    past = (min(high, query.most) - query.least + 1) * per_step
+def _bin_of(distance: int, size: int) -> Any:
+    """Unsigned division, which is faster than Python's."""
+    return np.int64(np.uint64(distance) // np.uint64(size))
+
+
+@inlined_step
+def _rate(anchors: Anchors, anchor: int, size: int) -> float:
+    """The chance in each bin from one row, spread evenly over an anchor's neighbourhood."""
+    return float(anchors.weights[anchor] * size / (anchors.high[anchor] - anchors.low[anchor] + 1))
+
+
+@inlined_step
+def _add_chance(chance: Floats, low: int, high: int, query: ScanQuery, size: int, rate: float) -> float:
+    """Like `_spread`, but a rate that covers all the bins is returned, to be spread with others at once."""
+    if low <= query.least and high >= query.most:
+        return rate
+    _spread(chance, max(low, query.least), min(high, query.most), query, size, rate)
+    return 0.0
+
+
+@inlined_step
+def _spread(chance: Floats, low: int, high: int, query: ScanQuery, size: int, rate: float) -> None:
+    """Add `rate` at the delays from `low` to `high` to the difference array `chance`."""
+    per_step = 1.0 / size
+    first, past = (low - query.least) * per_step, (high - query.least + 1) * per_step
     if first < past:
-        rate, begin, end = rows * anchors.weights[anchor] * size / (high - low + 1), int(first), int(past)
+        begin, end = int(first), int(past)
         chance[begin] += rate * (begin + 1 - first)
         chance[begin + 1] += rate * (first - begin)
         chance[end] -= rate * (end + 1 - past)

@@ -12,7 +12,7 @@ from chronoc.jit import Flags, Floats, on_threads
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.surprise import links
 from chronoc.mining.surprise.candidates import Candidate
-from chronoc.mining.surprise.delay_scan import Anchors, neighbours, peaks
+from chronoc.mining.surprise.delay_scan import Anchors, neighbours, peaks, row_ranges
 from chronoc.mining.surprise.growth import KEPT_SHARE, TreeGrower
 from chronoc.mining.surprise.links import LinkFit, RoughLink
 from chronoc.mining.surprise.search_log import SearchLog
@@ -21,6 +21,10 @@ from chronoc.progress import stage
 
 LEAST_ROWS = 3
 """A type with fewer rows than this cannot be told from chance."""
+SLOW_VISITS = 10_000_000
+LEAST_ANCHORS = 200
+"""The scan of a wider window visits about `SLOW_VISITS` rows, but keeps half of `LEAST_ANCHORS` or more for a
+type. Those show any link that a quarter of the type's rows have. The link is then fitted with all anchors."""
 
 
 class Seeds:
@@ -51,6 +55,8 @@ class Seeds:
                 advance(1)
                 if len(anchors.own) < LEAST_ROWS:
                     return anchors, []
+                if self._grower.slow:
+                    anchors = self._thinned(anchors)
                 found = peaks(anchors, neighbours(all_types, anchors, self._nothing), query)
                 return anchors, RoughLink.of_peaks(found, type_)
 
@@ -71,6 +77,12 @@ class Seeds:
             places, weights = search_log.sample(rows, search_log.burst_weights(rows), self._grower.all_types)
             self._samples[type_] = search_log.anchors(rows[places], weights)
         return self._samples[type_]
+
+    def _thinned(self, anchors: Anchors) -> Anchors:
+        """Evenly spaced anchors, few enough for their type's share of `SLOW_VISITS`."""
+        begins, ends = row_ranges(self._grower.all_types, anchors, anchors.low, anchors.high)
+        stride = int((ends - begins).sum()) * len(self._grower.types) // SLOW_VISITS + 1
+        return anchors.at(np.arange(0, len(begins), min(stride, len(begins) // LEAST_ANCHORS + 1)))
 
     def _controls(self, anchors: Anchors) -> Floats:
         """For each type, the evidence of the weaker of the two nearest controls."""
@@ -145,7 +157,10 @@ class Seeds:
             [peak] = peaks(anchors, neighbours(grower.sought(type_), anchors, covered), query)
             return float(peak["evidence"])
 
-        found = sorted(zip(on_threads(scan, grower.types), grower.types, strict=True), reverse=True)
+        types = (
+            np.intersect1d(grower.types, np.flatnonzero(search_log.close_repeats() > 1)).astype(int).tolist()
+        )
+        found = sorted(zip(on_threads(scan, types), types, strict=True), reverse=True)
         return [search_log.names[type_] for evidence, type_ in found if evidence]
 
     def _pair_tree(self, rough: RoughLink, link: Link) -> LinkTree:
@@ -249,7 +264,7 @@ class Search:
                 continue
             unseen = trained if tree.size == trained.size else training.confirmed(tree)
             yield Candidate(search_log, tree, tree.evidence, unseen)
-        if training.slow and (remaining <= 0 or len(search_log.log) > SMALL_LOG):
+        if remaining <= 0 or (training.slow and len(search_log.log) > SMALL_LOG):
             return
         # Find pairs that need the held-out rows, and second delays between types already paired.
         for tree in islice(self._trees(whole, seeds, longest), max(min(int(remaining), most), TOP // 4)):

@@ -171,6 +171,12 @@ class SearchLog:
         first, last = self.periods
         return np.asarray(self.type_sizes / (last - first + 1.0).sum())
 
+    def close_repeats(self) -> Int64s:
+        """For each type, how many of its rows come within a window of the one before."""
+        rows = self._by_type
+        close = (np.diff(self.dates[rows]) <= self.window) & (np.diff(self.groups[rows]) == 0)
+        return np.bincount(self.types[rows[1:][close]], minlength=len(self.names))
+
     @cached_property
     def resolution(self) -> int:
         """The unit in which dates were recorded. It is over one step if they went through floating point."""

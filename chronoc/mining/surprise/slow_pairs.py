@@ -15,8 +15,8 @@ from chronoc.mining.surprise.successions import (
     SAME_MOMENT,
     SlowLink,
     Successions,
+    at_moments,
     sampled_rows,
-    share_at_moments,
     successions,
 )
 from chronoc.mining.surprise.timers import (
@@ -63,7 +63,7 @@ def with_slow_pairs(
     for link in steps:
         # Within the window the search has had its say on these rows, and with a sharper test.
         explained = link.typical <= search_log.window and covered[link.pairs.ends].mean() >= MOST
-        timed = share_at_moments(search_log, link.pairs.ends, timer_ends, link.typical) >= TIMED
+        timed = at_moments(search_log, link.pairs.ends, timer_ends, link.typical).mean() >= TIMED
         timed |= any((one.pairs.start, one.pairs.end) == (link.pairs.start, link.pairs.end) for one in timers)
         if not (explained or timed or any(_holds(tree, link) for tree in kept)):
             pairs.append(_candidate(link, HANDOVER, search_log, context))
@@ -91,8 +91,9 @@ def _slow_links(
             peaks += peaks_of(found, pair_count, search_log.resolution)
             possible += may_hand_over(found, sizes)
     longest = search_log.span if options.window is None else search_log.window
+    most = min(PEAKS_PER_RESULT * max(most_listed(options), TOP), len(peaks))
     passing = (one for one in passing_controls(search_log, peaks, sizes, pair_count) if one.high <= longest)
-    timers = true_timers(search_log, list(islice(passing, PEAKS_PER_RESULT * max(most_listed(options), TOP))))
+    timers = true_timers(search_log, list(islice(passing, most)))
     steps = handovers(search_log, possible, counts, sizes)
     return timers, [one for one in steps if one.high <= longest]
 
@@ -137,5 +138,6 @@ def _is_copy(tree: Candidate, link: SlowLink, search_log: SearchLog, holds: bool
     """Whether a tree only describes the timer, perhaps from another anchor."""
     if not link.low / 2 <= tree.reach <= 2 * link.high:
         return False
-    ends = (share_at_moments(search_log, rows, link.pairs.ends, link.typical) for rows in tree.rows)
-    return holds or max(ends) >= MOST
+    return holds or bool(
+        at_moments(search_log, tree.rows, link.pairs.ends, link.typical).mean(axis=1).max() >= MOST
+    )

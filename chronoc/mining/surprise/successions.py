@@ -102,11 +102,12 @@ def successions(search_log: SearchLog, rows: Int32s) -> Iterator[Successions]:
         yield Successions(start, rows[starts], rows[ends], end_types[found], dates[ends] - dates[starts])
 
 
-def share_at_moments(search_log: SearchLog, rows: Int32s, marked: Int32s, delay: float) -> float:
-    """The share of `rows` that mark the same moment as one of the `marked` rows. See `SAME_MOMENT`."""
+def at_moments(search_log: SearchLog, rows: Int32s, marked: Int32s, delay: float) -> Flags:
+    """Which `rows` mark the same moment as one of the `marked` rows. See `SAME_MOMENT`."""
     sought, near = search_log.sought(np.sort(marked)), int(delay // SAME_MOMENT)
-    groups, dates = search_log.groups[rows], search_log.dates[rows]
-    return float(np.mean(locate(sought, groups, dates + (near + 1)) > locate(sought, groups, dates - near)))
+    groups, dates = search_log.groups[rows.ravel()], search_log.dates[rows.ravel()]
+    is_near = locate(sought, groups, dates + (near + 1)) > locate(sought, groups, dates - near)
+    return is_near.reshape(rows.shape)
 
 
 def without_copies(search_log: SearchLog, ranked: Sequence[SlowLink]) -> list[SlowLink]:
@@ -114,7 +115,7 @@ def without_copies(search_log: SearchLog, ranked: Sequence[SlowLink]) -> list[Sl
     kept: list[SlowLink] = []
     credited = np.zeros(0, np.int32)
     for link in ranked:
-        if share_at_moments(search_log, link.pairs.ends, credited, link.typical) < 1 / 2:
+        if at_moments(search_log, link.pairs.ends, credited, link.typical).mean() < 1 / 2:
             kept.append(link)
             credited = np.append(credited, link.pairs.ends)
     return kept
@@ -132,7 +133,7 @@ def nearest_anchor(search_log: SearchLog, best: Sequence[SlowLink], rivals: Sequ
         opens = search_log.dates[starts] == search_log.extents[0][search_log.groups[starts]]
         if (
             opens.all()
-            and share_at_moments(search_log, nearest.pairs.starts, starts, nearest.typical) >= 1 / 2
+            and at_moments(search_log, nearest.pairs.starts, starts, nearest.typical).mean() >= 1 / 2
         ):
             return link
     return nearest

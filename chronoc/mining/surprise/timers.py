@@ -47,6 +47,8 @@ RIVAL_SHARE = 0.8
 The rest is the sampling error of a few dozen delays."""
 _LOG_DELAYS = 64
 """More than the logarithm of any delay, so that type and delay can be sorted as one number."""
+_LOG_ERROR = 1e-9
+"""More than the rounding error of such a number."""
 
 
 def peaks_of(found: Successions, pair_count: int, unit: int) -> Iterator[SlowLink]:
@@ -77,11 +79,11 @@ def peaks_of(found: Successions, pair_count: int, unit: int) -> Iterator[SlowLin
     lows, highs, evidence = np.concatenate(passed, axis=1)
     ends = (lows // _LOG_DELAYS).astype(np.int64)
     order = np.lexsort((-evidence, ends))
-    for best in order[run_starts(ends[order])]:
-        pairs = found.towards(ends[best])
-        own = ends[best] * float(_LOG_DELAYS) + np.log(pairs.delays)
-        inside = pairs.delays[(own >= lows[best] - 1e-11) & (own <= highs[best] + 1e-11)]
-        yield SlowLink(pairs, int(inside.min()), int(inside.max()), float(evidence[best]), unit)
+    best = order[run_starts(ends[order])]
+    shortest = np.ceil(np.exp(lows[best] % _LOG_DELAYS - _LOG_ERROR)).tolist()
+    longest = np.floor(np.exp(highs[best] % _LOG_DELAYS + _LOG_ERROR)).tolist()
+    for at, low, high in zip(best, shortest, longest, strict=True):
+        yield SlowLink(found.towards(ends[at]), int(low), int(high), float(evidence[at]), unit)
 
 
 def passing_controls(
