@@ -177,6 +177,19 @@ def on_threads(
         raise
 
 
+@contextmanager
+def on_this_thread(wanted: bool) -> Iterator[None]:
+    """Keep the work of `on_threads` here if `wanted`, for tasks that are shorter than a hand-off."""
+    is_changed = wanted and not hasattr(_worker, "stop")
+    if is_changed:
+        _worker.stop = stop_flag()
+    try:
+        yield
+    finally:
+        if is_changed:
+            del _worker.stop
+
+
 def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Yield the same items, computing the next on a shared thread while the caller uses the current one."""
     if hasattr(_worker, "stop"):

@@ -175,7 +175,8 @@ def equality_codes(columns: Sequence[pl.Series]) -> Int64s:
             return _ranks(cells)
         return (cells.cast(pl.Int64) - least).fill_null(EMPTY).to_numpy()
     if len(cells) < FEW_ROWS:
-        return _ranks(as_value(cells))
+        distinct = cells.unique()  # keys repeat, and `as_value` is slow
+        return cells.replace_strict(distinct, _ranks(as_value(distinct)), return_dtype=pl.Int64).to_numpy()
     numbers = np.empty(len(cells), np.int32)
     return _ranks(as_value(number_cells(cells.fill_null(""), numbers)))[numbers]
 

@@ -25,7 +25,7 @@ class Candidate:
 
     `trained` is its fit without the held-out rows, if there is one. A pair that was found among successions
     has a `kind`: `TIMER`, `STEADY` for a peak that is too wide for one, or `HANDOVER`.
-    A *slow* timer is longer than the first window.
+    A *slow* timer links two types, and is longer than the first window.
     """
 
     search_log: SearchLog

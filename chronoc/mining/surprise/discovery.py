@@ -69,7 +69,7 @@ def _mined(log: EventLog, options: MiningOptions) -> MiningRun:
     candidates = [
         one for searched in (*keyed, plain) for one in searched.candidates if lister.is_eligible(one)
     ]
-    with stage("choosing the results"):
+    with stage("choosing the results"), search_log.small_tasks():
         found = _page(log, options, candidates, lister)
     few = options.min_support == 1 or (options.min_support and len(log.sequences) <= FEW_SEQUENCES)
     if few and not found:

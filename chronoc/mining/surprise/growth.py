@@ -20,7 +20,7 @@ from chronoc.mining.surprise.delay_scan import (
     surprise,
 )
 from chronoc.mining.surprise.links import LinkFit, RoughLink
-from chronoc.mining.surprise.search_log import SearchLog
+from chronoc.mining.surprise.search_log import WINDOW_GAPS, SearchLog
 from chronoc.mining.surprise.trees import Link, LinkTree, warning_of
 from chronoc.model.network import minimum_spanning_tree
 
@@ -44,9 +44,9 @@ SLOW_RANGE = 100
 """The links of a tree from a wider window are within this factor of its slowest."""
 VAGUE = 3
 EITHER_ORDER = 0.1
-"""No event is added by a link that is over `VAGUE` times as wide as the tree's narrowest, fills the window
-divided by `VAGUE`, and has `EITHER_ORDER` of its width on each side of 0. Such an event shares an incident
-with the others, but has no place among them. It can still start a tree of its own."""
+"""A tree takes on no event by a link that is wider than the window divided by `VAGUE`, and has `EITHER_ORDER`
+of its width on each side of 0. Such an event shares an incident with the others, but has no place among
+them. It can still start a tree of its own."""
 _CACHE_SIZE = 64
 
 
@@ -182,9 +182,8 @@ class TreeGrower:
     def _is_vague(self, tree: LinkTree, fit: LinkFit) -> bool:
         """Whether a link only says "some time before or after". See `VAGUE`."""
         width = fit.high - fit.low
-        narrowest = min((link.high - link.low for link in tree.links), default=width)
-        is_wide = width > max(VAGUE * narrowest, self.search_log.window / VAGUE)
-        return is_wide and min(-fit.low, fit.high) > EITHER_ORDER * width
+        is_wide = VAGUE * width > max(self.search_log.window, WINDOW_GAPS * self.search_log.gap)
+        return len(tree.types) >= 2 and is_wide and min(-fit.low, fit.high) > EITHER_ORDER * width
 
     def _warns_worse(self, tree: LinkTree, larger: LinkTree) -> bool:
         """Whether the added event is part of another warning, or lowers recall without raising precision."""

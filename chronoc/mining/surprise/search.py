@@ -216,6 +216,12 @@ def searchable_types(search_log: SearchLog, options: MiningOptions, context: Sea
     return usable_types(search_log, options, context) & (search_log.type_sizes >= LEAST_ROWS)
 
 
+def _is_of_its_window(tree: LinkTree, window: int) -> bool:
+    """Whether a tree from a wider window is neither the tail of a faster link, nor `SCHEDULED`."""
+    slowest = max(tree.links, key=lambda link: link.reach)
+    return window <= slowest.reach * SLOW_REACH and slowest.reach <= SCHEDULED * (slowest.high - slowest.low)
+
+
 class Search:
     """The search of one log, in its own window and then in wider ones."""
 
@@ -254,13 +260,11 @@ class Search:
         trees = self._trees(training, seeds, longest)
         while remaining > 0 and (trained := next(trees, None)):
             remaining -= max(trained.size / USUAL_SIZE, 1) ** 2
-            tree = whole.refitted(trained)
-            if whole.occurrences(tree).shape[1] < FEW_OCCURRENCES:
-                tree = whole.grown(tree, 1.0)[0]
-            slowest = max(tree.links, key=lambda link: link.reach)
-            if training.slow and slowest.reach * SLOW_REACH < search_log.window:
-                continue  # it was only the tail of a faster link
-            if training.slow and slowest.reach > SCHEDULED * (slowest.high - slowest.low):
+            with search_log.small_tasks():
+                tree = whole.refitted(trained)
+                if whole.occurrences(tree).shape[1] < FEW_OCCURRENCES:
+                    tree = whole.grown(tree, 1.0)[0]
+            if training.slow and not _is_of_its_window(tree, search_log.window):
                 continue
             unseen = trained if tree.size == trained.size else training.confirmed(tree)
             yield Candidate(search_log, tree, tree.evidence, unseen)
@@ -268,12 +272,14 @@ class Search:
             return
         # Find pairs that need the held-out rows, and second delays between types already paired.
         for tree in islice(self._trees(whole, seeds, longest), max(min(int(remaining), most), TOP // 4)):
-            yield Candidate(search_log, tree, tree.evidence, training.confirmed(tree))
+            if not training.slow or _is_of_its_window(tree, search_log.window):
+                yield Candidate(search_log, tree, tree.evidence, training.confirmed(tree))
 
     def _trees(self, grower: TreeGrower, seeds: Seeds, longest: float) -> Iterator[LinkTree]:
         given = self._context.size
         for seed, purity in self._extensions(grower) if given else self._pairs(grower, seeds):
-            trees = grower.grown(seed, purity) if seed.links[0].reach <= longest else [seed]
+            with self.search_log.small_tasks():
+                trees = grower.grown(seed, purity) if seed.links[0].reach <= longest else [seed]
             if any(link.reach > longest for link in trees[0].links):
                 continue  # the next window finds it whole
             if not self._only_pairs:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from chronoc.arrays import run_starts, stable_order
-from chronoc.jit import Flags, Floats, Int32s, Int64s
+from chronoc.jit import Flags, Floats, Int32s, Int64s, on_this_thread
 from chronoc.logs.categorical import JOINER
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.options import grouped
@@ -53,6 +54,8 @@ GAP_DIGITS = 11
 """Dates are rounded if the typical gap has more digits than this, so that sums fit in 64 bits."""
 MOST_SLOW_TYPES = 200
 """Slow links are sought among this many types, the commonest, since the work grows with their square."""
+THREADED_ROWS = 100_000
+"""In a smaller log, the search for one chronicle takes less time than waking a thread."""
 SAMPLED_DATES = 1_000
 """The unit of dates is judged on this many. A few dozen would already rule out a wrong one."""
 ONE_TIME_OF_DAY = 0.97
@@ -198,6 +201,10 @@ class SearchLog:
         """Whether a type keeps to one time of day, as nightly jobs and dates without a time do."""
         day, rows = self.in_steps(DAY), self.rows_of(type_)[:SAMPLED_DATES]
         return bool(abs(np.exp(2j * np.pi * (self.dates[rows] % day / day)).mean()) >= ONE_TIME_OF_DAY)
+
+    def small_tasks(self) -> AbstractContextManager[None]:
+        """A context for many short searches. See `THREADED_ROWS`."""
+        return on_this_thread(len(self.log) < THREADED_ROWS)
 
     def in_steps(self, seconds: int) -> int:
         """Plain numbers are taken for seconds."""

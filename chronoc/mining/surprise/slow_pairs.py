@@ -104,7 +104,7 @@ def _candidate(link: SlowLink, kind: str, search_log: SearchLog, context: Search
         tree = LinkTree(context, (start,), (Link(0, 1, -link.high, -link.low, link.evidence),))
     else:
         tree = LinkTree(context, (start, end), (Link(0, 1, link.low, link.high, link.evidence),))
-    is_slow_timer = kind == TIMER and link.high > search_log.window
+    is_slow_timer = kind == TIMER and link.high > search_log.window and start != end
     while search_log.window < link.high and (wider := search_log.widened(2)).window > search_log.window:
         search_log = wider  # chance is measured at the link's own scale
     return Candidate(search_log, tree, link.evidence, tree, kind=kind, is_slow_timer=is_slow_timer)
