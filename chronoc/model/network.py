@@ -52,15 +52,16 @@ def shortest_paths(size: int, arcs: Iterable[Arc]) -> Distances | None:
         if known is None or length < known:
             distances[i][j] = length
     for via, onward in enumerate(distances):
-        for row in distances:
+        steps = [(j, second) for j, second in enumerate(onward) if second is not None]
+        for i, row in enumerate(distances):
             first = row[via]
             if first is None:
                 continue
-            for j, second in enumerate(onward):
-                if second is not None and ((known := row[j]) is None or first + second < known):
+            for j, second in steps:
+                if (known := row[j]) is None or first + second < known:
                     row[j] = first + second
-        if any(row[i] != 0 for i, row in enumerate(distances)):
-            return None
+            if row[i] != 0:
+                return None
     return distances
 
 
@@ -114,7 +115,12 @@ class Network:
 
     def distances(self, ticks_per_unit: Fraction | int) -> Distances | None:
         """The minimal network for dates that are whole ticks, or `None` if no such dates satisfy it."""
-        arcs = ((i, j, ticks_at_most(most * ticks_per_unit, strict)) for i, j, most, strict in self.limits())
+        # `ticks_at_most` of each product, without the cost of reducing it to a `Fraction`.
+        times, per = ticks_per_unit.numerator, ticks_per_unit.denominator
+        arcs = (
+            (i, j, (most.numerator * times - strict) // (most.denominator * per))
+            for i, j, most, strict in self.limits()
+        )
         return shortest_paths(self.size, arcs)
 
     @cached_property

@@ -47,6 +47,7 @@ THINNING = 8
 """Periodicity is measured on one row in this many. On all rows, an interval of a few gaps would always
 hit."""
 _SWEEPS = 4
+_MANY_BOUNDS, _STRIDE = 1_024, 16
 
 
 class RoughLink(NamedTuple):
@@ -107,18 +108,30 @@ def refined(
     earlier, later = (delays - gaps)[order], (delays + np.append(gaps[1:], NO_GAP))[order]
     delays, weights = delays[order], anchors.weights[owners[order]]
 
+    def scored(fit: LinkFit, lows: Int64s, highs: Int64s, hits: Floats) -> tuple[Floats, Floats]:
+        chance, is_narrow = null.hits(lows, highs, fit.high - fit.low + 1), highs - lows < query.narrow
+        contrast = np.where(is_narrow, CONTRAST, PERIODIC_CONTRAST) if query.needs_contrast else 1.0
+        return np.where(exceeds(hits, chance, trials, contrast), surprise(hits, chance, trials), 0), chance
+
     def best(fit: LinkFit, lows: Int64s, highs: Int64s, hits: Floats) -> LinkFit:
         if not len(hits):
             return fit
-        chance, widths = null.hits(lows, highs, fit.high - fit.low + 1), highs - lows + 1
-        contrast = (
-            np.where(widths <= query.narrow, CONTRAST, PERIODIC_CONTRAST) if query.needs_contrast else 1.0
-        )
-        scores = np.where(exceeds(hits, chance, trials, contrast), surprise(hits, chance, trials), 0)
+        whole = np.append(
+            (lows[1:] != lows[:-1]) | (highs[1:] != highs[:-1]), True
+        )  # the last of equal delays
+        lows, highs, hits = lows[whole], highs[whole], hits[whole]
+        if len(hits) > _MANY_BOUNDS:  # the score is smooth on a large scale, so first find its region
+            rough = slice(None, None, _STRIDE)
+            scores = scored(fit, lows[rough], highs[rough], hits[rough])[0]
+            if scores.any():
+                middle = _STRIDE * int(scores.argmax())
+                near = slice(max(middle - _MANY_BOUNDS // 4, 0), middle + _MANY_BOUNDS // 4)
+                lows, highs, hits = lows[near], highs[near], hits[near]
+        scores, chance = scored(fit, lows, highs, hits)
         if not scores.any():
             return fit
         at = len(scores) - 1 - int(scores[::-1].argmax())
-        places = log((query.most - query.least + 1) / widths[at])
+        places = log((query.most - query.least + 1) / (highs[at] - lows[at] + 1))
         return LinkFit(
             int(lows[at]), int(highs[at]), float(scores[at]) - places, hits[at], chance[at], trials
         )

@@ -102,7 +102,10 @@ def passing_controls(
         peak = SlowLink(inside, low, high, peak.evidence, unit)
         if (
             _is_sharp(peak)
-            and peak.size >= min(LEAST_OF_ENDS * sizes[pairs.end], LEAST_OF_STARTS * sizes[pairs.start])
+            and (
+                peak.size >= LEAST_OF_STARTS * sizes[pairs.start]
+                or (peak.size >= LEAST_OF_ENDS * sizes[pairs.end] and pairs.start != pairs.end)
+            )
             and all(peak.size > CONTROL_FACTOR * one for one in _controls(search_log, pairs, delays, peak))
             and not _depends_on_the_hour(search_log, pairs, inside)
             and not _has_rival_peak(delays, low, high)
