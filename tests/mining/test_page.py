@@ -10,6 +10,7 @@ import chronoc
 from benchmarks.planted import HOUR, dated, office, three_scales
 from chronoc.logs.categorical import Categorical
 from chronoc.logs.eventlog import EventLog
+from chronoc.mining.surprise import sampling
 from chronoc.mining.surprise.search_log import SearchLog
 from chronoc.mining.surprise.successions import successions
 from tests.naive import successions as naive
@@ -94,6 +95,68 @@ def test_office_hours_give_hand_overs_and_no_timer(seed):
     assert not any(one.kind for one in found)
 
 
+def timers_of(found):
+    return [(one.chronicle.types, one.chronicle.network.bound(0, 1)) for one in found if one.kind == "timer"]
+
+
+def test_a_timer_between_plain_days_is_found_across_summer_time_and_listed_beside_its_process():
+    rng = np.random.default_rng(7)
+    days = np.cumsum([rng.integers(700, size=300), rng.integers(1, 30, 300), np.full(300, 60)], axis=0)
+    days = [*days, days[-1] + rng.integers(1, 40, 300)]
+    names = ["send", "notify", "penalty", "appeal"]
+    steps = [
+        (CASES, own * DAY - HOUR * (own % 365 > 180), name) for own, name in zip(days, names, strict=True)
+    ]
+    [(types, bound)] = timers_of(page(dated(steps)))
+    assert types == ("notify", "penalty")
+    assert 59.9 * 86_400 <= bound.min < bound.max <= 60.1 * 86_400
+
+
+@pytest.mark.parametrize(("rounds", "expected"), [(2, [("remind",)]), (12, [])])
+def test_a_retry_is_a_timer_and_a_periodic_job_is_not(rounds, expected):
+    rng = np.random.default_rng(8)
+    dates = rng.integers(20 * DAY, size=300) + np.cumsum(7 * DAY + rng.integers(HOUR, size=(rounds, 300)), 0)
+    found = page(dated([*background(rng), *((CASES, own, "remind") for own in dates)]))
+    assert [types for types, _ in timers_of(found)] == expected
+
+
+def test_neighbouring_samples_are_no_timer_when_dates_have_rounding_errors():
+    rng = np.random.default_rng(9)
+    ticks = rng.integers(10**5, size=(5, 300))
+    ticks[1] = ticks[0] + 1
+    log = pl.DataFrame(
+        {
+            "sequence": np.tile(CASES, 5),
+            "time": pl.Series(ticks.ravel() * 10**10 + rng.integers(3, size=1_500)).cast(pl.Datetime("ns")),
+            "event": np.repeat(list("ABXYZ"), 300),
+        }
+    )
+    assert [(one.chronicle.types, one.kind) for one in page(log)] == [(("A", "B"), None)]
+
+
+def test_events_that_come_together_get_one_line_and_one_link_onwards():
+    rng = np.random.default_rng(10)
+    starts = rng.integers(100 * DAY, size=300)
+    group = [(CASES, starts + (rng.random(300) < 0.15), name) for name in "ABC"]
+    [found] = page(dated([*background(rng), *group, (CASES, starts + rng.integers(500, 900, 300), "D")]))
+    assert sum(one.end == "D" for one in found.chronicle.constraints) == 1
+    assert str(found).count("typically together") == 1
+
+
+def test_a_very_large_log_is_sampled_with_its_rare_types_and_counted_whole(monkeypatch):
+    for name, value in {"SAMPLED_ROWS": 2_000, "LEAST_SEQUENCES": 50, "ROWS_OF_EACH_TYPE": 40}.items():
+        monkeypatch.setattr(sampling, name, value)
+    rng, every, few = np.random.default_rng(11), np.arange(1_000), np.arange(0, 1_000, 50)
+    common, rare = rng.integers(100 * DAY, size=1_000), rng.integers(100 * DAY, size=20)
+    pairs = [(every, common, "A"), (every, common + 1_000, "B"), (few, rare, "C"), (few, rare + 2_000, "D")]
+    log = dated([*background(rng, sequences=1_000, size=10_000), *pairs])
+    result = chronoc.mine(log)
+    assert result.to_dict()["sampled_rows"] < 3_000
+    counts = {one.chronicle.types: one.count for one in result.findings.values()}
+    assert counts == {("A", "B"): 1_000, ("C", "D"): 20}
+    assert "sampled_rows" not in chronoc.mine(log, min_count=5).to_dict()
+
+
 def test_what_one_sequence_supplies_is_listed_only_if_asked():
     rng = np.random.default_rng(2)
     dates, alone = rng.integers(100 * DAY, size=60), np.full(60, 7)
@@ -157,7 +220,8 @@ def test_attributes_that_agree_by_chance_or_by_sequence_are_no_key():
 
 
 def test_the_router_page_is_about_neighbours(data):
-    first, *_ = page(data / "router-syslog", year=2017)
+    first, *others = page(data / "router-syslog", year=2017)
+    assert not any("LOGOUT" in name for types in types_of(others) for name in types)
     assert [name.split("+")[-1] for name in first.chronicle.types] == ["Down", "Up"]
     assert first.chronicle.same in [("neighbor",), ("neighbour",)]
 

@@ -54,12 +54,21 @@ class Candidate:
         return some / (some + 1) * (every + 1) / every
 
     @cached_property
+    def share(self) -> float:
+        """The matches, as a share of the rows of its rarest type."""
+        search_log = self.search_log
+        return float(self.rows.shape[1] / search_log.type_sizes[search_log.types[self.rows[:, 0]]].min())
+
+    @cached_property
+    def is_at_once(self) -> bool:
+        """Whether half of the matches begin at one moment, as when a script is run on every device."""
+        first, third = np.quantile(self.search_log.dates[self.rows[0]], [0.25, 0.75])
+        return bool((third - first) * SAME_MOMENT < self.reach)
+
+    @cached_property
     def relevance(self) -> float:
         """A discount for being the exception, for vague bounds, and for having happened on one date only."""
-        search_log, matches = self.search_log, self.rows.shape[1]
-        share = matches / search_log.type_sizes[search_log.types[self.rows[:, 0]]].min()
         shortest = min(abs(end) for end in self.tree.links[0][2:4])
         precision = USUAL_RANGE * shortest / self.reach if self.kind == HANDOVER else 1
-        first, third = np.quantile(search_log.dates[self.rows[0]], [0.25, 0.75])
-        at_once = (third - first) * SAME_MOMENT < self.reach
-        return float(min(share / USUAL_SHARE, 1) * min(precision, 1) / (matches if at_once else 1))
+        occasions = 1 / self.rows.shape[1] if self.is_at_once else 1
+        return min(self.share / USUAL_SHARE, 1) * min(precision, 1) * occasions

@@ -10,7 +10,7 @@ from chronoc.logs.eventlog import EventLog
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import ChanceFigures, MinedChronicle
 from chronoc.mining.surprise import bounds, validation
-from chronoc.mining.surprise.candidates import HANDOVER, TIMER, Candidate
+from chronoc.mining.surprise.candidates import HANDOVER, TIMER, USUAL_SHARE, Candidate
 from chronoc.mining.surprise.delay_scan import CONTRAST
 from chronoc.mining.surprise.keys import Keys
 from chronoc.model import Chronicle
@@ -40,6 +40,8 @@ class Lister:
         sequences = search_log.sequence_of[search_log.groups[candidate.rows[0]]]
         if options.missing(candidate.tree.chronicle.types) or not self._is_frequent(sequences):
             return False
+        if not self._is_asked and candidate.is_at_once and candidate.share < USUAL_SHARE:
+            return False  # an exception that happened once, however many sequences saw it
         if self._keys and search_log.same:
             return self._keys.agree_beyond_chance(candidate.tree.chronicle, *search_log.same)
         return not self._is_one_activity(candidate)
