@@ -1,13 +1,13 @@
 """How well and how fast `mine` finds what is there, and nothing else.
 
 python -m benchmarks.mining [planted] [scales] [offices] [noise] [pages] [real] [shifted] [causes] [large]
-    [--seeds N]
+    [many_types] [--seeds N]
 """
 
 import argparse
+import json
 import os
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 import chronoc
+from benchmarks.everything import SHAPES, simulated
 from benchmarks.planted import (
     SCALES,
     Setting,
@@ -26,7 +27,7 @@ from benchmarks.planted import (
     simulate,
     three_scales,
 )
-from benchmarks.timing import command, header, row
+from benchmarks.timing import best_of, command, header, row
 
 CLEAN = Setting()
 MESSY = Setting(uneven=10, storms=0.1, repeated_type=True, lost=0.03)
@@ -50,9 +51,8 @@ ALARMS = {"time": "start_timestamp", "event": "alarm_id", "sequence": "device_id
 
 
 def timed_mine(log, **options):
-    began = time.process_time()
-    spec = chronoc.mine(log, **options).spec
-    return spec, time.process_time() - began
+    seconds, result = best_of(lambda: chronoc.mine(log, **options), repeats=1)
+    return result.spec, seconds
 
 
 def planted(seeds):
@@ -118,27 +118,22 @@ def pages(_seeds):
         "router-syslog": {"year": 2017},
         "plant-alarms": {"event": ["tag", "type"]},
         "maintenance": {"event": ["errorID", "failure"]},
+        "free-text/OpenStack_2k.log": {},
     }
-    header("Log", "Results", "Timers in the top ten", "Repeats among their links", "Reading", "Mining")
+    header("Log", "Results", "Timers in the top ten", "Repeats among their links", "Whole command")
     for name, options in logs.items():
-        began = time.process_time()
-        log = chronoc.read_log(data / name, **options)
-        read = time.process_time()
-        found = list(chronoc.mine(log).findings.values())
-        seconds, seen, repeats = (read - began, time.process_time() - read), set(), []
+        flags = [f"--{key}={one}" for key, value in options.items() for one in np.atleast_1d(value)]
+        with tempfile.TemporaryFile() as output:
+            seconds, _ = command("mine", data / name, *flags, "--format=json", stdout=output)
+            output.seek(0)
+            found = list(json.load(output)["chronicles"].values())
+        seen, repeats = set(), []
         for one in found[:10]:
-            types = {event.name: event.selector.types for event in one.chronicle.events}
-            links = [frozenset((types[c.start], types[c.end])) for c in one.chronicle.constraints]
+            links = [frozenset(one["events"][end] for end in pair.split(" -> ")) for pair in one["typical"]]
             repeats += [link in seen for link in links]
             seen.update(links)
-        timers = sum(one.kind == "timer" for one in found[:10])
-        row(
-            name,
-            len(found),
-            timers,
-            f"{sum(repeats)} of {len(repeats)}",
-            *(f"{one:.1f} s" for one in seconds),
-        )
+        timers = sum(one.get("kind") == "timer" for one in found[:10])
+        row(name, len(found), timers, f"{sum(repeats)} of {len(repeats)}", f"{seconds:.1f} s")
 
 
 def noise(seeds):
@@ -211,13 +206,24 @@ def large(_seeds):
         row(title, f"{len(frame):,}", f"{back} of {len(truth)}", f"{seconds:.1f} s", f"{peak:,.0f} MB")
 
 
+def many_types(_seeds):
+    shape = SHAPES["5000-types"]
+    header("Log, through the command line", "Events", "Recovered", "Time", "Peak memory")
+    with tempfile.TemporaryDirectory() as folder:
+        log, spec = Path(folder) / "log.csv", Path(folder) / "mined.yaml"
+        simulated(shape, 2_000_000).write_csv(log)
+        seconds, peak = command("mine", log, "-o", spec)
+        found = [one.types for one in chronoc.load(spec).chronicles.values()]
+    back = int(tuple(f"{shape.prefix}{code}" for code in shape.pattern) in found)
+    row("2,000 sequences, 5,000 types", "2,000,000", f"{back} of 1", f"{seconds:.1f} s", f"{peak:,.0f} MB")
+
+
 def main():
-    parts = {
-        part.__name__: part for part in (planted, scales, offices, noise, pages, real, shifted, causes, large)
-    }
+    every = planted, scales, offices, noise, pages, real, shifted, causes, large, many_types
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=2)
     options = parser.parse_args()
     for name in options.parts:
         parts[name](options.seeds)
