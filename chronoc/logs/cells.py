@@ -176,7 +176,7 @@ def equality_codes(columns: Sequence[pl.Series]) -> Int64s:
         return (cells.cast(pl.Int64) - least).fill_null(EMPTY).to_numpy()
     if len(cells) < FEW_ROWS:
         distinct = cells.unique()  # keys repeat, and `as_value` is slow
-        return cells.replace_strict(distinct, _ranks(as_value(distinct)), return_dtype=pl.Int64).to_numpy()
+        return np.asarray(cells.replace_strict(distinct, _ranks(as_value(distinct))), np.int64)
     numbers = np.empty(len(cells), np.int32)
     return _ranks(as_value(number_cells(cells.fill_null(""), numbers)))[numbers]
 
