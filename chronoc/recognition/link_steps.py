@@ -94,7 +94,7 @@ def _next_usable(problem: Problem, cursors: Cursors, event: int, row: int, stop:
         )
         row = own.begin + place
         if row >= stop or not _remove_if_spent(problem, cursors, event, row):
-            return row
+            return int(row)
 
 
 @kernel_step

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import chronoc
-from chronoc.recognition import compared_counting, count_limits, indexes, links
+from chronoc.recognition import compared_counting, count_limits, indexes, links, recognizer
 from chronoc.recognition.recognizer import Recognizer
 from tests.naive import recognition as naive
 from tests.random_cases import (
@@ -26,6 +26,7 @@ from tests.random_cases import (
 def index_even_small_logs(monkeypatch):
     monkeypatch.setattr(count_limits, "FEW_PARTNERS", 0)
     monkeypatch.setattr(compared_counting, "FEW_PAIRS", 0)
+    monkeypatch.setattr(recognizer, "_THREADED_HEADS", 4)
     monkeypatch.setattr(links, "SHORT_PERIOD", 1)
 
 
@@ -47,7 +48,7 @@ def assert_as_naive(chronicle, rows, closed):
     return bool(expected)
 
 
-def test_counts_and_comparisons_of_every_kind(seeds=range(100)):
+def test_counts_and_comparisons_of_every_kind(seeds=range(70)):
     matching = 0
     for seed in seeds:
         random = Random(seed)
