@@ -9,10 +9,10 @@ import polars as pl
 
 from chronoc.errors import LimitError, LogError
 from chronoc.jit import Flags, Int32s, Int64s
+from chronoc.logs.categorical import as_written
 from chronoc.logs.cells import EMPTY, compared_cells, equality_codes
 from chronoc.logs.decimals import decimals_of
 from chronoc.logs.eventlog import EventLog
-from chronoc.logs.labels import as_written
 from chronoc.model import Count
 from chronoc.recognition.problem import LIMB_BITS
 from chronoc.text import quoted

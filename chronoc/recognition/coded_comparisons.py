@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.arrays import ascending, first_in_group, order_by
+from chronoc.arrays import AS_IT_IS, Order, ascending, first_in_group, order_by
 from chronoc.jit import Int64s, lean_kernel
 from chronoc.logs.cells import EMPTY, equality_codes
 from chronoc.recognition.domains import Rows
@@ -116,9 +116,9 @@ def passing_ranges(comparisons: Sequence[CodedComparison]) -> PassingRanges | No
     return PassingRanges(order, low, np.maximum(low, high))
 
 
-def reach_of(problem: Problem, event: int, other: int) -> Int64s:
-    """For each row of `event`, the first row of `other` that the bounds allow, and the row past the last."""
-    rows = problem.domain(event)
+def reach_of(problem: Problem, event: int, other: int, chosen: Order = AS_IT_IS) -> Int64s:
+    """For each `chosen` row of `event`, the range of the rows of `other` that the bounds allow."""
+    rows = problem.domain(event).at(chosen)
     reach = np.empty((2, rows.size), np.int64)
     delays = -problem.distance[other, event], problem.distance[event, other] + 1
     for found, delay in zip(reach, delays, strict=True):

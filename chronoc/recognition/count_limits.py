@@ -18,6 +18,7 @@ from chronoc.recognition.problem import NONE, UNBOUNDED, Problem, clipped
 
 FEW_PARTNERS = 32
 """While a row has no more partners than this within its bounds, a count is simply tested with each."""
+_SAMPLE = 4096
 _ALWAYS = UNBOUNDED - 1
 """A value that meets the need of every partner that has not been removed."""
 
@@ -61,7 +62,9 @@ def implied_by_count(
 
 
 def has_many_partners(problem: Problem, event: int, other: int) -> bool:
-    first, past = reach_of(problem, event, other)
+    """Whether a row in an even sample of `event` has more than a few partners."""
+    size = problem.domain(event).size
+    first, past = reach_of(problem, event, other, np.arange(0, size, size // _SAMPLE + 1))
     return bool((past - first).max() > FEW_PARTNERS)
 
 

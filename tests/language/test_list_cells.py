@@ -26,5 +26,5 @@ def test_random_lists_against_a_loop_over_their_items(condition, passes, negated
     (log := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
     where = {"tags": {"not": condition} if negated else condition}
     found = chronoc.recognize(chronoc.chronicle("c", {"a": {"type": "A", "where": where}}), log)
-    times = [match["events"]["a"]["time"] for match in found.to_dict()["chronicles"]["c"]["matches"]]
+    times = found.to_frame()["a.time"].to_list()
     assert times == [time for time, cell in enumerate(cells) if cell and any(map(passes, cell)) != negated]
