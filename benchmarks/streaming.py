@@ -37,7 +37,7 @@ CHRONICLES = {
         "trigger": "a",
     },
 }
-PUSHES = {1: 5_000, 100: 1_000, 1_000: 300, 100_000: 20}
+PUSHES = {1: 10_000, 100: 1_000, 1_000: 300, 100_000: 20}
 """The number of pushes of each size."""
 
 
@@ -60,16 +60,17 @@ def events(size, first=0, new_keys=False, fleet=100):
 
 
 def rate():
-    """The first two pushes are not timed, because they load the kernels and compile the problem."""
+    """A short run loads the kernels first. The first two pushes, which compile the problem, are not timed."""
     header("Chronicle", "Pushes of", *(f"By {size:,}" for size in PUSHES))
     log = events(max(size * number for size, number in PUSHES.items()))
     cases = [("chain", "tuples"), *((name, "frames") for name in CHRONICLES), ("with a key", "dictionaries")]
     for name, form in [*cases, *((name, "frames, with `.records` read") for name in ("chain", "with a key"))]:
         spec, rates = spec_of(CHRONICLES[name]), []
+        _timed_pushes(spec, [_in_form(frame, form) for frame in log.head(10_000).iter_slices(1_000)], True)
         for size, number in PUSHES.items():
             part = log.head(min(size * number, len(log) if form.startswith("frames") else 600_000))
             pushes = [_in_form(frame, form) for frame in part.iter_slices(size)]
-            seconds, matches = min(_timed_pushes(spec, pushes, "records" in form) for _ in range(2))
+            seconds, matches = _timed_pushes(spec, pushes, "records" in form)
             assert matches == chronoc.recognize(spec, part, count=True)["chain"].count
             rates.append(_rounded((len(part) - 2 * size) / seconds))
         row(name, form, *rates)
@@ -111,12 +112,12 @@ def fleets(size=2_000_000, batch=100_000):
             matches = sum(len(watcher.push(piece)) for piece in log.iter_slices(batch))
             return watcher.held, matches + len(watcher.close())
 
-        seconds, (held, matches) = best_of(run, 2)
+        seconds, (held, matches) = best_of(run, 1)
         assert matches == chronoc.recognize(spec, log, count=True)["chain"].count
         row(f"{fleet:,}", f"{matches:,}", f"{held:,}", _rounded(size / seconds))
 
 
-def pipe(size=3_000_000):
+def pipe(size=2_000_000):
     header("Through a pipe", "Events", "Seconds, start included", "Events a second")
     log = events(size)
     stamped = log.with_columns((pl.col("time") + 1_772_323_200_000).cast(pl.Datetime("ms")))
@@ -140,7 +141,7 @@ def pipe(size=3_000_000):
         row(title, f"{size:,}", f"{seconds:.1f}", _rounded(size / seconds))
 
 
-def delay(matches=50):
+def delay(matches=40):
     header("From a match's last line to its record", "Median ms", "Worst ms")
     with tempfile.TemporaryDirectory() as name:
         spec, file = Path(name, "spec.yaml"), Path(name, "events.jsonl")

@@ -40,7 +40,8 @@ class CellCodes(dict[Any, int]):
 
     def __init__(self, name: str, dtype: Any = None) -> None:
         super().__init__({None: 0, "": 1})
-        self.name, self._dtype, self.types = name, dtype, {NoneType}
+        self.name, self._dtype = name, dtype
+        self.types: set[type] = {NoneType}
         self.cells: list[Any] = [None, None]
 
     def of(self, cells: Sequence[Any]) -> list[int]:

@@ -110,12 +110,12 @@ class SequenceTimes:
         same = self._in_use[found] & names.gather(places).eq_missing(self.names.gather(found)).to_numpy()
         codes[places[same]] = found[same]
         if len(unknown := np.flatnonzero(codes < 0)):
-            codes[unknown] = added = self._add(names.gather(unknown))
-            self._hashes[added] = hashes[unknown]
+            codes[unknown] = self.add(names.gather(unknown))
         self._last_coded = self.forgotten, names, codes
         return Categorical(codes.take(sequences.codes), self.names)
 
-    def _add(self, names: pl.Series) -> Int64s:
+    def add(self, names: pl.Series) -> Int64s:
+        """Give codes to distinct names that have none."""
         size = len(self.clocks)
         if (missing := len(names) - size + int(np.count_nonzero(self._in_use))) > 0:
             more = max(missing, size // 8)
@@ -129,11 +129,9 @@ class SequenceTimes:
             np.arange(len(self.names), dtype=np.uint32),
         )
         self._in_use[codes], sources[codes] = True, len(self.names) + np.arange(len(names))
+        self._hashes[codes], self._added = names.hash().to_numpy(), self._added + len(names)
         # Gathered text keeps its source buffers alive. Adding "" copies it, so that they can be freed.
-        self.names, self._added = (
-            pl.concat([self.names, names + ""]).gather(sources),
-            self._added + len(names),
-        )
+        self.names = self.names.clone().append((names + "").alias("name"))[sources]
         if self._added > len(self.names):
             self.names, self._added = self.names + "", 0
         return codes

@@ -62,6 +62,8 @@ class SmallPushes:
         """Every type that no chronicle takes has the code 0."""
         self._types, self._sequences = NameCodes(self._code_types), NameCodes(self._code_sequences)
         self._only_sequence = ""
+        self._known: dict[str, int] = {}
+        """The code of each sequence of the stream."""
         self._shown = list(dict.fromkeys(name for it in stream.monitors for name in it.tracker.shown))
         self._columns = shape.attributes(self._shown)
         """The attributes to code. The reader takes over any that has a cell that is not plain."""
@@ -220,9 +222,10 @@ class SmallPushes:
         for search in self._searches:
             search.load(self._codes)
         self._is_loaded = True
-        if self._forgotten != times.forgotten:
+        if self._forgotten != times.forgotten or len(self._known) != len(times.codes):
             codes, self._forgotten = times.codes, times.forgotten
-            self._sequences.clear(dict(zip(times.names.gather(codes).to_list(), codes.tolist(), strict=True)))
+            self._known = dict(zip(times.names.gather(codes).to_list(), codes.tolist(), strict=True))
+            self._sequences.clear(self._known.copy())
         if len(self._types) > _MOST_TYPES:
             self._types.clear()
 
@@ -231,12 +234,9 @@ class SmallPushes:
         return [self._type_names.code_of.get(name, 0) for name in names]
 
     def _code_sequences(self, names: list[str]) -> list[int]:
-        distinct = {name: code for code, name in enumerate(dict.fromkeys(names))}
-        labels = Categorical(
-            np.array([distinct[name] for name in names], np.int32), pl.Series(list(distinct))
-        )
-        codes: list[int] = self._times.coded(labels).codes.tolist()
-        return codes
+        if new := [name for name in dict.fromkeys(names) if name not in self._known]:
+            self._known.update(zip(new, self._times.add(pl.Series(new)).tolist(), strict=True))
+        return [self._known[name] for name in names]
 
 
 def _first_date(stream: Stream, times: SequenceTimes) -> int:
