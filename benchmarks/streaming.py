@@ -117,7 +117,7 @@ def fleets(size=2_000_000, batch=100_000):
         row(f"{fleet:,}", f"{matches:,}", f"{held:,}", _rounded(size / seconds))
 
 
-def pipe(size=2_000_000):
+def pipe(size=3_000_000):
     header("Through a pipe", "Events", "Seconds, start included", "Events a second")
     log = events(size)
     stamped = log.with_columns((pl.col("time") + 1_772_323_200_000).cast(pl.Datetime("ms")))
