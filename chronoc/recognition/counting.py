@@ -179,12 +179,9 @@ def _values_in_chunks(
         for chunk in _chunks(starts):
             own = starts[chunk.start : chunk.stop + 1] - starts[chunk.start]
             filled = np.flatnonzero(ranges[0, chunk] < ranges[1, chunk])
-            kept = (array[:, chunk].take(filled, axis=1) for array in (placings, ranges))
-            yield (
-                chunk,
-                own,
-                _ways_below(problem, node, _Table(node.event, node.context, *kept, int(own[-1]))),
-            )
+            kept, kept_ranges = (array[:, chunk].take(filled, axis=1) for array in (placings, ranges))
+            table = _Table(node.event, node.context, kept, kept_ranges, int(own[-1]))
+            yield chunk, own, _ways_below(problem, node, table)
 
 
 def _prefix_sums_of(ways: _Ways | None) -> NDArray[Any]:

@@ -128,10 +128,15 @@ class TypeIndex:
 
     def _sort(self, own: slice) -> None:
         rows = self.rows.at(own)
-        order = order_by(rows.groups, rows.dates)
-        if not isinstance(order, slice):
-            for column in rows:
-                column[:] = column[order]
+
+        def arrange(order: Order) -> None:
+            if not isinstance(order, slice):
+                for column in rows:
+                    column[:] = column.take(order)
+
+        # Most logs are in order of date, and then the second step only has to check.
+        arrange(stable_order(rows.groups))
+        arrange(order_by(rows.groups, rows.dates))
 
 
 _PADDING = 16
@@ -169,10 +174,10 @@ def _select(types: Int32s, first: int, wanted: Flags, positions: Int32s, sizes: 
         bits = 0
         if begin + 32 <= len(types):
             for bit in range(32):
-                bits |= np.int64(wanted[np.uint32(types[np.uint64(begin + bit)])]) << bit
+                bits |= int(wanted[np.uint32(types[np.uint64(begin + bit)])]) << bit
         else:
             for bit in range(len(types) - begin):
-                bits |= np.int64(wanted[types[begin + bit]]) << bit
+                bits |= int(wanted[types[begin + bit]]) << bit
         while bits:
             row = np.uint64(begin + _BIT_OF_PRODUCT[(bits & -bits) * _DE_BRUIJN >> 27 & 31])
             positions[np.uint64(found)] = first + np.int64(row)

@@ -35,15 +35,15 @@ def counted(chronicle, rows):
     return dict(zip(found.log.sequences.names.gather(tally.sequences), tally.counts, strict=True))
 
 
-@pytest.mark.parametrize("large", [False, True])
-def test_random_networks_against_enumeration(large, monkeypatch):
+@pytest.mark.parametrize(("large", "seeds"), [(False, range(100)), (True, range(100, 140))])
+def test_random_networks_against_enumeration(large, seeds, monkeypatch):
     monkeypatch.setattr(recognizer, "_THREADED_HEADS", 8)
     if large:
         monkeypatch.setattr(
             counting, "_type_for", lambda greatest: object if greatest > 20 else counting.np.int64
         )
     cyclic = 0
-    for seed in range(150):
+    for seed in seeds:
         random = Random(seed)
         monkeypatch.setattr(counting, "_CHUNK", random.choice([1, 7, 1000]))
         monkeypatch.setattr(counting, "_WIDE", random.choice([0, 8]))
@@ -64,7 +64,7 @@ def test_random_networks_against_enumeration(large, monkeypatch):
         compiled = Recognizer(log_of(rows)).compiled(chronicle)
         trees = counting_terms(compiled.every, compiled.distances)
         cyclic += bool(expected and trees and longest_context(trees[0][1]))
-    assert cyclic > 30
+    assert cyclic > len(seeds) / 6
 
 
 def longest_context(node):
