@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import chronoc
 from chronoc.arrays import stable_order
-from chronoc.logs import categorical
+from chronoc.logs import building, categorical
 from chronoc.logs.categorical import Categorical
 
 
@@ -33,6 +34,14 @@ def test_short_texts_are_looked_up_and_the_others_are_not_lost(rare, monkeypatch
     encoded = Categorical.encode(text)
     assert encoded.text().to_list() == text.to_list()
     assert encoded.names.to_list() == sorted(set(text), key=lambda name: (name != "0", name))
+
+
+def test_the_observed_period_of_a_long_log(monkeypatch):
+    monkeypatch.setattr(building, "_MANY_DATES", 100)
+    for seed in range(20):
+        dates = np.random.default_rng(seed).integers(-(2**60), 2**60, 100 + seed)
+        observed = chronoc.read_log(pl.DataFrame({"time": dates, "event": "A"})).observed
+        assert (observed.min, observed.max) == (int(dates.min()), int(dates.max()))
 
 
 @pytest.mark.parametrize("out_of_order", [None, 1, 105_000, 209_999])

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError, OptionError
-from chronoc.jit import Int32s
+from chronoc.jit import THREADS, Int32s, Int64s, even_slices, lean_kernel, on_threads, read_only
 from chronoc.logs.case_values import CaseValues, with_case_values
 from chronoc.logs.categorical import Categorical, joined, part_by_code, unnamed_rows
 from chronoc.logs.clock import MAX_SPAN, Clock
@@ -31,6 +31,8 @@ from chronoc.progress import Counted, notes
 from chronoc.text import and_more, quoted
 
 _ROTATION_SUFFIX = re.compile(r"(\.[A-Za-z]+)(?:\.[0-9]+|-[0-9]{8,})$")
+_MANY_DATES = 2_000_000
+"""With fewer, Polars finds the first and the last in less time than a kernel takes to load."""
 RowErrors = tuple[Any, Callable[[int], str]]
 """An array of bad rows, and a function that gives the message for one of them."""
 
@@ -355,8 +357,7 @@ def _attributes(
 
 def period_of(ticks: pl.Series, clock: Clock) -> Interval:
     """The period from the first of `ticks` to the last. Raise `LimitError` if it is too long."""
-    ends = ticks.to_frame().select(first=pl.first().min(), last=pl.first().max()).row(0)
-    first, last = (end or 0 for end in ends)
+    first, last = _least_and_greatest(ticks)
     if last - first > MAX_SPAN:
         raise LimitError(
             f"the dates run from {clock.plain_date(first)} to {clock.plain_date(last)}, which is more than"
@@ -364,3 +365,22 @@ def period_of(ticks: pl.Series, clock: Clock) -> Interval:
             " Correct the odd one, or use fewer digits."
         )
     return Interval(Fraction(first), Fraction(last))
+
+
+def _least_and_greatest(ticks: pl.Series) -> tuple[int, int]:
+    """Both are 0 if there is no date."""
+    if len(ticks) < _MANY_DATES or ticks.dtype != pl.Int64 or ticks.has_nulls() or ticks.n_chunks() > 1:
+        least, greatest = ticks.to_frame().select(least=pl.first().min(), greatest=pl.first().max()).row(0)
+        return least or 0, greatest or 0
+    dates = read_only(ticks.to_numpy())
+    ends = on_threads(lambda piece: _extremes(dates[piece]), even_slices(len(dates), THREADS))
+    return min(least for least, _ in ends), max(greatest for _, greatest in ends)
+
+
+@lean_kernel
+def _extremes(dates: Int64s) -> tuple[int, int]:
+    """The least and the greatest, in one pass."""
+    least = greatest = dates[0]
+    for row in range(len(dates)):
+        least, greatest = min(least, dates[row]), max(greatest, dates[row])
+    return least, greatest

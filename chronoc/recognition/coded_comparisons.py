@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from chronoc.arrays import AS_IT_IS, Order, ascending, first_in_group, order_by
-from chronoc.jit import Int64s, lean_kernel
+from chronoc.arrays import ascending, order_by
+from chronoc.jit import Int64s
 from chronoc.logs.cells import EMPTY, equality_codes
-from chronoc.recognition.domains import Rows
 from chronoc.recognition.problem import UNBOUNDED, Problem
 
 
@@ -114,20 +113,3 @@ def passing_ranges(comparisons: Sequence[CodedComparison]) -> PassingRanges | No
             high = np.minimum(high, ordered.searchsorted(wanted, "right" if limit.equal else "left"))
         high[limit.right == EMPTY] = 0
     return PassingRanges(order, low, np.maximum(low, high))
-
-
-def reach_of(problem: Problem, event: int, other: int, chosen: Order = AS_IT_IS) -> Int64s:
-    """For each `chosen` row of `event`, the range of the rows of `other` that the bounds allow."""
-    rows = problem.domain(event).at(chosen)
-    reach = np.empty((2, rows.size), np.int64)
-    delays = -problem.distance[other, event], problem.distance[event, other] + 1
-    for found, delay in zip(reach, delays, strict=True):
-        _find_rows_after(rows, problem.rows, problem.begin[other], problem.end[other], delay, found)
-    return reach
-
-
-@lean_kernel
-def _find_rows_after(rows: Rows, others: Rows, at: int, stop: int, delay: int, found: Int64s) -> None:
-    for row in range(len(found)):
-        at = first_in_group(others.groups, others.dates, at, stop, rows.groups[row], rows.dates[row] + delay)
-        found[row] = at

@@ -13,10 +13,11 @@ import numpy as np
 from chronoc.jit import Int64s, lean_kernel
 from chronoc.logs.cells import EMPTY
 from chronoc.model.network import minimum_spanning_tree, shortest_paths
-from chronoc.recognition.coded_comparisons import CodedComparison, passing_ranges, reach_of
+from chronoc.recognition.coded_comparisons import CodedComparison, passing_ranges
 from chronoc.recognition.compiling import CompiledChronicle
 from chronoc.recognition.indexes import count_below, wavelet_matrix
 from chronoc.recognition.problem import UNBOUNDED, Problem
+from chronoc.recognition.reach import reach_of
 
 FEW_PAIRS = 32
 """With no more pairs than this within the bounds for each row, a search is faster."""

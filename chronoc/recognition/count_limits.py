@@ -12,9 +12,10 @@ import numpy as np
 from chronoc.arrays import run_starts
 from chronoc.jit import Flags, Int64s
 from chronoc.logs.cells import EMPTY
-from chronoc.recognition.coded_comparisons import Clause, CodedComparison, Term, reach_of
+from chronoc.recognition.coded_comparisons import Clause, CodedComparison, Term
 from chronoc.recognition.count_steps import find_rows_short_of
 from chronoc.recognition.problem import NONE, UNBOUNDED, Problem, clipped
+from chronoc.recognition.reach import reach_of
 
 FEW_PARTNERS = 32
 """While a row has no more partners than this within its bounds, a count is simply tested with each."""

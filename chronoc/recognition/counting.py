@@ -4,6 +4,8 @@ Each event of a pseudo-tree (see `elimination.py`) has a table. An entry is a ro
 context and a row of its own, and the entry's value is the number of ways to place the events below. An
 entry of the parent allows a range of the child's rows, so one difference of prefix sums adds up their values.
 
+A *placing* is a choice of one row for each event of a context.
+
 With n rows of each event and w rows within a bound, a tree takes time in n, and a cycle of any length in n w.
 """
 
@@ -14,12 +16,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chronoc.arrays import first_at_least, first_in_group
-from chronoc.jit import Int32s, Int64s, inlined_step, lean_kernel, stop_flag
+from chronoc.jit import Int32s, Int64s, lean_kernel, stop_flag
 from chronoc.model.network import Distances
-from chronoc.recognition.domains import Rows
 from chronoc.recognition.elimination import MOST_COLLISIONS, Bound, Node, terms
 from chronoc.recognition.problem import UNBOUNDED, Problem, clipped
+from chronoc.recognition.reach import reach_within
 
 _CHUNK = 1 << 16
 """About how many entries of a table are held at a time."""
@@ -45,7 +46,7 @@ class _Table(NamedTuple):
         return cls(event, (), np.empty((0, 1), np.int32), np.array([[first], [past]], np.int32), past - first)
 
 
-class _Links(NamedTuple):
+class _Reach(NamedTuple):
     """The row `first + r` of one event allows the rows in `ranges[:, r]` of another. Both ends ascend."""
 
     first: int
@@ -121,13 +122,13 @@ def _ways_below(problem: Problem, node: Node, table: _Table) -> _Ways:
 
 def _ways_of_subtree(problem: Problem, node: Node, parent: _Table) -> _Ways:
     """For each entry of the parent's table, the ways to place `node` and the events below it."""
-    links = _links(problem, node.event, node.bounds[0], *_span(parent.ranges))
+    reach = _reach(problem, node.event, node.bounds[0], *_span(parent.ranges))
     if len(node.context) > len(parent.context):
         placings = _entries_of(parent)
-        ranges = links.ranges.take(placings[-1] - links.first, axis=1) if parent.context else links.ranges
+        ranges = reach.ranges.take(placings[-1] - reach.first, axis=1) if parent.context else reach.ranges
     else:
         placings, ranges = parent.placings, np.empty_like(parent.ranges)
-        _follow_links(parent.ranges, links, ranges)
+        _follow_reach(parent.ranges, reach, ranges)
     for bound in node.bounds[1:]:
         _narrow(problem, node.event, bound, placings[parent.context.index(bound.event)], ranges)
     parts, done = [], 0
@@ -137,7 +138,7 @@ def _ways_of_subtree(problem: Problem, node: Node, parent: _Table) -> _Ways:
             values = np.diff(sums.take(starts))
             parts.append(_Ways(values, int(values.max())))
             continue
-        own = parent.ranges, links, ranges, chunk.start, chunk.stop, starts
+        own = parent.ranges, reach, ranges, chunk.start, chunk.stop, starts
         values = np.empty(parent.size - done, np.int64)
         if sums.dtype != object:
             size, most = _add_up(*own, sums, values, _NOTHING)
@@ -213,87 +214,15 @@ def _entries_of(table: _Table) -> Int32s:
     return entries
 
 
-def _links(problem: Problem, event: int, bound: Bound, first: int, past: int) -> _Links:
+def _reach(problem: Problem, event: int, bound: Bound, first: int, past: int) -> _Reach:
     """The rows of `event` that meet the bound, for the ancestor's rows from `first` to `past`."""
-    links = _Links(first, np.empty((2, past - first), np.int32))
     least, most = -UNBOUNDED if bound.least is None else clipped(bound.least), clipped(bound.most)
-    _find_ranges(problem.rows, first, problem.begin[event], problem.end[event], least, most, links.ranges)
-    return links
+    return _Reach(first, reach_within(problem, problem.rows.at(slice(first, past)), event, least, most))
 
 
 def _narrow(problem: Problem, event: int, bound: Bound, rows: Int32s, ranges: Int32s) -> None:
     """Narrow each placing's range of rows of `event` by a bound with the placing's row in `rows`."""
-    _intersect(_links(problem, event, bound, int(rows.min()), int(rows.max()) + 1), rows, ranges)
-
-
-@inlined_step
-def _is_before(groups: Int32s | None, dates: Int64s, at: int, group: int, date: int) -> Any:
-    """Whether a row comes before `date` in `group`, with no branch. `groups` is None if there is only one."""
-    row = np.uint64(at)
-    return dates[row] < date if groups is None else groups[row] < group + (dates[row] < date)
-
-
-@inlined_step
-def _advance(groups: Int32s | None, dates: Int64s, at: int, stop: int, row: int, delay: int) -> int:
-    """The first row from `at` that is at least `delay` after `row`.
-
-    Short moves are too random for branch prediction, so they take three steps of a binary search.
-    """
-    group, date = 0 if groups is None else groups[np.uint64(row)], dates[np.uint64(row)] + delay
-    if at + 8 <= stop and not _is_before(groups, dates, at + 7, group, date):
-        at += 4 * _is_before(groups, dates, at + 3, group, date)
-        at += 2 * _is_before(groups, dates, at + 1, group, date)
-        return int(at + _is_before(groups, dates, at, group, date))
-    if groups is None:
-        return first_at_least(dates, at, stop, date)
-    return first_in_group(groups, dates, at, stop, group, date)
-
-
-@inlined_step
-def _merge(
-    groups: Int32s | None,
-    dates: Int64s,
-    begin: int,
-    other: int,
-    stop: int,
-    least: int,
-    most: int,
-    ranges: Int32s,
-) -> None:
-    """Each step depends on the last, so two halves of the rows are merged at once to keep the core busy."""
-    half = ranges.shape[1] // 2
-    first = past = second_first = second_past = other
-    for at in range(ranges.shape[1] - half):
-        first = _advance(groups, dates, first, stop, begin + at, least)
-        past = _advance(groups, dates, past, stop, begin + at, most + 1)
-        second_first = _advance(groups, dates, second_first, stop, begin + half + at, least)
-        second_past = _advance(groups, dates, second_past, stop, begin + half + at, most + 1)
-        ranges[0, at], ranges[1, at] = first, past
-        ranges[0, np.uint64(half + at)], ranges[1, np.uint64(half + at)] = second_first, second_past
-
-
-@lean_kernel
-def _find_ranges(
-    rows: Rows, begin: int, other: int, stop: int, least: int, most: int, ranges: Int32s
-) -> None:
-    """For each row from `begin`, the rows from `other` to `stop` that are `least` to `most` later."""
-    if not ranges.shape[1]:
-        return
-    groups, group = rows.groups, rows.groups[begin]
-    if group == groups[begin + ranges.shape[1] - 1]:
-        other = first_at_least(groups, other, stop, group)
-        _merge(
-            None,
-            rows.dates,
-            begin,
-            other,
-            first_at_least(groups, other, stop, group + 1),
-            least,
-            most,
-            ranges,
-        )
-    else:
-        _merge(groups, rows.dates, begin, other, stop, least, most, ranges)
+    _intersect(_reach(problem, event, bound, int(rows.min()), int(rows.max()) + 1), rows, ranges)
 
 
 @lean_kernel
@@ -308,21 +237,21 @@ def _span(ranges: Int32s) -> tuple[int, int]:
 
 
 @lean_kernel
-def _follow_links(parent: Int32s, links: _Links, ranges: Int32s) -> None:
-    """The range from the first row that each range of the parent links to, to the last."""
+def _follow_reach(parent: Int32s, reach: _Reach, ranges: Int32s) -> None:
+    """For each range of the parent, the least range that holds all the rows that it reaches."""
     for placing in range(ranges.shape[1]):
         filled = -np.int64(parent[0, placing] < parent[1, placing])  # a mask, as a branch is unpredictable
-        first, last = parent[0, placing] - links.first, parent[1, placing] - 1 - links.first
-        ranges[0, placing] = links.ranges[0, np.uint64(first & filled)]
-        ranges[1, placing] = links.ranges[1, np.uint64(last & filled)] & filled
+        first, last = parent[0, placing] - reach.first, parent[1, placing] - 1 - reach.first
+        ranges[0, placing] = reach.ranges[0, np.uint64(first & filled)]
+        ranges[1, placing] = reach.ranges[1, np.uint64(last & filled)] & filled
 
 
 @lean_kernel
-def _intersect(links: _Links, rows: Int32s, ranges: Int32s) -> None:
+def _intersect(reach: _Reach, rows: Int32s, ranges: Int32s) -> None:
     for placing in range(len(rows)):
-        row = np.uint64(rows[placing] - links.first)
-        ranges[0, placing] = max(links.ranges[0, row], ranges[0, placing])
-        ranges[1, placing] = min(links.ranges[1, row], ranges[1, placing])
+        row = np.uint64(rows[placing] - reach.first)
+        ranges[0, placing] = max(reach.ranges[0, row], ranges[0, placing])
+        ranges[1, placing] = min(reach.ranges[1, row], ranges[1, placing])
 
 
 @lean_kernel
@@ -356,7 +285,7 @@ def _prefix_sums(values: Int64s, sums: Int64s) -> None:
 @lean_kernel
 def _add_up(
     parent: Int32s,
-    links: _Links,
+    reach: _Reach,
     ranges: Int32s,
     begin: int,
     end: int,
@@ -375,10 +304,10 @@ def _add_up(
         placing = np.uint64(at)
         low, high = ranges[0, placing], ranges[1, placing]
         shift = starts[np.uint64(at - begin)] - low if len(starts) else 0
-        row, stop = parent[0, placing] - links.first, parent[1, placing] - links.first
+        row, stop = parent[0, placing] - reach.first, parent[1, placing] - reach.first
         while row < stop:
-            first = min(max(links.ranges[0, np.uint64(row)], low), high)
-            past = max(min(links.ranges[1, np.uint64(row)], high), first)
+            first = min(max(reach.ranges[0, np.uint64(row)], low), high)
+            past = max(min(reach.ranges[1, np.uint64(row)], high), first)
             total = (
                 sums[np.uint64(past + shift)] - sums[np.uint64(first + shift)] if len(sums) else past - first
             )

@@ -1,7 +1,6 @@
 """The domain of an event or a count: the rows that it may take, sorted by group and date."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
 from math import ceil
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar, cast
@@ -10,7 +9,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from chronoc.arrays import Order, order_by, run_starts, stable_order
-from chronoc.jit import THREADS, Flags, Int32s, Int64s, even_slices, lean_kernel, on_threads, read_only
+from chronoc.jit import (
+    THREADS,
+    Flags,
+    Int32s,
+    Int64s,
+    even_slices,
+    lean_kernel,
+    on_this_thread,
+    on_threads,
+    read_only,
+)
 from chronoc.logs.cells import EMPTY, compared_cells, equality_codes, passes
 from chronoc.logs.clock import MAX_SPAN
 from chronoc.logs.eventlog import EventLog
@@ -251,10 +260,13 @@ def key_codes(log: EventLog, keyed: Sequence[tuple[Rows, Sequence[str]]]) -> lis
     Codes ascend with the sequence. A row that lacks a value for part of its key gets `EMPTY`.
     """
     positions = [rows.positions for rows, _ in keyed]
-    parts = [
-        equality_codes(list(map(partial(compared_cells, log), attributes, positions)))
-        for attributes in zip(*(key for _, key in keyed), strict=True)
-    ]
+    with on_this_thread(sum(map(len, positions)) <= _THREADED_ROWS):
+        parts = [
+            equality_codes(
+                on_threads(lambda own: compared_cells(log, *own), zip(names, positions, strict=True))
+            )
+            for names in zip(*(key for _, key in keyed), strict=True)
+        ]
     if len(log.sequences) > 1:
         codes = np.concatenate([log.sequences.codes.take(own) for own in positions], dtype=np.int64)
     else:

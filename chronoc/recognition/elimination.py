@@ -115,8 +115,8 @@ class _PseudoTree:
 
     def _node(self, event: int, below: set[int], known: tuple[int, ...]) -> Node:
         """The subtree of `event`. `known` is its parent's context, and then its parent."""
-        linked = {other for one in below for other in self._neighbours[one]}
-        context = known if linked & {*known[-1:]} else known[:-1] if linked & {*known} else ()
+        bound_below = {other for one in below for other in self._neighbours[one]}
+        context = known if bound_below & {*known[-1:]} else known[:-1] if bound_below & {*known} else ()
         children = []
         for component in self._components(below):
             next_to = component & self._neighbours[event] or component

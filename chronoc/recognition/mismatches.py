@@ -9,6 +9,7 @@ import numpy as np
 
 from chronoc.errors import SpecError, suggestion
 from chronoc.jit import Int32s
+from chronoc.logs.categorical import as_written
 from chronoc.logs.cells import as_numbers, as_text, passes
 from chronoc.logs.computed import computation
 from chronoc.logs.eventlog import EventLog
@@ -53,7 +54,7 @@ def warn_of_mismatches(chronicles: Collection[Chronicle], domains: Domains) -> N
         return (
             bool(len(positions))
             and log.has_attribute(attribute)
-            and not any(as_text(c).count() for c in parts)
+            and not any(as_written(c).count() for c in parts)
         )
 
     warnings = [
