@@ -180,6 +180,14 @@ class RecordColumns:
             self._pack()
         self._rows.append(cells)
 
+    def extend(self, columns: dict[str, pl.Series], count: int) -> None:
+        """Add `count` rows at once, given as columns of text."""
+        if self._rows:
+            self._pack()
+        self._names.update(dict.fromkeys(columns))
+        check_width(self._source, len(self._names))
+        self._packed.append(pl.DataFrame({_PLACEHOLDER: pl.repeat("", count, eager=True), **columns}))
+
     def frame(self) -> pl.DataFrame:
         self._pack()
         _, *columns = pl.concat(self._packed, how="diagonal").iter_columns()

@@ -7,6 +7,7 @@ nearly all lines have one of the same kind. The result is an ordinary `--pattern
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 UNIX_TIME = "unix_time"
@@ -144,6 +145,11 @@ def found_pattern(lines: Sequence[str]) -> str | None:
     [('level', 'INFO'), ('context', 'w 1'), ('component', 'app'), ('message', 'back')]
     """
     lines = [line.strip()[: 4 * _REACH] for line in lines[: 10 * _SAMPLE] if line.strip()]
+    return _pattern_of(tuple(lines))
+
+
+@lru_cache(maxsize=1)  # It is asked for twice: to tell the file's format, and then to read the file.
+def _pattern_of(lines: tuple[str, ...]) -> str | None:
     if 2 * sum(map(bool, map(re.compile(_ACCESS_LOG).match, lines))) > len(lines):
         return _ACCESS_LOG
     if (date := _date_of(lines)) is None:

@@ -2,19 +2,27 @@
 
 import re
 from array import array
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
 from xml.parsers import expat
 
 import numpy as np
 import polars as pl
 
 from chronoc.errors import LimitError, LogError
+from chronoc.jit import THREADS, on_threads, one_ahead
 from chronoc.logs.content import MAX_LINE, Content
+from chronoc.logs.formats.plain_xes import PlainTraces, plain_traces
 from chronoc.logs.settings import Settings
 from chronoc.logs.table import RawTable, RecordColumns
 from chronoc.model import LogOptions
 
 MAX_DEPTH = 100
 CASE = "case:concept:name"
+_BLOCKS_IN_PIECE = 3
+_PIECES_AT_ONCE = 4
+_TRACE_END = b"</trace>"
 _DEFAULTS = LogOptions(event=["concept:name"], sequence=CASE)
 
 
@@ -57,12 +65,32 @@ def _add_cell(cells: dict[str, str | None], names_and_values: list[str]) -> None
         cells[attributes["key"]] = attributes.get("value")
 
 
+def _pieces(content: Content) -> Iterator[bytes]:
+    """The bytes in pieces of a few blocks, each cut after the end of its last trace, if it has one."""
+    rest, blocks = b"", content.blocks()
+    # The first piece has the log's header, so the XML parser must read it. It is kept short.
+    for block in chain(islice(blocks, 1), iter(lambda: b"".join(islice(blocks, _BLOCKS_IN_PIECE)), b"")):
+        whole, end, tail = block.rpartition(_TRACE_END)
+        piece, rest = (rest + whole + end, tail) if end else (rest + block, b"")
+        yield piece
+    yield rest
+
+
+def _with_plain_traces(content: Content) -> Iterator[tuple[bytes, PlainTraces | None]]:
+    """Each piece, and its traces if they are plain. Several pieces are read at once."""
+    pieces = one_ahead(_pieces(content))
+    while batch := list(islice(pieces, min(THREADS, _PIECES_AT_ONCE))):
+        yield from zip(batch, on_threads(partial(plain_traces, source=content.name), batch), strict=True)
+
+
 class _XesReader:
     def __init__(self, source: str) -> None:
         self.source = source
         self.events, self.traces = RecordColumns(source), RecordColumns(source)
         self.trace_count = 0
         self.trace_numbers, self.lines = array("q"), array("q")
+        self.ancestors: list[str] = []
+        self.is_utf8 = True
         self.parser = expat.ParserCreate(intern=None)
         self.parser.ordered_attributes = True  # Lists of names and values are cheaper than dictionaries.
 
@@ -70,9 +98,14 @@ class _XesReader:
         self._set_handlers()
         fed = 0
         try:
-            for block in content.blocks():
-                self.parser.Parse(block, False)
-                fed += len(block)
+            for piece, plain in _with_plain_traces(content):
+                is_between_traces = len(self.ancestors) == 1 and self.parser.CurrentByteIndex == fed
+                unread = piece
+                if plain is not None and is_between_traces and (self.is_utf8 or piece.isascii()):
+                    self._add_plain(plain)
+                    unread = b"\n" * piece.count(b"\n")  # The parser still counts the lines.
+                self.parser.Parse(unread, False)
+                fed += len(unread)
                 if fed - self.parser.CurrentByteIndex > 2 * MAX_LINE:
                     raise LimitError(
                         f"{self._place}: a tag is over {MAX_LINE // 2**20} MiB long, which is the limit."
@@ -84,13 +117,20 @@ class _XesReader:
                 f"{self._place}: this is not well-formed XML: {reason}. Export the log again."
             ) from None
 
+    def _add_plain(self, plain: PlainTraces) -> None:
+        self.traces.extend(plain.traces, plain.trace_count)
+        self.events.extend(plain.events, len(plain.lines))
+        self.trace_numbers.frombytes((plain.trace_numbers + self.trace_count).tobytes())
+        self.lines.frombytes((plain.lines + self.parser.CurrentLineNumber).tobytes())
+        self.trace_count += plain.trace_count
+
     @property
     def _place(self) -> str:
         return f"{self.source}:{self.parser.CurrentLineNumber}"
 
     def _set_handlers(self) -> None:
         # For speed, only start tags run Python code. An end tag is removed from `ancestors` by expat itself.
-        ancestors: list[str] = []
+        ancestors = self.ancestors
         event_cells_depth = -1
         event: dict[str, str | None] = {}
         trace: dict[str, str | None] | None = None
@@ -128,7 +168,13 @@ class _XesReader:
 
         self.parser.StartElementHandler = start
         self.parser.EndElementHandler = ancestors.remove
+        self.parser.StartCdataSectionHandler = partial(ancestors.append, "CDATA")
+        self.parser.EndCdataSectionHandler = ancestors.pop
+        self.parser.XmlDeclHandler = self._note_encoding
         self.parser.StartDoctypeDeclHandler = self._refuse_entities
+
+    def _note_encoding(self, _version: str, encoding: str | None, _standalone: int) -> None:
+        self.is_utf8 = encoding is None or encoding.lower() == "utf-8"
 
     def _add_trace(self) -> dict[str, str | None]:
         trace: dict[str, str | None] = {}
