@@ -195,7 +195,7 @@ def _code_by_table(column: pl.Series, sample: pl.Series, codes: Int32s) -> pl.Se
     least, most = stored.to_frame().select(least=pl.first().min(), most=pl.first().max()).row(0)
     if most - least >= len(sample) or most >= 2**63:
         return None
-    table = np.full(most - least + 1, -1, np.int32)
+    table = np.full(most - least + 2, -1, np.int32)
     _by_pieces(stored, lambda keys, piece: _record_row_of_key(keys, least, piece.start, table))
     used = table >= 0
     distinct = _encode_by_sorting(sample.gather(table[used]))
@@ -288,13 +288,14 @@ def _look_up_views(views: Int64s, table: Int64s, codes: Int32s) -> int:
 
 @lean_kernel
 def _find_rises(keys: Int64s, begin: int, end: int, rows: Int64s) -> int:
-    found = 0
+    """List the rows at which a new key starts, and return their number, or -1 if a key falls."""
+    rows[0], found, previous = 0, int(begin == 0), keys[max(begin - 1, 0)]
     for row in range(begin, end):
-        key, previous = keys[np.uint64(row)], keys[np.uint64(max(row - 1, 0))]
-        if key != previous or not row:
+        key = keys[np.uint64(row)]
+        if key != previous:
             if key < previous:
                 return -1
-            rows[found], found = row, found + 1
+            rows[found], found, previous = row, found + 1, key
     return found
 
 
@@ -302,9 +303,8 @@ def _find_rises(keys: Int64s, begin: int, end: int, rows: Int64s) -> int:
 def _number_runs(starts: Int64s, begin: int, end: int, codes: Int32s) -> None:
     """Give each row from `begin` to `end` the number of its run."""
     for run in range(len(starts)):
-        for row in range(
-            max(starts[run], begin), min(starts[run + 1], end) if run + 1 < len(starts) else end
-        ):
+        past = min(starts[run + 1], end) if run + 1 < len(starts) else end
+        for row in range(max(starts[run], begin), past):
             codes[np.uint64(row)] = run
 
 
@@ -319,12 +319,12 @@ def _record_row_of_key(keys: Int64s, least: int, begin: int, rows: Int32s) -> No
 
 @lean_kernel
 def _look_up(keys: Int64s, least: int, table: Int32s, codes: Int32s) -> bool:
+    """Fill `codes`, and return whether the table has every key. Its last entry is for keys outside it."""
+    last, lowest = np.uint64(len(table) - 1), np.int32(0)
     for at in range(len(keys)):
-        key = np.uint64(np.int64(keys[at]) - least)
-        if key >= len(table) or table[key] < 0:
-            return False
-        codes[at] = table[key]
-    return True
+        codes[at] = code = table[min(np.uint64(np.int64(keys[at]) - least), last)]
+        lowest = min(lowest, code)
+    return bool(lowest >= 0)
 
 
 @lean_kernel
@@ -355,6 +355,8 @@ def as_text_or_whole(column: pl.Series) -> pl.Series:
 
 def as_written(cells: pl.Series) -> pl.Series:
     """Cells as text without surrounding spaces, null where they are empty."""
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     if cells.dtype.is_nested():

@@ -204,6 +204,8 @@ def note_files(periods: pl.DataFrame, clock: Clock, settings: Settings, sources:
     """Warn of files that may be in the wrong zone. `periods` are the `file_periods` of the whole log."""
     for glob in settings.zones.unused_globs(sources):
         notes.warning(f"--timezone: no file of the log fits {shlex.quote(glob)}, so its zone is not used.")
+    if periods.height < 2:
+        return
     distances = with_distances(periods, clock).drop_nulls("apart").select("file", "apart")
     apart = {file: ticks for file, ticks in distances.iter_rows() if could_be_another_zone(ticks, clock)}
     if not apart:
