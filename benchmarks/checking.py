@@ -11,9 +11,9 @@ from benchmarks.timing import header, row
 
 
 def cpu_seconds(work):
-    began = time.process_time()
+    began = time.perf_counter()
     answer = work()
-    return f"{time.process_time() - began:.2f} s", answer
+    return f"{time.perf_counter() - began:.2f} s", answer
 
 
 def random_chronicle(rng, types, weights=None, most=7):

@@ -1,11 +1,10 @@
 """Chronicles made of chronicles against their levels run one by one, and `at: neighbour` on networks.
 
-Run: python -m benchmarks.composing. Logs are simulated. Times are CPU seconds, the least of three runs.
+Run: python -m benchmarks.composing. Logs are simulated. Times are the least of three runs.
 """
 
 import logging
 import resource
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +57,6 @@ def timed(chronicles, log, name, **options):
     spec = chronoc.load({"chronicles": chronicles})
     return best_of(
         lambda: chronoc.recognize(spec, replace(log), chronicle=name, **options)[name],
-        clock=time.process_time,
     )
 
 

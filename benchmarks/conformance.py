@@ -3,7 +3,6 @@
 python -m benchmarks.conformance
 """
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -64,7 +63,7 @@ def with_polars(frame):
 
 
 def least_cpu_time(work, argument):
-    return best_of(lambda: work(argument), repeats=5, clock=time.process_time)
+    return best_of(lambda: work(argument), repeats=5)
 
 
 if __name__ == "__main__":

@@ -109,7 +109,7 @@ def real():
         "F1",
         "Joined either way",
         "Alarms an incident",
-        "CPU s",
+        "Seconds",
     )
     by_chance = {}
     for name, topology in (("wireless", None), ("microwave", folder / "microwave-topology.csv")):
@@ -126,7 +126,6 @@ def real():
                     log, topology=topology, order=order
                 ).to_dict(),
                 2,
-                time.process_time,
             )
             links = [(link["cause"], link["effect"]) for link in found["links"]]
             right, either = (
@@ -156,16 +155,16 @@ def real():
 
 
 def large():
-    header("Simulated network", "Alarms", "Exact", "Pairwise F1", "CPU s", "Peak MB so far")
+    header("Simulated network", "Alarms", "Exact", "Pairwise F1", "Seconds", "Peak MB so far")
     for title, options in {
         "2,000 devices": {"devices": 2000, "faults": 145_000, "days": 100},
         "a hub with 5,000 neighbours": {"devices": 5001, "faults": 20_000, "days": 300, "hub": True},
     }.items():
         log, topology = network("chain", 0, **options)
-        began = time.process_time()
+        began = time.perf_counter()
         exact, score = recovery("chain", log, topology)
         seconds, peak = (
-            time.process_time() - began,
+            time.perf_counter() - began,
             resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
         )
         row(title, f"{log.height:,}", "yes" if exact else "no", f"{score:.3f}", f"{seconds:.1f}", peak)

@@ -3,7 +3,6 @@
 import argparse
 import os
 import resource
-import time
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +84,7 @@ def accuracy(folder):
 
 
 def cpu(work):
-    return best_of(work, 1, time.process_time)
+    return best_of(work, 1)
 
 
 def speed(size, peer_size):
@@ -102,7 +101,7 @@ def speed(size, peer_size):
         return cluster and miner.extract_parameters(cluster.get_template(), message)
 
     peer_slots, _ = cpu(lambda: [with_slots(message) for message in few])
-    header(f"CPU seconds for {size:,} lines", "chronoc", f"Drain3, scaled from {len(few):,}", "Ratio")
+    header(f"Seconds for {size:,} lines", "chronoc", f"Drain3, scaled from {len(few):,}", "Ratio")
     for name, own, peer in (
         (f"learning ({len(templates)} templates)", learning, peer_learning),
         ("applying (Drain3 without slots)", applying, peer_applying),
@@ -116,9 +115,7 @@ def worst_case(size):
     messages = all_different(size)
     seconds, numbers = cpu(lambda: applied(messages, learnt(messages)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    print(
-        f"{size:,} different lines: {seconds:.1f} CPU s, {peak} MB at most, {(numbers < 0).sum():,} unknown"
-    )
+    print(f"{size:,} different lines: {seconds:.1f} s, {peak} MB at most, {(numbers < 0).sum():,} unknown")
 
 
 if __name__ == "__main__":

@@ -6,13 +6,13 @@ import sys
 import time
 
 
-def best_of(work, repeats=3, clock=time.perf_counter):
+def best_of(work, repeats=3):
     """The least time of `repeats` calls, in seconds, and the last answer."""
     times = []
     for _ in range(repeats):
-        began = clock()
+        began = time.perf_counter()
         answer = work()
-        times.append(clock() - began)
+        times.append(time.perf_counter() - began)
     return min(times), answer
 
 
