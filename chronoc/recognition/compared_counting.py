@@ -29,7 +29,7 @@ def count_with_comparisons(compiled: CompiledChronicle) -> Int64s | None:
     """The number of matches with each row of the first event, or None if a search must count them."""
     if not len(compiled.layout.comparisons) or compiled.chronicle.counts:
         return None
-    problem = compiled.unlinked
+    problem = compiled.unindexed
     sizes = (problem.end - problem.begin).tolist()
     if not all(sizes) or problem.may_collide.any() or (tree := _tree(compiled)) is None:
         return None
@@ -48,7 +48,7 @@ def count_with_comparisons(compiled: CompiledChronicle) -> Int64s | None:
 
 def _tree(compiled: CompiledChronicle) -> list[tuple[int, int]] | None:
     """Pairs (parent, child) that include every compared pair, and whose bounds imply all the others."""
-    records, distances = compiled.unlinked.comparisons, compiled.distances
+    records, distances = compiled.unindexed.comparisons, compiled.distances
     assert distances is not None
     compared = {frozenset(pair) for pair in records[["left", "right"]].tolist()}
     bounded = {frozenset(edge[:2]) for edge in compiled.chronicle.network.edges}

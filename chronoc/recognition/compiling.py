@@ -15,8 +15,8 @@ from chronoc.model.network import Distances, shortest_paths
 from chronoc.recognition.constraints import comparison_records, fill_count, fill_observed
 from chronoc.recognition.domains import Domains, Rows
 from chronoc.recognition.horizon import observed_for
+from chronoc.recognition.join_indexes import JoinIndexer
 from chronoc.recognition.layout import Layout, overlap
-from chronoc.recognition.links import Linker
 from chronoc.recognition.problem import COUNT, EVENT, NONE, UNBOUNDED, Problem, Windows, clipped, shifted
 
 
@@ -43,7 +43,7 @@ class CompiledChronicle:
             own_period = observed_for(count.selector, observed, self.log.clock)
             fill_observed(self._counts[number], count, own_period, self.origin, scale)
         self._comparisons = comparison_records(layout)
-        self._windows_at, self._linker = UNBOUNDED, Linker(layout, searched=not event_rows)
+        self._windows_at, self._indexer = UNBOUNDED, JoinIndexer(layout, searched=not event_rows)
         if windows is not None:
             low, high = (shifted(dates, -self.origin) for dates in (windows.low, windows.high))
             limits = np.stack([low, high, windows.lag], axis=1).clip(-1, UNBOUNDED)
@@ -62,10 +62,10 @@ class CompiledChronicle:
     @cached_property
     def every(self) -> Problem:
         """The problem whose solutions are all the matches."""
-        return self._linker.linked(self.unlinked)
+        return self._indexer.indexed(self.unindexed)
 
     @cached_property
-    def unlinked(self) -> Problem:
+    def unindexed(self) -> Problem:
         """`every`, without the indexes that only a search needs."""
         return self._problem(self.distances, self._counts)
 
@@ -80,7 +80,7 @@ class CompiledChronicle:
         size. Its solutions can be tallied, but not listed.
         """
         problem = self._with_symmetry_broken(self.every, 0, also_by_date=False)
-        problem = self._linker.for_tallying(problem)
+        problem = self._indexer.for_tallying(problem)
         follows, first_of = problem.events["follows"], list(range(self.size))
         for event in np.flatnonzero(follows != NONE):
             first_of[event] = first_of[follows[event]]
@@ -110,7 +110,7 @@ class CompiledChronicle:
                     problem = self._problem(distances, counts)
                     problem.events["earliest"][event], problem.events["latest"][event] = earliest, latest
                     problem.events["earliest_lags"][event] = lags
-                    yield self._linker.linked(problem)
+                    yield self._indexer.indexed(problem)
 
     def _problem(self, distances: Distances | None, counts: NDArray[Any]) -> Problem:
         distance, layout = _as_array(distances, self.size), self.layout

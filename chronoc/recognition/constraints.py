@@ -54,7 +54,7 @@ def fill_count(record: Any, number: int, layout: Layout, distance: Int64s, scale
     chronicle = layout.chronicle
     count, slot = chronicle.counts[number], len(chronicle.events) + number
     record["start"], record["end"] = start, end = anchors_of(chronicle, count)
-    record["pivot"], record["link"] = (pivot := pivot_of(chronicle, count)), NONE
+    record["pivot"], record["join"] = (pivot := pivot_of(chronicle, count)), NONE
     record["start_offset"] = -_offset_in_ticks(count.start, -scale)
     record["end_offset"] = _offset_in_ticks(count.end, scale)
     record["empty_up_to"] = _empty_up_to(count.start, count.end, scale)

@@ -1,4 +1,4 @@
-"""What a count implies between two events, so that a link can hold it.
+"""What a count implies between two events, so that a join index can hold it.
 
 Fix the row of the count's pivot, which is at one end of the period. The count then grows with the period, so
 its minimum and its maximum are each a limit on the row at the other end.
@@ -81,7 +81,7 @@ def _has_limits(problem: Problem, number: int) -> bool:
     return bool(
         count["pivot"] in (count["start"], count["end"])
         and {*records["left"], *records["right"]} <= {count["pivot"], slot}
-        and (count["plain"] or count["link"] != NONE or is_absence or count["start"] == count["end"])
+        and (count["plain"] or count["join"] != NONE or is_absence or count["start"] == count["end"])
     )
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from chronoc.arrays import first_at_least
 from chronoc.jit import Flags, Int64s, inlined_step, kernel_step, lean_kernel
 from chronoc.recognition.indexes import count_below
-from chronoc.recognition.link_steps import count_passing
+from chronoc.recognition.join_steps import count_passing
 from chronoc.recognition.problem import LIMB_BITS, NONE, UNBOUNDED, Problem
 
 _FEW_ROWS = 4
@@ -107,14 +107,14 @@ def _amount(
         return 0
     if count.plain:
         total = values[sums_at + past] - values[sums_at + first] if count.limbs else past - first
-    elif count.link != NONE and past - first > _FEW_ROWS:
-        link = problem.links[count.link]
+    elif count.join != NONE and past - first > _FEW_ROWS:
+        join = problem.joins[count.join]
         if count.distinct:  # the rows whose value is new in the range
             total = count_below(
-                values, link.matrix_at, first - link.begin, past - link.begin, first - link.begin + 1
+                values, join.matrix_at, first - join.begin, past - join.begin, first - join.begin + 1
             )
         else:
-            total = count_passing(values, link, first, past, at[link.right])
+            total = count_passing(values, join, first, past, at[join.right])
     else:
         for row in range(first, past):
             if total > limit:
@@ -260,7 +260,7 @@ def evaluate_first_count(problem: Problem, occurrences: Int64s, results: NDArray
             sums_at = count.sums_at + limb * (problem.end[-1] - problem.begin[-1] + 3)
             total = _amount(problem, at, 0, first, past, sums_at, UNBOUNDED)
             result.total = result.total * (1 << LIMB_BITS) + total
-        if count.link != NONE and not count.limbs and not count.distinct:
+        if count.join != NONE and not count.limbs and not count.distinct:
             high = past  # bisect for the first row that is counted
             while first + _FEW_ROWS < high:
                 middle = (first + high) >> 1

@@ -6,7 +6,7 @@ earliest solution, and if one leaves its domain there is no solution.
 
 Some conditions cannot be fully propagated: that two events take different rows, comparisons, and counts
 that depend on the occurrence's own rows. These are tested in a depth-first search, in the spec's order.
-Links between pairs of events let the cursors skip most of the rows that would fail those tests.
+Join indexes on pairs of events let the cursors skip most of the rows that would fail those tests.
 
 Two terms recur. A *head* is a row of the first event. An event *closes* a match if it has the last date.
 """
@@ -14,7 +14,7 @@ Two terms recur. A *head* is a row of the first event. An event *closes* a match
 from chronoc.arrays import first_at_least
 from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
 from chronoc.recognition.count_steps import comparisons_hold, count_holds, group_of_count, is_observed
-from chronoc.recognition.link_steps import count_passing, next_linked
+from chronoc.recognition.join_steps import count_passing, next_with_partners
 from chronoc.recognition.problem import NONE, UNBOUNDED, Cursors, Problem
 
 
@@ -102,7 +102,7 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
     """
     dates, distance, events = problem.rows.dates, problem.distance, problem.events
     at, stop, date, lower_bound = cursors.at[level], cursors.stop, cursors.date, cursors.lower_bound
-    size, spent, positions, linked = len(events), cursors.spent, problem.rows.positions, len(cursors.trees)
+    size, spent, positions, indexed = len(events), cursors.spent, problem.rows.positions, len(cursors.trees)
     for event in range(size):
         if at[event] >= stop[event]:
             return NONE
@@ -119,8 +119,8 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
                 row = max(row, at[events[event].follows] + 1)
             if wanted > date[event]:
                 row = first_at_least(dates, max(row, at[event] + 1), stop[event], wanted)
-            if linked and event >= fixed and events[event].usable_at != NONE:
-                row = next_linked(problem, cursors, level, fixed, high, event, row)
+            if indexed and event >= fixed and events[event].usable_at != NONE:
+                row = next_with_partners(problem, cursors, level, fixed, high, event, row)
             else:
                 while len(spent) and row < stop[event] and spent[positions[row]]:
                     row += 1
@@ -128,8 +128,8 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
             if row != at[event]:
                 if event < fixed or row >= stop[event] or dates[row] > high:
                     return NONE
-                # A row found through one link may be spent or fail another, so check it again.
-                at[event], date[event], settled = row, dates[row], int(not linked)
+                # A row found through one join index may be spent or fail another, so check it again.
+                at[event], date[event], settled = row, dates[row], int(not indexed)
             event = event + 1 if event + 1 < size else 0
         if len(problem.counts) and _propagate_counts(problem, cursors, level):
             continue
@@ -225,10 +225,10 @@ def _tally_last_event(problem: Problem, cursors: Cursors, level: int, high: int)
             good = at[final]
         else:
             past = at[final]
-    for number in range(problem.events[final].first_link, problem.events[final].past_link):
-        link = problem.links[number]
-        if link.ranked:
-            return count_passing(problem.values, link, first, past, at[link.right])
+    for number in range(problem.events[final].first_join, problem.events[final].past_join):
+        join = problem.joins[number]
+        if join.ranked:
+            return count_passing(problem.values, join, first, past, at[join.right])
     return int(past - first)
 
 

@@ -142,7 +142,7 @@ def _is_equality_of_text(comparison: Comparison) -> bool:
 def _event_keys(chronicle: Chronicle, merge_equalities: bool) -> tuple[list[Key], list[Comparison]]:
     """The attributes that group each event's rows, and the comparisons that are left to test.
 
-    With `merge_equalities`, equalities that link one attribute of every event become part of the key.
+    With `merge_equalities`, equalities that tie one attribute of every event become part of the key.
     """
     keys, left = [chronicle.same] * len(chronicle.events), list(chronicle.compare)
     if not merge_equalities:

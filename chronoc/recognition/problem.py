@@ -24,7 +24,7 @@ def _record(numbers: str, flags: str, reals: str = "") -> np.dtype[np.void]:
 
 
 EVENT = _record(
-    "earliest latest reach follows first_link past_link usable_at begin width",
+    "earliest latest reach follows first_join past_join usable_at begin width",
     "closes tested tallied earliest_lags latest_lags",
 )
 """One event of the chronicle.
@@ -35,9 +35,9 @@ follows: an event with the same domain whose row must come first, or `NONE`. Thi
 closes: it can have the match's last date.
 tested: it is the last event of some test.
 tallied: it is the last event, and the rows that pass its tests are counted without being visited.
-first_link, past_link: the links whose `left` it is.
-usable_at, begin, width: if it has links, a maximum tree over its rows from `begin`; otherwise `NONE`. A row's
-    value is minus the earliest date on which a match with it might end.
+first_join, past_join: the join indexes whose `left` it is.
+usable_at, begin, width: if it has join indexes, a maximum tree over its rows from `begin`; otherwise `NONE`.
+    A row's value is minus the earliest date on which a match with it might end.
 earliest_lags, latest_lags: that limit comes from the end of the observed period, so the sequence's lag
     is subtracted from it. See `Windows`.
 """
@@ -50,14 +50,14 @@ left_at, right_at: the offsets of the codes of the compared values.
 less, equal, greater: the orders of the two values for which it holds.
 """
 
-LINK = _record(
+JOIN_INDEX = _record(
     "left right mirror begin width first_term past_term clauses rows_at places_at starts_at keys_at"
     " matrix_at ranks_at",
     "keyed ranked outside",
 )
 """An index of the rows of the slot `left`, from `begin`, that can go with a *partner*, a row of `right`.
 
-mirror: the link between the same two events, the other way round. Its terms are in the same order.
+mirror: the join index between the same two events, the other way round. Its terms are in the same order.
 first_term, past_term, clauses: its terms, in so many clauses. A row must pass one term of each clause.
 width: that of the terms' maximum trees.
 keyed: the two rows must also have equal keys, and the trees hold the rows in the order of their keys. Then
@@ -67,7 +67,7 @@ ranked: in some order of the rows, those that pass the comparisons with a partne
     `outside` all but one range. `matrix_at` is the wavelet matrix of the rows in that order, and partner
     p's range is the two values at `ranks_at + 2 * p`.
 
-A count's link has no terms. For distinct values, its matrix holds `previous_equal_at`, from 1 for `begin`.
+A count's index has no terms. For distinct values, its matrix holds `previous_equal_at`, from 1 for `begin`.
 """
 
 TERM = _record("tree_at needs_at", "ends_clause")
@@ -75,7 +75,7 @@ TERM = _record("tree_at needs_at", "ends_clause")
 
 COUNT = _record(
     "start end start_offset end_offset least most most_rows observed_from observed_to empty_up_to"
-    " ready pivot link groups_at previous_equal_at next_equal_at enough_at excess_at sums_at limbs places",
+    " ready pivot join groups_at previous_equal_at next_equal_at enough_at excess_at sums_at limbs places",
     "own_groups counts_own propagates exact plain distinct tabled lenient",
 )
 """One count or absence.
@@ -88,7 +88,7 @@ observed_from, observed_to: the period was observed if date(start) and date(end)
 empty_up_to: the period is empty if date(end) - date(start) is at most this.
 ready: the event at which it is tested.
 pivot: the event whose row gives its key. See `layout.pivot_of`.
-link: the link that counts the rows of a long period, or `NONE`.
+join: the join index that counts the rows of a long period, or `NONE`.
 propagates: its rows depend only on the current group, so it can move the cursors.
 exact: propagation alone settles its number.
 plain: it takes every row in the period except the occurrence's own.
@@ -134,7 +134,7 @@ class Problem(NamedTuple):
     counts: NDArray[Any]
     values: Int64s
     windows_at: int
-    links: NDArray[Any] = np.zeros(0, LINK)
+    joins: NDArray[Any] = np.zeros(0, JOIN_INDEX)
     terms: NDArray[Any] = np.zeros(0, TERM)
     trees: Int64s = np.zeros(0, np.int64)
 

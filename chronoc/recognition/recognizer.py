@@ -177,7 +177,7 @@ class Recognizer:
         add up.
         """
         compiled, interrupted = self.compiled(chronicle), stop_flag()
-        problem, multiple, compared = compiled.unlinked, 1, count_with_comparisons(compiled)
+        problem, multiple, compared = compiled.unindexed, 1, count_with_comparisons(compiled)
         trees = counting_terms(problem, compiled.distances)
         if trees is None and compared is None:
             problem, multiple = compiled.up_to_symmetry()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import chronoc
-from chronoc.recognition import compared_counting, count_limits, indexes, links, recognizer
+from chronoc.recognition import compared_counting, count_limits, indexes, join_indexes, recognizer
 from chronoc.recognition.recognizer import Recognizer
 from tests.naive import recognition as naive
 from tests.random_cases import (
@@ -27,7 +27,7 @@ def index_even_small_logs(monkeypatch):
     monkeypatch.setattr(count_limits, "FEW_PARTNERS", 0)
     monkeypatch.setattr(compared_counting, "FEW_PAIRS", 0)
     monkeypatch.setattr(recognizer, "_THREADED_HEADS", 4)
-    monkeypatch.setattr(links, "SHORT_PERIOD", 1)
+    monkeypatch.setattr(join_indexes, "SHORT_PERIOD", 1)
 
 
 def assert_as_naive(chronicle, rows, closed):

@@ -1,6 +1,6 @@
-"""Building a problem's links: the indexes that let the search skip the rows that would fail a test.
+"""Building a problem's join indexes, which let the search skip the rows that would fail a test.
 
-A link holds only what the tests imply, so leaving one out changes the time and never the result.
+A join index holds only what the tests imply, so leaving one out changes the time and never the result.
 """
 
 from collections import defaultdict
@@ -19,7 +19,7 @@ from chronoc.recognition.constraints import own_events
 from chronoc.recognition.count_limits import has_many_partners, implied_by_count
 from chronoc.recognition.indexes import maximum_tree, tree_width, wavelet_matrix
 from chronoc.recognition.layout import Layout
-from chronoc.recognition.problem import LINK, NONE, TERM, UNBOUNDED, Problem, Store, clipped
+from chronoc.recognition.problem import JOIN_INDEX, NONE, TERM, UNBOUNDED, Problem, Store, clipped
 
 SHORT_PERIOD = 64
 """While no period of a count holds more rows than this, they are scanned."""
@@ -54,7 +54,7 @@ class _Pairs(defaultdict[tuple[int, int], _Pair]):
             self[right, left].clauses.append([term.mirrored() for term in implied])
 
     def imply_by_transitivity(self) -> None:
-        """Link two events that are compared with the same third one, as a < b < c implies a < c."""
+        """Relate two events that are compared with the same third one, as a < b < c implies a < c."""
         limits = {ends: pair.clauses[0] for ends, pair in self.items() if pair.comparisons and pair.clauses}
         single = sorted(ends for ends, clause in limits.items() if len(clause) == 1)
         for (middle, left), (same, right) in combinations(single, 2):
@@ -69,16 +69,16 @@ def _through(first: Term, second: Term) -> Term:
     return Term(best[first.values[order].searchsorted(first.needs)], second.needs)
 
 
-class Linker:
-    """Adds links to the problems of one layout. Unless they are `searched`, only their counts get any."""
+class JoinIndexer:
+    """Adds join indexes to a layout's problems. Unless they are `searched`, only their counts get any."""
 
     def __init__(self, layout: Layout, searched: bool) -> None:
         self._layout, self._searched = layout, searched
         self._size = len(layout.chronicle.events)
         self._for_counts: tuple[Int64s, NDArray[Any], Int64s] | None = None
 
-    def linked(self, problem: Problem, always: bool = False) -> Problem:
-        """`problem` with links. Unless `always`, it gets none if propagation alone settles its tests."""
+    def indexed(self, problem: Problem, always: bool = False) -> Problem:
+        """`problem` with join indexes. Unless `always`, it gets none if propagation settles its tests."""
         tested = always or not self._searched or len(problem.comparisons) or not problem.counts["exact"].all()
         if not tested or not (problem.end > problem.begin)[: self._size].all():
             return problem
@@ -103,7 +103,7 @@ class Linker:
         if not has_many_partners(problem, 0, final):
             return problem
         if not len(problem.trees) and len(problem.counts):
-            problem = self.linked(problem, always=True)
+            problem = self.indexed(problem, always=True)
         own = problem.comparisons[problem.comparisons["owner"] == final]
         partners = np.minimum(own["left"], own["right"])
         counts = np.flatnonzero(problem.counts["ready"] == final).tolist()
@@ -115,16 +115,16 @@ class Linker:
             or not all(self._is_monotone(problem, number, final) for number in counts)
         ):
             return problem
-        events, links, values = problem.events.copy(), problem.links.copy(), Store(problem.values)
-        for link in links[events["first_link"][final] : events["past_link"][final]]:
-            if link["right"] in partners and not link["ranked"]:
+        events, joins, values = problem.events.copy(), problem.joins.copy(), Store(problem.values)
+        for join in joins[events["first_join"][final] : events["past_join"][final]]:
+            if join["right"] in partners and not join["ranked"]:
                 _fill_ranks(
-                    link, [CodedComparison.of(problem, record, final) for record in own], problem, values
+                    join, [CodedComparison.of(problem, record, final) for record in own], problem, values
                 )
-                if not link["ranked"]:
+                if not join["ranked"]:
                     return problem
         events["tallied"][final] = True
-        return problem._replace(events=events, links=links, values=values.joined())
+        return problem._replace(events=events, joins=joins, values=values.joined())
 
     def _own_events(self, problem: Problem, number: int) -> list[int]:
         count = self._layout.chronicle.counts[number]
@@ -139,17 +139,17 @@ class Linker:
         return bool(event not in others and count["start"] != count["end"])
 
     def _with_counts_indexed(self, problem: Problem) -> Problem:
-        """Give a link to each count that would otherwise scan long periods."""
+        """Give a join index to each count that would otherwise scan long periods."""
         if self._for_counts is None:
-            values, links = Store(problem.values), np.zeros(len(problem.counts), LINK)
+            values, joins = Store(problem.values), np.zeros(len(problem.counts), JOIN_INDEX)
             for number, count in enumerate(problem.counts):
                 if not count["plain"] and _has_long_periods(problem, number):
-                    _fill_count_link(links[number], problem, number, values)
-            numbers = np.where(links["ranked"], np.arange(len(links)), NONE)
-            self._for_counts = values.joined(), links, numbers
+                    _fill_count_join(joins[number], problem, number, values)
+            numbers = np.where(joins["ranked"], np.arange(len(joins)), NONE)
+            self._for_counts = values.joined(), joins, numbers
         counts = problem.counts.copy()
-        joined, links, counts["link"] = self._for_counts
-        return problem._replace(values=joined, links=links, counts=counts)
+        joined, joins, counts["join"] = self._for_counts
+        return problem._replace(values=joined, joins=joins, counts=counts)
 
 
 def _has_long_periods(problem: Problem, number: int) -> bool:
@@ -160,29 +160,29 @@ def _has_long_periods(problem: Problem, number: int) -> bool:
     return bool((near & (early.groups == late.groups)).any())
 
 
-def _fill_count_link(link: Any, problem: Problem, number: int, values: Store) -> None:
+def _fill_count_join(join: Any, problem: Problem, number: int, values: Store) -> None:
     count, slot = problem.counts[number], len(problem.events) + number
     records = problem.comparisons[problem.comparisons["owner"] == slot]
     partners = set(np.minimum(records["left"], records["right"]))
-    link["left"], link["begin"] = slot, problem.begin[slot]
+    join["left"], join["begin"] = slot, problem.begin[slot]
     if count["distinct"] and not partners:
-        previous = problem.column(slot, count["previous_equal_at"]) - link["begin"] + 1
-        link["matrix_at"], link["ranked"] = values.add(wavelet_matrix(previous.clip(0), len(previous))), True
+        previous = problem.column(slot, count["previous_equal_at"]) - join["begin"] + 1
+        join["matrix_at"], join["ranked"] = values.add(wavelet_matrix(previous.clip(0), len(previous))), True
     elif not count["distinct"] and count["limbs"] < 2 and len(partners) == 1 and slot not in partners:
         sums = problem.values[
             count["sums_at"] + problem.begin[slot] : count["sums_at"] + problem.end[slot] + 1
         ]
-        link["right"], tests = (
+        join["right"], tests = (
             partners.pop(),
             [CodedComparison.of(problem, record, slot) for record in records],
         )
-        _fill_ranks(link, tests, problem, values, np.diff(sums) if count["limbs"] else None)
+        _fill_ranks(join, tests, problem, values, np.diff(sums) if count["limbs"] else None)
 
 
 def _fill_ranks(
-    link: Any, tests: list[CodedComparison], problem: Problem, values: Store, weights: Int64s | None = None
+    join: Any, tests: list[CodedComparison], problem: Problem, values: Store, weights: Int64s | None = None
 ) -> None:
-    """Make a link `ranked`, if one order of the rows suits all the comparisons."""
+    """Make a join index `ranked`, if one order of the rows suits all the comparisons."""
     outside = len(tests) == 1 and tests[0].is_difference
     if (ranges := passing_ranges([CodedComparison(*tests[0][:2])] if outside else tests)) is None:
         return
@@ -190,53 +190,53 @@ def _fill_ranks(
     if outside:
         high[tests[0].right == EMPTY] = len(order)
     matrix = wavelet_matrix(order, len(tests[0].left), None if weights is None else weights[order])
-    link["ranks_at"] = values.add(np.stack([low, high], axis=1).ravel(), 2 * problem.begin[link["right"]])
-    link["matrix_at"], link["ranked"], link["outside"] = values.add(matrix), True, outside
+    join["ranks_at"] = values.add(np.stack([low, high], axis=1).ravel(), 2 * problem.begin[join["right"]])
+    join["matrix_at"], join["ranked"], join["outside"] = values.add(matrix), True, outside
 
 
 def _with_pairs(problem: Problem, pairs: _Pairs) -> Problem:
-    """`problem` with a link for each pair, after the links of its counts."""
-    numbers = {ends: number for number, ends in enumerate(sorted(pairs), len(problem.links))}
-    links, events = np.append(problem.links, np.zeros(len(pairs), LINK)), problem.events.copy()
+    """`problem` with a join index for each pair, after the join indexes of its counts."""
+    numbers = {ends: number for number, ends in enumerate(sorted(pairs), len(problem.joins))}
+    joins, events = np.append(problem.joins, np.zeros(len(pairs), JOIN_INDEX)), problem.events.copy()
     values, trees, terms = Store(problem.values), Store(), list[tuple[int, int, bool]]()
     for (left, right), number in numbers.items():
-        link, event, pair = links[number], events[left], pairs[left, right]
+        join, event, pair = joins[number], events[left], pairs[left, right]
         begin, size = problem.begin[left], problem.domain(left).size
-        if not pair.clauses:  # rows are removed from the trees of terms, so a link needs one
+        if not pair.clauses:  # rows are removed from the trees of terms, so a join index needs one
             pairs.imply(left, right, pair.equalities[0].clause())
         if event["usable_at"] == NONE:
-            event["usable_at"], event["first_link"] = (
+            event["usable_at"], event["first_join"] = (
                 trees.add(maximum_tree(np.zeros(size, np.int64))),
                 number,
             )
-        event["past_link"], event["begin"], event["width"] = number + 1, begin, tree_width(size)
-        link["left"], link["right"], link["mirror"] = left, right, numbers[right, left]
-        link["begin"], link["width"], link["first_term"] = begin, event["width"], len(terms)
+        event["past_join"], event["begin"], event["width"] = number + 1, begin, tree_width(size)
+        join["left"], join["right"], join["mirror"] = left, right, numbers[right, left]
+        join["begin"], join["width"], join["first_term"] = begin, event["width"], len(terms)
         order = (
-            _fill_key(link, joint_key(pair.equalities), problem, values) if pair.equalities else slice(None)
+            _fill_key(join, joint_key(pair.equalities), problem, values) if pair.equalities else slice(None)
         )
         for clause in pair.clauses:
             for place, term in enumerate(clause, 1):
                 tree_at = trees.add(maximum_tree(term.values[order]))
                 terms.append((tree_at, values.add(term.needs, problem.begin[right]), place == len(clause)))
-        link["past_term"], link["clauses"] = len(terms), len(pair.clauses)
+        join["past_term"], join["clauses"] = len(terms), len(pair.clauses)
         if len(pair.comparisons) > 1 and not pair.equalities:
-            _fill_ranks(link, pair.comparisons, problem, values)
+            _fill_ranks(join, pair.comparisons, problem, values)
     return problem._replace(
-        events=events, links=links, terms=np.array(terms, TERM), values=values.joined(), trees=trees.joined()
+        events=events, joins=joins, terms=np.array(terms, TERM), values=values.joined(), trees=trees.joined()
     )
 
 
-def _fill_key(link: Any, key: CodedComparison, problem: Problem, values: Store) -> Int64s:
-    """Make a link `keyed`, and return the order of its rows."""
+def _fill_key(join: Any, key: CodedComparison, problem: Problem, values: Store) -> Int64s:
+    """Make a join index `keyed`, and return the order of its rows."""
     # Rows with no key come first, and partners with none get a key that no row has.
     own, unused = key.left + 1, max(key.left.max(), key.right.max()) + 2
     order = np.arange(len(own))[stable_order(own)]
     places = np.empty_like(order)
     places[order] = np.arange(len(own))
-    link["keyed"], link["rows_at"] = True, values.add(order + link["begin"])
-    link["places_at"] = values.add(places, link["begin"])
-    link["starts_at"] = values.add(np.append(0, np.cumsum(np.bincount(own, minlength=unused + 1))))
+    join["keyed"], join["rows_at"] = True, values.add(order + join["begin"])
+    join["places_at"] = values.add(places, join["begin"])
+    join["starts_at"] = values.add(np.append(0, np.cumsum(np.bincount(own, minlength=unused + 1))))
     partners = np.where(key.right == EMPTY, unused, key.right + 1)
-    link["keys_at"] = values.add(partners, problem.begin[link["right"]])
+    join["keys_at"] = values.add(partners, problem.begin[join["right"]])
     return order
