@@ -73,7 +73,7 @@ def _list_row(buffer: Int64s, row: int, sizes: Int64s, limits: Int64s) -> None:
 
 
 @lean_kernel
-def link_rows(buffer: Int64s, sizes: Int64s, groups: Int64s, order: Int64s, limits: Int64s) -> None:
+def chain_rows(buffer: Int64s, sizes: Int64s, groups: Int64s, order: Int64s, limits: Int64s) -> None:
     """Fill in `PREVIOUS`, the lists and each group's latest row, for the rows that `order` sorts by date."""
     for row in order:
         if buffer[DOMAINS, row]:

@@ -186,7 +186,7 @@ class BufferedSearch:
         self._sizes, self._groups = np.array([size, 0, 0]), np.zeros((2, 0), np.int64)
         self._make_room(0, len(self._times.clocks))
         order = first + held.dates.argsort(kind="stable")
-        kernels.link_rows(buffer, self._sizes, self._groups, order, self._limits)
+        kernels.chain_rows(buffer, self._sizes, self._groups, order, self._limits)
         self._thinning = self._repeats_due = None
         if remembered:
             self._thinning = own = Thinning(self._keyless, shares_log=True)
