@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, wraps
 from hashlib import sha256
 from inspect import getfile, isfunction
 from itertools import islice
@@ -14,9 +14,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import compiler, event
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
 from chronoc.errors import OptionError
@@ -78,17 +80,78 @@ def _files_of_steps(names: dict[str, Any], files: set[str]) -> set[str]:
     return files
 
 
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's LLVM code, in which its steps are private. LLVM can then drop their unused arguments.
+
+    That matters because a tuple of arrays is passed as up to a hundred separate values.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            # Numba links a called function as "linkonce_odr". Only its own runtime's names are not mangled.
+            if function.linkage.name == "linkonce_odr" and function.name.startswith("_ZN"):
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
 def _compiled(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=_KernelCompiler, **options)(
+        function
+    )
     if dispatcher is not function:  # with NUMBA_DISABLE_JIT, Numba returns the function itself
         with suppress(RuntimeError):  # no folder can hold the cache
             dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
-def _step(function: Function, **options: bool) -> Function:
+class _StepLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A step's LLVM code, which is optimised and turned into machine code only as part of a kernel.
+
+    Numba would do both for each function with all that it calls, so once for each level of calls above it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@cache
+def _lowered(function: Callable[..., Any], argument_types: tuple[Any, ...], inlined: bool) -> Any:
+    """A step as LLVM code. Numba's `register_jitable` would translate it again for each kind of caller."""
+    flags, context = compiler.Flags(), cpu_target.target_context
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.forceinline = False, inlined
+    library = _StepLibrary(context.codegen(), function.__qualname__)
+    return compiler.compile_extra(
+        cpu_target.typing_context, context, function, argument_types, None, flags, {}, library
+    )
+
+
+def _step(function: Function, inlined: bool) -> Function:
+    """Let kernels call `function`, which stays a plain function in Python. It takes no default arguments."""
+
+    @wraps(function)
+    def return_type(*argument_types: Any) -> Any:
+        return _lowered(function, argument_types, inlined).signature.return_type
+
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        step = _lowered(function, signature.args, inlined)
+        context.add_linking_libs([step.library])
+        return context.call_internal(builder, step.fndesc, signature, arguments)
+
+    type_callable(function)(lambda _context: return_type)
+    lower_builtin(function, numba.types.VarArg(numba.types.Any))(call)
     _steps.add(function)
-    return cast(Function, register_jitable(_nrt=False, no_cfunc_wrapper=True, **options)(function))
+    return function
 
 
 def kernel(function: Function) -> Function:
@@ -106,13 +169,13 @@ def lean_kernel(function: Function) -> Function:
 
 
 def kernel_step(function: Function) -> Function:
-    """A function for kernels to call. It cannot allocate, and compiles in half the time of a kernel."""
-    return _step(function)
+    """A function for kernels to call. It cannot allocate, and is compiled as part of its callers."""
+    return _step(function, inlined=False)
 
 
 def inlined_step(function: Function) -> Function:
     """A `kernel_step` that is always inlined, for inner loops where a call costs more than the work."""
-    return _step(function, forceinline=True)
+    return _step(function, inlined=True)
 
 
 def read_only(array: Array) -> Array:

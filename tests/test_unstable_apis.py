@@ -10,10 +10,9 @@ import polars as pl
 import polars.selectors as cs
 import pytest
 from numba.core.errors import NumbaError
-from numba.extending import register_jitable
 from polars.io.plugins import register_io_source
 
-from chronoc.jit import announcing_compilation
+from chronoc.jit import _KernelCompiler, _lowered, announcing_compilation, inlined_step, kernel_step
 from chronoc.mining.episodes.intrinsics import LANES, add_where_met, popcount
 
 
@@ -23,11 +22,45 @@ def test_numba_option_nrt_turns_allocation_off():
         numba.njit(_nrt=False)(lambda: np.empty(1))()
 
 
-def test_numba_options_no_cfunc_wrapper_and_forceinline():
-    step = register_jitable(_nrt=False, no_cfunc_wrapper=True, forceinline=True)(lambda x: x + 1)
-    kernel = numba.njit(no_cfunc_wrapper=True)(lambda x: 2 * step(x))
-    assert kernel(1) == 4
-    assert "@cfunc." not in kernel.inspect_llvm(kernel.signatures[0])
+def test_numba_option_no_cfunc_wrapper():
+    double = numba.njit(no_cfunc_wrapper=True)(lambda x: 2 * x)
+    assert double(2) == 4
+    assert "@cfunc." not in double.inspect_llvm(double.signatures[0])
+
+
+def test_numba_code_libraries_compile_a_step_once_and_only_inside_its_kernel():
+    translations = []
+
+    @numba.extending.overload(marker := lambda: None)
+    def _while_translating():
+        translations.append(None)
+        return lambda: None
+
+    @kernel_step
+    def divide(number, by):
+        marker()
+        return number // by
+
+    @inlined_step
+    def halve(number):
+        return divide(number, 2)
+
+    run = numba.njit(pipeline_class=_KernelCompiler)(lambda number, by: halve(number) + divide(number, by))
+    assert run(12, 3) == run.py_func(12, 3) == 10
+    with pytest.raises(ZeroDivisionError):
+        run(12, 0)
+    step = _lowered(divide, (numba.int64, numba.int64), False)
+    assert step.library.get_pointer_to_function(step.fndesc.mangled_name) == 0
+    assert len(translations) == 1
+
+
+def test_numba_leaves_out_a_branch_that_an_argument_of_none_rules_out():
+    @kernel_step
+    def first(cells):
+        return cells[0] if cells is not None and len(cells) else -1
+
+    run = numba.njit(lambda cells: first(cells))
+    assert (run(None), run(np.arange(3, 5))) == (-1, 3)
 
 
 def test_numba_config_default_num_threads():

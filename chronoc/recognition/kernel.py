@@ -11,20 +11,49 @@ Join indexes on pairs of events let the cursors skip most of the rows that would
 Two terms recur. A *head* is a row of the first event. An event *closes* a match if it has the last date.
 """
 
+from typing import Literal
+
+from numba import int64
+
 from chronoc.arrays import first_at_least
 from chronoc.jit import Int32s, Int64s, kernel_step, lean_kernel
 from chronoc.recognition.count_steps import comparisons_hold, count_holds, group_of_count, is_observed
 from chronoc.recognition.join_steps import count_passing, next_with_partners
 from chronoc.recognition.problem import NONE, UNBOUNDED, Cursors, Problem
 
+Extended = Literal[True] | None
+"""True if a problem has counts, comparisons or join indexes, and otherwise `None`.
+
+Most have none, and their code takes the longest to compile. Numba leaves out a branch that an argument of
+`None` rules out, so each use is spelled `extended is not None`.
+"""
+
+
+def _extended(problem: Problem) -> Extended:
+    return True if len(problem.counts) or len(problem.comparisons) or len(problem.joins) else None
+
 
 @kernel_step
-def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
+def _enter_group_of_counts(problem: Problem, cursors: Cursors, group: int) -> None:
+    groups, size, ahead = problem.rows.groups, len(problem.events), cursors.ahead
+    for number in range(len(problem.counts)):
+        slot = size + number
+        if problem.counts[number].own_groups:
+            begin, stop = group_of_count(problem, number, ahead[problem.counts[number].pivot])
+        else:
+            begin = first_at_least(groups, ahead[slot], problem.end[slot], group)
+            stop = ahead[slot] = first_at_least(groups, begin, problem.end[slot], group + 1)
+        cursors.at[0, size + 2 * number] = cursors.at[0, size + 2 * number + 1] = begin
+        cursors.stop[slot] = stop
+
+
+@kernel_step
+def _enter_next_group(problem: Problem, cursors: Cursors, extended: Extended) -> bool:
     """Set the cursors of level 0 on the next group that has a row for every event."""
     groups, dates = problem.rows.groups, problem.rows.dates
     size, ahead = len(problem.events), cursors.ahead
     while ahead[0] < problem.end[0]:
-        group, agreed, event = groups[ahead[0]], 0, 0
+        group, agreed, event = int64(groups[ahead[0]]), 0, 0
         while agreed < size:
             ahead[event] = first_at_least(groups, ahead[event], problem.end[event], group)
             if ahead[event] == problem.end[event]:
@@ -32,15 +61,8 @@ def _enter_next_group(problem: Problem, cursors: Cursors) -> bool:
             agreed = agreed + 1 if groups[ahead[event]] == group else 1
             group = groups[ahead[event]]
             event = event + 1 if event + 1 < size else 0
-        for number in range(len(problem.counts)):
-            slot = size + number
-            if problem.counts[number].own_groups:
-                begin, stop = group_of_count(problem, number, ahead[problem.counts[number].pivot])
-            else:
-                begin = first_at_least(groups, ahead[slot], problem.end[slot], group)
-                stop = ahead[slot] = first_at_least(groups, begin, problem.end[slot], group + 1)
-            cursors.at[0, size + 2 * number] = cursors.at[0, size + 2 * number + 1] = begin
-            cursors.stop[slot] = stop
+        if extended is not None:
+            _enter_group_of_counts(problem, cursors, group)
         if problem.windows_at != UNBOUNDED:
             for limit in range(3):
                 cursors.window[limit] = problem.values[problem.windows_at + 3 * ahead[0] + limit]
@@ -94,7 +116,9 @@ def _propagate_counts(problem: Problem, cursors: Cursors, level: int) -> bool:
 
 
 @kernel_step
-def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: int, high: int) -> int:
+def _propagate(
+    problem: Problem, cursors: Cursors, extended: Extended, level: int, fixed: int, low: int, high: int
+) -> int:
     """Move a level's cursors to the earliest solution that keeps the first `fixed` events where they are.
 
     Return its last date, or `NONE`. Only solutions whose last date is from `low` to `high` are wanted. If
@@ -119,7 +143,7 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
                 row = max(row, at[events[event].follows] + 1)
             if wanted > date[event]:
                 row = first_at_least(dates, max(row, at[event] + 1), stop[event], wanted)
-            if indexed and event >= fixed and events[event].usable_at != NONE:
+            if extended is not None and indexed and event >= fixed and events[event].usable_at != NONE:
                 row = next_with_partners(problem, cursors, level, fixed, high, event, row)
             else:
                 while len(spent) and row < stop[event] and spent[positions[row]]:
@@ -131,7 +155,7 @@ def _propagate(problem: Problem, cursors: Cursors, level: int, fixed: int, low: 
                 # A row found through one join index may be spent or fail another, so check it again.
                 at[event], date[event], settled = row, dates[row], int(not indexed)
             event = event + 1 if event + 1 < size else 0
-        if len(problem.counts) and _propagate_counts(problem, cursors, level):
+        if extended is not None and len(problem.counts) and _propagate_counts(problem, cursors, level):
             continue
         last, closer, closers = 0, 0, 0
         for event in range(size):
@@ -162,12 +186,14 @@ def _counts_are_met(problem: Problem, cursors: Cursors, level: int, event: int, 
 
 
 @kernel_step
-def _accepts(problem: Problem, cursors: Cursors, level: int, event: int) -> bool:
+def _accepts(problem: Problem, cursors: Cursors, extended: Extended, level: int, event: int) -> bool:
     """Whether the occurrence passes the tests whose last event is `event`."""
     at, positions = cursors.at[level], problem.rows.positions
     for other in range(event):
         if problem.may_collide[event, other] and positions[at[event]] == positions[at[other]]:
             return False
+    if extended is None:
+        return True
     return comparisons_hold(problem, at, event, 0) and _counts_are_met(problem, cursors, level, event, True)
 
 
@@ -214,11 +240,13 @@ def _sweep(problem: Problem, cursors: Cursors, level: int, high: int, found: Int
 
 
 @kernel_step
-def _tally_last_event(problem: Problem, cursors: Cursors, level: int, high: int) -> int:
+def _tally_last_event(problem: Problem, cursors: Cursors, extended: Extended, level: int, high: int) -> int:
     """Count the ways to place an event that is `tallied`. Its cursor is on the first, and is moved."""
     at, final = cursors.at[level], level - 1
     first, latest = at[final], _latest(problem, at, final, final, high)
     good, past = first, first_at_least(problem.rows.dates, first, cursors.stop[final], latest + 1)
+    if extended is None:
+        return past - first
     while len(problem.counts) and good + 1 < past:  # the counts are met up to some row, and not after it
         at[final] = min((good + past) >> 1, 2 * good - first + 1)
         if _counts_are_met(problem, cursors, level, final, False):
@@ -234,7 +262,14 @@ def _tally_last_event(problem: Problem, cursors: Cursors, level: int, high: int)
 
 @kernel_step
 def _descend(
-    problem: Problem, cursors: Cursors, low: int, high: int, found: Int32s, written: int, capacity: int
+    problem: Problem,
+    cursors: Cursors,
+    extended: Extended,
+    low: int,
+    high: int,
+    found: Int32s,
+    written: int,
+    capacity: int,
 ) -> int:
     """Search depth first from `cursors.depth`, until it is done or `capacity` matches are written.
 
@@ -246,12 +281,12 @@ def _descend(
     while depth >= 0 and written < capacity and not cursors.interrupted[0]:
         level = depth + 1
         if not settled:
-            last = _propagate(problem, cursors, level, depth, low, high)
+            last = _propagate(problem, cursors, extended, level, depth, low, high)
         settled = False
         if last == NONE:
             depth -= 1
             at[depth + 1, max(depth, 0)] += depth >= 0
-        elif events[depth].tested and not _accepts(problem, cursors, level, depth):
+        elif events[depth].tested and not _accepts(problem, cursors, extended, level, depth):
             at[level, depth] += 1
         elif depth < final:
             swept = sweeps and level == final and last >= low
@@ -268,7 +303,9 @@ def _descend(
             depth -= 1
             at[depth + 1, depth] += 1
         elif events[final].tallied:
-            cursors.tally[at[level, 0] - problem.begin[0]] += _tally_last_event(problem, cursors, level, high)
+            cursors.tally[at[level, 0] - problem.begin[0]] += _tally_last_event(
+                problem, cursors, extended, level, high
+            )
             depth -= 1
             at[depth + 1, depth] += 1
         else:
@@ -293,21 +330,27 @@ def _descend(
     return written
 
 
-@lean_kernel
 def find_all(problem: Problem, cursors: Cursors, low: int, high: int, found: Int32s) -> int:
     """List or tally the matches whose last date is from `low` to `high`, and return how many were listed.
 
     They come by group, then in the spec's order. If they fill `found`, call again for more.
     """
+    return _find_all(problem, cursors, _extended(problem), low, high, found)
+
+
+@lean_kernel
+def _find_all(
+    problem: Problem, cursors: Cursors, extended: Extended, low: int, high: int, found: Int32s
+) -> int:
     written = 0
     while written < found.shape[1] and not cursors.interrupted[0]:
         if cursors.depth[0] < 0:
-            if not _enter_next_group(problem, cursors):
+            if not _enter_next_group(problem, cursors, extended):
                 break
             _copy_level(cursors.at, 0)
             cursors.depth[0] = 0
         own_low, own_high = max(low, cursors.window[0]), min(high, cursors.window[1])
-        written = _descend(problem, cursors, own_low, own_high, found, written, found.shape[1])
+        written = _descend(problem, cursors, extended, own_low, own_high, found, written, found.shape[1])
     return written
 
 
@@ -322,23 +365,34 @@ def _next_closing_date(problem: Problem, cursors: Cursors, after: int) -> int:
     return closing
 
 
-@lean_kernel
 def find_disjoint(
     problem: Problem, cursors: Cursors, low: int, high: int, only_first: bool, found: Int32s
 ) -> int:
     """List each group's earliest match, then its earliest on the rows that are left, and so on."""
+    return _find_disjoint(problem, cursors, _extended(problem), low, high, only_first, found)
+
+
+@lean_kernel
+def _find_disjoint(
+    problem: Problem,
+    cursors: Cursors,
+    extended: Extended,
+    low: int,
+    high: int,
+    only_first: bool,
+    found: Int32s,
+) -> int:
     size, at, written = len(problem.events), cursors.at, 0
-    top = min(size, 0)  # level 0. A plain 0 would make Numba compile each step a second time.
-    while _enter_next_group(problem, cursors):
+    while _enter_next_group(problem, cursors, extended):
         closing, own_high, head = max(low, cursors.window[0]), min(high, cursors.window[1]), 0
         while not cursors.interrupted[0]:
-            last = _propagate(problem, cursors, top, top, closing, own_high)
+            last = _propagate(problem, cursors, extended, 0, 0, closing, own_high)
             if last == NONE:
                 break
             accepted = last >= closing
             for event in range(size):
                 accepted = accepted and (
-                    not problem.events[event].tested or _accepts(problem, cursors, top, event)
+                    not problem.events[event].tested or _accepts(problem, cursors, extended, 0, event)
                 )
             if accepted:
                 for event in range(size):
@@ -347,9 +401,12 @@ def find_disjoint(
             else:
                 if last > closing:
                     closing, head = last, 0
-                _copy_level(at, top)
+                _copy_level(at, 0)
                 at[1, 0], cursors.depth[0] = max(at[1, 0], head), 0
-                if _descend(problem, cursors, closing, closing, found, written, written + 1) == written:
+                if (
+                    _descend(problem, cursors, extended, closing, closing, found, written, written + 1)
+                    == written
+                ):
                     closing, head = _next_closing_date(problem, cursors, closing), 0
                     if closing > own_high:
                         break
