@@ -190,7 +190,7 @@ class RecordColumns:
 
     def frame(self) -> pl.DataFrame:
         self._pack()
-        _, *columns = pl.concat(self._packed, how="diagonal").iter_columns()
+        _, *columns = pl.concat(self._packed, how="diagonal", rechunk=True).iter_columns()
         return pl.DataFrame(dict(zip(distinct(column.name for column in columns), columns, strict=True)))
 
     def _pack(self) -> None:

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from chronoc.errors import OptionError
 from chronoc.logs.eventlog import EventLog
-from chronoc.mining.complete.discovery import mine_complete
-from chronoc.mining.discriminating.discovery import mine_discriminating
 from chronoc.mining.options import MiningOptions
 from chronoc.mining.results import MiningRun
 from chronoc.mining.surprise.discovery import mine_by_surprise
@@ -24,12 +22,25 @@ class Miner(NamedTuple):
     can_sample: bool = False
 
 
+# The default miner does not wait for the other two to be imported.
+def _discriminating(log: EventLog, options: MiningOptions) -> MiningRun:
+    from chronoc.mining.discriminating.discovery import mine_discriminating
+
+    return mine_discriminating(log, options)
+
+
+def _complete(log: EventLog, options: MiningOptions) -> MiningRun:
+    from chronoc.mining.complete.discovery import mine_complete
+
+    return mine_complete(log, options)
+
+
 DEFAULT_MINER = Miner(
     "--target", lambda options: options.target is not None, mine_by_surprise, can_sample=True
 )
 MINERS = (
-    Miner("--label or --label-event", lambda options: options.has_labels, mine_discriminating),
-    Miner("--complete", lambda options: options.complete or options.interval is not None, mine_complete),
+    Miner("--label or --label-event", lambda options: options.has_labels, _discriminating),
+    Miner("--complete", lambda options: options.complete or options.interval is not None, _complete),
     DEFAULT_MINER,
 )
 

@@ -36,10 +36,9 @@ class CompiledChronicle:
         self.size = len(chronicle.events)
         self.layout = layout = Layout(chronicle, domains, event_rows)
         self.distances = chronicle.network.distances(scale)
-        distance = _as_array(self.distances, self.size)
         self._counts = np.zeros(len(chronicle.counts), COUNT)
         for number, count in enumerate(chronicle.counts):
-            fill_count(self._counts[number], number, layout, distance, scale)
+            fill_count(self._counts[number], number, layout, _as_array(self.distances, self.size), scale)
             own_period = observed_for(count.selector, observed, self.log.clock)
             fill_observed(self._counts[number], count, own_period, self.origin, scale)
         self._comparisons = comparison_records(layout)

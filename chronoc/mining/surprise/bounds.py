@@ -48,7 +48,7 @@ def loosened(search_log: SearchLog, tree: LinkTree) -> LinkTree:
     """The tree widened to take in near misses. A pair is left as it is, since no other link confirms them."""
     if tree.size < 3:
         return tree
-    share = min(LOOSENING / max(len(search_log.recognizer.find(tree.chronicle)), 1), 1 / 2)
+    share = min(LOOSENING / max(search_log.occurrences(tree).shape[1], 1), 1 / 2)
     return tree.with_links(link.widened(int(share * (link.high - link.low))) for link in tree.links)
 
 

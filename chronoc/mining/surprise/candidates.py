@@ -39,8 +39,7 @@ class Candidate:
     @cached_property
     def rows(self) -> Int32s:
         """The disjoint matches as `rows[event, match]`, sorted by the row of the first event."""
-        rows = self.search_log.recognizer.find(self.tree.chronicle).positions
-        return np.ascontiguousarray(rows[:, np.argsort(rows[0])])
+        return self.search_log.occurrences(self.tree)
 
     @property
     def reach(self) -> int:

@@ -17,10 +17,10 @@ BINS = 256
 """The scan divides the searched delays into this many bins. `links.refined` then makes the bounds exact."""
 WIDTHS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])
 """The widths that are tried, in bins. Every other width is within 25% of one of them."""
-CONTRAST = 2.0
+CONTRAST = 2
 """The least ratio of the rate of rows inside a link to the rate by chance. At 2, half its matches are
 real."""
-PERIODIC_CONTRAST = 5.0
+PERIODIC_CONTRAST = 5
 """The contrast that a wide link needs. Working hours alone (40 in 168) give any two types a contrast of
 4.2."""
 MOST_CHANCE = 0.75
@@ -32,8 +32,12 @@ NO_GAP = 2**62
 _SCALES = len(WIDTHS)
 _SCALE_OVER = np.searchsorted(WIDTHS, np.arange(BINS + 1), "right")
 """For a distance in bins, the first of the widths that is greater."""
+_NUMBERS = np.arange(1, BINS + 1)[:, None]
+_PLACES = np.log(_NUMBERS / np.minimum(WIDTHS, _NUMBERS))
 _FIRST, _LAST, _CHANCE, _ALL = 0, 1, 2, _SCALES
 _TINY = 1e-12
+_HIT_WORTH = np.log(2 * BINS)
+"""About the evidence that a hit in one bin gives."""
 _FEW_ROWS = 4 * BINS
 """Up to this many rows of a kind, an upper bound on the evidence is much cheaper than the full scan."""
 
@@ -49,7 +53,8 @@ class Anchors(NamedTuple):
     own: Int32s
 
     def at(self, chosen: Flags | Int64s) -> "Anchors":
-        return Anchors._make(column[chosen] for column in self)
+        places = chosen.nonzero()[0] if chosen.dtype == np.bool_ else chosen
+        return Anchors._make([column.take(places) for column in self])
 
 
 class SoughtRows(NamedTuple):
@@ -143,6 +148,13 @@ def row_ranges(
     return begins, ends
 
 
+def ranges_around(sought: SoughtRows, reach: int) -> tuple[Int64s, Int64s]:
+    """For each of the rows, where those within `reach` of it begin, and where they end."""
+    begins, ends = np.empty((2, len(sought.rows)), np.int64)
+    _find_ranges(sought, sought.groups, sought.rows, sought.dates - reach, sought.dates + reach, begins, ends)
+    return begins, ends
+
+
 def neighbours(sought: SoughtRows, anchors: Anchors, excluded: Flags) -> Neighbours:
     """Gather the rows in each anchor's neighbourhood, except those that are `excluded`."""
     begins, ends = row_ranges(sought, anchors, anchors.low, anchors.high)
@@ -162,9 +174,9 @@ def peaks(anchors: Anchors, around: Neighbours, query: ScanQuery) -> NDArray[Any
     """
     best = np.zeros(len(around.starts) - 1, PEAK)
     size = (query.most - query.least) // BINS + 1
-    buffers = np.zeros((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((3, _SCALES + 1))
+    buffers = np.empty((3, _SCALES + 1, BINS + 2)), np.zeros((3, BINS + 2)), np.zeros((3, _SCALES + 1))
     number = (query.most - query.least) // size + 1
-    bins = _Bins(size, number, np.log(number / np.minimum(WIDTHS, number)), *buffers)
+    bins = _Bins(size, number, _PLACES[number - 1], *buffers)
     _find_peaks(anchors, around, query, bins, best)
     return best
 
@@ -241,6 +253,8 @@ def _find_peaks(
     first, last, chance = bins.totals[_FIRST], bins.totals[_LAST], bins.totals[_CHANCE]
     for kind in range(len(best)):
         begin, end = around.starts[kind], around.starts[kind + 1]
+        if _are_too_few(end - begin, query):
+            continue
         if query.least_hits and _most_hits(anchors, around, begin, end, query) < query.least_hits:
             continue
         if end - begin <= _FEW_ROWS and not _may_pass(anchors, around, begin, end, query, bins):
@@ -254,7 +268,7 @@ def _find_peaks(
             for start in range(bins.number - width + 1):
                 low, past = np.uint64(start), np.uint64(start + width)
                 hits, expected = first[past] - last[low], chance[past] - chance[low]
-                if not _is_surprising(hits, expected, trials, least):
+                if not _may_surprise(hits, expected, trials, least):
                     continue
                 if query.needs_contrast and not exceeds(hits, expected, trials, PERIODIC_CONTRAST):
                     # With less contrast it must be narrow and steep, unlike a periodic peak.
@@ -265,12 +279,19 @@ def _find_peaks(
                         beside = max(beside, first[start + 2 * width] - last[start + width])
                     if not (narrow and exceeds(hits, beside, trials, CONTRAST)):
                         continue
+                if surprise(hits, expected, trials) <= least:
+                    continue
                 least = surprise(hits, expected, trials)
                 best[kind].evidence = least - places
                 best[kind].low = query.least + start * bins.size
                 best[kind].high = min(query.least + (start + width) * bins.size - 1, query.most)
             if width == bins.number:
                 break
+
+
+@inlined_step
+def _are_too_few(rows: int, query: ScanQuery) -> bool:
+    return bool(rows < 2 or (rows - 1) * _HIT_WORTH < query.floor)
 
 
 @kernel_step
@@ -285,12 +306,20 @@ def _most_hits(anchors: Anchors, around: Neighbours, begin: int, end: int, query
 
 
 @inlined_step
-def _is_surprising(hits: float, chance: float, trials: float, least: float) -> bool:
-    """Whether the surprise is over `least`. Pearson's statistic, a cheap upper bound, is tried first."""
+def _may_surprise(hits: float, chance: float, trials: float, least: float) -> bool:
+    """Whether two upper bounds on the surprise, which need no logarithm, are over `least`.
+
+    The first is Pearson's statistic. The second follows from log(x) <= (x - 1) / sqrt(x).
+    """
     excess = hits - chance
     if excess * abs(excess) * trials <= least * chance * (trials - chance) or chance > MOST_CHANCE * trials:
         return False
-    return bool(excess > _TINY and surprise(hits, chance, trials) > least)
+    return bool(excess > _TINY and excess * excess * hits > least * least * chance)
+
+
+@inlined_step
+def _is_surprising(hits: float, chance: float, trials: float, least: float) -> bool:
+    return bool(_may_surprise(hits, chance, trials, least) and surprise(hits, chance, trials) > least)
 
 
 @kernel_step
@@ -301,7 +330,7 @@ def _may_pass(
     inside = 0
     for entry in range(begin, end):
         inside += query.least <= around.delays[entry] <= query.most
-    if inside < 2 or (inside - 1) * np.log(2 * BINS) < query.floor:  # about what a hit in one bin is worth
+    if _are_too_few(inside, query):
         return False
     rows, chance, trials, everywhere = bins.totals[_FIRST], bins.totals[_CHANCE], 0.0, 0.0
     for bin_ in range(BINS + 2):

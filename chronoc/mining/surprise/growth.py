@@ -47,7 +47,6 @@ EITHER_ORDER = 0.1
 """A tree takes on no event by a link that is wider than the window divided by `VAGUE`, and has `EITHER_ORDER`
 of its width on each side of 0. Such an event shares an incident with the others, but has no place among
 them. It can still start a tree of its own."""
-_CACHE_SIZE = 64
 
 
 class TreeGrower:
@@ -74,7 +73,6 @@ class TreeGrower:
         self.max_size = options.max_size or max(MAX_SIZE, options.least_size + 2)
         self._least_sequences = options.least_sequences(search_log.sequence_count)
         self._periodicity = cache(lambda: links.periodicity_of(search_log))
-        self._occurrences: dict[LinkTree, Int32s] = {}
         self._sought: dict[int, SoughtRows] = {}
 
     @property
@@ -98,13 +96,7 @@ class TreeGrower:
         return mask
 
     def occurrences(self, tree: LinkTree) -> Int32s:
-        """The disjoint matches as `rows[event, occurrence]`, sorted by the row of the first event."""
-        if tree not in self._occurrences:
-            rows = self.search_log.recognizer.find(tree.chronicle).positions
-            self._occurrences[tree] = np.ascontiguousarray(rows[:, np.argsort(rows[0])])
-            if len(self._occurrences) > _CACHE_SIZE:
-                del self._occurrences[next(iter(self._occurrences))]
-        return self._occurrences[tree]
+        return self.search_log.occurrences(tree)
 
     def frequent(self, rows: Int32s) -> bool:
         """Whether these occurrences reach `min_count` and `min_support`."""
@@ -241,10 +233,10 @@ class TreeGrower:
     def refitted(self, tree: LinkTree) -> LinkTree:
         """The same events, each linked to the neighbour that predicts it best, with the best bounds."""
         every = self.occurrences(tree)
-        dates = self.search_log.dates[every[:, self.searched[every[0]]]]
+        dates = self.search_log.dates[every.compress(self.searched[every[0]], axis=1)]
         if not dates.size:
             return tree
-        deviations = np.array([[np.std(later - earlier) for later in dates] for earlier in dates])
+        deviations = np.array([np.std(dates - earlier, axis=1) for earlier in dates])
         relinked = tree.with_links(spanning_links(tree, dates, deviations, self.search_log.window))
         for number in range(len(relinked.links)):
             link = self._refitted_link(relinked, relinked.links[number], every)
@@ -283,8 +275,7 @@ class TreeGrower:
         if len(side) == 1 and event >= tree.context.size:
             found = self.search_log.rows_of(self.search_log.types[occurrences[event, 0]])[None]
         else:
-            part = tree.part(side)
-            found = self.search_log.recognizer.each(part, part.events[side.index(event)].name).positions
+            found = self.search_log.match_of_each(tree, side, event)
         own = found[side.index(event)]
         # Leave out rows that match another event of the same type: they would distort the bounds.
         chosen = np.flatnonzero(~self.row_mask(np.delete(occurrences, event, axis=0))[own])

@@ -139,8 +139,8 @@ def refined(
     fit = LinkFit(*start, 0.0, 0.0, 0.0, trials)
     for _ in range(_SWEEPS):
         before = fit
-        first = (delays >= fit.low) & (earlier < fit.low)
-        fit = best(fit, np.full(first.sum(), fit.low), delays[first], np.cumsum(weights[first]))
+        first = np.flatnonzero((delays >= fit.low) & (earlier < fit.low))
+        fit = best(fit, np.full(len(first), fit.low), delays[first], np.cumsum(weights[first]))
         last = np.flatnonzero((delays <= fit.high) & (later > fit.high))[::-1]
         fit = best(fit, delays[last], np.full(len(last), fit.high), np.cumsum(weights[last]))
         if fit[:2] == before[:2]:
@@ -162,15 +162,18 @@ class _NullModel:
         merging = merging[np.argsort(gaps[merging])]
         self._merged_area = _integral(gaps[merging], self._rates[owners[merging]])
         self._total = self._rates[owners].sum()
+        self._exposures: dict[int, Callable[[Int64s, Int64s], Floats]] = {}
 
     def hits(self, lows: Int64s, highs: Int64s, usual_width: int) -> Floats:
         """The expected hits. They are exact at `usual_width`, and approximate at other widths.
 
         The approximation is that close rows merge into one hit at the same rate in every neighbourhood.
         """
-        apart = np.minimum(self._gaps / np.minimum(usual_width, self._longest), 1)
-        rates = self._rates * np.bincount(self._owners, apart, len(self._rates))
-        exposure = _integral(self._ends, np.append(rates, -rates)[self._order])(lows, highs + 1)
+        if usual_width not in self._exposures:
+            apart = np.minimum(self._gaps / np.minimum(usual_width, self._longest), 1)
+            rates = self._rates * np.bincount(self._owners, apart, len(self._rates))
+            self._exposures[usual_width] = _integral(self._ends, np.append(rates, -rates)[self._order])
+        exposure = self._exposures[usual_width](lows, highs + 1)
         widths = np.append(highs - lows + 1, usual_width)
         separate = self._total - self._merged_area(0 * widths, widths) / widths
         return np.asarray(exposure * separate[:-1] / separate[-1])
@@ -178,10 +181,12 @@ class _NullModel:
 
 def _integral(corners: Int64s, jumps: Floats) -> Callable[[Int64s, Int64s], Floats]:
     """The area, between two points, under a step function that changes by `jumps` at ascending `corners`."""
-    level, moment = np.append(0, np.cumsum(jumps)), np.append(0, np.cumsum(jumps * corners))
+    level, moment = np.zeros((2, len(jumps) + 1))
+    jumps.cumsum(out=level[1:])
+    (jumps * corners).cumsum(out=moment[1:])
 
     def area(begin: Int64s, end: Int64s) -> Floats:
-        first, last = np.searchsorted(corners, begin, "right"), np.searchsorted(corners, end, "right")
+        first, last = corners.searchsorted(begin, "right"), corners.searchsorted(end, "right")
         inside = (level[last] - level[first]) * end - (moment[last] - moment[first])
         return np.asarray(level[first] * (end - begin) + inside)
 

@@ -88,11 +88,13 @@ class Lister:
         chronicle = replace(unkeyed, same=search_log.same)
         if search_log.rounded and len(recognizer.find(chronicle)) < len(search_log.recognizer.find(unkeyed)):
             chronicle = bounds.widened_for_rounding(search_log, chronicle, context)
-        if self._keys and not chronicle.same and not self._is_asked:
-            chronicle = replace(chronicle, same=self._keys.best_for(recognizer.find(chronicle)))
+        matches = recognizer.find(chronicle)
+        if self._keys and not (chronicle.same or self._is_asked) and (key := self._keys.best_for(matches)):
+            chronicle = replace(chronicle, same=key)
+            matches = recognizer.find(chronicle)
         if context.target is not None:
             measures = validation.warning_figures(recognizer, chronicle, measures)
-        sequences = recognizer.find(chronicle).folded().sequences
+        sequences = matches.folded().sequences
         mined = MinedChronicle(
             chronicle, len(sequences), len(run_starts(sequences)), candidate.score, measures
         )

@@ -1,7 +1,7 @@
 """A log prepared for the search: sorted, with dates in steps, a window, and some rows held out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
@@ -14,7 +14,8 @@ from chronoc.jit import Flags, Floats, Int32s, Int64s, on_this_thread
 from chronoc.logs.categorical import JOINER
 from chronoc.logs.eventlog import EventLog
 from chronoc.mining.options import grouped
-from chronoc.mining.surprise.delay_scan import Anchors, ScanQuery, SoughtRows, row_ranges
+from chronoc.mining.surprise.delay_scan import Anchors, ScanQuery, SoughtRows, ranges_around, row_ranges
+from chronoc.mining.surprise.trees import LinkTree
 from chronoc.model import Chronicle
 from chronoc.model.rounding import round_number
 from chronoc.recognition.recognizer import Recognizer
@@ -71,6 +72,14 @@ _PHASE = re.compile(
 _LONGEST_WINDOW = 2**50
 """The longest window, in steps. It keeps the sum of a chronicle's bounds within 64 bits."""
 
+_KEPT_SEARCHES, _KEPT_ROWS = 256, 20_000_000
+_FIRST_DRAWS = np.random.default_rng(SEED).random(2**14)
+
+
+def _draws(count: int) -> Floats:
+    """The first random numbers from `SEED`. Seeding takes longer than most samples do."""
+    return _FIRST_DRAWS[:count] if count <= len(_FIRST_DRAWS) else np.random.default_rng(SEED).random(count)
+
 
 class SearchLog:
     """A log sorted by group and date. A *group* is a sequence, or the rows of one key in a sequence.
@@ -98,6 +107,7 @@ class SearchLog:
             self._round_dates(10 ** (len(str(self.gap * self.step)) - GAP_DIGITS))
             self.gap, any_gap = self._typical_gaps()
         self.recognizer = Recognizer(self.log)
+        self._matches: dict[Hashable, Int32s] = {}
         usual = max(round_number(WINDOW_GAPS * self.gap * self.step, log.clock) // self.step, 1)
         # A window past the log's span would only make the bins of a scan coarse.
         self.span = max(int(self.dates.max(initial=0)), usual)
@@ -241,6 +251,34 @@ class SearchLog:
         chosen[np.argsort(-self.type_sizes * usable, kind="stable")[:MOST_SLOW_TYPES]] = True
         return chosen & usable
 
+    def occurrences(self, tree: LinkTree) -> Int32s:
+        """The disjoint matches as `rows[event, occurrence]`, sorted by the row of the first event."""
+
+        def find() -> Int32s:
+            rows = self.recognizer.find(tree.chronicle).positions
+            return rows.take(np.argsort(rows[0]), axis=1)
+
+        return self._remembered((tree.identity(range(tree.size)), None), find)
+
+    def match_of_each(self, tree: LinkTree, events: Sequence[int], event: int) -> Int32s:
+        """For each row of `event` that has one, a match of the part of the tree that has these `events`."""
+
+        def find() -> Int32s:
+            part = tree.part(events)
+            return self.recognizer.each(part, part.events[events.index(event)].name).positions
+
+        return self._remembered((tree.identity(events), event), find)
+
+    def _remembered(self, key: Hashable, find: Callable[[], Int32s]) -> Int32s:
+        """Growing and refitting a tree ask for the same matches often, so the latest are kept."""
+        if (rows := self._matches.get(key)) is None:
+            rows = self._matches[key] = find()
+            while len(self._matches) > _KEPT_SEARCHES or (
+                len(self._matches) > 2 and sum(one.size for one in self._matches.values()) > _KEPT_ROWS
+            ):
+                del self._matches[next(iter(self._matches))]
+        return rows
+
     def explained_rows(self, chronicle: Chronicle, given: int) -> Int32s:
         """The rows that match an event after the first `given` in any match, disjoint or not."""
         events = list(enumerate(chronicle.events))[given:]
@@ -251,7 +289,9 @@ class SearchLog:
 
     def sought(self, rows: Int32s) -> SoughtRows:
         """These ascending rows, all of one kind."""
-        return SoughtRows(self.groups[rows], self.dates[rows], rows, np.zeros(len(rows), np.int32), 1)
+        return SoughtRows(
+            self.groups.take(rows), self.dates.take(rows), rows, np.zeros(len(rows), np.int32), 1
+        )
 
     def sought_types(self, usable: Flags) -> SoughtRows:
         """The rows of the `usable` types. The kind of a row is its type."""
@@ -262,7 +302,7 @@ class SearchLog:
 
     def anchors(self, rows: Int32s, weights: Floats | None = None, before: Int32s | None = None) -> Anchors:
         """Anchors at these rows. With `before`, each neighbourhood ends before the corresponding row."""
-        groups, dates = self.groups[rows], self.dates[rows]
+        groups, dates = self.groups.take(rows), self.dates.take(rows)
         low, high = self._neighbourhoods(groups, dates, self.periods)
         if before is not None:
             high = np.minimum(high, self.dates[before] - dates - 1)
@@ -279,20 +319,20 @@ class SearchLog:
     def _neighbourhoods(
         self, groups: Int32s, dates: Int64s, ends: tuple[Int64s, Int64s]
     ) -> tuple[Int64s, Int64s]:
-        first, last = (end[groups] - dates for end in ends)
+        first, last = ends[0].take(groups) - dates, ends[1].take(groups) - dates
         return np.maximum(first, -self.radius), np.minimum(last, self.radius)
 
     def burst_weights(self, rows: Int32s) -> Floats:
         """A weight for each of some ascending rows. A burst is really one trial, so its rows share weight
         1.
         """
-        begins, ends = row_ranges(self.sought(rows), self.anchors(rows), -self._burst, self._burst)
+        begins, ends = ranges_around(self.sought(rows), self._burst)
         return 1.0 / (ends - begins)
 
     def sample(self, rows: Int32s, weights: Floats, sought: SoughtRows) -> tuple[Int64s, Floats]:
         """A sample of `rows` small enough to use as anchors: positions in `rows`, and their new weights."""
-        draws, rate = np.random.default_rng(SEED).random(len(rows)) / weights, float(BURST_SAMPLE)
-        most = int(np.clip(len(self.log) // 100, *ANCHORS))
+        draws, rate = _draws(len(rows)) / weights, float(BURST_SAMPLE)
+        most = min(max(len(self.log) // 100, ANCHORS[0]), ANCHORS[1])
         if len(rows) > most:
             rate = min(rate, float(np.partition(draws, most)[most]))
         places = np.flatnonzero(draws < rate)

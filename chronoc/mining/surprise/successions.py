@@ -31,10 +31,11 @@ class Successions(NamedTuple):
     delays: Int64s
 
     def towards(self, end: int) -> "Successions":
-        return self.at(slice(*np.searchsorted(self.end_types, [end, end + 1])))
+        return self.at(slice(*self.end_types.searchsorted(np.array([end, end + 1], self.end_types.dtype))))
 
     def at(self, chosen: slice | Flags | Int64s) -> "Successions":
-        return Successions._make([self.start, *(column[chosen] for column in self[1:])])
+        starts, ends, end_types, delays = self[1:]
+        return Successions(self.start, starts[chosen], ends[chosen], end_types[chosen], delays[chosen])
 
     @property
     def end(self) -> int:

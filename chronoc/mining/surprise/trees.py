@@ -1,6 +1,6 @@
 """The search's own form of a draft: a tree of links whose bounds are whole steps of the log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -112,6 +112,12 @@ class LinkTree:
         types = tuple(self.types[event - self.context.size] for event in events if event >= self.context.size)
         base = given if 0 in events else Chronicle("", (), timed=given.timed)
         return Draft(base, types, tuple(edges), window=self.context.window).chronicle
+
+    def identity(self, events: Sequence[int]) -> Hashable:
+        """Equal only for trees whose `part` with these events has the same matches, and far quicker to make."""
+        links = (link[:4] for link in self.links if link.start in events and link.end in events)
+        types = (self.types[event - self.context.size] for event in events if event >= self.context.size)
+        return self.context, tuple(events), tuple(types), frozenset(links)
 
     def restricted(self, links: Sequence[Link]) -> "LinkTree":
         """The tree of some links that are connected, and of their events. There must be no given events."""

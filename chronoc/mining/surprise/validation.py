@@ -54,16 +54,18 @@ def _shuffled_counts(search_log: SearchLog, chronicle: Chronicle) -> Floats:
     rows = np.sort(np.concatenate([search_log.rows_of(type_) for type_ in np.flatnonzero(used).tolist()]))
     log, groups, types = search_log.log.take(rows), search_log.groups[rows], search_log.types[rows]
     first, last = (ends[groups] for ends in search_log.periods)
-    held = search_log.held_out[rows]
+    held, offsets, lengths = search_log.held_out[rows], search_log.dates[rows] - first, last - first + 1
 
     def count(shuffle: int) -> Int64s:
         rng = np.random.default_rng([SEED, shuffle])
         if each_row:
             draws = rng.random(len(rows))
         else:  # a draw for each group and type, without a table of both
-            draws = rng.random(len(search_log.starts))[groups] * rng.uniform(1e3, 1e6, len(used))[types] % 1
+            draws = rng.random(len(search_log.starts)).take(groups)
+            draws *= rng.uniform(1e3, 1e6, len(used)).take(types)
+            draws -= np.floor(draws)
         shifts = ((draws - 0.5) * search_log.radius).astype(np.int64)
-        dates = (first + (search_log.dates[rows] + shifts - first) % (last - first + 1)) * search_log.step
+        dates = (first + (offsets + shifts) % lengths) * search_log.step
         observed = Interval(Fraction(int(dates.min())), Fraction(int(dates.max())))
         recognizer = Recognizer(replace(log, dates=dates, observed=observed))
         return np.bincount(held[recognizer.find(chronicle).folded().positions[0]], minlength=2)
