@@ -114,8 +114,8 @@ def _key_codes(log: EventLog, rows: Int32s, name: str) -> Int64s:
 
 def _agreeing(codes: pl.Series, positions: Int32s) -> int:
     """How many matches have one value in all their rows."""
-    first, *others = (codes.gather(own) for own in positions)
-    return int(pl.select(pl.all_horizontal(first == other for other in others).sum()).item())
+    values = codes.gather(positions.ravel()).fill_null(EMPTY).to_numpy().reshape(positions.shape)
+    return int(((values == values[0]).all(axis=0) & (values[0] != EMPTY)).sum())
 
 
 def _may_be_key(column: pl.Series) -> bool:

@@ -5,6 +5,7 @@ make peaks, so each peak has to pass controls for those.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from math import log
 
 import numpy as np
@@ -229,8 +230,8 @@ def true_timers(search_log: SearchLog, peaks: Sequence[SlowLink]) -> list[SlowLi
             copies = [link for link, is_copy in zip(left, shared, strict=True) if is_copy]
             left = [link for link, is_copy in zip(left, shared, strict=True) if not is_copy]
             rivals = [link for link in copies if link.size >= RIVAL_SHARE * best.size]
-            sharpest = min(map(_spread, rivals))
-            sharp = [link for link in rivals if RIVAL_SHARE * _spread(link) <= sharpest]
+            spreads = np.array([_spread(link) for link in rivals])
+            sharp = list(compress(rivals, RIVAL_SHARE * spreads <= spreads.min()))
             most = max(link.size for link in sharp)
             # A later anchor must not lose more than one end in twenty.
             complete = [link for link in sharp if 20 * link.size >= 19 * most]

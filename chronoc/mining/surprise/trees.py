@@ -114,7 +114,7 @@ class LinkTree:
         return Draft(base, types, tuple(edges), window=self.context.window).chronicle
 
     def identity(self, events: Sequence[int]) -> Hashable:
-        """Equal only for trees whose `part` with these events has the same matches, and far quicker to make."""
+        """A key for the matches of the `part` with these events. It is far quicker to make than the part."""
         links = (link[:4] for link in self.links if link.start in events and link.end in events)
         types = (self.types[event - self.context.size] for event in events if event >= self.context.size)
         return self.context, tuple(events), tuple(types), frozenset(links)
