@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install -q --no-compile
 
 .PHONY: demo test lint
 
@@ -10,7 +11,7 @@ demo: .venv/product
 	$(BIN)/chronoc recognize build/mined.yaml examples/network.csv
 
 test: .venv/test
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/lint
 	$(BIN)/ruff check .
@@ -26,9 +27,9 @@ $(BIN)/python:
 	touch $@
 
 .venv/test: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q --no-compile -e '.[test]'
+	$(INSTALL) -e '.[test]'
 	touch $@
 
 .venv/lint: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q --no-compile -e '.[test,lint]'
+	$(INSTALL) -e '.[test,lint]'
 	touch $@ .venv/test

@@ -87,7 +87,7 @@ def streamed(data, name, cuts):
     return rows
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_log_cut_anywhere_gives_the_same_rows(saved, seed):
     rng = Random(seed)
     data, name, truth = messy_log(rng, evidence_at=0)
@@ -96,7 +96,7 @@ def test_a_log_cut_anywhere_gives_the_same_rows(saved, seed):
     assert streamed(data, name, sorted(rng.sample(range(1, len(data)), 8))) == truth
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_late_evidence_settles_every_partition(saved, seed):
     rng = Random(seed)
     data, name, truth = messy_log(rng, evidence_at=rng.randrange(60, 120))

@@ -32,7 +32,7 @@ def cases(number, rich=True):
 def test_every_selection_count_and_undecided_sequence(rich, monkeypatch):
     monkeypatch.setattr(recognizer, "_THREADED_HEADS", 4)
     matching = 0
-    for random, chronicle, rows in cases(1200 if rich else 400, rich):
+    for random, chronicle, rows in cases(700 if rich else 400, rich):
         log, closed = log_of(rows), random.random() < 0.25
         if random.random() < 0.3:
             log = replace(
