@@ -116,7 +116,7 @@ class CompiledChronicle:
         may_collide = self._may_collide(distance)
         events = np.zeros(self.size, EVENT)
         events["usable_at"] = NONE
-        events["latest"], events["follows"], events["reach"] = UNBOUNDED, NONE, distance.max(axis=1)
+        events["latest"], events["follows"], events["longest_lead"] = UNBOUNDED, NONE, distance.max(axis=1)
         never_after = distance.T <= 0
         events["closes"] = ~(never_after & (~never_after.T | np.tri(self.size, k=-1, dtype=bool).T)).any(
             axis=1

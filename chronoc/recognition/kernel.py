@@ -131,7 +131,7 @@ def _propagate(
         if at[event] >= stop[event]:
             return NONE
         date[event] = dates[at[event]]
-        lower_bound[event] = low - events[event].reach
+        lower_bound[event] = low - events[event].longest_lead
     while True:
         event, settled = 0, 0
         while settled < size:
@@ -246,7 +246,7 @@ def _tally_last_event(problem: Problem, cursors: Cursors, extended: Extended, le
     first, latest = at[final], _latest(problem, at, final, final, high)
     good, past = first, first_at_least(problem.rows.dates, first, cursors.stop[final], latest + 1)
     if extended is None:
-        return past - first
+        return int(past - first)
     while len(problem.counts) and good + 1 < past:  # the counts are met up to some row, and not after it
         at[final] = min((good + past) >> 1, 2 * good - first + 1)
         if _counts_are_met(problem, cursors, level, final, False):

@@ -24,13 +24,13 @@ def _record(numbers: str, flags: str, reals: str = "") -> np.dtype[np.void]:
 
 
 EVENT = _record(
-    "earliest latest reach follows first_join past_join usable_at begin width",
+    "earliest latest longest_lead follows first_join past_join usable_at begin width",
     "closes tested tallied earliest_lags latest_lags",
 )
 """One event of the chronicle.
 
 earliest, latest: the limits of its date.
-reach: the most by which it can precede the match's last date.
+longest_lead: the most by which it can precede the match's last date.
 follows: an event with the same domain whose row must come first, or `NONE`. This breaks symmetry.
 closes: it can have the match's last date.
 tested: it is the last event of some test.
