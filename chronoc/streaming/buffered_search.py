@@ -187,7 +187,8 @@ class BufferedSearch:
         self._make_room(0, len(self._times.clocks))
         order = first + held.dates.argsort(kind="stable")
         kernels.chain_rows(buffer, self._sizes, self._groups, order, self._limits)
-        self._thinning = self._repeats_due = None
+        self._thinning = None
+        self._repeats_due: tuple[Int64s, Int64s] | None = None
         if remembered:
             self._thinning = own = Thinning(self._keyless, shares_log=True)
             own.open, own.kept = (
@@ -229,7 +230,8 @@ class BufferedSearch:
 
     def _keyed(self, rows: Int64s) -> Int64s:
         """Each row's group, and the bits of the domains whose conditions it meets."""
-        keyed, groups, passing = np.empty((2, len(rows)), np.int64), rows[:, SEQUENCE - DATE], -1
+        keyed, groups = np.empty((2, len(rows)), np.int64), rows[:, SEQUENCE - DATE]
+        passing: Int64s | int = -1
         for name, group_of in zip(self._key, self._group_numbers, strict=True):
             keys = groups << 32 | rows[:, self._codes.place_of(name)]
             groups = np.fromiter(map(group_of.__getitem__, keys.tolist()), np.int64, len(keys))

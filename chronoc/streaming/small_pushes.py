@@ -169,9 +169,9 @@ class SmallPushes:
 
     def _largest_push(self) -> int:
         """The most rows that are faster here. They are few if a monitor may search again, or names vary."""
-        monitors, names = self._stream.monitors, [self._times.clocks, *self._codes.attributes.values()]
+        monitors, sizes = self._stream.monitors, map(len, self._codes.attributes.values())
         decides_all = all(is_exact(monitor, self._columns) for monitor in monitors)
-        return _LARGE if decides_all and max(map(len, names)) <= TRUSTED_HASHES else _SMALL
+        return _LARGE if decides_all and max([len(self._times.clocks), *sizes]) <= TRUSTED_HASHES else _SMALL
 
     @property
     def _needs_reader(self) -> bool:
