@@ -89,7 +89,7 @@ def _narrows(tree: LinkTree, link: Link) -> bool:
         return True
     low, high = implied.min / step, implied.max / step
     orders = (low < -1 and link.low >= 0) or (high > 1 and link.high <= 0)
-    cut = max(link.low - low, 0) + max(high - link.high, 0)
+    cut = max(link.low - low, Fraction(0)) + max(high - link.high, Fraction(0))
     return orders or cut > max(LEAST_EXCLUDED * (high - low), 1)
 
 
