@@ -195,7 +195,8 @@ def sizes():
     ways = {"Python": through_api, "command": through_cli}
     header("", *(f"{way}, {size:,}" for way in ways for size in SIZES), "Peak, MB")
     for command in commands():
-        on_simulated(through_api, command, "plain", SIZES[0])  # Imports and compiles.
+        for size in SIZES[:2]:  # Imports and compiles. Larger logs need some kernels of their own.
+            on_simulated(through_api, command, "plain", size)
         cells, own_sizes = [], SIZES if command in commands(with_log=True) else SIZES[:1]
         for run in ways.values():
             runs = [on_simulated(run, command, "plain", size) for size in own_sizes]
