@@ -133,7 +133,7 @@ def verdicts_of(result):
 
 def main():
     chronoc.check(by_count() | {"expect": []})  # loads the kernels and the solver
-    header("Set", "Pairs past the types", "Implies", "Overlaps", "Unknown", "Loading", "Checking")
+    header("Set", "Pairs to decide", "Implies", "Overlaps", "Unknown", "Loading", "Checking")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "set.yaml")
         for title, make in SETS.items():
@@ -144,7 +144,7 @@ def main():
             counts = (verdicts.total(), verdicts["implies"], verdicts["overlaps"], result.verdicts.unknown)
             row(title, *(f"{count:,}" for count in counts), loading, checking)
     print()
-    header("Part of the language", "Pairs past the types", "Unknown", "Share", "Checking")
+    header("Part of the language", "Pairs to decide", "Unknown", "Share", "Checking")
     for title, keys_of in LANGUAGE.items():
         checking, result = cpu_seconds(lambda keys_of=keys_of: chronoc.check(language_set(keys_of)))
         verdicts = verdicts_of(result)
