@@ -148,7 +148,7 @@ def common(_folder):
         seconds, result = best_of(
             lambda log=log, quorum=quorum: chronoc.common(log, quorum=quorum).to_dict(), 1
         )
-        if sequences > 3:  # the first only loads the kernels
+        if events > 300:  # the first only loads the kernels
             row(f"{sequences:,}", f"{events:,}", quorum, result["length"], f"{seconds:.2f} s")
 
 

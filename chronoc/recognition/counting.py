@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from chronoc.jit import Int32s, Int64s, lean_kernel, stop_flag
 from chronoc.model.network import Distances
-from chronoc.recognition.elimination import MOST_COLLISIONS, Bound, Node, terms
+from chronoc.recognition.elimination import MOST_COLLISIONS, Bound, PseudoTree, terms
 from chronoc.recognition.problem import UNBOUNDED, Problem, clipped
 from chronoc.recognition.reach import reach_within
 
@@ -60,7 +60,7 @@ class _Ways(NamedTuple):
     most: int
 
 
-def counting_terms(problem: Problem, distances: Distances | None) -> list[tuple[int, Node]] | None:
+def counting_terms(problem: Problem, distances: Distances | None) -> list[tuple[int, PseudoTree]] | None:
     """What `count_by_head` needs, or None if only a search can count this problem's solutions."""
     collisions = [(int(first), int(second)) for second, first in np.argwhere(problem.may_collide)]
     domains = list(zip(problem.begin.tolist(), problem.end.tolist(), strict=True))
@@ -71,7 +71,7 @@ def counting_terms(problem: Problem, distances: Distances | None) -> list[tuple[
     return terms(distances, collisions)
 
 
-def count_by_head(problem: Problem, trees: list[tuple[int, Node]]) -> NDArray[Any]:
+def count_by_head(problem: Problem, trees: list[tuple[int, PseudoTree]]) -> NDArray[Any]:
     """The number of solutions with each row of the first event. They are Python integers if very large."""
     _keep_freed_memory()
     heads = _Table.without_context(0, int(problem.begin[0]), int(problem.end[0]))
@@ -105,7 +105,7 @@ def _type_for(greatest: int) -> type:
     return np.int64 if greatest < 2**63 else object
 
 
-def _ways_below(problem: Problem, node: Node, table: _Table) -> _Ways:
+def _ways_below(problem: Problem, node: PseudoTree, table: _Table) -> _Ways:
     """For each entry of a node's table, the ways to place the events below it."""
     if not node.children or not table.size:
         return _Ways(np.ones(table.size, np.int64), 1)
@@ -120,7 +120,7 @@ def _ways_below(problem: Problem, node: Node, table: _Table) -> _Ways:
     return product
 
 
-def _ways_of_subtree(problem: Problem, node: Node, parent: _Table) -> _Ways:
+def _ways_of_subtree(problem: Problem, node: PseudoTree, parent: _Table) -> _Ways:
     """For each entry of the parent's table, the ways to place `node` and the events below it."""
     reach = _reach(problem, node.event, node.bounds[0], *_span(parent.ranges))
     if len(node.context) > len(parent.context):
@@ -155,7 +155,7 @@ def _ways_of_subtree(problem: Problem, node: Node, parent: _Table) -> _Ways:
 
 
 def _values_in_chunks(
-    problem: Problem, node: Node, placings: Int32s, ranges: Int32s
+    problem: Problem, node: PseudoTree, placings: Int32s, ranges: Int32s
 ) -> Iterator[tuple[slice, Int64s, _Ways | None]]:
     """The values of the node's table, which covers `ranges`, for one range of placings after another.
 

@@ -31,7 +31,7 @@ class Bound(NamedTuple):
     most: int | None
 
 
-class Node(NamedTuple):
+class PseudoTree(NamedTuple):
     """An event in the pseudo-tree.
 
     context: empty, or the parent's context, or that and the parent.
@@ -42,11 +42,11 @@ class Node(NamedTuple):
     event: int
     context: tuple[int, ...]
     bounds: tuple[Bound, ...]
-    children: tuple["Node", ...]
+    children: tuple["PseudoTree", ...]
     look_ahead: tuple[tuple[int, Bound], ...]
 
 
-def terms(distances: Distances, collisions: list[Pair]) -> list[tuple[int, Node]]:
+def terms(distances: Distances, collisions: list[Pair]) -> list[tuple[int, PseudoTree]]:
     """Pseudo-trees with coefficients, whose counts add up to the number of matches.
 
     The two events of a collision have one domain, but must take different rows. By inclusion and exclusion,
@@ -60,7 +60,7 @@ def terms(distances: Distances, collisions: list[Pair]) -> list[tuple[int, Node]
 
 
 @lru_cache(maxsize=1024)
-def _terms(distances: _Matrix, collisions: tuple[Pair, ...]) -> list[tuple[int, Node]]:
+def _terms(distances: _Matrix, collisions: tuple[Pair, ...]) -> list[tuple[int, PseudoTree]]:
     size, found = len(distances), []
     arcs = [(i, j, d) for i, row in enumerate(distances) for j, d in enumerate(row) if d is not None]
     for merged_into, times in _merges(size, collisions).items():
@@ -113,7 +113,7 @@ class _PseudoTree:
         }
         self.root = self._node(events[0], set(events[1:]), ())
 
-    def _node(self, event: int, below: set[int], known: tuple[int, ...]) -> Node:
+    def _node(self, event: int, below: set[int], known: tuple[int, ...]) -> PseudoTree:
         """The subtree of `event`. `known` is its parent's context, and then its parent."""
         bound_below = {other for one in below for other in self._neighbours[one]}
         context = known if bound_below & {*known[-1:]} else known[:-1] if bound_below & {*known} else ()
@@ -123,11 +123,11 @@ class _PseudoTree:
             child = min(next_to, key=lambda one: (self._width(event, one), one))
             children.append(self._node(child, component - {child}, (*context, event)))
         if not known:
-            return Node(event, context, (), tuple(children), ())
+            return PseudoTree(event, context, (), tuple(children), ())
         others = (self._neighbours[event] | {self._tightest(known, event).event}) & {*known[:-1]}
         bounds = tuple(self._bound(one, event) for one in (known[-1], *others))
         look_ahead = tuple((one, self._tightest(context, one)) for one in sorted(below) if context)
-        return Node(event, context, bounds, tuple(children), look_ahead)
+        return PseudoTree(event, context, bounds, tuple(children), look_ahead)
 
     def _components(self, events: set[int]) -> Iterator[set[int]]:
         while events:
